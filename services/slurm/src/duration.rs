@@ -1,0 +1,83 @@
+//! Lengths of time: `[D-]HH:MM:SS`, and `MM:SS.mmm` for CPU time.
+
+use std::fmt::Write;
+
+use crate::{NotationError, digits};
+
+/// Reads a length of time as sacct prints it, in milliseconds.
+pub fn parse_ms(text: &str) -> Result<i64, NotationError> {
+    read_ms(text).ok_or_else(|| NotationError::new(text, "a length of time such as 1-02:30:00"))
+}
+
+fn read_ms(text: &str) -> Option<i64> {
+    let (days, clock) = match text.split_once('-') {
+        Some((days, clock)) => (digits::<i64>(days)?, clock),
+        None => (0, text),
+    };
+    let (clock, ms) = match clock.split_once('.') {
+        Some((clock, fraction)) if fraction.len() <= 3 => {
+            (clock, digits::<i64>(fraction)? * 10_i64.pow(3 - fraction.len() as u32))
+        }
+        Some(_) => return None,
+        None => (clock, 0),
+    };
+    let mut parts = clock.rsplit(':').map(|part| digits::<u32>(part).map(i64::from));
+    let (seconds, minutes) = (parts.next()??, parts.next()??);
+    // After a day count, two parts would be hours and minutes, which sacct never prints.
+    let hours = if days > 0 { parts.next()?? } else { parts.next().unwrap_or(Some(0))? };
+    if parts.next().is_some() || seconds > 59 {
+        return None;
+    }
+    days.checked_mul(86_400_000)?.checked_add(((hours * 60 + minutes) * 60 + seconds) * 1000 + ms)
+}
+
+/// Appends `[D-]HH:MM:SS`.
+pub fn write_seconds(out: &mut String, seconds: i64) {
+    let days = seconds / 86_400;
+    if days > 0 {
+        let _ = write!(out, "{days}-");
+    }
+    let _ = write!(out, "{:02}:{:02}:{:02}", seconds / 3600 % 24, seconds / 60 % 60, seconds % 60);
+}
+
+pub fn format_seconds(seconds: i64) -> String {
+    let mut text = String::new();
+    write_seconds(&mut text, seconds);
+    text
+}
+
+/// Appends CPU time, which keeps its milliseconds while it is under an hour.
+pub fn write_cpu_ms(out: &mut String, ms: i64) {
+    if ms < 3_600_000 && ms % 1000 != 0 {
+        let _ = write!(out, "{:02}:{:02}.{:03}", ms / 60_000, ms / 1000 % 60, ms % 1000);
+    } else {
+        write_seconds(out, ms / 1000);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_printed_form_reads_back() {
+        for (text, ms) in [
+            ("00:00:00", 0),
+            ("02:53.154", 173_154),
+            ("11:06:33", 39_993_000),
+            ("10-13:27:06", 912_426_000),
+        ] {
+            assert_eq!(parse_ms(text), Ok(ms));
+            let mut out = String::new();
+            write_cpu_ms(&mut out, ms);
+            assert_eq!(out, text);
+        }
+    }
+
+    #[test]
+    fn ambiguous_or_broken_forms_are_refused() {
+        for bad in ["", "90", "1-12:00", "00:00:61", "1:2:3:4", "-00:01:00", "00:01.1234"] {
+            assert!(parse_ms(bad).is_err(), "{bad}");
+        }
+    }
+}

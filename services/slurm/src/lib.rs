@@ -1,0 +1,92 @@
+//! Slurm's notations, parsed and printed.
+//!
+//! Nothing here interprets a value: that is the normalizer's work.
+
+pub mod billing;
+pub mod duration;
+pub mod field;
+pub mod gres;
+pub mod hostlist;
+pub mod job_id;
+pub mod release;
+pub mod state;
+pub mod task_set;
+pub mod time;
+pub mod tres;
+pub mod units;
+
+/// Slurm's 32-bit marker for "no limit".
+pub const INFINITE: u32 = u32::MAX;
+/// Slurm's 32-bit marker for "not set".
+pub const NO_VAL: u32 = u32::MAX - 1;
+/// Slurm's 64-bit marker for "no limit".
+pub const INFINITE64: u64 = u64::MAX;
+/// Slurm's 64-bit marker for "not set".
+pub const NO_VAL64: u64 = u64::MAX - 1;
+/// Slurm's count for a GRES that was granted but is not used up.
+pub const NO_CONSUME64: u64 = u64::MAX - 2;
+
+/// Text that is not in the notation that was expected of it.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{text:?} is not {expected}")]
+pub struct NotationError {
+    text: String,
+    expected: &'static str,
+}
+
+impl NotationError {
+    pub fn new(text: &str, expected: &'static str) -> Self {
+        const QUOTED_CHARS: usize = 80;
+        Self { text: text.chars().take(QUOTED_CHARS).collect(), expected }
+    }
+}
+
+/// Parses decimal digits alone, where `str::parse` would also take a sign.
+pub fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
+    text.starts_with(|c: char| c.is_ascii_digit()).then(|| text.parse().ok())?
+}
+
+/// Splits at each comma that is not inside `()` or `[]`.
+fn split_list(text: &str) -> impl Iterator<Item = &str> {
+    let mut depth = 0_i32;
+    let at_top_level = move |c| {
+        depth += i32::from(matches!(c, '(' | '[')) - i32::from(matches!(c, ')' | ']'));
+        c == ',' && depth == 0
+    };
+    text.split(at_top_level).map(str::trim).filter(|item| !item.is_empty())
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            cases: 2000,
+            rng_seed: RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::default()
+        })]
+
+        #[test]
+        fn no_parser_panics(
+            text in r"([0-9]{1,21}|[-_+.:,=%/()\[\]TKMGPcné ]|gpu|gres|mem|now|days){0,9}"
+        ) {
+            let now = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(jiff::tz::TimeZone::UTC);
+            let _ = text.parse::<billing::Weights>();
+            let _ = duration::parse_ms(&text);
+            let _ = gres::parse(&text);
+            let _ = hostlist::expand(&text);
+            let _ = job_id::parse(&text);
+            let _ = text.parse::<release::Release>();
+            let _ = text.parse::<task_set::TaskSet>();
+            let _ = time::Stamp::parse(&text);
+            let _ = time::parse_argument(&text, &now);
+            let _ = tres::parse(&text).count();
+            let _ = text.parse::<units::MemoryRequest>();
+        }
+    }
+}

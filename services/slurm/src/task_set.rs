@@ -1,0 +1,100 @@
+//! The unstarted tasks of an array, such as `3-20%2` or `1-9:2`.
+
+use std::fmt;
+use std::str::FromStr;
+
+use itertools::Itertools;
+
+use crate::{NotationError, digits};
+
+/// The largest task id that Slurm's MaxArraySize allows.
+const MAX_TASK_ID: u32 = 4_000_000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TaskSet {
+    /// Ascending, each once.
+    tasks: Vec<u32>,
+    throttle: Option<u32>,
+}
+
+impl TaskSet {
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.tasks.is_empty()
+    }
+
+    pub fn contains(&self, task: u32) -> bool {
+        self.tasks.binary_search(&task).is_ok()
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(u32) -> bool) {
+        self.tasks.retain(|&task| keep(task));
+    }
+
+    fn read(text: &str) -> Option<Self> {
+        let (list, throttle) = match text.split_once('%') {
+            Some((list, throttle)) => (list, Some(digits(throttle)?)),
+            None => (text, None),
+        };
+        let mut tasks = Vec::new();
+        for item in list.split(',') {
+            let (range, stride) = item.split_once(':').unwrap_or((item, "1"));
+            let (first, last) = range.split_once('-').unwrap_or((range, range));
+            let (first, last, stride) = (digits::<u32>(first)?, digits(last)?, digits(stride)?);
+            if first > last
+                || last > MAX_TASK_ID
+                || stride == 0
+                || tasks.len() > MAX_TASK_ID as usize
+            {
+                return None;
+            }
+            tasks.extend((first..=last).step_by(stride));
+        }
+        tasks.sort_unstable();
+        tasks.dedup();
+        Some(Self { tasks, throttle })
+    }
+}
+
+impl FromStr for TaskSet {
+    type Err = NotationError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        Self::read(text).ok_or_else(|| NotationError::new(text, "a list of tasks such as 1-9%2"))
+    }
+}
+
+impl fmt::Display for TaskSet {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let ranges = self.tasks.chunk_by(|a, b| a + 1 == *b).map(|run| match run {
+            [first, .., last] => format!("{first}-{last}"),
+            _ => run[0].to_string(),
+        });
+        write!(f, "{}", ranges.format(","))?;
+        self.throttle.map_or(Ok(()), |throttle| write!(f, "%{throttle}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_set_keeps_its_throttle_as_it_shrinks() {
+        let mut set: TaskSet = "9201-10000%500".parse().unwrap();
+        set.retain(|task| ![9201, 9203].contains(&task));
+        assert_eq!(set.to_string(), "9202,9204-10000%500");
+        assert_eq!(set.len(), 798);
+    }
+
+    #[test]
+    fn strides_expand_and_nonsense_is_refused() {
+        assert_eq!("1-9:2".parse::<TaskSet>().unwrap().to_string(), "1,3,5,7,9");
+        for bad in ["", "1,3...", "5-1", "1-9:0", "0-4000001"] {
+            assert!(bad.parse::<TaskSet>().is_err(), "{bad}");
+        }
+    }
+}

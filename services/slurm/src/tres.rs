@@ -1,0 +1,76 @@
+//! Lists of trackable resources: `cpu=4,mem=8G,gres/gpu:a100=2`, or by id, `1=4,2=8192,1002=2`.
+
+use crate::units::{self, Scaling, Unit};
+use crate::{INFINITE64, NotationError};
+
+pub const CPU: &str = "cpu";
+pub const MEM: &str = "mem";
+pub const ENERGY: &str = "energy";
+pub const NODE: &str = "node";
+pub const BILLING: &str = "billing";
+pub const GPU: &str = "gres/gpu";
+
+/// The name of an id that is the same in every database. Ids from 1001 on are the site's own.
+pub fn builtin_name(id: u32) -> Option<&'static str> {
+    const NAMES: [&str; 8] = [CPU, MEM, ENERGY, NODE, BILLING, "fs/disk", "vmem", "pages"];
+    NAMES.get((id as usize).checked_sub(1)?).copied()
+}
+
+/// The model in `gres/gpu:MODEL`.
+pub fn gpu_model(name: &str) -> Option<&str> {
+    name.strip_prefix("gres/gpu:")
+}
+
+/// The unit that a count of this TRES is kept in.
+pub fn base_unit(name: &str) -> Unit {
+    if name.eq_ignore_ascii_case(MEM) || name.starts_with("bb/") { Unit::Mega } else { Unit::One }
+}
+
+/// The names and counts in a list. Slurm's markers come through as the counts that they are.
+pub fn parse(text: &str) -> impl Iterator<Item = Result<(&str, u64), NotationError>> {
+    text.split(',').filter(|entry| !entry.is_empty()).map(|entry| {
+        read_entry(entry.trim_ascii())
+            .ok_or_else(|| NotationError::new(entry, "a TRES with its count, such as cpu=4"))
+    })
+}
+
+fn read_entry(entry: &str) -> Option<(&str, u64)> {
+    let equals = entry.bytes().rposition(|byte| byte == b'=').filter(|&at| at > 0)?;
+    let (name, count) = (&entry[..equals], &entry[equals + 1..]);
+    let count = if count == "NONE" { INFINITE64 } else { units::parse(count, base_unit(name))? };
+    Some((name, count))
+}
+
+/// Prints a list as sacct does. The caller gives the entries in order of name.
+pub fn format<'a>(entries: impl IntoIterator<Item = (&'a str, u64)>, scaling: Scaling) -> String {
+    let mut out = String::new();
+    for (name, count) in entries {
+        out.extend([if out.is_empty() { "" } else { "," }, name, "="]);
+        match base_unit(name) {
+            _ if count == INFINITE64 => out.push_str("NONE"),
+            Unit::One => units::write(&mut out, count, Unit::One, Scaling::Off),
+            unit => units::write(&mut out, count, unit, scaling),
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_reads_and_prints_back() {
+        let text = "cpu=2048,gres/gpu:a100_3g.20gb=1,mem=62.50G";
+        let entries: Vec<_> = parse(text).map(Result::unwrap).collect();
+        assert_eq!(entries, [("cpu", 2048), ("gres/gpu:a100_3g.20gb", 1), ("mem", 64_000)]);
+        assert_eq!(format(entries, Scaling::Exact), text);
+    }
+
+    #[test]
+    fn an_entry_needs_a_name_and_a_count() {
+        for bad in ["cpu", "=4", "cpu=", "cpu=four", "cpu=4,mem=1+"] {
+            assert!(parse(bad).any(|entry| entry.is_err()), "{bad}");
+        }
+    }
+}

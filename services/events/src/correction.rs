@@ -1,0 +1,84 @@
+//! Operators' decisions.
+
+use serde::{Deserialize, Serialize};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::{JobRef, records};
+
+records! {
+    pub struct Correction {
+        pub author: String,
+        pub reason: String,
+        pub sequence: u32,
+        pub action: Action,
+    }
+
+    pub enum Action {
+        #[serde(rename = "sledger.SetJob")]
+        SetJob(SetJob),
+        #[serde(rename = "sledger.Refund")]
+        Refund(Refund),
+        #[serde(rename = "sledger.GresAlias")]
+        GresAlias(GresAlias),
+        #[serde(rename = "sledger.SetNodeGres")]
+        SetNodeGres(SetNodeGres),
+        #[serde(rename = "sledger.Rebill")]
+        Rebill(Rebill),
+        #[serde(rename = "sledger.Acknowledge")]
+        Acknowledge(Acknowledge),
+        #[serde(rename = "sledger.Retract")]
+        Retract(Retract),
+        #[serde(rename = "sledger.Undo")]
+        Undo(Undo),
+    }
+
+    pub struct RunRef {
+        pub job: JobRef,
+        pub started_at: Option<UnixSeconds>,
+    }
+
+    pub struct SetJob {
+        pub run: RunRef,
+        pub account: Option<String>,
+        pub tres: Option<String>,
+        pub ended_at: Option<UnixSeconds>,
+        pub was_unended: bool,
+    }
+
+    pub struct Refund {
+        pub runs: Vec<RunRef>,
+    }
+
+    pub struct GresAlias {
+        pub alias: String,
+        pub name: String,
+    }
+
+    pub struct SetNodeGres {
+        pub nodes: String,
+        pub gres: String,
+        pub valid_from: UnixSeconds,
+        pub valid_until: Option<UnixSeconds>,
+    }
+
+    pub struct Rebill {
+        pub partition: Option<String>,
+        pub tres_billing_weights: Option<String>,
+        pub valid_from: UnixSeconds,
+        pub valid_until: Option<UnixSeconds>,
+    }
+
+    pub struct Acknowledge {
+        pub kind: String,
+        pub cause: String,
+        pub through: Option<UnixSeconds>,
+    }
+
+    pub struct Retract {
+        pub import_number: u32,
+    }
+
+    pub struct Undo {
+        pub correction: String,
+    }
+}

@@ -1,0 +1,73 @@
+//! What the journal holds: events, and the record of how they arrived.
+
+use serde::{Deserialize, Serialize};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::{Event, records};
+
+records! {
+    pub struct JournalEntry {
+        pub received_at: UnixSeconds,
+        pub import_number: Option<u32>,
+        pub content: Content,
+    }
+
+    pub enum Content {
+        #[serde(rename = "sledger.Event")]
+        Event(Event),
+        #[serde(rename = "sledger.ImportStarted")]
+        ImportStarted(ImportStarted),
+        #[serde(rename = "sledger.ImportFinished")]
+        ImportFinished(ImportFinished),
+        #[serde(rename = "sledger.RejectedRow")]
+        Rejected(RejectedRow),
+        #[serde(rename = "sledger.Repeated")]
+        Repeated(Extent),
+    }
+
+    pub struct ImportStarted {
+        pub file: String,
+        pub format: String,
+        pub timezone: String,
+    }
+
+    #[derive(Copy, Default)]
+    pub struct ImportFinished {
+        pub jobs: u64,
+        pub steps: u64,
+        pub facts: u64,
+        pub new: u64,
+        pub already_known: u64,
+        pub rejected: u64,
+    }
+
+    pub struct RejectedRow {
+        pub line: u64,
+        pub text: String,
+        pub reason: String,
+    }
+
+    /// Consecutive entries: a range of bytes in one decompressed block of the journal.
+    #[derive(Copy)]
+    #[serde(rename = "Repeated")]
+    pub struct Extent {
+        pub block: u64,
+        pub start: u32,
+        pub end: u32,
+    }
+}
+
+impl Extent {
+    /// Takes in `next` if it follows directly, and says whether it did.
+    pub fn absorb(&mut self, next: Self) -> bool {
+        let follows = self.block == next.block && self.end == next.start;
+        if follows {
+            self.end = next.end;
+        }
+        follows
+    }
+
+    pub fn contains(self, inner: Self) -> bool {
+        self.block == inner.block && self.start <= inner.start && inner.end <= self.end
+    }
+}

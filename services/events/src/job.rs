@@ -1,0 +1,176 @@
+//! The lives of jobs and steps.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use sledger_slurm::job_id::{JobId, PART_LIMIT, Part};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::records;
+
+records! {
+    #[derive(Default)]
+    pub struct JobRef {
+        pub job_id: Option<u32>,
+        pub array_job_id: Option<u32>,
+        pub array_task_id: Option<u32>,
+        pub array_tasks: Option<String>,
+        pub het_job_id: Option<u32>,
+        pub het_job_offset: Option<u32>,
+        pub db_index: Option<i64>,
+        pub submitted_at: Option<UnixSeconds>,
+    }
+
+    #[derive(Default)]
+    pub struct Execution {
+        pub name: Option<String>,
+        pub account: Option<String>,
+        pub state: Option<String>,
+        pub cancelled_by_uid: Option<u32>,
+        pub exit_code: Option<String>,
+        pub started_at: Option<UnixSeconds>,
+        pub ended_at: Option<UnixSeconds>,
+        pub elapsed_s: Option<i64>,
+        pub suspended_s: Option<i64>,
+        pub node_list: Option<String>,
+        pub nodes: Option<u32>,
+        pub cpus: Option<u32>,
+        pub alloc_tres: Option<String>,
+        pub alloc_gres: Option<String>,
+        pub usage: MeasuredUsage,
+        pub other_fields: BTreeMap<String, String>,
+        pub doubts: Vec<String>,
+    }
+
+    #[derive(Default)]
+    pub struct MeasuredUsage {
+        pub user_cpu_ms: Option<i64>,
+        pub system_cpu_ms: Option<i64>,
+        pub total_cpu_ms: Option<i64>,
+        pub max_rss_bytes: Option<i64>,
+        pub energy_joules: Option<i64>,
+        pub tres_usage_in_tot: Option<String>,
+    }
+
+    #[derive(Copy, Default)]
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    pub enum JobPhase {
+        #[default]
+        Submitted,
+        Started,
+        Suspended,
+        Resumed,
+        Ended,
+    }
+
+    #[derive(Default)]
+    pub struct JobEvent {
+        pub phase: JobPhase,
+        pub job: JobRef,
+        pub execution: Execution,
+        pub user_name: Option<String>,
+        pub uid: Option<u32>,
+        pub group_name: Option<String>,
+        pub partition: Option<String>,
+        pub qos: Option<String>,
+        pub eligible_at: Option<UnixSeconds>,
+        pub time_limit_minutes: Option<u32>,
+        pub req_mem: Option<String>,
+        pub req_tres: Option<String>,
+        pub req_gres: Option<String>,
+        pub node_gres: Vec<NodeGres>,
+    }
+
+    pub struct NodeGres {
+        pub nodes: String,
+        pub gres: String,
+    }
+
+    #[derive(Copy)]
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    pub enum StepPhase {
+        Started,
+        Ended,
+    }
+
+    pub struct StepEvent {
+        pub phase: StepPhase,
+        pub job: JobRef,
+        pub step: String,
+        pub execution: Execution,
+        pub tasks: Option<u32>,
+    }
+}
+
+/// One name of a job within its cluster: a raw id, an array task or a heterogeneous component.
+///
+/// Keys sort by id, so jobs that are close in time are close in the store.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct JobKey(pub u64);
+
+impl JobKey {
+    /// Stands for no job: site facts and corrections are filed under it. Slurm has no job 0.
+    pub const SITE: Self = Self(0);
+
+    pub fn raw(job_id: u32) -> Self {
+        Self(u64::from(job_id) << 32)
+    }
+
+    fn part(id: u32, kind: u32, index: u32) -> Self {
+        Self(Self::raw(id).0 | u64::from(kind * PART_LIMIT + index % PART_LIMIT))
+    }
+}
+
+impl JobRef {
+    /// Takes in what one of sacct's id columns says.
+    pub fn learn(&mut self, id: JobId<'_>) {
+        match id.part {
+            Part::Whole => self.job_id = Some(id.number),
+            Part::Task(task) => {
+                (self.array_job_id, self.array_task_id) = (Some(id.number), Some(task));
+            }
+            Part::Tasks(tasks) => {
+                (self.array_job_id, self.array_tasks) = (Some(id.number), Some(tasks.to_owned()));
+            }
+            Part::Component(offset) => {
+                (self.het_job_id, self.het_job_offset) = (Some(id.number), Some(offset));
+            }
+        }
+    }
+
+    /// The raw id, if given or implied: a leading component and unstarted tasks keep the job's own.
+    pub fn raw_id(&self) -> Option<u32> {
+        self.job_id
+            .or(self.array_job_id.filter(|_| self.array_tasks.is_some()))
+            .or(self.het_job_id.filter(|_| self.het_job_offset == Some(0)))
+    }
+
+    /// The key of `A_T` or `L+N`.
+    pub fn alias(&self) -> Option<JobKey> {
+        let task = self.array_job_id.zip(self.array_task_id);
+        let component = self.het_job_id.zip(self.het_job_offset);
+        task.map(|(id, task)| JobKey::part(id, 1, task))
+            .or(component.map(|(id, offset)| JobKey::part(id, 2, offset)))
+    }
+
+    /// Each key that this names: the raw id first.
+    pub fn keys(&self) -> impl Iterator<Item = JobKey> + use<> {
+        self.raw_id().map(JobKey::raw).into_iter().chain(self.alias())
+    }
+
+    /// The id as sacct's JobID column has it.
+    pub fn label(&self) -> String {
+        match self {
+            Self { array_job_id: Some(id), array_task_id: Some(task), .. } => {
+                format!("{id}_{task}")
+            }
+            Self { array_job_id: Some(id), array_tasks: Some(tasks), .. } => {
+                format!("{id}_[{tasks}]")
+            }
+            Self { het_job_id: Some(id), het_job_offset: Some(offset), .. } => {
+                format!("{id}+{offset}")
+            }
+            _ => self.job_id.unwrap_or_default().to_string(),
+        }
+    }
+}

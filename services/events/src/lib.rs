@@ -1,0 +1,121 @@
+//! Event types and their Avro encoding.
+//!
+//! Events are observations, not conclusions: they carry Slurm's values as recorded, so that a
+//! better rule can repair the past. The files in `schemas/` are the contract and document each
+//! field; `tests/schemas.rs` holds these types to them.
+
+pub mod avro;
+mod correction;
+mod entry;
+mod job;
+mod site;
+
+use std::fmt::Write;
+
+pub use correction::*;
+pub use entry::*;
+pub use job::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use sha2::{Digest, Sha256};
+pub use site::*;
+use sledger_slurm::time::UnixSeconds;
+
+/// Declares records that are plain values: two are the same if their content is.
+macro_rules! records {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        $item
+    )*};
+}
+use records;
+
+records! {
+    pub struct Event {
+        pub cluster: String,
+        pub source: Source,
+        pub as_of: Option<UnixSeconds>,
+        pub body: Body,
+    }
+
+    /// In order of trust.
+    #[derive(Copy)]
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    pub enum Source {
+        Operator,
+        Controller,
+        Database,
+        Sacct,
+        Sacctmgr,
+        Scontrol,
+        Jobcomp,
+        Sinfo,
+        Config,
+    }
+
+    pub enum Body {
+        #[serde(rename = "sledger.JobEvent")]
+        Job(Box<JobEvent>),
+        #[serde(rename = "sledger.StepEvent")]
+        Step(Box<StepEvent>),
+        #[serde(rename = "sledger.SiteFact")]
+        Fact(Box<SiteFact>),
+        #[serde(rename = "sledger.Correction")]
+        Correction(Box<Correction>),
+    }
+}
+
+impl Source {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Operator => "operator",
+            Self::Controller => "controller",
+            Self::Database => "database",
+            Self::Sacct => "sacct",
+            Self::Sacctmgr => "sacctmgr",
+            Self::Scontrol => "scontrol",
+            Self::Jobcomp => "jobcomp",
+            Self::Sinfo => "sinfo",
+            Self::Config => "configuration",
+        }
+    }
+}
+
+impl Event {
+    /// The job that a job or step event is about.
+    pub fn job(&self) -> Option<&JobRef> {
+        match &self.body {
+            Body::Job(job) => Some(&job.job),
+            Body::Step(step) => Some(&step.job),
+            Body::Fact(_) | Body::Correction(_) => None,
+        }
+    }
+
+    /// The first ten hexadecimal digits of a hash of the content, by which people name an event.
+    ///
+    /// Fields with no value are left out, so that adding one to a schema changes no id.
+    pub fn short_id(&self) -> String {
+        let mut content = serde_json::to_value(self).expect("events have only string keys");
+        content.sort_all_objects();
+        drop_empty_fields(&mut content);
+        Sha256::digest(content.to_string())[..5].iter().fold(String::new(), |mut id, byte| {
+            let _ = write!(id, "{byte:02x}");
+            id
+        })
+    }
+}
+
+fn drop_empty_fields(value: &mut Value) {
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(drop_empty_fields),
+        Value::Object(fields) => fields.retain(|_, field| {
+            drop_empty_fields(field);
+            match field {
+                Value::Array(items) => !items.is_empty(),
+                Value::Object(fields) => !fields.is_empty(),
+                other => !other.is_null(),
+            }
+        }),
+        _ => {}
+    }
+}

@@ -1,0 +1,105 @@
+//! Holds the Rust types to the files in `schemas/`, with Apache's own library as the witness.
+
+use std::collections::HashMap;
+
+use apache_avro::Schema;
+use apache_avro::schema::{Name, ResolvedSchema};
+use apache_avro::types::Value;
+use apache_avro::writer::datum::GenericDatumWriter;
+use sledger_events::avro::{self, ENTRY_SCHEMA_JSON};
+use sledger_events::{Action, Body, Correction, Event, Source, Undo};
+
+type Names<'a> = HashMap<Name, &'a Schema>;
+
+/// Values that between them fill every field, and use every union branch and enum symbol.
+fn samples(schema: &Schema, names: &Names<'_>, serial: &mut i64) -> Vec<Value> {
+    *serial += 1;
+    match schema {
+        Schema::Null => vec![Value::Null],
+        Schema::Boolean => vec![Value::Boolean(true)],
+        Schema::Long => vec![Value::Long(*serial)],
+        Schema::String => vec![Value::String(format!("text {serial}"))],
+        Schema::Ref { name } => samples(names[name], names, serial),
+        Schema::Array(array) => vec![Value::Array(samples(&array.items, names, serial))],
+        Schema::Map(map) => samples(&map.types, names, serial)
+            .into_iter()
+            .map(|value| Value::Map([("key".to_owned(), value)].into()))
+            .collect(),
+        Schema::Enum(symbols) => {
+            (0..).zip(&symbols.symbols).map(|(at, name)| Value::Enum(at, name.clone())).collect()
+        }
+        Schema::Union(union) => (0..)
+            .zip(union.variants())
+            .flat_map(|(at, branch)| {
+                let values = samples(branch, names, serial);
+                values.into_iter().map(move |value| Value::Union(at, Box::new(value)))
+            })
+            .collect(),
+        Schema::Record(record) => {
+            let fields: Vec<_> = record
+                .fields
+                .iter()
+                .map(|field| (&field.name, samples(&field.schema, names, serial)))
+                .collect();
+            let count = fields.iter().map(|(_, values)| values.len()).max().unwrap_or(1);
+            let pick = |at: usize| {
+                let values =
+                    fields.iter().map(|(name, of)| ((*name).clone(), of[at % of.len()].clone()));
+                Value::Record(values.collect())
+            };
+            (0..count).map(pick).collect()
+        }
+        other => panic!("no sample for {other:?}"),
+    }
+}
+
+#[test]
+fn every_value_of_the_schemas_survives_the_rust_types() {
+    let schema = Schema::parse_str(&ENTRY_SCHEMA_JSON).unwrap();
+    let resolved = ResolvedSchema::try_from(&schema).unwrap();
+    let values = samples(&schema, resolved.get_names(), &mut 0);
+    let writer = GenericDatumWriter::builder(&schema).build().unwrap();
+    assert!(values.len() > 20);
+
+    for value in values {
+        let bytes = writer.write_value_to_vec(value).unwrap();
+        let mut rest = bytes.as_slice();
+        let entry = avro::decode(&mut rest).unwrap();
+        let mut again = Vec::new();
+        avro::encode(&entry, &mut again).unwrap();
+
+        assert!(rest.is_empty());
+        assert_eq!(again, bytes, "{entry:?}");
+    }
+}
+
+#[test]
+fn every_record_and_field_is_documented() {
+    let schema = Schema::parse_str(&ENTRY_SCHEMA_JSON).unwrap();
+    for named in ResolvedSchema::try_from(&schema).unwrap().get_names().values() {
+        if let Schema::Record(record) = named {
+            assert!(record.doc.is_some(), "{}", record.name);
+            for field in &record.fields {
+                assert!(field.doc.is_some(), "{}.{}", record.name, field.name);
+            }
+        }
+    }
+}
+
+/// Journals name corrections by id, so the way that ids are made can never change.
+#[test]
+fn an_id_is_the_hash_of_the_content_as_sorted_json() {
+    let undo = Action::Undo(Undo { correction: "c".into() });
+    let correction =
+        Correction { author: "a".into(), reason: "r".into(), sequence: 0, action: undo };
+    let event = Event {
+        cluster: "lab".into(),
+        source: Source::Operator,
+        as_of: None,
+        body: Body::Correction(Box::new(correction)),
+    };
+    // By sha256sum, of this on one line:
+    // {"body":{"sledger.Correction":{"action":{"sledger.Undo":{"correction":"c"}},"author":"a",
+    // "reason":"r","sequence":0}},"cluster":"lab","source":"OPERATOR"}
+    assert_eq!(event.short_id(), "24fc2b465e");
+}

@@ -1,0 +1,65 @@
+//! The journal: standard Avro container files that are only ever appended to.
+//!
+//! - Blocks are built in memory, compressed with a checksum and written whole.
+//! - A manifest records how many bytes of each file are committed. Avro alone cannot tell a file
+//!   that was cut at the end of a block from a whole one.
+//! - Past the committed length, whole blocks are kept and a torn one is cut off. Before it, any
+//!   fault is damage: it is reported with file and offset, and never skipped.
+
+mod block;
+mod header;
+mod manifest;
+mod reader;
+mod writer;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use block::Block;
+pub use manifest::Manifest;
+pub use reader::Reader;
+pub use writer::Writer;
+
+/// A place in the journal: the file's number above 40 bits of offset. Later places are larger.
+pub type Position = u64;
+
+const OFFSET_BITS: u32 = 40;
+
+fn position(file_number: usize, offset: u64) -> Position {
+    (file_number as u64) << OFFSET_BITS | offset
+}
+
+fn file_number_and_offset(position: Position) -> (usize, u64) {
+    ((position >> OFFSET_BITS) as usize, position & ((1 << OFFSET_BITS) - 1))
+}
+
+fn file_path(dir: &Path, number: usize) -> PathBuf {
+    dir.join(format!("{number:06}.avro"))
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum JournalError {
+    #[error("{}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    #[error(
+        "the journal is damaged in {} at byte {offset}: {reason}. Nothing was skipped; restore that file from a backup",
+        path.display()
+    )]
+    Damaged { path: PathBuf, offset: u64, reason: String },
+    #[error(
+        "{} has journal format {found}, and this sledger reads format {}. Use a newer sledger",
+        path.display(),
+        manifest::FORMAT
+    )]
+    NewerFormat { path: PathBuf, found: u32 },
+}
+
+pub type Result<T> = std::result::Result<T, JournalError>;
+
+fn io_error(path: &Path) -> impl Fn(io::Error) -> JournalError {
+    move |error| JournalError::Io { path: path.to_owned(), error }
+}
+
+fn damaged(path: &Path, offset: u64, reason: impl ToString) -> JournalError {
+    JournalError::Damaged { path: path.to_owned(), offset, reason: reason.to_string() }
+}

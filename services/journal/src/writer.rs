@@ -1,0 +1,179 @@
+//! Appending to the journal, and recovering it after a kill.
+
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use apache_avro::Uuid;
+use rayon::prelude::*;
+use sledger_events::{Extent, JournalEntry};
+
+use crate::block::Packed;
+use crate::manifest::{self, FORMAT};
+use crate::reader::JournalFile;
+use crate::{JournalError, Manifest, Position, Reader, Result};
+use crate::{file_number_and_offset, file_path, header, io_error, position};
+
+/// Small enough that fetching one job's events is cheap, and large enough to compress well.
+const ENTRIES_PER_BLOCK: usize = 1024;
+/// A file that has grown past this is left as it is for good, which suits backups.
+const FILE_BYTES: u64 = 1 << 30;
+
+/// The one writer of a journal. The caller keeps other processes out.
+pub struct Writer {
+    dir: PathBuf,
+    manifest: Manifest,
+    reader: Reader,
+    last_file: File,
+    file_bytes: u64,
+}
+
+impl Writer {
+    /// Opens the journal in `dir`, or starts one. A torn tail is cut off.
+    pub fn open(dir: &Path) -> Result<Self> {
+        fs::create_dir_all(dir).map_err(io_error(dir))?;
+        let known = Manifest::load(dir)?;
+        let committed = known.as_ref().map_or(&[][..], |manifest| &manifest.committed_bytes);
+        if !file_path(dir, 1).exists() {
+            start_file(dir, 1)?;
+        }
+        let mut files = Vec::new();
+        for number in (1..).take_while(|&number| file_path(dir, number).exists()) {
+            let committed = committed.get(number - 1).copied().unwrap_or(0);
+            // Without a manifest, a torn tail cannot be told from damage to what was acknowledged.
+            files.push(recover(file_path(dir, number), committed, known.is_some())?);
+        }
+        let id = Uuid::from_bytes(files[0].marker).simple().to_string();
+        let mut writer = Self {
+            dir: dir.to_owned(),
+            manifest: known.unwrap_or(Manifest { format: FORMAT, id, committed_bytes: Vec::new() }),
+            last_file: open_to_write(&file_path(dir, files.len()))?,
+            reader: Reader { files },
+            file_bytes: FILE_BYTES,
+        };
+        writer.commit()?;
+        Ok(writer)
+    }
+
+    /// Reads all that has been appended, committed or not.
+    pub fn reader(&self) -> &Reader {
+        &self.reader
+    }
+
+    pub fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    /// Appends entries, and gives the place of each. They are durable only after `commit`.
+    pub fn append(&mut self, entries: &[JournalEntry]) -> Result<Vec<Extent>> {
+        if self.tail().length > self.file_bytes {
+            self.start_next_file()?;
+        }
+        let number = self.reader.files.len();
+        let tail = self.tail();
+        let blocks: io::Result<Vec<_>> =
+            entries.par_chunks(ENTRIES_PER_BLOCK).map(Packed::pack).collect();
+        let (mut bytes, mut extents) = (Vec::new(), Vec::with_capacity(entries.len()));
+        for (packed, ends) in blocks.map_err(io_error(&tail.path))? {
+            let block = position(number, tail.length + bytes.len() as u64);
+            let starts = [0].into_iter().chain(ends.iter().copied());
+            extents.extend(starts.zip(&ends).map(|(start, &end)| Extent { block, start, end }));
+            packed.write(&tail.marker, &mut bytes);
+        }
+        self.last_file.write_all_at(&bytes, tail.length).map_err(io_error(&tail.path))?;
+        self.reader.files[number - 1].length += bytes.len() as u64;
+        Ok(extents)
+    }
+
+    /// Makes all that was appended durable.
+    pub fn commit(&mut self) -> Result<()> {
+        let lengths: Vec<u64> = self.reader.files.iter().map(|file| file.length).collect();
+        if lengths != self.manifest.committed_bytes {
+            self.last_file.sync_data().map_err(io_error(&self.tail().path))?;
+            let manifest = Manifest { committed_bytes: lengths, ..self.manifest.clone() };
+            manifest.save(&self.dir)?;
+            self.manifest = manifest;
+        }
+        Ok(())
+    }
+
+    /// Copies the journal up to `end`, a block's position, into the new folder `dir`.
+    pub fn copy_until(&self, end: Position, dir: &Path) -> Result<()> {
+        fs::create_dir_all(dir).map_err(io_error(dir))?;
+        let (last_number, offset) = file_number_and_offset(end);
+        let mut committed_bytes = Vec::new();
+        for (number, file) in (1..=last_number).zip(&self.reader.files) {
+            let length = if number == last_number { offset } else { file.length };
+            let path = file_path(dir, number);
+            let copy = || {
+                let mut copy = File::create_new(&path)?;
+                io::copy(&mut File::open(&file.path)?.take(length), &mut copy)?;
+                copy.sync_all()
+            };
+            copy().map_err(io_error(&path))?;
+            committed_bytes.push(length);
+        }
+        // The two journals go their own ways from here.
+        let id = Uuid::from_bytes(random_marker()?).simple().to_string();
+        Manifest { format: FORMAT, id, committed_bytes }.save(dir)
+    }
+
+    fn tail(&self) -> &JournalFile {
+        self.reader.files.last().expect("an open journal has a file")
+    }
+
+    fn start_next_file(&mut self) -> Result<()> {
+        self.commit()?;
+        let number = self.reader.files.len() + 1;
+        let length = start_file(&self.dir, number)?;
+        let path = file_path(&self.dir, number);
+        self.last_file = open_to_write(&path)?;
+        self.reader.files.push(JournalFile::open(path, length)?);
+        Ok(())
+    }
+}
+
+fn random_marker() -> Result<header::SyncMarker> {
+    let mut marker = header::SyncMarker::default();
+    getrandom::fill(&mut marker).map_err(|error| io_error(Path::new("getrandom"))(error.into()))?;
+    Ok(marker)
+}
+
+/// Gives the length of the new file.
+fn start_file(dir: &Path, number: usize) -> Result<u64> {
+    let header = header::encode(&random_marker()?);
+    manifest::write_whole(&file_path(dir, number), &header)?;
+    Ok(header.len() as u64)
+}
+
+fn open_to_write(path: &Path) -> Result<File> {
+    OpenOptions::new().write(true).open(path).map_err(io_error(path))
+}
+
+/// Opens a file, keeping the whole blocks that lie past its committed length.
+fn recover(path: PathBuf, committed: u64, may_cut: bool) -> Result<JournalFile> {
+    let length = fs::metadata(&path).map_err(io_error(&path))?.len();
+    let mut file = JournalFile::open(path, length)?;
+    let mut offset = committed.max(file.first_block);
+    while offset < length {
+        let whole = file.read_block(offset).and_then(|(block, next)| {
+            block.unpack(offset).map(|_| next).map_err(file.fault_at(offset))
+        });
+        match whole {
+            Ok(next) => offset = next,
+            Err(JournalError::Damaged { .. }) if may_cut => {
+                let (torn, path) = (length - offset, file.path.display());
+                tracing::warn!("cut {torn} bytes of an interrupted write off the end of {path}");
+                open_to_write(&file.path)?.set_len(offset).map_err(io_error(&file.path))?;
+                break;
+            }
+            Err(error) => return Err(error),
+        }
+    }
+    file.length = offset;
+    Ok(file)
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,194 @@
+//! `sacct -P` and `-p` text.
+//!
+//! Nearly every line is one row, so all lines of a chunk are first read as rows, on all cores. A
+//! second pass, in order, puts together the records that the remaining lines are part of.
+
+mod align;
+mod layout;
+pub(crate) mod row;
+
+pub use layout::Layout;
+use layout::Unquoter;
+use rayon::prelude::*;
+use sledger_events::Event;
+use sledger_slurm::job_id;
+
+use crate::text::{MAX_LINE_BYTES, Text};
+use crate::{Batch, Options, Result};
+
+/// The most lines that one record may span.
+const MAX_RECORD_LINES: usize = 256;
+
+pub struct Reader {
+    text: Text,
+    layout: Layout,
+    options: Options,
+    /// Above the header, a line that is not a row is a title, and no fault.
+    above_header: bool,
+    /// Whether the text at hand has been read as far as it can be.
+    needs_text: bool,
+}
+
+/// The lines of one chunk, each with what it gives when read as a row by itself.
+struct Chunk<'a> {
+    lines: Vec<&'a str>,
+    rows: Vec<Option<Event>>,
+}
+
+impl Reader {
+    pub fn new(text: Text, layout: Layout, options: Options) -> Self {
+        Self { text, above_header: layout.has_header, layout, options, needs_text: false }
+    }
+
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        if self.needs_text {
+            self.text.read_more()?;
+        }
+        let (text, first_line) = self.text.lines();
+        if text.is_empty() && self.text.at_end() {
+            return Ok(None);
+        }
+        let lines: Vec<&str> = text.lines().collect();
+        let rows = lines.par_iter().with_min_len(1024).map_init(
+            || Unquoter::new(&self.layout),
+            |unquoter, line| self.read_plain(line, unquoter).ok(),
+        );
+        let mut chunk = Chunk { rows: rows.collect(), lines };
+        // A record that starts in the last lines may end in the next chunk.
+        let held_back = if self.text.at_end() { 0 } else { MAX_RECORD_LINES };
+        let end = chunk.lines.len().saturating_sub(held_back);
+
+        let (mut batch, mut at, mut next_layout) = (Batch::default(), 0, None);
+        let mut unquoter = Unquoter::new(&self.layout);
+        while at < end && next_layout.is_none() {
+            let line = chunk.lines[at];
+            let mut length = 1;
+            if chunk.rows[at].is_none() && self.layout.is_blank(line) {
+                // Nothing to read.
+            } else if chunk.rows[at].is_none()
+                && let Some(header) = Layout::from_header(line, &self.options)
+            {
+                self.above_header = false;
+                next_layout = Some(header).filter(|header| *header != self.layout);
+            } else if let Some((event, lines)) = self.read_record(&mut chunk, at, &mut unquoter) {
+                batch.events.push(event);
+                length = lines;
+            } else if let Err(reason) = self.read_plain(line, &mut unquoter)
+                && !self.above_header
+            {
+                batch.reject(first_line + at as u64, line, reason);
+            }
+            at += length;
+        }
+        let offset_of = |line: &&str| line.as_ptr().addr() - text.as_ptr().addr();
+        let bytes = chunk.lines.get(at).map_or(text.len(), offset_of);
+        self.text.consume(at, bytes);
+        self.needs_text = next_layout.is_none();
+        if let Some(layout) = next_layout {
+            self.layout = layout;
+        }
+        Ok(Some(batch))
+    }
+
+    /// Reads text that has exactly one piece for each column.
+    fn read_plain(
+        &self,
+        text: &str,
+        unquoter: &mut Unquoter,
+    ) -> std::result::Result<Event, String> {
+        let expected = self.layout.columns.len();
+        let unquoted = unquoter.cells(text, expected);
+        let cells = match &unquoted {
+            Some(cells) => cells.iter().map(String::as_str).collect(),
+            None if text.contains('\n') => return Err("it spans lines".into()),
+            None => self.layout.split(text),
+        };
+        if cells.len() != expected {
+            return Err(format!("it has {} fields where {expected} are expected", cells.len()));
+        }
+        row::to_event(&cells, &self.layout, &self.options.zone)
+    }
+
+    /// Reads text in which free text may hold delimiters and line breaks.
+    fn read_awkward(&self, text: &str, unquoter: &mut Unquoter) -> Option<Event> {
+        self.read_plain(text, unquoter).ok().or_else(|| {
+            let aligned = align::align(text, &self.layout)?;
+            let mut event = row::to_event(&aligned.cells, &self.layout, &self.options.zone).ok()?;
+            aligned.doubt.into_iter().for_each(|doubt| row::doubt(&mut event, doubt));
+            Some(event)
+        })
+    }
+
+    /// The record that starts at line `at`, and how many lines it has.
+    fn read_record(
+        &self,
+        chunk: &mut Chunk<'_>,
+        at: usize,
+        unquoter: &mut Unquoter,
+    ) -> Option<(Event, usize)> {
+        let (event, length) = match chunk.rows[at].take() {
+            Some(event) => (event, 1),
+            None => self.read_shortest(chunk, at, unquoter)?,
+        };
+        if self.layout.ends_with_prose() {
+            let loose = chunk.loose_lines(at).skip(length);
+            let more: Vec<&str> = loose.take_while(|line| self.may_be_prose(line)).collect();
+            if let Some(last) = more.iter().rposition(|line| !line.is_empty()) {
+                let length = length + last + 1;
+                let text = chunk.lines[at..at + length].join("\n");
+                return self
+                    .read_awkward(&text, unquoter)
+                    .map(|event| (event, length))
+                    .or(Some((event, length - last - 1)));
+            }
+        }
+        Some((event, length))
+    }
+
+    /// Joins lines until they make a record.
+    fn read_shortest(
+        &self,
+        chunk: &Chunk<'_>,
+        at: usize,
+        unquoter: &mut Unquoter,
+    ) -> Option<(Event, usize)> {
+        let (mut text, mut pieces) = (String::new(), 1);
+        let columns = self.layout.columns.len();
+        for (index, line) in chunk.loose_lines(at).enumerate() {
+            text.extend([if index == 0 { "" } else { "\n" }, line]);
+            pieces += line.matches(&self.layout.delimiter).count();
+            if pieces > columns + align::MAX_EXTRA_PIECES || text.len() > MAX_LINE_BYTES {
+                break;
+            }
+            if pieces >= columns {
+                if let Some(event) = self.read_awkward(&text, unquoter) {
+                    return Some((event, index + 1));
+                }
+                // This line has a whole row's fields and is still no row: it is a bad one, and so
+                // is the next if it has them too. Joining them would hide the fault in a name.
+                let is_whole =
+                    |line: &&str| line.matches(&self.layout.delimiter).count() + 1 >= columns;
+                if is_whole(&line) && chunk.lines.get(at + index + 1).is_some_and(is_whole) {
+                    break;
+                }
+            }
+        }
+        None
+    }
+
+    /// Whether a line can be the rest of a comment, rather than a broken row or a message.
+    fn may_be_prose(&self, line: &str) -> bool {
+        let pieces = self.layout.split(line);
+        (pieces.len() == 1 || pieces.len() * 2 < self.layout.columns.len())
+            && !line.starts_with("sacct:")
+            && job_id::parse(pieces[0]).is_err()
+    }
+}
+
+impl<'a> Chunk<'a> {
+    /// The line at `at`, and those after it that are not rows by themselves.
+    fn loose_lines(&self, at: usize) -> impl Iterator<Item = &'a str> {
+        let lines = self.lines[at..].iter().zip(&self.rows[at..]).take(MAX_RECORD_LINES);
+        lines.take_while(|(_, row)| row.is_none()).map(|(line, _)| *line)
+    }
+}

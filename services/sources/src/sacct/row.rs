@@ -1,0 +1,259 @@
+//! One row of sacct as one event.
+
+use std::error::Error;
+
+use jiff::tz::TimeZone;
+use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase};
+use sledger_slurm::field::{Field, Shape};
+use sledger_slurm::state::{Stage, State};
+use sledger_slurm::time::{LATEST, Stamp};
+use sledger_slurm::units::{self, MemoryRequest, Unit};
+use sledger_slurm::{INFINITE, NO_VAL, NotationError, digits, duration, gres, job_id, tres};
+
+use super::layout::{Column, Layout};
+use crate::clock;
+
+/// A record under construction. Other sources that speak sacct's notations fill one too.
+pub struct Row<'a> {
+    pub job: Box<JobEvent>,
+    cluster: &'a str,
+    step: Option<&'a str>,
+    tasks: Option<u32>,
+    stamps: clock::Times<Stamp>,
+    stage: Option<Stage>,
+    has_eligible: bool,
+}
+
+pub fn to_event(cells: &[&str], layout: &Layout, zone: &TimeZone) -> Result<Event, String> {
+    let mut row = Row::new();
+    let fields = || {
+        layout.columns.iter().zip(cells).filter_map(|(column, &cell)| match column {
+            Column::Known(field) if field.shape() != Shape::Text || layout.padded => {
+                Some((*field, cell.trim_ascii()))
+            }
+            Column::Known(field) => Some((*field, cell)),
+            _ => None,
+        })
+    };
+    // The ids come first, since they say whether the other cells are a job's or a step's.
+    for (field, cell) in fields().filter(|(field, _)| field.shape() == Shape::Id) {
+        row.set(field, cell)?;
+    }
+    for (field, cell) in fields().filter(|(field, _)| field.shape() != Shape::Id) {
+        row.set(field, cell)?;
+    }
+    for (column, &cell) in layout.columns.iter().zip(cells).filter(|(_, cell)| !cell.is_empty()) {
+        match column {
+            Column::Unknown(name) if !name.is_empty() => row.keep(name, cell),
+            Column::Trailing => return Err("it has more fields than the header".into()),
+            _ => {}
+        }
+    }
+    row.finish(Source::Sacct, zone)
+}
+
+impl<'a> Row<'a> {
+    pub fn new() -> Self {
+        Self {
+            job: Box::default(),
+            cluster: "",
+            step: None,
+            tasks: None,
+            stamps: [Stamp::Unset; 4],
+            stage: None,
+            has_eligible: false,
+        }
+    }
+
+    pub fn set(&mut self, field: Field, cell: &'a str) -> Result<(), String> {
+        match self.take(field, cell) {
+            Ok(true) => {}
+            Ok(false) => self.keep(field.name(), cell),
+            Err(error) => return Err(format!("{}: {error}", field.name())),
+        }
+        Ok(())
+    }
+
+    fn keep(&mut self, name: &str, cell: &str) {
+        self.job.execution.other_fields.insert(name.to_owned(), cell.to_owned());
+    }
+
+    /// Says whether the cell found a field of its own, or was empty.
+    fn take(&mut self, field: Field, cell: &'a str) -> Result<bool, Box<dyn Error>> {
+        let text = || Some(cell.to_owned());
+        let is_step = self.step.is_some();
+        let execution = &mut self.job.execution;
+        match field {
+            // For these, an empty cell says something that a missing column does not.
+            Field::AllocTres => execution.alloc_tres = checked_tres(cell)?,
+            Field::AllocGres => execution.alloc_gres = gres::parse(cell).map(|_| text())?,
+            _ if cell.is_empty() => {}
+
+            Field::JobId | Field::JobIdRaw => self.take_id(cell)?,
+            Field::Cluster => self.cluster = cell,
+            Field::DbIndex => self.job.job.db_index = Some(number::<u64>(cell)?.cast_signed()),
+            Field::Submit => self.stamps[0] = Stamp::parse(cell)?,
+            Field::Eligible => (self.stamps[1], self.has_eligible) = (Stamp::parse(cell)?, true),
+            Field::Start => self.stamps[2] = Stamp::parse(cell)?,
+            Field::End => self.stamps[3] = Stamp::parse(cell)?,
+            Field::State => {
+                let (state, by) = State::parse(cell)?;
+                (execution.state, execution.cancelled_by_uid) = (Some(state.name.into()), by);
+                self.stage = Some(state.stage);
+            }
+            // Slurm prints this for a length of time that came out negative.
+            _ if cell == "INVALID" && field.shape() != Shape::Text => return Ok(false),
+            Field::Elapsed => execution.elapsed_s = Some(seconds(cell)?),
+            Field::ElapsedRaw => execution.elapsed_s = Some(number::<u32>(cell)?.into()),
+            Field::Suspended => execution.suspended_s = Some(seconds(cell)?),
+            Field::JobName => execution.name = text(),
+            Field::Account => execution.account = text(),
+            Field::ExitCode => execution.exit_code = text(),
+            Field::NodeList => execution.node_list = text(),
+            Field::NNodes => execution.nodes = Some(count(cell)?),
+            Field::NCpus | Field::AllocCpus => execution.cpus = Some(count(cell)?),
+            Field::TresUsageInTot => execution.usage.tres_usage_in_tot = text(),
+            Field::UserCpu => return Ok(measure(&mut execution.usage.user_cpu_ms, cpu_ms(cell))),
+            Field::SystemCpu => {
+                return Ok(measure(&mut execution.usage.system_cpu_ms, cpu_ms(cell)));
+            }
+            Field::TotalCpu => return Ok(measure(&mut execution.usage.total_cpu_ms, cpu_ms(cell))),
+            Field::MaxRss => return Ok(measure(&mut execution.usage.max_rss_bytes, amount(cell))),
+            Field::ConsumedEnergyRaw => {
+                return Ok(measure(&mut execution.usage.energy_joules, digits(cell)));
+            }
+            Field::NTasks if is_step => self.tasks = Some(count(cell)?),
+            _ if is_step => return Ok(false),
+            _ => return self.take_job_field(field, cell),
+        }
+        Ok(true)
+    }
+
+    fn take_job_field(&mut self, field: Field, cell: &str) -> Result<bool, Box<dyn Error>> {
+        let (job, text) = (&mut self.job, || Some(cell.to_owned()));
+        match field {
+            Field::User => job.user_name = text(),
+            Field::Uid => job.uid = Some(number(cell)?),
+            Field::Group => job.group_name = text(),
+            Field::Partition => job.partition = text(),
+            Field::Qos => job.qos = text(),
+            Field::ReqMem => job.req_mem = cell.parse::<MemoryRequest>().map(|_| text())?,
+            Field::ReqTres => job.req_tres = checked_tres(cell)?,
+            Field::ReqGres => job.req_gres = text(),
+            Field::Timelimit | Field::TimelimitRaw => {
+                job.time_limit_minutes = Some(match cell {
+                    _ if cell.eq_ignore_ascii_case("UNLIMITED") => INFINITE,
+                    _ if cell.eq_ignore_ascii_case("Partition_Limit") => NO_VAL,
+                    _ if field == Field::TimelimitRaw => number(cell)?,
+                    _ => u32::try_from(duration::parse_ms(cell)? / 60_000)?,
+                });
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn take_id(&mut self, cell: &'a str) -> Result<(), Box<dyn Error>> {
+        let id = job_id::parse(cell)?;
+        let job = &mut self.job.job;
+        let (is_second, raw_before) = (job.keys().next().is_some(), job.job_id);
+        job.learn(id);
+        if is_second
+            && (self.step != id.step || raw_before.is_some_and(|raw| job.job_id != Some(raw)))
+        {
+            return Err("JobID and JobIDRaw name different jobs or steps".into());
+        }
+        self.step = id.step;
+        Ok(())
+    }
+
+    pub fn finish(self, source: Source, zone: &TimeZone) -> Result<Event, String> {
+        let Self { mut job, cluster, step, tasks, stamps, stage, has_eligible } = self;
+        if job.job.keys().next().is_none() {
+            return Err("it has no job id".into());
+        }
+        let execution = &mut job.execution;
+        let span_s =
+            execution.elapsed_s.map(|elapsed| elapsed + execution.suspended_s.unwrap_or(0));
+        let clock::Resolved { times: [submit, eligible, start, end], doubt } =
+            clock::resolve(stamps, span_s, zone)?;
+        // A step's Submit is its start under another name.
+        let start = start.or(submit.filter(|_| step.is_some()));
+        (execution.started_at, execution.ended_at) = (start, end);
+        execution.doubts.extend(doubt);
+
+        let phase = match stage {
+            Some(Stage::Waiting) => JobPhase::Submitted,
+            Some(Stage::Running) => JobPhase::Started,
+            Some(Stage::Suspended) => JobPhase::Suspended,
+            Some(Stage::Interrupted | Stage::Finished) => JobPhase::Ended,
+            None if end.is_some() => JobPhase::Ended,
+            None if start.is_some() || span_s.is_some_and(|span_s| span_s > 0) => JobPhase::Started,
+            None => JobPhase::Submitted,
+        };
+        let last_sign_of_life = start.map(|start| start + span_s.unwrap_or(0));
+        let as_of = match phase {
+            JobPhase::Submitted => submit,
+            JobPhase::Ended => end.or(last_sign_of_life),
+            _ => last_sign_of_life,
+        };
+        let body = if let Some(step) = step {
+            let JobEvent { job, execution, .. } = *job;
+            let phase =
+                if phase == JobPhase::Ended { StepPhase::Ended } else { StepPhase::Started };
+            Body::Step(Box::new(StepEvent { phase, job, step: step.to_owned(), execution, tasks }))
+        } else {
+            (job.phase, job.job.submitted_at) = (phase, submit);
+            job.eligible_at = eligible.or(has_eligible.then_some(0));
+            Body::Job(job)
+        };
+        Ok(Event { cluster: cluster.to_lowercase(), source, as_of, body })
+    }
+}
+
+/// Adds a doubt to a job or step event.
+pub fn doubt(event: &mut Event, doubt: String) {
+    let execution: &mut Execution = match &mut event.body {
+        Body::Job(job) => &mut job.execution,
+        Body::Step(step) => &mut step.execution,
+        Body::Fact(_) | Body::Correction(_) => return,
+    };
+    execution.doubts.push(doubt);
+}
+
+fn checked_tres(cell: &str) -> Result<Option<String>, NotationError> {
+    tres::parse(cell).try_for_each(|entry| entry.map(drop))?;
+    Ok(Some(cell.to_owned()))
+}
+
+fn number<T: std::str::FromStr>(cell: &str) -> Result<T, NotationError> {
+    digits(cell).ok_or_else(|| NotationError::new(cell, "a whole number"))
+}
+
+/// sacct prints 1024 nodes as `1K`. A fraction with no unit is a spreadsheet's thousands mark.
+fn count(cell: &str) -> Result<u32, NotationError> {
+    let count =
+        if cell.ends_with(|c: char| c.is_ascii_digit()) { digits(cell) } else { amount(cell) };
+    count.and_then(|count| count.try_into().ok()).ok_or_else(|| NotationError::new(cell, "a count"))
+}
+
+fn seconds(cell: &str) -> Result<i64, NotationError> {
+    Some(duration::parse_ms(cell)? / 1000)
+        .filter(|&seconds| seconds <= LATEST)
+        .ok_or_else(|| NotationError::new(cell, "a possible length of time"))
+}
+
+fn cpu_ms(cell: &str) -> Option<i64> {
+    duration::parse_ms(cell).ok()
+}
+
+fn amount(cell: &str) -> Option<i64> {
+    units::parse(cell, Unit::One)?.try_into().ok()
+}
+
+/// A measurement is never charged, so one that cannot be read costs the row nothing: it is kept as
+/// text, and counts as unknown.
+fn measure(field: &mut Option<i64>, value: Option<i64>) -> bool {
+    *field = value;
+    value.is_some()
+}

@@ -1,0 +1,146 @@
+//! `scontrol show job`, `node`, `partition` and `config`, alone or one after another.
+
+use sledger_events::{Event, NodeGres, PartitionFact, Source, Subject};
+use sledger_slurm::field::Field;
+use sledger_slurm::state::{Stage, State};
+use sledger_slurm::{digits, gres, hostlist};
+
+use crate::sacct::row::Row;
+use crate::site::{self, Facts};
+use crate::text::opening_lines;
+use crate::{Batch, Options};
+
+const RECORD_KEYS: [&str; 3] = ["JobId=", "NodeName=", "PartitionName="];
+
+pub fn recognises(head: &str) -> bool {
+    // slurm.conf has NodeName and PartitionName lines too, but never these keys.
+    const MARKS: [&str; 5] =
+        [" JobState=", " CPUAlloc=", " TotalCPUs=", "Configuration data as of", "\nSLURM_VERSION "];
+    opening_lines(head)
+        .any(|line| !line.starts_with('#') && MARKS.iter().any(|mark| line.contains(mark)))
+        || head.contains(MARKS[4])
+}
+
+pub fn read(text: &str, options: &Options) -> Batch {
+    let mut facts = Facts::new(Source::Scontrol, options);
+    let mut records: Vec<(u64, String)> = Vec::new();
+    let mut in_record = false;
+    for (number, line) in (1..).zip(text.lines()) {
+        if RECORD_KEYS.iter().any(|key| line.starts_with(key)) {
+            records.push((number, line.to_owned()));
+            in_record = true;
+        } else if line.starts_with("Configuration data as of") {
+            in_record = false;
+        } else if let Some((_, record)) = records.last_mut().filter(|_| in_record) {
+            record.extend(["\n", line]);
+        } else if let Some((key, value)) = line.split_once(" =") {
+            facts.setting(key.trim(), value.trim());
+        }
+    }
+    for (number, record) in &records {
+        let outcome = if record.starts_with("JobId=") {
+            read_job(record, options).map(|event| facts.batch.events.push(event))
+        } else {
+            read_node_or_partition(record).map(|subject| facts.push(subject))
+        };
+        if let Err(reason) = outcome {
+            facts.batch.reject(*number, record.trim_end(), reason);
+        }
+    }
+    facts.finish()
+}
+
+fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
+    text.split_whitespace().filter_map(|word| word.split_once('='))
+}
+
+fn read_node_or_partition(record: &str) -> Result<Subject, String> {
+    let get = |key| pairs(record).find(|pair| pair.0 == key).map(|pair| site::unless_null(pair.1));
+    match get("NodeName").filter(|_| record.starts_with("NodeName=")) {
+        Some(node) => site::node(node, get("Gres").ok_or("it has no Gres")?),
+        None => site::partition(PartitionFact {
+            name: get("PartitionName").unwrap_or_default().to_owned(),
+            nodes: get("Nodes").map(str::to_owned),
+            tres_billing_weights: get("TRESBillingWeights").unwrap_or_default().to_owned(),
+        }),
+    }
+}
+
+/// Splits a job into its ids, its name, and the pairs that Slurm wrote before more free text.
+fn split_job(record: &str) -> Option<(&str, &str, &str)> {
+    let first_of = |text: &str, keys: &[&str]| keys.iter().filter_map(|key| text.find(key)).min();
+    let (ids, rest) = record.split_once(" JobName=")?;
+    let (name, rest) = rest.split_at(first_of(rest, &[" SLUID=", " UserId="])?);
+    let free_text = first_of(rest, &[" Command=", " WorkDir=", " Comment="]).unwrap_or(rest.len());
+    Some((ids, name.strip_suffix("\n  ").unwrap_or(name), &rest[..free_text]))
+}
+
+fn read_job(record: &str, options: &Options) -> Result<Event, String> {
+    let (ids, name, rest) = split_job(record).ok_or("it has no JobName or no UserId")?;
+    let all: Vec<(&str, &str)> = pairs(ids).chain(pairs(rest)).collect();
+    if all.iter().filter(|pair| pair.0 == "UserId").count() > 1 {
+        return Err("the job's name imitates scontrol's own fields".into());
+    }
+    let get =
+        |key| all.iter().find(|pair| pair.0 == key).map_or("", |pair| site::unless_null(pair.1));
+    let label = match (get("ArrayTaskId"), get("HetJobOffset")) {
+        ("", "") => String::new(),
+        ("", offset) => format!("{}+{offset}", get("HetJobId")),
+        (task, _) if digits::<u32>(task).is_some() => format!("{}_{task}", get("ArrayJobId")),
+        (tasks, _) => format!("{}_[{tasks}]", get("ArrayJobId")),
+    };
+    let (user, uid) = get("UserId").trim_end_matches(')').split_once('(').unwrap_or_default();
+    let (state, _) = State::parse(get("JobState")).map_err(|error| format!("JobState: {error}"))?;
+    // Before a job starts, its StartTime is a forecast and its TRES a request. Until it ends,
+    // EndTime is its limit.
+    let started = state.stage != Stage::Waiting && !get("NodeList").is_empty();
+    let only_if = |known: bool, value| if known { value } else { "" };
+    let or = |key, other| if get(key).is_empty() { get(other) } else { get(key) };
+    let resized = !get("ResizeTime").is_empty();
+
+    let mut row = Row::new();
+    for (field, value) in [
+        (Field::JobIdRaw, get("JobId")),
+        (Field::JobId, &label),
+        (Field::JobName, name),
+        (Field::User, user),
+        (Field::Uid, uid),
+        (Field::Account, get("Account")),
+        (Field::Qos, get("QOS")),
+        (Field::Partition, get("Partition")),
+        (Field::State, state.name),
+        (Field::ExitCode, get("ExitCode")),
+        (Field::Timelimit, get("TimeLimit")),
+        (Field::ReqTres, get("ReqTRES")),
+        // slurmdbd starts a new record at a resize.
+        (Field::Submit, or("ResizeTime", "SubmitTime")),
+        (Field::Start, only_if(started, or("ResizeTime", "StartTime"))),
+        (Field::End, only_if(state.has_ended(), get("EndTime"))),
+        (Field::Elapsed, only_if(started && !resized, get("RunTime"))),
+        (Field::NodeList, only_if(started, get("NodeList"))),
+        (Field::AllocTres, only_if(started, or("AllocTRES", "TRES"))),
+    ] {
+        if !value.is_empty() {
+            row.set(field, value)?;
+        }
+    }
+    row.job.node_gres = read_node_gres(&all)?;
+    row.finish(Source::Scontrol, &options.zone)
+}
+
+fn read_node_gres(pairs: &[(&str, &str)]) -> Result<Vec<NodeGres>, String> {
+    let (mut detail, mut nodes) = (Vec::new(), "");
+    for &(key, value) in pairs {
+        match key {
+            "Nodes" => nodes = value,
+            "GRES" | "GRES_IDX" if !value.is_empty() => {
+                hostlist::expand(nodes)
+                    .and(gres::parse(value))
+                    .map_err(|error| error.to_string())?;
+                detail.push(NodeGres { nodes: nodes.to_owned(), gres: value.to_owned() });
+            }
+            _ => {}
+        }
+    }
+    Ok(detail)
+}

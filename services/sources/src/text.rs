@@ -1,0 +1,89 @@
+//! A file's text, in chunks of whole lines.
+
+use std::io::Read;
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+
+use crate::{Result, SourceError};
+
+pub const MAX_LINE_BYTES: usize = 4 << 20;
+/// For files that are read in one piece: all but sacct's dumps.
+pub const MAX_WHOLE_BYTES: usize = 512 << 20;
+
+pub struct Text {
+    bytes: Box<dyn Read + Send + Sync>,
+    /// Whole lines that have been read and not yet consumed.
+    lines: String,
+    /// The number of the first of them.
+    first_line: u64,
+    unfinished_line: Vec<u8>,
+    at_end: bool,
+}
+
+impl Text {
+    pub fn new(bytes: impl Read + Send + Sync + 'static) -> Self {
+        let bytes =
+            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Self {
+            bytes: Box::new(bytes),
+            lines: String::new(),
+            first_line: 1,
+            unfinished_line: Vec::new(),
+            at_end: false,
+        }
+    }
+
+    /// The first lines, which stay unconsumed.
+    pub fn peek(&mut self) -> Result<&str> {
+        self.read_more()?;
+        Ok(&self.lines)
+    }
+
+    pub fn read_more(&mut self) -> Result<()> {
+        if self.at_end {
+            return Ok(());
+        }
+        let mut chunk = std::mem::take(&mut self.unfinished_line);
+        let room = MAX_LINE_BYTES - chunk.len();
+        chunk.reserve(room);
+        self.at_end = self.bytes.by_ref().take(room as u64).read_to_end(&mut chunk)? < room;
+        if !self.at_end {
+            let line = || self.first_line + self.lines.lines().count() as u64;
+            let last_break = memchr::memrchr(b'\n', &chunk)
+                .ok_or_else(|| SourceError::LineTooLong { line: line() })?;
+            self.unfinished_line = chunk.split_off(last_break + 1);
+        }
+        self.lines.push_str(&String::from_utf8_lossy(&chunk));
+        Ok(())
+    }
+
+    /// The unconsumed lines, and the number of the first.
+    pub fn lines(&self) -> (&str, u64) {
+        (&self.lines, self.first_line)
+    }
+
+    /// Whether the unconsumed lines are the file's last.
+    pub fn at_end(&self) -> bool {
+        self.at_end
+    }
+
+    pub fn consume(&mut self, lines: usize, bytes: usize) {
+        self.lines.drain(..bytes);
+        self.first_line += lines as u64;
+    }
+
+    pub fn whole(mut self, what: &'static str) -> Result<String> {
+        while !self.at_end {
+            self.read_more()?;
+            if self.lines.len() > MAX_WHOLE_BYTES {
+                return Err(SourceError::TooLarge(what));
+            }
+        }
+        Ok(self.lines)
+    }
+}
+
+/// The lines among which a file's header is sought: a title or a shell prompt may come first.
+pub fn opening_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().filter(|line| !line.trim().is_empty()).take(30)
+}

@@ -1,0 +1,88 @@
+//! The billing TRES: checked against a partition's weights, and computed anew on request.
+
+use sledger_slurm::billing::{Formula, Weights};
+use sledger_slurm::tres::{BILLING, MEM};
+
+use crate::site::Site;
+use crate::{Allocation, Finding, Kind, Origin, Run};
+
+/// Slurm drops the fraction of a sum of doubles, which may land just beside a whole number.
+const ROUNDING: f64 = 1e-6;
+
+pub fn settle(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
+    let Some(at) = run.timing.started_at else { return };
+    let partition = run.record.partition.as_deref();
+    let formula = site.billing_formula(at);
+    if run.allocation.entry(BILLING).is_some_and(|entry| entry.origin == Origin::Corrected) {
+        return;
+    }
+    let own_weights = partition.and_then(|partition| site.billing_weights(partition, at));
+    let rebill = site.rules.rebill(partition, at);
+    if let Some(weights) =
+        rebill.and_then(|rebill| rebill.weights.as_ref().or(own_weights.map(|known| known.value)))
+    {
+        let value = weigh(&run.allocation, weights, formula.unwrap_or(Formula::Sum), 1.0, |_| true);
+        let billing = (value + ROUNDING) as u64;
+        if run.allocation.get(BILLING) != Some(billing) {
+            run.allocation.set(BILLING, billing, (Origin::Corrected, "computed anew by a rebill"));
+        }
+    } else if let Some(weights) = own_weights.filter(|known| known.is_dated)
+        && let Some(recorded) = run.allocation.get(BILLING)
+    {
+        findings.extend(check(run, recorded, weights.value, formula));
+    }
+}
+
+fn weigh(
+    allocation: &Allocation,
+    weights: &Weights,
+    formula: Formula,
+    mem_scale: f64,
+    counts: fn(Origin) -> bool,
+) -> f64 {
+    let count_of = |name: &str| {
+        let count = allocation
+            .entry(name)
+            .filter(|entry| counts(entry.origin))
+            .map_or(0, |entry| entry.count);
+        count as f64 * if name == MEM { mem_scale } else { 1.0 }
+    };
+    weights.apply(count_of, formula)
+}
+
+fn check(
+    run: &Run<'_>,
+    recorded: u64,
+    weights: &Weights,
+    formula: Option<Formula>,
+) -> Option<Finding> {
+    // With `--units`, sacct rounds memory to two decimals.
+    let may_be_rounded =
+        run.record.execution.alloc_tres.as_ref().is_some_and(|tres| tres.contains('.'));
+    let slack = if may_be_rounded { 0.01 } else { 0.0 };
+    let formulas = formula.as_ref().map_or(&Formula::ALL[..], std::slice::from_ref);
+    // Slurm billed by what it recorded; a repair of that is reported elsewhere.
+    let explains = |formula, counts| {
+        let low = weigh(&run.allocation, weights, formula, 1.0 - slack, counts) - ROUNDING;
+        let high = weigh(&run.allocation, weights, formula, 1.0 + slack, counts) + ROUNDING;
+        (low as u64..=high as u64).contains(&recorded)
+    };
+    if formulas.iter().any(|&formula| {
+        explains(formula, |_| true) || explains(formula, |origin| origin == Origin::Recorded)
+    }) {
+        return None;
+    }
+    let expected = (weigh(&run.allocation, weights, formulas[0], 1.0, |_| true) + ROUNDING) as u64;
+    let partition = run.record.partition.as_deref().unwrap_or_default();
+    let cause = match run.record.job.het_job_id {
+        Some(_) => format!("heterogeneous jobs in partition {partition}"),
+        None => format!("partition {partition}"),
+    };
+    let message = format!(
+        "Slurm recorded billing={recorded}, but the weights of partition {partition} give {expected}."
+    );
+    let difference = i128::from(recorded.abs_diff(expected)) * i128::from(run.timing.held_s());
+    let direction = if recorded < expected { "fewer" } else { "more" };
+    let effect = format!("Charged {difference} billing-seconds {direction} than the weights give.");
+    Some(Finding::new(Kind::BillingMismatch, cause, message, effect))
+}

@@ -1,0 +1,255 @@
+//! Faults that are reported and not repaired.
+
+use itertools::Itertools;
+use sledger_events::Execution;
+use sledger_slurm::NO_VAL;
+use sledger_slurm::duration::format_seconds;
+use sledger_slurm::state::RESIZING;
+use sledger_slurm::time::format_utc;
+use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
+
+use crate::merge::{JobObservation, Progress, Record};
+use crate::runs::{Draft, WIDEST_ZONE_GAP_S};
+use crate::site::Site;
+use crate::{Allocation, Finding, Kind, Origin, Run, Step, Timing, finding};
+
+fn recorded_cpu_ms(execution: &Execution) -> Option<i64> {
+    let usage = &execution.usage;
+    usage.total_cpu_ms.or(usage.user_cpu_ms?.checked_add(usage.system_cpu_ms?))
+}
+
+pub fn has_cpu_time(execution: &Execution) -> bool {
+    recorded_cpu_ms(execution).is_some()
+}
+
+/// The CPU time used, unless the allocation cannot have supplied it.
+pub fn cpu_time(
+    execution: &Execution,
+    timing: &Timing,
+    allocation: &Allocation,
+    findings: &mut Vec<Finding>,
+) -> Option<i64> {
+    // Room for hardware threads that Slurm does not count, and for work after the recorded end.
+    const FACTOR: i128 = 8;
+    const GRACE_S: i64 = 600;
+    let total_ms = recorded_cpu_ms(execution);
+    let used_ms = total_ms.max(execution.usage.user_cpu_ms).max(execution.usage.system_cpu_ms)?;
+    let (Some(cpus @ 1..), Some(elapsed_s)) = (allocation.get(CPU), timing.elapsed_s) else {
+        return total_ms;
+    };
+    if i128::from(used_ms) <= FACTOR * i128::from(cpus) * i128::from(elapsed_s + GRACE_S) * 1000 {
+        return total_ms;
+    }
+    let (used, elapsed) = (format_seconds(used_ms / 1000), format_seconds(elapsed_s));
+    let message = format!(
+        "It is recorded as using {used} of CPU time on {cpus} CPUs in {elapsed}. Either the counter is wrong, or it ran outside its allocation."
+    );
+    let effect =
+        "Its CPU time is treated as unknown, and left out of averages. The charge is unchanged.";
+    findings.push(Finding::new(Kind::ImpossibleValue, "CPU time", message, effect));
+    None
+}
+
+pub fn runaway(run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) -> bool {
+    // A partition may have an OverTimeLimit of its own, and a job can be slow to die.
+    const GRACE_S: i64 = 86_400;
+    let check = || {
+        let limit_s =
+            i64::from(run.record.time_limit_minutes.filter(|limit| (1..NO_VAL).contains(limit))?)
+                * 60;
+        let elapsed_s = run.timing.elapsed_s.filter(|_| !run.timing.has_ended)?;
+        (elapsed_s > limit_s + site.over_time_limit_s(run.at())? + GRACE_S).then(|| {
+            let (elapsed, limit) = (format_seconds(elapsed_s), format_seconds(limit_s));
+            let message = format!("It has been running for {elapsed} with a limit of {limit}.");
+            let effect = format!(
+                "It is charged for {} beyond its limit.",
+                format_seconds(elapsed_s - limit_s)
+            );
+            Finding::new(Kind::RunawayJob, "running long past its time limit", message, effect)
+        })
+    };
+    check().map(|finding| findings.push(finding)).is_some()
+}
+
+pub fn doubts(execution: &Execution, findings: &mut Vec<Finding>) {
+    for doubt in &execution.doubts {
+        let cause = doubt.split(',').next().unwrap_or_default();
+        let effect = "What is uncertain is taken in its likeliest reading, or left unknown.";
+        findings.push(Finding::new(
+            Kind::RowAmbiguous,
+            cause,
+            format!("The row is ambiguous: {doubt}."),
+            effect,
+        ));
+    }
+}
+
+/// Checks that a run's events belong together, and agree on what is charged.
+pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
+    doubts(&run.record.execution, findings);
+    if draft.ambiguous {
+        let message =
+            "A record lacks the times that would say which of the job's runs it is.".into();
+        findings.push(Finding::new(
+            Kind::RunAmbiguous,
+            "a record that fits several runs",
+            message,
+            "It is listed, and not charged.",
+        ));
+    }
+    let Some((best, others)) = draft.observations.split_first() else { return };
+    if let Some((other, (what, chosen, rejected))) =
+        others.iter().find_map(|other| Some((other, disagreement(best, other, run, site)?)))
+    {
+        let (best, other) = (best.source.name(), other.source.name());
+        let message = format!(
+            "One record ({best}) has {what} {chosen}, and another ({other}) has {rejected}."
+        );
+        findings.push(Finding::new(
+            Kind::SourcesDisagree,
+            what,
+            message,
+            format!("{chosen} is used."),
+        ));
+    }
+}
+
+/// The first charged value on which two events differ, with what each says.
+fn disagreement(
+    best: &JobObservation<'_>,
+    other: &JobObservation<'_>,
+    run: &Run<'_>,
+    site: &Site,
+) -> Option<(String, String, String)> {
+    let (ours, theirs) = (&run.record.execution, &other.record.execution);
+    let both_ended = other.record.progress() == Progress::Ended;
+    if both_ended && !run.timing.has_run || other.record.progress() == Progress::Waiting {
+        return None;
+    }
+    if both_ended {
+        if let Some((a, b)) =
+            ours.account.as_ref().zip(theirs.account.as_ref()).filter(|(a, b)| a != b)
+        {
+            return (run.account() == Some(a)).then(|| ("account".into(), a.clone(), b.clone()));
+        }
+        // Sources differ on whether a resize moves the start; all agree that it is not earlier.
+        let start = |execution: &Execution| {
+            Some(execution.started_at?.max(best.record.job.submitted_at.unwrap_or(0)))
+        };
+        for (what, a, b) in
+            [("start", start(ours), start(theirs)), ("end", ours.ended_at, theirs.ended_at)]
+        {
+            if let Some((a, b)) =
+                a.zip(b).filter(|(a, b)| a != b && run.timing == run.recorded_timing)
+            {
+                return Some((what.into(), format_utc(a), format_utc(b)));
+            }
+        }
+    }
+    let read =
+        |execution: &Execution| Allocation::read(execution, true, site, run.at(), &mut Vec::new());
+    let (ours, theirs) = (read(ours), read(theirs));
+    ours.entries().iter().find_map(|entry| {
+        let (name, count) = (entry.name.as_str(), theirs.get(&entry.name)?);
+        let may_change = name == ENERGY || (name == BILLING && !both_ended);
+        let is_settled =
+            run.allocation.entry(name).is_some_and(|entry| entry.origin == Origin::Corrected);
+        (!may_change && !is_settled && !is_about(name, entry.count, count))
+            .then(|| (name.to_owned(), entry.count.to_string(), count.to_string()))
+    })
+}
+
+/// sacct may have rounded memory to two decimals of a larger unit.
+fn is_about(name: &str, a: u64, b: u64) -> bool {
+    a.abs_diff(b) <= if name == MEM { (a / 100).max(6) } else { 0 }
+}
+
+pub fn step_within_run(step: &Step<'_>, run: &Run<'_>) -> Option<Finding> {
+    let is_corrected = |name: &str| {
+        run.allocation.entry(name).is_some_and(|entry| entry.origin == Origin::Corrected)
+    };
+    let (entry, limit) = step.allocation.entries().iter().find_map(|entry| {
+        let name = entry.name.as_str();
+        let limit = match tres::gpu_model(name) {
+            Some(_) => run
+                .gpus
+                .and(Some(run.allocation.get(name).unwrap_or(0) + run.allocation.untyped_gpus())),
+            None if name == GPU => run.gpus,
+            None if [CPU, MEM, NODE].contains(&name) || name.starts_with("gres/") => {
+                run.allocation.get(name).filter(|&count| count > 0)
+            }
+            None => None,
+        }?;
+        let total = name.split(':').next().unwrap_or(name);
+        (entry.count > limit && !is_about(name, limit, entry.count) && !is_corrected(total))
+            .then_some((entry, limit))
+    })?;
+    let mut message =
+        format!("The step had {} of {}, and its job only {limit}.", entry.count, entry.name);
+    let mut cause = entry.name.to_string();
+    if run.record.execution.state.as_deref() == Some(RESIZING) {
+        message.push_str(
+            " The job was resized, and Slurm 26.05 stores the new size on the old record.",
+        );
+        cause = "a resized job's first record".into();
+    }
+    let effect = "The job is charged as recorded, which may be too little.";
+    run.timing.has_run.then(|| Finding::new(Kind::StepExceedsJob, cause, message, effect))
+}
+
+pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
+    let mut raise = |run: &Run<'_>, mut finding: Finding| {
+        finding::attribute(std::slice::from_mut(&mut finding), &run.record.job, None, run.at());
+        findings.push(finding);
+    };
+    for (first, second) in
+        runs.iter().filter(|run| run.is_charged && run.timing.held_s() > 0).tuple_windows()
+    {
+        if let Some(shift_s) = zone_shift_s(first, second) {
+            let message = format!(
+                "The job is recorded twice, alike but for a shift of {}. One import was probably read in the wrong time zone.",
+                format_seconds(shift_s)
+            );
+            raise(
+                second,
+                Finding::new(Kind::SourcesDisagree, "time zone", message, "It is charged twice."),
+            );
+        }
+    }
+    let Some(last) = runs.last() else { return };
+    let named = runs
+        .iter()
+        .flat_map(|run| site.rules.naming_id(&run.record.job))
+        .unique_by(|issued| &issued.id);
+    for issued in named.filter(|issued| !runs.iter().any(|run| run.corrections.contains(issued))) {
+        let message = format!(
+            "Correction {} names a run of this job that the ledger no longer has.",
+            issued.id
+        );
+        raise(
+            last,
+            Finding::new(
+                Kind::CorrectionUnmatched,
+                &issued.id,
+                message,
+                "The correction has no effect on it.",
+            ),
+        );
+    }
+}
+
+/// How far apart two runs are, if one looks like the other read in another time zone.
+fn zone_shift_s(first: &Run<'_>, second: &Run<'_>) -> Option<i64> {
+    let shift_s = second.timing.started_at? - first.timing.started_at?;
+    let submits = first.record.job.submitted_at.zip(second.record.job.submitted_at);
+    // A recurring job is regular too, but it is submitted again as its last run ends.
+    let recurs = submits.is_some_and(|(_, again)| {
+        first.timing.ended_at.is_some_and(|end| (again - end).abs() <= 2)
+    });
+    let is_alike = first.timing.elapsed_s == second.timing.elapsed_s
+        && first.record.execution.state == second.record.execution.state
+        && first.record.execution.node_list == second.record.execution.node_list
+        && submits.is_none_or(|(a, b)| b - a == shift_s);
+    (is_alike && !recurs && shift_s % 900 == 0 && (1..=WIDEST_ZONE_GAP_S).contains(&shift_s))
+        .then_some(shift_s)
+}

@@ -1,0 +1,112 @@
+//! What is wrong in the data.
+
+use sledger_events::JobRef;
+use sledger_slurm::time::UnixSeconds;
+
+macro_rules! kinds {
+    ($($variant:ident $name:literal $remedy:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Kind { $($variant,)* }
+
+        impl Kind {
+            pub const ALL: &[Self] = &[$(Self::$variant,)*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name,)* }
+            }
+
+            /// What an administrator can do about it.
+            pub fn remedy(self) -> &'static str {
+                match self { $(Self::$variant => $remedy,)* }
+            }
+        }
+    };
+}
+
+kinds! {
+    BillingMismatch "billing-mismatch"
+        "Billing stays as Slurm recorded it. To charge by the weights, use `sledger correct rebill`.",
+    CorrectionUnmatched "correction-unmatched"
+        "Undo the correction, and issue it again for the run as it is now known.",
+    GresIdResolved "gres-id-resolved"
+        "Nothing: this is repaired, and so is every such row that arrives later. Slurm 18.08.5 fixed the cause.",
+    GresNameMismatch "gres-name-mismatch"
+        "Use one name in slurm.conf's Gres and GresTypes and in gres.conf.",
+    GresTypeMismatch "gres-type-mismatch"
+        "Nothing, if the inventory is right. If the node had other cards then, say so with `sledger correct node`.",
+    GresUnknown "gres-unknown"
+        "Import slurm.conf or `sacctmgr -P show tres`, or name it with `sledger correct alias`.",
+    GresUntracked "gres-untracked"
+        "Add gres/gpu to AccountingStorageTRES in slurm.conf. Past use cannot be recovered.",
+    ImpossibleValue "impossible-value"
+        "If the times are at fault, check the import's --timezone. Otherwise set the right value with `sledger correct job`.",
+    NoConsumeDropped "no-consume-dropped"
+        "Upgrade Slurm: 20.02.4 fixed this, and 21.08.3 and 21.08.6 fixed it again. Until then, do not allocate whole nodes (exclusive) with such a GRES, or start steps with `srun --gres=none`.",
+    NodeOverallocated "node-overallocated"
+        "Check the node's gres.conf and the controller's log. If it had more then, use `sledger correct node`; to waive the charge, `sledger correct refund`.",
+    RowAmbiguous "row-ambiguous"
+        "Dump these jobs again with `SLURM_TIME_FORMAT=%s sacct --delimiter=$'\\x1f'`, which leaves nothing in doubt.",
+    RunAmbiguous "run-ambiguous"
+        "Dump the job again with the Submit, Start and End columns, and retract the import that lacks them.",
+    RunawayJob "runaway-job"
+        "Import a newer dump, or close it with `sledger correct job JOB --set end=TIME`.",
+    SourcesDisagree "sources-disagree"
+        "See both records with `sledger explain`. Retract the wrong import, or settle it with `sledger correct job`.",
+    StepExceedsJob "step-exceeds-job"
+        "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Finding {
+    pub kind: Kind,
+    pub job: Option<String>,
+    pub job_id: Option<u32>,
+    pub step: Option<String>,
+    pub node: Option<String>,
+    pub at: Option<UnixSeconds>,
+    /// The same for findings that have the same origin, so that they can be listed as one.
+    pub cause: String,
+    /// The evidence.
+    pub message: String,
+    /// What it does to usage.
+    pub effect: String,
+}
+
+impl Finding {
+    pub fn new(
+        kind: Kind,
+        cause: impl Into<String>,
+        message: String,
+        effect: impl Into<String>,
+    ) -> Self {
+        let (cause, effect) = (cause.into(), effect.into());
+        Self {
+            kind,
+            job: None,
+            job_id: None,
+            step: None,
+            node: None,
+            at: None,
+            cause,
+            message,
+            effect,
+        }
+    }
+
+    pub fn on_nodes(self, nodes: &str) -> Self {
+        Self { node: Some(nodes.to_owned()), ..self }
+    }
+}
+
+/// Says which job or step some findings are about.
+pub fn attribute(
+    findings: &mut [Finding],
+    job: &JobRef,
+    step: Option<&str>,
+    at: Option<UnixSeconds>,
+) {
+    for finding in findings {
+        (finding.job, finding.job_id) = (Some(job.label()), job.raw_id());
+        (finding.step, finding.at) = (step.map(str::to_owned), at);
+    }
+}

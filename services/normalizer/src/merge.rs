@@ -1,0 +1,187 @@
+//! Several events about one run or step, merged field by field.
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+
+use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, JobRef, MeasuredUsage};
+use sledger_events::{Source, StepEvent, StepPhase};
+use sledger_slurm::task_set::TaskSet;
+use sledger_slurm::time::UnixSeconds;
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Observation<'a, T> {
+    pub source: Source,
+    pub as_of: Option<UnixSeconds>,
+    pub record: &'a T,
+}
+
+pub type JobObservation<'a> = Observation<'a, JobEvent>;
+pub type StepObservation<'a> = Observation<'a, StepEvent>;
+
+pub fn observations<'a>(
+    events: impl IntoIterator<Item = &'a Event>,
+) -> (Vec<JobObservation<'a>>, Vec<StepObservation<'a>>) {
+    let (mut jobs, mut steps) = (Vec::new(), Vec::new());
+    for &Event { source, as_of, ref body, .. } in events {
+        match body {
+            Body::Job(record) => jobs.push(Observation { source, as_of, record: &**record }),
+            Body::Step(record) => steps.push(Observation { source, as_of, record: &**record }),
+            Body::Fact(_) | Body::Correction(_) => {}
+        }
+    }
+    (jobs, steps)
+}
+
+/// How far a run or step had come. The furthest sorts first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Progress {
+    Ended,
+    Running,
+    Waiting,
+}
+
+pub trait Record: Clone + Ord {
+    fn progress(&self) -> Progress;
+    fn execution(&self) -> &Execution;
+    /// Takes from a less trusted record what this one lacks.
+    fn fill_from(&mut self, other: &Self);
+}
+
+/// Puts the most trusted observation first, and drops copies.
+///
+/// Content settles what trust does not, so that the order never depends on arrival.
+pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
+    let trust = |seen: &Observation<'_, T>| {
+        // `--units=G` prints 1000M as 0.98G.
+        let execution = seen.record.execution();
+        let rounded = execution.alloc_tres.as_ref().is_some_and(|tres| tres.contains('.'));
+        (
+            seen.record.progress(),
+            seen.source,
+            !execution.doubts.is_empty(),
+            Reverse(seen.as_of),
+            rounded,
+        )
+    };
+    observations.sort_by(|a, b| trust(a).cmp(&trust(b)).then_with(|| a.cmp(b)));
+    observations.dedup();
+}
+
+/// `observations` is sorted by trust, and not empty.
+pub fn merge<'a, T: Record>(observations: &[Observation<'a, T>]) -> Cow<'a, T> {
+    let mut merged = Cow::Borrowed(observations[0].record);
+    for seen in &observations[1..] {
+        merged.to_mut().fill_from(seen.record);
+    }
+    merged
+}
+
+macro_rules! fill {
+    ($into:expr, $from:expr, $($field:ident),+) => {$(
+        if $into.$field.is_none() {
+            $into.$field.clone_from(&$from.$field);
+        }
+    )+};
+}
+
+impl Record for JobEvent {
+    fn progress(&self) -> Progress {
+        match self.phase {
+            JobPhase::Ended => Progress::Ended,
+            JobPhase::Submitted => Progress::Waiting,
+            JobPhase::Started | JobPhase::Suspended | JobPhase::Resumed => Progress::Running,
+        }
+    }
+
+    fn execution(&self) -> &Execution {
+        &self.execution
+    }
+
+    fn fill_from(&mut self, other: &Self) {
+        let (own, theirs) = (self.progress(), other.progress());
+        if (own, theirs) == (Progress::Waiting, Progress::Waiting)
+            && has_fewer_tasks(&other.job, &self.job)
+        {
+            // Every sighting of a pending range speaks of its submission, but a range only shrinks.
+            (self.job.array_tasks, self.job.array_task_id) =
+                (other.job.array_tasks.clone(), other.job.array_task_id);
+        }
+        fill_ids(&mut self.job, &other.job);
+        fill_execution(&mut self.execution, &other.execution, own, theirs);
+        fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
+        fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
+        if own == theirs {
+            // A job that was held has 0 here until it is released.
+            self.eligible_at =
+                self.eligible_at.filter(|&at| at > 0).or(other.eligible_at).or(self.eligible_at);
+        }
+        if self.node_gres.is_empty() {
+            self.node_gres.clone_from(&other.node_gres);
+        }
+    }
+}
+
+impl Record for StepEvent {
+    fn progress(&self) -> Progress {
+        match self.phase {
+            StepPhase::Ended => Progress::Ended,
+            StepPhase::Started => Progress::Running,
+        }
+    }
+
+    fn execution(&self) -> &Execution {
+        &self.execution
+    }
+
+    fn fill_from(&mut self, other: &Self) {
+        let own = self.progress();
+        fill_ids(&mut self.job, &other.job);
+        fill_execution(&mut self.execution, &other.execution, own, other.progress());
+        fill!(self, other, tasks);
+    }
+}
+
+fn has_fewer_tasks(a: &JobRef, b: &JobRef) -> bool {
+    let count = |job: &JobRef| match (&job.array_tasks, job.array_task_id) {
+        (Some(tasks), _) => tasks.parse::<TaskSet>().map_or(usize::MAX, |tasks| tasks.len()),
+        (None, Some(_)) => 0,
+        (None, None) => usize::MAX,
+    };
+    count(a) < count(b)
+}
+
+pub fn fill_ids(into: &mut JobRef, from: &JobRef) {
+    fill!(into, from, job_id, array_job_id, array_task_id, het_job_id, het_job_offset);
+    fill!(into, from, db_index, submitted_at);
+}
+
+fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs: Progress) {
+    fill!(into, from, name, account);
+    for (field, value) in &from.other_fields {
+        if !into.other_fields.contains_key(field) {
+            into.other_fields.insert(field.clone(), value.clone());
+        }
+    }
+    // A waiting job's counts are a request.
+    if own == theirs || theirs == Progress::Running {
+        fill!(into, from, started_at, node_list, nodes, cpus, alloc_tres, alloc_gres);
+        // Without Elapsed to say more, the suspensions so far are the best that is known.
+        if own == theirs || into.elapsed_s.is_none() {
+            fill!(into, from, suspended_s);
+        }
+    }
+    // The rest is only true of the moment at which it was seen.
+    if own == theirs {
+        fill!(into, from, state, cancelled_by_uid, exit_code, ended_at, elapsed_s);
+        fill_usage(&mut into.usage, &from.usage);
+    }
+}
+
+/// `sacct -X` prints zero for what it did not fetch, so the larger measurement is the true one.
+fn fill_usage(into: &mut MeasuredUsage, from: &MeasuredUsage) {
+    into.user_cpu_ms = into.user_cpu_ms.max(from.user_cpu_ms);
+    into.system_cpu_ms = into.system_cpu_ms.max(from.system_cpu_ms);
+    into.total_cpu_ms = into.total_cpu_ms.max(from.total_cpu_ms);
+    into.energy_joules = into.energy_joules.max(from.energy_joules);
+    fill!(into, from, max_rss_bytes, tres_usage_in_tot);
+}

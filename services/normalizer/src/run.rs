@@ -1,0 +1,291 @@
+//! One run of a job: what is charged.
+
+use std::borrow::Cow;
+
+use sledger_events::{Action, JobEvent};
+use sledger_slurm::hostlist;
+use sledger_slurm::state::{COMPLETED, RESIZING};
+use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::tres::{CPU, GPU, MEM, NODE};
+use sledger_slurm::units::MemoryRequest;
+
+use crate::gpus::{self, NodeDetail, Pool};
+use crate::merge::{self, Record};
+use crate::runs::Draft;
+use crate::site::{Issued, Site};
+use crate::{Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, finding};
+
+#[derive(Debug, PartialEq)]
+pub struct Run<'a> {
+    /// Its events merged, with Slurm's values as recorded.
+    pub record: Cow<'a, JobEvent>,
+    pub timing: Timing,
+    /// The timing before repairs and corrections.
+    pub recorded_timing: Timing,
+    pub allocation: Allocation,
+    /// `None` if unknown, which is not zero.
+    pub gpus: Option<u64>,
+    /// It ran on GPU nodes at a site that does not record their use.
+    pub gpus_untracked: bool,
+    pub awaits_dated_inventory: bool,
+    /// False if it was refunded, or its record fits several runs.
+    pub is_charged: bool,
+    pub is_runaway: bool,
+    /// `None` if unknown or impossible.
+    pub total_cpu_ms: Option<i64>,
+    /// The largest of its steps' estimates.
+    pub peak_memory_bytes: Option<i64>,
+    /// The corrections that name it, oldest first.
+    pub corrections: Vec<&'a Issued>,
+    /// What was repaired, other than TRES, in words.
+    pub notes: Vec<&'static str>,
+    corrected_account: Option<&'a str>,
+    pub(crate) node_detail: NodeDetail,
+}
+
+impl<'a> Run<'a> {
+    pub fn account(&self) -> Option<&str> {
+        self.corrected_account.or(self.record.execution.account.as_deref())
+    }
+
+    pub fn state(&self) -> Option<&str> {
+        // slurmdbd's own repair of a runaway gives it this state too.
+        let was_closed = self.timing.has_ended && !self.recorded_timing.has_ended;
+        if was_closed { Some(COMPLETED) } else { self.record.execution.state.as_deref() }
+    }
+
+    /// The moment whose site facts it is judged by.
+    pub fn at(&self) -> Option<UnixSeconds> {
+        self.timing.started_at.or(self.record.job.submitted_at).or(self.timing.ended_at)
+    }
+
+    /// The memory that it asked for, in all.
+    pub fn requested_memory_mib(&self) -> Option<u64> {
+        let execution = &self.record.execution;
+        let count = |name, column: Option<u32>| self.allocation.get(name).or(column.map(u64::from));
+        let request: MemoryRequest = self.record.req_mem.as_ref()?.parse().ok()?;
+        request.total_mib(count(CPU, execution.cpus), count(NODE, execution.nodes))
+    }
+
+    /// The share of its memory that its largest step used.
+    pub fn memory_efficiency(&self) -> Option<f64> {
+        crate::step::memory_efficiency(self.peak_memory_bytes, self.allocation.get(MEM))
+    }
+
+    pub(crate) fn new(
+        draft: &Draft<'a>,
+        previous: Option<&Run<'_>>,
+        steps_alive_at: Option<UnixSeconds>,
+        is_only_run: bool,
+        site: &'a Site,
+        findings: &mut Vec<Finding>,
+    ) -> Self {
+        let first_finding = findings.len();
+        let record = merge::merge(&draft.observations);
+        let alive_at =
+            draft.observations.iter().filter_map(|seen| seen.as_of).max().max(steps_alive_at);
+        let timing = Timing::read(&record.execution, record.progress(), alive_at, findings);
+        let mut run = Self {
+            corrections: site.rules.naming(&record.job, timing.started_at, is_only_run),
+            record,
+            recorded_timing: timing.clone(),
+            timing,
+            allocation: Allocation::default(),
+            gpus: Some(0),
+            gpus_untracked: false,
+            awaits_dated_inventory: false,
+            is_charged: !draft.ambiguous,
+            is_runaway: false,
+            total_cpu_ms: None,
+            peak_memory_bytes: None,
+            notes: Vec::new(),
+            corrected_account: None,
+            node_detail: NodeDetail::default(),
+        };
+        run.start_after_resize(previous);
+        if run.timing.has_run {
+            run.allocation =
+                Allocation::read(&run.record.execution, true, site, run.at(), findings);
+        }
+        run.apply_corrections();
+        run.timing.date_suspensions(&draft.observations);
+        if run.timing.has_run {
+            run.resolve_no_consume(site, findings);
+            run.resolve_gpus(site, findings);
+        }
+        run.total_cpu_ms = checks::cpu_time(
+            &run.record.execution,
+            &run.recorded_timing,
+            &run.allocation,
+            findings,
+        );
+        run.is_runaway = checks::runaway(&run, site, findings);
+        checks::draft(draft, &run, site, findings);
+        finding::attribute(&mut findings[first_finding..], &run.record.job, None, run.at());
+        run
+    }
+
+    fn start_after_resize(&mut self, previous: Option<&Run<'_>>) {
+        let resized = previous
+            .filter(|previous| previous.record.execution.state.as_deref() == Some(RESIZING));
+        if let Some(resized_at) = resized.and_then(|previous| previous.recorded_timing.ended_at)
+            && self.timing.started_at.is_some_and(|start| start < resized_at)
+        {
+            self.timing.start_at(resized_at);
+            self.notes.push("Slurm gave this run the start of the one before the resize. It is counted from the resize, so that no second is charged twice.");
+        }
+    }
+
+    fn apply_corrections(&mut self) {
+        for issued in self.corrections.clone() {
+            match &issued.correction.action {
+                Action::Refund(_) => self.is_charged = false,
+                Action::SetJob(set) => {
+                    self.corrected_account = set.account.as_deref().or(self.corrected_account);
+                    if let Some(tres) = set.tres.as_deref().filter(|_| self.timing.has_run) {
+                        self.allocation.correct(tres);
+                    }
+                    match set.ended_at {
+                        Some(_) if set.was_unended && self.recorded_timing.has_ended => {
+                            self.notes.push("A correction closed this run, but Slurm has since reported its end, which is used.");
+                        }
+                        Some(end) => self.timing.end_at(end),
+                        None => {}
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn nodes(&self) -> Vec<String> {
+        let list = self.record.execution.node_list.as_deref().unwrap_or_default();
+        hostlist::expand(list).unwrap_or_default()
+    }
+
+    /// A no_consume GRES is a tag. It is never usage, and a job that asked for it had it.
+    fn resolve_no_consume(&mut self, site: &Site, findings: &mut Vec<Finding>) {
+        let execution = &self.record.execution;
+        let request = self.record.req_tres.as_deref().unwrap_or_default();
+        if !site.inventory.has_no_consume() {
+            return;
+        }
+        let at = self.at();
+        let requested = Allocation::from_tres(request, site, at, &mut Vec::new());
+        let (mut repairs, mut dropped) = (Vec::new(), None);
+        for entry in requested.entries().iter().chain(self.allocation.entries()) {
+            let held = self.allocation.entry(&entry.name);
+            let Some(gres) =
+                entry.name.strip_prefix("gres/").filter(|_| held.is_none_or(|held| held.count > 0))
+            else {
+                continue;
+            };
+            let nodes = self.nodes();
+            let flag = |node: &String| site.inventory.node(node, at)?.no_consume(gres);
+            let Some(is_dated) = nodes.iter().map(flag).reduce(|a, b| Some(a? && b?)).flatten()
+            else {
+                continue;
+            };
+            match held {
+                Some(held) if is_dated && held.origin != Origin::Corrected => {
+                    repairs.push((
+                        entry.name.clone(),
+                        (Origin::Resolved, "its nodes have it as no_consume"),
+                    ));
+                }
+                None if execution.alloc_tres.is_some() => {
+                    repairs.push((
+                        entry.name.clone(),
+                        (Origin::Inferred, "it was requested, and its nodes have it as no_consume"),
+                    ));
+                    dropped = Some(entry.name.clone());
+                }
+                _ => {}
+            }
+        }
+        if let Some(name) = dropped {
+            let message = format!(
+                "It asked for the no_consume GRES {name}, and its allocation lacks it, so its steps were refused it. Slurm does this to whole-node allocations before 20.02.4, and in 21.08 before 21.08.6; avoid exclusive, or use `srun --gres=none`."
+            );
+            let effect = "None: such a GRES is never charged. The job is listed as having had it.";
+            findings.push(Finding::new(Kind::NoConsumeDropped, name.as_str(), message, effect));
+        }
+        repairs.into_iter().for_each(|(name, basis)| self.allocation.set(&name, 0, basis));
+    }
+
+    fn resolve_gpus(&mut self, site: &Site, findings: &mut Vec<Finding>) {
+        let at = self.at();
+        self.gpus = self.allocation.get(GPU).or_else(|| self.unrecorded_gpus(site));
+        let Some(node_list) = self.record.execution.node_list.as_deref() else { return };
+        self.node_detail = NodeDetail::read(&self.record.node_gres, &self.allocation, site);
+        if self.gpus > Some(0)
+            && let Some(pool) = Pool::of(node_list, &self.node_detail, site, at)
+        {
+            self.awaits_dated_inventory =
+                pool.apply(&mut self.allocation, node_list, findings).awaits_dated_inventory;
+        }
+    }
+
+    /// The GPUs of a run whose allocation lists none. That means zero only if it would have.
+    fn unrecorded_gpus(&mut self, site: &Site) -> Option<u64> {
+        let (execution, at) = (&self.record.execution, self.at());
+        if execution.alloc_gres.is_some() {
+            return Some(0);
+        }
+        let gres_of = |text: &str| Allocation::from_gres(text, site, &mut Vec::new());
+        let requested =
+            self.record.req_gres.as_deref().map(gres_of).and_then(|request| request.get(GPU));
+        if let Some(count) = requested {
+            // Whether a request is for each node or for the job differs between releases.
+            return (self.allocation.get(NODE) == Some(1) || self.nodes().len() == 1).then(|| {
+                self.allocation.set(
+                    GPU,
+                    count,
+                    (Origin::Inferred, "only its request, ReqGRES, was recorded"),
+                );
+                count
+            });
+        }
+        let tracking = site.gpu_tracking(at);
+        let has_tres = execution.alloc_tres.as_ref().is_some_and(|tres| !tres.is_empty());
+        if has_tres && tracking.covers(None) {
+            return Some(0);
+        }
+        let nodes: Vec<_> = self.nodes().iter().map(|node| site.inventory.node(node, at)).collect();
+        self.gpus_untracked = nodes
+            .iter()
+            .flatten()
+            .flat_map(|node| node.gpus())
+            .any(|gpu| !tracking.covers(gpu.model.as_deref()));
+        let had_none = !nodes.is_empty()
+            && nodes
+                .iter()
+                .all(|node| node.as_ref().is_some_and(|node| node.gpus().next().is_none()));
+        (had_none || (has_tres && !self.gpus_untracked)).then_some(0)
+    }
+
+    /// Takes what its steps prove about it, and then settles what depends on that.
+    pub(crate) fn learn_from_steps(
+        &mut self,
+        steps: &mut [Step<'_>],
+        site: &Site,
+        findings: &mut Vec<Finding>,
+    ) {
+        for step in steps.iter() {
+            let Some(origin) = step.verdict.proof else { continue };
+            for (model, entry) in step.allocation.gpu_models() {
+                gpus::raise_model(
+                    &mut self.allocation,
+                    model,
+                    entry.count,
+                    (origin, "one of its steps had at least this many"),
+                );
+            }
+        }
+        self.peak_memory_bytes = steps.iter().filter_map(|step| step.peak_memory_bytes).max();
+        steps.iter_mut().for_each(|step| step.learn_from_run(self, findings));
+        let first_finding = findings.len();
+        billing::settle(self, site, findings);
+        finding::attribute(&mut findings[first_finding..], &self.record.job, None, self.at());
+    }
+}

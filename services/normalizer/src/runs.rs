@@ -1,0 +1,215 @@
+//! Finds the runs among one job id's events.
+//!
+//! An id is used again by a requeue, a resize and a wrap of the counter, and no column tells runs
+//! apart in every source. So events are placed one by one, those with the most to go on first.
+
+use std::cmp::Reverse;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use sledger_events::{JobEvent, JobRef};
+use sledger_slurm::state::{self, Stage, State};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::merge::{self, JobObservation, Progress, Record};
+
+/// No two time zones are further apart.
+pub const WIDEST_ZONE_GAP_S: i64 = 26 * 3600;
+/// A start this long after a submission is another job's, under a reused id.
+const LONGEST_WAIT_S: i64 = 366 * 86_400;
+
+/// The events of one run.
+#[derive(Debug)]
+pub struct Draft<'a> {
+    /// The most trusted first.
+    pub observations: Vec<JobObservation<'a>>,
+    pub marks: Marks<'a>,
+    /// Set for a record that fits several runs, and so is kept by itself.
+    pub ambiguous: bool,
+}
+
+/// What tells one run from another.
+#[derive(Debug)]
+pub struct Marks<'a> {
+    pub ids: JobRef,
+    pub started_at: Option<UnixSeconds>,
+    pub ended_at: Option<UnixSeconds>,
+    has_ended: bool,
+    state: Option<&'a str>,
+    elapsed_s: Option<i64>,
+    seen_at: Option<UnixSeconds>,
+}
+
+/// Better fits sort later.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Fit {
+    Possible,
+    /// The run's last known moment lies this many seconds before the event's.
+    Follows(Reverse<i64>),
+    SameOutcome,
+    SameStart,
+    Certain,
+}
+
+/// A way to look runs up, so that a job with very many (as scrontab makes) stays cheap.
+#[derive(PartialEq, Eq, Hash)]
+enum Clue {
+    DbIndex(i64),
+    /// A submit, start or end time.
+    Time(UnixSeconds),
+    NoStart,
+}
+
+/// The runs, in order of time.
+pub fn find(mut observations: Vec<JobObservation<'_>>) -> Vec<Draft<'_>> {
+    merge::sort_by_trust(&mut observations);
+    observations.sort_by_key(|seen| {
+        (seen.record.job.submitted_at.is_none(), seen.record.execution.started_at.is_none())
+    });
+    let is_alone = observations.len() == 1;
+    let mut drafts: Vec<Draft<'_>> = Vec::new();
+    let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::default();
+    for seen in observations {
+        let marks = Marks::of(&seen);
+        let candidates: Vec<usize> = match (marks.ids.submitted_at, marks.started_at) {
+            (None, None) => (0..drafts.len()).collect(),
+            (submit, _) => {
+                let clues = marks.clues().chain(submit.is_none().then_some(Clue::NoStart));
+                clues
+                    .filter_map(|clue| by_clue.get(&clue))
+                    .flatten()
+                    .copied()
+                    .sorted()
+                    .dedup()
+                    .collect()
+            }
+        };
+        let fits = candidates.into_iter().filter(|&at| !drafts[at].ambiguous);
+        let best = fits
+            .filter_map(|at| Some((marks.fit(&drafts[at].marks)?, at)))
+            .max_set_by_key(|fit| fit.0);
+        // A sighting of an unended run adds no charge of its own, so it may join any that it fits.
+        let ambiguous = best.len() > 1 && marks.has_ended;
+        let at = best.last().filter(|_| !ambiguous).map_or(drafts.len(), |fit| fit.1);
+        if !is_alone {
+            let no_start =
+                (at == drafts.len() && marks.started_at.is_none()).then_some(Clue::NoStart);
+            for clue in marks.clues().chain(no_start) {
+                let runs = by_clue.entry(clue).or_default();
+                runs.extend((runs.last() != Some(&at)).then_some(at));
+            }
+        }
+        match drafts.get_mut(at) {
+            Some(draft) => {
+                draft.marks.learn(&marks);
+                draft.observations.push(seen);
+            }
+            None => drafts.push(Draft { observations: vec![seen], marks, ambiguous }),
+        }
+    }
+    drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
+    drafts.sort_by_key(|Draft { marks, .. }| {
+        (marks.began_at(), marks.ended_at.is_none(), marks.ended_at)
+    });
+    drafts
+}
+
+impl<'a> Marks<'a> {
+    fn of(seen: &JobObservation<'a>) -> Self {
+        let record: &'a JobEvent = seen.record;
+        let (execution, progress) = (&record.execution, record.progress());
+        Self {
+            ids: record.job.clone(),
+            started_at: execution.started_at.filter(|_| progress != Progress::Waiting),
+            ended_at: execution.ended_at.filter(|_| progress == Progress::Ended),
+            has_ended: progress == Progress::Ended,
+            state: execution.state.as_deref(),
+            elapsed_s: execution.elapsed_s,
+            seen_at: seen.as_of,
+        }
+    }
+
+    fn learn(&mut self, other: &Self) {
+        merge::fill_ids(&mut self.ids, &other.ids);
+        self.started_at = self.started_at.or(other.started_at);
+        self.ended_at = self.ended_at.or(other.ended_at);
+        self.seen_at = self.seen_at.max(other.seen_at);
+        if other.has_ended && !self.has_ended {
+            (self.has_ended, self.state, self.elapsed_s) = (true, other.state, other.elapsed_s);
+        }
+    }
+
+    fn clues(&self) -> impl Iterator<Item = Clue> + use<> {
+        let times = [self.ids.submitted_at, self.started_at, self.ended_at];
+        times.into_iter().flatten().map(Clue::Time).chain(self.ids.db_index.map(Clue::DbIndex))
+    }
+
+    /// When the run began. Slurm 22.05 gives a resized job's second run the start of its first.
+    pub fn began_at(&self) -> Option<UnixSeconds> {
+        self.started_at.max(self.ids.submitted_at).or(self.ended_at)
+    }
+
+    pub fn was_resized(&self) -> bool {
+        self.state == Some(state::RESIZING)
+    }
+
+    fn was_interrupted(&self) -> bool {
+        self.state.and_then(State::find).is_some_and(|state| state.stage == Stage::Interrupted)
+    }
+
+    /// How well the event that has these marks fits `run`.
+    fn fit(&self, run: &Self) -> Option<Fit> {
+        let both_ended = self.has_ended && run.has_ended;
+        let outlives_resize = run.was_resized()
+            && run.ended_at.zip(self.seen_at).is_some_and(|(end, seen)| seen > end);
+        // Parts of an array that are cancelled at different times each get a record.
+        let is_other_part = both_ended
+            && self.ids.array_job_id.and(run.ids.array_job_id).is_some()
+            && self.ids.array_tasks != run.ids.array_tasks;
+        if names_differ(&self.ids, &run.ids) || is_other_part || outlives_resize {
+            return None;
+        }
+        let same_db_index = self.ids.db_index.is_some() && self.ids.db_index == run.ids.db_index;
+        if let (Some(own), Some(theirs)) = (self.ids.submitted_at, run.ids.submitted_at) {
+            // Some sources keep the first submit time through a resize, and move only the start.
+            let is_after_resize = own < theirs
+                && self.started_at == Some(theirs)
+                && self.seen_at > Some(theirs)
+                && run.began_at() == Some(theirs);
+            // A database that was set up anew counts from 1 again.
+            let is_same_row = same_db_index && (own - theirs).abs() <= WIDEST_ZONE_GAP_S;
+            return (own == theirs || is_same_row || is_after_resize).then_some(Fit::Certain);
+        }
+        let ends_differ = differ(&self.ended_at, &run.ended_at);
+        match (self.started_at, run.started_at) {
+            _ if same_db_index => Some(Fit::Certain),
+            _ if ends_differ && (self.was_interrupted() || run.was_interrupted()) => None,
+            (Some(own), Some(theirs)) if own != theirs && Some(own) != run.began_at() => None,
+            (Some(_), Some(_)) if differ(&self.ids.db_index, &run.ids.db_index) => None,
+            _ if self.ended_at.is_some() && self.ended_at == run.ended_at => Some(Fit::Certain),
+            (Some(_), Some(_)) => Some(Fit::SameStart),
+            _ if ends_differ => None,
+            _ if both_ended => {
+                let differs =
+                    differ(&self.state, &run.state) || differ(&self.elapsed_s, &run.elapsed_s);
+                (!differs).then_some(Fit::SameOutcome)
+            }
+            _ => match (self.began_at(), run.began_at()) {
+                (Some(own), Some(theirs)) => {
+                    let follows = !run.has_ended && (0..LONGEST_WAIT_S).contains(&(own - theirs));
+                    follows.then_some(Fit::Follows(Reverse(own - theirs)))
+                }
+                _ => Some(Fit::Possible),
+            },
+        }
+    }
+}
+
+fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+    a.is_some() && b.is_some() && a != b
+}
+
+/// Whether two references cannot be to the same job.
+pub fn names_differ(a: &JobRef, b: &JobRef) -> bool {
+    differ(&a.job_id, &b.job_id) || differ(&a.alias(), &b.alias())
+}

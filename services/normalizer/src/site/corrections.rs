@@ -1,0 +1,172 @@
+//! Operators' corrections, and the rules that those in force make for one cluster.
+
+use std::collections::{BTreeMap, BTreeSet, HashSet};
+
+use sledger_events::{Action, Body, Correction, Event, JobKey, JobRef, RunRef};
+use sledger_slurm::billing::Weights;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::runs::names_differ;
+
+#[derive(Clone, Debug)]
+pub struct Issued {
+    pub id: String,
+    pub cluster: String,
+    pub issued_at: UnixSeconds,
+    pub correction: Correction,
+    pub is_undone: bool,
+}
+
+/// The id is a hash of all the rest, and a refund can be long.
+impl PartialEq for Issued {
+    fn eq(&self, other: &Self) -> bool {
+        self.id == other.id
+    }
+}
+
+/// Every correction in a ledger, oldest first.
+#[derive(Debug, Default)]
+pub struct Corrections(Vec<Issued>);
+
+impl Corrections {
+    pub fn new<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
+        let issued = events.into_iter().filter_map(|event| match &event.body {
+            Body::Correction(correction) => Some(Issued {
+                id: event.short_id(),
+                cluster: event.cluster.clone(),
+                issued_at: event.as_of.unwrap_or(0),
+                correction: (**correction).clone(),
+                is_undone: false,
+            }),
+            _ => None,
+        });
+        let mut all: Vec<Issued> = issued.collect();
+        // The sequence comes first, because a clock can be set back.
+        all.sort_by_key(|issued| (issued.correction.sequence, issued.issued_at, issued.id.clone()));
+        all.dedup();
+        let undone = all.iter().filter_map(|issued| match &issued.correction.action {
+            Action::Undo(undo) => Some(undo.correction.clone()),
+            _ => None,
+        });
+        let undone: HashSet<String> = undone.collect();
+        all.iter_mut().for_each(|issued| issued.is_undone = undone.contains(&issued.id));
+        Self(all)
+    }
+
+    pub fn all(&self) -> &[Issued] {
+        &self.0
+    }
+
+    pub fn in_force(&self) -> impl Iterator<Item = &Issued> {
+        self.0.iter().filter(|issued| !issued.is_undone)
+    }
+
+    pub fn retracted_imports(&self) -> BTreeSet<u32> {
+        let retracted = self.in_force().filter_map(|issued| match &issued.correction.action {
+            Action::Retract(retract) => Some(retract.import_number),
+            _ => None,
+        });
+        retracted.collect()
+    }
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Rebill {
+    pub partition: Option<String>,
+    /// `None` for the partition's own.
+    pub weights: Option<Weights>,
+    pub valid_from: UnixSeconds,
+    valid_until: Option<UnixSeconds>,
+}
+
+/// The corrections of one cluster that act on runs.
+#[derive(Debug, Default)]
+pub struct Rules {
+    issued: Vec<Issued>,
+    /// For each job, the corrections that name it, and which of their runs that is.
+    by_job: BTreeMap<JobKey, Vec<(usize, usize)>>,
+    pub rebills: Vec<Rebill>,
+}
+
+fn named_runs(issued: &Issued) -> &[RunRef] {
+    match &issued.correction.action {
+        Action::SetJob(set) => std::slice::from_ref(&set.run),
+        Action::Refund(refund) => &refund.runs,
+        _ => &[],
+    }
+}
+
+impl Rules {
+    /// Corrections come oldest first.
+    pub fn add(&mut self, issued: &Issued) {
+        if let Action::Rebill(rebill) = &issued.correction.action {
+            self.rebills.push(Rebill {
+                partition: rebill.partition.clone(),
+                weights: rebill
+                    .tres_billing_weights
+                    .as_ref()
+                    .and_then(|weights| weights.parse().ok()),
+                valid_from: rebill.valid_from,
+                valid_until: rebill.valid_until,
+            });
+        }
+        for (index, run) in named_runs(issued).iter().enumerate() {
+            run.job.keys().for_each(|key| {
+                self.by_job.entry(key).or_default().push((self.issued.len(), index))
+            });
+        }
+        self.issued.extend((!named_runs(issued).is_empty()).then(|| issued.clone()));
+    }
+
+    fn runs_named(&self, job: &JobRef) -> impl Iterator<Item = (usize, &RunRef)> {
+        let places = job.keys().filter_map(|key| self.by_job.get(&key)).flatten();
+        places.map(|&(issued, run)| (issued, &named_runs(&self.issued[issued])[run]))
+    }
+
+    /// The corrections that name any run with this job's id.
+    pub fn naming_id(&self, job: &JobRef) -> impl Iterator<Item = &Issued> {
+        self.runs_named(job).map(|(issued, _)| &self.issued[issued])
+    }
+
+    /// The corrections that name one run, oldest first.
+    pub fn naming(
+        &self,
+        job: &JobRef,
+        started_at: Option<UnixSeconds>,
+        is_only_run: bool,
+    ) -> Vec<&Issued> {
+        let is_this_run = |named: &RunRef| match (
+            named.job.submitted_at.zip(job.submitted_at),
+            named.started_at.zip(started_at),
+        ) {
+            _ if names_differ(&named.job, job) => false,
+            (Some((a, b)), _) | (None, Some((a, b))) => a == b,
+            (None, None) => is_only_run,
+        };
+        let found: BTreeSet<usize> = self
+            .runs_named(job)
+            .filter(|(_, run)| is_this_run(run))
+            .map(|(issued, _)| issued)
+            .collect();
+        found.into_iter().map(|issued| &self.issued[issued]).collect()
+    }
+
+    /// The latest rebill that covers a run.
+    pub fn rebill(&self, partition: Option<&str>, started_at: UnixSeconds) -> Option<&Rebill> {
+        self.rebills.iter().rfind(|rebill| {
+            rebill.partition.as_deref().is_none_or(|only| partition == Some(only))
+                && (rebill.valid_from..rebill.valid_until.unwrap_or(UnixSeconds::MAX))
+                    .contains(&started_at)
+        })
+    }
+
+    /// The jobs that are named by a correction which only one of the two has.
+    pub fn jobs_named_differently(&self, other: &Self) -> BTreeSet<JobKey> {
+        let only_in = |a: &Self, b: &Self| -> Vec<JobKey> {
+            let theirs: HashSet<&str> = b.issued.iter().map(|issued| issued.id.as_str()).collect();
+            let own = a.issued.iter().filter(|issued| !theirs.contains(issued.id.as_str()));
+            own.flat_map(named_runs).flat_map(|run| run.job.keys()).collect()
+        };
+        only_in(self, other).into_iter().chain(only_in(other, self)).collect()
+    }
+}

@@ -1,0 +1,260 @@
+//! What is known about each cluster: its dated facts, and the corrections in force.
+
+mod corrections;
+mod inventory;
+mod misnamed;
+mod names;
+mod reach;
+mod timeline;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use corrections::Rules;
+pub use corrections::{Corrections, Issued};
+pub use inventory::Standing;
+use inventory::{Inventory, Statement};
+use itertools::Itertools;
+use names::Names;
+pub use names::Naming;
+pub use reach::Reach;
+pub use sledger_events::Acknowledge as Acknowledgement;
+use sledger_events::{Action, Body, Event, Source, Subject, setting};
+use sledger_slurm::billing::{Formula, Weights};
+use sledger_slurm::release::Release;
+use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::{gres, tres};
+use timeline::{Known, Timeline};
+
+use crate::Finding;
+
+/// The settings by which runs are judged. GresTypes acts only through names and the inventory.
+const JUDGED_SETTINGS: [&str; 4] = [
+    setting::ACCOUNTING_STORAGE_TRES,
+    setting::OVER_TIME_LIMIT,
+    setting::PRIORITY_FLAGS,
+    setting::SLURM_VERSION,
+];
+
+#[derive(Debug, Default)]
+pub struct Sites {
+    by_cluster: BTreeMap<String, Site>,
+    unknown: Site,
+}
+
+impl Sites {
+    pub fn new<'a>(events: impl IntoIterator<Item = &'a Event>, corrections: &Corrections) -> Self {
+        let mut facts: BTreeMap<&str, Vec<Fact<'_>>> = BTreeMap::new();
+        for event in events {
+            if let Body::Fact(fact) = &event.body {
+                facts.entry(&event.cluster).or_default().push((
+                    event.as_of.unwrap_or(0),
+                    event.source,
+                    &fact.subject,
+                ));
+            }
+        }
+        let corrected = corrections.in_force().map(|issued| issued.cluster.as_str());
+        let clusters: BTreeSet<&str> =
+            corrected.chain(facts.keys().copied()).filter(|name| !name.is_empty()).collect();
+        let sites = clusters.into_iter().map(|cluster| {
+            let own = corrections.in_force().filter(|issued| issued.cluster == cluster);
+            (cluster.to_owned(), Site::new(facts.remove(cluster).unwrap_or_default(), own))
+        });
+        Self { by_cluster: sites.collect(), unknown: Site::default() }
+    }
+
+    pub fn get(&self, cluster: &str) -> &Site {
+        self.by_cluster.get(cluster).unwrap_or(&self.unknown)
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (&str, &Site)> {
+        self.by_cluster.iter().map(|(cluster, site)| (cluster.as_str(), site))
+    }
+}
+
+type Fact<'a> = (UnixSeconds, Source, &'a Subject);
+
+#[derive(Debug, Default)]
+pub struct Site {
+    pub(crate) inventory: Inventory,
+    pub(crate) names: Names,
+    pub(crate) rules: Rules,
+    settings: BTreeMap<String, Timeline<String>>,
+    weights: BTreeMap<String, Timeline<Weights>>,
+    tres_names: BTreeMap<u32, Timeline<String>>,
+    /// What is wrong in the facts themselves.
+    pub findings: Vec<Finding>,
+    pub acknowledgements: Vec<Acknowledgement>,
+}
+
+/// Which GPUs a site's job records would list, had the job held any.
+pub(crate) enum GpuTracking<'a> {
+    All,
+    Models(Vec<&'a str>),
+}
+
+impl GpuTracking<'_> {
+    /// `None` asks about GPUs of any model.
+    pub fn covers(&self, model: Option<&str>) -> bool {
+        match self {
+            Self::All => true,
+            Self::Models(models) => model
+                .is_some_and(|model| models.iter().any(|other| other.eq_ignore_ascii_case(model))),
+        }
+    }
+}
+
+fn timelines<K: Ord, T: PartialEq>(
+    statements: Vec<(K, (UnixSeconds, T))>,
+) -> BTreeMap<K, Timeline<T>> {
+    let mut by_key: BTreeMap<K, Vec<_>> = BTreeMap::new();
+    statements
+        .into_iter()
+        .for_each(|(key, statement)| by_key.entry(key).or_default().push(statement));
+    by_key.into_iter().map(|(key, statements)| (key, Timeline::new(statements))).collect()
+}
+
+fn list(text: &str) -> impl Iterator<Item = &str> {
+    text.split(',').map(str::trim).filter(|item| !item.is_empty())
+}
+
+impl Site {
+    fn new<'a>(facts: Vec<Fact<'_>>, corrections: impl Iterator<Item = &'a Issued>) -> Self {
+        let mut site = Self::default();
+        let (mut statements, mut devices, mut settings, mut weights, mut tres_names) =
+            (vec![], vec![], vec![], vec![], vec![]);
+        for (valid_from, source, subject) in facts.into_iter().sorted().dedup() {
+            match subject {
+                Subject::Node(node) => {
+                    let gres = gres::parse(&node.gres).unwrap_or_default();
+                    statements.push(Statement {
+                        valid_from,
+                        source,
+                        nodes: node.nodes.clone(),
+                        gres,
+                    });
+                }
+                Subject::Device(device) => devices.push((valid_from, device)),
+                Subject::Setting(setting) => {
+                    settings.push((setting.key.clone(), (valid_from, setting.value.clone())))
+                }
+                Subject::Tres(tres) => tres_names.push((tres.id, (valid_from, tres.name.clone()))),
+                Subject::Partition(partition) => {
+                    let parsed = partition.tres_billing_weights.parse::<Weights>();
+                    weights.extend(
+                        parsed.map(|parsed| (partition.name.clone(), (valid_from, parsed))),
+                    );
+                }
+            }
+        }
+        (site.settings, site.weights, site.tres_names) =
+            (timelines(settings), timelines(weights), timelines(tres_names));
+
+        let mut node_corrections = Vec::new();
+        for issued in corrections {
+            match &issued.correction.action {
+                Action::GresAlias(alias) => site.names.declare_alias(&alias.alias, &alias.name),
+                Action::SetNodeGres(set) => node_corrections.push(set),
+                Action::Acknowledge(acknowledgement) => {
+                    site.acknowledgements.push(acknowledgement.clone())
+                }
+                _ => site.rules.add(issued),
+            }
+        }
+
+        let ever = |key| {
+            site.settings
+                .get(key)
+                .into_iter()
+                .flat_map(Timeline::values)
+                .flat_map(|value| list(value))
+        };
+        let gres_types: BTreeSet<&str> = ever(setting::GRES_TYPES).collect();
+        let tracked = ever(setting::ACCOUNTING_STORAGE_TRES)
+            .chain(site.tres_names.values().flat_map(Timeline::values).map(String::as_str));
+        let spelled =
+            (tracked.filter(|name| name.starts_with("gres/")).chain(gres_types.iter().copied()))
+                .chain(node_corrections.iter().map(|set| set.gres.as_str()));
+        let spelled: Vec<_> =
+            spelled.flat_map(|text| gres::parse(text).unwrap_or_default()).collect();
+        for gres in spelled.iter().chain(statements.iter().flat_map(|statement| &statement.gres)) {
+            site.names.learn(&gres.name, gres.model.as_deref());
+        }
+        devices
+            .iter()
+            .for_each(|(_, device)| site.names.learn(&device.name, device.model.as_deref()));
+
+        let device_names = devices.iter().map(|(_, device)| device.name.as_str()).collect();
+        site.findings = misnamed::repair(&mut statements, &gres_types, &device_names);
+        site.inventory = Inventory::new(&statements, &devices, &node_corrections, &site.names);
+        site
+    }
+
+    fn setting(&self, key: &str, at: Option<UnixSeconds>) -> Option<Known<&String>> {
+        self.settings.get(key)?.at(at)
+    }
+
+    pub(crate) fn tres_name(&self, id: u32, at: Option<UnixSeconds>) -> Option<&str> {
+        Some(self.tres_names.get(&id)?.at(at)?.value)
+    }
+
+    pub(crate) fn billing_weights(
+        &self,
+        partition: &str,
+        at: UnixSeconds,
+    ) -> Option<Known<&Weights>> {
+        self.weights.get(partition)?.at(Some(at))
+    }
+
+    pub(crate) fn billing_formula(&self, at: UnixSeconds) -> Option<Formula> {
+        Some(Formula::from_priority_flags(self.setting(setting::PRIORITY_FLAGS, Some(at))?.value))
+    }
+
+    /// How long a job may outlive its limit; `None` if for ever.
+    pub(crate) fn over_time_limit_s(&self, at: Option<UnixSeconds>) -> Option<i64> {
+        match self
+            .setting(setting::OVER_TIME_LIMIT, at)
+            .and_then(|known| known.value.split(' ').next())
+        {
+            None | Some("") => Some(0),
+            Some(minutes) => Some(i64::from(minutes.parse::<u32>().ok()?) * 60),
+        }
+    }
+
+    /// The release that the cluster is known to have run at a moment.
+    pub(crate) fn release(&self, at: Option<UnixSeconds>) -> Option<Release> {
+        let known = self.setting(setting::SLURM_VERSION, at).filter(|known| known.is_dated)?;
+        known
+            .value
+            .parse()
+            .ok()
+            .filter(|release: &Release| at.is_some_and(|at| release.existed_at(at)))
+    }
+
+    /// The release that the cluster was last known to run.
+    pub fn latest_release(&self) -> Option<Release> {
+        self.setting(setting::SLURM_VERSION, None)?.value.parse().ok()
+    }
+
+    /// With nothing to say otherwise, a site is taken to track its GPUs.
+    pub(crate) fn gpu_tracking(&self, at: Option<UnixSeconds>) -> GpuTracking<'_> {
+        let tracked = || {
+            let configured = self
+                .setting(setting::ACCOUNTING_STORAGE_TRES, at)
+                .map(|known| known.value.as_str());
+            let in_table = self
+                .tres_names
+                .values()
+                .filter(move |_| configured.is_none())
+                .flat_map(Timeline::values);
+            configured.into_iter().flat_map(list).chain(in_table.map(String::as_str))
+        };
+        let is_known = self.settings.contains_key(setting::ACCOUNTING_STORAGE_TRES)
+            || self.tres_names.contains_key(&1);
+        if !is_known || tracked().any(|name| name.eq_ignore_ascii_case(tres::GPU)) {
+            GpuTracking::All
+        } else {
+            GpuTracking::Models(tracked().filter_map(tres::gpu_model).collect())
+        }
+    }
+}

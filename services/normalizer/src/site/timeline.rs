@@ -1,0 +1,48 @@
+//! A value that changes over time.
+
+use sledger_slurm::time::UnixSeconds;
+
+/// Values with the moments from which they hold. No value is the same as the one before it.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Timeline<T>(Vec<(UnixSeconds, T)>);
+
+#[derive(Clone, Copy)]
+pub struct Known<T> {
+    pub value: T,
+    /// False if the value was first seen after the moment asked about, or that moment is unknown.
+    pub is_dated: bool,
+}
+
+impl<T> Default for Timeline<T> {
+    fn default() -> Self {
+        Self(Vec::new())
+    }
+}
+
+impl<T: PartialEq> Timeline<T> {
+    /// Statements come in order of time, and the first for each moment is kept.
+    pub fn new(statements: impl IntoIterator<Item = (UnixSeconds, T)>) -> Self {
+        let mut values: Vec<_> = statements.into_iter().collect();
+        values.dedup_by_key(|(from, _)| *from);
+        values.dedup_by(|later, earlier| later.1 == earlier.1);
+        Self(values)
+    }
+
+    pub fn at(&self, at: Option<UnixSeconds>) -> Option<Known<&T>> {
+        let begun = self.0.partition_point(|(from, _)| at.is_none_or(|at| *from <= at));
+        let (_, value) = self.0.get(begun.saturating_sub(1))?;
+        Some(Known { value, is_dated: at.is_some() && begun > 0 })
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.iter().map(|(_, value)| value)
+    }
+
+    /// The earliest moment for which `at` may answer differently in `other`.
+    pub fn first_difference(&self, other: &Self) -> Option<UnixSeconds> {
+        let same = self.0.iter().zip(&other.0).take_while(|(a, b)| a == b).count();
+        let next = [self, other].into_iter().filter_map(|timeline| timeline.0.get(same));
+        // The first value also speaks, undated, for all the time before it.
+        next.map(|(from, _)| if same == 0 { UnixSeconds::MIN } else { *from }).min()
+    }
+}

@@ -1,0 +1,301 @@
+//! Steps: which run each belongs to, and what it really held. Steps are never charged.
+
+use std::borrow::Cow;
+
+use sledger_events::{JobRef, StepEvent};
+use sledger_slurm::job_id;
+use sledger_slurm::release::Release;
+use sledger_slurm::state::RESIZING;
+use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::tres::{GPU, MEM, NODE};
+use sledger_slurm::units::{self, Unit};
+
+use crate::gpus::{self, NodeDetail, Pool, Verdict};
+use crate::merge::{self, Record, StepObservation};
+use crate::runs::{self, names_differ};
+use crate::site::Site;
+use crate::{Allocation, Finding, Kind, Origin, Run, Timing, checks, finding};
+
+/// How far outside its run a step may start. A step in the hour that clocks repeat can be an hour off.
+const START_SLACK_S: i64 = 3600;
+
+/// The events of one step.
+pub struct Draft<'a> {
+    pub run: Option<usize>,
+    observations: Vec<StepObservation<'a>>,
+    fits_several_runs: bool,
+}
+
+impl Draft<'_> {
+    pub fn last_sign_of_life(&self) -> Option<UnixSeconds> {
+        self.observations.iter().filter_map(|seen| seen.as_of).max()
+    }
+}
+
+/// The steps, by run and then as sacct lists them. Those with no run come first.
+pub fn find<'a>(
+    observations: Vec<StepObservation<'a>>,
+    runs: &[runs::Draft<'_>],
+) -> Vec<Draft<'a>> {
+    let placed = observations.into_iter().map(|seen| {
+        let run = place(seen.record, runs);
+        // With no run to go by, only its start tells a step from its namesake in another run.
+        let start = seen.record.execution.started_at.filter(|_| run.is_none());
+        ((run, start, job_id::step_order(&seen.record.step)), seen)
+    });
+    let mut placed: Vec<_> = placed.collect();
+    placed.sort_by_key(|(key, _)| *key);
+    let (mut drafts, mut last_key) = (Vec::<Draft<'a>>::new(), None);
+    for (key, seen) in placed {
+        match drafts.last_mut().filter(|_| last_key == Some(key)) {
+            Some(draft) => draft.observations.push(seen),
+            None => drafts.push(Draft {
+                run: key.0,
+                fits_several_runs: key.0.is_none() && key.1.is_none() && !runs.is_empty(),
+                observations: vec![seen],
+            }),
+        }
+        last_key = Some(key);
+    }
+    drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
+    drafts
+}
+
+/// `runs` are in order of time.
+fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
+    // A step that is not in its run's time is at most a few runs away from it.
+    const NEARBY_RUNS: usize = 8;
+    let may_be_in = |&at: &usize| {
+        let run = &runs[at];
+        let never_started = run.marks.started_at.is_none()
+            && run.marks.ids.submitted_at.is_some()
+            && run.marks.ended_at.is_none();
+        !run.ambiguous && !never_started && !names_differ(&step.job, &run.marks.ids)
+    };
+    let start = step.execution.started_at;
+    let begun = runs.partition_point(|run| start.is_none() || run.marks.began_at() <= start);
+    let earlier = (0..begun).rev().take(NEARBY_RUNS);
+    let nearby = || earlier.clone().chain((begun..runs.len()).take(1)).filter(may_be_in);
+    let has_same = |id: fn(&JobRef) -> Option<i64>| {
+        nearby().find(|&at| id(&step.job).is_some() && id(&step.job) == id(&runs[at].marks.ids))
+    };
+    has_same(|job| job.db_index).or_else(|| has_same(|job| job.submitted_at)).or_else(|| {
+        let Some(start) = start else {
+            return nearby().next().filter(|_| nearby().count() == 1);
+        };
+        let is_within = |at: usize, slack_s: i64| {
+            let marks = &runs[at].marks;
+            marks.started_at.is_none_or(|run_start| start >= run_start - slack_s)
+                && marks.ended_at.is_none_or(|end| start <= end + slack_s)
+        };
+        // A step that is over by the time a run begins was in the run before.
+        let is_left_over = |at: usize| {
+            at > 0
+                && step.execution.ended_at.is_some()
+                && step.execution.ended_at <= runs[at - 1].marks.ended_at
+                && step.execution.ended_at > Some(start)
+        };
+        nearby()
+            .find(|&at| is_within(at, 0) && !is_left_over(at))
+            .or_else(|| nearby().find(|&at| is_within(at, START_SLACK_S)))
+    })
+}
+
+#[derive(Debug, PartialEq)]
+pub struct Step<'a> {
+    /// Its index among the job's runs; `None` if its run is not known.
+    pub run: Option<usize>,
+    /// Its events merged, with Slurm's values as recorded.
+    pub record: Cow<'a, StepEvent>,
+    pub timing: Timing,
+    pub allocation: Allocation,
+    /// `None` if unknown, which is not zero.
+    pub gpus: Option<u64>,
+    /// `None` if unknown or impossible.
+    pub total_cpu_ms: Option<i64>,
+    /// Over all its tasks.
+    pub peak_memory_bytes: Option<i64>,
+    /// Its run's state, if that ended and the step's own end was never reported.
+    inherited_state: Option<String>,
+    pub(crate) verdict: Verdict,
+}
+
+impl<'a> Step<'a> {
+    pub fn state(&self) -> Option<&str> {
+        self.inherited_state.as_deref().or(self.record.execution.state.as_deref())
+    }
+
+    pub fn awaits_dated_inventory(&self) -> bool {
+        self.verdict.awaits_dated_inventory
+    }
+
+    pub fn memory_efficiency(&self) -> Option<f64> {
+        memory_efficiency(self.peak_memory_bytes, self.allocation.get(MEM))
+    }
+
+    pub(crate) fn new(
+        draft: Draft<'a>,
+        run: Option<&Run<'_>>,
+        site: &Site,
+        findings: &mut Vec<Finding>,
+    ) -> Self {
+        let first_finding = findings.len();
+        let record = merge::merge(&draft.observations);
+        let execution = &record.execution;
+        // A step's times are shown and never charged, so their oddities are not worth a finding.
+        let timing =
+            Timing::read(execution, record.progress(), draft.last_sign_of_life(), &mut Vec::new());
+        let at = run.and_then(Run::at).or(timing.started_at);
+        let allocation = Allocation::read(execution, false, site, at, findings);
+        // A job's CPU time is the sum of its steps', and one finding for the job is enough.
+        let cpu_findings = if run.is_some_and(|run| {
+            run.total_cpu_ms.is_none() && checks::has_cpu_time(&run.record.execution)
+        }) {
+            &mut Vec::new()
+        } else {
+            &mut *findings
+        };
+        let mut step = Self {
+            run: draft.run,
+            total_cpu_ms: checks::cpu_time(execution, &timing, &allocation, cpu_findings),
+            peak_memory_bytes: peak_memory_bytes(&record),
+            record,
+            timing,
+            allocation,
+            gpus: None,
+            inherited_state: None,
+            verdict: Verdict::default(),
+        };
+        if let Some(run) = run {
+            step.end_with(run);
+        }
+        step.resolve_gpus(run, site, at, findings);
+        checks::doubts(&step.record.execution, findings);
+        if draft.fits_several_runs {
+            let message = "The step has no times, and its job has several runs.".into();
+            findings.push(Finding::new(
+                Kind::RunAmbiguous,
+                "a step with no times",
+                message,
+                "It is listed under no run.",
+            ));
+        }
+        let job = run.map_or(&step.record.job, |run| &run.record.job);
+        finding::attribute(&mut findings[first_finding..], job, Some(&step.record.step), at);
+        step
+    }
+
+    /// Steps go on through a resize, and end with their job otherwise.
+    fn end_with(&mut self, run: &Run<'_>) {
+        if let Some(end) =
+            run.timing.ended_at.filter(|_| !self.timing.has_ended && run.state() != Some(RESIZING))
+        {
+            self.timing.end_at(end.max(self.timing.started_at.unwrap_or(end)));
+            self.inherited_state = run.state().map(str::to_owned);
+        }
+    }
+
+    fn resolve_gpus(
+        &mut self,
+        run: Option<&Run<'_>>,
+        site: &Site,
+        at: Option<UnixSeconds>,
+        findings: &mut Vec<Finding>,
+    ) {
+        self.gpus = self.allocation.get(GPU).or_else(|| self.unrecorded_gpus(run?, site));
+        let no_detail = NodeDetail::default();
+        if self.gpus > Some(0)
+            && let Some(node_list) = self.record.execution.node_list.as_deref()
+            && let Some(pool) =
+                Pool::of(node_list, run.map_or(&no_detail, |run| &run.node_detail), site, at)
+        {
+            self.verdict = pool.apply(&mut self.allocation, node_list, findings);
+        }
+    }
+
+    /// The GPUs of a step whose allocation lists none.
+    fn unrecorded_gpus(&mut self, run: &Run<'_>, site: &Site) -> Option<u64> {
+        let of_the_job = run.gpus?;
+        let execution = &self.record.execution;
+        let nodes = execution.node_list.as_deref();
+        let on_all_nodes = nodes.is_some() && nodes == run.record.execution.node_list.as_deref()
+            || run.allocation.get(NODE) == Some(1);
+        let (count, basis) = match self.record.step.as_str() {
+            _ if of_the_job == 0 => return Some(0),
+            "extern" => {
+                (of_the_job, (Origin::Inferred, "an extern step holds all that its job does"))
+            }
+            // These hold all that the job has on one node, but no GRES was recorded for them before 20.11.
+            "batch" | "interactive" => {
+                match nodes.and_then(|node| run.node_detail.count(node, GPU)) {
+                    Some(count) => {
+                        (count, (Origin::Resolved, "scontrol shows what the job held on its node"))
+                    }
+                    None if on_all_nodes => (
+                        of_the_job,
+                        (Origin::Inferred, "it holds all that the job has on its only node"),
+                    ),
+                    None => return self.would_list_gpus(Release(20, 11), run, site).then_some(0),
+                }
+            }
+            // Before 21.08 a step's GRES were its request, and a step that made none got the job's.
+            _ => return self.would_list_gpus(Release(21, 8), run, site).then_some(0),
+        };
+        if count > 0 {
+            self.allocation.set(GPU, count, basis);
+        }
+        Some(count)
+    }
+
+    fn would_list_gpus(&self, since: Release, run: &Run<'_>, site: &Site) -> bool {
+        let lists_gpus = |tres: &String| tres.contains("gpu");
+        // SubmitLine came with 21.08.
+        let is_recent = run.record.execution.other_fields.contains_key("SubmitLine")
+            || site.release(run.at()).is_some_and(|release| release >= since);
+        is_recent
+            && self.record.execution.alloc_tres.is_some()
+            && run.record.execution.alloc_tres.as_ref().is_some_and(lists_gpus)
+    }
+
+    /// Takes the models that its run's settle, and checks that it fits inside that run.
+    pub(crate) fn learn_from_run(&mut self, run: &Run<'_>, findings: &mut Vec<Finding>) {
+        let (own, of_the_job) = (self.gpus.unwrap_or(0), run.gpus.unwrap_or(0));
+        if own <= of_the_job {
+            for (model, entry) in run.allocation.gpu_models() {
+                let basis =
+                    (entry.origin.max(Origin::Resolved), "its job has too few of other models");
+                gpus::raise_model(
+                    &mut self.allocation,
+                    model,
+                    own.saturating_sub(of_the_job - entry.count.min(of_the_job)),
+                    basis,
+                );
+            }
+        }
+        let first_finding = findings.len();
+        findings.extend(checks::step_within_run(self, run));
+        finding::attribute(
+            &mut findings[first_finding..],
+            &run.record.job,
+            Some(&self.record.step),
+            run.at(),
+        );
+    }
+}
+
+/// MaxRSS is the peak of one task, so it stands for the step only once multiplied.
+fn peak_memory_bytes(step: &StepEvent) -> Option<i64> {
+    let usage = &step.execution.usage;
+    let measured = usage.tres_usage_in_tot.as_deref().and_then(|totals| {
+        let bytes = totals
+            .split(',')
+            .find_map(|entry| entry.strip_prefix("mem=").or(entry.strip_prefix("2=")))?;
+        units::parse(bytes, Unit::One)?.try_into().ok()
+    });
+    let tasks = step.tasks.or((step.step == "batch").then_some(1));
+    measured.or_else(|| usage.max_rss_bytes?.checked_mul(tasks?.into()))
+}
+
+pub fn memory_efficiency(peak_bytes: Option<i64>, allocated_mib: Option<u64>) -> Option<f64> {
+    Some(peak_bytes? as f64 / (allocated_mib.filter(|&mib| mib > 0)? as f64 * 1024.0 * 1024.0))
+}

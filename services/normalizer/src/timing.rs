@@ -1,0 +1,142 @@
+//! When a run or step held its allocation.
+
+use sledger_events::{Execution, JobPhase, Source};
+use sledger_slurm::duration::format_seconds;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::merge::{JobObservation, Progress};
+use crate::{Finding, Kind};
+
+/// What sacct prints as the node list of a job that has none.
+const NO_NODES: &str = "None assigned";
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Timing {
+    /// False for what is waiting or was cancelled unstarted. True even if the times are unknown.
+    pub has_run: bool,
+    pub has_ended: bool,
+    pub started_at: Option<UnixSeconds>,
+    pub ended_at: Option<UnixSeconds>,
+    /// The end or, if there is none, the last sign of life. Known if the start is.
+    pub held_until: Option<UnixSeconds>,
+    pub elapsed_s: Option<i64>,
+    pub suspended_s: i64,
+    /// Those suspensions whose times are known. They are part of `suspended_s`.
+    pub suspensions: Vec<(UnixSeconds, UnixSeconds)>,
+}
+
+impl Timing {
+    pub(crate) fn read(
+        execution: &Execution,
+        progress: Progress,
+        last_sign_of_life: Option<UnixSeconds>,
+        findings: &mut Vec<Finding>,
+    ) -> Self {
+        let has_ended = progress == Progress::Ended;
+        let ended_at = execution.ended_at.filter(|_| has_ended);
+        if progress == Progress::Waiting || never_started(execution) {
+            return Self { has_ended, ended_at, elapsed_s: Some(0), ..Self::default() };
+        }
+        let (elapsed_s, suspended_s) = (execution.elapsed_s, execution.suspended_s);
+        let span_s = elapsed_s.map(|elapsed_s| elapsed_s + suspended_s.unwrap_or(0));
+        let started_at = execution.started_at.or_else(|| Some(ended_at? - span_s?));
+        let ended_at = ended_at.or_else(|| Some(started_at? + span_s?).filter(|_| has_ended));
+        let mut timing =
+            Self { has_run: true, has_ended, started_at, ended_at, elapsed_s, ..Self::default() };
+        timing.suspended_s = suspended_s.unwrap_or(0);
+        let Some(start) = started_at else { return timing };
+
+        if let Some(end) = ended_at {
+            let unexplained_s = end - start - span_s.unwrap_or(end - start);
+            if end < start {
+                let message = format!("It ends {} before it starts.", format_seconds(start - end));
+                findings.push(Finding::new(
+                    Kind::ImpossibleValue,
+                    "End before Start",
+                    message,
+                    "Nothing is charged.",
+                ));
+            } else if suspended_s.is_none() && unexplained_s > 0 {
+                // Slurm takes nothing but suspensions out of Elapsed.
+                timing.suspended_s = unexplained_s;
+            } else if unexplained_s.abs() > 1 {
+                let message = format!(
+                    "From Start to End is {}, but Elapsed and Suspended add up to {}.",
+                    format_seconds(end - start),
+                    format_seconds(end - start - unexplained_s)
+                );
+                let effect = "The time from Start to End is used.";
+                findings.push(Finding::new(
+                    Kind::ImpossibleValue,
+                    "Elapsed does not fit Start and End",
+                    message,
+                    effect,
+                ));
+            }
+        }
+        timing.hold(start, ended_at.or(last_sign_of_life).unwrap_or(start));
+        timing
+    }
+
+    fn hold(&mut self, start: UnixSeconds, until: UnixSeconds) {
+        let span_s = (until - start).max(0);
+        self.suspended_s = self.suspended_s.clamp(0, span_s);
+        (self.started_at, self.held_until) = (Some(start), Some(start + span_s));
+        self.elapsed_s = Some(span_s - self.suspended_s);
+    }
+
+    pub(crate) fn start_at(&mut self, start: UnixSeconds) {
+        self.hold(start, self.held_until.unwrap_or(start));
+    }
+
+    pub(crate) fn end_at(&mut self, end: UnixSeconds) {
+        (self.has_ended, self.ended_at) = (true, Some(end));
+        if let Some(start) = self.started_at {
+            self.hold(start, end);
+        }
+    }
+
+    /// Dates the suspensions, where a source reported the changes themselves.
+    pub(crate) fn date_suspensions(&mut self, observations: &[JobObservation<'_>]) {
+        let (Some(start), Some(until)) = (self.started_at, self.held_until) else { return };
+        let mut changes: Vec<(UnixSeconds, JobPhase)> = observations
+            .iter()
+            .filter(|seen| matches!(seen.source, Source::Controller | Source::Database))
+            .filter(|seen| matches!(seen.record.phase, JobPhase::Suspended | JobPhase::Resumed))
+            .filter_map(|seen| Some((seen.as_of?.clamp(start, until), seen.record.phase)))
+            .collect();
+        changes.sort_unstable();
+        changes.dedup();
+        let mut since = None;
+        for moment in changes.chunk_by(|a, b| a.0 == b.0) {
+            // Both changes in one second leave things as they were.
+            match moment {
+                [(at, JobPhase::Suspended)] => since = since.or(Some(*at)),
+                [(at, _)] => self.suspensions.extend(since.take().map(|since| (since, *at))),
+                _ => {}
+            }
+        }
+        self.suspensions.extend(since.map(|since| (since, until)));
+        self.suspended_s =
+            self.suspended_s.max(self.suspensions.iter().map(|(from, to)| to - from).sum());
+        self.hold(start, until);
+    }
+
+    /// How long memory, nodes and GRES were held. CPUs are held only for `elapsed_s`.
+    pub fn held_s(&self) -> i64 {
+        self.held_until.zip(self.started_at).map_or(0, |(until, start)| until - start)
+    }
+}
+
+/// Before 22.05, a job that was cancelled while it waited got its end as its start.
+fn never_started(execution: &Execution) -> bool {
+    let Execution { started_at, ended_at, .. } = *execution;
+    let took_no_time = execution.elapsed_s.is_none_or(|elapsed_s| elapsed_s == 0)
+        && (started_at.is_none() || started_at == ended_at);
+    let had_nothing = match (execution.node_list.as_deref(), execution.alloc_tres.as_deref()) {
+        (Some(nodes), _) => nodes.eq_ignore_ascii_case(NO_NODES),
+        (None, Some(tres)) => tres.is_empty(),
+        (None, None) => started_at.is_none() && ended_at.is_some(),
+    };
+    took_no_time && had_nothing
+}

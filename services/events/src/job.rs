@@ -102,6 +102,13 @@ records! {
     }
 }
 
+impl MeasuredUsage {
+    /// TotalCPU, or else the sum of its parts.
+    pub fn cpu_ms(&self) -> Option<i64> {
+        self.total_cpu_ms.or_else(|| self.user_cpu_ms?.checked_add(self.system_cpu_ms?))
+    }
+}
+
 /// One name of a job within its cluster: a raw id, an array task or a heterogeneous component.
 ///
 /// Keys sort by id, so jobs that are close in time are close in the store.

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JournalError, Position, Result, damaged, file_path, io_error, position};
+use crate::{JournalError, Position, Result, damaged, file_number_and_offset, file_path, io_error, position};
 
 pub(crate) const FORMAT: u32 = 1;
 const FILE_NAME: &str = "manifest.json";
@@ -52,6 +52,13 @@ impl Manifest {
     /// The position after the last committed block.
     pub fn end(&self) -> Position {
         position(self.committed_bytes.len(), self.committed_bytes.last().copied().unwrap_or(0))
+    }
+
+    /// The manifest of the part before `end`, which is the position of a block or the journal's end.
+    pub fn cut_at(&self, end: Position) -> Self {
+        let (number, offset) = file_number_and_offset(end);
+        let whole_files = self.committed_bytes.iter().copied().take(number.saturating_sub(1));
+        Self { committed_bytes: whole_files.chain([offset]).collect(), ..self.clone() }
     }
 
     pub fn total_bytes(&self) -> u64 {

@@ -5,15 +5,14 @@ use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
-use apache_avro::Uuid;
 use rayon::prelude::*;
 use sledger_events::{Extent, JournalEntry};
 
 use crate::block::Packed;
 use crate::manifest::{self, FORMAT};
 use crate::reader::JournalFile;
-use crate::{JournalError, Manifest, Position, Reader, Result};
-use crate::{file_number_and_offset, file_path, header, io_error, position};
+use crate::{JournalError, Manifest, Reader, Result};
+use crate::{file_path, header, io_error, position};
 
 /// Small enough that fetching one job's events is cheap, and large enough to compress well.
 const ENTRIES_PER_BLOCK: usize = 1024;
@@ -44,7 +43,7 @@ impl Writer {
             // Without a manifest, a torn tail cannot be told from damage to what was acknowledged.
             files.push(recover(file_path(dir, number), committed, known.is_some())?);
         }
-        let id = Uuid::from_bytes(files[0].marker).simple().to_string();
+        let id = new_id()?;
         let mut writer = Self {
             dir: dir.to_owned(),
             manifest: known.unwrap_or(Manifest { format: FORMAT, id, committed_bytes: Vec::new() }),
@@ -98,13 +97,10 @@ impl Writer {
         Ok(())
     }
 
-    /// Copies the journal up to `end`, a block's position, into the new folder `dir`.
-    pub fn copy_until(&self, end: Position, dir: &Path) -> Result<()> {
+    /// Copies as much of the journal as `part` covers into the new folder `dir`.
+    pub fn copy(&self, part: &Manifest, dir: &Path) -> Result<Manifest> {
         fs::create_dir_all(dir).map_err(io_error(dir))?;
-        let (last_number, offset) = file_number_and_offset(end);
-        let mut committed_bytes = Vec::new();
-        for (number, file) in (1..=last_number).zip(&self.reader.files) {
-            let length = if number == last_number { offset } else { file.length };
+        for ((number, &length), file) in (1..).zip(&part.committed_bytes).zip(&self.reader.files) {
             let path = file_path(dir, number);
             let copy = || {
                 let mut copy = File::create_new(&path)?;
@@ -112,11 +108,11 @@ impl Writer {
                 copy.sync_all()
             };
             copy().map_err(io_error(&path))?;
-            committed_bytes.push(length);
         }
         // The two journals go their own ways from here.
-        let id = Uuid::from_bytes(random_marker()?).simple().to_string();
-        Manifest { format: FORMAT, id, committed_bytes }.save(dir)
+        let manifest = Manifest { id: new_id()?, ..part.clone() };
+        manifest.save(dir)?;
+        Ok(manifest)
     }
 
     fn tail(&self) -> &JournalFile {
@@ -132,6 +128,10 @@ impl Writer {
         self.reader.files.push(JournalFile::open(path, length)?);
         Ok(())
     }
+}
+
+fn new_id() -> Result<String> {
+    Ok(format!("{:032x}", u128::from_be_bytes(random_marker()?)))
 }
 
 fn random_marker() -> Result<header::SyncMarker> {

@@ -13,15 +13,6 @@ use crate::runs::{Draft, WIDEST_ZONE_GAP_S};
 use crate::site::Site;
 use crate::{Allocation, Finding, Kind, Origin, Run, Step, Timing, finding};
 
-fn recorded_cpu_ms(execution: &Execution) -> Option<i64> {
-    let usage = &execution.usage;
-    usage.total_cpu_ms.or(usage.user_cpu_ms?.checked_add(usage.system_cpu_ms?))
-}
-
-pub fn has_cpu_time(execution: &Execution) -> bool {
-    recorded_cpu_ms(execution).is_some()
-}
-
 /// The CPU time used, unless the allocation cannot have supplied it.
 pub fn cpu_time(
     execution: &Execution,
@@ -32,7 +23,7 @@ pub fn cpu_time(
     // Room for hardware threads that Slurm does not count, and for work after the recorded end.
     const FACTOR: i128 = 8;
     const GRACE_S: i64 = 600;
-    let total_ms = recorded_cpu_ms(execution);
+    let total_ms = execution.usage.cpu_ms();
     let used_ms = total_ms.max(execution.usage.user_cpu_ms).max(execution.usage.system_cpu_ms)?;
     let (Some(cpus @ 1..), Some(elapsed_s)) = (allocation.get(CPU), timing.elapsed_s) else {
         return total_ms;

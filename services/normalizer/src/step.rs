@@ -11,7 +11,7 @@ use sledger_slurm::tres::{GPU, MEM, NODE};
 use sledger_slurm::units::{self, Unit};
 
 use crate::gpus::{self, NodeDetail, Pool, Verdict};
-use crate::merge::{self, Record, StepObservation};
+use crate::merge::{self, Progress, Record, StepObservation};
 use crate::runs::{self, names_differ};
 use crate::site::Site;
 use crate::{Allocation, Finding, Kind, Origin, Run, Timing, checks, finding};
@@ -125,6 +125,10 @@ impl<'a> Step<'a> {
         self.inherited_state.as_deref().or(self.record.execution.state.as_deref())
     }
 
+    pub fn end_is_inherited(&self) -> bool {
+        self.timing.has_ended && self.record.progress() != Progress::Ended
+    }
+
     pub fn awaits_dated_inventory(&self) -> bool {
         self.verdict.awaits_dated_inventory
     }
@@ -149,7 +153,7 @@ impl<'a> Step<'a> {
         let allocation = Allocation::read(execution, false, site, at, findings);
         // A job's CPU time is the sum of its steps', and one finding for the job is enough.
         let cpu_findings = if run.is_some_and(|run| {
-            run.total_cpu_ms.is_none() && checks::has_cpu_time(&run.record.execution)
+            run.total_cpu_ms.is_none() && run.record.execution.usage.cpu_ms().is_some()
         }) {
             &mut Vec::new()
         } else {

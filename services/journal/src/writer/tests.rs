@@ -2,6 +2,7 @@ use sledger_events::{Content, RejectedRow};
 use tempfile::TempDir;
 
 use super::*;
+use crate::file_number_and_offset;
 
 fn entries(lines: std::ops::Range<u64>) -> Vec<JournalEntry> {
     let entry = |line| JournalEntry {

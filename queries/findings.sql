@@ -1,0 +1,29 @@
+-- What `sledger findings` shows. Both statements select the same findings.
+
+-- name: selected
+SELECT *
+FROM internal.all_findings
+WHERE ($kinds IS NULL OR kind IN internal.items($kinds))
+    AND ($cluster IS NULL OR cluster = $cluster)
+    AND ($cause IS NULL OR cause = $cause)
+    AND ($from IS NULL OR last_at >= $from)
+    AND ($to IS NULL OR occurred_at < $to)
+    AND ($with_acknowledged OR NOT is_acknowledged)
+
+-- name: each
+SELECT
+    kind, cluster, job, step, node, to_timestamp(occurred_at) AS occurred_at,
+    cause, message, effect, is_acknowledged
+FROM ({selected})
+ORDER BY cluster, occurred_at, job_id, job, step, kind, message;
+
+-- name: groups
+SELECT
+    kind, cluster, cause, count(*), count(*) FILTER (is_acknowledged),
+    min(occurred_at), max(last_at), max(occurred_at),
+    to_json(min_by(
+        [concat_ws('.', job, step), message, effect], (occurred_at, job_id, step, message), $examples
+    ))::VARCHAR
+FROM ({selected})
+GROUP BY kind, cluster, cause
+ORDER BY cluster, kind, count(*) DESC, cause;

@@ -1,0 +1,56 @@
+-- The store's position in the journal, and its index of that journal.
+
+-- name: start
+INSERT INTO internal.state VALUES ($version, $journal_id, 0);
+
+-- name: state
+SELECT version, journal_id, position FROM internal.state;
+
+-- name: advance
+UPDATE internal.state SET position = $position;
+
+-- name: start_import
+INSERT INTO internal.imports (import_number, received_at, file, format, timezone)
+VALUES ($number, $received_at, $file, $format, $timezone);
+
+-- name: finish_import
+UPDATE internal.imports
+SET jobs = $jobs, steps = $steps, facts = $facts, new = $new, already_known = $already_known, rejected = $rejected
+WHERE import_number = $number;
+
+-- name: last_import
+SELECT coalesce(max(import_number), 0) FROM internal.imports;
+
+-- name: spans
+SELECT key, alias, import_number, block, start, "end"
+FROM internal.spans
+WHERE cluster = $cluster AND key BETWEEN $least AND $greatest
+    AND key IN (SELECT unnest(internal.items($keys))::UBIGINT);
+
+-- name: site_spans
+SELECT key, alias, import_number, block, start, "end" FROM internal.spans WHERE key = 0;
+
+-- name: repeats
+SELECT block, start, "end"
+FROM internal.repeats
+WHERE noted_at < $before AND import_number NOT IN (SELECT unnest(internal.items($retracted))::UINTEGER)
+    AND block IN (
+        SELECT block FROM internal.spans
+        WHERE import_number IN (SELECT unnest(internal.items($retracted))::UINTEGER)
+    );
+
+-- name: keys_since
+SELECT DISTINCT cluster, key FROM internal.spans WHERE block >= $position AND key > 0;
+
+-- name: keys_of_import
+SELECT cluster, key FROM internal.spans WHERE import_number = $number AND key > 0
+UNION
+SELECT cluster, key
+FROM internal.spans JOIN internal.repeats USING (block)
+WHERE repeats.import_number = $number AND key > 0 AND spans.start < repeats."end" AND repeats.start < spans."end";
+
+-- name: clusters
+SELECT cluster FROM internal.clusters
+UNION SELECT cluster FROM internal.runs
+UNION SELECT cluster FROM internal.steps WHERE run IS NULL
+ORDER BY cluster;

@@ -1,0 +1,115 @@
+-- Replacing families, and the stages that follow from that.
+
+-- name: begin
+BEGIN;
+CREATE OR REPLACE TEMP TABLE changed_nodes (cluster VARCHAR, node VARCHAR, held_from BIGINT, held_until BIGINT);
+CREATE OR REPLACE TEMP TABLE usage_changes (cluster VARCHAR, account VARCHAR, tres VARCHAR, before HUGEINT, after HUGEINT);
+
+-- name: delete_families
+DELETE FROM internal.{table}
+WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
+    AND family IN (SELECT unnest(internal.items($keys))::UBIGINT);
+
+-- name: note_nodes
+INSERT INTO changed_nodes
+SELECT cluster, node, min(held_from), max(held_until)
+FROM internal.holdings
+WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
+    AND family IN (SELECT unnest(internal.items($keys))::UBIGINT)
+GROUP BY ALL;
+
+-- name: note_usage
+INSERT INTO usage_changes
+SELECT cluster, account, tres, if($is_after, 0, seconds), if($is_after, seconds, 0)
+FROM (
+    SELECT cluster, account, tres, sum(internal.tres_seconds(tres, count, started_at, held_until, elapsed_s)) AS seconds
+    FROM internal.charges
+    WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
+        AND family IN (SELECT unnest(internal.items($keys))::UBIGINT)
+    GROUP BY ALL
+);
+
+-- name: usage_changes
+SELECT cluster, account, tres, (sum(after) - sum(before)) / 3600 AS change_hours
+FROM usage_changes
+GROUP BY cluster, account, tres
+HAVING sum(after) <> sum(before)
+ORDER BY ALL;
+
+-- name: node_lists
+SELECT node_list FROM internal.runs WHERE node_list IS NOT NULL AND ($cluster IS NULL OR cluster = $cluster)
+UNION
+SELECT node_list FROM internal.steps WHERE node_list IS NOT NULL AND $with_steps AND ($cluster IS NULL OR cluster = $cluster);
+
+-- name: reached
+SELECT DISTINCT family
+FROM (
+    SELECT cluster, family, started_at, mentions_gres, node_list, partition FROM internal.runs
+    UNION ALL
+    SELECT cluster, family, started_at, mentions_gres, node_list, NULL FROM internal.steps
+)
+WHERE cluster = $cluster
+    AND (started_at IS NULL OR started_at >= $since)
+    AND (mentions_gres OR NOT $with_gres)
+    AND ($partition IS NULL OR partition = $partition)
+    AND ($node_lists IS NULL OR node_list IN (SELECT unnest(internal.items($node_lists))));
+
+-- name: clear_sites
+DELETE FROM internal.clusters;
+DELETE FROM internal.acknowledgements;
+DELETE FROM internal.findings WHERE family = 0;
+
+-- name: add_cluster
+INSERT INTO internal.clusters VALUES ($cluster, $release);
+
+-- name: add_acknowledgement
+INSERT INTO internal.acknowledgements VALUES ($cluster, $kind, $cause, $through);
+
+-- name: mark_retracted
+UPDATE internal.imports SET is_retracted = coalesce(import_number::VARCHAR IN internal.items($numbers), false);
+
+-- name: pending_ranges
+-- An array that had the id before this one was submitted earlier, and its tasks do not count.
+SELECT ranges.cluster, ranges.family, ranges.run, ranges.array_job_id, ranges.array_tasks,
+    if(ranges.is_spent, NULL, ranges.job), string_agg(DISTINCT tasks.array_task_id::VARCHAR, ',')
+FROM internal.runs AS ranges
+LEFT JOIN internal.runs AS tasks
+    ON (tasks.cluster, tasks.array_job_id) = (ranges.cluster, ranges.array_job_id)
+    AND tasks.array_task_id IS NOT NULL
+    AND coalesce(coalesce(tasks.submitted_at, tasks.started_at) >= ranges.submitted_at, true)
+WHERE ranges.array_tasks IS NOT NULL AND ranges.array_task_id IS NULL AND NOT ranges.has_ended AND NOT ranges.has_run
+GROUP BY ALL;
+
+-- name: shrink_range
+UPDATE internal.runs SET job = coalesce($job, job), is_spent = $job IS NULL
+WHERE cluster = $cluster AND family = $family AND run = $run;
+
+-- name: widen_changed_nodes
+-- Nothing changed outside these windows, and no known overallocation crosses their edges.
+CREATE OR REPLACE TEMP TABLE node_windows AS
+WITH changed AS (
+    SELECT cluster, node, min(held_from) AS held_from, max(held_until) AS held_until FROM changed_nodes GROUP BY ALL
+)
+SELECT
+    changed.cluster, changed.node, kinds.tres,
+    least(changed.held_from, min(known.held_from)) AS held_from,
+    greatest(changed.held_until, max(known.held_until)) AS held_until
+FROM changed
+JOIN (SELECT cluster, node, tres FROM internal.holdings UNION SELECT cluster, node, tres FROM internal.overallocations) AS kinds
+    USING (cluster, node)
+LEFT JOIN internal.overallocations AS known
+    ON (known.cluster, known.node, known.tres) = (changed.cluster, changed.node, kinds.tres)
+    AND known.held_from <= changed.held_until AND known.held_until >= changed.held_from
+GROUP BY changed.cluster, changed.node, kinds.tres, changed.held_from, changed.held_until;
+
+DELETE FROM internal.overallocations AS known USING node_windows AS w
+WHERE (known.cluster, known.node, known.tres) = (w.cluster, w.node, w.tres)
+    AND known.held_from >= w.held_from AND known.held_until <= w.held_until;
+
+-- name: holdings_in_windows
+SELECT
+    w.cluster, w.node, w.tres, job,
+    greatest(held.held_from, w.held_from), least(held.held_until, w.held_until), count, capacity
+FROM internal.holdings AS held JOIN node_windows AS w USING (cluster, node, tres)
+WHERE held.held_from < w.held_until AND held.held_until > w.held_from
+ORDER BY w.cluster, w.node, w.tres;

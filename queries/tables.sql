@@ -1,0 +1,94 @@
+-- The store is a cache of the journal. Its tables may change in any release; views.sql is the
+-- contract. Times are epoch seconds, and NULL is unknown.
+CREATE SCHEMA internal;
+
+-- One row: how much of which journal the other tables reflect.
+CREATE TABLE internal.state (version VARCHAR, journal_id VARCHAR, position UBIGINT);
+
+-- Where each job's events lie in the journal. Site facts and corrections are under key 0.
+CREATE TABLE internal.spans (
+    cluster VARCHAR, key UBIGINT, alias UBIGINT, import_number UINTEGER,
+    block UBIGINT, start UINTEGER, "end" UINTEGER
+);
+
+-- Entries that a later import brought again; `noted_at` is the block that says so.
+CREATE TABLE internal.repeats (
+    import_number UINTEGER, noted_at UBIGINT, block UBIGINT, start UINTEGER, "end" UINTEGER
+);
+
+CREATE TABLE internal.imports (
+    import_number UINTEGER, received_at BIGINT, file VARCHAR, format VARCHAR, timezone VARCHAR,
+    jobs BIGINT, steps BIGINT, facts BIGINT, new BIGINT, already_known BIGINT, rejected BIGINT,
+    is_retracted BOOLEAN DEFAULT false
+);
+
+CREATE TABLE internal.rejected_rows (import_number UINTEGER, line UBIGINT, text VARCHAR, reason VARCHAR);
+
+-- What is known of each cluster apart from its jobs.
+CREATE TABLE internal.clusters (cluster VARCHAR, release VARCHAR);
+
+-- A family is a job id with its aliases, named by the least of their keys. It is the unit that is
+-- normalized, and its rows in the next four tables are always replaced together.
+--
+-- Runs and steps begin with the same columns. The four TRES that nearly all have get a column
+-- each, and `tres_origins` lists only what is not as recorded.
+CREATE TABLE internal.runs (
+    cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, job_id UINTEGER,
+    name VARCHAR, account VARCHAR, state VARCHAR, cancelled_by_uid UINTEGER, exit_code VARCHAR,
+    started_at BIGINT, ended_at BIGINT, held_until BIGINT, elapsed_s BIGINT, suspended_s BIGINT,
+    has_ended BOOLEAN, node_list VARCHAR,
+    cpus BIGINT, nodes BIGINT, mem_mib BIGINT, billing BIGINT, gpus BIGINT,
+    other_tres MAP(VARCHAR, BIGINT), tres_origins MAP(VARCHAR, VARCHAR),
+    alloc_tres VARCHAR, alloc_gres VARCHAR, repaired_tres VARCHAR,
+    user_cpu_ms BIGINT, system_cpu_ms BIGINT, total_cpu_ms BIGINT, cpu_time_is_possible BOOLEAN,
+    max_rss_bytes BIGINT, peak_memory_bytes BIGINT, energy_joules BIGINT, tres_usage_in_tot VARCHAR,
+    other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
+    db_index UBIGINT, recorded_account VARCHAR,
+
+    array_job_id UINTEGER, array_task_id UINTEGER, array_tasks VARCHAR,
+    het_job_id UINTEGER, het_job_offset UINTEGER,
+    user_name VARCHAR, uid UINTEGER, group_name VARCHAR, partition VARCHAR, qos VARCHAR,
+    submitted_at BIGINT, eligible_at BIGINT, time_limit_minutes UINTEGER,
+    req_mem VARCHAR, req_mem_mib BIGINT, req_tres VARCHAR, req_gres VARCHAR,
+    suspensions MAP(BIGINT, BIGINT), has_run BOOLEAN, is_charged BOOLEAN, gpus_untracked BOOLEAN,
+    recorded_state VARCHAR, recorded_started_at BIGINT,
+    recorded_ended_at BIGINT, recorded_has_ended BOOLEAN, recorded_elapsed_s BIGINT,
+    recorded_cpus BIGINT, recorded_nodes BIGINT,
+    -- A pending range all of whose tasks have records of their own.
+    is_spent BOOLEAN
+);
+
+CREATE TABLE internal.steps (
+    cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, job_id UINTEGER,
+    name VARCHAR, account VARCHAR, state VARCHAR, cancelled_by_uid UINTEGER, exit_code VARCHAR,
+    started_at BIGINT, ended_at BIGINT, held_until BIGINT, elapsed_s BIGINT, suspended_s BIGINT,
+    has_ended BOOLEAN, node_list VARCHAR,
+    cpus BIGINT, nodes BIGINT, mem_mib BIGINT, billing BIGINT, gpus BIGINT,
+    other_tres MAP(VARCHAR, BIGINT), tres_origins MAP(VARCHAR, VARCHAR),
+    alloc_tres VARCHAR, alloc_gres VARCHAR, repaired_tres VARCHAR,
+    user_cpu_ms BIGINT, system_cpu_ms BIGINT, total_cpu_ms BIGINT, cpu_time_is_possible BOOLEAN,
+    max_rss_bytes BIGINT, peak_memory_bytes BIGINT, energy_joules BIGINT, tres_usage_in_tot VARCHAR,
+    other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
+    db_index UBIGINT, recorded_account VARCHAR,
+
+    step VARCHAR, step_order BIGINT, tasks UINTEGER, end_is_inherited BOOLEAN
+);
+
+-- Family 0 has the findings about the site's own facts.
+CREATE TABLE internal.findings (
+    cluster VARCHAR, family UBIGINT, kind VARCHAR, job VARCHAR, job_id UINTEGER, step VARCHAR,
+    node VARCHAR, occurred_at BIGINT, cause VARCHAR, message VARCHAR, effect VARCHAR
+);
+
+-- How much of a GRES each run provably held on each node.
+CREATE TABLE internal.holdings (
+    cluster VARCHAR, family UBIGINT, node VARCHAR, tres VARCHAR, job VARCHAR,
+    held_from BIGINT, held_until BIGINT, count UBIGINT, capacity UBIGINT
+);
+
+CREATE TABLE internal.overallocations (
+    cluster VARCHAR, node VARCHAR, tres VARCHAR, held_from BIGINT, held_until BIGINT,
+    cause VARCHAR, message VARCHAR, effect VARCHAR
+);
+
+CREATE TABLE internal.acknowledgements (cluster VARCHAR, kind VARCHAR, cause VARCHAR, through BIGINT);

@@ -1,0 +1,157 @@
+-- The views that users query. docs/sql.md describes each column.
+
+CREATE MACRO internal.utc(epoch_s) AS make_timestamp(epoch_s * 1000000);
+
+-- Lists reach queries as one text, with a unit separator between items.
+CREATE MACRO internal.items(list) AS string_split(nullif(list, ''), chr(31));
+
+CREATE MACRO internal.tres_of(cpus, mem_mib, nodes, billing, other_tres) AS list_concat(
+    [
+        {'key': 'cpu', 'value': cpus}, {'key': 'mem', 'value': mem_mib},
+        {'key': 'node', 'value': nodes}, {'key': 'billing', 'value': billing}
+    ],
+    map_entries(other_tres)
+);
+
+-- The seconds from a run's start to `t`, less its dated suspensions.
+CREATE MACRO internal.unsuspended_s(started_at, suspensions, t) AS
+    t - started_at - coalesce(list_sum([least(s.value, t) - least(s.key, t) FOR s IN map_entries(suspensions)]), 0);
+
+-- The seconds that a run had its CPUs up to `t`. A dump does not date a suspension, so that is
+-- spread evenly, in whole seconds that add up exactly however the run is cut into periods.
+CREATE MACRO internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, t) AS CASE
+    WHEN suspended_s = 0 THEN t - started_at
+    WHEN elapsed_s = 0 THEN 0
+    ELSE (internal.unsuspended_s(started_at, suspensions, t)::HUGEINT * elapsed_s
+        // internal.unsuspended_s(started_at, suspensions, held_until))::BIGINT
+END;
+
+-- Each TRES of each run that is charged. Energy is a measurement, and not held over time.
+CREATE VIEW internal.charges AS
+SELECT * EXCLUDE (entry), entry.key AS tres, entry.value AS count
+FROM (
+    SELECT
+        cluster, family, run, account, user_name, partition, qos,
+        started_at, held_until, elapsed_s, suspended_s, suspensions,
+        unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry
+    FROM internal.runs
+    WHERE is_charged AND held_until > started_at
+)
+WHERE entry.value > 0 AND entry.key <> 'energy';
+
+CREATE MACRO internal.tres_seconds(tres, count, started_at, held_until, elapsed_s) AS
+    count::HUGEINT * if(tres = 'cpu', elapsed_s, held_until - started_at);
+
+CREATE VIEW jobs AS
+SELECT
+    cluster, job, job_id::BIGINT AS job_id, user_name, account, partition, qos, name, state,
+    internal.utc(submitted_at) AS submitted_at,
+    internal.utc(started_at) AS started_at,
+    internal.utc(ended_at) AS ended_at,
+    elapsed_s,
+    if(has_run, cpus, 0) AS cpus,
+    if(has_run, nodes, 0) AS nodes,
+    gpus,
+    family AS job_key, run::BIGINT + 1 AS run,
+    array_job_id::BIGINT AS array_job_id, array_task_id::BIGINT AS array_task_id,
+    het_job_id::BIGINT AS het_job_id, het_job_offset::BIGINT AS het_job_offset,
+    uid::BIGINT AS uid, group_name, exit_code,
+    internal.utc(nullif(eligible_at, 0)) AS eligible_at,
+    suspended_s,
+    if(time_limit_minutes < 4294967294, time_limit_minutes::BIGINT * 60, NULL) AS time_limit_s,
+    if(has_run, node_list, NULL) AS node_list,
+    mem_mib, billing, req_mem_mib,
+    if(cpu_time_is_possible, total_cpu_ms, NULL) AS total_cpu_ms,
+    peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
+    energy_joules, is_charged, req_tres,
+    alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres, other_fields
+FROM internal.runs
+WHERE NOT is_spent;
+
+CREATE VIEW steps AS
+SELECT
+    cluster, job, job_id::BIGINT AS job_id, step, state,
+    internal.utc(started_at) AS started_at,
+    internal.utc(ended_at) AS ended_at,
+    elapsed_s, cpus, gpus, max_rss_bytes,
+    family AS job_key, run::BIGINT + 1 AS run,
+    name, exit_code, node_list, nodes, tasks::BIGINT AS tasks, mem_mib,
+    if(cpu_time_is_possible, total_cpu_ms, NULL) AS total_cpu_ms,
+    peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
+    energy_joules,
+    alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres, other_fields
+FROM internal.steps;
+
+CREATE VIEW job_tres AS
+SELECT
+    cluster, job, job_id::BIGINT AS job_id, entry.key AS tres, entry.value AS count,
+    coalesce(tres_origins[entry.key], 'recorded') AS origin,
+    family AS job_key, run::BIGINT + 1 AS run
+FROM (SELECT *, unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry FROM internal.runs)
+WHERE entry.value IS NOT NULL;
+
+CREATE VIEW step_tres AS
+SELECT
+    cluster, job, job_id::BIGINT AS job_id, step, entry.key AS tres, entry.value AS count,
+    coalesce(tres_origins[entry.key], 'recorded') AS origin,
+    family AS job_key, run::BIGINT + 1 AS run
+FROM (SELECT *, unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry FROM internal.steps)
+WHERE entry.value IS NOT NULL;
+
+CREATE VIEW usage_hourly AS
+WITH hours AS (
+    SELECT *, unnest(range(started_at // 3600 * 3600, held_until, 3600)) AS hour_s FROM internal.charges
+), parts AS (
+    SELECT *, greatest(hour_s, started_at) AS a, least(hour_s + 3600, held_until) AS b FROM hours
+)
+SELECT
+    cluster, internal.utc(hour_s) AS hour, account, user_name, partition, qos, tres,
+    sum(count * CASE
+        WHEN tres = 'cpu' THEN
+            internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, b)
+            - internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, a)
+        ELSE b - a
+    END)::BIGINT AS tres_seconds
+FROM parts
+GROUP BY ALL
+HAVING tres_seconds > 0;
+
+CREATE VIEW internal.all_findings AS
+WITH found AS (
+    SELECT
+        kind, cluster, job, step, node, message, job_id, cause, effect,
+        occurred_at, occurred_at AS last_at
+    FROM internal.findings
+    UNION ALL
+    SELECT 'node-overallocated', cluster, NULL, NULL, node, message, NULL, cause, effect, held_from, held_until
+    FROM internal.overallocations
+    UNION ALL
+    SELECT
+        'gres-untracked', cluster, NULL, NULL, NULL,
+        format('The cluster does not record GPUs in its accounting. Runs on nodes that have some: {}.', count(*)),
+        NULL, 'GPUs are not in AccountingStorageTRES', 'Their GPU use is unknown, not zero.',
+        min(started_at), max(held_until)
+    FROM internal.runs
+    WHERE gpus_untracked
+    GROUP BY cluster
+)
+SELECT *, EXISTS (
+    SELECT 1 FROM internal.acknowledgements AS seen
+    WHERE (seen.cluster, seen.kind, seen.cause) = (found.cluster, found.kind, found.cause)
+        AND (found.occurred_at IS NULL OR found.occurred_at <= seen.through)
+) AS is_acknowledged
+FROM found;
+
+CREATE VIEW findings AS
+SELECT
+    kind, cluster, job, step, node, message, job_id::BIGINT AS job_id, cause, effect,
+    internal.utc(occurred_at) AS occurred_at, is_acknowledged
+FROM internal.all_findings;
+
+CREATE VIEW imports AS
+SELECT * REPLACE (import_number::BIGINT AS import_number, internal.utc(received_at) AS received_at)
+FROM internal.imports;
+
+CREATE VIEW rejected_rows AS
+SELECT import_number::BIGINT AS import_number, file, line::BIGINT AS line, reason, text
+FROM internal.rejected_rows JOIN internal.imports USING (import_number);

@@ -1,0 +1,60 @@
+//! What the normalizer is given beside a job's events, and which events still count.
+
+use std::collections::BTreeSet;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use sledger_events::{Content, Event, Extent, JournalEntry};
+use sledger_journal::{Position, Reader};
+use sledger_normalizer::{Corrections, Sites};
+use sledger_store::{Span, Store};
+
+use crate::Result;
+
+#[derive(Default)]
+pub struct Knowledge {
+    pub corrections: Corrections,
+    pub sites: Sites,
+    pub retracted: BTreeSet<u32>,
+    /// By block: entries of retracted imports that another import vouches for.
+    repeats: HashMap<Position, Vec<Extent>>,
+}
+
+impl Knowledge {
+    /// As the journal had it before `before`, and as it would be with `proposed` corrections.
+    pub fn load(store: &Store, journal: &Reader, before: Position, proposed: &[Event]) -> Result<Self> {
+        let mut spans = store.site_spans()?;
+        spans.retain(|span| span.extent.block < before);
+        let entries = read(journal, &spans)?;
+        let events = entries.iter().filter_map(|(_, entry)| event_of(entry));
+        let corrections = Corrections::new(events.chain(proposed));
+        let mut knowledge = Self { retracted: corrections.retracted_imports(), corrections, ..Self::default() };
+        if !knowledge.retracted.is_empty() {
+            for extent in store.repeats(&knowledge.retracted, before)? {
+                knowledge.repeats.entry(extent.block).or_default().push(extent);
+            }
+        }
+        let live = entries.iter().filter(|(extent, entry)| knowledge.counts(*extent, entry));
+        knowledge.sites = Sites::new(live.filter_map(|(_, entry)| event_of(entry)), &knowledge.corrections);
+        Ok(knowledge)
+    }
+
+    /// Whether an entry stands: its import is not retracted, or another brought it too.
+    pub fn counts(&self, extent: Extent, entry: &JournalEntry) -> bool {
+        entry.import_number.is_none_or(|number| !self.retracted.contains(&number))
+            || self.repeats.get(&extent.block).is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
+    }
+}
+
+pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
+    match &entry.content {
+        Content::Event(event) => Some(event),
+        _ => None,
+    }
+}
+
+/// The entries in some spans, each once, in the journal's order.
+pub fn read(journal: &Reader, spans: &[Span]) -> Result<Vec<(Extent, JournalEntry)>> {
+    let extents = spans.iter().map(|span| span.extent).sorted_unstable().dedup().collect_vec();
+    Ok(journal.read_extents(&extents)?.into_iter().flatten().collect())
+}

@@ -1,0 +1,53 @@
+//! The pipeline: append to the journal, project into the store, replay, and ask.
+//!
+//! The journal is the truth and the store a cache. The store catches up whenever it is behind, and
+//! is built anew if it is missing, damaged or of another version. One process writes a ledger at a
+//! time, and readers share it.
+
+mod folder;
+mod import;
+mod knowledge;
+mod project;
+mod reader;
+mod replay;
+mod writer;
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use import::Import;
+pub use reader::{History, Ledger, Sighting};
+pub use replay::{Replay, replay};
+use sledger_journal::JournalError;
+use sledger_store::StoreError;
+pub use writer::Writer;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LedgerError {
+    #[error("there is no ledger in {}. Start one with `sledger import`, or name another with --data", .0.display())]
+    NotFound(PathBuf),
+    #[error("{} is not empty. Name a new folder", .0.display())]
+    NotEmpty(PathBuf),
+    #[error("{}: {error}", path.display())]
+    Io { path: PathBuf, error: io::Error },
+    #[error(transparent)]
+    Journal(#[from] JournalError),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+pub type Result<T> = std::result::Result<T, LedgerError>;
+
+fn io_error(path: &Path) -> impl Fn(io::Error) -> LedgerError {
+    move |error| LedgerError::Io { path: path.to_owned(), error }
+}
+
+/// Told what is being done, how much of it is done, and how much there is.
+pub type Progress<'a> = &'a (dyn Fn(&'static str, u64, u64) + Sync);
+
+/// Throws away a store that turned out to be damaged, so that the next command builds it anew.
+pub fn discard_store(dir: &Path) -> Result<()> {
+    let folder = folder::Folder::new(dir);
+    let _locks = (folder.lock_writer()?, folder.lock_store(folder::Mode::Exclusive)?);
+    folder::remove_store(&folder.store())
+}

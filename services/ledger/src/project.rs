@@ -1,0 +1,179 @@
+//! Projecting the journal into the store: the one path of import, catch-up, correction and replay.
+
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use rayon::prelude::*;
+use sledger_events::{Event, Extent, JobKey};
+use sledger_journal::{Position, Reader};
+use sledger_normalizer::normalize;
+use sledger_store::{FamilyRows, IndexRows, Span, Store};
+
+use crate::knowledge::{Knowledge, event_of};
+use crate::{Progress, Result};
+
+/// These two bound the memory of a batch, whatever the size of the journal.
+const KEYS_AT_ONCE: usize = 1 << 15;
+const EVENT_BYTES_AT_ONCE: u64 = 12 << 20;
+const FAMILIES_PER_TASK: usize = 2048;
+
+/// Adds what the journal has from `from` on to the store's index.
+pub fn index(store: &Store, journal: &Reader, mut from: Position, progress: Progress<'_>) -> Result<()> {
+    let (start, end) = (journal.bytes_before(from), journal.bytes_before(journal.end()));
+    while from < journal.end() {
+        let blocks = journal.read_on(&mut from)?;
+        store.add_to_index(&IndexRows::new(blocks.iter().flatten().map(|(extent, entry)| (*extent, entry))))?;
+        blocks.into_par_iter().for_each(drop);
+        progress("Reading the journal", journal.bytes_before(from) - start, end - start);
+    }
+    Ok(())
+}
+
+/// A job id with its aliases, and where all their events lie.
+pub struct Family {
+    /// In order; the first names the family.
+    pub keys: Vec<JobKey>,
+    pub spans: Vec<Span>,
+}
+
+/// The families that `keys` belong to, in order. A key with no event is a family of its own.
+pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Family>> {
+    let mut spans_of: HashMap<JobKey, Vec<Span>> = keys.iter().map(|&key| (key, Vec::new())).collect();
+    let mut wanted = keys.to_vec();
+    while !wanted.is_empty() {
+        for span in store.spans(cluster, &std::mem::take(&mut wanted))? {
+            spans_of.entry(span.key).or_default().push(span);
+            if let Some(alias) = span.alias.filter(|alias| !spans_of.contains_key(alias)) {
+                spans_of.insert(alias, Vec::new());
+                wanted.push(alias);
+            }
+        }
+    }
+    let mut families = Vec::new();
+    for &key in keys {
+        let (mut family, mut open) = (Family { keys: Vec::new(), spans: Vec::new() }, vec![key]);
+        while let Some(key) = open.pop() {
+            let Some(spans) = spans_of.remove(&key) else { continue };
+            open.extend(spans.iter().filter_map(|span| span.alias));
+            family.keys.push(key);
+            // A span that has two keys is filed under both.
+            family.spans.extend(spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)));
+        }
+        family.keys.sort_unstable();
+        families.extend((!family.keys.is_empty()).then_some(family));
+    }
+    families.sort_unstable_by_key(|family| family.keys[0]);
+    Ok(families)
+}
+
+pub struct Projection<'a> {
+    pub store: &'a Store,
+    pub journal: &'a Reader,
+    /// The position that the store's rows reflect. Its index reaches the journal's end.
+    pub from: Position,
+    /// Whether to keep what changes in usage, for `Store::usage_changes`.
+    pub note_usage: bool,
+    pub progress: Progress<'a>,
+}
+
+impl Projection<'_> {
+    /// Normalizes again all that the new entries, and any `proposed` corrections, touch.
+    pub fn run(&self, proposed: &[Event]) -> Result<()> {
+        let Self { store, journal, from, .. } = *self;
+        let knowledge = Knowledge::load(store, journal, journal.end(), proposed)?;
+        let mut touched: BTreeMap<String, Vec<JobKey>> = BTreeMap::new();
+        let mut touch = |cluster: &str, key| match touched.get_mut(cluster) {
+            Some(keys) => keys.push(key),
+            None => drop(touched.insert(cluster.to_owned(), vec![key])),
+        };
+        store.keys_since(from, &mut touch)?;
+        if !proposed.is_empty() || store.site_spans()?.iter().any(|span| span.extent.block >= from) {
+            if from > 0 {
+                self.touch_what_changed(&Knowledge::load(store, journal, from, &[])?, &knowledge, &mut touch)?;
+            }
+            store.set_sites(&knowledge.sites, &knowledge.retracted)?;
+        }
+
+        let (total, mut done) = (touched.values().map(Vec::len).sum::<usize>() as u64, 0);
+        for (cluster, mut keys) in touched {
+            keys.sort_unstable();
+            keys.dedup();
+            self.project_cluster(&cluster, &keys, &knowledge, &mut |keys| {
+                done += keys as u64;
+                (self.progress)("Normalizing", done.min(total), total);
+            })?;
+        }
+        Ok(store.run_second_stage()?)
+    }
+
+    fn touch_what_changed(&self, before: &Knowledge, now: &Knowledge, touch: &mut impl FnMut(&str, JobKey)) -> Result<()> {
+        for &number in before.retracted.symmetric_difference(&now.retracted) {
+            self.store.keys_of_import(number, &mut *touch)?;
+        }
+        for cluster in before.sites.iter().chain(now.sites.iter()).map(|(cluster, _)| cluster).unique() {
+            for reach in now.sites.get(cluster).reach_since(before.sites.get(cluster)) {
+                self.store.reached(cluster, &reach)?.into_iter().for_each(|key| touch(cluster, key));
+            }
+        }
+        Ok(())
+    }
+
+    /// While the store takes one batch, the other cores normalize the next.
+    fn project_cluster(&self, cluster: &str, keys: &[JobKey], knowledge: &Knowledge, advance: &mut dyn FnMut(usize)) -> Result<()> {
+        let mut ready: Option<(Vec<JobKey>, Vec<FamilyRows>)> = None;
+        let mut store = |ready: Option<(Vec<JobKey>, Vec<FamilyRows>)>| -> Result<()> {
+            if let Some((keys, rows)) = ready {
+                self.store.replace(cluster, &keys, &rows, self.from == 0, self.note_usage)?;
+                advance(keys.len());
+            }
+            Ok(())
+        };
+        let mut done_early: HashSet<JobKey> = HashSet::default();
+        for chunk in keys.chunks(KEYS_AT_ONCE) {
+            let wanted = chunk.iter().copied().filter(|key| !done_early.remove(key)).collect_vec();
+            let families = families(self.store, cluster, &wanted)?;
+            let beyond = families.iter().flat_map(|family| &family.keys).filter(|&key| Some(key) > chunk.last());
+            done_early.extend(beyond);
+
+            let mut rest = &families[..];
+            while !rest.is_empty() {
+                let batch;
+                (batch, rest) = rest.split_at(batch_length(rest));
+                let (journal, mut rows) = (self.journal, Ok(Vec::new()));
+                rayon::in_place_scope(|scope| {
+                    scope.spawn(|_| rows = normalize_batch(journal, cluster, batch, knowledge));
+                    store(ready.take())
+                })?;
+                ready = Some((batch.iter().flat_map(|family| &family.keys).copied().collect(), rows?));
+            }
+        }
+        store(ready)
+    }
+}
+
+/// How many families make a batch; at least one.
+fn batch_length(families: &[Family]) -> usize {
+    let mut bytes = 0;
+    let is_full = |family: &Family| {
+        bytes += family.spans.iter().map(|span| u64::from(span.extent.end - span.extent.start)).sum::<u64>();
+        bytes >= EVENT_BYTES_AT_ONCE
+    };
+    families.iter().position(is_full).map_or(families.len(), |last| last + 1)
+}
+
+fn normalize_batch(journal: &Reader, cluster: &str, families: &[Family], knowledge: &Knowledge) -> Result<Vec<FamilyRows>> {
+    let mut extents: Vec<Extent> = families.iter().flat_map(|family| &family.spans).map(|span| span.extent).collect();
+    extents.sort_unstable();
+    let entries = journal.read_extents(&extents)?;
+    let site = knowledge.sites.get(cluster);
+    let events_of = |span: &Span| {
+        let of_span = extents.binary_search(&span.extent).map_or(&[][..], |at| &entries[at]);
+        of_span.iter().filter(|(extent, entry)| knowledge.counts(*extent, entry)).filter_map(|(_, entry)| event_of(entry))
+    };
+    let rows = families.par_chunks(FAMILIES_PER_TASK).map(|families| {
+        let jobs = families.iter().map(|family| (family.keys[0], normalize(family.spans.iter().flat_map(events_of), site)));
+        FamilyRows::new(cluster, &jobs.collect_vec())
+    });
+    Ok(rows.collect())
+}

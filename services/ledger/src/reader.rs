@@ -1,0 +1,117 @@
+//! Reading a ledger.
+
+use std::path::Path;
+
+use sledger_events::{Event, JobKey};
+use sledger_journal::{Manifest, Position, Reader};
+use sledger_normalizer::{Corrections, Job, normalize};
+use sledger_slurm::time::UnixSeconds;
+use sledger_store::{Access, Store};
+
+use crate::folder::{Folder, Lock, Mode};
+use crate::knowledge::{self, Knowledge, event_of};
+use crate::writer::must_exist;
+use crate::{LedgerError, Progress, Result, Writer, project};
+
+/// A ledger whose store is up to date, and stays so while this is held.
+pub struct Ledger {
+    store: Store,
+    folder: Folder,
+    manifest: Manifest,
+    _lock: Lock,
+}
+
+/// An event, and how it reached the ledger.
+pub struct Sighting {
+    pub event: Event,
+    pub received_at: UnixSeconds,
+    pub import_number: Option<u32>,
+    pub is_retracted: bool,
+}
+
+/// All that the ledger holds about some jobs.
+pub struct History {
+    cluster: String,
+    knowledge: Knowledge,
+    pub families: Vec<Vec<Sighting>>,
+}
+
+impl Ledger {
+    pub fn open(dir: &Path, progress: Progress<'_>) -> Result<Self> {
+        must_exist(dir)?;
+        let mut has_caught_up = false;
+        loop {
+            match Self::open_if_current(dir) {
+                Ok(Some(ledger)) => return Ok(ledger),
+                Err(LedgerError::Store(_)) if !has_caught_up => {}
+                Ok(None) => {}
+                Err(error) => return Err(error),
+            }
+            // Opening to write is what mends a store. Nothing is appended, so no time is needed.
+            Writer::open(dir, 0, progress)?.close()?;
+            has_caught_up = true;
+        }
+    }
+
+    fn open_if_current(dir: &Path) -> Result<Option<Self>> {
+        let folder = Folder::new(dir);
+        let lock = folder.lock_store(Mode::Shared)?;
+        let Some(manifest) = Manifest::load(&folder.journal())? else { return Ok(None) };
+        let store = Store::open(&folder.store(), Access::Read)?;
+        let is_current = store.position_in(&manifest.id)? == Some(manifest.end());
+        Ok(is_current.then(|| Self { store, folder, manifest, _lock: lock }))
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.store
+    }
+
+    pub fn journal_bytes(&self) -> u64 {
+        self.manifest.total_bytes()
+    }
+
+    pub fn store_bytes(&self) -> u64 {
+        self.folder.store().metadata().map_or(0, |file| file.len())
+    }
+
+    fn knowledge(&self) -> Result<(Reader, Knowledge)> {
+        let journal = Reader::open(&self.folder.journal(), &self.manifest)?;
+        let knowledge = Knowledge::load(&self.store, &journal, Position::MAX, &[])?;
+        Ok((journal, knowledge))
+    }
+
+    pub fn corrections(&self) -> Result<Corrections> {
+        Ok(self.knowledge()?.1.corrections)
+    }
+
+    /// The events of the jobs that have `keys`, those of retracted imports too.
+    pub fn history(&self, cluster: &str, keys: &[JobKey]) -> Result<History> {
+        let (journal, knowledge) = self.knowledge()?;
+        let mut families = Vec::new();
+        for family in project::families(&self.store, cluster, keys)? {
+            let entries = knowledge::read(&journal, &family.spans)?;
+            let sightings = entries.iter().filter_map(|(extent, entry)| {
+                Some(Sighting {
+                    event: event_of(entry)?.clone(),
+                    received_at: entry.received_at,
+                    import_number: entry.import_number,
+                    is_retracted: !knowledge.counts(*extent, entry),
+                })
+            });
+            families.extend(Some(sightings.collect::<Vec<_>>()).filter(|family| !family.is_empty()));
+        }
+        Ok(History { cluster: cluster.to_owned(), knowledge, families })
+    }
+}
+
+impl History {
+    pub fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    /// What the normalizer makes of one of `families`, with its reasons.
+    pub fn normalize<'a>(&'a self, family: &'a [Sighting]) -> Job<'a> {
+        let events = family.iter().filter(|sighting| !sighting.is_retracted).map(|sighting| &sighting.event);
+        normalize(events, self.knowledge.sites.get(&self.cluster))
+    }
+}

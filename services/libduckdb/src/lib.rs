@@ -1,0 +1,1 @@
+//! All of this crate is in `build.rs`: depending on it puts DuckDB's library on the link path.

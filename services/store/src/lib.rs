@@ -1,0 +1,113 @@
+//! The store: a DuckDB file that caches what the normalizer makes of the journal.
+//!
+//! It holds nothing that a replay cannot make again. Changes happen in one transaction that also
+//! records the journal position which they reflect. All SQL is in `queries/`.
+
+mod compare;
+mod findings;
+mod index;
+mod project;
+mod report;
+mod rows;
+mod runs;
+mod sacct;
+mod sql;
+mod status;
+
+use std::path::Path;
+
+pub use arrow::array::RecordBatch;
+pub use compare::Comparison;
+use duckdb::{AccessMode, Config, Connection};
+pub use findings::{FindingExample, FindingFilter, FindingGroup};
+pub use index::{IndexRows, Span};
+pub use report::{Dimension, Gaps, REPORTS, Report, ReportRequest};
+pub use rows::FamilyRows;
+pub use runs::{RunFilter, RunSummary};
+pub use sacct::{JobSelector, SacctRequest};
+pub use sql::Sink;
+use sql::{params, statement};
+
+const VERSION: &str = env!("STORE_VERSION");
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store is damaged ({0})")]
+    Damaged(String),
+    #[error("another program has the store open. Close it, and try again ({0})")]
+    InUse(String),
+    #[error("{0}")]
+    Query(String),
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+    /// The receiver of an answer could not take it.
+    #[error(transparent)]
+    Output(#[from] std::io::Error),
+}
+
+impl From<duckdb::Error> for StoreError {
+    fn from(error: duckdb::Error) -> Self {
+        const SIGNS_OF_DAMAGE: [&str; 4] =
+            ["IO Error: Corrupt database", "IO Error: Could not read enough bytes", "Serialization Error", "Data Corruption"];
+        let message = error.to_string();
+        // Later lines quote the query, which can say anything.
+        let first_line = message.lines().next().unwrap_or_default();
+        if SIGNS_OF_DAMAGE.iter().any(|sign| first_line.starts_with(sign)) {
+            Self::Damaged(first_line.to_owned())
+        } else if first_line.starts_with("IO Error: Could not set lock") {
+            Self::InUse(first_line.to_owned())
+        } else {
+            Self::Query(message)
+        }
+    }
+}
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store {
+    connection: Connection,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+}
+
+impl Store {
+    /// Makes an empty store for a journal. Nothing may be at `path`.
+    pub fn create(path: &Path, journal_id: &str) -> Result<Self> {
+        let store = Self::open(path, Access::Write)?;
+        let (tables, views) = (include_str!("../../../queries/tables.sql"), include_str!("../../../queries/views.sql"));
+        store.connection.execute_batch(&["BEGIN;", tables, views].concat())?;
+        store.execute(statement(index::SQL, "start"), &params!["version" => VERSION, "journal_id" => journal_id])?;
+        store.connection.execute_batch("COMMIT")?;
+        Ok(store)
+    }
+
+    pub fn open(path: &Path, access: Access) -> Result<Self> {
+        let config = Config::default().enable_autoload_extension(false)?;
+        let config = match access {
+            // DuckDB would otherwise keep most of the machine's memory as a cache of what it wrote.
+            Access::Write => config.max_memory("640MiB")?,
+            Access::Read => {
+                let spill_dir = std::env::temp_dir().join(format!("sledger-{}", std::process::id()));
+                config.access_mode(AccessMode::ReadOnly)?.with("temp_directory", spill_dir.to_string_lossy())?
+            }
+        };
+        Ok(Self { connection: Connection::open_with_flags(path, config)? })
+    }
+
+    /// How much of the journal is reflected, or `None` if this is another journal's store or was
+    /// built by other rules.
+    pub fn position_in(&self, journal_id: &str) -> Result<Option<u64>> {
+        let (version, id, position): (String, String, u64) = self.one(statement(index::SQL, "state"), &[])?;
+        Ok((version == VERSION && id == journal_id).then_some(position))
+    }
+
+    /// Runs a user's own query, which can touch no file but the store.
+    pub fn query(&self, sql: &str, sink: Sink<'_>) -> Result<()> {
+        self.connection.execute_batch(include_str!("../../../queries/confine.sql"))?;
+        self.stream(sql, &[], sink)
+    }
+}

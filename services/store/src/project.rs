@@ -1,0 +1,154 @@
+//! Changing the store: one transaction in which families are replaced, and the stages across jobs
+//! are redone for what that touched.
+
+use std::collections::BTreeSet;
+
+use arrow::array::RecordBatch;
+use sledger_events::JobKey;
+use sledger_normalizer::{Holding, Reach, Sites, overallocations, still_pending};
+use sledger_slurm::hostlist;
+
+use crate::rows::{Columns, finding_rows};
+use crate::sql::{KeySet, list, params, statement};
+use crate::{FamilyRows, Result, Store, index};
+
+const SQL: &str = include_str!("../../../queries/store/project.sql");
+
+impl Store {
+    pub fn begin(&self) -> Result<()> {
+        Ok(self.connection.execute_batch(statement(SQL, "begin"))?)
+    }
+
+    /// Durable on return, with the journal position that the store now reflects.
+    pub fn commit(&self, position: u64) -> Result<()> {
+        self.execute(statement(index::SQL, "advance"), &params!["position" => position])?;
+        Ok(self.connection.execute_batch("COMMIT")?)
+    }
+
+    pub fn roll_back(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("ROLLBACK")?)
+    }
+
+    /// Leaves everything in the store's own file, and no log beside it.
+    pub fn close(self) -> Result<()> {
+        self.connection.execute_batch("CHECKPOINT")?;
+        Ok(self.connection.close().map_err(|(_, error)| error)?)
+    }
+
+    /// Replaces the rows of the families that have `keys`. With `note_usage`, what that does to
+    /// usage is kept for `usage_changes`.
+    pub fn replace(&self, cluster: &str, keys: &[JobKey], rows: &[FamilyRows], is_fresh: bool, note_usage: bool) -> Result<()> {
+        let keys = KeySet::new(cluster, keys);
+        let note = |is_after: bool, has_holdings: bool| -> Result<()> {
+            if has_holdings {
+                self.execute(statement(SQL, "note_nodes"), &keys.params())?;
+            }
+            if note_usage {
+                self.execute(statement(SQL, "note_usage"), &[&keys.params()[..], &params!["is_after" => is_after]].concat())?;
+            }
+            Ok(())
+        };
+        if !is_fresh {
+            note(false, true)?;
+            for table in ["runs", "steps", "findings", "holdings"] {
+                self.execute(&statement(SQL, "delete_families").replace("{table}", table), &keys.params())?;
+            }
+        }
+        self.append("runs", rows.iter().map(|rows| &rows.runs))?;
+        self.append("steps", rows.iter().map(|rows| &rows.steps))?;
+        self.append("findings", rows.iter().map(|rows| &rows.findings))?;
+        self.append("holdings", rows.iter().map(|rows| &rows.holdings))?;
+        note(true, rows.iter().any(|rows| rows.holdings.num_rows() > 0))
+    }
+
+    /// Hours gained and lost by each account and TRES in this transaction.
+    pub fn usage_changes(&self) -> Result<RecordBatch> {
+        self.table(statement(SQL, "usage_changes"), &[])
+    }
+
+    /// The node lists in the store that include any of `nodes`, as a parameter.
+    pub(crate) fn node_lists_with(&self, nodes: &BTreeSet<String>, cluster: Option<&str>, with_steps: bool) -> Result<String> {
+        let params = params!["cluster" => cluster, "with_steps" => with_steps];
+        let all: Vec<String> = self.map_rows(statement(SQL, "node_lists"), &params, |row| row.get(0))?;
+        let includes_any = |list: &&String| hostlist::expand(list).is_ok_and(|hosts| hosts.iter().any(|host| nodes.contains(host)));
+        Ok(list(all.iter().filter(includes_any)))
+    }
+
+    pub fn reached(&self, cluster: &str, reach: &Reach) -> Result<Vec<JobKey>> {
+        match reach {
+            Reach::Jobs(keys) => Ok(keys.iter().copied().collect()),
+            Reach::Runs { since, with_gres, partition, nodes } => {
+                let node_lists = nodes.as_ref().map(|nodes| self.node_lists_with(nodes, Some(cluster), true)).transpose()?;
+                let params = params![
+                    "cluster" => cluster, "since" => since, "with_gres" => with_gres,
+                    "partition" => partition, "node_lists" => node_lists,
+                ];
+                self.map_rows(statement(SQL, "reached"), &params, |row| row.get(0).map(JobKey))
+            }
+        }
+    }
+
+    /// Replaces what the store shows of site facts and corrections.
+    pub fn set_sites(&self, sites: &Sites, retracted: &BTreeSet<u32>) -> Result<()> {
+        self.connection.execute_batch(statement(SQL, "clear_sites"))?;
+        self.execute(statement(SQL, "mark_retracted"), &params!["numbers" => list(retracted)])?;
+        for (cluster, site) in sites.iter() {
+            let release = site.latest_release().map(|release| release.to_string());
+            self.execute(statement(SQL, "add_cluster"), &params!["cluster" => cluster, "release" => release])?;
+            for seen in &site.acknowledgements {
+                let params = params!["cluster" => cluster, "kind" => seen.kind, "cause" => seen.cause, "through" => seen.through];
+                self.execute(statement(SQL, "add_acknowledgement"), &params)?;
+            }
+            let findings: Vec<_> = site.findings.iter().map(|finding| (JobKey::SITE, finding)).collect();
+            self.append("findings", [&finding_rows(cluster, &findings)])?;
+        }
+        Ok(())
+    }
+
+    /// Redoes what depends on several families.
+    pub fn run_second_stage(&self) -> Result<()> {
+        self.shrink_pending_ranges()?;
+        self.find_overallocations()
+    }
+
+    fn shrink_pending_ranges(&self) -> Result<()> {
+        type Range = (String, u64, u32, u32, String, Option<String>, Option<String>);
+        for (cluster, family, run, array, tasks, shown, known) in self.rows::<Range>(statement(SQL, "pending_ranges"), &[])? {
+            let known = known.iter().flat_map(|known| known.split(',')).filter_map(|task| task.parse().ok()).collect();
+            let job = still_pending(&tasks, &known).map(|tasks| format!("{array}_[{tasks}]"));
+            if job != shown {
+                self.execute(statement(SQL, "shrink_range"), &params!["cluster" => cluster, "family" => family, "run" => run, "job" => job])?;
+            }
+        }
+        Ok(())
+    }
+
+    fn find_overallocations(&self) -> Result<()> {
+        self.connection.execute_batch(statement(SQL, "widen_changed_nodes"))?;
+        let (mut found, mut cluster, mut holdings) = (Vec::new(), String::new(), Vec::<Holding>::new());
+        let mut sweep = |cluster: &String, holdings: &mut Vec<Holding>| {
+            found.extend(overallocations(holdings).into_iter().map(|period| (cluster.clone(), period)));
+            holdings.clear();
+        };
+        self.map_rows(statement(SQL, "holdings_in_windows"), &[], |row| {
+            let (of_cluster, node, tres, job, from, until, count, capacity): (String, _, _, _, _, _, _, _) = row.try_into()?;
+            if holdings.first().is_none_or(|first| (&cluster, &first.node, &first.tres) != (&of_cluster, &node, &tres)) {
+                sweep(&cluster, &mut holdings);
+                cluster = of_cluster;
+            }
+            holdings.push(Holding { node, tres, job, from, until, count, capacity });
+            Ok(())
+        })?;
+        sweep(&cluster, &mut holdings);
+        let rows = Columns::of(&found)
+            .text("cluster", |(cluster, _)| cluster.as_str())
+            .text("node", |(_, period)| period.finding.node.as_deref())
+            .text("tres", |(_, period)| period.tres.as_str())
+            .int("held_from", |(_, period)| period.finding.at)
+            .int("held_until", |(_, period)| period.until)
+            .text("cause", |(_, period)| period.finding.cause.as_str())
+            .text("message", |(_, period)| period.finding.message.as_str())
+            .text("effect", |(_, period)| period.finding.effect.as_str());
+        self.append("overallocations", [&rows.finish()])
+    }
+}

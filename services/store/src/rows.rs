@@ -1,0 +1,316 @@
+//! The normalizer's results as Arrow batches, in the columns of `queries/tables.sql`.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, BooleanArray, Int64Array, Int64Builder, MapBuilder, RecordBatch};
+use arrow::array::{StringArray, StringBuilder, UInt32Array, UInt64Array};
+use sledger_events::{Execution, JobKey, JobRef};
+use sledger_normalizer::{Allocation, Finding, Job, Origin, Run, Step, Timing};
+use sledger_slurm::job_id;
+use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
+
+/// Builds a batch column by column from a slice of rows.
+pub(crate) struct Columns<'a, R> {
+    rows: &'a [R],
+    columns: Vec<(&'static str, ArrayRef)>,
+}
+
+macro_rules! column_kinds {
+    ($($method:ident: $value:ty => $array:ty,)*) => {$(
+        pub fn $method<V: Into<Option<$value>>>(self, name: &'static str, get: impl Fn(&'a R) -> V) -> Self {
+            let array: $array = self.rows.iter().map(|row| get(row).into()).collect();
+            self.with(name, Arc::new(array))
+        }
+    )*};
+}
+
+impl<'a, R> Columns<'a, R> {
+    pub fn of(rows: &'a [R]) -> Self {
+        Self { rows, columns: Vec::new() }
+    }
+
+    column_kinds! {
+        text: &'a str => StringArray,
+        flag: bool => BooleanArray,
+        int: i64 => Int64Array,
+        uint: u32 => UInt32Array,
+        ulong: u64 => UInt64Array,
+    }
+
+    fn with(mut self, name: &'static str, array: ArrayRef) -> Self {
+        self.columns.push((name, array));
+        self
+    }
+
+    fn count(self, name: &'static str, get: impl Fn(&'a R) -> Option<u64>) -> Self {
+        self.int(name, |row| get(row).and_then(|count| i64::try_from(count).ok()))
+    }
+
+    fn owned_text(self, name: &'static str, get: impl Fn(&'a R) -> Option<String>) -> Self {
+        let array: StringArray = self.rows.iter().map(get).collect();
+        self.with(name, Arc::new(array))
+    }
+
+    fn map<K, V, KB, VB, I>(self, name: &'static str, (keys, values): (KB, VB), get: impl Fn(&'a R) -> I) -> Self
+    where
+        KB: arrow::array::ArrayBuilder + Extend<Option<K>>,
+        VB: arrow::array::ArrayBuilder + Extend<Option<V>>,
+        I: Iterator<Item = (K, V)>,
+    {
+        let mut builder = MapBuilder::new(None, keys, values);
+        for row in self.rows {
+            for (key, value) in get(row) {
+                builder.keys().extend([Some(key)]);
+                builder.values().extend([Some(value)]);
+            }
+            builder.append(true).expect("each key has a value");
+        }
+        self.with(name, Arc::new(builder.finish()))
+    }
+
+    pub fn finish(self) -> RecordBatch {
+        RecordBatch::try_from_iter(self.columns).expect("each column has a value for each row")
+    }
+}
+
+/// The rows of some families of one cluster.
+pub struct FamilyRows {
+    pub(crate) runs: RecordBatch,
+    pub(crate) steps: RecordBatch,
+    pub(crate) findings: RecordBatch,
+    pub(crate) holdings: RecordBatch,
+}
+
+/// What a run's row and a step's row have in common.
+struct Held<'a, T> {
+    own: &'a T,
+    family: JobKey,
+    run: Option<usize>,
+    job: &'a JobRef,
+    label: &'a str,
+    account: Option<&'a str>,
+    state: Option<&'a str>,
+    execution: &'a Execution,
+    timing: &'a Timing,
+    allocation: &'a Allocation,
+    gpus: Option<u64>,
+    cpu_time_is_possible: bool,
+    peak_memory_bytes: Option<i64>,
+    mentions_gres: bool,
+    awaits_dated_inventory: bool,
+}
+
+impl FamilyRows {
+    pub fn new(cluster: &str, families: &[(JobKey, Job<'_>)]) -> Self {
+        let label_of = |job: &Job<'_>| -> Vec<String> {
+            let orphans = job.steps.iter().take_while(|step| step.run.is_none());
+            job.runs.iter().map(|run| &run.record.job).chain(orphans.map(|step| &step.record.job)).map(JobRef::label).collect()
+        };
+        let labels: Vec<Vec<String>> = families.iter().map(|(_, job)| label_of(job)).collect();
+        let (mut runs, mut steps) = (Vec::new(), Vec::new());
+        for ((family, job), labels) in families.iter().zip(&labels) {
+            runs.extend(job.runs.iter().enumerate().map(|(index, run)| held_by_run(*family, index, run, &labels[index])));
+            steps.extend(job.steps.iter().enumerate().map(|(index, step)| {
+                let label = &labels[step.run.unwrap_or(job.runs.len() + index)];
+                held_by_step(*family, step, step.run.map(|run| &job.runs[run]), label)
+            }));
+        }
+        let findings: Vec<_> = families.iter().flat_map(|(family, job)| job.findings.iter().map(|finding| (*family, finding))).collect();
+        let holdings: Vec<_> = families.iter().flat_map(|(family, job)| job.holdings.iter().map(|holding| (*family, holding))).collect();
+        Self {
+            runs: run_columns(shared_columns(cluster, &runs)).finish(),
+            steps: step_columns(shared_columns(cluster, &steps)).finish(),
+            findings: finding_rows(cluster, &findings),
+            holdings: Columns::of(&holdings)
+                .text("cluster", |_| cluster)
+                .ulong("family", |(family, _)| family.0)
+                .text("node", |(_, holding)| holding.node.as_str())
+                .text("tres", |(_, holding)| holding.tres.as_str())
+                .text("job", |(_, holding)| holding.job.as_str())
+                .int("held_from", |(_, holding)| holding.from)
+                .int("held_until", |(_, holding)| holding.until)
+                .ulong("count", |(_, holding)| holding.count)
+                .ulong("capacity", |(_, holding)| holding.capacity)
+                .finish(),
+        }
+    }
+}
+
+/// Whether what the site calls its GRES and TRES can matter to a record.
+fn mentions_gres(execution: &Execution, requests: [&Option<String>; 2]) -> bool {
+    let lists = requests.into_iter().chain([&execution.alloc_tres, &execution.alloc_gres]);
+    let is_plain = |entry: &str| [CPU, MEM, NODE, BILLING, ""].contains(&entry.split('=').next().unwrap_or(entry));
+    !lists.flatten().all(|list| list.split(',').all(is_plain))
+}
+
+fn held_by_run<'a>(family: JobKey, index: usize, run: &'a Run<'a>, label: &'a str) -> Held<'a, Run<'a>> {
+    let record = &*run.record;
+    Held {
+        own: run,
+        family,
+        run: Some(index),
+        job: &record.job,
+        label,
+        account: run.account(),
+        state: run.state(),
+        execution: &record.execution,
+        timing: &run.timing,
+        allocation: &run.allocation,
+        gpus: run.gpus,
+        cpu_time_is_possible: run.total_cpu_ms.is_some(),
+        peak_memory_bytes: run.peak_memory_bytes,
+        mentions_gres: mentions_gres(&record.execution, [&record.req_tres, &record.req_gres])
+            || !record.node_gres.is_empty()
+            || run.gpus != Some(0)
+            || run.allocation.is_repaired,
+        awaits_dated_inventory: run.awaits_dated_inventory,
+    }
+}
+
+fn held_by_step<'a>(family: JobKey, step: &'a Step<'a>, run: Option<&'a Run<'a>>, label: &'a str) -> Held<'a, Step<'a>> {
+    let execution = &step.record.execution;
+    Held {
+        own: step,
+        family,
+        run: step.run,
+        job: run.map_or(&step.record.job, |run| &run.record.job),
+        label,
+        account: run.and_then(Run::account).or(execution.account.as_deref()),
+        state: step.state(),
+        execution,
+        timing: &step.timing,
+        allocation: &step.allocation,
+        gpus: step.gpus,
+        cpu_time_is_possible: step.total_cpu_ms.is_some(),
+        peak_memory_bytes: step.peak_memory_bytes,
+        mentions_gres: mentions_gres(execution, [&None, &None]),
+        awaits_dated_inventory: step.awaits_dated_inventory(),
+    }
+}
+
+fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'a, Held<'a, T>> {
+    let texts = || (StringBuilder::new(), StringBuilder::new());
+    Columns::of(rows)
+        .text("cluster", |_| cluster)
+        .ulong("family", |row| row.family.0)
+        .uint("run", |row| row.run.map(|run| run as u32))
+        .text("job", |row| row.label)
+        .uint("job_id", |row| row.job.raw_id())
+        .text("name", |row| row.execution.name.as_deref())
+        .text("account", |row| row.account)
+        .text("state", |row| row.state)
+        .uint("cancelled_by_uid", |row| row.execution.cancelled_by_uid)
+        .text("exit_code", |row| row.execution.exit_code.as_deref())
+        .int("started_at", |row| row.timing.started_at)
+        .int("ended_at", |row| row.timing.ended_at)
+        .int("held_until", |row| row.timing.held_until)
+        .int("elapsed_s", |row| row.timing.elapsed_s)
+        .int("suspended_s", |row| row.timing.suspended_s)
+        .flag("has_ended", |row| row.timing.has_ended)
+        .text("node_list", |row| row.execution.node_list.as_deref())
+        .count("cpus", |row| row.allocation.get(CPU))
+        .count("nodes", |row| row.allocation.get(NODE))
+        .count("mem_mib", |row| row.allocation.get(MEM))
+        .count("billing", |row| row.allocation.get(BILLING))
+        .count("gpus", |row| row.gpus)
+        .map("other_tres", (StringBuilder::new(), Int64Builder::new()), |row| {
+            let others = row.allocation.entries().iter().filter(|tres| ![CPU, MEM, NODE, BILLING].contains(&tres.name.as_str()));
+            others.map(|tres| (tres.name.as_str(), tres.count.cast_signed()))
+        })
+        .map("tres_origins", texts(), |row| {
+            let derived = row.allocation.entries().iter().filter(|tres| tres.origin != Origin::Recorded);
+            derived.map(|tres| (tres.name.as_str(), tres.origin.name()))
+        })
+        .text("alloc_tres", |row| row.execution.alloc_tres.as_deref())
+        .text("alloc_gres", |row| row.execution.alloc_gres.as_deref())
+        .owned_text("repaired_tres", |row| row.allocation.is_repaired.then(|| row.allocation.to_text()))
+        .int("user_cpu_ms", |row| row.execution.usage.user_cpu_ms)
+        .int("system_cpu_ms", |row| row.execution.usage.system_cpu_ms)
+        .int("total_cpu_ms", |row| row.execution.usage.cpu_ms())
+        .flag("cpu_time_is_possible", |row| row.cpu_time_is_possible)
+        .int("max_rss_bytes", |row| row.execution.usage.max_rss_bytes)
+        .int("peak_memory_bytes", |row| row.peak_memory_bytes)
+        .int("energy_joules", |row| row.execution.usage.energy_joules)
+        .text("tres_usage_in_tot", |row| row.execution.usage.tres_usage_in_tot.as_deref())
+        .map("other_fields", texts(), |row| row.execution.other_fields.iter())
+        .flag("mentions_gres", |row| row.mentions_gres)
+        .flag("awaits_dated_inventory", |row| row.awaits_dated_inventory)
+        .ulong("db_index", |row| row.job.db_index.map(i64::cast_unsigned))
+        .text("recorded_account", |row| row.execution.account.as_deref())
+}
+
+fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<'a, Run<'a>>> {
+    columns
+        .uint("array_job_id", |row| row.job.array_job_id)
+        .uint("array_task_id", |row| row.job.array_task_id)
+        .text("array_tasks", |row| row.job.array_tasks.as_deref())
+        .uint("het_job_id", |row| row.job.het_job_id)
+        .uint("het_job_offset", |row| row.job.het_job_offset)
+        .text("user_name", |row| row.own.record.user_name.as_deref())
+        .uint("uid", |row| row.own.record.uid)
+        .text("group_name", |row| row.own.record.group_name.as_deref())
+        .text("partition", |row| row.own.record.partition.as_deref())
+        .text("qos", |row| row.own.record.qos.as_deref())
+        .int("submitted_at", |row| row.job.submitted_at)
+        .int("eligible_at", |row| row.own.record.eligible_at)
+        .uint("time_limit_minutes", |row| row.own.record.time_limit_minutes)
+        .text("req_mem", |row| row.own.record.req_mem.as_deref())
+        .count("req_mem_mib", |row| row.own.requested_memory_mib())
+        .text("req_tres", |row| row.own.record.req_tres.as_deref())
+        .text("req_gres", |row| row.own.record.req_gres.as_deref())
+        .map("suspensions", (Int64Builder::new(), Int64Builder::new()), |row| row.timing.suspensions.iter().copied())
+        .flag("has_run", |row| row.timing.has_run)
+        .flag("is_charged", |row| row.own.is_charged)
+        .flag("gpus_untracked", |row| row.own.gpus_untracked)
+        .text("recorded_state", |row| row.execution.state.as_deref())
+        .int("recorded_started_at", |row| row.own.recorded_timing.started_at.or(row.execution.started_at))
+        .int("recorded_ended_at", |row| row.own.recorded_timing.ended_at)
+        .flag("recorded_has_ended", |row| row.own.recorded_timing.has_ended)
+        .int("recorded_elapsed_s", |row| row.own.recorded_timing.elapsed_s)
+        .int("recorded_cpus", |row| row.execution.cpus.map(i64::from))
+        .int("recorded_nodes", |row| row.execution.nodes.map(i64::from))
+        .flag("is_spent", |_| false)
+}
+
+fn step_columns<'a>(columns: Columns<'a, Held<'a, Step<'a>>>) -> Columns<'a, Held<'a, Step<'a>>> {
+    columns
+        .text("step", |row| row.own.record.step.as_str())
+        .int("step_order", |row| job_id::step_order(&row.own.record.step))
+        .uint("tasks", |row| row.own.record.tasks)
+        .flag("end_is_inherited", |row| row.own.end_is_inherited())
+}
+
+pub(crate) fn finding_rows(cluster: &str, findings: &[(JobKey, &Finding)]) -> RecordBatch {
+    Columns::of(findings)
+        .text("cluster", |_| cluster)
+        .ulong("family", |(family, _)| family.0)
+        .text("kind", |(_, finding)| finding.kind.name())
+        .text("job", |(_, finding)| finding.job.as_deref())
+        .uint("job_id", |(_, finding)| finding.job_id)
+        .text("step", |(_, finding)| finding.step.as_deref())
+        .text("node", |(_, finding)| finding.node.as_deref())
+        .int("occurred_at", |(_, finding)| finding.at)
+        .text("cause", |(_, finding)| finding.cause.as_str())
+        .text("message", |(_, finding)| finding.message.as_str())
+        .text("effect", |(_, finding)| finding.effect.as_str())
+        .finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Store;
+
+    /// The appender goes by position, and would put a value in the wrong column without a word.
+    #[test]
+    fn batches_have_their_tables_columns_in_order() {
+        let store = Store::create(":memory:".as_ref(), "journal").unwrap();
+        let FamilyRows { runs, steps, findings, holdings } = FamilyRows::new("lab", &[]);
+        let names = |batch: &RecordBatch| batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
+
+        for (table, batch) in [("runs", runs), ("steps", steps), ("findings", findings), ("holdings", holdings)] {
+            let stored = store.table(&format!("FROM internal.{table}"), &[]).unwrap();
+            assert_eq!(names(&batch), names(&stored));
+        }
+    }
+}

@@ -1,0 +1,134 @@
+//! Running the statements in `queries/`.
+
+use std::fmt::Display;
+
+use arrow::array::RecordBatch;
+use duckdb::{Row, Statement, ToSql};
+use itertools::Itertools;
+use sledger_events::JobKey;
+
+use crate::{Result, Store};
+
+/// Takes an answer batch by batch. It gets at least one, so that it always learns the columns.
+pub type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> std::io::Result<()>;
+
+/// Values by name. A statement takes those that it has a `$name` for.
+pub type Params<'a> = [(&'a str, &'a dyn ToSql)];
+
+macro_rules! params {
+    ($($name:literal => $value:expr),* $(,)?) => { [$(($name, &$value as &dyn duckdb::ToSql)),*] };
+}
+pub(crate) use params;
+
+/// What follows `-- name: NAME` in a file of several statements.
+pub fn statement(file: &'static str, name: &str) -> &'static str {
+    let mut sections = file.split("-- name: ").skip(1).filter_map(|section| section.split_once('\n'));
+    sections.find(|(title, _)| *title == name).expect("the statement is in its file").1
+}
+
+/// A list as `internal.items` reads it.
+pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
+    items.into_iter().join("\x1f")
+}
+
+/// A filter: NULL if there is nothing to filter by.
+pub fn list_or_null(items: &[impl Display]) -> Option<String> {
+    (!items.is_empty()).then(|| list(items))
+}
+
+/// Some of a cluster's jobs. The bounds let DuckDB skip nearly all of a table.
+pub struct KeySet<'a> {
+    cluster: &'a str,
+    keys: String,
+    least: u64,
+    greatest: u64,
+}
+
+impl<'a> KeySet<'a> {
+    pub fn new(cluster: &'a str, keys: &[JobKey]) -> Self {
+        let numbers = || keys.iter().map(|key| key.0);
+        let (least, greatest) = numbers().minmax().into_option().unwrap_or_default();
+        Self { cluster, keys: list(numbers()), least, greatest }
+    }
+
+    pub fn params(&self) -> [(&str, &dyn ToSql); 4] {
+        params!["cluster" => self.cluster, "keys" => self.keys, "least" => self.least, "greatest" => self.greatest]
+    }
+}
+
+impl Store {
+    fn with_statement<T>(
+        &self,
+        sql: &str,
+        params: &Params<'_>,
+        run: impl FnOnce(&mut Statement<'_>, &[&dyn ToSql]) -> Result<T>,
+    ) -> Result<T> {
+        let mut statement = self.connection.prepare(sql)?;
+        let mut values = Vec::new();
+        for index in 1..=statement.parameter_count() {
+            let name = statement.parameter_name(index)?;
+            let found = params.iter().find(|(given, _)| *given == name);
+            values.push(found.ok_or(duckdb::Error::InvalidParameterName(name))?.1);
+        }
+        run(&mut statement, &values)
+    }
+
+    pub(crate) fn execute(&self, sql: &str, params: &Params<'_>) -> Result<usize> {
+        self.with_statement(sql, params, |statement, values| Ok(statement.execute(values)?))
+    }
+
+    pub(crate) fn map_rows<T>(
+        &self,
+        sql: &str,
+        params: &Params<'_>,
+        read: impl FnMut(&Row<'_>) -> duckdb::Result<T>,
+    ) -> Result<Vec<T>> {
+        self.with_statement(sql, params, |statement, values| Ok(statement.query_map(values, read)?.try_collect()?))
+    }
+
+    pub(crate) fn rows<T>(&self, sql: &str, params: &Params<'_>) -> Result<Vec<T>>
+    where
+        T: for<'a> TryFrom<&'a Row<'a>, Error = duckdb::Error>,
+    {
+        self.map_rows(sql, params, |row| row.try_into())
+    }
+
+    pub(crate) fn one<T>(&self, sql: &str, params: &Params<'_>) -> Result<T>
+    where
+        T: for<'a> TryFrom<&'a Row<'a>, Error = duckdb::Error>,
+    {
+        Ok(self.rows(sql, params)?.pop().ok_or(duckdb::Error::QueryReturnedNoRows)?)
+    }
+
+    pub(crate) fn stream(&self, sql: &str, params: &Params<'_>, sink: Sink<'_>) -> Result<()> {
+        self.with_statement(sql, params, |statement, values| {
+            let batches = statement.stream_arrow(values)?;
+            let mut if_empty = Some(RecordBatch::new_empty(batches.get_schema()));
+            for batch in batches {
+                if_empty = None;
+                sink(batch?)?;
+            }
+            Ok(if_empty.map_or(Ok(()), sink)?)
+        })
+    }
+
+    /// A small answer, in one piece.
+    pub(crate) fn table(&self, sql: &str, params: &Params<'_>) -> Result<RecordBatch> {
+        let mut batches = Vec::new();
+        self.stream(sql, params, &mut |batch| {
+            batches.push(batch);
+            Ok(())
+        })?;
+        Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
+    }
+
+    pub(crate) fn append<'a>(&self, table: &str, batches: impl IntoIterator<Item = &'a RecordBatch>) -> Result<()> {
+        let mut batches = batches.into_iter().filter(|batch| batch.num_rows() > 0).peekable();
+        if batches.peek().is_some() {
+            let mut appender = self.connection.appender_to_db(table, "internal")?;
+            batches.try_for_each(|batch| appender.append_record_batch(batch.clone()))?;
+            appender.flush()?;
+        }
+        Ok(())
+    }
+}

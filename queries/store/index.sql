@@ -54,3 +54,6 @@ SELECT cluster FROM internal.clusters
 UNION SELECT cluster FROM internal.runs
 UNION SELECT cluster FROM internal.steps WHERE run IS NULL
 ORDER BY cluster;
+
+-- name: indexed_clusters
+SELECT DISTINCT cluster FROM internal.spans WHERE key > 0 ORDER BY cluster;

@@ -30,7 +30,8 @@ fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
         hasher.write(&fs::read(path)?);
         return Ok(());
     }
-    let mut paths: Vec<_> = fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
+    let mut paths: Vec<_> =
+        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
     paths.sort();
     paths.iter().try_for_each(|path| hash(path, hasher))
 }

@@ -6,7 +6,9 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{JournalError, Position, Result, damaged, file_number_and_offset, file_path, io_error, position};
+use crate::{
+    JournalError, Position, Result, damaged, file_number_and_offset, file_path, io_error, position,
+};
 
 pub(crate) const FORMAT: u32 = 1;
 const FILE_NAME: &str = "manifest.json";

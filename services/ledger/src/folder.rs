@@ -100,18 +100,30 @@ fn put_up_sign(dir: &Path, name: &str) -> io::Result<(PathBuf, File)> {
     let path = dir.join(format!("{name}.{id}.holder"));
     let mut file = File::create(&path)?;
     file.try_lock()?;
-    let mut words = std::env::args_os().skip(1).take(4).map(|word| word.to_string_lossy().chars().take(40).collect::<String>());
+    let mut words = std::env::args_os()
+        .skip(1)
+        .take(4)
+        .map(|word| word.to_string_lossy().chars().take(40).collect::<String>());
     write!(file, "process {id} (sledger {})", words.join(" "))?;
     Ok((path, file))
 }
 
 fn holders(dir: &Path, name: &str) -> String {
     let signs = fs::read_dir(dir).into_iter().flatten().flatten().filter(|entry| {
-        entry.file_name().to_str().is_some_and(|file| file.starts_with(name) && file.ends_with(".holder"))
+        entry
+            .file_name()
+            .to_str()
+            .is_some_and(|file| file.starts_with(name) && file.ends_with(".holder"))
     });
-    let is_alive = |path: &PathBuf| File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
-    let alive = signs.map(|entry| entry.path()).filter(is_alive).filter_map(|path| fs::read_to_string(path).ok());
-    Some(alive.sorted().join(" and ")).filter(|names| !names.is_empty()).unwrap_or_else(|| "another process".into())
+    let is_alive =
+        |path: &PathBuf| File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
+    let alive = signs
+        .map(|entry| entry.path())
+        .filter(is_alive)
+        .filter_map(|path| fs::read_to_string(path).ok());
+    Some(alive.sorted().join(" and "))
+        .filter(|names| !names.is_empty())
+        .unwrap_or_else(|| "another process".into())
 }
 
 /// DuckDB's write-ahead log.

@@ -2,7 +2,9 @@
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use sledger_events::{Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey, RejectedRow};
+use sledger_events::{
+    Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey, RejectedRow,
+};
 
 use crate::knowledge::{self, Knowledge, event_of};
 use crate::{Result, Writer};
@@ -18,7 +20,12 @@ impl<'a> Writer<'a> {
     pub fn import(&mut self, file: ImportStarted) -> Result<Import<'_, 'a>> {
         let number = self.store.last_import()? + 1;
         self.append(Some(number), [Content::ImportStarted(file)])?;
-        Ok(Import { knowledge: self.knowledge()?, writer: self, number, counts: ImportFinished::default() })
+        Ok(Import {
+            knowledge: self.knowledge()?,
+            writer: self,
+            number,
+            counts: ImportFinished::default(),
+        })
     }
 }
 
@@ -39,15 +46,27 @@ impl Import<'_, '_> {
             *if is_new { &mut self.counts.new } else { &mut self.counts.already_known } += 1;
         }
         self.counts.rejected += rejected.len() as u64;
-        let new = events.into_iter().zip(is_new).filter(|(_, is_new)| *is_new).map(|(event, _)| Content::Event(event));
-        let rest = rejected.into_iter().map(Content::Rejected).chain(repeats.into_iter().map(Content::Repeated));
+        let new = events
+            .into_iter()
+            .zip(is_new)
+            .filter(|(_, is_new)| *is_new)
+            .map(|(event, _)| Content::Event(event));
+        let rest = rejected
+            .into_iter()
+            .map(Content::Rejected)
+            .chain(repeats.into_iter().map(Content::Repeated));
         self.writer.append(Some(self.number), new.chain(rest))
     }
 
     /// Says which events are new, and where other imports have put the rest.
     fn sift(&self, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
-        let key_of = |event: &Event| event.job().and_then(|job| job.keys().next()).unwrap_or(JobKey::SITE);
-        let keys = events.iter().map(|event| (event.cluster.as_str(), key_of(event))).dedup().into_group_map();
+        let key_of =
+            |event: &Event| event.job().and_then(|job| job.keys().next()).unwrap_or(JobKey::SITE);
+        let keys = events
+            .iter()
+            .map(|event| (event.cluster.as_str(), key_of(event)))
+            .dedup()
+            .into_group_map();
         let mut spans = Vec::new();
         for (cluster, keys) in keys {
             spans.extend(self.writer.store.spans(cluster, &keys)?);
@@ -59,7 +78,8 @@ impl Import<'_, '_> {
             .filter_map(|(extent, entry)| Some((event_of(entry)?, (*extent, entry.import_number))))
             .collect();
 
-        let (mut seen, mut repeats) = (HashSet::with_capacity_and_hasher(events.len(), Default::default()), Vec::new());
+        let (mut seen, mut repeats) =
+            (HashSet::with_capacity_and_hasher(events.len(), Default::default()), Vec::new());
         let is_new = events.iter().map(|event| match known.get(event) {
             Some(&(extent, import_number)) => {
                 repeats.extend((import_number != Some(self.number)).then_some(extent));
@@ -68,7 +88,11 @@ impl Import<'_, '_> {
             None => seen.insert(event),
         });
         let is_new = is_new.collect();
-        let joined = repeats.into_iter().sorted_unstable().dedup().coalesce(|mut a, b| if a.absorb(b) { Ok(a) } else { Err((a, b)) });
+        let joined = repeats
+            .into_iter()
+            .sorted_unstable()
+            .dedup()
+            .coalesce(|mut a, b| if a.absorb(b) { Ok(a) } else { Err((a, b)) });
         Ok((is_new, joined.collect()))
     }
 

@@ -22,27 +22,37 @@ pub struct Knowledge {
 
 impl Knowledge {
     /// As the journal had it before `before`, and as it would be with `proposed` corrections.
-    pub fn load(store: &Store, journal: &Reader, before: Position, proposed: &[Event]) -> Result<Self> {
+    pub fn load(
+        store: &Store,
+        journal: &Reader,
+        before: Position,
+        proposed: &[Event],
+    ) -> Result<Self> {
         let mut spans = store.site_spans()?;
         spans.retain(|span| span.extent.block < before);
         let entries = read(journal, &spans)?;
         let events = entries.iter().filter_map(|(_, entry)| event_of(entry));
         let corrections = Corrections::new(events.chain(proposed));
-        let mut knowledge = Self { retracted: corrections.retracted_imports(), corrections, ..Self::default() };
+        let mut knowledge =
+            Self { retracted: corrections.retracted_imports(), corrections, ..Self::default() };
         if !knowledge.retracted.is_empty() {
             for extent in store.repeats(&knowledge.retracted, before)? {
                 knowledge.repeats.entry(extent.block).or_default().push(extent);
             }
         }
         let live = entries.iter().filter(|(extent, entry)| knowledge.counts(*extent, entry));
-        knowledge.sites = Sites::new(live.filter_map(|(_, entry)| event_of(entry)), &knowledge.corrections);
+        knowledge.sites =
+            Sites::new(live.filter_map(|(_, entry)| event_of(entry)), &knowledge.corrections);
         Ok(knowledge)
     }
 
     /// Whether an entry stands: its import is not retracted, or another brought it too.
     pub fn counts(&self, extent: Extent, entry: &JournalEntry) -> bool {
         entry.import_number.is_none_or(|number| !self.retracted.contains(&number))
-            || self.repeats.get(&extent.block).is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
+            || self
+                .repeats
+                .get(&extent.block)
+                .is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
     }
 }
 

@@ -19,11 +19,18 @@ const EVENT_BYTES_AT_ONCE: u64 = 12 << 20;
 const FAMILIES_PER_TASK: usize = 2048;
 
 /// Adds what the journal has from `from` on to the store's index.
-pub fn index(store: &Store, journal: &Reader, mut from: Position, progress: Progress<'_>) -> Result<()> {
+pub fn index(
+    store: &Store,
+    journal: &Reader,
+    mut from: Position,
+    progress: Progress<'_>,
+) -> Result<()> {
     let (start, end) = (journal.bytes_before(from), journal.bytes_before(journal.end()));
     while from < journal.end() {
         let blocks = journal.read_on(&mut from)?;
-        store.add_to_index(&IndexRows::new(blocks.iter().flatten().map(|(extent, entry)| (*extent, entry))))?;
+        store.add_to_index(&IndexRows::new(
+            blocks.iter().flatten().map(|(extent, entry)| (*extent, entry)),
+        ))?;
         blocks.into_par_iter().for_each(drop);
         progress("Reading the journal", journal.bytes_before(from) - start, end - start);
     }
@@ -39,7 +46,8 @@ pub struct Family {
 
 /// The families that `keys` belong to, in order. A key with no event is a family of its own.
 pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Family>> {
-    let mut spans_of: HashMap<JobKey, Vec<Span>> = keys.iter().map(|&key| (key, Vec::new())).collect();
+    let mut spans_of: HashMap<JobKey, Vec<Span>> =
+        keys.iter().map(|&key| (key, Vec::new())).collect();
     let mut wanted = keys.to_vec();
     while !wanted.is_empty() {
         for span in store.spans(cluster, &std::mem::take(&mut wanted))? {
@@ -58,7 +66,9 @@ pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Fam
             open.extend(spans.iter().filter_map(|span| span.alias));
             family.keys.push(key);
             // A span that has two keys is filed under both.
-            family.spans.extend(spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)));
+            family.spans.extend(
+                spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)),
+            );
         }
         family.keys.sort_unstable();
         families.extend((!family.keys.is_empty()).then_some(family));
@@ -88,9 +98,14 @@ impl Projection<'_> {
             None => drop(touched.insert(cluster.to_owned(), vec![key])),
         };
         store.keys_since(from, &mut touch)?;
-        if !proposed.is_empty() || store.site_spans()?.iter().any(|span| span.extent.block >= from) {
+        if !proposed.is_empty() || store.site_spans()?.iter().any(|span| span.extent.block >= from)
+        {
             if from > 0 {
-                self.touch_what_changed(&Knowledge::load(store, journal, from, &[])?, &knowledge, &mut touch)?;
+                self.touch_what_changed(
+                    &Knowledge::load(store, journal, from, &[])?,
+                    &knowledge,
+                    &mut touch,
+                )?;
             }
             store.set_sites(&knowledge.sites, &knowledge.retracted)?;
         }
@@ -107,20 +122,36 @@ impl Projection<'_> {
         Ok(store.run_second_stage()?)
     }
 
-    fn touch_what_changed(&self, before: &Knowledge, now: &Knowledge, touch: &mut impl FnMut(&str, JobKey)) -> Result<()> {
+    fn touch_what_changed(
+        &self,
+        before: &Knowledge,
+        now: &Knowledge,
+        touch: &mut impl FnMut(&str, JobKey),
+    ) -> Result<()> {
         for &number in before.retracted.symmetric_difference(&now.retracted) {
             self.store.keys_of_import(number, &mut *touch)?;
         }
-        for cluster in before.sites.iter().chain(now.sites.iter()).map(|(cluster, _)| cluster).unique() {
+        for cluster in
+            before.sites.iter().chain(now.sites.iter()).map(|(cluster, _)| cluster).unique()
+        {
             for reach in now.sites.get(cluster).reach_since(before.sites.get(cluster)) {
-                self.store.reached(cluster, &reach)?.into_iter().for_each(|key| touch(cluster, key));
+                self.store
+                    .reached(cluster, &reach)?
+                    .into_iter()
+                    .for_each(|key| touch(cluster, key));
             }
         }
         Ok(())
     }
 
     /// While the store takes one batch, the other cores normalize the next.
-    fn project_cluster(&self, cluster: &str, keys: &[JobKey], knowledge: &Knowledge, advance: &mut dyn FnMut(usize)) -> Result<()> {
+    fn project_cluster(
+        &self,
+        cluster: &str,
+        keys: &[JobKey],
+        knowledge: &Knowledge,
+        advance: &mut dyn FnMut(usize),
+    ) -> Result<()> {
         let mut ready: Option<(Vec<JobKey>, Vec<FamilyRows>)> = None;
         let mut store = |ready: Option<(Vec<JobKey>, Vec<FamilyRows>)>| -> Result<()> {
             if let Some((keys, rows)) = ready {
@@ -133,7 +164,10 @@ impl Projection<'_> {
         for chunk in keys.chunks(KEYS_AT_ONCE) {
             let wanted = chunk.iter().copied().filter(|key| !done_early.remove(key)).collect_vec();
             let families = families(self.store, cluster, &wanted)?;
-            let beyond = families.iter().flat_map(|family| &family.keys).filter(|&key| Some(key) > chunk.last());
+            let beyond = families
+                .iter()
+                .flat_map(|family| &family.keys)
+                .filter(|&key| Some(key) > chunk.last());
             done_early.extend(beyond);
 
             let mut rest = &families[..];
@@ -145,7 +179,8 @@ impl Projection<'_> {
                     scope.spawn(|_| rows = normalize_batch(journal, cluster, batch, knowledge));
                     store(ready.take())
                 })?;
-                ready = Some((batch.iter().flat_map(|family| &family.keys).copied().collect(), rows?));
+                ready =
+                    Some((batch.iter().flat_map(|family| &family.keys).copied().collect(), rows?));
             }
         }
         store(ready)
@@ -156,23 +191,38 @@ impl Projection<'_> {
 fn batch_length(families: &[Family]) -> usize {
     let mut bytes = 0;
     let is_full = |family: &Family| {
-        bytes += family.spans.iter().map(|span| u64::from(span.extent.end - span.extent.start)).sum::<u64>();
+        bytes += family
+            .spans
+            .iter()
+            .map(|span| u64::from(span.extent.end - span.extent.start))
+            .sum::<u64>();
         bytes >= EVENT_BYTES_AT_ONCE
     };
     families.iter().position(is_full).map_or(families.len(), |last| last + 1)
 }
 
-fn normalize_batch(journal: &Reader, cluster: &str, families: &[Family], knowledge: &Knowledge) -> Result<Vec<FamilyRows>> {
-    let mut extents: Vec<Extent> = families.iter().flat_map(|family| &family.spans).map(|span| span.extent).collect();
+fn normalize_batch(
+    journal: &Reader,
+    cluster: &str,
+    families: &[Family],
+    knowledge: &Knowledge,
+) -> Result<Vec<FamilyRows>> {
+    let mut extents: Vec<Extent> =
+        families.iter().flat_map(|family| &family.spans).map(|span| span.extent).collect();
     extents.sort_unstable();
     let entries = journal.read_extents(&extents)?;
     let site = knowledge.sites.get(cluster);
     let events_of = |span: &Span| {
         let of_span = extents.binary_search(&span.extent).map_or(&[][..], |at| &entries[at]);
-        of_span.iter().filter(|(extent, entry)| knowledge.counts(*extent, entry)).filter_map(|(_, entry)| event_of(entry))
+        of_span
+            .iter()
+            .filter(|(extent, entry)| knowledge.counts(*extent, entry))
+            .filter_map(|(_, entry)| event_of(entry))
     };
     let rows = families.par_chunks(FAMILIES_PER_TASK).map(|families| {
-        let jobs = families.iter().map(|family| (family.keys[0], normalize(family.spans.iter().flat_map(events_of), site)));
+        let jobs = families.iter().map(|family| {
+            (family.keys[0], normalize(family.spans.iter().flat_map(events_of), site))
+        });
         FamilyRows::new(cluster, &jobs.collect_vec())
     });
     Ok(rows.collect())

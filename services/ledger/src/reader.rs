@@ -98,7 +98,8 @@ impl Ledger {
                     is_retracted: !knowledge.counts(*extent, entry),
                 })
             });
-            families.extend(Some(sightings.collect::<Vec<_>>()).filter(|family| !family.is_empty()));
+            families
+                .extend(Some(sightings.collect::<Vec<_>>()).filter(|family| !family.is_empty()));
         }
         Ok(History { cluster: cluster.to_owned(), knowledge, families })
     }
@@ -111,7 +112,8 @@ impl History {
 
     /// What the normalizer makes of one of `families`, with its reasons.
     pub fn normalize<'a>(&'a self, family: &'a [Sighting]) -> Job<'a> {
-        let events = family.iter().filter(|sighting| !sighting.is_retracted).map(|sighting| &sighting.event);
+        let events =
+            family.iter().filter(|sighting| !sighting.is_retracted).map(|sighting| &sighting.event);
         normalize(events, self.knowledge.sites.get(&self.cluster))
     }
 }

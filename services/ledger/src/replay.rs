@@ -56,18 +56,25 @@ pub fn replay(dir: &Path, options: &Replay, progress: Progress<'_>) -> Result<Op
     built
 }
 
-fn build(folder: &Folder, manifest: &Manifest, old: &Path, progress: Progress<'_>) -> Result<Option<Comparison>> {
+fn build(
+    folder: &Folder,
+    manifest: &Manifest,
+    old: &Path,
+    progress: Progress<'_>,
+) -> Result<Option<Comparison>> {
     let journal = Reader::open(&folder.journal(), manifest)?;
     folder::remove_store(&folder.next_store())?;
     let store = Store::create(&folder.next_store(), &manifest.id)?;
     store.begin()?;
     project::index(&store, &journal, 0, progress)?;
-    Projection { store: &store, journal: &journal, from: 0, note_usage: false, progress }.run(&[])?;
+    Projection { store: &store, journal: &journal, from: 0, note_usage: false, progress }
+        .run(&[])?;
     store.commit(journal.end())?;
-    let comparison = old.exists().then(|| store.compare_with(old)).transpose().unwrap_or_else(|error| {
-        tracing::warn!("the old store cannot be compared with the new: {error}");
-        None
-    });
+    let comparison =
+        old.exists().then(|| store.compare_with(old)).transpose().unwrap_or_else(|error| {
+            tracing::warn!("the old store cannot be compared with the new: {error}");
+            None
+        });
     store.close()?;
     Ok(comparison)
 }

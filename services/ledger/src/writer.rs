@@ -35,7 +35,8 @@ impl<'a> Writer<'a> {
         let locks = [folder.lock_writer()?, folder.lock_store(Mode::Exclusive)?];
         let journal = sledger_journal::Writer::open(&folder.journal())?;
         let (store, projected) = open_store(&folder, &journal)?;
-        let mut writer = Self { store, journal, projected, in_transaction: false, now, progress, _locks: locks };
+        let mut writer =
+            Self { store, journal, projected, in_transaction: false, now, progress, _locks: locks };
         if projected < writer.journal.reader().end() {
             writer.begin()?;
             project::index(&writer.store, writer.journal.reader(), projected, progress)?;
@@ -69,7 +70,11 @@ impl<'a> Writer<'a> {
         Ok(())
     }
 
-    pub(crate) fn append(&mut self, import_number: Option<u32>, contents: impl IntoIterator<Item = Content>) -> Result<()> {
+    pub(crate) fn append(
+        &mut self,
+        import_number: Option<u32>,
+        contents: impl IntoIterator<Item = Content>,
+    ) -> Result<()> {
         self.begin()?;
         let entry = |content| JournalEntry { received_at: self.now, import_number, content };
         let entries: Vec<JournalEntry> = contents.into_iter().map(entry).collect();
@@ -138,10 +143,16 @@ pub(crate) fn must_exist(dir: &Path) -> Result<()> {
 fn open_store(folder: &Folder, journal: &sledger_journal::Writer) -> Result<(Store, Position)> {
     let (path, manifest) = (folder.store(), journal.manifest());
     if path.exists() {
-        let opened = Store::open(&path, Access::Write).and_then(|store| Ok((store.position_in(&manifest.id)?, store)));
+        let opened = Store::open(&path, Access::Write)
+            .and_then(|store| Ok((store.position_in(&manifest.id)?, store)));
         let reason = match opened {
-            Ok((Some(position), store)) if position <= manifest.end() => return Ok((store, position)),
-            Ok((Some(_), _)) => "it holds more than the journal does, as after restoring an older journal".to_owned(),
+            Ok((Some(position), store)) if position <= manifest.end() => {
+                return Ok((store, position));
+            }
+            Ok((Some(_), _)) => {
+                "it holds more than the journal does, as after restoring an older journal"
+                    .to_owned()
+            }
             Ok((None, _)) => "it was built by another version, or from another journal".to_owned(),
             Err(error @ StoreError::InUse(_)) => return Err(error.into()),
             Err(error) => error.to_string(),

@@ -11,7 +11,7 @@ use crate::site::{Naming, Site};
 use crate::{Finding, Kind};
 
 /// No real count is larger, and below it a count times an hour fits 64 bits.
-const LARGEST_COUNT: u64 = 1 << 50;
+pub const LARGEST_COUNT: u64 = 1 << 50;
 
 /// How a value came to be known. The less direct sorts later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

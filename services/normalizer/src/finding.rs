@@ -11,6 +11,10 @@ macro_rules! kinds {
         impl Kind {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
 
+            pub fn find(name: &str) -> Option<Self> {
+                Self::ALL.iter().copied().find(|kind| kind.name().eq_ignore_ascii_case(name))
+            }
+
             pub fn name(self) -> &'static str {
                 match self { $(Self::$variant => $name,)* }
             }

@@ -18,7 +18,7 @@ mod site;
 mod step;
 mod timing;
 
-pub use allocation::{Allocation, Origin, Tres};
+pub use allocation::{Allocation, LARGEST_COUNT, Origin, Tres};
 pub use array::still_pending;
 pub use finding::{Finding, Kind};
 pub use overallocation::{Holding, Overallocation, overallocations};

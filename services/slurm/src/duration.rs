@@ -31,6 +31,31 @@ fn read_ms(text: &str) -> Option<i64> {
     days.checked_mul(86_400_000)?.checked_add(((hours * 60 + minutes) * 60 + seconds) * 1000 + ms)
 }
 
+/// Reads a time limit as users give it: `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`.
+pub fn parse_limit_minutes(text: &str) -> Result<u32, NotationError> {
+    let read = || {
+        let (days, clock) =
+            text.split_once('-').map_or((None, text), |(days, clock)| (Some(days), clock));
+        let parts: Vec<u64> = clock
+            .split(':')
+            .map(|part| digits::<u32>(part).map(u64::from))
+            .collect::<Option<_>>()?;
+        let first_unit_s = if days.is_some() || parts.len() == 3 { 3600 } else { 60 };
+        let clock_s: u64 = parts
+            .iter()
+            .zip([first_unit_s, first_unit_s / 60, 1])
+            .map(|(part, unit_s)| part * unit_s)
+            .sum();
+        let days_s = u64::from(days.map_or(Some(0), digits::<u32>)?) * 86_400;
+        u32::try_from((days_s + clock_s).div_ceil(60)).ok().filter(|_| parts.len() <= 3)
+    };
+    match text.to_ascii_uppercase().as_str() {
+        "UNLIMITED" | "INFINITE" => Ok(crate::INFINITE),
+        _ => read()
+            .ok_or_else(|| NotationError::new(text, "a time limit such as 90, 1:30:00 or 2-0")),
+    }
+}
+
 /// Appends `[D-]HH:MM:SS`.
 pub fn write_seconds(out: &mut String, seconds: i64) {
     let days = seconds / 86_400;
@@ -71,6 +96,15 @@ mod tests {
             let mut out = String::new();
             write_cpu_ms(&mut out, ms);
             assert_eq!(out, text);
+        }
+    }
+
+    #[test]
+    fn limits_round_up_to_minutes() {
+        for (text, minutes) in
+            [("90", 90), ("1:01", 2), ("1:30:00", 90), ("2-0", 2880), ("1-2:30", 1590)]
+        {
+            assert_eq!(parse_limit_minutes(text), Ok(minutes), "{text}");
         }
     }
 

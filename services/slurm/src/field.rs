@@ -1,5 +1,7 @@
 //! sacct's columns, from 18.08 to 26.05.
 
+use crate::release::Release;
+
 /// What a column's values look like.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -183,6 +185,22 @@ impl Field {
     /// Every name that has been used, current ones first.
     fn names() -> impl Iterator<Item = (&'static str, Self)> {
         Self::ALL.iter().map(|&field| (field.name(), field)).chain(FORMER_NAMES)
+    }
+
+    /// Whether a release prints this field under this name.
+    pub fn is_in(self, release: Release) -> bool {
+        use Field::*;
+        let since = match self {
+            AllocGres | ReqGres => return release < Release(20, 11),
+            Container | SubmitLine => Release(21, 8),
+            Extra | FailedNode | Licenses | Planned | PlannedCpu | PlannedCpuRaw => Release(23, 2),
+            StdErr | StdIn | StdOut => Release(24, 5),
+            QosReq | Restarts | Sluid => Release(24, 11),
+            ReqReservation | SegmentSize => Release(25, 5),
+            Exclusive | OriginalSluid | OverSubscribe => Release(26, 5),
+            _ => return true,
+        };
+        release >= since
     }
 
     /// By its whole name, present or former, in any letter case.

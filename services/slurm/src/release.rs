@@ -14,6 +14,9 @@ use crate::{NotationError, digits};
 pub struct Release(pub u8, pub u8);
 
 impl Release {
+    /// The latest that this version knows.
+    pub const NEWEST: Self = Self(26, 5);
+
     /// Whether the series, which is named after its year and month, was out by `at`.
     pub fn existed_at(self, at: UnixSeconds) -> bool {
         Timestamp::from_second(at).is_ok_and(|at| {

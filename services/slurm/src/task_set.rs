@@ -26,6 +26,10 @@ impl TaskSet {
         self.tasks.is_empty()
     }
 
+    pub fn iter(&self) -> impl Iterator<Item = u32> {
+        self.tasks.iter().copied()
+    }
+
     pub fn contains(&self, task: u32) -> bool {
         self.tasks.binary_search(&task).is_ok()
     }

@@ -71,27 +71,53 @@ pub enum Scaling {
 
 /// Appends `count` of `base` as sacct prints it.
 pub fn write(out: &mut String, count: u64, base: Unit, scaling: Scaling) {
-    let (mut value, mut unit) = (count as f64, base);
+    write_fraction(out, count as f64, base, scaling);
+}
+
+pub fn write_fraction(out: &mut String, value: f64, base: Unit, scaling: Scaling) {
+    let is_exact = |value: f64| value >= 1024.0 && (value as u64).is_multiple_of(512);
+    write_scaled(out, value, base, scaling, 1024.0, is_exact);
+}
+
+/// For energy and frequency, which go by thousands, and are scaled even if that loses digits.
+pub fn write_decimal(out: &mut String, value: f64, base: Unit, scaling: Scaling) {
+    write_scaled(out, value, base, scaling, 1000.0, |value| value >= 1000.0);
+}
+
+/// Reads what `write_decimal` prints, as a number of `base`.
+pub fn parse_decimal(text: &str, base: Unit) -> Option<f64> {
+    let unit = text.chars().last().and_then(Unit::from_letter);
+    let number: f64 = text[..text.len() - usize::from(unit.is_some())].parse().ok()?;
+    Some((number * 1000_f64.powi(unit.unwrap_or(Unit::One) as i32 - base as i32)).round())
+}
+
+fn write_scaled(
+    out: &mut String,
+    mut value: f64,
+    mut unit: Unit,
+    scaling: Scaling,
+    radix: f64,
+    may_scale: impl Fn(f64) -> bool,
+) {
     match scaling {
-        _ if count == 0 => unit = Unit::One,
+        _ if value < 1.0 => (value, unit) = (0.0, Unit::One),
         Scaling::Off => {}
         Scaling::To(wanted) => {
-            value *= 1024_f64.powi(base as i32 - wanted as i32);
-            unit = wanted;
+            let factor = radix.powi((unit as i32 - wanted as i32).abs());
+            (value, unit) = (if wanted < unit { value * factor } else { value / factor }, wanted);
         }
         Scaling::Exact => {
-            while let Some(next) =
-                unit.next().filter(|_| value >= 1024.0 && (value as u64).is_multiple_of(512))
-            {
-                (value, unit) = (value / 1024.0, next);
+            while let Some(next) = unit.next().filter(|_| may_scale(value)) {
+                (value, unit) = (value / radix, next);
             }
         }
     }
     let _ = if value.fract() == 0.0 {
-        write!(out, "{}{}", value as u64, unit.letter())
+        write!(out, "{}", value as u64)
     } else {
-        write!(out, "{value:.2}{}", unit.letter())
+        write!(out, "{value:.2}")
     };
+    out.push_str(unit.letter());
 }
 
 /// sacct's ReqMem: per CPU or per node before 21.08, and a total since.

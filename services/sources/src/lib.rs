@@ -12,6 +12,7 @@ mod text;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 pub use site::release_fact;
 use sledger_events::{Event, RejectedRow};
@@ -79,7 +80,7 @@ pub type Result<T> = std::result::Result<T, SourceError>;
 
 /// A file that has been recognised, and yields its records in batches.
 pub struct Input {
-    format: &'static str,
+    kind: &'static str,
     first: Option<Batch>,
     rest: Option<sacct::Reader>,
 }
@@ -93,7 +94,7 @@ impl Input {
     ) -> Result<Self> {
         let mut text = Text::new(bytes);
         let head = text.peek()?;
-        let whole = |format, first| Ok(Self { format, first: Some(first), rest: None });
+        let whole = |kind, first| Ok(Self { kind, first: Some(first), rest: None });
         if head.trim().is_empty() {
             whole("empty", Batch::default())
         } else if head.bytes().take(512).any(|byte| byte == 0) {
@@ -129,16 +130,20 @@ impl Input {
             let RejectedRow { line, reason, .. } = rejected[0].clone();
             return Err(SourceError::NothingFits { rows: rejected.len(), line, reason });
         }
-        Ok(Self { format: "sacct", first, rest: Some(reader) })
+        Ok(Self { kind: "sacct", first, rest: Some(reader) })
     }
 
-    pub fn format(&self) -> &'static str {
-        self.format
+    pub fn kind(&self) -> &'static str {
+        self.kind
+    }
+
+    /// Whether the start of the file has records that name no cluster.
+    pub fn needs_cluster(&self) -> bool {
+        self.first.iter().flat_map(|batch| &batch.events).any(|event| event.cluster.is_empty())
     }
 
     /// The clusters that the start of the file names, each once.
     pub fn named_clusters(&self) -> Vec<String> {
-        use itertools::Itertools;
         let events = self.first.iter().flat_map(|batch| &batch.events);
         events
             .map(|event| &event.cluster)

@@ -26,9 +26,17 @@ impl Store {
         let quoted = old.to_string_lossy().replace('\'', "''");
         self.connection.execute_batch(&format!("ATTACH '{quoted}' AS old (READ_ONLY)"))?;
         let compare = || {
-            let (jobs_added, jobs_removed, jobs_changed) = self.one(statement(SQL, "records"), &[])?;
-            let [findings, usage] = ["findings", "usage"].map(|name| self.table(statement(SQL, name), &[]));
-            Ok(Comparison { jobs_added, jobs_removed, jobs_changed, findings: findings?, usage: usage? })
+            let (jobs_added, jobs_removed, jobs_changed) =
+                self.one(statement(SQL, "records"), &[])?;
+            let [findings, usage] =
+                ["findings", "usage"].map(|name| self.table(statement(SQL, name), &[]));
+            Ok(Comparison {
+                jobs_added,
+                jobs_removed,
+                jobs_changed,
+                findings: findings?,
+                usage: usage?,
+            })
         };
         let comparison = compare();
         self.connection.execute_batch("DETACH old")?;

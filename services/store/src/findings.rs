@@ -44,10 +44,13 @@ impl FindingFilter {
     fn run<T>(&self, name: &str, examples: u32, run: impl FnOnce(&str, &Params<'_>) -> T) -> T {
         let kinds: Vec<&str> = self.kinds.iter().map(|kind| kind.name()).collect();
         let sql = statement(SQL, name).replace("{selected}", statement(SQL, "selected"));
-        run(&sql, &params![
-            "kinds" => list_or_null(&kinds), "cluster" => self.cluster, "cause" => self.cause, "from" => self.from,
-            "to" => self.to, "with_acknowledged" => self.with_acknowledged, "examples" => examples,
-        ])
+        run(
+            &sql,
+            &params![
+                "kinds" => list_or_null(&kinds), "cluster" => self.cluster, "cause" => self.cause, "from" => self.from,
+                "to" => self.to, "with_acknowledged" => self.with_acknowledged, "examples" => examples,
+            ],
+        )
     }
 }
 
@@ -56,13 +59,41 @@ impl Store {
         filter.run("each", 0, |sql, params| self.stream(sql, params, sink))
     }
 
-    pub fn finding_groups(&self, filter: &FindingFilter, examples: u32) -> Result<Vec<FindingGroup>> {
+    pub fn finding_groups(
+        &self,
+        filter: &FindingFilter,
+        examples: u32,
+    ) -> Result<Vec<FindingGroup>> {
         filter.run("groups", examples, |sql, params| {
             self.map_rows(sql, params, |row| {
-                let (kind, cluster, cause, count, acknowledged, first_at, last_at, latest_began_at, examples): (_, _, _, _, _, _, _, _, String) = row.try_into()?;
-                let examples: Vec<(String, String, String)> = serde_json::from_str(&examples).unwrap_or_default();
-                let examples = examples.into_iter().map(|(subject, message, effect)| FindingExample { subject, message, effect }).collect();
-                Ok(FindingGroup { kind, cluster, cause, count, acknowledged, first_at, last_at, latest_began_at, examples })
+                let (
+                    kind,
+                    cluster,
+                    cause,
+                    count,
+                    acknowledged,
+                    first_at,
+                    last_at,
+                    latest_began_at,
+                    examples,
+                ): (_, _, _, _, _, _, _, _, String) = row.try_into()?;
+                let examples: Vec<(String, String, String)> =
+                    serde_json::from_str(&examples).unwrap_or_default();
+                let examples = examples
+                    .into_iter()
+                    .map(|(subject, message, effect)| FindingExample { subject, message, effect })
+                    .collect();
+                Ok(FindingGroup {
+                    kind,
+                    cluster,
+                    cause,
+                    count,
+                    acknowledged,
+                    first_at,
+                    last_at,
+                    latest_began_at,
+                    examples,
+                })
             })
         })
     }

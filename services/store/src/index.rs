@@ -45,15 +45,20 @@ impl<'a> IndexRows<'a> {
                             && last.extent.absorb(extent)
                     });
                     if !is_absorbed {
-                        rows.spans.push((&event.cluster, Span { key, alias, import_number, extent }));
+                        rows.spans
+                            .push((&event.cluster, Span { key, alias, import_number, extent }));
                     }
                 }
-                Content::Repeated(repeated) => rows.repeats.push((import_number, extent.block, *repeated)),
+                Content::Repeated(repeated) => {
+                    rows.repeats.push((import_number, extent.block, *repeated))
+                }
                 Content::Rejected(row) => rows.rejected.push((import_number, row)),
                 Content::ImportStarted(_) | Content::ImportFinished(_) => rows.imports.push(entry),
             }
         }
-        let mirror = |&(cluster, span): &(&'a str, Span)| Some((cluster, Span { key: span.alias?, alias: Some(span.key), ..span }));
+        let mirror = |&(cluster, span): &(&'a str, Span)| {
+            Some((cluster, Span { key: span.alias?, alias: Some(span.key), ..span }))
+        };
         let mirrored: Vec<_> = rows.spans.iter().filter_map(mirror).collect();
         rows.spans.extend(mirrored);
         rows
@@ -61,7 +66,10 @@ impl<'a> IndexRows<'a> {
 }
 
 fn extent_columns<R>(columns: Columns<'_, R>, extent: fn(&R) -> Extent) -> Columns<'_, R> {
-    columns.ulong("block", |row| extent(row).block).uint("start", |row| extent(row).start).uint("end", |row| extent(row).end)
+    columns
+        .ulong("block", |row| extent(row).block)
+        .uint("start", |row| extent(row).start)
+        .uint("end", |row| extent(row).end)
 }
 
 impl Store {
@@ -72,7 +80,9 @@ impl Store {
             .ulong("alias", |(_, span)| span.alias.map(|alias| alias.0))
             .uint("import_number", |(_, span)| span.import_number);
         self.append("spans", [&extent_columns(spans, |(_, span)| span.extent).finish()])?;
-        let repeats = Columns::of(&rows.repeats).uint("import_number", |row| row.0).ulong("noted_at", |row| row.1);
+        let repeats = Columns::of(&rows.repeats)
+            .uint("import_number", |row| row.0)
+            .ulong("noted_at", |row| row.1);
         self.append("repeats", [&extent_columns(repeats, |row| row.2).finish()])?;
         let rejected = Columns::of(&rows.rejected)
             .uint("import_number", |(number, _)| *number)
@@ -107,6 +117,11 @@ impl Store {
         self.map_rows(statement(SQL, "clusters"), &[], |row| row.get(0))
     }
 
+    /// The clusters that any event names, retracted or not.
+    pub fn indexed_clusters(&self) -> Result<Vec<String>> {
+        self.map_rows(statement(SQL, "indexed_clusters"), &[], |row| row.get(0))
+    }
+
     pub fn spans(&self, cluster: &str, keys: &[JobKey]) -> Result<Vec<Span>> {
         self.read_spans("spans", &KeySet::new(cluster, keys).params())
     }
@@ -118,15 +133,23 @@ impl Store {
 
     fn read_spans(&self, name: &str, params: &Params<'_>) -> Result<Vec<Span>> {
         self.map_rows(statement(SQL, name), params, |row| {
-            let (key, alias, import_number, block, start, end): (_, Option<u64>, _, _, _, _) = row.try_into()?;
-            Ok(Span { key: JobKey(key), alias: alias.map(JobKey), import_number, extent: Extent { block, start, end } })
+            let (key, alias, import_number, block, start, end): (_, Option<u64>, _, _, _, _) =
+                row.try_into()?;
+            Ok(Span {
+                key: JobKey(key),
+                alias: alias.map(JobKey),
+                import_number,
+                extent: Extent { block, start, end },
+            })
         })
     }
 
     /// The entries of retracted imports that another import, journaled before `before`, brought too.
     pub fn repeats(&self, retracted: &BTreeSet<u32>, before: u64) -> Result<Vec<Extent>> {
         let params = params!["retracted" => list(retracted), "before" => before];
-        self.map_rows(statement(SQL, "repeats"), &params, |row| Ok(Extent { block: row.get(0)?, start: row.get(1)?, end: row.get(2)? }))
+        self.map_rows(statement(SQL, "repeats"), &params, |row| {
+            Ok(Extent { block: row.get(0)?, start: row.get(1)?, end: row.get(2)? })
+        })
     }
 
     /// Gives each job that has an event at or after `position`.
@@ -139,7 +162,12 @@ impl Store {
         self.read_keys("keys_of_import", &params!["number" => number], found)
     }
 
-    fn read_keys(&self, name: &str, params: &Params<'_>, mut found: impl FnMut(&str, JobKey)) -> Result<()> {
+    fn read_keys(
+        &self,
+        name: &str,
+        params: &Params<'_>,
+        mut found: impl FnMut(&str, JobKey),
+    ) -> Result<()> {
         self.map_rows(statement(SQL, name), params, |row| {
             found(row.get_ref(0)?.as_str()?, JobKey(row.get(1)?));
             Ok(())

@@ -47,8 +47,12 @@ pub enum StoreError {
 
 impl From<duckdb::Error> for StoreError {
     fn from(error: duckdb::Error) -> Self {
-        const SIGNS_OF_DAMAGE: [&str; 4] =
-            ["IO Error: Corrupt database", "IO Error: Could not read enough bytes", "Serialization Error", "Data Corruption"];
+        const SIGNS_OF_DAMAGE: [&str; 4] = [
+            "IO Error: Corrupt database",
+            "IO Error: Could not read enough bytes",
+            "Serialization Error",
+            "Data Corruption",
+        ];
         let message = error.to_string();
         // Later lines quote the query, which can say anything.
         let first_line = message.lines().next().unwrap_or_default();
@@ -78,9 +82,15 @@ impl Store {
     /// Makes an empty store for a journal. Nothing may be at `path`.
     pub fn create(path: &Path, journal_id: &str) -> Result<Self> {
         let store = Self::open(path, Access::Write)?;
-        let (tables, views) = (include_str!("../../../queries/tables.sql"), include_str!("../../../queries/views.sql"));
+        let (tables, views) = (
+            include_str!("../../../queries/tables.sql"),
+            include_str!("../../../queries/views.sql"),
+        );
         store.connection.execute_batch(&["BEGIN;", tables, views].concat())?;
-        store.execute(statement(index::SQL, "start"), &params!["version" => VERSION, "journal_id" => journal_id])?;
+        store.execute(
+            statement(index::SQL, "start"),
+            &params!["version" => VERSION, "journal_id" => journal_id],
+        )?;
         store.connection.execute_batch("COMMIT")?;
         Ok(store)
     }
@@ -91,8 +101,11 @@ impl Store {
             // DuckDB would otherwise keep most of the machine's memory as a cache of what it wrote.
             Access::Write => config.max_memory("640MiB")?,
             Access::Read => {
-                let spill_dir = std::env::temp_dir().join(format!("sledger-{}", std::process::id()));
-                config.access_mode(AccessMode::ReadOnly)?.with("temp_directory", spill_dir.to_string_lossy())?
+                let spill_dir =
+                    std::env::temp_dir().join(format!("sledger-{}", std::process::id()));
+                config
+                    .access_mode(AccessMode::ReadOnly)?
+                    .with("temp_directory", spill_dir.to_string_lossy())?
             }
         };
         Ok(Self { connection: Connection::open_with_flags(path, config)? })
@@ -101,7 +114,8 @@ impl Store {
     /// How much of the journal is reflected, or `None` if this is another journal's store or was
     /// built by other rules.
     pub fn position_in(&self, journal_id: &str) -> Result<Option<u64>> {
-        let (version, id, position): (String, String, u64) = self.one(statement(index::SQL, "state"), &[])?;
+        let (version, id, position): (String, String, u64) =
+            self.one(statement(index::SQL, "state"), &[])?;
         Ok((version == VERSION && id == journal_id).then_some(position))
     }
 

@@ -37,21 +37,34 @@ impl Store {
 
     /// Replaces the rows of the families that have `keys`. With `note_usage`, what that does to
     /// usage is kept for `usage_changes`.
-    pub fn replace(&self, cluster: &str, keys: &[JobKey], rows: &[FamilyRows], is_fresh: bool, note_usage: bool) -> Result<()> {
+    pub fn replace(
+        &self,
+        cluster: &str,
+        keys: &[JobKey],
+        rows: &[FamilyRows],
+        is_fresh: bool,
+        note_usage: bool,
+    ) -> Result<()> {
         let keys = KeySet::new(cluster, keys);
         let note = |is_after: bool, has_holdings: bool| -> Result<()> {
             if has_holdings {
                 self.execute(statement(SQL, "note_nodes"), &keys.params())?;
             }
             if note_usage {
-                self.execute(statement(SQL, "note_usage"), &[&keys.params()[..], &params!["is_after" => is_after]].concat())?;
+                self.execute(
+                    statement(SQL, "note_usage"),
+                    &[&keys.params()[..], &params!["is_after" => is_after]].concat(),
+                )?;
             }
             Ok(())
         };
         if !is_fresh {
             note(false, true)?;
             for table in ["runs", "steps", "findings", "holdings"] {
-                self.execute(&statement(SQL, "delete_families").replace("{table}", table), &keys.params())?;
+                self.execute(
+                    &statement(SQL, "delete_families").replace("{table}", table),
+                    &keys.params(),
+                )?;
             }
         }
         self.append("runs", rows.iter().map(|rows| &rows.runs))?;
@@ -67,10 +80,18 @@ impl Store {
     }
 
     /// The node lists in the store that include any of `nodes`, as a parameter.
-    pub(crate) fn node_lists_with(&self, nodes: &BTreeSet<String>, cluster: Option<&str>, with_steps: bool) -> Result<String> {
+    pub(crate) fn node_lists_with(
+        &self,
+        nodes: &BTreeSet<String>,
+        cluster: Option<&str>,
+        with_steps: bool,
+    ) -> Result<String> {
         let params = params!["cluster" => cluster, "with_steps" => with_steps];
-        let all: Vec<String> = self.map_rows(statement(SQL, "node_lists"), &params, |row| row.get(0))?;
-        let includes_any = |list: &&String| hostlist::expand(list).is_ok_and(|hosts| hosts.iter().any(|host| nodes.contains(host)));
+        let all: Vec<String> =
+            self.map_rows(statement(SQL, "node_lists"), &params, |row| row.get(0))?;
+        let includes_any = |list: &&String| {
+            hostlist::expand(list).is_ok_and(|hosts| hosts.iter().any(|host| nodes.contains(host)))
+        };
         Ok(list(all.iter().filter(includes_any)))
     }
 
@@ -78,7 +99,10 @@ impl Store {
         match reach {
             Reach::Jobs(keys) => Ok(keys.iter().copied().collect()),
             Reach::Runs { since, with_gres, partition, nodes } => {
-                let node_lists = nodes.as_ref().map(|nodes| self.node_lists_with(nodes, Some(cluster), true)).transpose()?;
+                let node_lists = nodes
+                    .as_ref()
+                    .map(|nodes| self.node_lists_with(nodes, Some(cluster), true))
+                    .transpose()?;
                 let params = params![
                     "cluster" => cluster, "since" => since, "with_gres" => with_gres,
                     "partition" => partition, "node_lists" => node_lists,
@@ -94,12 +118,16 @@ impl Store {
         self.execute(statement(SQL, "mark_retracted"), &params!["numbers" => list(retracted)])?;
         for (cluster, site) in sites.iter() {
             let release = site.latest_release().map(|release| release.to_string());
-            self.execute(statement(SQL, "add_cluster"), &params!["cluster" => cluster, "release" => release])?;
+            self.execute(
+                statement(SQL, "add_cluster"),
+                &params!["cluster" => cluster, "release" => release],
+            )?;
             for seen in &site.acknowledgements {
                 let params = params!["cluster" => cluster, "kind" => seen.kind, "cause" => seen.cause, "through" => seen.through];
                 self.execute(statement(SQL, "add_acknowledgement"), &params)?;
             }
-            let findings: Vec<_> = site.findings.iter().map(|finding| (JobKey::SITE, finding)).collect();
+            let findings: Vec<_> =
+                site.findings.iter().map(|finding| (JobKey::SITE, finding)).collect();
             self.append("findings", [&finding_rows(cluster, &findings)])?;
         }
         Ok(())
@@ -113,11 +141,20 @@ impl Store {
 
     fn shrink_pending_ranges(&self) -> Result<()> {
         type Range = (String, u64, u32, u32, String, Option<String>, Option<String>);
-        for (cluster, family, run, array, tasks, shown, known) in self.rows::<Range>(statement(SQL, "pending_ranges"), &[])? {
-            let known = known.iter().flat_map(|known| known.split(',')).filter_map(|task| task.parse().ok()).collect();
+        for (cluster, family, run, array, tasks, shown, known) in
+            self.rows::<Range>(statement(SQL, "pending_ranges"), &[])?
+        {
+            let known = known
+                .iter()
+                .flat_map(|known| known.split(','))
+                .filter_map(|task| task.parse().ok())
+                .collect();
             let job = still_pending(&tasks, &known).map(|tasks| format!("{array}_[{tasks}]"));
             if job != shown {
-                self.execute(statement(SQL, "shrink_range"), &params!["cluster" => cluster, "family" => family, "run" => run, "job" => job])?;
+                self.execute(
+                    statement(SQL, "shrink_range"),
+                    &params!["cluster" => cluster, "family" => family, "run" => run, "job" => job],
+                )?;
             }
         }
         Ok(())
@@ -125,14 +162,28 @@ impl Store {
 
     fn find_overallocations(&self) -> Result<()> {
         self.connection.execute_batch(statement(SQL, "widen_changed_nodes"))?;
-        let (mut found, mut cluster, mut holdings) = (Vec::new(), String::new(), Vec::<Holding>::new());
+        let (mut found, mut cluster, mut holdings) =
+            (Vec::new(), String::new(), Vec::<Holding>::new());
         let mut sweep = |cluster: &String, holdings: &mut Vec<Holding>| {
-            found.extend(overallocations(holdings).into_iter().map(|period| (cluster.clone(), period)));
+            found.extend(
+                overallocations(holdings).into_iter().map(|period| (cluster.clone(), period)),
+            );
             holdings.clear();
         };
         self.map_rows(statement(SQL, "holdings_in_windows"), &[], |row| {
-            let (of_cluster, node, tres, job, from, until, count, capacity): (String, _, _, _, _, _, _, _) = row.try_into()?;
-            if holdings.first().is_none_or(|first| (&cluster, &first.node, &first.tres) != (&of_cluster, &node, &tres)) {
+            let (of_cluster, node, tres, job, from, until, count, capacity): (
+                String,
+                _,
+                _,
+                _,
+                _,
+                _,
+                _,
+                _,
+            ) = row.try_into()?;
+            if holdings.first().is_none_or(|first| {
+                (&cluster, &first.node, &first.tres) != (&of_cluster, &node, &tres)
+            }) {
                 sweep(&cluster, &mut holdings);
                 cluster = of_cluster;
             }

@@ -42,7 +42,15 @@ pub enum Dimension {
 }
 
 impl Dimension {
-    pub const ALL: [Self; 7] = [Self::Cluster, Self::Account, Self::User, Self::Partition, Self::Qos, Self::Day, Self::Month];
+    pub const ALL: [Self; 7] = [
+        Self::Cluster,
+        Self::Account,
+        Self::User,
+        Self::Partition,
+        Self::Qos,
+        Self::Day,
+        Self::Month,
+    ];
 
     pub fn name(self) -> &'static str {
         ["cluster", "account", "user", "partition", "qos", "day", "month"][self as usize]
@@ -76,7 +84,8 @@ impl Store {
         let to = request.to.unwrap_or(i64::MAX).min(last.map_or(0, |last| last + 1));
         let periods = periods(from, to, request);
         let edges = list(periods.iter().map(|(from, _)| *from).chain([to]));
-        let by: String = request.by.iter().map(|dimension| format!("\"{}\",", dimension.name())).collect();
+        let by: String =
+            request.by.iter().map(|dimension| format!("\"{}\",", dimension.name())).collect();
         let params = params![
             "edges" => edges, "days" => list(periods.iter().map(|(_, day)| day)),
             "cluster" => request.cluster, "from" => from, "to" => to,
@@ -88,11 +97,20 @@ impl Store {
 }
 
 /// The start of each period, and the date that it falls on.
-fn periods(from: UnixSeconds, to: UnixSeconds, request: &ReportRequest) -> Vec<(UnixSeconds, String)> {
-    let Some(date) = Timestamp::from_second(from).ok().filter(|_| from < to).map(|at| request.zone.to_datetime(at).date()) else {
+fn periods(
+    from: UnixSeconds,
+    to: UnixSeconds,
+    request: &ReportRequest,
+) -> Vec<(UnixSeconds, String)> {
+    let Some(date) = Timestamp::from_second(from)
+        .ok()
+        .filter(|_| from < to)
+        .map(|at| request.zone.to_datetime(at).date())
+    else {
         return Vec::new();
     };
-    let later = match (request.by.contains(&Dimension::Day), request.by.contains(&Dimension::Month)) {
+    let later = match (request.by.contains(&Dimension::Day), request.by.contains(&Dimension::Month))
+    {
         (true, _) => Some(date.series(Span::new().days(1))),
         (_, true) => Some(date.first_of_month().series(Span::new().months(1))),
         _ => None,

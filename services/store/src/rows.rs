@@ -51,7 +51,12 @@ impl<'a, R> Columns<'a, R> {
         self.with(name, Arc::new(array))
     }
 
-    fn map<K, V, KB, VB, I>(self, name: &'static str, (keys, values): (KB, VB), get: impl Fn(&'a R) -> I) -> Self
+    fn map<K, V, KB, VB, I>(
+        self,
+        name: &'static str,
+        (keys, values): (KB, VB),
+        get: impl Fn(&'a R) -> I,
+    ) -> Self
     where
         KB: arrow::array::ArrayBuilder + Extend<Option<K>>,
         VB: arrow::array::ArrayBuilder + Extend<Option<V>>,
@@ -104,19 +109,35 @@ impl FamilyRows {
     pub fn new(cluster: &str, families: &[(JobKey, Job<'_>)]) -> Self {
         let label_of = |job: &Job<'_>| -> Vec<String> {
             let orphans = job.steps.iter().take_while(|step| step.run.is_none());
-            job.runs.iter().map(|run| &run.record.job).chain(orphans.map(|step| &step.record.job)).map(JobRef::label).collect()
+            job.runs
+                .iter()
+                .map(|run| &run.record.job)
+                .chain(orphans.map(|step| &step.record.job))
+                .map(JobRef::label)
+                .collect()
         };
         let labels: Vec<Vec<String>> = families.iter().map(|(_, job)| label_of(job)).collect();
         let (mut runs, mut steps) = (Vec::new(), Vec::new());
         for ((family, job), labels) in families.iter().zip(&labels) {
-            runs.extend(job.runs.iter().enumerate().map(|(index, run)| held_by_run(*family, index, run, &labels[index])));
+            runs.extend(
+                job.runs
+                    .iter()
+                    .enumerate()
+                    .map(|(index, run)| held_by_run(*family, index, run, &labels[index])),
+            );
             steps.extend(job.steps.iter().enumerate().map(|(index, step)| {
                 let label = &labels[step.run.unwrap_or(job.runs.len() + index)];
                 held_by_step(*family, step, step.run.map(|run| &job.runs[run]), label)
             }));
         }
-        let findings: Vec<_> = families.iter().flat_map(|(family, job)| job.findings.iter().map(|finding| (*family, finding))).collect();
-        let holdings: Vec<_> = families.iter().flat_map(|(family, job)| job.holdings.iter().map(|holding| (*family, holding))).collect();
+        let findings: Vec<_> = families
+            .iter()
+            .flat_map(|(family, job)| job.findings.iter().map(|finding| (*family, finding)))
+            .collect();
+        let holdings: Vec<_> = families
+            .iter()
+            .flat_map(|(family, job)| job.holdings.iter().map(|holding| (*family, holding)))
+            .collect();
         Self {
             runs: run_columns(shared_columns(cluster, &runs)).finish(),
             steps: step_columns(shared_columns(cluster, &steps)).finish(),
@@ -139,11 +160,18 @@ impl FamilyRows {
 /// Whether what the site calls its GRES and TRES can matter to a record.
 fn mentions_gres(execution: &Execution, requests: [&Option<String>; 2]) -> bool {
     let lists = requests.into_iter().chain([&execution.alloc_tres, &execution.alloc_gres]);
-    let is_plain = |entry: &str| [CPU, MEM, NODE, BILLING, ""].contains(&entry.split('=').next().unwrap_or(entry));
+    let is_plain = |entry: &str| {
+        [CPU, MEM, NODE, BILLING, ""].contains(&entry.split('=').next().unwrap_or(entry))
+    };
     !lists.flatten().all(|list| list.split(',').all(is_plain))
 }
 
-fn held_by_run<'a>(family: JobKey, index: usize, run: &'a Run<'a>, label: &'a str) -> Held<'a, Run<'a>> {
+fn held_by_run<'a>(
+    family: JobKey,
+    index: usize,
+    run: &'a Run<'a>,
+    label: &'a str,
+) -> Held<'a, Run<'a>> {
     let record = &*run.record;
     Held {
         own: run,
@@ -167,7 +195,12 @@ fn held_by_run<'a>(family: JobKey, index: usize, run: &'a Run<'a>, label: &'a st
     }
 }
 
-fn held_by_step<'a>(family: JobKey, step: &'a Step<'a>, run: Option<&'a Run<'a>>, label: &'a str) -> Held<'a, Step<'a>> {
+fn held_by_step<'a>(
+    family: JobKey,
+    step: &'a Step<'a>,
+    run: Option<&'a Run<'a>>,
+    label: &'a str,
+) -> Held<'a, Step<'a>> {
     let execution = &step.record.execution;
     Held {
         own: step,
@@ -214,16 +247,23 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
         .count("billing", |row| row.allocation.get(BILLING))
         .count("gpus", |row| row.gpus)
         .map("other_tres", (StringBuilder::new(), Int64Builder::new()), |row| {
-            let others = row.allocation.entries().iter().filter(|tres| ![CPU, MEM, NODE, BILLING].contains(&tres.name.as_str()));
+            let others = row
+                .allocation
+                .entries()
+                .iter()
+                .filter(|tres| ![CPU, MEM, NODE, BILLING].contains(&tres.name.as_str()));
             others.map(|tres| (tres.name.as_str(), tres.count.cast_signed()))
         })
         .map("tres_origins", texts(), |row| {
-            let derived = row.allocation.entries().iter().filter(|tres| tres.origin != Origin::Recorded);
+            let derived =
+                row.allocation.entries().iter().filter(|tres| tres.origin != Origin::Recorded);
             derived.map(|tres| (tres.name.as_str(), tres.origin.name()))
         })
         .text("alloc_tres", |row| row.execution.alloc_tres.as_deref())
         .text("alloc_gres", |row| row.execution.alloc_gres.as_deref())
-        .owned_text("repaired_tres", |row| row.allocation.is_repaired.then(|| row.allocation.to_text()))
+        .owned_text("repaired_tres", |row| {
+            row.allocation.is_repaired.then(|| row.allocation.to_text())
+        })
         .int("user_cpu_ms", |row| row.execution.usage.user_cpu_ms)
         .int("system_cpu_ms", |row| row.execution.usage.system_cpu_ms)
         .int("total_cpu_ms", |row| row.execution.usage.cpu_ms())
@@ -258,12 +298,16 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .count("req_mem_mib", |row| row.own.requested_memory_mib())
         .text("req_tres", |row| row.own.record.req_tres.as_deref())
         .text("req_gres", |row| row.own.record.req_gres.as_deref())
-        .map("suspensions", (Int64Builder::new(), Int64Builder::new()), |row| row.timing.suspensions.iter().copied())
+        .map("suspensions", (Int64Builder::new(), Int64Builder::new()), |row| {
+            row.timing.suspensions.iter().copied()
+        })
         .flag("has_run", |row| row.timing.has_run)
         .flag("is_charged", |row| row.own.is_charged)
         .flag("gpus_untracked", |row| row.own.gpus_untracked)
         .text("recorded_state", |row| row.execution.state.as_deref())
-        .int("recorded_started_at", |row| row.own.recorded_timing.started_at.or(row.execution.started_at))
+        .int("recorded_started_at", |row| {
+            row.own.recorded_timing.started_at.or(row.execution.started_at)
+        })
         .int("recorded_ended_at", |row| row.own.recorded_timing.ended_at)
         .flag("recorded_has_ended", |row| row.own.recorded_timing.has_ended)
         .int("recorded_elapsed_s", |row| row.own.recorded_timing.elapsed_s)
@@ -306,9 +350,13 @@ mod tests {
     fn batches_have_their_tables_columns_in_order() {
         let store = Store::create(":memory:".as_ref(), "journal").unwrap();
         let FamilyRows { runs, steps, findings, holdings } = FamilyRows::new("lab", &[]);
-        let names = |batch: &RecordBatch| batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>();
+        let names = |batch: &RecordBatch| {
+            batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
+        };
 
-        for (table, batch) in [("runs", runs), ("steps", steps), ("findings", findings), ("holdings", holdings)] {
+        for (table, batch) in
+            [("runs", runs), ("steps", steps), ("findings", findings), ("holdings", holdings)]
+        {
             let stored = store.table(&format!("FROM internal.{table}"), &[]).unwrap();
             assert_eq!(names(&batch), names(&stored));
         }

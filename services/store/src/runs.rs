@@ -45,7 +45,11 @@ impl Store {
     /// In order of cluster and time.
     pub fn find_runs(&self, filter: &RunFilter) -> Result<Vec<RunSummary>> {
         let cluster = filter.cluster.as_deref();
-        let node_lists = filter.nodes.as_ref().map(|nodes| self.node_lists_with(nodes, cluster, false)).transpose()?;
+        let node_lists = filter
+            .nodes
+            .as_ref()
+            .map(|nodes| self.node_lists_with(nodes, cluster, false))
+            .transpose()?;
         let params = params![
             "cluster" => cluster, "job" => filter.job, "number" => filter.job.as_deref().and_then(digits::<u32>),
             "accounts" => list_or_null(&filter.accounts), "users" => list_or_null(&filter.users),

@@ -63,8 +63,8 @@ fn text_column(field: Field) -> String {
     use Field::*;
     let name = field.name();
     match field {
-        Cluster | JobId | JobIdRaw | JobName | Account | State | ExitCode | NodeList | DbIndex | AllocTres
-        | AllocGres | TresUsageInTot => format!("\"{name}\","),
+        Cluster | JobId | JobIdRaw | JobName | Account | State | ExitCode | NodeList | DbIndex
+        | AllocTres | AllocGres | TresUsageInTot => format!("\"{name}\","),
         NTasks | User | Uid | Group | Partition | Qos | ReqMem | ReqTres | ReqGres => {
             format!("coalesce(\"{name}\", other_fields['{name}']) AS \"{name}\",")
         }
@@ -80,27 +80,46 @@ impl Store {
     /// The release that a cluster was last known to run.
     pub fn release(&self, cluster: &str) -> Result<Option<Release>> {
         let known: Vec<(String, String)> = self.rows(statement(SQL, "releases"), &[])?;
-        Ok(known.into_iter().find(|(name, _)| name == cluster).and_then(|(_, release)| release.parse().ok()))
+        Ok(known
+            .into_iter()
+            .find(|(name, _)| name == cluster)
+            .and_then(|(_, release)| release.parse().ok()))
     }
 
     /// Gives the rows in sacct's order; no batch at all if there is none.
     pub fn sacct(&self, request: &SacctRequest, sink: Sink<'_>) -> Result<()> {
         let SacctRequest { jobs, .. } = request;
-        let numbers: Vec<u32> = jobs.iter().filter(|job| job.label.is_none()).map(|job| job.number).collect();
+        let numbers: Vec<u32> =
+            jobs.iter().filter(|job| job.label.is_none()).map(|job| job.number).collect();
         let het_numbers = match request.whole_hetjob {
             None => numbers.clone(),
             Some(false) => Vec::new(),
             Some(true) => {
                 let all = list(jobs.iter().map(|job| job.number));
-                self.map_rows(statement(SQL, "het_leaders"), &params!["job_numbers" => all], |row| row.get(0))?
+                self.map_rows(
+                    statement(SQL, "het_leaders"),
+                    &params!["job_numbers" => all],
+                    |row| row.get(0),
+                )?
             }
         };
         let id = |job: &JobSelector| job.label.clone().unwrap_or_else(|| job.number.to_string());
         let labels: Vec<&String> = jobs.iter().filter_map(|job| job.label.as_ref()).collect();
-        let steps: Vec<String> = jobs.iter().filter_map(|job| Some(format!("{}.{}", id(job), job.step.as_ref()?))).collect();
+        let steps: Vec<String> = jobs
+            .iter()
+            .filter_map(|job| Some(format!("{}.{}", id(job), job.step.as_ref()?)))
+            .collect();
         let with_steps = !request.allocations_only && request.states != [PENDING];
-        let (cpus, nodes, minutes) = (bounds(&request.cpu_count), bounds(&request.node_count), bounds(&request.time_limit_minutes));
-        let node_lists = request.nodes.as_ref().map(|nodes| self.node_lists_with(nodes, None, with_steps)).transpose()?;
+        let (cpus, nodes, minutes) = (
+            bounds(&request.cpu_count),
+            bounds(&request.node_count),
+            bounds(&request.time_limit_minutes),
+        );
+        let node_lists = request
+            .nodes
+            .as_ref()
+            .map(|nodes| self.node_lists_with(nodes, None, with_steps))
+            .transpose()?;
         let common = params![
             "clusters" => list(&request.clusters), "from" => request.from, "to" => request.to,
             "has_jobs" => !jobs.is_empty(), "job_numbers" => list(&numbers), "het_numbers" => list(&het_numbers),
@@ -121,8 +140,11 @@ impl Store {
 
         let texts: String = request.texts.iter().copied().map(text_column).collect();
         let page = statement(SQL, "page").replace("{texts}", &texts);
-        for (first, last, least, greatest) in self.rows::<(u64, u64, u64, u64)>(statement(SQL, "pages"), &common)? {
-            let own = params!["first" => first, "last" => last, "least" => least, "greatest" => greatest];
+        for (first, last, least, greatest) in
+            self.rows::<(u64, u64, u64, u64)>(statement(SQL, "pages"), &common)?
+        {
+            let own =
+                params!["first" => first, "last" => last, "least" => least, "greatest" => greatest];
             self.stream(&page, &[&common[..], &own].concat(), sink)?;
         }
         Ok(())

@@ -22,7 +22,8 @@ pub(crate) use params;
 
 /// What follows `-- name: NAME` in a file of several statements.
 pub fn statement(file: &'static str, name: &str) -> &'static str {
-    let mut sections = file.split("-- name: ").skip(1).filter_map(|section| section.split_once('\n'));
+    let mut sections =
+        file.split("-- name: ").skip(1).filter_map(|section| section.split_once('\n'));
     sections.find(|(title, _)| *title == name).expect("the statement is in its file").1
 }
 
@@ -83,7 +84,9 @@ impl Store {
         params: &Params<'_>,
         read: impl FnMut(&Row<'_>) -> duckdb::Result<T>,
     ) -> Result<Vec<T>> {
-        self.with_statement(sql, params, |statement, values| Ok(statement.query_map(values, read)?.try_collect()?))
+        self.with_statement(sql, params, |statement, values| {
+            Ok(statement.query_map(values, read)?.try_collect()?)
+        })
     }
 
     pub(crate) fn rows<T>(&self, sql: &str, params: &Params<'_>) -> Result<Vec<T>>
@@ -122,7 +125,11 @@ impl Store {
         Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
     }
 
-    pub(crate) fn append<'a>(&self, table: &str, batches: impl IntoIterator<Item = &'a RecordBatch>) -> Result<()> {
+    pub(crate) fn append<'a>(
+        &self,
+        table: &str,
+        batches: impl IntoIterator<Item = &'a RecordBatch>,
+    ) -> Result<()> {
         let mut batches = batches.into_iter().filter(|batch| batch.num_rows() > 0).peekable();
         if batches.peek().is_some() {
             let mut appender = self.connection.appender_to_db(table, "internal")?;

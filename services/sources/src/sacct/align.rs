@@ -4,7 +4,7 @@
 //! value has its column's shape; only free text may take more than one piece. Of the ways to do
 //! that, the most plausible is taken, and the row is doubted if another would matter.
 
-use sledger_slurm::field::Shape;
+use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::state::State;
 use sledger_slurm::time::Stamp;
 use sledger_slurm::{duration, job_id, tres};
@@ -73,14 +73,14 @@ pub fn align<'a>(row: &'a str, layout: &Layout) -> Option<Aligned<'a>> {
         });
         let value = likeliest.next()?.value;
         let tied = likeliest.any(|choice| choice.value != value);
-        let is_text = shape_of(column) == Shape::Text;
+        
         if tied && matches!(shape_of(column), Shape::Id | Shape::Time | Shape::Tres) {
             return None;
         }
         cells[index] = if tied { "" } else { value };
         // Text with a whole row's worth of delimiters may be two rows that ran together.
         let engulfs = columns.len() > 5 && value.matches(delimiter).count() + 1 >= columns.len();
-        if tied || engulfs || (!is_text && possible().any(|choice| choice.value != value)) {
+        if tied || engulfs || (bears_on_charge(column) && possible().any(|choice| choice.value != value)) {
             unsure.push(name_of(column));
         }
         let mut earlier = vec![IMPOSSIBLE; extra + 1];
@@ -113,6 +113,15 @@ fn name_of(column: &Column) -> &str {
         Column::Unknown(name) => name,
         Column::Trailing => "",
     }
+}
+
+/// For these columns, even a less plausible reading is worth a doubt.
+fn bears_on_charge(column: &Column) -> bool {
+    use Field::*;
+    let is_charged = |field| {
+        matches!(field, Cluster | Account | User | Partition | Qos | State | NodeList | NCpus | AllocCpus | NNodes | AllocGres | Elapsed | ElapsedRaw | Suspended)
+    };
+    matches!(shape_of(column), Shape::Id | Shape::Time | Shape::Tres) || matches!(column, Column::Known(field) if is_charged(*field))
 }
 
 fn may_hold(column: &Column, delimiter: &str) -> bool {

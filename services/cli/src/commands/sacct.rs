@@ -1,0 +1,371 @@
+//! `sledger sacct`: Slurm's own options, on the ledger.
+
+use std::env;
+use std::io::Write;
+use std::ops::RangeInclusive;
+
+use anyhow::Result;
+use sledger_reports::sacct::{Style, TimeFormat, columns};
+use sledger_slurm::job_id::{self, Part};
+use sledger_slurm::release::Release;
+use sledger_slurm::state::State;
+use sledger_slurm::time::{self, UnixSeconds};
+use sledger_slurm::units::{self, Scaling, Unit};
+use sledger_slurm::{duration, hostlist};
+use sledger_store::{JobSelector, SacctRequest};
+
+use super::slurm::{self, Layout};
+use crate::context::{Context, usage};
+
+#[derive(clap::Args)]
+#[command(infer_long_args = true, args_override_self = true, version = env!("CARGO_PKG_VERSION"))]
+pub struct Args {
+    /// Everyone's jobs; otherwise only the caller's, unless that is root or -j or -N is given
+    #[arg(short = 'a', long)]
+    allusers: bool,
+    /// Only these accounts
+    #[arg(short = 'A', long, value_delimiter = ',')]
+    accounts: Vec<String>,
+    /// Only these association ids
+    #[arg(short = 'x', long, value_delimiter = ',')]
+    associations: Vec<String>,
+    /// Every cluster
+    #[arg(short = 'L', long)]
+    allclusters: bool,
+    /// Only these clusters
+    #[arg(short = 'M', long, value_delimiter = ',', allow_hyphen_values = true)]
+    clusters: Vec<String>,
+    /// Only jobs with all these constraints
+    #[arg(short = 'C', long, value_delimiter = ',')]
+    constraints: Vec<String>,
+    /// Only jobs with any of these flags
+    #[arg(short = 'F', long, value_delimiter = ',')]
+    flags: Vec<String>,
+    /// Only these groups, by name or id
+    #[arg(short = 'g', long, visible_alias = "gid", value_delimiter = ',')]
+    group: Vec<String>,
+    /// Only these jobs or steps
+    #[arg(short = 'j', long, value_name = "JOB[.STEP]")]
+    jobs: Vec<String>,
+    /// Only these job names
+    #[arg(long, value_delimiter = ',')]
+    name: Vec<String>,
+    /// Only jobs with this many CPUs
+    #[arg(short = 'I', long, value_name = "MIN[-MAX]", value_parser = count_range)]
+    ncpus: Option<RangeInclusive<u32>>,
+    /// Only jobs with this many nodes
+    #[arg(short = 'i', long, value_name = "MIN[-MAX]", value_parser = count_range)]
+    nnodes: Option<RangeInclusive<u32>>,
+    /// Only jobs that ran on any of these nodes
+    #[arg(short = 'N', long)]
+    nodelist: Option<String>,
+    /// Only these partitions
+    #[arg(short = 'r', long, value_delimiter = ',')]
+    partition: Vec<String>,
+    /// Only these QOS
+    #[arg(short = 'q', long, value_delimiter = ',')]
+    qos: Vec<String>,
+    /// Only jobs that last waited for one of these reasons
+    #[arg(short = 'R', long, value_delimiter = ',')]
+    reason: Vec<String>,
+    /// Only jobs that were in one of these states during the window
+    #[arg(short = 's', long, value_delimiter = ',', value_parser = |text: &str| State::parse(text).map(|(state, _)| state.name))]
+    state: Vec<&'static str>,
+    /// Only jobs with this time limit or, with -K, at least this
+    #[arg(short = 'k', long, value_name = "TIME", value_parser = duration::parse_limit_minutes)]
+    timelimit_min: Option<u32>,
+    /// Only jobs with at most this time limit
+    #[arg(short = 'K', long, value_name = "TIME", value_parser = duration::parse_limit_minutes)]
+    timelimit_max: Option<u32>,
+    /// Only these users, by name or id; -1 for all
+    #[arg(
+        short = 'u',
+        long,
+        visible_alias = "uid",
+        value_delimiter = ',',
+        allow_hyphen_values = true
+    )]
+    user: Vec<String>,
+    /// Only these wckeys
+    #[arg(short = 'W', long, value_delimiter = ',')]
+    wckeys: Vec<String>,
+    /// Whether any component's id means the whole heterogeneous job (yes), or none does (no)
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
+    whole_hetjob: Option<bool>,
+    /// The start of the window [default: midnight; with -j, the beginning; with -s, now]
+    #[arg(short = 'S', long)]
+    starttime: Option<String>,
+    /// The end of the window [default: now; with -s, its start]
+    #[arg(short = 'E', long)]
+    endtime: Option<String>,
+    /// Every run of a job, and not only its latest
+    #[arg(short = 'D', long)]
+    duplicates: bool,
+    /// No steps
+    #[arg(short = 'X', long)]
+    allocations: bool,
+    /// Cut times to the window
+    #[arg(short = 'T', long)]
+    truncate: bool,
+    /// A row for each pending array task
+    #[arg(long)]
+    array: bool,
+    /// Slurm's values, before repairs and corrections
+    #[arg(long)]
+    as_recorded: bool,
+
+    /// The fields to show, each with an optional %WIDTH [default: SACCT_FORMAT]
+    #[arg(short = 'o', long, visible_alias = "fields", value_name = "FIELDS")]
+    format: Vec<String>,
+    /// Show JobID, State and ExitCode
+    #[arg(short = 'b', long)]
+    brief: bool,
+    /// Show the long list of fields
+    #[arg(short = 'l', long)]
+    long: bool,
+    /// List the fields
+    #[arg(short = 'e', long)]
+    helpformat: bool,
+    #[command(flatten)]
+    layout: Layout,
+    /// What separates fields under -p and -P
+    #[arg(long, default_value = "|", allow_hyphen_values = true)]
+    delimiter: String,
+    /// Show amounts in this unit: K, M, G, T or P
+    #[arg(long, value_parser = |text: &str| text.chars().next().and_then(Unit::from_letter).ok_or("expected K, M, G, T or P"))]
+    units: Option<Unit>,
+    /// Show amounts in their base units
+    #[arg(long)]
+    noconvert: bool,
+    /// Say which window is used
+    #[arg(short = 'v', long, action = clap::ArgAction::Count)]
+    verbose: u8,
+    /// Accepted: a ledger never asks a federation's other clusters
+    #[arg(long)]
+    local: bool,
+
+    #[command(flatten)]
+    refused: Refused,
+}
+
+/// Options of Slurm's that a ledger cannot honour.
+#[derive(clap::Args)]
+struct Refused {
+    #[arg(short = 'B', long, hide = true)]
+    batch_script: bool,
+    #[arg(long, hide = true)]
+    env_vars: bool,
+    #[arg(short = 'c', long, hide = true)]
+    completion: bool,
+    #[arg(short = 'f', long, hide = true)]
+    file: Option<String>,
+    #[arg(long, hide = true)]
+    federation: bool,
+    #[arg(long, hide = true)]
+    expand_patterns: bool,
+    #[arg(long, hide = true)]
+    use_local_uid: bool,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    json: Option<Option<String>>,
+    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
+    yaml: Option<Option<String>>,
+}
+
+impl Refused {
+    fn check(&self) -> Result<()> {
+        let refusals = [
+            (self.batch_script, "--batch-script", "the ledger never keeps scripts"),
+            (self.env_vars, "--env-vars", "the ledger never keeps environments"),
+            (
+                self.completion,
+                "--completion",
+                "it reads Slurm's completion log, not accounting records",
+            ),
+            (
+                self.file.is_some(),
+                "--file",
+                "it reads Slurm's completion log, not accounting records",
+            ),
+            (self.federation, "--federation", "name the federation's clusters with -M"),
+            (self.expand_patterns, "--expand-patterns", "paths are shown as they were recorded"),
+            (self.use_local_uid, "--use-local-uid", "names are shown as they were recorded"),
+            (self.json.is_some(), "--json", "use `sledger sql --format json`"),
+            (self.yaml.is_some(), "--yaml", "use `sledger sql --format json`"),
+        ];
+        match refusals.into_iter().find(|(is_given, ..)| *is_given) {
+            Some((_, option, why)) => Err(usage(format!("sacct {option} is not supported: {why}"))),
+            None => Ok(()),
+        }
+    }
+}
+
+fn count_range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
+    let count = |text| {
+        units::parse(text, Unit::One)
+            .and_then(|count| count.try_into().ok())
+            .ok_or("expected a count, or MIN-MAX")
+    };
+    let (least, most) = text.split_once('-').unwrap_or((text, text));
+    Ok(count(least)?..=count(most)?)
+}
+
+impl Args {
+    pub fn run(&self, context: &mut Context) -> Result<()> {
+        self.refused.check()?;
+        let ledger = context.read()?;
+        let store = ledger.store();
+        let clusters = slurm::clusters(store, &self.clusters, self.allclusters)?;
+        let release = slurm::release(store, &clusters)?;
+        if self.helpformat {
+            return Ok(columns::write_names(release, &mut context.out)?);
+        }
+        let (from, to) = self.window(context)?;
+        let style = self.style(release, (from, to), context)?;
+        let request = SacctRequest {
+            clusters,
+            from,
+            to,
+            texts: style.texts(),
+            with_cpu_time: style.shows_cpu_time(),
+            ..self.selection()?
+        };
+        // The header waits for the first rows, so that a failed query prints nothing.
+        let mut header = Some(&style);
+        store.sacct(&request, &mut |batch| {
+            header.take().map_or(Ok(()), |style| style.write_header(&mut context.out))?;
+            style.write_rows(&batch, &mut context.out)
+        })?;
+        header.map_or(Ok(()), |style| style.write_header(&mut context.out))?;
+        Ok(context.out.flush()?)
+    }
+
+    fn window(&self, context: &Context) -> Result<(UnixSeconds, UnixSeconds)> {
+        let now = context.now_s();
+        let start =
+            self.starttime.as_ref().map(|text| context.time("--starttime", text)).transpose()?;
+        let end = self.endtime.as_ref().map(|text| context.time("--endtime", text)).transpose()?;
+        let (has_jobs, has_states) = (!self.jobs.is_empty(), !self.state.is_empty());
+        let from = match start {
+            Some(start) => start,
+            None if has_jobs => 0,
+            None if has_states => now,
+            None => context.now.start_of_day()?.timestamp().as_second(),
+        };
+        let to = end.unwrap_or(if has_states && from > 0 { from } else { now });
+        let [first, last] = [from, to].map(|at| time::format(at, context.zone()));
+        if from > to {
+            return Err(usage(format!("the window's start ({first}) is after its end ({last})")));
+        }
+        if self.verbose > 0 {
+            tracing::info!("jobs in the window from {first} to {last}");
+        }
+        // The end is not part of the window, but an instant or the present second must be.
+        Ok((from, to + i64::from(to == from || to == now)))
+    }
+
+    fn selection(&self) -> Result<SacctRequest> {
+        let caller = whoami::username();
+        let is_widened =
+            self.allusers || caller == "root" || !self.jobs.is_empty() || self.nodelist.is_some();
+        let users = match &self.user[..] {
+            _ if self.allusers || self.user.iter().any(|user| user == "-1") => Vec::new(),
+            [] if !is_widened => vec![caller],
+            users => users.to_vec(),
+        };
+        let limits = match (self.timelimit_min, self.timelimit_max) {
+            (None, None) => None,
+            (least, most) => Some(least.unwrap_or(1)..=most.or(least).unwrap_or(u32::MAX)),
+        };
+        Ok(SacctRequest {
+            jobs: self
+                .jobs
+                .iter()
+                .map(|list| job_selectors(list))
+                .collect::<Result<Vec<_>>>()?
+                .concat(),
+            whole_hetjob: self.whole_hetjob,
+            states: self.state.clone(),
+            users,
+            groups: self.group.clone(),
+            accounts: self.accounts.clone(),
+            partitions: self.partition.clone(),
+            qos: self.qos.clone(),
+            names: self.name.clone(),
+            associations: self.associations.clone(),
+            wckeys: self.wckeys.clone(),
+            reasons: self.reason.clone(),
+            flags: self.flags.clone(),
+            constraints: self.constraints.clone(),
+            nodes: self
+                .nodelist
+                .as_deref()
+                .map(hostlist::expand)
+                .transpose()
+                .map_err(usage)?
+                .map(FromIterator::from_iter),
+            cpu_count: self.ncpus.clone(),
+            node_count: self.nnodes.clone(),
+            time_limit_minutes: limits,
+            duplicates: self.duplicates,
+            allocations_only: self.allocations,
+            truncate: self.truncate,
+            as_recorded: self.as_recorded,
+            ..SacctRequest::default()
+        })
+    }
+
+    fn style(
+        &self,
+        release: Release,
+        window: (UnixSeconds, UnixSeconds),
+        context: &Context,
+    ) -> Result<Style> {
+        let presets = [(self.brief, columns::BRIEF), (self.long, columns::LONG)];
+        let mut lists: Vec<String> = self.format.clone();
+        lists.extend(
+            presets.into_iter().filter(|(is_given, _)| *is_given).map(|(_, list)| list.to_owned()),
+        );
+        if lists.is_empty() {
+            lists.push(
+                env::var("SACCT_FORMAT")
+                    .ok()
+                    .filter(|list| !list.is_empty())
+                    .unwrap_or_else(|| columns::DEFAULT.into()),
+            );
+        }
+        let time_format = env::var("SLURM_TIME_FORMAT").unwrap_or_default();
+        Ok(Style {
+            columns: columns::parse(&lists.join(","), release).map_err(usage)?,
+            grid: self.layout.grid(&self.delimiter),
+            scaling: self.units.map_or(if self.noconvert { Scaling::Off } else { Scaling::Exact }, Scaling::To),
+            time_format: TimeFormat::parse(&time_format).unwrap_or_else(|| {
+                tracing::warn!("SLURM_TIME_FORMAT={time_format} is not standard, relative or a short strftime format");
+                TimeFormat::Standard
+            }),
+            now: context.now.clone(),
+            truncate_to: self.truncate.then_some(window),
+            expand_arrays: self.array,
+            as_recorded: self.as_recorded,
+        })
+    }
+}
+
+/// Reads a list such as `7,25_[1-3],33+1.batch`.
+fn job_selectors(list: &str) -> Result<Vec<JobSelector>> {
+    let mut selectors = Vec::new();
+    for text in hostlist::expand(list)
+        .map_err(|_| usage(format!("--jobs: {list:?} is not a list of job ids")))?
+    {
+        let id = job_id::parse(&text).map_err(|error| usage(format!("--jobs: {error}")))?;
+        let label = match id.part {
+            Part::Task(task) => Some(format!("{}_{task}", id.number)),
+            Part::Component(offset) => Some(format!("{}+{offset}", id.number)),
+            Part::Whole | Part::Tasks(_) => None,
+        };
+        selectors.push(JobSelector { number: id.number, label, step: id.step.map(str::to_owned) });
+    }
+    match selectors.is_empty() {
+        true => Err(usage("--jobs names no job")),
+        false => Ok(selectors),
+    }
+}

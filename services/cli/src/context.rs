@@ -1,0 +1,143 @@
+//! What every command is given: the ledger's place, the time, and somewhere to write.
+
+use std::path::PathBuf;
+use std::{env, fmt};
+
+use anyhow::{Context as _, Result};
+use jiff::tz::TimeZone;
+use jiff::{Timestamp, ZonedDateTime};
+use sledger_ledger::{Ledger, Writer};
+use sledger_reports::table::{Format, TableWriter};
+use sledger_slurm::time::{self, UnixSeconds};
+use sledger_store::{RecordBatch, Sink, Store};
+
+use crate::terminal::{self, Output};
+
+pub enum Outcome {
+    Done,
+    SomeRejected,
+}
+
+/// The command line is at fault, in a way that its parser could not see.
+#[derive(Debug)]
+pub struct UsageError(String);
+
+impl fmt::Display for UsageError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for UsageError {}
+
+pub fn usage(message: impl ToString) -> anyhow::Error {
+    UsageError(message.to_string()).into()
+}
+
+pub struct Context {
+    pub dir: PathBuf,
+    pub now: ZonedDateTime,
+    pub out: Output,
+}
+
+impl Context {
+    pub fn new(dir: Option<PathBuf>, now: Option<&str>) -> Result<Self> {
+        let zone = match TimeZone::try_system() {
+            Ok(zone) => zone,
+            // A misspelt zone would shift every time that is read.
+            Err(error) if env::var_os("TZ").is_some_and(|zone| !zone.is_empty()) => {
+                return Err(usage(format!("TZ is not a time zone such as Europe/Berlin: {error}")));
+            }
+            Err(_) => TimeZone::UTC,
+        };
+        let data_home = env::var_os("XDG_DATA_HOME")
+            .map(PathBuf::from)
+            .or_else(|| Some(env::home_dir()?.join(".local/share")));
+        let dir = dir
+            .or_else(|| Some(data_home?.join("sledger")))
+            .ok_or_else(|| usage("name the ledger's folder with --data"))?;
+        let mut context =
+            Self { dir, now: Timestamp::now().to_zoned_datetime(zone.clone()), out: Output::new() };
+        if let Some(now) = now {
+            context.now =
+                Timestamp::from_second(context.time("--now", now)?)?.to_zoned_datetime(zone);
+        }
+        Ok(context)
+    }
+
+    pub fn zone(&self) -> &TimeZone {
+        self.now.time_zone()
+    }
+
+    pub fn now_s(&self) -> UnixSeconds {
+        self.now.timestamp().as_second()
+    }
+
+    pub fn time(&self, option: &str, text: &str) -> Result<UnixSeconds> {
+        time::parse_argument(text, &self.now).map_err(|error| usage(format!("{option}: {error}")))
+    }
+
+    pub fn read(&self) -> Result<Ledger> {
+        Ok(Ledger::open(&self.dir, &terminal::show_progress)?)
+    }
+
+    pub fn write(&self) -> Result<Writer<'static>> {
+        Ok(Writer::open(&self.dir, self.now_s(), &terminal::show_progress)?)
+    }
+
+    pub fn print_table(&mut self, batch: &RecordBatch, format: Format) -> Result<()> {
+        self.print_batches(format, |sink| Ok(sink(batch.clone())?))
+    }
+
+    /// Prints as one table all that `produce` gives its sink.
+    pub fn print_batches<T>(
+        &mut self,
+        format: Format,
+        produce: impl FnOnce(Sink<'_>) -> Result<T>,
+    ) -> Result<T> {
+        if format == Format::Parquet && self.out.is_terminal() {
+            return Err(usage("Parquet is not text: send it to a file with `> FILE`"));
+        }
+        let mut writer = TableWriter::new(format, self.now.time_zone(), &mut self.out);
+        let result = produce(&mut |batch| writer.write(&batch))?;
+        writer.finish().context("writing the answer")?;
+        Ok(result)
+    }
+}
+
+/// A period that includes its start and excludes its end.
+#[derive(clap::Args)]
+pub struct Period {
+    /// From this time on
+    #[arg(long, value_name = "TIME")]
+    from: Option<String>,
+
+    /// Up to this time, and not including it
+    #[arg(long, value_name = "TIME")]
+    to: Option<String>,
+}
+
+impl Period {
+    pub fn read(&self, context: &Context) -> Result<(Option<UnixSeconds>, Option<UnixSeconds>)> {
+        let from = self.from.as_ref().map(|text| context.time("--from", text)).transpose()?;
+        let to = self.to.as_ref().map(|text| context.time("--to", text)).transpose()?;
+        match from.zip(to) {
+            Some((from, to)) if from >= to => {
+                Err(usage("--from must be before --to, which is not part of the period"))
+            }
+            _ => Ok((from, to)),
+        }
+    }
+}
+
+/// Checks a cluster's name against the ledger, so that a slip does not read as no usage.
+pub fn known_cluster(store: &Store, name: Option<&str>) -> Result<Option<String>> {
+    let Some(name) = name.map(str::to_lowercase) else { return Ok(None) };
+    let clusters = store.clusters()?;
+    anyhow::ensure!(
+        clusters.contains(&name),
+        "the ledger has no cluster {name}. It has: {}",
+        clusters.join(", ")
+    );
+    Ok(Some(name))
+}

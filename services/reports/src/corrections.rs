@@ -1,0 +1,80 @@
+//! Corrections, in words.
+
+use std::sync::Arc;
+
+use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
+use itertools::Itertools;
+use jiff::tz::TimeZone;
+use sledger_events::Action;
+use sledger_normalizer::Issued;
+use sledger_slurm::time::{self, UnixSeconds};
+
+use crate::counted;
+
+pub fn describe(action: &Action, zone: &TimeZone) -> String {
+    const JOBS_NAMED: usize = 10;
+    let period = |from: UnixSeconds, until: Option<UnixSeconds>| match until {
+        Some(until) => {
+            format!("from {} to {}", time::format(from, zone), time::format(until, zone))
+        }
+        None => format!("from {} on", time::format(from, zone)),
+    };
+    match action {
+        Action::SetJob(set) => {
+            let values = [
+                ("account", set.account.clone()),
+                ("tres", set.tres.clone()),
+                ("end", set.ended_at.map(|end| time::format(end, zone))),
+            ];
+            let values =
+                values.into_iter().filter_map(|(field, value)| Some(format!("{field}={}", value?)));
+            format!("set job {}: {}", set.run.job.label(), values.format(", "))
+        }
+        Action::Refund(refund) => {
+            let more = if refund.runs.len() > JOBS_NAMED { ", ..." } else { "" };
+            let jobs = refund.runs.iter().take(JOBS_NAMED).map(|run| run.job.label());
+            format!(
+                "refund {}: {}{more}",
+                counted(refund.runs.len() as u64, "run"),
+                jobs.format(", ")
+            )
+        }
+        Action::GresAlias(alias) => format!("read GRES {} as {}", alias.alias, alias.name),
+        Action::SetNodeGres(set) => {
+            let gres = if set.gres.is_empty() { "no GRES" } else { &set.gres };
+            format!("{} had {gres} {}", set.nodes, period(set.valid_from, set.valid_until))
+        }
+        Action::Rebill(rebill) => format!(
+            "rebill {} {} by {}",
+            rebill
+                .partition
+                .as_ref()
+                .map_or("every partition".into(), |name| format!("partition {name}")),
+            period(rebill.valid_from, rebill.valid_until),
+            rebill.tres_billing_weights.as_deref().unwrap_or("its own weights"),
+        ),
+        Action::Acknowledge(seen) => format!("acknowledge {}: {}", seen.kind, seen.cause),
+        Action::Retract(retract) => format!("retract import {}", retract.import_number),
+        Action::Undo(undo) => format!("undo {}", undo.correction),
+    }
+}
+
+pub fn table(corrections: &[Issued], zone: &TimeZone) -> RecordBatch {
+    let text = |get: &dyn Fn(&Issued) -> String| -> ArrayRef {
+        Arc::new(StringArray::from_iter_values(corrections.iter().map(get)))
+    };
+    let issued_at = corrections.iter().map(|issued| issued.issued_at.saturating_mul(1_000_000));
+    let columns = [
+        ("id", text(&|issued| issued.id.clone())),
+        (
+            "issued",
+            Arc::new(TimestampMicrosecondArray::from_iter_values(issued_at).with_timezone_utc()),
+        ),
+        ("author", text(&|issued| issued.correction.author.clone())),
+        ("cluster", text(&|issued| issued.cluster.clone())),
+        ("state", text(&|issued| if issued.is_undone { "undone" } else { "in force" }.to_owned())),
+        ("correction", text(&|issued| describe(&issued.correction.action, zone))),
+        ("reason", text(&|issued| issued.correction.reason.clone())),
+    ];
+    RecordBatch::try_from_iter(columns).expect("each column has a value for each correction")
+}

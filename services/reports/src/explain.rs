@@ -1,0 +1,345 @@
+//! One job's story, in words that an administrator can forward.
+
+use std::io::{self, Write};
+
+use itertools::Itertools;
+use jiff::tz::TimeZone;
+use sledger_events::{Body, Execution, JobPhase, StepPhase};
+use sledger_ledger::{History, Sighting};
+use sledger_normalizer::{Allocation, Job, Origin, Run, Step, Timing};
+use sledger_slurm::duration::format_seconds;
+use sledger_slurm::time::{self, UnixSeconds};
+use sledger_slurm::tres::{CPU, ENERGY, GPU, MEM};
+
+use crate::{corrections, counted, printable};
+
+/// Writes a line, with users' text in it made safe.
+macro_rules! say {
+    ($page:expr, $($text:tt)*) => { writeln!($page.out, "{}", printable(&format!($($text)*))) };
+}
+
+struct Page<'a> {
+    out: &'a mut dyn Write,
+    zone: &'a TimeZone,
+}
+
+pub fn write(history: &History, zone: &TimeZone, out: &mut dyn Write) -> io::Result<()> {
+    let mut page = Page { out, zone };
+    for (index, family) in history.families.iter().enumerate() {
+        let job = history.normalize(family);
+        let named = job
+            .runs
+            .iter()
+            .map(|run| &run.record.job)
+            .chain(family.iter().filter_map(|seen| seen.event.job()).take(1));
+        let gap = if index == 0 { "" } else { "\n" };
+        write!(page.out, "{gap}")?;
+        say!(
+            page,
+            "Job {} on cluster {}",
+            named.take(job.runs.len().max(1)).map(|job| job.label()).unique().join(" and "),
+            history.cluster()
+        )?;
+        page.events(family)?;
+        for (number, run) in job.runs.iter().enumerate() {
+            let steps: Vec<&Step<'_>> =
+                job.steps.iter().filter(|step| step.run == Some(number)).collect();
+            page.run(run, &steps, number + 1, job.runs.len())?;
+        }
+        for step in job.steps.iter().filter(|step| step.run.is_none()) {
+            page.heading("A step whose run is not in the ledger")?;
+            page.step(step)?;
+        }
+        page.findings(&job)?;
+    }
+    Ok(())
+}
+
+impl Page<'_> {
+    fn heading(&mut self, title: &str) -> io::Result<()> {
+        writeln!(self.out)?;
+        say!(self, "{title}")
+    }
+
+    fn time(&self, at: Option<UnixSeconds>) -> String {
+        at.map_or_else(|| "an unknown time".into(), |at| time::format(at, self.zone))
+    }
+
+    fn events(&mut self, family: &[Sighting]) -> io::Result<()> {
+        self.heading("Events")?;
+        for Sighting { event, received_at, import_number, is_retracted } in
+            family.iter().sorted_by_key(|seen| seen.event.as_of)
+        {
+            let what = match &event.body {
+                Body::Job(job) => match job.phase {
+                    JobPhase::Submitted => "job pending".to_owned(),
+                    JobPhase::Started => "job running".to_owned(),
+                    JobPhase::Suspended => "job suspended".to_owned(),
+                    JobPhase::Resumed => "job resumed".to_owned(),
+                    JobPhase::Ended => {
+                        format!("job ended {}", job.execution.state.as_deref().unwrap_or_default())
+                    }
+                },
+                Body::Step(step) => format!(
+                    "step {} {}",
+                    step.step,
+                    if step.phase == StepPhase::Ended { "ended" } else { "running" }
+                ),
+                Body::Fact(_) | Body::Correction(_) => continue,
+            };
+            let import =
+                import_number.map(|number| format!(", import {number}")).unwrap_or_default();
+            let (at, received) = (self.time(event.as_of), self.time(Some(*received_at)));
+            let retracted = if *is_retracted { " (retracted)" } else { "" };
+            say!(
+                self,
+                "  {at:19}  {what:22}  from {}{import}, received {received}{retracted}",
+                event.source.name()
+            )?;
+        }
+        Ok(())
+    }
+
+    fn period(&self, timing: &Timing, execution: &Execution) -> String {
+        let nodes =
+            execution.node_list.as_ref().map(|nodes| format!(" on {nodes}")).unwrap_or_default();
+        let (start, until) = (self.time(timing.started_at), self.time(timing.held_until));
+        match (timing.has_run, timing.has_ended) {
+            (false, false) => "waiting".into(),
+            (false, true) => "never started".into(),
+            _ if timing.started_at.is_none() => format!("ran{nodes} at an unknown time"),
+            (true, true) => {
+                format!("ran{nodes} from {start} to {until} ({})", format_seconds(timing.held_s()))
+            }
+            (true, false) => format!("running{nodes} since {start}, last seen {until}"),
+        }
+    }
+
+    fn run(
+        &mut self,
+        run: &Run<'_>,
+        steps: &[&Step<'_>],
+        number: usize,
+        runs: usize,
+    ) -> io::Result<()> {
+        let record = &*run.record;
+        let state = run.state().map(|state| format!("{state}, ")).unwrap_or_default();
+        self.heading(&format!(
+            "Run {number} of {runs}: {state}{}",
+            self.period(&run.timing, &record.execution)
+        ))?;
+        let about = [
+            ("name", record.execution.name.as_deref()),
+            ("user", record.user_name.as_deref()),
+            ("account", run.account()),
+            ("partition", record.partition.as_deref()),
+            ("QOS", record.qos.as_deref()),
+        ];
+        let about = about
+            .into_iter()
+            .filter_map(|(what, value)| Some(format!("{what} {}", value?)))
+            .join(", ");
+        if !about.is_empty() {
+            say!(self, "  It has {about}.")?;
+        }
+        for note in &run.notes {
+            say!(self, "  {note}")?;
+        }
+        for issued in &run.corrections {
+            let (correction, at) = (&issued.correction, self.time(Some(issued.issued_at)));
+            let what = corrections::describe(&correction.action, self.zone);
+            say!(
+                self,
+                "  Correction {} by {} at {at}: {what}. Reason: {}",
+                issued.id,
+                correction.author,
+                correction.reason
+            )?;
+        }
+        if run.account() != record.execution.account.as_deref() {
+            say!(
+                self,
+                "  Slurm recorded the account as {}.",
+                record.execution.account.as_deref().unwrap_or("unknown")
+            )?;
+        }
+        if run.timing.has_run {
+            self.allocation("  ", "The job", &run.allocation, run.gpus, &record.execution)?;
+            steps.iter().try_for_each(|step| self.step(step))?;
+            self.overlap(steps)?;
+        }
+        self.charge(run, !steps.is_empty())
+    }
+
+    fn allocation(
+        &mut self,
+        indent: &str,
+        who: &str,
+        allocation: &Allocation,
+        gpus: Option<u64>,
+        recorded: &Execution,
+    ) -> io::Result<()> {
+        for (field, text) in
+            [("AllocTRES", &recorded.alloc_tres), ("AllocGRES", &recorded.alloc_gres)]
+        {
+            if let Some(text) = text.as_ref().filter(|text| !text.is_empty()) {
+                say!(self, "{indent}Recorded {field}: {text}")?;
+            }
+        }
+        if allocation.is_repaired
+            || (recorded.alloc_tres.is_none() && !allocation.entries().is_empty())
+        {
+            say!(self, "{indent}Resolved: {}", allocation.to_text())?;
+        }
+        for tres in allocation.entries().iter().filter(|tres| tres.origin != Origin::Recorded) {
+            say!(
+                self,
+                "{indent}  {}={} is {}: {}.",
+                tres.name,
+                tres.count,
+                tres.origin.name(),
+                tres.reason
+            )?;
+        }
+        match gpus {
+            None => say!(
+                self,
+                "{indent}{who}'s GPUs were not recorded: their number is unknown, not zero."
+            ),
+            Some(0) => Ok(()),
+            Some(count) => say!(
+                self,
+                "{indent}{who} had {}: {}.",
+                counted(count, "GPU"),
+                allocation.describe_gpus()
+            ),
+        }
+    }
+
+    fn step(&mut self, step: &Step<'_>) -> io::Result<()> {
+        let (id, execution) = (&step.record.step, &step.record.execution);
+        self.heading(&format!("  Step {id}: {}", self.period(&step.timing, execution)))?;
+        self.allocation("    ", &format!("Step {id}"), &step.allocation, step.gpus, execution)?;
+        if execution.alloc_gres.as_ref().is_some_and(|gres| !gres.is_empty()) {
+            say!(
+                self,
+                "    A step's AllocGRES only repeats its job's, and is not the step's own count."
+            )?;
+        }
+        match step.memory_efficiency() {
+            Some(share) => {
+                say!(self, "    At its peak it used about {:.0}% of its memory.", share * 100.0)
+            }
+            None => Ok(()),
+        }
+    }
+
+    /// The most that the numbered steps held together. The others only enclose them.
+    fn overlap(&mut self, steps: &[&Step<'_>]) -> io::Result<()> {
+        let numbered =
+            steps.iter().filter(|step| step.record.step.starts_with(|c: char| c.is_ascii_digit()));
+        let spans = numbered
+            .filter_map(|step| Some((*step, step.timing.started_at?, step.timing.held_until?)))
+            .collect_vec();
+        if spans.is_empty() {
+            return Ok(());
+        }
+        self.heading("  Held at the same time")?;
+        for (name, noun) in [(CPU, "CPU"), (GPU, "GPU")] {
+            let count = |step: &Step<'_>| i128::from(step.allocation.get(name).unwrap_or(0));
+            let changes = spans.iter().flat_map(|&(step, from, until)| {
+                [(from, count(step)), (until.max(from + 1), -count(step))]
+            });
+            let totals = changes.sorted().scan(0, |held, (at, change)| {
+                *held += change;
+                Some((*held, -at))
+            });
+            let Some((peak @ 1.., at)) = totals.max().map(|(peak, at)| (peak, -at)) else {
+                continue;
+            };
+            let active = spans.iter().filter(|&&(step, from, until)| {
+                count(step) > 0 && (from..until.max(from + 1)).contains(&at)
+            });
+            let ids = active.map(|(step, ..)| &step.record.step).join(", ");
+            let held = counted(u64::try_from(peak).unwrap_or(u64::MAX), noun);
+            say!(
+                self,
+                "    Its numbered steps held at most {held} at once, from {} (steps: {ids}).",
+                self.time(Some(at))
+            )?;
+        }
+        Ok(())
+    }
+
+    fn charge(&mut self, run: &Run<'_>, has_steps: bool) -> io::Result<()> {
+        self.heading("  Charged")?;
+        if !run.is_charged || run.timing.held_s() == 0 {
+            let why = match run.timing.started_at {
+                _ if !run.is_charged && run.corrections.is_empty() => {
+                    "its record fits several runs"
+                }
+                _ if !run.is_charged => "it was refunded",
+                _ if !run.timing.has_run => "it has not run",
+                None => "its times are unknown",
+                Some(_) => "it took no time",
+            };
+            return say!(self, "    Nothing: {why}.");
+        }
+        let charged = run
+            .allocation
+            .entries()
+            .iter()
+            .filter(|tres| tres.count > 0 && tres.name != ENERGY)
+            .collect_vec();
+        let width = charged.iter().map(|tres| tres.name.len()).max().unwrap_or(0);
+        for tres in charged {
+            let seconds = if tres.name == CPU {
+                run.timing.elapsed_s.unwrap_or(0)
+            } else {
+                run.timing.held_s()
+            };
+            let total = i128::from(tres.count) * i128::from(seconds);
+            let unit = match tres.name.as_str() {
+                CPU => "CPU",
+                GPU => "GPU",
+                MEM => "MiB",
+                other => other.rsplit([':', '/']).next().unwrap_or(other),
+            };
+            say!(
+                self,
+                "    {:width$}  {} × {seconds} s = {total} {unit}-seconds ({:.4} hours)",
+                tres.name,
+                tres.count,
+                total as f64 / 3600.0
+            )?;
+        }
+        if run.timing.suspended_s > 0 {
+            say!(
+                self,
+                "    It was suspended for {}, which releases only the CPUs.",
+                format_seconds(run.timing.suspended_s)
+            )?;
+        }
+        if run.allocation.gpu_models().next().is_some() {
+            say!(self, "    Each GPU model is a part of gres/gpu, and is not added to it.")?;
+        }
+        if has_steps {
+            say!(
+                self,
+                "    Steps run inside the job's allocation, and are never added to its charge."
+            )?;
+        }
+        Ok(())
+    }
+
+    fn findings(&mut self, job: &Job<'_>) -> io::Result<()> {
+        if !job.findings.is_empty() {
+            self.heading("Findings")?;
+        }
+        job.findings.iter().try_for_each(|finding| {
+            let step =
+                finding.step.as_ref().map(|step| format!(" in step {step}")).unwrap_or_default();
+            say!(self, "  {}{step}: {} {}", finding.kind.name(), finding.message, finding.effect)
+        })
+    }
+}

@@ -1,0 +1,211 @@
+//! The text of each of sacct's fields.
+
+use std::fmt::Write;
+
+use sledger_slurm::field::Field::{self, *};
+use sledger_slurm::units::{self, Scaling, Unit};
+use sledger_slurm::{INFINITE, NO_VAL, duration, tres};
+
+use super::Style;
+use super::row::Row;
+
+/// The other fields whose recorded text a field may be made from.
+pub fn sources(field: Field) -> &'static [Field] {
+    match field {
+        AllocGres => &[AllocTres],
+        ReqCpus | ReqMem | ReqNodes => &[ReqTres],
+        PlannedCpu | PlannedCpuRaw => &[ReqCpus, ReqTres],
+        AveDiskRead => &[TresUsageInAve],
+        AveDiskWrite => &[TresUsageOutAve],
+        MaxDiskRead => &[TresUsageInMax],
+        MaxDiskWrite => &[TresUsageOutMax],
+        _ => &[],
+    }
+}
+
+/// Whether a field is made from the times and counts that every answer has.
+pub fn is_computed(field: Field) -> bool {
+    matches!(
+        field,
+        AllocCpus
+            | NCpus
+            | NNodes
+            | CpuTime
+            | CpuTimeRaw
+            | Elapsed
+            | ElapsedRaw
+            | Suspended
+            | Submit
+            | Eligible
+            | Start
+            | End
+    )
+}
+
+pub fn write(out: &mut String, field: Field, row: &Row<'_>, style: &Style) {
+    if computed(out, field, row, style).is_none() {
+        out.push_str(row.text(field).unwrap_or_default());
+    }
+}
+
+fn number(out: &mut String, value: impl std::fmt::Display) {
+    let _ = write!(out, "{value}");
+}
+
+/// Gives `None`, and writes nothing, where the recorded text is the answer.
+fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Option<()> {
+    let scaling = style.scaling;
+    let cpu_time_s = || row.elapsed_s?.checked_mul(row.cpus?);
+    match field {
+        Submit => style.write_time(out, row.submitted_at),
+        Eligible => style.write_time(out, row.eligible_at.filter(|&at| at > 0)),
+        Start if row.started_at.is_none() && row.has_ended && !row.has_run => out.push_str("None"),
+        Start => style.write_time(out, row.started_at),
+        End => style.write_time(out, row.ended_at),
+        Elapsed => duration::write_seconds(out, row.elapsed_s?),
+        ElapsedRaw => number(out, row.elapsed_s?),
+        Suspended => duration::write_seconds(out, row.suspended_s?),
+        CpuTime => duration::write_seconds(out, cpu_time_s()?),
+        CpuTimeRaw => number(out, cpu_time_s()?),
+        Planned | PlannedCpu | PlannedCpuRaw => planned(out, field, row, style)?,
+        UserCpu => duration::write_cpu_ms(out, row.user_cpu_ms?),
+        SystemCpu => duration::write_cpu_ms(out, row.system_cpu_ms?),
+        TotalCpu => duration::write_cpu_ms(out, row.total_cpu_ms?),
+        Timelimit | TimelimitRaw => match u32::try_from(row.time_limit_minutes?).ok()? {
+            INFINITE => out.push_str("UNLIMITED"),
+            NO_VAL => out.push_str("Partition_Limit"),
+            minutes if field == TimelimitRaw => number(out, minutes),
+            minutes => duration::write_seconds(out, i64::from(minutes) * 60),
+        },
+        State => number(out, format_args!("{} by {}", row.text(State)?, row.cancelled_by_uid?)),
+
+        AllocCpus | NCpus => number(out, row.cpus.or((!row.has_run).then_some(0))?),
+        NNodes => number(out, row.nodes?),
+        AllocNodes => {
+            let nodes = if row.has_run {
+                row.nodes?.cast_unsigned()
+            } else {
+                recorded(row, field, Unit::One).unwrap_or(0)
+            };
+            units::write(
+                out,
+                nodes,
+                Unit::One,
+                if scaling == Scaling::Off { scaling } else { Scaling::Exact },
+            );
+        }
+        ReqCpus => number(out, requested(row, field, tres::CPU, row.cpus)?),
+        ReqNodes => {
+            units::write(out, requested(row, field, tres::NODE, row.nodes)?, Unit::One, scaling)
+        }
+        ReqMem => {
+            let text = row.text(field).unwrap_or_default();
+            let amount = text.trim_end_matches(['c', 'n']);
+            let mib = units::parse(amount, Unit::Mega)
+                .or_else(|| requested(row, field, tres::MEM, None).filter(|_| text.is_empty()))?;
+            units::write(out, mib, Unit::Mega, scaling);
+            out.push_str(&text[amount.len()..]);
+        }
+        AllocTres | ReqTres => rescale(out, row.text(field)?, Unit::Mega, scaling),
+        AllocGres if !style.as_recorded => repaired_gres(out, row)?,
+
+        MaxRss => units::write(out, row.max_rss_bytes?.cast_unsigned(), Unit::One, scaling),
+        AveRss | AveVmSize | MaxVmSize | AvePages | MaxPages => {
+            units::write(out, recorded(row, field, Unit::One)?, Unit::One, scaling)
+        }
+        AveDiskRead | AveDiskWrite | MaxDiskRead | MaxDiskWrite => disk(out, field, row, scaling)?,
+        TresUsageInAve | TresUsageInMax | TresUsageInMin | TresUsageInTot | TresUsageOutAve
+        | TresUsageOutMax | TresUsageOutMin | TresUsageOutTot => {
+            rescale(out, row.text(field)?, Unit::One, scaling)
+        }
+        ConsumedEnergyRaw => number(out, row.energy_joules?),
+        ConsumedEnergy => units::write_decimal(out, row.energy_joules? as f64, Unit::One, scaling),
+        AveCpuFreq if scaling != Scaling::Exact => units::write_decimal(
+            out,
+            units::parse_decimal(row.text(field)?, Unit::Kilo)?,
+            Unit::Kilo,
+            scaling,
+        ),
+        _ => return None,
+    }
+    Some(())
+}
+
+fn recorded(row: &Row<'_>, field: Field, base: Unit) -> Option<u64> {
+    units::parse(row.text(field)?, base)
+}
+
+fn count_in(list: &str, name: &str) -> Option<u64> {
+    let text = list.split(',').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))?;
+    units::parse(text, tres::base_unit(name))
+}
+
+/// A step asks for what it gets.
+fn requested(row: &Row<'_>, field: Field, name: &str, of_a_step: Option<i64>) -> Option<u64> {
+    recorded(row, field, Unit::One).or_else(|| match row.is_step {
+        true => of_a_step.map(i64::cast_unsigned),
+        false => count_in(row.text(ReqTres)?, name),
+    })
+}
+
+/// The wait from Eligible to Start. Slurm prints a negative one as INVALID, or as a huge number.
+fn planned(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Option<()> {
+    let eligible_at = row.eligible_at.filter(|_| !row.is_step)?;
+    let until = row.started_at.or(row.ended_at).unwrap_or(style.now.timestamp().as_second());
+    let wait_s = if eligible_at == 0 { 0 } else { until - eligible_at };
+    let cpus = if field == Planned { 1 } else { requested(row, ReqCpus, tres::CPU, None)? };
+    match (field, wait_s.checked_mul(cpus.try_into().ok()?)?) {
+        (PlannedCpuRaw, seconds) => number(out, seconds.max(0)),
+        (_, ..0) => out.push_str("INVALID"),
+        (_, seconds) => duration::write_seconds(out, seconds),
+    }
+    Some(())
+}
+
+/// Prints a TRES list with its amounts of memory scaled anew.
+fn rescale(out: &mut String, list: &str, base: Unit, scaling: Scaling) {
+    for (index, entry) in list.split(',').enumerate() {
+        out.push_str(if index == 0 { "" } else { "," });
+        let memory = entry.split_once('=').filter(|(name, _)| {
+            matches!(*name, "mem" | "vmem" | "gres/gpumem") || name.starts_with("bb/")
+        });
+        match memory.and_then(|(name, amount)| Some((name, units::parse(amount, base)?))) {
+            Some((name, amount)) => {
+                out.extend([name, "="]);
+                units::write(out, amount, base, scaling);
+            }
+            None => out.push_str(entry),
+        }
+    }
+}
+
+/// AllocGRES under the names that its hashes stand for.
+fn repaired_gres(out: &mut String, row: &Row<'_>) -> Option<()> {
+    let recorded = row.text(AllocGres)?;
+    let resolved = row
+        .text(AllocTres)?
+        .split(',')
+        .filter_map(|entry| entry.strip_prefix("gres/")?.split_once('='));
+    let names: Vec<&str> = resolved.map(|(name, _)| name).collect();
+    let entries = recorded.split(',').map(|entry| {
+        let (hash, rest) = entry.split_at(entry.find(':').unwrap_or(entry.len()));
+        let name = names.iter().find(|name| hash.parse() == Ok(sledger_slurm::gres::hash(name)));
+        [name.copied().unwrap_or(hash), rest].concat()
+    });
+    out.push_str(&entries.collect::<Vec<_>>().join(","));
+    Some(())
+}
+
+/// Disk traffic is in MiB with two decimals, and is scaled only from one MiB up.
+fn disk(out: &mut String, field: Field, row: &Row<'_>, scaling: Scaling) -> Option<()> {
+    let exact_bytes = row.text(sources(field)[0]).and_then(|usage| count_in(usage, "fs/disk"));
+    let bytes = exact_bytes.or_else(|| {
+        recorded(row, field, Unit::One).filter(|&bytes| bytes > 0 && scaling != Scaling::Exact)
+    })?;
+    match bytes as f64 / f64::from(1 << 20) {
+        0.0 => out.push('0'),
+        mib @ ..=1.0 => number(out, format_args!("{mib:.2}M")),
+        mib => units::write_fraction(out, mib, Unit::Mega, scaling),
+    }
+    Some(())
+}

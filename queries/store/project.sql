@@ -81,7 +81,7 @@ WHERE ranges.array_tasks IS NOT NULL AND ranges.array_task_id IS NULL AND NOT ra
 GROUP BY ALL;
 
 -- name: shrink_range
-UPDATE internal.runs SET job = coalesce($job, job), is_spent = $job IS NULL
+UPDATE internal.runs SET job = coalesce($job, format('{}_[{}]', array_job_id, array_tasks)), is_spent = $job IS NULL
 WHERE cluster = $cluster AND family = $family AND run = $run;
 
 -- name: widen_changed_nodes

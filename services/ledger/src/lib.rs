@@ -4,6 +4,7 @@
 //! is built anew if it is missing, damaged or of another version. One process writes a ledger at a
 //! time, and readers share it.
 
+mod family;
 mod folder;
 mod import;
 mod knowledge;

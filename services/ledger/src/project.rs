@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 use sledger_events::{Event, Extent, JobKey};
@@ -10,6 +10,7 @@ use sledger_journal::{Position, Reader};
 use sledger_normalizer::normalize;
 use sledger_store::{FamilyRows, IndexRows, Span, Store};
 
+use crate::family::{Family, families, regroup};
 use crate::knowledge::{Knowledge, event_of};
 use crate::{Progress, Result};
 
@@ -35,46 +36,6 @@ pub fn index(
         progress("Reading the journal", journal.bytes_before(from) - start, end - start);
     }
     Ok(())
-}
-
-/// A job id with its aliases, and where all their events lie.
-pub struct Family {
-    /// In order; the first names the family.
-    pub keys: Vec<JobKey>,
-    pub spans: Vec<Span>,
-}
-
-/// The families that `keys` belong to, in order. A key with no event is a family of its own.
-pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Family>> {
-    let mut spans_of: HashMap<JobKey, Vec<Span>> =
-        keys.iter().map(|&key| (key, Vec::new())).collect();
-    let mut wanted = keys.to_vec();
-    while !wanted.is_empty() {
-        for span in store.spans(cluster, &std::mem::take(&mut wanted))? {
-            spans_of.entry(span.key).or_default().push(span);
-            if let Some(alias) = span.alias.filter(|alias| !spans_of.contains_key(alias)) {
-                spans_of.insert(alias, Vec::new());
-                wanted.push(alias);
-            }
-        }
-    }
-    let mut families = Vec::new();
-    for &key in keys {
-        let (mut family, mut open) = (Family { keys: Vec::new(), spans: Vec::new() }, vec![key]);
-        while let Some(key) = open.pop() {
-            let Some(spans) = spans_of.remove(&key) else { continue };
-            open.extend(spans.iter().filter_map(|span| span.alias));
-            family.keys.push(key);
-            // A span that has two keys is filed under both.
-            family.spans.extend(
-                spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)),
-            );
-        }
-        family.keys.sort_unstable();
-        families.extend((!family.keys.is_empty()).then_some(family));
-    }
-    families.sort_unstable_by_key(|family| family.keys[0]);
-    Ok(families)
 }
 
 pub struct Projection<'a> {
@@ -220,9 +181,9 @@ fn normalize_batch(
             .filter_map(|(_, entry)| event_of(entry))
     };
     let rows = families.par_chunks(FAMILIES_PER_TASK).map(|families| {
-        let jobs = families.iter().map(|family| {
-            (family.keys[0], normalize(family.spans.iter().flat_map(events_of), site))
-        });
+        let groups =
+            families.iter().flat_map(|family| regroup(family.spans.iter().flat_map(events_of)));
+        let jobs = groups.map(|(key, events)| (key, normalize(events, site)));
         FamilyRows::new(cluster, &jobs.collect_vec())
     });
     Ok(rows.collect())

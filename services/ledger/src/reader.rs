@@ -11,7 +11,7 @@ use sledger_store::{Access, Store};
 use crate::folder::{Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge, event_of};
 use crate::writer::must_exist;
-use crate::{LedgerError, Progress, Result, Writer, project};
+use crate::{LedgerError, Progress, Result, Writer, family};
 
 /// A ledger whose store is up to date, and stays so while this is held.
 pub struct Ledger {
@@ -88,7 +88,7 @@ impl Ledger {
     pub fn history(&self, cluster: &str, keys: &[JobKey]) -> Result<History> {
         let (journal, knowledge) = self.knowledge()?;
         let mut families = Vec::new();
-        for family in project::families(&self.store, cluster, keys)? {
+        for family in family::families(&self.store, cluster, keys)? {
             let entries = knowledge::read(&journal, &family.spans)?;
             let sightings = entries.iter().filter_map(|(extent, entry)| {
                 Some(Sighting {
@@ -110,10 +110,11 @@ impl History {
         &self.cluster
     }
 
-    /// What the normalizer makes of one of `families`, with its reasons.
-    pub fn normalize<'a>(&'a self, family: &'a [Sighting]) -> Job<'a> {
-        let events =
-            family.iter().filter(|sighting| !sighting.is_retracted).map(|sighting| &sighting.event);
-        normalize(events, self.knowledge.sites.get(&self.cluster))
+    /// What the normalizer makes of one of `families`, with its reasons. That is one job, unless
+    /// a retraction has left none, or cut the link between two ids.
+    pub fn normalize<'a>(&'a self, sightings: &'a [Sighting]) -> Vec<Job<'a>> {
+        let events = sightings.iter().filter(|seen| !seen.is_retracted).map(|seen| &seen.event);
+        let site = self.knowledge.sites.get(&self.cluster);
+        family::regroup(events).into_iter().map(|(_, events)| normalize(events, site)).collect()
     }
 }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use sledger_events::Execution;
 use sledger_slurm::NO_VAL;
 use sledger_slurm::duration::format_seconds;
-use sledger_slurm::state::RESIZING;
+use sledger_slurm::state::{RESIZING, Stage, State};
 use sledger_slurm::time::format_utc;
 use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
 
@@ -237,7 +237,9 @@ fn zone_shift_s(first: &Run<'_>, second: &Run<'_>) -> Option<i64> {
     let recurs = submits.is_some_and(|(_, again)| {
         first.timing.ended_at.is_some_and(|end| (again - end).abs() <= 2)
     });
-    let is_alike = first.timing.elapsed_s == second.timing.elapsed_s
+    let state = first.record.execution.state.as_deref().and_then(State::find);
+    let is_alike = state.is_none_or(|state| state.stage == Stage::Finished)
+        && first.timing.elapsed_s == second.timing.elapsed_s
         && first.record.execution.state == second.record.execution.state
         && first.record.execution.node_list == second.record.execution.node_list
         && submits.is_none_or(|(a, b)| b - a == shift_s);

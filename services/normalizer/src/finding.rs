@@ -55,7 +55,7 @@ kinds! {
     RunawayJob "runaway-job"
         "Import a newer dump, or close it with `sledger correct job JOB --set end=TIME`.",
     SourcesDisagree "sources-disagree"
-        "See both records with `sledger explain`. Retract the wrong import, or settle it with `sledger correct job`.",
+        "Retract the wrong import; `sledger status` lists them. For a job, `sledger explain` shows each record, and `sledger correct job` can settle it.",
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
 }

@@ -205,7 +205,7 @@ impl<'a> Run<'a> {
         }
         if let Some(name) = dropped {
             let message = format!(
-                "It asked for the no_consume GRES {name}, and its allocation lacks it, so its steps were refused it. Slurm does this to whole-node allocations before 20.02.4, and in 21.08 before 21.08.6; avoid exclusive, or use `srun --gres=none`."
+                "It asked for the no_consume GRES {name}, and its allocation lacks it, which makes Slurm refuse steps that need it. Slurm does this to whole-node allocations before 20.02.4, and in 21.08 before 21.08.6; avoid exclusive, or use `srun --gres=none`."
             );
             let effect = "None: such a GRES is never charged. The job is listed as having had it.";
             findings.push(Finding::new(Kind::NoConsumeDropped, name.as_str(), message, effect));

@@ -205,7 +205,8 @@ impl<'a> Marks<'a> {
     }
 }
 
-fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
+/// Whether both are known, and are not the same.
+pub fn differ<T: PartialEq>(a: &Option<T>, b: &Option<T>) -> bool {
     a.is_some() && b.is_some() && a != b
 }
 

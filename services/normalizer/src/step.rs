@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use itertools::Itertools;
 use sledger_events::{JobRef, StepEvent};
 use sledger_slurm::job_id;
 use sledger_slurm::release::Release;
@@ -12,7 +13,7 @@ use sledger_slurm::units::{self, Unit};
 
 use crate::gpus::{self, NodeDetail, Pool, Verdict};
 use crate::merge::{self, Progress, Record, StepObservation};
-use crate::runs::{self, names_differ};
+use crate::runs::{self, differ, names_differ};
 use crate::site::Site;
 use crate::{Allocation, Finding, Kind, Origin, Run, Timing, checks, finding};
 
@@ -44,6 +45,9 @@ pub fn find<'a>(
         ((run, start, job_id::step_order(&seen.record.step)), seen)
     });
     let mut placed: Vec<_> = placed.collect();
+    if runs.len() > 1 {
+        place_by_namesake(&mut placed);
+    }
     placed.sort_by_key(|(key, _)| *key);
     let (mut drafts, mut last_key) = (Vec::<Draft<'a>>::new(), None);
     for (key, seen) in placed {
@@ -59,6 +63,29 @@ pub fn find<'a>(
     }
     drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
     drafts
+}
+
+/// A step's run; its start, if it has no run; and its place in sacct's order.
+type Key = (Option<usize>, Option<UnixSeconds>, Option<i64>);
+
+/// A record with no times is of a step that is known already, if one of that name fits it. If
+/// several do, it is left out, since it adds no step and its values could be any one's.
+fn place_by_namesake(placed: &mut Vec<(Key, StepObservation<'_>)>) {
+    let in_runs = placed.iter().filter(|(key, _)| key.0.is_some());
+    let by_name = in_runs.map(|(key, seen)| (key.2, (*key, seen.record))).into_group_map();
+    placed.retain_mut(|(key, seen)| {
+        let fits = |(_, other): &&(Key, &StepEvent)| {
+            let (own, theirs) = (&seen.record.execution, &other.execution);
+            [seen.record, other].iter().any(|step| step.progress() != Progress::Ended)
+                || !(differ(&own.state, &theirs.state) || differ(&own.elapsed_s, &theirs.elapsed_s))
+        };
+        let namesakes = by_name.get(&key.2).filter(|_| (key.0, key.1) == (None, None));
+        match namesakes.into_iter().flatten().filter(fits).map(|(key, _)| *key).all_equal_value() {
+            Ok(only) => *key = only,
+            Err(several) => return several.is_none(),
+        }
+        true
+    });
 }
 
 /// `runs` are in order of time.

@@ -26,36 +26,38 @@ struct Page<'a> {
 pub fn write(history: &History, zone: &TimeZone, out: &mut dyn Write) -> io::Result<()> {
     let mut page = Page { out, zone };
     for (index, family) in history.families.iter().enumerate() {
-        let job = history.normalize(family);
-        let named = job
-            .runs
+        let jobs = history.normalize(family);
+        let mut labels = jobs
             .iter()
-            .map(|run| &run.record.job)
-            .chain(family.iter().filter_map(|seen| seen.event.job()).take(1));
-        let gap = if index == 0 { "" } else { "\n" };
-        write!(page.out, "{gap}")?;
-        say!(
-            page,
-            "Job {} on cluster {}",
-            named.take(job.runs.len().max(1)).map(|job| job.label()).unique().join(" and "),
-            history.cluster()
-        )?;
+            .flat_map(|job| &job.runs)
+            .map(|run| run.record.job.label())
+            .unique()
+            .collect_vec();
+        if labels.is_empty() {
+            labels.extend(family.iter().find_map(|seen| Some(seen.event.job()?.label())));
+        }
+        write!(page.out, "{}", if index == 0 { "" } else { "\n" })?;
+        say!(page, "Job {} on cluster {}", labels.join(" and "), history.cluster())?;
         page.events(family)?;
-        for (number, run) in job.runs.iter().enumerate() {
-            let steps: Vec<&Step<'_>> =
-                job.steps.iter().filter(|step| step.run == Some(number)).collect();
-            page.run(run, &steps, number + 1, job.runs.len())?;
-        }
-        for step in job.steps.iter().filter(|step| step.run.is_none()) {
-            page.heading("A step whose run is not in the ledger")?;
-            page.step(step)?;
-        }
-        page.findings(&job)?;
+        jobs.iter().try_for_each(|job| page.job(job))?;
     }
     Ok(())
 }
 
 impl Page<'_> {
+    fn job(&mut self, job: &Job<'_>) -> io::Result<()> {
+        let steps = job.steps.iter().into_group_map_by(|step| step.run);
+        let of_run = |run| steps.get(&run).map_or(&[][..], Vec::as_slice);
+        for (index, run) in job.runs.iter().enumerate() {
+            self.run(run, of_run(Some(index)), index + 1, job.runs.len())?;
+        }
+        if !of_run(None).is_empty() {
+            self.heading("Steps whose run is not in the ledger")?;
+        }
+        of_run(None).iter().try_for_each(|step| self.step(step))?;
+        self.findings(job)
+    }
+
     fn heading(&mut self, title: &str) -> io::Result<()> {
         writeln!(self.out)?;
         say!(self, "{title}")

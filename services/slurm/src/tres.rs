@@ -46,7 +46,9 @@ fn read_entry(entry: &str) -> Option<(&str, u64)> {
 /// Prints a list as sacct does: in the order of its entries' bytes, so types precede their total.
 pub fn format<'a>(entries: impl IntoIterator<Item = (&'a str, u64)>, scaling: Scaling) -> String {
     let mut out = String::new();
-    for (name, count) in entries.into_iter().sorted_by(|a, b| a.0.bytes().chain(*b"=").cmp(b.0.bytes().chain(*b"="))) {
+    for (name, count) in
+        entries.into_iter().sorted_by(|a, b| a.0.bytes().chain(*b"=").cmp(b.0.bytes().chain(*b"=")))
+    {
         out.extend([if out.is_empty() { "" } else { "," }, name, "="]);
         match base_unit(name) {
             _ if count == INFINITE64 => out.push_str("NONE"),
@@ -65,7 +67,10 @@ mod tests {
     fn a_list_reads_and_prints_back() {
         let text = "cpu=2048,gres/gpu:a100_3g.20gb=1,gres/gpu=1,mem=62.50G";
         let entries: Vec<_> = parse(text).map(Result::unwrap).collect();
-        assert_eq!(entries, [("cpu", 2048), ("gres/gpu:a100_3g.20gb", 1), ("gres/gpu", 1), ("mem", 64_000)]);
+        assert_eq!(
+            entries,
+            [("cpu", 2048), ("gres/gpu:a100_3g.20gb", 1), ("gres/gpu", 1), ("mem", 64_000)]
+        );
         assert_eq!(format(entries, Scaling::Exact), text);
     }
 

@@ -60,9 +60,7 @@ struct Counting<R>(R, Arc<AtomicU64>);
 
 impl<R: Read> Read for Counting<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0
-            .read(buffer)
-            .inspect(|&count| _ = self.1.fetch_add(count as u64, Ordering::Relaxed))
+        self.0.read(buffer).inspect(|&count| _ = self.1.fetch_add(count as u64, Ordering::Relaxed))
     }
 }
 

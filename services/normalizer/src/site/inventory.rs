@@ -48,6 +48,8 @@ struct Equipment {
     borrows_models: bool,
     /// Only gres.conf speaks of the node, and that may list devices which Slurm does not use.
     is_partial: bool,
+    /// One kind of source said two things for this date.
+    is_disputed: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
@@ -108,7 +110,8 @@ impl Inventory {
             .collect();
         for correction in corrections {
             let gres = tidy(&gres::parse(&correction.gres).unwrap_or_default(), names);
-            let equipment = Equipment { gres, borrows_models: false, is_partial: false };
+            let equipment =
+                Equipment { gres, borrows_models: false, is_partial: false, is_disputed: false };
             for node in hosts(&correction.nodes) {
                 let period = (correction.valid_from, correction.valid_until, equipment.clone());
                 nodes.entry(node).or_default().corrected.push(period);
@@ -137,12 +140,20 @@ impl Inventory {
             return Some(Node { equipment, standing: Standing::Corrected });
         }
         let known = history.stated.at(at)?;
-        let standing = if known.is_dated && !known.value.is_partial {
+        let standing = if known.is_dated && !known.value.is_partial && !known.value.is_disputed {
             Standing::Dated
         } else {
             Standing::Assumed
         };
         Some(Node { equipment: known.value, standing })
+    }
+
+    /// Each node with two descriptions for one date, and that date.
+    pub fn disputes(&self) -> impl Iterator<Item = (UnixSeconds, &str)> {
+        self.nodes.iter().flat_map(|(node, history)| {
+            let disputed = history.stated.changes().filter(|(_, equipment)| equipment.is_disputed);
+            disputed.map(move |(from, _)| (from, node.as_str()))
+        })
     }
 
     /// Each node that `other` describes differently, and from when.
@@ -282,8 +293,15 @@ fn timeline(
         let mut details = said.iter().sorted().map(|(_, gres)| gres).chain([&devices]);
         let gres =
             details.find_map(|detail| with_models(gres, detail)).unwrap_or_else(|| gres.clone());
-        states
-            .push((moment, Equipment { gres, borrows_models: false, is_partial: best.is_none() }));
+        let is_disputed = best.is_some_and(|(trusted, _)| {
+            let mut rivals =
+                said.iter().filter(|(source, other)| source == trusted && !other.is_empty());
+            rivals.any(|(_, other)| {
+                *other != gres && with_models(other, &gres).as_ref() != Some(&gres)
+            })
+        });
+        let is_partial = best.is_none();
+        states.push((moment, Equipment { gres, borrows_models: false, is_partial, is_disputed }));
     }
     // Files that were imported minutes apart, in either order, should tell the same story.
     let forward = (1..states.len()).map(|at| (at, at - 1));

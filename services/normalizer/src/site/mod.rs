@@ -1,5 +1,6 @@
 //! What is known about each cluster: its dated facts, and the corrections in force.
 
+mod conflicts;
 mod corrections;
 mod inventory;
 mod misnamed;
@@ -13,7 +14,6 @@ use corrections::Rules;
 pub use corrections::{Corrections, Issued};
 pub use inventory::Standing;
 use inventory::{Inventory, Statement};
-use itertools::Itertools;
 use names::Names;
 pub use names::Naming;
 pub use reach::Reach;
@@ -119,11 +119,19 @@ fn list(text: &str) -> impl Iterator<Item = &str> {
 }
 
 impl Site {
-    fn new<'a>(facts: Vec<Fact<'_>>, corrections: impl Iterator<Item = &'a Issued>) -> Self {
+    fn new<'a>(mut facts: Vec<Fact<'_>>, corrections: impl Iterator<Item = &'a Issued>) -> Self {
         let mut site = Self::default();
         let (mut statements, mut devices, mut settings, mut weights, mut tres_names) =
             (vec![], vec![], vec![], vec![], vec![]);
-        for (valid_from, source, subject) in facts.into_iter().sorted().dedup() {
+        // Of two statements for one moment the first counts, and one that says nothing comes last.
+        let is_blank = |subject: &Subject| {
+            conflicts::claim(subject).is_some_and(|(_, value)| value.is_empty())
+        };
+        facts.sort_by_key(|&(valid_from, source, subject)| {
+            (valid_from, source, is_blank(subject), subject)
+        });
+        facts.dedup();
+        for &(valid_from, source, subject) in &facts {
             match subject {
                 Subject::Node(node) => {
                     let gres = gres::parse(&node.gres).unwrap_or_default();
@@ -162,12 +170,12 @@ impl Site {
             }
         }
 
-        let ever = |key| {
-            site.settings
-                .get(key)
-                .into_iter()
-                .flat_map(Timeline::values)
-                .flat_map(|value| list(value))
+        let ever = |key: &'static str| {
+            let values = facts.iter().filter_map(move |(.., subject)| match subject {
+                Subject::Setting(setting) if setting.key == key => Some(setting.value.as_str()),
+                _ => None,
+            });
+            values.flat_map(list)
         };
         let gres_types: BTreeSet<&str> = ever(setting::GRES_TYPES).collect();
         let tracked = ever(setting::ACCOUNTING_STORAGE_TRES)
@@ -187,6 +195,7 @@ impl Site {
         let device_names = devices.iter().map(|(_, device)| device.name.as_str()).collect();
         site.findings = misnamed::repair(&mut statements, &gres_types, &device_names);
         site.inventory = Inventory::new(&statements, &devices, &node_corrections, &site.names);
+        site.findings.extend(conflicts::among(&facts).chain(conflicts::on_nodes(&site.inventory)));
         site
     }
 

@@ -34,6 +34,10 @@ impl<T: PartialEq> Timeline<T> {
         Some(Known { value, is_dated: at.is_some() && begun > 0 })
     }
 
+    pub fn changes(&self) -> impl Iterator<Item = (UnixSeconds, &T)> {
+        self.0.iter().map(|(from, value)| (*from, value))
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|(_, value)| value)
     }

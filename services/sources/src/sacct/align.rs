@@ -73,14 +73,17 @@ pub fn align<'a>(row: &'a str, layout: &Layout) -> Option<Aligned<'a>> {
         });
         let value = likeliest.next()?.value;
         let tied = likeliest.any(|choice| choice.value != value);
-        
+
         if tied && matches!(shape_of(column), Shape::Id | Shape::Time | Shape::Tres) {
             return None;
         }
         cells[index] = if tied { "" } else { value };
         // Text with a whole row's worth of delimiters may be two rows that ran together.
         let engulfs = columns.len() > 5 && value.matches(delimiter).count() + 1 >= columns.len();
-        if tied || engulfs || (bears_on_charge(column) && possible().any(|choice| choice.value != value)) {
+        if tied
+            || engulfs
+            || (bears_on_charge(column) && possible().any(|choice| choice.value != value))
+        {
             unsure.push(name_of(column));
         }
         let mut earlier = vec![IMPOSSIBLE; extra + 1];
@@ -119,9 +122,26 @@ fn name_of(column: &Column) -> &str {
 fn bears_on_charge(column: &Column) -> bool {
     use Field::*;
     let is_charged = |field| {
-        matches!(field, Cluster | Account | User | Partition | Qos | State | NodeList | NCpus | AllocCpus | NNodes | AllocGres | Elapsed | ElapsedRaw | Suspended)
+        matches!(
+            field,
+            Cluster
+                | Account
+                | User
+                | Partition
+                | Qos
+                | State
+                | NodeList
+                | NCpus
+                | AllocCpus
+                | NNodes
+                | AllocGres
+                | Elapsed
+                | ElapsedRaw
+                | Suspended
+        )
     };
-    matches!(shape_of(column), Shape::Id | Shape::Time | Shape::Tres) || matches!(column, Column::Known(field) if is_charged(*field))
+    matches!(shape_of(column), Shape::Id | Shape::Time | Shape::Tres)
+        || matches!(column, Column::Known(field) if is_charged(*field))
 }
 
 fn may_hold(column: &Column, delimiter: &str) -> bool {
@@ -159,6 +179,7 @@ fn has_shape(value: &str, column: &Column) -> bool {
             Shape::Duration => is_limit || duration::parse_ms(value).is_ok(),
             Shape::ExitCode => value.split(':').all(|part| part.parse::<u8>().is_ok()),
             Shape::Tres => tres::parse(value).all(|entry| entry.is_ok()),
+            Shape::List if *column == Column::Known(Field::NodeList) => !value.contains('='),
             Shape::Word | Shape::List | Shape::Text => true,
         }
 }

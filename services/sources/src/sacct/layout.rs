@@ -43,8 +43,11 @@ impl Layout {
                 Field::find(name).map_or_else(|| Column::Unknown(name.into()), Column::Known)
             })
             .collect();
-        // A command line such as `sacct -o User,JobID,State` is a title, not a header.
-        if matches!(&columns[0], Column::Unknown(name) if name.contains(" -")) {
+        // Neither a command line such as `sacct -o User,JobID` nor scontrol's `JobId=7` is a header.
+        let is_no_name =
+            |name: &str| name.contains(" -") || name.starts_with(|c: char| c.is_ascii_digit());
+        if columns.iter().any(|column| matches!(column, Column::Unknown(name) if is_no_name(name)))
+        {
             return None;
         }
         let unnamed = |column: &&mut Column| **column == Column::Unknown(String::new());

@@ -1,0 +1,72 @@
+//! Families: a job id with its aliases, which are normalized together.
+
+use foldhash::HashMap;
+use sledger_events::{Event, JobKey};
+use sledger_store::{Span, Store};
+
+use crate::Result;
+
+/// Keys that events link, and where all those events lie.
+pub struct Family {
+    /// In order; the first names the family.
+    pub keys: Vec<JobKey>,
+    pub spans: Vec<Span>,
+}
+
+/// The families that `keys` belong to, in order. A key with no event is a family of its own.
+pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Family>> {
+    let mut spans_of: HashMap<JobKey, Vec<Span>> =
+        keys.iter().map(|&key| (key, Vec::new())).collect();
+    let mut wanted = keys.to_vec();
+    while !wanted.is_empty() {
+        for span in store.spans(cluster, &std::mem::take(&mut wanted))? {
+            spans_of.entry(span.key).or_default().push(span);
+            if let Some(alias) = span.alias.filter(|alias| !spans_of.contains_key(alias)) {
+                spans_of.insert(alias, Vec::new());
+                wanted.push(alias);
+            }
+        }
+    }
+    let mut families = Vec::new();
+    for &key in keys {
+        let (mut family, mut open) = (Family { keys: Vec::new(), spans: Vec::new() }, vec![key]);
+        while let Some(key) = open.pop() {
+            let Some(spans) = spans_of.remove(&key) else { continue };
+            open.extend(spans.iter().filter_map(|span| span.alias));
+            family.keys.push(key);
+            // A span that has two keys is filed under both.
+            family.spans.extend(
+                spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)),
+            );
+        }
+        family.keys.sort_unstable();
+        families.extend((!family.keys.is_empty()).then_some(family));
+    }
+    families.sort_unstable_by_key(|family| family.keys[0]);
+    Ok(families)
+}
+
+/// Regroups a family's events by the links among themselves, and names each group by its least
+/// key. The index still has the links of retracted events, which must not join anything.
+pub fn regroup<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<(JobKey, Vec<&'a Event>)> {
+    let mut groups: Vec<(Vec<JobKey>, Vec<&Event>)> = Vec::new();
+    for event in events {
+        let own = || event.job().into_iter().flat_map(|job| job.keys());
+        let linked = groups.extract_if(.., |(keys, _)| own().any(|key| keys.contains(&key)));
+        let (mut keys, mut events) = linked
+            .reduce(|mut a, b| {
+                a.0.extend(b.0);
+                a.1.extend(b.1);
+                a
+            })
+            .unwrap_or_default();
+        for key in own() {
+            keys.extend((!keys.contains(&key)).then_some(key));
+        }
+        events.push(event);
+        groups.push((keys, events));
+    }
+    let named =
+        groups.into_iter().filter_map(|(keys, events)| Some((keys.into_iter().min()?, events)));
+    named.collect()
+}

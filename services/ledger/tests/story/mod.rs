@@ -1,0 +1,239 @@
+//! Random histories of a small cluster. Ids, nodes and times are few, so that they collide.
+
+use fastrand::Rng;
+use sledger_events::*;
+use sledger_slurm::job_id;
+
+const EPOCH: i64 = 1_740_000_000;
+
+fn pick<T: Clone>(random: &mut Rng, items: &[T]) -> T {
+    items[random.usize(..items.len())].clone()
+}
+
+fn moment(random: &mut Rng) -> i64 {
+    EPOCH + 600 * random.i64(0..30)
+}
+
+fn event(source: Source, as_of: Option<i64>, body: Body) -> Event {
+    Event { cluster: "lab".into(), source, as_of, body }
+}
+
+pub fn correction(sequence: u32, action: Action) -> Event {
+    let correction = Correction { author: "ana".into(), reason: "test".into(), sequence, action };
+    event(Source::Operator, Some(EPOCH), Body::Correction(Box::new(correction)))
+}
+
+pub fn tell(random: &mut Rng) -> Vec<Event> {
+    let (mut events, mut runs) = (Vec::new(), Vec::new());
+    for (label, raw) in [
+        ("1", 1),
+        ("2", 2),
+        ("3_0", 4),
+        ("3_1", 5),
+        ("3_2", 3),
+        ("6+0", 6),
+        ("6+1", 7),
+        ("8", 8),
+        ("4", 4),
+    ] {
+        let mut at = moment(random);
+        for run in (0..random.u8(0..4)).rev() {
+            let mut job = JobRef { job_id: Some(raw), submitted_at: Some(at), ..JobRef::default() };
+            job.learn(job_id::parse(label).unwrap());
+            let start = at + 600 * random.i64(0..2);
+            at = start + 600 * random.i64(0..9);
+            let state =
+                if run == 0 { "COMPLETED" } else { pick(random, &["REQUEUED", "RESIZING"]) };
+            events.extend(sightings(random, &job, start..at, state));
+            runs.push(RunRef { job, started_at: Some(start) });
+        }
+    }
+    for tasks in ["0-5%2", "2-5%2", "2"].iter().filter(|_| random.bool()) {
+        let job = JobRef {
+            array_job_id: Some(3),
+            array_tasks: Some((*tasks).into()),
+            submitted_at: Some(EPOCH - 1),
+            ..JobRef::default()
+        };
+        events.push(event(
+            Source::Sacct,
+            Some(EPOCH - 1),
+            Body::Job(Box::new(JobEvent { job, ..JobEvent::default() })),
+        ));
+    }
+    events.extend((0..random.u8(2..12)).map(|_| fact(random)));
+    let mut ids: Vec<String> = Vec::new();
+    for sequence in 0..random.u32(0..8) {
+        let issued = correction(sequence, action(random, &runs, &ids));
+        ids.push(issued.short_id());
+        events.push(issued);
+    }
+    events
+}
+
+fn execution(random: &mut Rng) -> Execution {
+    let tres = [
+        "billing=2,cpu=2",
+        "billing=1,cpu=1,gres/gpu=2",
+        "cpu=1,gres/gpu:t4=1,gres/gpu=1",
+        "cpu=4,gres/gpu:l4=3",
+        "1=2,1001=1",
+    ];
+    Execution {
+        account: Some(pick(random, &["physics", "biology"]).into()),
+        node_list: Some(pick(random, &["g1", "g1", "g2", "g[1-2]"]).into()),
+        alloc_tres: Some(pick(random, &tres).into()),
+        alloc_gres: pick(
+            random,
+            &[None, None, None, Some("7696487:1".into()), Some("1634168983:1".into())],
+        ),
+        ..Execution::default()
+    }
+}
+
+/// What different sources, with different columns, saw of one run and its steps.
+fn sightings(
+    random: &mut Rng,
+    job: &JobRef,
+    held: std::ops::Range<i64>,
+    state: &str,
+) -> Vec<Event> {
+    let (usual, mut events) = (execution(random), Vec::new());
+    for _ in 0..random.u8(1..8) {
+        let mut job = job.clone();
+        match random.u8(..6) {
+            0 => job.submitted_at = None,
+            1 if job.alias().is_some() => job.job_id = None,
+            2 => {
+                job = JobRef {
+                    job_id: job.job_id,
+                    submitted_at: job.submitted_at,
+                    ..JobRef::default()
+                }
+            }
+            _ => {}
+        }
+        use JobPhase::*;
+        let phase = pick(random, &[Submitted, Started, Suspended, Resumed, Ended, Ended, Ended]);
+        let mut execution = if random.u8(..6) == 0 { execution(random) } else { usual.clone() };
+        let has_times = random.u8(..10) > 0;
+        execution.started_at = Some(held.start).filter(|_| has_times && phase != Submitted);
+        execution.ended_at = Some(held.end).filter(|_| has_times && phase == Ended);
+        execution.state = (phase == Ended).then(|| state.into());
+        let as_of = execution
+            .ended_at
+            .or(execution.started_at.map(|_| random.i64(held.start..=held.end)))
+            .or(job.submitted_at);
+        let body = if random.u8(..3) == 0 {
+            let phase = if phase == Ended { StepPhase::Ended } else { StepPhase::Started };
+            let step = pick(random, &["batch", "extern", "0", "1"]).into();
+            Body::Step(Box::new(StepEvent {
+                phase,
+                job: JobRef { submitted_at: None, ..job },
+                step,
+                execution,
+                tasks: Some(1),
+            }))
+        } else {
+            Body::Job(Box::new(JobEvent {
+                phase,
+                job,
+                execution,
+                partition: Some("main".into()),
+                ..JobEvent::default()
+            }))
+        };
+        events.push(event(
+            pick(random, &[Source::Controller, Source::Sacct, Source::Jobcomp]),
+            as_of,
+            body,
+        ));
+    }
+    events
+}
+
+fn node_gres(random: &mut Rng) -> (String, String) {
+    let gres = ["gpu:t4:2", "gpu:l4:2", "gpu:2", "gpus:2", "gpu:t4:1,gpu:l4:1", ""];
+    (pick(random, &["g1", "g2", "g[1-2]"]).into(), pick(random, &gres).into())
+}
+
+fn fact(random: &mut Rng) -> Event {
+    let setting = |key: &str, value: &str| {
+        Subject::Setting(SettingFact { key: key.into(), value: value.into() })
+    };
+    let subject = match random.u8(..10) {
+        0 => setting(setting::GRES_TYPES, pick(random, &["gpu", "gpu,fpga1", "gpga0"])),
+        1 => setting(
+            setting::ACCOUNTING_STORAGE_TRES,
+            pick(random, &["", "gres/gpu", "gres/gpu:t4"]),
+        ),
+        2 => Subject::Tres(TresFact {
+            id: 1001,
+            name: pick(random, &["gres/gpu", "gres/gpu:t4"]).into(),
+        }),
+        3 | 4 => {
+            let tres_billing_weights = pick(random, &["", "CPU=2", "CPU=1,GRES/gpu=4"]).into();
+            Subject::Partition(PartitionFact {
+                name: "main".into(),
+                nodes: None,
+                tres_billing_weights,
+            })
+        }
+        5 => Subject::Device(DeviceFact {
+            nodes: Some("g1".into()),
+            name: "gpu".into(),
+            model: Some("t4".into()),
+            count: Some("2".into()),
+            file: None,
+            flags: None,
+        }),
+        _ => {
+            let (nodes, gres) = node_gres(random);
+            Subject::Node(NodeFact { nodes, gres })
+        }
+    };
+    let valid_from = if random.bool() { 0 } else { moment(random) };
+    event(
+        pick(random, &[Source::Config, Source::Scontrol]),
+        Some(valid_from),
+        Body::Fact(Box::new(SiteFact { subject })),
+    )
+}
+
+fn action(random: &mut Rng, runs: &[RunRef], earlier: &[String]) -> Action {
+    let (valid_from, valid_until) = (moment(random), random.bool().then_some(EPOCH + 20_000));
+    match random.u8(..8) {
+        0 | 1 if !earlier.is_empty() => Action::Undo(Undo { correction: pick(random, earlier) }),
+        2 if !runs.is_empty() => {
+            Action::Refund(Refund { runs: vec![pick(random, runs), pick(random, runs)] })
+        }
+        0 | 3 if !runs.is_empty() => Action::SetJob(SetJob {
+            run: pick(random, runs),
+            account: random.bool().then(|| "chemistry".into()),
+            tres: random
+                .bool()
+                .then(|| pick(random, &["gres/gpu=1", "cpu=3", "gres/gpu:a100=2"]).into()),
+            ended_at: random.bool().then(|| moment(random)),
+            was_unended: random.bool(),
+        }),
+        4 => Action::GresAlias(GresAlias {
+            alias: pick(random, &["gpu:l4", "1634168983"]).into(),
+            name: "gpu:t4".into(),
+        }),
+        5 => {
+            let (nodes, gres) = node_gres(random);
+            Action::SetNodeGres(SetNodeGres { nodes, gres, valid_from, valid_until })
+        }
+        6 => Action::Acknowledge(Acknowledge {
+            kind: "gres-id-resolved".into(),
+            cause: "7696487 is gpu".into(),
+            through: Some(valid_from),
+        }),
+        _ => Action::Rebill(Rebill {
+            partition: None,
+            tres_billing_weights: random.bool().then(|| "CPU=7".into()),
+            valid_from,
+            valid_until,
+        }),
+    }
+}

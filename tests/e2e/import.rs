@@ -1,0 +1,197 @@
+//! Reading dumps.
+
+use crate::support::{HEADER, Ledger, assert_has, job};
+
+fn dump() -> String {
+    format!(
+        "{HEADER}{}{}{}",
+        job("1", 0..1, "n[1,3]", "cpu=2,node=2"),
+        job("1.batch", 0..1, "n1", "cpu=1"),
+        job("2", 1..3, "n1", "cpu=4")
+    )
+}
+
+#[test]
+fn a_second_import_counts_nothing_twice() {
+    let ledger = Ledger::new();
+
+    assert_eq!(
+        ledger.import(&dump()),
+        "Import 1, -: 2 jobs, 1 step; 3 new, 0 already known, 0 rejected\n"
+    );
+    let overlapping = dump() + &job("3", 0..1, "n1", "cpu=1") + &job("3", 0..1, "n1", "cpu=1");
+    assert_eq!(
+        ledger.import(&overlapping),
+        "Import 2, -: 4 jobs, 1 step; 1 new, 4 already known, 0 rejected\n"
+    );
+    assert_eq!(ledger.seconds("cpu"), (2 + 8 + 1) * 3600);
+}
+
+#[test]
+fn a_later_dump_completes_a_running_job_and_an_earlier_one_does_not_undo_that() {
+    let header = "JobID|Start|End|Elapsed|State|NCPUS\n";
+    let running = format!("{header}1|2025-03-01T00:00:00|Unknown|00:10:00|RUNNING|2\n");
+    let ledger = Ledger::with(&running);
+    assert_eq!(ledger.seconds("cpu"), 2 * 600);
+
+    ledger.import(&format!(
+        "{header}1|2025-03-01T00:00:00|2025-03-01T01:00:00|01:00:00|COMPLETED|2\n"
+    ));
+    ledger.import(&running.replace("00:10", "00:20"));
+
+    assert_eq!(ledger.sql("SELECT state, elapsed_s FROM jobs"), ["COMPLETED,3600"]);
+}
+
+#[test]
+fn a_bad_row_is_kept_and_the_rest_loads() {
+    let ledger = Ledger::new();
+    let bad = [
+        "4|cut short\n".to_owned(),
+        job("5", 0..1, "n1", "cpu=many"),
+        job("6", 0..1, "n1", "cpu=1").replace("2025-03-01T", "03/01/2025 "),
+    ];
+    ledger.write("jobs.txt", dump() + &bad.concat() + &job("7", 0..1, "n1", "cpu=1"));
+
+    assert_has(
+        &ledger.fails(3, "import jobs.txt"),
+        "jobs.txt, line 5: it has 2 fields where 10 are expected",
+    );
+
+    assert_eq!(ledger.sql("SELECT job FROM jobs ORDER BY 1"), ["1", "2", "7"]);
+    assert_eq!(ledger.sql("SELECT line, split_part(reason, ':', 1), text[:3] FROM rejected_rows WHERE line > 5 ORDER BY 1"), ["6,AllocTRES,5|a", "7,Submit,6|a"]);
+}
+
+#[test]
+fn a_dump_gives_the_same_however_it_was_saved() {
+    let clean = Ledger::with(&dump()).contents();
+    let each_line = |change: &dyn Fn(&str) -> String| {
+        dump().lines().map(|line| change(line) + "\n").collect::<String>()
+    };
+    let fields = HEADER.trim().replace('|', ",");
+    let variants = [
+        (each_line(&|line| format!("{line}|")), String::new()),
+        (
+            each_line(&|line| format!("{line}|")).replace(&HEADER.replace('\n', "|\n"), ""),
+            format!("--fields {fields}"),
+        ),
+        (
+            dump().replace(HEADER, "").replace('|', "@@"),
+            format!("--fields {} --delimiter @@", fields.to_lowercase()),
+        ),
+        (dump().replace('|', ";|;"), String::new()),
+        (dump().replace('|', ","), String::new()),
+        (each_line(&|line| format!("\"{}\"", line.replace('|', "\",\""))), String::new()),
+        (each_line(&|line| line.split('|').rev().collect::<Vec<_>>().join("\t")), String::new()),
+        (format!("\u{feff}{}", dump().replace('\n', "\r\n\r\n")), String::new()),
+        (
+            format!(
+                "$ sacct -P -o {fields}\nMarch\n{}{HEADER}",
+                dump().replace(HEADER, &HEADER.to_uppercase())
+            ),
+            String::new(),
+        ),
+        (dump().replace("-01T", "-01 ").trim_end().to_owned(), String::new()),
+        (dump().replace(":00:00|", ":00:00Z|"), "--timezone Asia/Tokyo".to_owned()),
+    ];
+    for (text, options) in variants {
+        let ledger = Ledger::new();
+        ledger.pipe(&format!("import - --cluster lab {options}"), &text).succeeded();
+        assert_eq!(ledger.contents(), clean, "{text}");
+    }
+}
+
+#[test]
+fn dumps_with_different_columns_can_follow_each_other_in_one_file() {
+    let ledger =
+        Ledger::with("JobID|User|Account\n1|ana|physics\nJobID|Account|User\n2|physics|ana\n");
+
+    assert_eq!(ledger.sql("SELECT DISTINCT user_name, account FROM jobs"), ["ana,physics"]);
+}
+
+#[test]
+fn no_column_is_lost() {
+    let ledger = Ledger::with("JobID|WorkDir|Priority|Colour\n1|/home/ana|17|green\n");
+
+    assert_eq!(ledger.ok("sacct -nP -j 1 -o Priority,WorkDir"), "17|/home/ana\n");
+    assert_eq!(ledger.sql("SELECT other_fields['Colour'] FROM jobs"), ["green"]);
+}
+
+#[test]
+fn text_may_hold_the_delimiter_and_line_breaks() {
+    let ledger = Ledger::with(
+        "JobID|JobName|State|WorkDir|NCPUS|SubmitLine\n1|a|b|COMPLETED|/x|y|4|sbatch --wrap 'ls\n\n  | wc'\n2|c|FAILED|/|1|srun\n",
+    );
+
+    assert_eq!(
+        ledger.ok("sacct -nP -j 1,2 --delimiter ~ -o JobName,WorkDir,NCPUS,SubmitLine"),
+        "a|b~/x|y~4~sbatch --wrap 'ls\n\n  | wc'\nc~/~1~srun\n"
+    );
+    assert!(ledger.findings().is_empty());
+}
+
+#[test]
+fn a_row_that_is_truly_ambiguous_keeps_its_usage_and_is_flagged() {
+    let ledger = Ledger::with(
+        "JobID|JobName|WorkDir|Start|End|NCPUS\n1|a|b|c|2025-03-01T00:00:00|2025-03-01T01:00:00|4\n",
+    );
+
+    assert_eq!(ledger.seconds("cpu"), 4 * 3600);
+    assert_eq!(ledger.findings(), ["row-ambiguous 1"]);
+}
+
+#[test]
+fn a_name_cannot_move_a_job_to_another_account_unnoticed() {
+    let ledger = Ledger::with(
+        "JobID|JobName|User|Account|Comment|State\n1|x|ana|physics|biology||COMPLETED\n",
+    );
+
+    assert_has(&ledger.ok("findings"), "User, Account uncertain");
+}
+
+#[test]
+fn records_that_span_lines_survive_the_edges_of_chunks() {
+    let padding = "x".repeat(700);
+    let rows: String =
+        (1..=7000).map(|id| format!("{id}|one\ntwo|three{padding}|COMPLETED\n")).collect();
+    let ledger = Ledger::new();
+    ledger.write("big.txt", format!("JobID|JobName|State\n{rows}oops|\n"));
+
+    assert_has(&ledger.fails(3, "import big.txt"), "line 14002");
+
+    assert_eq!(ledger.sql("SELECT count(*), count(DISTINCT name) FROM jobs"), ["7000,1"]);
+}
+
+#[test]
+fn a_file_that_cannot_be_read_is_refused_before_anything_is_imported() {
+    let ledger = Ledger::new();
+    ledger.write("good.txt", dump());
+    let rows = dump().replace(HEADER, "").repeat(10);
+    for (content, options, part) in [
+        (rows.as_bytes(), "", "give --fields"),
+        (rows.as_bytes(), "--fields JobID,Start", "Check --fields and --delimiter"),
+        (rows.as_bytes(), "--fields JobID,Colour", "\"Colour\", which is not a column"),
+        (b"JobID  JobName State\n------ ------- -----\n", "", "sacct -P"),
+        (b"User|State\nana|FAILED\n", "", "no JobID"),
+        (b"\x1f\x8b\x08\x00\x00\x00", "", "compressed"),
+        (&vec![b'x'; 5 << 20], "", "longer than 4 MiB"),
+    ] {
+        ledger.write("bad.txt", content);
+        assert_has(&ledger.fails(1, &format!("import good.txt bad.txt {options}")), part);
+    }
+    assert_has(&ledger.fails(1, "import missing.txt"), "missing.txt");
+    assert!(!ledger.path("ledger").exists());
+}
+
+#[test]
+fn records_with_no_cluster_need_one_when_there_is_a_choice() {
+    let ledger = Ledger::with(&dump());
+    ledger.pipe("import -", format!("{HEADER}{}", job("3", 0..1, "n1", "cpu=1"))).succeeded();
+    ledger.pipe("import -", "JobID|Cluster\n1|Other\n").succeeded();
+    ledger.write("jobs.txt", dump());
+
+    assert_has(&ledger.fails(2, "import jobs.txt"), "--cluster: lab, other");
+    assert_eq!(
+        ledger.sql("SELECT cluster, count(*) FROM jobs GROUP BY 1 ORDER BY 1"),
+        ["lab,3", "other,1"]
+    );
+}

@@ -1,0 +1,17 @@
+//! Tests of the `sledger` binary: files in, a command, the exact answer out.
+//!
+//! Expected values come from real Slurm's captured output, or from arithmetic on the input.
+
+// A test that cannot go on should stop.
+#![allow(clippy::unwrap_used)]
+
+mod captures;
+mod cases;
+mod corrections;
+mod docs;
+mod import;
+mod records;
+mod recovery;
+mod reports;
+mod site;
+mod support;

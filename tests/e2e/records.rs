@@ -1,0 +1,295 @@
+//! Accounting rules, each of which some tool has got wrong.
+
+use crate::support::{HEADER, Ledger, assert_has, job};
+
+const HOUR: i64 = 3600;
+
+fn holding(tres: &str) -> Ledger {
+    Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "n1", tres)))
+}
+
+#[test]
+fn typed_and_untyped_gpus_are_never_added() {
+    let ledger = holding("cpu=1,gres/gpu:a100=2,gres/gpu=2");
+
+    assert_eq!(ledger.rows("report gpus"), ["a100,1,7200,2.0"]);
+    assert_eq!(ledger.seconds("gres/gpu"), 2 * HOUR);
+}
+
+#[test]
+fn typed_gpus_alone_give_the_total() {
+    let ledger = holding("cpu=1,gres/gpu:v100=1,gres/gpu:t4=2");
+
+    assert_eq!(
+        ledger.sql("SELECT count, origin FROM job_tres WHERE tres = 'gres/gpu'"),
+        ["3,resolved"]
+    );
+}
+
+#[test]
+fn a_mig_instance_keeps_its_whole_type() {
+    assert_eq!(
+        holding("gres/gpu:a100_3g.20gb=1,gres/gpu=1").rows("report gpus"),
+        ["a100_3g.20gb,1,3600,1.0"]
+    );
+}
+
+#[test]
+fn fractions_and_measurements_of_gpus_are_not_gpus() {
+    let ledger = holding("cpu=1,gres/gpumem=4G,gres/gpuutil=80,gres/mps=50,gres/shard=2");
+
+    assert_eq!(ledger.sql("SELECT gpus FROM jobs"), ["0"]);
+    assert_eq!([ledger.seconds("gres/shard"), ledger.seconds("gres/mps")], [2 * HOUR, 50 * HOUR]);
+}
+
+#[test]
+fn every_run_of_a_requeued_job_counts_with_its_own_steps() {
+    let rows = [
+        ("7", "00:00", "01:00", "REQUEUED"),
+        ("7.0", "00:00", "01:00", "CANCELLED"),
+        ("7", "01:00", "02:30", "REQUEUED"),
+        ("7.0", "01:00", "02:30", "CANCELLED"),
+        ("7", "03:00", "03:30", "COMPLETED"),
+        ("7.0", "03:10", "03:30", "COMPLETED"),
+    ];
+    let with_submit = rows.map(|(id, start, end, state)| {
+        format!("{id}|2025-03-01T{start}:00|2025-03-01T{end}:00|{state}|1|2025-03-01T{start}:00\n")
+    });
+    let without = with_submit.clone().map(|row| format!("{}\n", row.rsplit_once('|').unwrap().0));
+    let ledger = Ledger::with(&format!("JobID|Start|End|State|NCPUS\n{}", without.concat()));
+
+    for _ in 0..2 {
+        assert_eq!(ledger.seconds("cpu"), 3 * HOUR);
+        assert_eq!(
+            ledger.sql("SELECT run, elapsed_s FROM steps ORDER BY 1"),
+            ["1,3600", "2,5400", "3,1200"]
+        );
+        ledger.import(&format!("JobID|Start|End|State|NCPUS|Submit\n{}", with_submit.concat()));
+    }
+    assert_eq!(ledger.ok("sacct -nPX -j 7 -o State"), "COMPLETED\n");
+    assert_eq!(ledger.ok("sacct -nPXD -j 7 -o State"), "REQUEUED\nREQUEUED\nCOMPLETED\n");
+}
+
+#[test]
+fn an_id_that_wraps_is_two_jobs() {
+    let row = job("5", 0..1, "n1", "cpu=1");
+    let ledger = Ledger::with(&format!(
+        "{HEADER}{}{}",
+        row.replace("2025", "2017"),
+        row.replace("2025", "2026").replace("ana", "ben")
+    ));
+
+    assert_eq!(
+        ledger.sql("SELECT year(started_at), user_name FROM jobs ORDER BY 1"),
+        ["2017,ana", "2026,ben"]
+    );
+    assert!(ledger.findings().is_empty());
+}
+
+#[test]
+fn a_pending_range_shrinks_as_its_tasks_start() {
+    let header = "JobID|JobIDRaw|Submit|Start|End|State|AllocTRES\n";
+    let pending = |tasks| {
+        format!("{header}800_[{tasks}%500]|800|2025-03-01T00:00:00|Unknown|Unknown|PENDING|\n")
+    };
+    let task = |task, raw| {
+        format!(
+            "{header}800_{task}|{raw}|2025-03-01T00:00:00|2025-03-01T01:00:00|2025-03-01T02:00:00|COMPLETED|cpu=1\n"
+        )
+    };
+    let jobs = "SELECT job FROM jobs ORDER BY array_task_id";
+    let ledger = Ledger::with(&pending("9201-10000"));
+    assert_eq!(ledger.seconds("cpu"), 0);
+
+    ledger.import(&task(9201, 801));
+    assert_eq!(ledger.sql(jobs), ["800_9201", "800_[9202-10000%500]"]);
+    ledger.import(&pending("9999-10000"));
+    ledger.import(&task(9999, 802));
+    assert_eq!(ledger.sql(jobs), ["800_9201", "800_9999", "800_[10000%500]"]);
+    // The last task takes over the range's own raw id, which this dump does not show.
+    ledger.import(&task(10000, 800).replace("JobIDRaw|", "").replace("|800|", "|"));
+    assert_eq!(ledger.sql(jobs), ["800_9201", "800_9999", "800_10000"]);
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn a_task_is_one_record_under_either_id() {
+    let rest = "2025-03-01T00:00:00|2025-03-01T01:00:00|cpu=1\n";
+    let ledger = Ledger::with(&format!("JobID|Start|End|AllocTRES\n900_91|{rest}"));
+    ledger.import(&format!("JobIDRaw|Start|End|AllocTRES\n992|{rest}"));
+    ledger.import(&format!("JobID|JobIDRaw|Start|End|AllocTRES\n900_91|992|{rest}"));
+
+    assert_eq!(ledger.seconds("cpu"), HOUR);
+    for id in ["900_91", "992", "900"] {
+        assert_eq!(ledger.ok(&format!("sacct -nP -j {id} -o JobID,JobIDRaw")), "900_91|992\n");
+        assert_has(&ledger.ok(&format!("explain {id}")), "Job 900_91 on cluster lab");
+    }
+}
+
+#[test]
+fn components_and_special_steps_belong_to_their_jobs() {
+    let rows = ["100+0", "100+1", "100+1.0", "110", "110.interactive"]
+        .map(|id| job(id, 0..1, "n1", "cpu=1"));
+    let ledger = Ledger::with(&format!("{HEADER}{}", rows.concat()));
+
+    assert_eq!(ledger.sql("SELECT job FROM jobs ORDER BY 1"), ["100+0", "100+1", "110"]);
+    assert_eq!(
+        ledger.sql("SELECT job, step FROM steps JOIN jobs USING (cluster, job, run) ORDER BY 1"),
+        ["100+1,0", "110,interactive"]
+    );
+    assert_eq!(ledger.seconds("cpu"), 3 * HOUR);
+}
+
+#[test]
+fn a_job_across_the_repeated_hour_is_placed_by_its_elapsed_time() {
+    let ledger = Ledger::new();
+    let dump =
+        "JobID|Start|End|Elapsed|NCPUS\n1|2023-10-29T02:50:00|2023-10-29T02:10:00|00:20:00|1\n";
+    ledger.pipe("import - --timezone Europe/Berlin", dump).succeeded();
+
+    assert_eq!(
+        ledger.sql("SELECT started_at, ended_at FROM jobs"),
+        ["2023-10-29T00:50:00,2023-10-29T01:10:00"]
+    );
+    assert!(ledger.findings().is_empty());
+}
+
+#[test]
+fn suspension_releases_only_the_cpus() {
+    // A dump without Suspended still shows it, in an Elapsed that falls short.
+    for (column, value) in [("Suspended", "06:00:00"), ("Elapsed", "04:00:00")] {
+        let ledger = Ledger::with(&format!(
+            "JobID|Start|End|{column}|AllocTRES\n1|2025-03-01T00:00:00|2025-03-01T10:00:00|{value}|cpu=8,gres/gpu=1,mem=1G\n"
+        ));
+
+        assert_eq!(
+            [ledger.seconds("cpu"), ledger.seconds("gres/gpu"), ledger.seconds("mem")],
+            [32 * HOUR, 10 * HOUR, 1024 * 10 * HOUR]
+        );
+    }
+}
+
+#[test]
+fn a_job_that_never_started_has_no_usage() {
+    // Before 22.05, Start was the moment of cancellation.
+    let ledger = Ledger::with(
+        "JobID|Start|End|State|NodeList|Timelimit|NCPUS\n\
+         1|None|2025-03-01T01:00:00|CANCELLED by 1000|None assigned|Partition_Limit|8\n\
+         2|2025-03-01T01:00:00|2025-03-01T01:00:00|CANCELLED by 1000|None assigned|UNLIMITED|8\n",
+    );
+
+    assert_eq!(
+        ledger.sql("SELECT state, started_at, cpus FROM jobs"),
+        ["CANCELLED,,0", "CANCELLED,,0"]
+    );
+    assert_eq!(ledger.rows("report usage"), ["0,0.0,0.0,0.0,0.0"]);
+    assert_eq!(
+        ledger.ok("sacct -nP -j 1 -o Start,State,Timelimit"),
+        "None|CANCELLED by 1000|Partition_Limit\n"
+    );
+}
+
+#[test]
+fn a_runaway_is_closed_by_a_correction_and_then_by_its_real_end() {
+    let header = "JobID|Submit|Start|End|Elapsed|State|Timelimit|NCPUS\n9|2025-03-01T00:00:00|2025-03-01T00:00:00";
+    let ledger = Ledger::with(&format!("{header}|Unknown|30-00:00:00|RUNNING|01:00:00|1\n"));
+    assert_eq!(
+        (ledger.findings(), ledger.seconds("cpu")),
+        (vec!["runaway-job 9".to_owned()], 30 * 24 * HOUR)
+    );
+
+    ledger.ok("correct job 9 --set end=2025-03-01T01:00:00 --reason runaway");
+    assert_eq!((ledger.findings(), ledger.seconds("cpu")), (vec![], HOUR));
+
+    ledger.import(&format!("{header}|2025-03-01T00:40:00|00:40:00|FAILED|01:00:00|1\n"));
+    assert_eq!(ledger.sql("SELECT state, elapsed_s FROM jobs"), ["FAILED,2400"]);
+}
+
+#[test]
+fn memory_requests_are_totals() {
+    let rows = ["4Gc", "4Gn", "4G", "0n"]
+        .into_iter()
+        .zip(1..)
+        .map(|(request, id)| format!("{id}|COMPLETED|8|2|{request}\n"));
+    let ledger =
+        Ledger::with(&format!("JobID|State|NCPUS|NNodes|ReqMem\n{}", rows.collect::<String>()));
+
+    assert_eq!(
+        ledger.sql("SELECT job, req_mem_mib FROM jobs ORDER BY 1"),
+        ["1,32768", "2,8192", "3,4096", "4,"]
+    );
+}
+
+#[test]
+fn memory_efficiency_counts_every_task() {
+    let ledger = Ledger::with(
+        "JobID|State|NTasks|MaxRSS|AllocTRES\n1|COMPLETED|||mem=16000M\n1.0|COMPLETED|8|1900M|mem=16000M\n\
+         2|COMPLETED|||mem=16000M\n2.0|COMPLETED|8||mem=16000M\n",
+    );
+
+    assert_eq!(ledger.sql("SELECT job, memory_efficiency FROM jobs ORDER BY 1"), ["1,0.95", "2,"]);
+}
+
+#[test]
+fn impossible_measurements_are_no_values() {
+    let ledger = Ledger::with(
+        "JobID|State|Elapsed|NCPUS|UserCPU|SystemCPU|ConsumedEnergyRaw|AllocTRES\n\
+         1|COMPLETED|00:26:00|2|1-17:00:00|00:00:00|5|cpu=2\n\
+         2|COMPLETED|00:26:00|2|00:50:00|00:00:00|18446744073709551614|cpu=2,energy=18446744073709551614\n",
+    );
+
+    assert_eq!(
+        ledger.sql("SELECT avg(total_cpu_ms), avg(energy_joules) FROM jobs"),
+        ["3000000.0,5.0"]
+    );
+    assert_eq!(ledger.findings(), ["impossible-value 1"]);
+    assert_eq!(ledger.sql("SELECT count(*) FROM job_tres WHERE tres = 'energy'"), ["0"]);
+}
+
+#[test]
+fn a_record_that_fits_several_runs_is_not_charged() {
+    let run = |hours| job("3", hours, "n1", "cpu=1").replace("COMPLETED", "REQUEUED");
+    let ledger = Ledger::with(&format!("{HEADER}{}{}", run(0..1), run(2..3)));
+    ledger.import("JobID|State|Elapsed|NCPUS\n3|REQUEUED|01:00:00|1\n");
+
+    assert_eq!(ledger.findings(), ["run-ambiguous 3"]);
+    assert_eq!(ledger.seconds("cpu"), 2 * HOUR);
+}
+
+#[test]
+fn records_that_disagree_on_a_charge_are_reported() {
+    let ledger = holding("cpu=1,gres/gpu=4");
+    ledger.import(&format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1,gres/gpu=2")));
+    assert_eq!(ledger.findings(), ["sources-disagree 1"]);
+
+    ledger.ok("correct job 1 --set tres=gres/gpu=4 --reason checked");
+    assert_eq!((ledger.findings(), ledger.seconds("gres/gpu")), (vec![], 4 * HOUR));
+}
+
+#[test]
+fn a_step_that_exceeds_its_job_is_reported_and_not_charged() {
+    let ledger = Ledger::with(&format!(
+        "{HEADER}{}{}",
+        job("1", 0..1, "n1", "cpu=1,gres/gpu=1"),
+        job("1.0", 0..1, "n1", "cpu=1,gres/gpu=2")
+    ));
+
+    assert_eq!(ledger.findings(), ["step-exceeds-job 1.0"]);
+    assert_eq!(ledger.seconds("gres/gpu"), HOUR);
+}
+
+#[test]
+fn the_last_second_of_a_suspended_run_is_not_lost_between_hours() {
+    let ledger = Ledger::with(
+        "JobID|Start|End|Suspended|NCPUS\n1|2025-03-01T22:17:03|2025-03-03T05:00:01|00:33:07|3\n",
+    );
+    let ran_s = (30 * HOUR + 42 * 60 + 58) - (33 * 60 + 7);
+
+    assert_eq!(ledger.seconds("cpu"), 3 * ran_s);
+    let by_day: f64 = ledger
+        .rows("report usage --by day")
+        .iter()
+        .map(|row| row.split(',').nth(2).unwrap().parse::<f64>().unwrap())
+        .sum();
+    assert_eq!((by_day * 3600.0).round() as i64, 3 * ran_s);
+}

@@ -1,0 +1,184 @@
+//! Site facts, and what they resolve.
+
+use crate::support::{HEADER, Ledger, assert_has, job};
+
+const MODELS: &str =
+    "SELECT job, tres, count, origin FROM job_tres WHERE tres LIKE 'gres/gpu:%' ORDER BY ALL";
+
+#[test]
+fn slurm_conf_is_read_with_includes_defaults_and_node_sets() {
+    let ledger =
+        Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "g02", "billing=1,cpu=1,gres/gpu=2")));
+    ledger.write("etc/slurm.conf", "clustername=LAB # a comment\nAccountingStorageTRES=gres/gpu\nAccountingStoragePass=hunter2\nInclude /etc/slurm/conf.d/*.conf\n");
+    ledger.write("etc/conf.d/1.conf", "NodeName=DEFAULT Gres=gpu:a100:4 \\\n  Feature=fast\nNodeName=g[01-02]\nNodeSet=quick Feature=fast\n");
+    ledger.write("etc/conf.d/2.conf", "PartitionName=DEFAULT TRESBillingWeights=\"CPU=1,GRES/gpu=10\"\nPartitionName=main Nodes=quick\n");
+
+    ledger.ok("import etc/slurm.conf --valid-from 2020-01-01");
+
+    assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:a100,2,resolved"]);
+    assert_has(&ledger.ok("findings"), "the weights of partition main give 21");
+}
+
+#[test]
+fn an_include_that_is_missing_or_circular_is_a_rejected_line() {
+    let ledger = Ledger::new();
+    ledger.write(
+        "slurm.conf",
+        "ClusterName=lab\nInclude gone.conf\nInclude slurm.conf\nNodeName=n[2-1]\n",
+    );
+
+    let message = ledger.fails(3, "import slurm.conf");
+
+    for part in [
+        "line 2: the included file is missing",
+        "Include goes in a circle",
+        "\"n[2-1]\" is not a list",
+    ] {
+        assert_has(&message, part);
+    }
+}
+
+#[test]
+fn each_job_is_judged_by_the_inventory_of_its_day() {
+    let row = |id, year| job(id, 0..1, "g1", "cpu=1,gres/gpu=1").replace("2025", year);
+    let ledger = Ledger::with(&format!(
+        "{HEADER}{}{}{}",
+        row("1", "2019"),
+        row("2", "2021"),
+        row("3", "2025")
+    ));
+
+    ledger.pipe("import - --valid-from 2024-01-01", "HOSTNAMES,GRES\ng1,gpu:h100:4\n").succeeded();
+    ledger.pipe("import - --valid-from 2020-01-01", "NodeName=g1 Gres=gpu:v100:4\n").succeeded();
+
+    assert_eq!(
+        ledger.sql(MODELS),
+        ["1,gres/gpu:v100,1,inferred", "2,gres/gpu:v100,1,resolved", "3,gres/gpu:h100,1,resolved"]
+    );
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn gres_conf_gives_the_models_that_slurm_conf_leaves_out() {
+    let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "g1", "gres/gpu=3")));
+    ledger.import("NodeName=g1 Gres=gpu:4\n");
+    ledger.import("NodeName=g1 Name=gpu Type=t4 File=/dev/nvidia[0-1]\nNodeName=g1 Name=gpu Type=l4 File=/dev/nvidia[2-3]\n");
+
+    // Three of these four cards must include one of each.
+    assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:l4,1,resolved", "1,gres/gpu:t4,1,resolved"]);
+}
+
+#[test]
+fn a_hash_stays_unknown_until_exactly_one_name_fits() {
+    let dump =
+        "JobID|Start|End|AllocGRES\n1|2025-03-01T00:00:00|2025-03-01T01:00:00|1634168983:2\n";
+    let gres = "SELECT tres, count FROM job_tres";
+    let ledger = Ledger::with(dump);
+    assert_eq!(
+        (ledger.sql(gres), ledger.findings()),
+        (vec!["gres/1634168983,2".into()], vec!["gres-unknown 1".into()])
+    );
+
+    ledger.import("GresTypes=fpga1\n");
+    assert_eq!(
+        (ledger.sql(gres), ledger.findings()),
+        (vec!["gres/fpga1,2".into()], vec!["gres-id-resolved 1".into()])
+    );
+
+    ledger.import("GresTypes=fpga1,gpga0\n");
+    assert_has(&ledger.ok("findings"), "a hash that matches fpga1 and gpga0");
+}
+
+#[test]
+fn tres_ids_mean_what_each_clusters_table_says() {
+    let ledger = Ledger::new();
+    for (cluster, name) in [("a", "gpu"), ("b", "shard")] {
+        ledger
+            .pipe(
+                &format!("import - --cluster {cluster}"),
+                format!("{HEADER}{}", job("1", 0..1, "n1", "1=4,2=1000,1001=2")),
+            )
+            .succeeded();
+        assert_eq!(ledger.findings(), ["gres-unknown 1"]);
+        ledger
+            .pipe(
+                &format!("import - --cluster {cluster}"),
+                format!("Type|Name|ID\ncpu||1\ngres|{name}|1001\n"),
+            )
+            .succeeded();
+    }
+
+    assert_eq!(
+        ledger
+            .sql("SELECT cluster, tres, count FROM job_tres WHERE origin = 'resolved' ORDER BY 1"),
+        ["a,gres/gpu,2", "b,gres/shard,2"]
+    );
+    assert_eq!(ledger.sql("SELECT DISTINCT cpus, mem_mib FROM jobs"), ["4,1000"]);
+}
+
+#[test]
+fn a_request_stands_in_for_an_allocation_only_on_one_node() {
+    let ledger = Ledger::with(
+        "JobID|State|NodeList|ReqGRES\n1|COMPLETED|n1|gpu:2\n2|COMPLETED|n[1-2]|gpu:2\n",
+    );
+
+    assert_eq!(ledger.sql("SELECT job, gpus FROM jobs ORDER BY 1"), ["1,2", "2,"]);
+    assert_eq!(ledger.sql("SELECT origin FROM job_tres"), ["inferred"]);
+}
+
+#[test]
+fn scontrol_says_what_a_job_held_on_each_node() {
+    let ledger = Ledger::new();
+    ledger.import_fixtures("cases/wrong-step-gpu", &["jobs.psv"], "");
+    let scontrol = "JobId=10342997 JobName=train\n   UserId=ana(1001) JobState=RUNNING RunTime=00:00:05\n   \
+        SubmitTime=2020-04-21T18:00:00 StartTime=2020-04-21T18:33:34 EndTime=2020-04-22T18:33:34\n   \
+        NodeList=gpu504-37,gpu510-17\n     Nodes=gpu504-37 CPU_IDs=0-9 GRES=gpu:gtx1080ti:3(IDX:0-2)\n     \
+        Nodes=gpu510-17 CPU_IDs=0-9 GRES=gpu:rtx2080ti:5(IDX:0,2-5)\n";
+
+    ledger.pipe("import -", scontrol).succeeded();
+
+    assert_eq!(
+        ledger.sql(MODELS),
+        ["10342997,gres/gpu:gtx1080ti,3,resolved", "10342997,gres/gpu:rtx2080ti,5,resolved"]
+    );
+    assert_eq!(
+        ledger.sql("SELECT step, gpus FROM steps ORDER BY 1"),
+        ["0,4", "batch,3", "extern,8"]
+    );
+    assert_eq!(ledger.findings(), ["gres-type-mismatch 10342997.0"]);
+}
+
+#[test]
+fn a_job_on_several_nodes_holds_what_the_others_cannot_supply() {
+    let ledger = Ledger::with("NodeName=g[1-2] Gres=gpu:4\n");
+    // Of 6 GPUs on two such nodes, at least 2 are on each.
+    ledger.import(&format!(
+        "{HEADER}{}{}",
+        job("1", 0..4, "g[1-2]", "gres/gpu=6"),
+        job("2", 0..1, "g1", "gres/gpu=2")
+    ));
+    assert!(ledger.findings().is_empty());
+
+    ledger.import(&format!("{HEADER}{}", job("3", 2..3, "g2", "gres/gpu=3")));
+    ledger.import(&format!("{HEADER}{}", job("4", 3..5, "g2", "gres/gpu=3")));
+    assert_eq!(ledger.findings(), ["node-overallocated"]);
+    assert_has(
+        &ledger.ok("findings"),
+        "02:00:00Z to 2025-03-01T04:00:00Z, g2 had more gres/gpu allocated than it has, with a peak of 5 of 4: jobs 1, 3, 4. 7200 ",
+    );
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn two_descriptions_for_one_date_are_reported_until_one_is_retracted() {
+    let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "g1", "gres/gpu:t4=1")));
+    ledger.import("NodeName=g1 Gres=gpu:l4:4\nPartitionName=main TRESBillingWeights=CPU=1\n");
+    ledger.import("NodeName=g1 Gres=gpu:t4:4\nPartitionName=main TRESBillingWeights=CPU=2\n");
+
+    assert_has(&ledger.ok("findings"), "differ on the GRES of nodes: g1.");
+    assert_has(&ledger.ok("findings"), "differ on the weights of partition main: CPU=1 or CPU=2.");
+    assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:t4,1,recorded"]);
+
+    ledger.ok("correct retract 2 --reason typo");
+    assert!(ledger.findings().is_empty());
+}

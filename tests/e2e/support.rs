@@ -1,0 +1,202 @@
+//! A scratch ledger, and the binary run on it under a fixed clock and time zone.
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use tempfile::TempDir;
+
+pub const NOW: &str = "2027-01-01T00:00:00";
+
+pub fn fixture(path: &str) -> String {
+    format!("{}/../../tests/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))
+}
+
+pub struct Ledger {
+    scratch: TempDir,
+}
+
+/// What a command did.
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub out: String,
+    pub err: String,
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        Self {
+            status: output.status.code().unwrap_or(-1),
+            out: text(&output.stdout),
+            err: text(&output.stderr),
+        }
+    }
+}
+
+/// Splits a command line at spaces, except inside single quotes.
+pub fn words(line: &str) -> Vec<&str> {
+    let parts = line.split('\'').enumerate();
+    parts
+        .flat_map(
+            |(index, part)| {
+                if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
+            },
+        )
+        .collect()
+}
+
+impl Ledger {
+    pub fn new() -> Self {
+        Self { scratch: TempDir::new().unwrap() }
+    }
+
+    /// A ledger with one dump in it, on the cluster `lab`.
+    pub fn with(dump: &str) -> Self {
+        let ledger = Self::new();
+        ledger.import(dump);
+        ledger
+    }
+
+    /// A path in the folder where commands run.
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, content: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), content).unwrap();
+    }
+
+    pub fn program(&self, program: impl AsRef<Path>) -> Command {
+        let mut command = Command::new(program.as_ref());
+        command.current_dir(self.scratch.path()).stdin(Stdio::null());
+        command.envs([
+            ("TZ", "UTC"),
+            ("SLEDGER_NOW", NOW),
+            ("SLEDGER_DATA", "ledger"),
+            ("SLURM_CONF", "none"),
+        ]);
+        command.env_remove("SACCT_FORMAT").env_remove("SLURM_TIME_FORMAT");
+        command
+    }
+
+    pub fn command(&self, line: &str) -> Command {
+        let mut command = self.program(env!("CARGO_BIN_EXE_sledger"));
+        command.args(words(line));
+        command
+    }
+
+    pub fn run(&self, line: &str) -> Ran {
+        self.command(line).output().unwrap().into()
+    }
+
+    pub fn pipe(&self, line: &str, input: impl AsRef<[u8]>) -> Ran {
+        let mut child = self
+            .command(line)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        child.stdin.take().unwrap().write_all(input.as_ref()).unwrap();
+        child.wait_with_output().unwrap().into()
+    }
+
+    #[track_caller]
+    pub fn ok(&self, line: &str) -> String {
+        self.run(line).succeeded()
+    }
+
+    /// The message of a command that must end with `status`.
+    #[track_caller]
+    pub fn fails(&self, status: i32, line: &str) -> String {
+        let ran = self.run(line);
+        assert_eq!(ran.status, status, "{ran:?}");
+        ran.err
+    }
+
+    /// Imports any supported text for the cluster `lab`, with facts dated far back.
+    #[track_caller]
+    pub fn import(&self, text: &str) -> String {
+        self.pipe("import - --cluster lab --valid-from 2010-01-01", text).succeeded()
+    }
+
+    /// Imports files of a folder of fixtures.
+    #[track_caller]
+    pub fn import_fixtures(&self, folder: &str, files: &[&str], options: &str) -> String {
+        let paths: Vec<String> = files
+            .iter()
+            .map(|file| format!("'{}'", fixture(&format!("{folder}/{file}"))))
+            .collect();
+        self.ok(&format!("import {} {options}", paths.join(" ")))
+    }
+
+    /// The rows of a table, as CSV without its header.
+    #[track_caller]
+    pub fn rows(&self, line: &str) -> Vec<String> {
+        self.ok(&format!("{line} --format csv")).lines().skip(1).map(str::to_owned).collect()
+    }
+
+    #[track_caller]
+    pub fn sql(&self, query: &str) -> Vec<String> {
+        let ran: Ran = self.command("sql --format csv").arg(query).output().unwrap().into();
+        ran.succeeded().lines().skip(1).map(str::to_owned).collect()
+    }
+
+    /// The TRES-seconds charged in all.
+    #[track_caller]
+    pub fn seconds(&self, tres: &str) -> i64 {
+        self.sql(&format!(
+            "SELECT coalesce(sum(tres_seconds), 0) FROM usage_hourly WHERE tres = '{tres}'"
+        ))[0]
+            .parse()
+            .unwrap()
+    }
+
+    /// Each finding's kind and job.
+    #[track_caller]
+    pub fn findings(&self) -> Vec<String> {
+        self.sql("SELECT concat_ws(' ', kind, nullif(concat_ws('.', job, step), '')) FROM findings ORDER BY ALL")
+    }
+
+    /// Every row of every view that a replay must reproduce.
+    #[track_caller]
+    pub fn contents(&self) -> Vec<String> {
+        let views = ["jobs", "steps", "job_tres", "step_tres", "usage_hourly", "findings"];
+        let selects = views.map(|view| format!("SELECT '{view} ' || {view}::VARCHAR FROM {view}"));
+        self.sql(&format!("{} ORDER BY ALL", selects.join(" UNION ALL ")))
+    }
+
+    /// Checks that what was done step by step is what a replay gives.
+    #[track_caller]
+    pub fn assert_equals_replay(&self) {
+        assert_has(
+            &self.ok("replay --dry-run"),
+            "Jobs: 0 added, 0 removed, 0 changed.\nFindings: no change.\nUsage: no change.",
+        );
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn succeeded(self) -> String {
+        assert_eq!(self.status, 0, "{self:?}");
+        self.out
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+pub const HEADER: &str = "JobID|User|Account|Partition|Submit|Start|End|State|NodeList|AllocTRES\n";
+
+/// A row under `HEADER`: ana's job for physics, on 2025-03-01 between two whole hours.
+pub fn job(id: &str, hours: std::ops::Range<u32>, nodes: &str, tres: &str) -> String {
+    let [start, end] = [hours.start, hours.end].map(|hour| format!("2025-03-01T{hour:02}:00:00"));
+    format!("{id}|ana|physics|main|{start}|{start}|{end}|COMPLETED|{nodes}|{tres}\n")
+}

@@ -8,7 +8,7 @@ CREATE OR REPLACE TEMP TABLE selected AS
 WITH runs AS (
     SELECT
         * REPLACE (
-            if($as_recorded, recorded_account, account) AS account,
+            if($as_recorded, coalesce(recorded_account, account), account) AS account,
             if($as_recorded, recorded_state, state) AS state,
             if($as_recorded, recorded_ended_at, ended_at) AS ended_at,
             if($as_recorded OR NOT has_run, recorded_started_at, started_at) AS started_at,
@@ -142,7 +142,7 @@ WITH page AS (
         if($with_steps, coalesce(total_ms, total_cpu_ms), 0) AS total_cpu_ms,
         max_rss_bytes, energy_joules, other_fields,
         runs.cluster AS "Cluster", job AS "JobID", job_id::VARCHAR AS "JobIDRaw", name AS "JobName",
-        if($as_recorded, recorded_account, account) AS "Account",
+        if($as_recorded, coalesce(recorded_account, account), account) AS "Account",
         if($as_recorded, recorded_state, state) AS "State",
         exit_code AS "ExitCode", node_list AS "NodeList", db_index::VARCHAR AS "DBIndex",
         if($as_recorded, alloc_tres, coalesce(repaired_tres, alloc_tres)) AS "AllocTRES", alloc_gres AS "AllocGRES",

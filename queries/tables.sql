@@ -31,7 +31,8 @@ CREATE TABLE internal.clusters (cluster VARCHAR, release VARCHAR);
 -- normalized, and its rows in the next four tables are always replaced together.
 --
 -- Runs and steps begin with the same columns. The four TRES that nearly all have get a column
--- each, and `tres_origins` lists only what is not as recorded.
+-- each. `tres_origins`, `repaired_tres` and `recorded_account` have only what is not as recorded,
+-- and an empty map is NULL.
 CREATE TABLE internal.runs (
     cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, job_id UINTEGER,
     name VARCHAR, account VARCHAR, state VARCHAR, cancelled_by_uid UINTEGER, exit_code VARCHAR,

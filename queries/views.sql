@@ -64,7 +64,8 @@ SELECT
     if(cpu_time_is_possible, total_cpu_ms, NULL) AS total_cpu_ms,
     peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
     energy_joules, is_charged, req_tres,
-    alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres, other_fields
+    alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres,
+    coalesce(other_fields, MAP {}) AS other_fields
 FROM internal.runs
 WHERE NOT is_spent;
 
@@ -79,7 +80,8 @@ SELECT
     if(cpu_time_is_possible, total_cpu_ms, NULL) AS total_cpu_ms,
     peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
     energy_joules,
-    alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres, other_fields
+    alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres,
+    coalesce(other_fields, MAP {}) AS other_fields
 FROM internal.steps;
 
 CREATE VIEW job_tres AS

@@ -1,15 +1,14 @@
 //! The Avro form of journal entries.
 
 use std::collections::HashMap;
-use std::io::BufRead;
 use std::sync::LazyLock;
 
-use serde::Deserialize;
-use serde_avro_fast::de::DeserializerState;
-use serde_avro_fast::ser::SerializerConfig;
+use apache_avro::Schema;
 use serde_json::Value;
 
 use crate::JournalEntry;
+use crate::binary::Avro;
+pub use crate::binary::Malformed;
 
 const FILES: [&str; 8] = [
     include_str!("../../../schemas/sledger.JournalEntry.avsc"),
@@ -34,9 +33,6 @@ pub static ENTRY_SCHEMA_JSON: LazyLock<String> = LazyLock::new(|| {
     root.to_string()
 });
 
-static ENTRY_SCHEMA: LazyLock<serde_avro_fast::Schema> =
-    LazyLock::new(|| ENTRY_SCHEMA_JSON.parse().expect("the schema files are valid"));
-
 fn define_at_first_use(schema: &mut Value, definitions: &mut HashMap<String, Value>) {
     if let Some(definition) = schema.as_str().and_then(|name| definitions.remove(name)) {
         *schema = definition;
@@ -49,33 +45,17 @@ fn define_at_first_use(schema: &mut Value, definitions: &mut HashMap<String, Val
     inner.into_iter().for_each(|schema| define_at_first_use(schema, definitions));
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum AvroError {
-    #[error("cannot encode an entry: {0}")]
-    Encode(#[from] serde_avro_fast::ser::SerError),
-    #[error("cannot decode an entry: {0}")]
-    Decode(#[from] serde_avro_fast::de::DeError),
-}
-
 /// Whether entries that were written with `schema_json` are laid out as this version's are.
 pub fn is_entry_schema(schema_json: &str) -> bool {
-    schema_json == *ENTRY_SCHEMA_JSON
-        || schema_json
-            .parse::<serde_avro_fast::Schema>()
-            .is_ok_and(|schema| schema.rabin_fingerprint() == ENTRY_SCHEMA.rabin_fingerprint())
+    let layout = |json| Schema::parse_str(json).ok().map(|schema| schema.canonical_form());
+    schema_json == *ENTRY_SCHEMA_JSON || layout(schema_json) == layout(&ENTRY_SCHEMA_JSON)
 }
 
-/// Appends one entry to `out`, which must be thrown away on failure.
-pub fn encode(entry: &JournalEntry, out: &mut Vec<u8>) -> Result<(), AvroError> {
-    serde_avro_fast::to_datum(entry, out, &mut SerializerConfig::new(&ENTRY_SCHEMA))?;
-    Ok(())
+pub fn encode(entry: &JournalEntry, out: &mut Vec<u8>) {
+    entry.encode(out);
 }
 
 /// Reads the entry at the front of `bytes`, and moves `bytes` past it.
-pub fn decode(bytes: &mut &[u8]) -> Result<JournalEntry, AvroError> {
-    let mut state = DeserializerState::from_slice(bytes, &ENTRY_SCHEMA);
-    let entry = JournalEntry::deserialize(state.deserializer())?;
-    let left = state.into_reader().fill_buf().map_or(0, <[u8]>::len);
-    *bytes = &bytes[bytes.len() - left..];
-    Ok(entry)
+pub fn decode(bytes: &mut &[u8]) -> Result<JournalEntry, Malformed> {
+    JournalEntry::decode(bytes)
 }

@@ -1,6 +1,5 @@
 //! Operators' decisions.
 
-use serde::{Deserialize, Serialize};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::{JobRef, records};

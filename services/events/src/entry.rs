@@ -1,6 +1,5 @@
 //! What the journal holds: events, and the record of how they arrived.
 
-use serde::{Deserialize, Serialize};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::{Event, records};
@@ -49,7 +48,6 @@ records! {
 
     /// Consecutive entries: a range of bytes in one decompressed block of the journal.
     #[derive(Copy)]
-    #[serde(rename = "Repeated")]
     pub struct Extent {
         pub block: u64,
         pub start: u32,

@@ -2,11 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use sledger_slurm::job_id::{JobId, PART_LIMIT, Part};
 use sledger_slurm::time::UnixSeconds;
 
-use crate::records;
+use crate::{Text, records};
 
 records! {
     #[derive(Default)]
@@ -23,22 +22,22 @@ records! {
 
     #[derive(Default)]
     pub struct Execution {
-        pub name: Option<String>,
-        pub account: Option<String>,
-        pub state: Option<String>,
+        pub name: Option<Text>,
+        pub account: Option<Text>,
+        pub state: Option<Text>,
         pub cancelled_by_uid: Option<u32>,
-        pub exit_code: Option<String>,
+        pub exit_code: Option<Text>,
         pub started_at: Option<UnixSeconds>,
         pub ended_at: Option<UnixSeconds>,
         pub elapsed_s: Option<i64>,
         pub suspended_s: Option<i64>,
-        pub node_list: Option<String>,
+        pub node_list: Option<Text>,
         pub nodes: Option<u32>,
         pub cpus: Option<u32>,
-        pub alloc_tres: Option<String>,
-        pub alloc_gres: Option<String>,
+        pub alloc_tres: Option<Text>,
+        pub alloc_gres: Option<Text>,
         pub usage: MeasuredUsage,
-        pub other_fields: BTreeMap<String, String>,
+        pub other_fields: BTreeMap<Text, Text>,
         pub doubts: Vec<String>,
     }
 
@@ -49,7 +48,7 @@ records! {
         pub total_cpu_ms: Option<i64>,
         pub max_rss_bytes: Option<i64>,
         pub energy_joules: Option<i64>,
-        pub tres_usage_in_tot: Option<String>,
+        pub tres_usage_in_tot: Option<Text>,
     }
 
     #[derive(Copy, Default)]
@@ -68,16 +67,16 @@ records! {
         pub phase: JobPhase,
         pub job: JobRef,
         pub execution: Execution,
-        pub user_name: Option<String>,
+        pub user_name: Option<Text>,
         pub uid: Option<u32>,
-        pub group_name: Option<String>,
-        pub partition: Option<String>,
-        pub qos: Option<String>,
+        pub group_name: Option<Text>,
+        pub partition: Option<Text>,
+        pub qos: Option<Text>,
         pub eligible_at: Option<UnixSeconds>,
         pub time_limit_minutes: Option<u32>,
-        pub req_mem: Option<String>,
-        pub req_tres: Option<String>,
-        pub req_gres: Option<String>,
+        pub req_mem: Option<Text>,
+        pub req_tres: Option<Text>,
+        pub req_gres: Option<Text>,
         pub node_gres: Vec<NodeGres>,
     }
 
@@ -96,7 +95,7 @@ records! {
     pub struct StepEvent {
         pub phase: StepPhase,
         pub job: JobRef,
-        pub step: String,
+        pub step: Text,
         pub execution: Execution,
         pub tasks: Option<u32>,
     }

@@ -5,6 +5,7 @@
 //! field; `tests/schemas.rs` holds these types to them.
 
 pub mod avro;
+mod binary;
 mod correction;
 mod entry;
 mod job;
@@ -12,27 +13,21 @@ mod site;
 
 use std::fmt::Write;
 
+use binary::records;
 pub use correction::*;
 pub use entry::*;
 pub use job::*;
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 pub use site::*;
 use sledger_slurm::time::UnixSeconds;
 
-/// Declares records that are plain values: two are the same if their content is.
-macro_rules! records {
-    ($($item:item)*) => {$(
-        #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-        $item
-    )*};
-}
-use records;
+/// Most of a record's text is a few bytes long, and is then kept without an allocation.
+pub type Text = compact_str::CompactString;
 
 records! {
     pub struct Event {
-        pub cluster: String,
+        pub cluster: Text,
         pub source: Source,
         pub as_of: Option<UnixSeconds>,
         pub body: Body,

@@ -1,7 +1,5 @@
 //! Facts about a cluster.
 
-use serde::{Deserialize, Serialize};
-
 use crate::records;
 
 records! {

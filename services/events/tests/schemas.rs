@@ -53,6 +53,31 @@ fn samples(schema: &Schema, names: &Names<'_>, serial: &mut i64) -> Vec<Value> {
     }
 }
 
+/// A value under the schema's names, as serde shows a Rust value under its type's.
+fn named(value: &Value, schema: &Schema, names: &Names<'_>) -> serde_json::Value {
+    match (value, schema) {
+        (_, Schema::Ref { name }) => named(value, names[name], names),
+        (Value::Record(values), Schema::Record(record)) => {
+            let fields = values.iter().zip(&record.fields);
+            fields
+                .map(|((name, value), field)| (name.clone(), named(value, &field.schema, names)))
+                .collect()
+        }
+        (Value::Array(items), Schema::Array(array)) => {
+            items.iter().map(|item| named(item, &array.items, names)).collect()
+        }
+        (Value::Union(at, value), Schema::Union(union)) => {
+            let branch = &union.variants()[*at as usize];
+            let value = named(value, branch, names);
+            match branch.name() {
+                Some(name) => serde_json::json!({ name.to_string(): value }),
+                None => value,
+            }
+        }
+        _ => value.clone().try_into().unwrap(),
+    }
+}
+
 #[test]
 fn every_value_of_the_schemas_survives_the_rust_types() {
     let schema = Schema::parse_str(&ENTRY_SCHEMA_JSON).unwrap();
@@ -62,14 +87,19 @@ fn every_value_of_the_schemas_survives_the_rust_types() {
     assert!(values.len() > 20);
 
     for value in values {
-        let bytes = writer.write_value_to_vec(value).unwrap();
+        let bytes = writer.write_value_to_vec(value.clone()).unwrap();
         let mut rest = bytes.as_slice();
         let entry = avro::decode(&mut rest).unwrap();
         let mut again = Vec::new();
-        avro::encode(&entry, &mut again).unwrap();
+        avro::encode(&entry, &mut again);
 
         assert!(rest.is_empty());
         assert_eq!(again, bytes, "{entry:?}");
+        assert_eq!(
+            serde_json::to_value(&entry).unwrap(),
+            named(&value, &schema, resolved.get_names())
+        );
+        assert!((0..bytes.len()).all(|length| avro::decode(&mut &bytes[..length]).is_err()));
     }
 }
 

@@ -26,7 +26,7 @@ impl Packed {
     pub fn pack(entries: &[JournalEntry]) -> io::Result<(Self, Vec<u32>)> {
         let (mut data, mut ends) = (Vec::new(), Vec::with_capacity(entries.len()));
         for entry in entries {
-            avro::encode(entry, &mut data).map_err(invalid)?;
+            avro::encode(entry, &mut data);
             ends.push(data.len() as u32);
         }
         Ok((Self { count: entries.len() as i64, compressed: compress(&data)? }, ends))

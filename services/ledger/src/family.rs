@@ -52,6 +52,12 @@ pub fn regroup<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<(JobKey, Vec<
     let mut groups: Vec<(Vec<JobKey>, Vec<&Event>)> = Vec::new();
     for event in events {
         let own = || event.job().into_iter().flat_map(|job| job.keys());
+        if let [(keys, events)] = &mut groups[..]
+            && own().all(|key| keys.contains(&key))
+        {
+            events.push(event);
+            continue;
+        }
         let linked = groups.extract_if(.., |(keys, _)| own().any(|key| keys.contains(&key)));
         let (mut keys, mut events) = linked
             .reduce(|mut a, b| {

@@ -1,5 +1,7 @@
 //! Importing one file: its events go into the journal, unless they are there already.
 
+use std::hash::{Hash, Hasher};
+
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use sledger_events::{
@@ -14,6 +16,25 @@ pub struct Import<'w, 'a> {
     knowledge: Knowledge,
     number: u32,
     counts: ImportFinished,
+}
+
+/// An event that is compared whole, and hashed by the little that nearly always tells it apart.
+#[derive(PartialEq, Eq)]
+struct ByContent<'a>(&'a Event);
+
+impl Hash for ByContent<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        (key_of(self.0), self.0.as_of).hash(state);
+        match &self.0.body {
+            Body::Job(_) => {}
+            Body::Step(step) => step.step.hash(state),
+            other => other.hash(state),
+        }
+    }
+}
+
+fn key_of(event: &Event) -> JobKey {
+    event.job().and_then(|job| job.keys().next()).unwrap_or(JobKey::SITE)
 }
 
 impl<'a> Writer<'a> {
@@ -60,8 +81,6 @@ impl Import<'_, '_> {
 
     /// Says which events are new, and where other imports have put the rest.
     fn sift(&self, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
-        let key_of =
-            |event: &Event| event.job().and_then(|job| job.keys().next()).unwrap_or(JobKey::SITE);
         let keys = events
             .iter()
             .map(|event| (event.cluster.as_str(), key_of(event)))
@@ -72,20 +91,22 @@ impl Import<'_, '_> {
             spans.extend(self.writer.store.spans(cluster, &keys)?);
         }
         let entries = knowledge::read(self.writer.journal.reader(), &spans)?;
-        let known: HashMap<&Event, (Extent, Option<u32>)> = entries
+        let known: HashMap<ByContent<'_>, (Extent, Option<u32>)> = entries
             .iter()
             .filter(|(extent, entry)| self.knowledge.counts(*extent, entry))
-            .filter_map(|(extent, entry)| Some((event_of(entry)?, (*extent, entry.import_number))))
+            .filter_map(|(extent, entry)| {
+                Some((ByContent(event_of(entry)?), (*extent, entry.import_number)))
+            })
             .collect();
 
         let (mut seen, mut repeats) =
             (HashSet::with_capacity_and_hasher(events.len(), Default::default()), Vec::new());
-        let is_new = events.iter().map(|event| match known.get(event) {
+        let is_new = events.iter().map(|event| match known.get(&ByContent(event)) {
             Some(&(extent, import_number)) => {
                 repeats.extend((import_number != Some(self.number)).then_some(extent));
                 false
             }
-            None => seen.insert(event),
+            None => seen.insert(ByContent(event)),
         });
         let is_new = is_new.collect();
         let joined = repeats

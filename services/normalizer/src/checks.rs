@@ -121,7 +121,8 @@ fn disagreement(
         if let Some((a, b)) =
             ours.account.as_ref().zip(theirs.account.as_ref()).filter(|(a, b)| a != b)
         {
-            return (run.account() == Some(a)).then(|| ("account".into(), a.clone(), b.clone()));
+            return (run.account() == Some(a))
+                .then(|| ("account".into(), a.to_string(), b.to_string()));
         }
         // Sources differ on whether a resize moves the start; all agree that it is not earlier.
         let start = |execution: &Execution| {

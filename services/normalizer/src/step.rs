@@ -279,7 +279,7 @@ impl<'a> Step<'a> {
     }
 
     fn would_list_gpus(&self, since: Release, run: &Run<'_>, site: &Site) -> bool {
-        let lists_gpus = |tres: &String| tres.contains("gpu");
+        let lists_gpus = |tres: &sledger_events::Text| tres.contains("gpu");
         // SubmitLine came with 21.08.
         let is_recent = run.record.execution.other_fields.contains_key("SubmitLine")
             || site.release(run.at()).is_some_and(|release| release >= since);

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{NotationError, digits};
+use crate::{NotationError, digits, leading_number};
 
 /// Reads a length of time as sacct prints it, in milliseconds.
 pub fn parse_ms(text: &str) -> Result<i64, NotationError> {
@@ -10,25 +10,28 @@ pub fn parse_ms(text: &str) -> Result<i64, NotationError> {
 }
 
 fn read_ms(text: &str) -> Option<i64> {
-    let (days, clock) = match text.split_once('-') {
-        Some((days, clock)) => (digits::<i64>(days)?, clock),
-        None => (0, text),
+    let (first, rest) = leading_number(text.as_bytes())?;
+    let (days, (mut seconds, mut rest)) = match rest {
+        [b'-', clock @ ..] => (Some(first), leading_number(clock)?),
+        _ => (None, (first, rest)),
     };
-    let (clock, ms) = match clock.split_once('.') {
-        Some((clock, fraction)) if fraction.len() <= 3 => {
-            (clock, digits::<i64>(fraction)? * 10_i64.pow(3 - fraction.len() as u32))
-        }
-        Some(_) => return None,
-        None => (clock, 0),
-    };
-    let mut parts = clock.rsplit(':').map(|part| digits::<u32>(part).map(i64::from));
-    let (seconds, minutes) = (parts.next()??, parts.next()??);
-    // After a day count, two parts would be hours and minutes, which sacct never prints.
-    let hours = if days > 0 { parts.next()?? } else { parts.next().unwrap_or(Some(0))? };
-    if parts.next().is_some() || seconds > 59 {
-        return None;
+    let mut parts = 1;
+    while let [b':', part @ ..] = rest {
+        let (value, after) = leading_number(part).filter(|(value, _)| *value < 60)?;
+        (seconds, rest, parts) = (seconds.checked_mul(60)?.checked_add(value)?, after, parts + 1);
     }
-    days.checked_mul(86_400_000)?.checked_add(((hours * 60 + minutes) * 60 + seconds) * 1000 + ms)
+    let ms = match rest {
+        [] => 0,
+        [b'.', fraction @ ..] if fraction.len() <= 3 => {
+            let (value, _) = leading_number(fraction).filter(|(_, rest)| rest.is_empty())?;
+            value * 10_u64.pow(3 - fraction.len() as u32)
+        }
+        _ => return None,
+    };
+    let seconds = days.unwrap_or(0).checked_mul(86_400)?.checked_add(seconds)?;
+    // After a day count, two parts would be hours and minutes, which sacct never prints.
+    (parts == 3 || (parts == 2 && days.is_none()))
+        .then(|| seconds.checked_mul(1000)?.checked_add(ms)?.try_into().ok())?
 }
 
 /// Reads a time limit as users give it: `M`, `M:S`, `H:M:S`, `D-H`, `D-H:M` or `D-H:M:S`.

@@ -46,6 +46,27 @@ pub fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.starts_with(|c: char| c.is_ascii_digit()).then(|| text.parse().ok())?
 }
 
+/// The number that `bytes` begins with, if it has at most 18 digits, and what follows it.
+#[inline]
+fn leading_number(bytes: &[u8]) -> Option<(u64, &[u8])> {
+    let (number, rest) =
+        bytes.split_at(bytes.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let value = || number.iter().fold(0, |value, digit| value * 10 + u64::from(digit - b'0'));
+    (1..=18).contains(&number.len()).then(|| (value(), rest))
+}
+
+/// `str::split` for an ASCII separator. Pieces here are too short for its search to pay off.
+#[inline]
+pub fn split_at_byte(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest.take()?;
+        let end = text.bytes().position(|byte| byte == separator).unwrap_or(text.len());
+        rest = text.get(end + 1..);
+        text.get(..end)
+    })
+}
+
 /// Splits at each comma that is not inside `()` or `[]`.
 fn split_list(text: &str) -> impl Iterator<Item = &str> {
     let mut depth = 0_i32;

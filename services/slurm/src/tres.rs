@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use crate::units::{self, Scaling, Unit};
-use crate::{INFINITE64, NotationError};
+use crate::{INFINITE64, NotationError, split_at_byte};
 
 pub const CPU: &str = "cpu";
 pub const MEM: &str = "mem";
@@ -30,7 +30,7 @@ pub fn base_unit(name: &str) -> Unit {
 
 /// The names and counts in a list. Slurm's markers come through as the counts that they are.
 pub fn parse(text: &str) -> impl Iterator<Item = Result<(&str, u64), NotationError>> {
-    text.split(',').filter(|entry| !entry.is_empty()).map(|entry| {
+    split_at_byte(text, b',').filter(|entry| !entry.is_empty()).map(|entry| {
         read_entry(entry.trim_ascii())
             .ok_or_else(|| NotationError::new(entry, "a TRES with its count, such as cpu=4"))
     })

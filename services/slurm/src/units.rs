@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::str::FromStr;
 
-use crate::{INFINITE64, NotationError};
+use crate::{INFINITE64, NotationError, leading_number};
 
 /// A power of 1024 (or of 1000, for energy and frequency).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +20,10 @@ impl Unit {
     const ALL: [Self; 6] = [Self::One, Self::Kilo, Self::Mega, Self::Giga, Self::Tera, Self::Peta];
 
     pub fn from_letter(letter: char) -> Option<Self> {
-        "KMGTP".find(letter.to_ascii_uppercase()).map(|index| Self::ALL[index + 1])
+        ['K', 'M', 'G', 'T', 'P']
+            .iter()
+            .position(|&other| other == letter.to_ascii_uppercase())
+            .map(|index| Self::ALL[index + 1])
     }
 
     pub fn letter(self) -> &'static str {
@@ -36,6 +39,17 @@ impl Unit {
 ///
 /// A count beyond 64 bits is `INFINITE64`: that is how Slurm's markers look once it has scaled them.
 pub fn parse(text: &str, base: Unit) -> Option<u64> {
+    // Nearly every count is whole, and in the base unit or a larger one.
+    match leading_number(text.as_bytes()) {
+        Some((count, [])) => return Some(count),
+        Some((count, [letter]))
+            if let Some(unit) =
+                Unit::from_letter(char::from(*letter)).filter(|&unit| unit >= base) =>
+        {
+            return Some(count.saturating_mul(1 << (10 * (unit as u32 - base as u32))));
+        }
+        _ => {}
+    }
     let suffix_at = text.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(text.len());
     let (number, suffix) = text.split_at(suffix_at);
     let mut letters = suffix.chars();

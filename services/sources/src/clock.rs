@@ -24,7 +24,11 @@ pub fn resolve(
 ) -> Result<Resolved, String> {
     let (mut earlier, mut later) = ([None; 4], [None; 4]);
     for (index, stamp) in stamps.into_iter().enumerate() {
-        (earlier[index], later[index]) = readings(stamp, zone)?.unzip();
+        (earlier[index], later[index]) = if index > 0 && stamp == stamps[index - 1] {
+            (earlier[index - 1], later[index - 1])
+        } else {
+            readings(stamp, zone)?.unzip()
+        };
     }
     if earlier == later {
         return Ok(Resolved { times: earlier, doubt: None });

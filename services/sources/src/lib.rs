@@ -149,7 +149,7 @@ impl Input {
             .map(|event| &event.cluster)
             .filter(|name| !name.is_empty())
             .unique()
-            .cloned()
+            .map(ToString::to_string)
             .collect()
     }
 }

@@ -53,7 +53,7 @@ impl Text {
                 .ok_or_else(|| SourceError::LineTooLong { line: line() })?;
             self.unfinished_line = chunk.split_off(last_break + 1);
         }
-        self.lines.push_str(&String::from_utf8_lossy(&chunk));
+        self.lines.push_str(&encoding_rs::UTF_8.decode_without_bom_handling(&chunk).0);
         Ok(())
     }
 

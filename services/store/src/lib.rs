@@ -99,7 +99,8 @@ impl Store {
         let config = Config::default().enable_autoload_extension(false)?;
         let config = match access {
             // DuckDB would otherwise keep most of the machine's memory as a cache of what it wrote.
-            Access::Write => config.max_memory("640MiB")?,
+            // Appending uses one thread however many it has, and the others spin while they wait.
+            Access::Write => config.max_memory("640MiB")?.threads(1)?,
             Access::Read => {
                 let spill_dir =
                     std::env::temp_dir().join(format!("sledger-{}", std::process::id()));

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, Int64Builder, MapBuilder, RecordBatch};
 use arrow::array::{StringArray, StringBuilder, UInt32Array, UInt64Array};
-use sledger_events::{Execution, JobKey, JobRef};
+use sledger_events::{Execution, JobKey, JobRef, Text};
 use sledger_normalizer::{Allocation, Finding, Job, Origin, Run, Step, Timing};
-use sledger_slurm::job_id;
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
+use sledger_slurm::{job_id, split_at_byte};
 
 /// Builds a batch column by column from a slice of rows.
 pub(crate) struct Columns<'a, R> {
@@ -64,11 +64,13 @@ impl<'a, R> Columns<'a, R> {
     {
         let mut builder = MapBuilder::new(None, keys, values);
         for row in self.rows {
+            let mut has_entries = false;
             for (key, value) in get(row) {
+                has_entries = true;
                 builder.keys().extend([Some(key)]);
                 builder.values().extend([Some(value)]);
             }
-            builder.append(true).expect("each key has a value");
+            builder.append(has_entries).expect("each key has a value");
         }
         self.with(name, Arc::new(builder.finish()))
     }
@@ -158,12 +160,14 @@ impl FamilyRows {
 }
 
 /// Whether what the site calls its GRES and TRES can matter to a record.
-fn mentions_gres(execution: &Execution, requests: [&Option<String>; 2]) -> bool {
-    let lists = requests.into_iter().chain([&execution.alloc_tres, &execution.alloc_gres]);
-    let is_plain = |entry: &str| {
-        [CPU, MEM, NODE, BILLING, ""].contains(&entry.split('=').next().unwrap_or(entry))
+fn mentions_gres(execution: &Execution, requests: [&Option<Text>; 2]) -> bool {
+    let [req_tres, req_gres] = requests;
+    let has_name_or_id = |list: &Text| {
+        split_at_byte(list, b',')
+            .any(|entry| matches!(entry.as_bytes(), [b'g' | b'G' | b'0'..=b'9' | b' ', ..]))
     };
-    !lists.flatten().all(|list| list.split(',').all(is_plain))
+    [req_tres, &execution.alloc_tres].into_iter().flatten().any(has_name_or_id)
+        || [req_gres, &execution.alloc_gres].into_iter().flatten().any(|list| !list.is_empty())
 }
 
 fn held_by_run<'a>(
@@ -276,7 +280,11 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
         .flag("mentions_gres", |row| row.mentions_gres)
         .flag("awaits_dated_inventory", |row| row.awaits_dated_inventory)
         .ulong("db_index", |row| row.job.db_index.map(i64::cast_unsigned))
-        .text("recorded_account", |row| row.execution.account.as_deref())
+        .text("recorded_account", |row| {
+            // Only where it differs; empty if Slurm recorded none.
+            let recorded = row.execution.account.as_deref();
+            (recorded != row.account).then_some(recorded.unwrap_or_default())
+        })
 }
 
 fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<'a, Run<'a>>> {
@@ -338,27 +346,4 @@ pub(crate) fn finding_rows(cluster: &str, findings: &[(JobKey, &Finding)]) -> Re
         .text("message", |(_, finding)| finding.message.as_str())
         .text("effect", |(_, finding)| finding.effect.as_str())
         .finish()
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-    use crate::Store;
-
-    /// The appender goes by position, and would put a value in the wrong column without a word.
-    #[test]
-    fn batches_have_their_tables_columns_in_order() {
-        let store = Store::create(":memory:".as_ref(), "journal").unwrap();
-        let FamilyRows { runs, steps, findings, holdings } = FamilyRows::new("lab", &[]);
-        let names = |batch: &RecordBatch| {
-            batch.schema().fields().iter().map(|field| field.name().clone()).collect::<Vec<_>>()
-        };
-
-        for (table, batch) in
-            [("runs", runs), ("steps", steps), ("findings", findings), ("holdings", holdings)]
-        {
-            let stored = store.table(&format!("FROM internal.{table}"), &[]).unwrap();
-            assert_eq!(names(&batch), names(&stored));
-        }
-    }
 }

@@ -125,17 +125,26 @@ impl Store {
         Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
     }
 
+    /// Appends batches that have the same columns, by name.
     pub(crate) fn append<'a>(
         &self,
         table: &str,
         batches: impl IntoIterator<Item = &'a RecordBatch>,
     ) -> Result<()> {
-        let mut batches = batches.into_iter().filter(|batch| batch.num_rows() > 0).peekable();
-        if batches.peek().is_some() {
-            let mut appender = self.connection.appender_to_db(table, "internal")?;
-            batches.try_for_each(|batch| appender.append_record_batch(batch.clone()))?;
-            appender.flush()?;
+        let batches = batches.into_iter().filter(|batch| batch.num_rows() > 0).collect_vec();
+        let Some(first) = batches.first() else { return Ok(()) };
+        // Most dumps leave many columns empty, and those are much cheaper left out.
+        let has_values = |&at: &usize| {
+            batches.iter().any(|batch| batch.column(at).null_count() < batch.num_rows())
+        };
+        let used = (0..first.num_columns()).filter(has_values).collect_vec();
+        let names =
+            used.iter().map(|&at| first.schema_ref().field(at).name().as_str()).collect_vec();
+        let mut appender =
+            self.connection.appender_with_columns_to_db(table, "internal", &names)?;
+        for batch in &batches {
+            appender.append_record_batch(batch.project(&used)?)?;
         }
-        Ok(())
+        Ok(appender.flush()?)
     }
 }

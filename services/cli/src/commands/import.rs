@@ -319,10 +319,10 @@ impl Run {
     fn look_over(&mut self, batch: &mut Batch) -> Result<()> {
         for event in &mut batch.events {
             if event.cluster.is_empty() {
-                event.cluster.clone_from(self.cluster.as_ref().map_err(usage)?);
+                event.cluster = self.cluster.as_ref().map_err(usage)?.into();
             }
-            if !self.clusters_seen.contains(&event.cluster) {
-                self.clusters_seen.insert(event.cluster.clone());
+            if !self.clusters_seen.contains(event.cluster.as_str()) {
+                self.clusters_seen.insert(event.cluster.to_string());
             }
             match &event.body {
                 Body::Job(job) => {

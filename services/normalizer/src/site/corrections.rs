@@ -33,7 +33,7 @@ impl Corrections {
         let issued = events.into_iter().filter_map(|event| match &event.body {
             Body::Correction(correction) => Some(Issued {
                 id: event.short_id(),
-                cluster: event.cluster.clone(),
+                cluster: event.cluster.to_string(),
                 issued_at: event.as_of.unwrap_or(0),
                 correction: (**correction).clone(),
                 is_undone: false,

@@ -1,6 +1,7 @@
 //! A dump's columns and delimiter, and the splitting of its rows.
 
 use sledger_slurm::field::{Field, Shape};
+use sledger_slurm::split_at_byte;
 
 use crate::text::opening_lines;
 use crate::{Options, Result, SourceError};
@@ -115,13 +116,7 @@ impl Layout {
     pub fn split<'a>(&self, row: &'a str) -> Vec<&'a str> {
         let mut cells = Vec::with_capacity(self.columns.len());
         if let [delimiter] = *self.delimiter.as_bytes() {
-            // Cells are short, so a plain loop beats a vectorised search.
-            let mut start = 0;
-            for (at, _) in row.bytes().enumerate().filter(|&(_, byte)| byte == delimiter) {
-                cells.push(&row[start..at]);
-                start = at + 1;
-            }
-            cells.push(&row[start..]);
+            cells.extend(split_at_byte(row, delimiter));
         } else {
             cells.extend(row.split(&self.delimiter));
         }

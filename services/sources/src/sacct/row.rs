@@ -3,7 +3,9 @@
 use std::error::Error;
 
 use jiff::tz::TimeZone;
-use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase};
+use sledger_events::{
+    Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase, Text,
+};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::state::{Stage, State};
 use sledger_slurm::time::{LATEST, Stamp};
@@ -15,11 +17,13 @@ use crate::clock;
 
 /// A record under construction. Other sources that speak sacct's notations fill one too.
 pub struct Row<'a> {
-    pub job: Box<JobEvent>,
+    pub job: JobEvent,
     cluster: &'a str,
     step: Option<&'a str>,
     tasks: Option<u32>,
     stamps: clock::Times<Stamp>,
+    /// The time that was read last. A step's row has the same one three times.
+    last_stamp: (&'a str, Stamp),
     stage: Option<Stage>,
     has_eligible: bool,
 }
@@ -55,11 +59,12 @@ pub fn to_event(cells: &[&str], layout: &Layout, zone: &TimeZone) -> Result<Even
 impl<'a> Row<'a> {
     pub fn new() -> Self {
         Self {
-            job: Box::default(),
+            job: JobEvent::default(),
             cluster: "",
             step: None,
             tasks: None,
             stamps: [Stamp::Unset; 4],
+            last_stamp: ("", Stamp::Unset),
             stage: None,
             has_eligible: false,
         }
@@ -75,12 +80,12 @@ impl<'a> Row<'a> {
     }
 
     fn keep(&mut self, name: &str, cell: &str) {
-        self.job.execution.other_fields.insert(name.to_owned(), cell.to_owned());
+        self.job.execution.other_fields.insert(name.into(), cell.into());
     }
 
     /// Says whether the cell found a field of its own, or was empty.
     fn take(&mut self, field: Field, cell: &'a str) -> Result<bool, Box<dyn Error>> {
-        let text = || Some(cell.to_owned());
+        let text = || Some(cell.into());
         let is_step = self.step.is_some();
         let execution = &mut self.job.execution;
         match field {
@@ -92,10 +97,10 @@ impl<'a> Row<'a> {
             Field::JobId | Field::JobIdRaw => self.take_id(cell)?,
             Field::Cluster => self.cluster = cell,
             Field::DbIndex => self.job.job.db_index = Some(number::<u64>(cell)?.cast_signed()),
-            Field::Submit => self.stamps[0] = Stamp::parse(cell)?,
-            Field::Eligible => (self.stamps[1], self.has_eligible) = (Stamp::parse(cell)?, true),
-            Field::Start => self.stamps[2] = Stamp::parse(cell)?,
-            Field::End => self.stamps[3] = Stamp::parse(cell)?,
+            Field::Submit => self.stamps[0] = self.stamp(cell)?,
+            Field::Eligible => (self.stamps[1], self.has_eligible) = (self.stamp(cell)?, true),
+            Field::Start => self.stamps[2] = self.stamp(cell)?,
+            Field::End => self.stamps[3] = self.stamp(cell)?,
             Field::State => {
                 let (state, by) = State::parse(cell)?;
                 (execution.state, execution.cancelled_by_uid) = (Some(state.name.into()), by);
@@ -129,8 +134,15 @@ impl<'a> Row<'a> {
         Ok(true)
     }
 
+    fn stamp(&mut self, cell: &'a str) -> Result<Stamp, NotationError> {
+        if cell != self.last_stamp.0 {
+            self.last_stamp = (cell, Stamp::parse(cell)?);
+        }
+        Ok(self.last_stamp.1)
+    }
+
     fn take_job_field(&mut self, field: Field, cell: &str) -> Result<bool, Box<dyn Error>> {
-        let (job, text) = (&mut self.job, || Some(cell.to_owned()));
+        let (job, text) = (&mut self.job, || Some(cell.into()));
         match field {
             Field::User => job.user_name = text(),
             Field::Uid => job.uid = Some(number(cell)?),
@@ -168,7 +180,7 @@ impl<'a> Row<'a> {
     }
 
     pub fn finish(self, source: Source, zone: &TimeZone) -> Result<Event, String> {
-        let Self { mut job, cluster, step, tasks, stamps, stage, has_eligible } = self;
+        let Self { mut job, cluster, step, tasks, stamps, stage, has_eligible, .. } = self;
         if job.job.keys().next().is_none() {
             return Err("it has no job id".into());
         }
@@ -198,16 +210,16 @@ impl<'a> Row<'a> {
             _ => last_sign_of_life,
         };
         let body = if let Some(step) = step {
-            let JobEvent { job, execution, .. } = *job;
+            let JobEvent { job, execution, .. } = job;
             let phase =
                 if phase == JobPhase::Ended { StepPhase::Ended } else { StepPhase::Started };
-            Body::Step(Box::new(StepEvent { phase, job, step: step.to_owned(), execution, tasks }))
+            Body::Step(Box::new(StepEvent { phase, job, step: step.into(), execution, tasks }))
         } else {
             (job.phase, job.job.submitted_at) = (phase, submit);
             job.eligible_at = eligible.or(has_eligible.then_some(0));
-            Body::Job(job)
+            Body::Job(Box::new(job))
         };
-        Ok(Event { cluster: cluster.to_lowercase(), source, as_of, body })
+        Ok(Event { cluster: Text::from_str_to_lowercase(cluster), source, as_of, body })
     }
 }
 
@@ -221,9 +233,9 @@ pub fn doubt(event: &mut Event, doubt: String) {
     execution.doubts.push(doubt);
 }
 
-fn checked_tres(cell: &str) -> Result<Option<String>, NotationError> {
+fn checked_tres(cell: &str) -> Result<Option<Text>, NotationError> {
     tres::parse(cell).try_for_each(|entry| entry.map(drop))?;
-    Ok(Some(cell.to_owned()))
+    Ok(Some(cell.into()))
 }
 
 fn number<T: std::str::FromStr>(cell: &str) -> Result<T, NotationError> {

@@ -4,7 +4,7 @@ pub mod conf;
 pub mod tables;
 
 use sledger_events::{Body, Event, NodeFact, PartitionFact, SettingFact, SiteFact, Source};
-use sledger_events::{Subject, setting};
+use sledger_events::{Subject, Text, setting};
 use sledger_slurm::billing::Weights;
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
@@ -35,7 +35,7 @@ pub struct Facts {
     pub batch: Batch,
     source: Source,
     valid_from: UnixSeconds,
-    cluster: String,
+    cluster: Text,
     /// A later line replaces an earlier one, so settings wait here until the file ends.
     settings: Vec<(&'static str, String)>,
 }
@@ -60,7 +60,7 @@ impl Facts {
             self.settings.retain(|(other, _)| *other != key);
             self.settings.push((key, value.to_owned()));
         } else if key.eq_ignore_ascii_case("ClusterName") {
-            self.cluster = value.to_lowercase();
+            self.cluster = Text::from_str_to_lowercase(value);
         }
     }
 
@@ -84,7 +84,7 @@ impl Facts {
 
 fn fact(subject: Subject, source: Source, valid_from: UnixSeconds) -> Event {
     let body = Body::Fact(Box::new(SiteFact { subject }));
-    Event { cluster: String::new(), source, as_of: Some(valid_from), body }
+    Event { cluster: Text::default(), source, as_of: Some(valid_from), body }
 }
 
 /// The operator's word on which release a cluster runs.

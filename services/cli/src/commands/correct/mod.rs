@@ -151,7 +151,7 @@ impl Signature {
                 action,
             };
             let event = Event {
-                cluster,
+                cluster: cluster.into(),
                 source: Source::Operator,
                 as_of: Some(context.now_s()),
                 body: Body::Correction(Box::new(correction)),

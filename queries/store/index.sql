@@ -21,11 +21,15 @@ WHERE import_number = $number;
 -- name: last_import
 SELECT coalesce(max(import_number), 0) FROM internal.imports;
 
+-- name: want
+-- The keys that the next statements are about. A long list is slow as a parameter.
+CREATE OR REPLACE TEMP TABLE wanted (key UBIGINT);
+
 -- name: spans
 SELECT key, alias, import_number, block, start, "end"
 FROM internal.spans
 WHERE cluster = $cluster AND key BETWEEN $least AND $greatest
-    AND key IN (SELECT unnest(internal.items($keys))::UBIGINT);
+    AND key IN (FROM wanted);
 
 -- name: site_spans
 SELECT key, alias, import_number, block, start, "end" FROM internal.spans WHERE key = 0;

@@ -8,14 +8,14 @@ CREATE OR REPLACE TEMP TABLE usage_changes (cluster VARCHAR, account VARCHAR, tr
 -- name: delete_families
 DELETE FROM internal.{table}
 WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
-    AND family IN (SELECT unnest(internal.items($keys))::UBIGINT);
+    AND family IN (FROM wanted);
 
 -- name: note_nodes
 INSERT INTO changed_nodes
 SELECT cluster, node, min(held_from), max(held_until)
 FROM internal.holdings
 WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
-    AND family IN (SELECT unnest(internal.items($keys))::UBIGINT)
+    AND family IN (FROM wanted)
 GROUP BY ALL;
 
 -- name: note_usage
@@ -25,7 +25,7 @@ FROM (
     SELECT cluster, account, tres, sum(internal.tres_seconds(tres, count, started_at, held_until, elapsed_s)) AS seconds
     FROM internal.charges
     WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
-        AND family IN (SELECT unnest(internal.items($keys))::UBIGINT)
+        AND family IN (FROM wanted)
     GROUP BY ALL
 );
 

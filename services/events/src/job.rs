@@ -118,10 +118,12 @@ impl JobKey {
     /// Stands for no job: site facts and corrections are filed under it. Slurm has no job 0.
     pub const SITE: Self = Self(0);
 
+    #[inline]
     pub fn raw(job_id: u32) -> Self {
         Self(u64::from(job_id) << 32)
     }
 
+    #[inline]
     fn part(id: u32, kind: u32, index: u32) -> Self {
         Self(Self::raw(id).0 | u64::from(kind * PART_LIMIT + index % PART_LIMIT))
     }
@@ -145,6 +147,7 @@ impl JobRef {
     }
 
     /// The raw id, if given or implied: a leading component and unstarted tasks keep the job's own.
+    #[inline]
     pub fn raw_id(&self) -> Option<u32> {
         self.job_id
             .or(self.array_job_id.filter(|_| self.array_tasks.is_some()))
@@ -152,6 +155,7 @@ impl JobRef {
     }
 
     /// The key of `A_T` or `L+N`.
+    #[inline]
     pub fn alias(&self) -> Option<JobKey> {
         let task = self.array_job_id.zip(self.array_task_id);
         let component = self.het_job_id.zip(self.het_job_offset);
@@ -160,6 +164,7 @@ impl JobRef {
     }
 
     /// Each key that this names: the raw id first.
+    #[inline]
     pub fn keys(&self) -> impl Iterator<Item = JobKey> + use<> {
         self.raw_id().map(JobKey::raw).into_iter().chain(self.alias())
     }

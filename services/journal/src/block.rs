@@ -81,11 +81,8 @@ fn compress(data: &[u8]) -> io::Result<Vec<u8>> {
     compressor.compress(data)
 }
 
-/// The entries in one extent of a decompressed block.
-pub(crate) fn decode(data: &[u8], extent: Extent) -> io::Result<Block> {
-    let mut rest = data
-        .get(extent.start as usize..extent.end as usize)
-        .ok_or_else(|| invalid("a block is shorter than the store's index says"))?;
+/// The entries in `rest`, which is what lies at `extent`.
+pub(crate) fn decode(mut rest: &[u8], extent: Extent) -> io::Result<Block> {
     let mut entries = Vec::new();
     while !rest.is_empty() {
         let start = extent.end - rest.len() as u32;

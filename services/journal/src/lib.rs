@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 pub use block::Block;
 pub use manifest::Manifest;
-pub use reader::Reader;
+pub use reader::{Excerpt, Reader};
 pub use writer::Writer;
 
 /// A place in the journal: the file's number above 40 bits of offset. Later places are larger.

@@ -108,17 +108,42 @@ impl Reader {
         unpacked.collect()
     }
 
-    /// The entries in each of `extents`, which are in order. Each block is read once.
-    pub fn read_extents(&self, extents: &[Extent]) -> Result<Vec<Block>> {
+    /// Fetches each of `extents`, which are in order. Each block is read once.
+    pub fn read_extents(&self, extents: &[Extent]) -> Result<Vec<Excerpt<'_>>> {
         let per_block = extents.par_chunk_by(|a, b| a.block == b.block).map(|extents| {
             let (number, offset) = file_number_and_offset(extents[0].block);
             let file = self.files.get(number.wrapping_sub(1)).ok_or_else(|| {
                 damaged(Path::new("the journal"), offset, format!("it has no file {number}"))
             })?;
             let data = file.read_block(offset)?.0.decompress().map_err(file.fault_at(offset))?;
-            let decoded = extents.iter().map(|&extent| block::decode(&data, extent));
-            decoded.collect::<io::Result<Vec<_>>>().map_err(file.fault_at(offset))
+            let excerpts = extents.iter().map(|&extent| {
+                let bytes =
+                    data.get(extent.start as usize..extent.end as usize).ok_or_else(|| {
+                        damaged(
+                            &file.path,
+                            offset,
+                            "a block is shorter than the store's index says",
+                        )
+                    })?;
+                Ok(Excerpt { file, extent, bytes: bytes.to_vec() })
+            });
+            excerpts.collect::<Result<Vec<_>>>()
         });
         Ok(per_block.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect())
+    }
+}
+
+/// Entries that are still encoded, and so a fifth of the size. Decoding them just before use keeps
+/// them in the processor's cache.
+pub struct Excerpt<'a> {
+    file: &'a JournalFile,
+    extent: Extent,
+    bytes: Vec<u8>,
+}
+
+impl Excerpt<'_> {
+    pub fn decode(&self) -> Result<Block> {
+        let (_, offset) = file_number_and_offset(self.extent.block);
+        block::decode(&self.bytes, self.extent).map_err(self.file.fault_at(offset))
     }
 }

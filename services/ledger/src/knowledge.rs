@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{Content, Event, Extent, JournalEntry};
-use sledger_journal::{Position, Reader};
+use sledger_journal::{Excerpt, Position, Reader};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_store::{Span, Store};
 
@@ -66,5 +66,6 @@ pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
 /// The entries in some spans, each once, in the journal's order.
 pub fn read(journal: &Reader, spans: &[Span]) -> Result<Vec<(Extent, JournalEntry)>> {
     let extents = spans.iter().map(|span| span.extent).sorted_unstable().dedup().collect_vec();
-    Ok(journal.read_extents(&extents)?.into_iter().flatten().collect())
+    let excerpts = journal.read_extents(&extents)?;
+    Ok(excerpts.iter().map(Excerpt::decode).flatten_ok().try_collect()?)
 }

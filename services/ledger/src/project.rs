@@ -6,7 +6,7 @@ use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
 use sledger_events::{Event, Extent, JobKey};
-use sledger_journal::{Position, Reader};
+use sledger_journal::{Block, Position, Reader};
 use sledger_normalizer::normalize;
 use sledger_store::{FamilyRows, IndexRows, Span, Store};
 
@@ -17,7 +17,8 @@ use crate::{Progress, Result};
 /// These two bound the memory of a batch, whatever the size of the journal.
 const KEYS_AT_ONCE: usize = 1 << 15;
 const EVENT_BYTES_AT_ONCE: u64 = 12 << 20;
-const FAMILIES_PER_TASK: usize = 2048;
+/// Few enough that their events and results stay in the processor's cache.
+const FAMILIES_PER_TASK: usize = 128;
 
 /// Adds what the journal has from `from` on to the store's index.
 pub fn index(
@@ -113,8 +114,8 @@ impl Projection<'_> {
         knowledge: &Knowledge,
         advance: &mut dyn FnMut(usize),
     ) -> Result<()> {
-        let mut ready: Option<(Vec<JobKey>, Vec<FamilyRows>)> = None;
-        let mut store = |ready: Option<(Vec<JobKey>, Vec<FamilyRows>)>| -> Result<()> {
+        let mut ready: Option<(Vec<JobKey>, FamilyRows)> = None;
+        let mut store = |ready: Option<(Vec<JobKey>, FamilyRows)>| -> Result<()> {
             if let Some((keys, rows)) = ready {
                 self.store.replace(cluster, &keys, &rows, self.from == 0, self.note_usage)?;
                 advance(keys.len());
@@ -135,13 +136,15 @@ impl Projection<'_> {
             while !rest.is_empty() {
                 let batch;
                 (batch, rest) = rest.split_at(batch_length(rest));
-                let (journal, mut rows) = (self.journal, Ok(Vec::new()));
+                let (journal, mut rows) = (self.journal, None);
                 rayon::in_place_scope(|scope| {
-                    scope.spawn(|_| rows = normalize_batch(journal, cluster, batch, knowledge));
+                    scope.spawn(|_| {
+                        rows = Some(normalize_batch(journal, cluster, batch, knowledge))
+                    });
                     store(ready.take())
                 })?;
-                ready =
-                    Some((batch.iter().flat_map(|family| &family.keys).copied().collect(), rows?));
+                let keys = batch.iter().flat_map(|family| &family.keys).copied().collect();
+                ready = rows.transpose()?.map(|rows| (keys, rows));
             }
         }
         store(ready)
@@ -167,24 +170,29 @@ fn normalize_batch(
     cluster: &str,
     families: &[Family],
     knowledge: &Knowledge,
-) -> Result<Vec<FamilyRows>> {
+) -> Result<FamilyRows> {
     let mut extents: Vec<Extent> =
         families.iter().flat_map(|family| &family.spans).map(|span| span.extent).collect();
     extents.sort_unstable();
-    let entries = journal.read_extents(&extents)?;
+    let excerpts = journal.read_extents(&extents)?;
+    let excerpt_of =
+        |span: &Span| &excerpts[extents.partition_point(|extent| *extent < span.extent)];
     let site = knowledge.sites.get(cluster);
-    let events_of = |span: &Span| {
-        let of_span = extents.binary_search(&span.extent).map_or(&[][..], |at| &entries[at]);
-        of_span
-            .iter()
-            .filter(|(extent, entry)| knowledge.counts(*extent, entry))
-            .filter_map(|(_, entry)| event_of(entry))
-    };
     let rows = families.par_chunks(FAMILIES_PER_TASK).map(|families| {
-        let groups =
-            families.iter().flat_map(|family| regroup(family.spans.iter().flat_map(events_of)));
+        let decode = |family: &Family| {
+            family.spans.iter().map(|span| excerpt_of(span).decode()).try_collect()
+        };
+        let entries: Vec<Vec<Block>> = families.iter().map(decode).try_collect()?;
+        let groups = entries.iter().flat_map(|of_family| {
+            let live = of_family
+                .iter()
+                .flatten()
+                .filter(|(extent, entry)| knowledge.counts(*extent, entry));
+            regroup(live.filter_map(|(_, entry)| event_of(entry)))
+        });
         let jobs = groups.map(|(key, events)| (key, normalize(events, site)));
-        FamilyRows::new(cluster, &jobs.collect_vec())
+        Ok(FamilyRows::new(cluster, &jobs.collect_vec()))
     });
-    Ok(rows.collect())
+    let rows: Vec<FamilyRows> = rows.collect::<Result<_>>()?;
+    Ok(FamilyRows::concat(&rows)?)
 }

@@ -39,6 +39,7 @@ macro_rules! fields {
                 match self { $(Self::$variant => $width,)* }
             }
 
+            #[inline]
             pub fn shape(self) -> Shape {
                 match self { $(Self::$variant => Shape::$shape,)* }
             }

@@ -79,17 +79,17 @@ impl Store {
             .ulong("key", |(_, span)| span.key.0)
             .ulong("alias", |(_, span)| span.alias.map(|alias| alias.0))
             .uint("import_number", |(_, span)| span.import_number);
-        self.append("spans", [&extent_columns(spans, |(_, span)| span.extent).finish()])?;
+        self.append("spans", &extent_columns(spans, |(_, span)| span.extent).finish())?;
         let repeats = Columns::of(&rows.repeats)
             .uint("import_number", |row| row.0)
             .ulong("noted_at", |row| row.1);
-        self.append("repeats", [&extent_columns(repeats, |row| row.2).finish()])?;
+        self.append("repeats", &extent_columns(repeats, |row| row.2).finish())?;
         let rejected = Columns::of(&rows.rejected)
             .uint("import_number", |(number, _)| *number)
             .ulong("line", |(_, row)| row.line)
             .text("text", |(_, row)| row.text.as_str())
             .text("reason", |(_, row)| row.reason.as_str());
-        self.append("rejected_rows", [&rejected.finish()])?;
+        self.append("rejected_rows", &rejected.finish())?;
 
         for JournalEntry { received_at, import_number, content } in &rows.imports {
             match content {
@@ -123,7 +123,7 @@ impl Store {
     }
 
     pub fn spans(&self, cluster: &str, keys: &[JobKey]) -> Result<Vec<Span>> {
-        self.read_spans("spans", &KeySet::new(cluster, keys).params())
+        self.read_spans("spans", &KeySet::new(self, cluster, keys)?.params())
     }
 
     /// Where the site facts and corrections of all clusters lie.

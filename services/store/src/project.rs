@@ -41,11 +41,11 @@ impl Store {
         &self,
         cluster: &str,
         keys: &[JobKey],
-        rows: &[FamilyRows],
+        rows: &FamilyRows,
         is_fresh: bool,
         note_usage: bool,
     ) -> Result<()> {
-        let keys = KeySet::new(cluster, keys);
+        let keys = KeySet::new(self, cluster, keys)?;
         let note = |is_after: bool, has_holdings: bool| -> Result<()> {
             if has_holdings {
                 self.execute(statement(SQL, "note_nodes"), &keys.params())?;
@@ -67,11 +67,11 @@ impl Store {
                 )?;
             }
         }
-        self.append("runs", rows.iter().map(|rows| &rows.runs))?;
-        self.append("steps", rows.iter().map(|rows| &rows.steps))?;
-        self.append("findings", rows.iter().map(|rows| &rows.findings))?;
-        self.append("holdings", rows.iter().map(|rows| &rows.holdings))?;
-        note(true, rows.iter().any(|rows| rows.holdings.num_rows() > 0))
+        self.append("runs", &rows.runs)?;
+        self.append("steps", &rows.steps)?;
+        self.append("findings", &rows.findings)?;
+        self.append("holdings", &rows.holdings)?;
+        note(true, rows.holdings.num_rows() > 0)
     }
 
     /// Hours gained and lost by each account and TRES in this transaction.
@@ -128,7 +128,7 @@ impl Store {
             }
             let findings: Vec<_> =
                 site.findings.iter().map(|finding| (JobKey::SITE, finding)).collect();
-            self.append("findings", [&finding_rows(cluster, &findings)])?;
+            self.append("findings", &finding_rows(cluster, &findings))?;
         }
         Ok(())
     }
@@ -200,6 +200,6 @@ impl Store {
             .text("cause", |(_, period)| period.finding.cause.as_str())
             .text("message", |(_, period)| period.finding.message.as_str())
             .text("effect", |(_, period)| period.finding.effect.as_str());
-        self.append("overallocations", [&rows.finish()])
+        self.append("overallocations", &rows.finish())
     }
 }

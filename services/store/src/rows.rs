@@ -4,10 +4,13 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Int64Array, Int64Builder, MapBuilder, RecordBatch};
 use arrow::array::{StringArray, StringBuilder, UInt32Array, UInt64Array};
+use arrow::compute::concat_batches;
 use sledger_events::{Execution, JobKey, JobRef, Text};
 use sledger_normalizer::{Allocation, Finding, Job, Origin, Run, Step, Timing};
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use sledger_slurm::{job_id, split_at_byte};
+
+use crate::Result;
 
 /// Builds a batch column by column from a slice of rows.
 pub(crate) struct Columns<'a, R> {
@@ -76,7 +79,9 @@ impl<'a, R> Columns<'a, R> {
     }
 
     pub fn finish(self) -> RecordBatch {
-        RecordBatch::try_from_iter(self.columns).expect("each column has a value for each row")
+        let columns = self.columns.into_iter().map(|(name, array)| (name, array, true));
+        RecordBatch::try_from_iter_with_nullable(columns)
+            .expect("each column has a value for each row")
     }
 }
 
@@ -108,6 +113,19 @@ struct Held<'a, T> {
 }
 
 impl FamilyRows {
+    /// `parts` is not empty.
+    pub fn concat(parts: &[Self]) -> Result<Self> {
+        let join = |table: fn(&Self) -> &RecordBatch| {
+            concat_batches(table(&parts[0]).schema_ref(), parts.iter().map(table))
+        };
+        Ok(Self {
+            runs: join(|rows| &rows.runs)?,
+            steps: join(|rows| &rows.steps)?,
+            findings: join(|rows| &rows.findings)?,
+            holdings: join(|rows| &rows.holdings)?,
+        })
+    }
+
     pub fn new(cluster: &str, families: &[(JobKey, Job<'_>)]) -> Self {
         let label_of = |job: &Job<'_>| -> Vec<String> {
             let orphans = job.steps.iter().take_while(|step| step.run.is_none());

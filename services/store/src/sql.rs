@@ -7,7 +7,8 @@ use duckdb::{Row, Statement, ToSql};
 use itertools::Itertools;
 use sledger_events::JobKey;
 
-use crate::{Result, Store};
+use crate::rows::Columns;
+use crate::{Result, Store, index};
 
 /// Takes an answer batch by batch. It gets at least one, so that it always learns the columns.
 pub type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> std::io::Result<()>;
@@ -37,23 +38,27 @@ pub fn list_or_null(items: &[impl Display]) -> Option<String> {
     (!items.is_empty()).then(|| list(items))
 }
 
-/// Some of a cluster's jobs. The bounds let DuckDB skip nearly all of a table.
+/// Some of a cluster's jobs, whose keys are in the table `wanted` until the next set is made.
+/// The bounds let DuckDB skip nearly all of a table.
 pub struct KeySet<'a> {
     cluster: &'a str,
-    keys: String,
     least: u64,
     greatest: u64,
 }
 
 impl<'a> KeySet<'a> {
-    pub fn new(cluster: &'a str, keys: &[JobKey]) -> Self {
-        let numbers = || keys.iter().map(|key| key.0);
-        let (least, greatest) = numbers().minmax().into_option().unwrap_or_default();
-        Self { cluster, keys: list(numbers()), least, greatest }
+    pub fn new(store: &Store, cluster: &'a str, keys: &[JobKey]) -> Result<Self> {
+        store.connection.execute_batch(statement(index::SQL, "want"))?;
+        let mut appender = store.connection.appender("wanted")?;
+        appender.append_record_batch(Columns::of(keys).ulong("key", |key| key.0).finish())?;
+        appender.flush()?;
+        let (least, greatest) =
+            keys.iter().map(|key| key.0).minmax().into_option().unwrap_or_default();
+        Ok(Self { cluster, least, greatest })
     }
 
-    pub fn params(&self) -> [(&str, &dyn ToSql); 4] {
-        params!["cluster" => self.cluster, "keys" => self.keys, "least" => self.least, "greatest" => self.greatest]
+    pub fn params(&self) -> [(&str, &dyn ToSql); 3] {
+        params!["cluster" => self.cluster, "least" => self.least, "greatest" => self.greatest]
     }
 }
 
@@ -125,26 +130,22 @@ impl Store {
         Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
     }
 
-    /// Appends batches that have the same columns, by name.
-    pub(crate) fn append<'a>(
-        &self,
-        table: &str,
-        batches: impl IntoIterator<Item = &'a RecordBatch>,
-    ) -> Result<()> {
-        let batches = batches.into_iter().filter(|batch| batch.num_rows() > 0).collect_vec();
-        let Some(first) = batches.first() else { return Ok(()) };
+    /// Appends a batch's columns by name.
+    pub(crate) fn append(&self, table: &str, batch: &RecordBatch) -> Result<()> {
         // Most dumps leave many columns empty, and those are much cheaper left out.
-        let has_values = |&at: &usize| {
-            batches.iter().any(|batch| batch.column(at).null_count() < batch.num_rows())
-        };
-        let used = (0..first.num_columns()).filter(has_values).collect_vec();
+        let used = batch
+            .columns()
+            .iter()
+            .positions(|column| column.null_count() < column.len())
+            .collect_vec();
+        if used.is_empty() {
+            return Ok(());
+        }
         let names =
-            used.iter().map(|&at| first.schema_ref().field(at).name().as_str()).collect_vec();
+            used.iter().map(|&at| batch.schema_ref().field(at).name().as_str()).collect_vec();
         let mut appender =
             self.connection.appender_with_columns_to_db(table, "internal", &names)?;
-        for batch in &batches {
-            appender.append_record_batch(batch.project(&used)?)?;
-        }
+        appender.append_record_batch(batch.project(&used)?)?;
         Ok(appender.flush()?)
     }
 }

@@ -44,8 +44,8 @@ fn entries_come_back_in_order_and_by_place_across_files() {
     let picked = writer.reader().read_extents(&[extents[2000], extents[3005]]).unwrap();
 
     assert!(file_path(dir.path(), 2).exists());
-    assert_eq!(picked[0], [(extents[2000], entries(2000..2001).remove(0))]);
-    assert_eq!(picked[1], [(extents[3005], entries(3005..3006).remove(0))]);
+    assert_eq!(picked[0].decode().unwrap(), [(extents[2000], entries(2000..2001).remove(0))]);
+    assert_eq!(picked[1].decode().unwrap(), [(extents[3005], entries(3005..3006).remove(0))]);
     assert_eq!(read_all(dir.path()).unwrap(), entries(0..3010));
 }
 

@@ -1,7 +1,6 @@
 //! A dump's columns and delimiter, and the splitting of its rows.
 
 use sledger_slurm::field::{Field, Shape};
-use sledger_slurm::split_at_byte;
 
 use crate::text::opening_lines;
 use crate::{Options, Result, SourceError};
@@ -116,7 +115,11 @@ impl Layout {
     pub fn split<'a>(&self, row: &'a str) -> Vec<&'a str> {
         let mut cells = Vec::with_capacity(self.columns.len());
         if let [delimiter] = *self.delimiter.as_bytes() {
-            cells.extend(split_at_byte(row, delimiter));
+            let mut start = 0;
+            for end in memchr::memchr_iter(delimiter, row.as_bytes()).chain([row.len()]) {
+                cells.push(&row[start..end]);
+                start = end + 1;
+            }
         } else {
             cells.extend(row.split(&self.delimiter));
         }

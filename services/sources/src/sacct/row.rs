@@ -18,7 +18,7 @@ use crate::clock;
 /// A record under construction. Other sources that speak sacct's notations fill one too.
 pub struct Row<'a> {
     pub job: JobEvent,
-    cluster: &'a str,
+    cluster: Text,
     step: Option<&'a str>,
     tasks: Option<u32>,
     stamps: clock::Times<Stamp>,
@@ -60,7 +60,7 @@ impl<'a> Row<'a> {
     pub fn new() -> Self {
         Self {
             job: JobEvent::default(),
-            cluster: "",
+            cluster: Text::default(),
             step: None,
             tasks: None,
             stamps: [Stamp::Unset; 4],
@@ -95,7 +95,10 @@ impl<'a> Row<'a> {
             _ if cell.is_empty() => {}
 
             Field::JobId | Field::JobIdRaw => self.take_id(cell)?,
-            Field::Cluster => self.cluster = cell,
+            Field::Cluster if cell.bytes().all(|byte| byte.is_ascii_lowercase()) => {
+                self.cluster = cell.into()
+            }
+            Field::Cluster => self.cluster = Text::from_str_to_lowercase(cell),
             Field::DbIndex => self.job.job.db_index = Some(number::<u64>(cell)?.cast_signed()),
             Field::Submit => self.stamps[0] = self.stamp(cell)?,
             Field::Eligible => (self.stamps[1], self.has_eligible) = (self.stamp(cell)?, true),
@@ -219,7 +222,7 @@ impl<'a> Row<'a> {
             job.eligible_at = eligible.or(has_eligible.then_some(0));
             Body::Job(Box::new(job))
         };
-        Ok(Event { cluster: Text::from_str_to_lowercase(cluster), source, as_of, body })
+        Ok(Event { cluster, source, as_of, body })
     }
 }
 

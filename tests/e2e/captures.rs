@@ -104,3 +104,42 @@ fn rebilling_gives_a_heterogeneous_job_the_billing_of_its_weights() {
     assert_eq!(ledger.seconds("billing") - before, (9 - 1) * 4);
     assert!(ledger.findings().is_empty());
 }
+
+/// What a captured command prints on the ledger, some seconds after the capture began.
+/// `bash` is for the quoting in the command, and `sacct` is a link to sledger.
+fn replay_command(ledger: &Ledger, release: &str, name: &str, seconds_after_start: i64) -> Vec<u8> {
+    let read =
+        |file: &str| fs::read_to_string(fixture(&format!("captures/{release}/{file}"))).unwrap();
+    let start: jiff::Timestamp = format!("{}Z", read("captured-at.txt").trim()).parse().unwrap();
+    let script =
+        format!("sacct() {{ ./sacct --as-recorded \"$@\"; }}; {}", read(&format!("{name}.cmd")));
+    let now = format!("@{}", start.as_second() + seconds_after_start);
+    ledger.program("bash").args(["-c", &script]).env("SLEDGER_NOW", now).output().unwrap().stdout
+}
+
+#[test]
+fn sacct_prints_the_captured_bytes() {
+    let mut differing = Vec::new();
+    for release in RELEASES {
+        let ledger = Ledger::new();
+        import(&ledger, release, &["sacct-by-id.txt", "scontrol-config.txt"]);
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sacct")).unwrap();
+        let files = fs::read_dir(fixture(&format!("captures/{release}"))).unwrap();
+        let names: Vec<String> = files
+            .filter_map(|file| {
+                Some(file.ok()?.file_name().to_str()?.strip_suffix(".cmd")?.to_owned())
+            })
+            .collect();
+        assert_eq!(names.len(), 21);
+
+        for name in names {
+            let expected = fs::read(fixture(&format!("captures/{release}/{name}.txt"))).unwrap();
+            let printed = |seconds| replay_command(&ledger, release, &name, seconds);
+            if !(0..4).any(|seconds| printed(seconds) == expected) {
+                fs::write(format!("/srv/work/diff-{release}-{name}"), printed(0)).unwrap();
+                differing.push(format!("{release} {name}"));
+            }
+        }
+    }
+    assert!(differing.is_empty(), "{differing:?}");
+}

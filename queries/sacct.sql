@@ -98,7 +98,7 @@ SELECT cluster, release FROM internal.clusters WHERE release IS NOT NULL;
 -- name: page
 -- Columns in quotes are sacct's fields as text. `{texts}` picks those that were asked for.
 WITH page AS (
-    SELECT *, $steps IS NULL OR list_has_any(ids, internal.items($whole_jobs)) AS is_whole
+    SELECT *, $steps IS NULL OR NOT $with_steps OR list_has_any(ids, internal.items($whole_jobs)) AS is_whole
     FROM selected
     WHERE position BETWEEN $first AND $last
 ), steps AS (

@@ -92,4 +92,4 @@ CREATE TABLE internal.overallocations (
     cause VARCHAR, message VARCHAR, effect VARCHAR
 );
 
-CREATE TABLE internal.acknowledgements (cluster VARCHAR, kind VARCHAR, cause VARCHAR, through BIGINT);
+CREATE TABLE internal.acknowledgements (cluster VARCHAR, kind VARCHAR, cause VARCHAR, since BIGINT, through BIGINT);

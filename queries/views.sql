@@ -140,7 +140,7 @@ WITH found AS (
 SELECT *, EXISTS (
     SELECT 1 FROM internal.acknowledgements AS seen
     WHERE (seen.cluster, seen.kind, seen.cause) = (found.cluster, found.kind, found.cause)
-        AND (found.occurred_at IS NULL OR found.occurred_at <= seen.through)
+        AND (found.occurred_at IS NULL OR found.occurred_at BETWEEN seen.since AND seen.through)
 ) AS is_acknowledged
 FROM found;
 

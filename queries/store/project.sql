@@ -63,7 +63,7 @@ DELETE FROM internal.findings WHERE family = 0;
 INSERT INTO internal.clusters VALUES ($cluster, $release);
 
 -- name: add_acknowledgement
-INSERT INTO internal.acknowledgements VALUES ($cluster, $kind, $cause, $through);
+INSERT INTO internal.acknowledgements VALUES ($cluster, $kind, $cause, $since, $through);
 
 -- name: mark_retracted
 UPDATE internal.imports SET is_retracted = coalesce(import_number::VARCHAR IN internal.items($numbers), false);

@@ -117,13 +117,34 @@ fn replay_command(ledger: &Ledger, release: &str, name: &str, seconds_after_star
     ledger.program("bash").args(["-c", &script]).env("SLEDGER_NOW", now).output().unwrap().stdout
 }
 
+/// Output without what docs/sacct.md lists as different: Slurm's nonsense for a negative wait
+/// times CPUs, and job 39's suspension at the edge of a window.
+fn comparable(name: &str, output: &[u8]) -> Vec<Vec<u8>> {
+    let delimiter = if name.ends_with("delimited") { 0x1f } else { b'|' };
+    let lines = output
+        .split(|&byte| byte == b'\n')
+        .filter(|line| !(name == "sacct-truncated" && line.starts_with(b"39 ")));
+    let without_nonsense = |line: &[u8]| {
+        let mut cells: Vec<&[u8]> = line.split(|&byte| byte == delimiter).collect();
+        if let Some(wait) = cells.iter().position(|cell| cell == b"INVALID") {
+            cells.drain(wait + 1..wait + 3);
+        }
+        cells.join(&delimiter)
+    };
+    lines.map(without_nonsense).collect()
+}
+
 #[test]
 fn sacct_prints_the_captured_bytes() {
-    let mut differing = Vec::new();
     for release in RELEASES {
-        let ledger = Ledger::new();
-        import(&ledger, release, &["sacct-by-id.txt", "scontrol-config.txt"]);
-        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sacct")).unwrap();
+        // Only a dump made with --noconvert has the frequencies that --noconvert prints.
+        let [ledger, unconverted] = ["sacct-by-id.txt", "sacct-all-delimited.txt"].map(|dump| {
+            let ledger = Ledger::new();
+            import(&ledger, release, &[dump, "scontrol-config.txt"]);
+            std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sacct"))
+                .unwrap();
+            ledger
+        });
         let files = fs::read_dir(fixture(&format!("captures/{release}"))).unwrap();
         let names: Vec<String> = files
             .filter_map(|file| {
@@ -133,13 +154,14 @@ fn sacct_prints_the_captured_bytes() {
         assert_eq!(names.len(), 21);
 
         for name in names {
+            let ledger = if name.ends_with("delimited") { &unconverted } else { &ledger };
             let expected = fs::read(fixture(&format!("captures/{release}/{name}.txt"))).unwrap();
-            let printed = |seconds| replay_command(&ledger, release, &name, seconds);
-            if !(0..4).any(|seconds| printed(seconds) == expected) {
-                fs::write(format!("/srv/work/diff-{release}-{name}"), printed(0)).unwrap();
-                differing.push(format!("{release} {name}"));
-            }
+            let matches_at = |seconds| {
+                comparable(&name, &replay_command(ledger, release, &name, seconds))
+                    == comparable(&name, &expected)
+            };
+
+            assert!((0..4).any(matches_at), "{release} {name}");
         }
     }
-    assert!(differing.is_empty(), "{differing:?}");
 }

@@ -144,6 +144,12 @@ fn a_correction_that_makes_no_sense_is_refused() {
         (2, "correct refund --reason r", "required"),
         (1, "correct refund --user nobody --reason r", "nothing to refund"),
         (2, "correct rebill --reason r", "--from"),
+        (
+            2,
+            "correct rebill --from 2025-01-01 --weights CPU=1,gpu=10 --reason r",
+            "gpu is not a TRES",
+        ),
+        (2, "correct alias gpu gpu:a100 --reason r", "on both sides"),
         (1, "correct retract 9 --reason r", "no import 9"),
     ] {
         assert_has(&ledger.fails(status, line), part);
@@ -230,4 +236,38 @@ fn acknowledged_findings_stay_quiet_until_a_new_one_comes() {
     assert_eq!(jobs("--all --cluster lab"), ["1", "2"]);
     assert_eq!(jobs("--all --to 2025-03-05"), ["1"]);
     assert!(jobs("--all --kind runaway-job").is_empty());
+}
+
+#[test]
+fn a_rebill_never_takes_unknown_for_zero_or_todays_weights_for_those_of_the_past() {
+    let ledger = two_jobs();
+    ledger.pipe("import -", "PartitionName=main TRESBillingWeights=CPU=100\n").succeeded();
+    let billed = ledger.seconds("billing");
+
+    for weights in ["", "--weights CPU=1,Mem=1G"] {
+        ledger.ok(&format!("correct rebill --from 2025-01-01 {weights} --reason r"));
+
+        assert_eq!(ledger.seconds("billing"), billed);
+        assert_eq!(ledger.findings(), ["rebill-impossible 1", "rebill-impossible 2"]);
+    }
+}
+
+#[test]
+fn an_earlier_end_keeps_its_share_of_the_suspension() {
+    let ledger = Ledger::with(
+        "JobID|Start|End|Suspended|NCPUS\n1|2025-03-01T10:00:00|2025-03-01T14:00:00|02:00:00|8\n",
+    );
+
+    ledger.ok("correct job 1 --set end=2025-03-01T11:30 --reason r");
+
+    assert_eq!(ledger.seconds("cpu"), 8 * 45 * 60);
+}
+
+#[test]
+fn one_alias_can_lead_to_another() {
+    let ledger = two_jobs();
+    ledger.ok("correct alias gpu:t4 gpu:turing --reason r");
+    ledger.ok("correct alias gpu:turing gpu:tesla_t4 --reason r");
+
+    assert_eq!(ledger.rows("report gpus"), ["tesla_t4,1,14400,4.0"]);
 }

@@ -293,3 +293,67 @@ fn the_last_second_of_a_suspended_run_is_not_lost_between_hours() {
         .sum();
     assert_eq!((by_day * 3600.0).round() as i64, 3 * ran_s);
 }
+
+#[test]
+fn a_row_that_was_cut_short_never_beats_the_whole_one() {
+    let whole = format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=128,gres/gpu=4"));
+    let ledger = Ledger::new();
+
+    assert_has(
+        &ledger.pipe("import - --cluster lab", whole.split("8,gres").next().unwrap()).err,
+        "cut short",
+    );
+    ledger.import(&whole);
+
+    assert_eq!([ledger.seconds("cpu"), ledger.seconds("gres/gpu")], [128 * HOUR, 4 * HOUR]);
+    assert_eq!(ledger.findings(), ["sources-disagree 1"]);
+}
+
+#[test]
+fn a_job_submitted_in_the_repeated_hour_is_one_run_in_local_and_epoch_times() {
+    let ledger =
+        Ledger::with("JobID|Submit|Start|End|NCPUS\n1|1698543000|1698552000|1698588000|4\n");
+    let local = "JobID|Submit|Start|End|NCPUS\n1|2023-10-29T02:30:00|2023-10-29T05:00:00|2023-10-29T15:00:00|4\n";
+
+    ledger.pipe("import - --timezone Europe/Berlin", local).succeeded();
+
+    assert_eq!((ledger.seconds("cpu"), ledger.findings()), (40 * HOUR, vec![]));
+}
+
+#[test]
+fn runs_that_overlap_or_differ_in_partition_are_reported() {
+    let rows = [
+        job("1", 0..8, "n1", "cpu=1"),
+        job("1", 2..8, "n1", "cpu=1"),
+        job("2", 0..1, "n1", "cpu=1"),
+    ];
+    let ledger =
+        Ledger::with(&format!("{HEADER}{}{}", rows.concat(), rows[2].replace("main", "other")));
+
+    assert_eq!(
+        ledger.sql("SELECT job, cause FROM findings ORDER BY 1"),
+        ["1,overlapping runs", "2,partition"]
+    );
+}
+
+#[test]
+fn a_zero_start_and_a_revoked_sibling_carry_no_usage() {
+    let ledger = Ledger::with(
+        "JobID|State|Start|End|Elapsed|NCPUS|NNodes\n1|FAILED|1970-01-01T00:00:00|2025-03-01T01:00:00|00:00:00|4|1\n\
+         2|REVOKED|2025-03-01T00:00:00|2025-03-01T01:00:00|01:00:00|4|1\n",
+    );
+
+    assert_eq!([ledger.seconds("cpu"), ledger.seconds("node")], [0, 0]);
+}
+
+#[test]
+fn a_job_with_no_limit_of_its_own_runs_away_from_its_partitions() {
+    let ledger = Ledger::with(
+        "JobID|Partition|Start|Elapsed|State|Timelimit\n9|main|2025-03-01T00:00:00|30-00:00:00|RUNNING|Partition_Limit\n",
+    );
+    assert!(ledger.findings().is_empty());
+
+    ledger.import("PartitionName=main MaxTime = 01:00:00\n");
+
+    assert_eq!(ledger.findings(), ["runaway-job 9"]);
+}

@@ -182,3 +182,31 @@ fn two_descriptions_for_one_date_are_reported_until_one_is_retracted() {
     ledger.ok("correct retract 2 --reason typo");
     assert!(ledger.findings().is_empty());
 }
+
+#[test]
+fn a_missing_include_does_not_reset_settings_to_their_defaults() {
+    let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "g1", "billing=2,cpu=1")));
+    ledger.import("ClusterName=lab\nAccountingStorageTRES=gres/gpu\nNodeName=g1 Gres=gpu:4\nPartitionName=main TRESBillingWeights = CPU=2\n");
+
+    assert_eq!(
+        ledger
+            .pipe("import - --valid-from 2022-01-01", "ClusterName=lab\nInclude gone.conf\n")
+            .status,
+        3
+    );
+
+    assert!(ledger.findings().is_empty());
+}
+
+#[test]
+fn sinfo_may_have_other_columns_in_any_order() {
+    for sinfo in [
+        "GRES|PARTITION|NODELIST\ngpu:t4:4,nic:1|main*|g[1,3]\n",
+        "PARTITION  GRES  HOSTNAMES\nmain  gpu:t4:4(S:0-1)  g1\n",
+    ] {
+        let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "g1", "gres/gpu=1")));
+        ledger.import(sinfo);
+
+        assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:t4,1,resolved"]);
+    }
+}

@@ -7,9 +7,9 @@ use crate::support::Ran;
 
 const COMMANDS: u64 = 300;
 
-/// Differences that docs/sacct.md lists, kept out of the generated commands: 22.05 prints nonsense
-/// for the wait of a job that never started, and a dump rounds the frequency.
-const NEVER_ASKED: [&str; 4] = ["Reserved", "ResvCPU", "ResvCPURAW", "AveCPUFreq"];
+/// Differences that docs/sacct.md lists are kept out of the generated commands. Slurm 22.05 prints
+/// nonsense for the wait of a job that never started.
+const NEVER_ASKED: [&str; 3] = ["Reserved", "ResvCPU", "ResvCPURAW"];
 /// A dump does not date suspensions, and drops the milliseconds of a long step's CPU time.
 const NOT_ASKED_OF_PARTS: [&str; 8] = [
     "Elapsed",
@@ -152,7 +152,7 @@ fn sacct_prints_the_same_bytes_as_slurms() {
                 .chain([""])
                 .zip(ours.lines().chain([""]))
                 .find(|(theirs, ours)| theirs != ours);
-            failures.push(format!("seed {seed}: sacct {}\n{first:#?}", words.join(" ")));
+            failures.push(format!("seed {seed}: sacct {}\n{first:?}", words.join(" ")));
         }
     }
     assert!(failures.is_empty(), "{} differ:\n{}", failures.len(), failures.join("\n"));

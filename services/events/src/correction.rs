@@ -70,6 +70,7 @@ records! {
     pub struct Acknowledge {
         pub kind: String,
         pub cause: String,
+        pub since: Option<UnixSeconds>,
         pub through: Option<UnixSeconds>,
     }
 

@@ -38,6 +38,7 @@ records! {
         pub name: String,
         pub nodes: Option<String>,
         pub tres_billing_weights: String,
+        pub max_time: Option<String>,
     }
 
     pub struct SettingFact {

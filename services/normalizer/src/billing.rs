@@ -1,10 +1,10 @@
 //! The billing TRES: checked against a partition's weights, and computed anew on request.
 
 use sledger_slurm::billing::{Formula, Weights};
-use sledger_slurm::tres::{BILLING, MEM};
+use sledger_slurm::tres::{self, BILLING, CPU, GPU, MEM, NODE};
 
 use crate::site::Site;
-use crate::{Allocation, Finding, Kind, Origin, Run};
+use crate::{Allocation, Finding, Kind, LARGEST_COUNT, Origin, Run};
 
 /// Slurm drops the fraction of a sum of doubles, which may land just beside a whole number.
 const ROUNDING: f64 = 1e-6;
@@ -17,19 +17,48 @@ pub fn settle(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
         return;
     }
     let own_weights = partition.and_then(|partition| site.billing_weights(partition, at));
-    let rebill = site.rules.rebill(partition, at);
-    if let Some(weights) =
-        rebill.and_then(|rebill| rebill.weights.as_ref().or(own_weights.map(|known| known.value)))
-    {
-        let value = weigh(&run.allocation, weights, formula.unwrap_or(Formula::Sum), 1.0, |_| true);
-        let billing = (value + ROUNDING) as u64;
-        if run.allocation.get(BILLING) != Some(billing) {
-            run.allocation.set(BILLING, billing, (Origin::Corrected, "computed anew by a rebill"));
+    let own_weights = own_weights.filter(|known| known.is_dated).map(|known| known.value);
+    let Some(rebill) = site.rules.rebill(partition, at) else {
+        let known = own_weights.zip(run.allocation.get(BILLING));
+        return findings
+            .extend(known.and_then(|(weights, recorded)| check(run, recorded, weights, formula)));
+    };
+    let obstacle = match rebill.weights.as_ref().or(own_weights) {
+        None => "the weights of its partition on its day are unknown".to_owned(),
+        Some(weights) if let Some(name) = weights.names().find(|name| is_unknown(run, name)) => {
+            format!("its {name} is unknown")
         }
-    } else if let Some(weights) = own_weights.filter(|known| known.is_dated)
-        && let Some(recorded) = run.allocation.get(BILLING)
-    {
-        findings.extend(check(run, recorded, weights.value, formula));
+        Some(weights) => {
+            let value =
+                weigh(&run.allocation, weights, formula.unwrap_or(Formula::Sum), 1.0, |_| true);
+            let billing = ((value + ROUNDING) as u64).min(LARGEST_COUNT);
+            if run.allocation.get(BILLING) != Some(billing) {
+                run.allocation.set(
+                    BILLING,
+                    billing,
+                    (Origin::Corrected, "computed anew by a rebill"),
+                );
+            }
+            return;
+        }
+    };
+    let message = format!("A rebill covers it, but {obstacle}.");
+    findings.push(Finding::new(
+        Kind::RebillImpossible,
+        obstacle,
+        message,
+        "Its billing stays as recorded.",
+    ));
+}
+
+fn is_unknown(run: &Run<'_>, name: &str) -> bool {
+    match name {
+        CPU | MEM | NODE => run.allocation.get(name).is_none(),
+        GPU => run.gpus.is_none(),
+        _ => {
+            tres::gpu_model(name).is_some()
+                && (run.gpus.is_none() || run.allocation.untyped_gpus() > 0)
+        }
     }
 }
 

@@ -9,7 +9,7 @@ use sledger_slurm::time::format_utc;
 use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
 
 use crate::merge::{JobObservation, Progress, Record};
-use crate::runs::{Draft, WIDEST_ZONE_GAP_S};
+use crate::runs::{Draft, WIDEST_ZONE_GAP_S, names_differ};
 use crate::site::Site;
 use crate::{Allocation, Finding, Kind, Origin, Run, Step, Timing, finding};
 
@@ -45,10 +45,14 @@ pub fn runaway(run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) -> bool 
     // A partition may have an OverTimeLimit of its own, and a job can be slow to die.
     const GRACE_S: i64 = 86_400;
     let check = || {
-        let limit_s =
-            i64::from(run.record.time_limit_minutes.filter(|limit| (1..NO_VAL).contains(limit))?)
-                * 60;
-        let elapsed_s = run.timing.elapsed_s.filter(|_| !run.timing.has_ended)?;
+        let limit_minutes = match run.record.time_limit_minutes {
+            None | Some(NO_VAL) => {
+                site.max_time_minutes(run.record.partition.as_deref()?, run.at())
+            }
+            own => own,
+        };
+        let limit_s = i64::from(limit_minutes.filter(|limit| (1..NO_VAL).contains(limit))?) * 60;
+        let elapsed_s = run.timing.elapsed_s?;
         (elapsed_s > limit_s + site.over_time_limit_s(run.at())? + GRACE_S).then(|| {
             let (elapsed, limit) = (format_seconds(elapsed_s), format_seconds(limit_s));
             let message = format!("It has been running for {elapsed} with a limit of {limit}.");
@@ -59,7 +63,8 @@ pub fn runaway(run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) -> bool 
             Finding::new(Kind::RunawayJob, "running long past its time limit", message, effect)
         })
     };
-    check().map(|finding| findings.push(finding)).is_some()
+    let finding = if run.timing.has_ended { None } else { check() };
+    finding.map(|finding| findings.push(finding)).is_some()
 }
 
 pub fn doubts(execution: &Execution, findings: &mut Vec<Finding>) {
@@ -118,11 +123,17 @@ fn disagreement(
         return None;
     }
     if both_ended {
-        if let Some((a, b)) =
-            ours.account.as_ref().zip(theirs.account.as_ref()).filter(|(a, b)| a != b)
-        {
-            return (run.account() == Some(a))
-                .then(|| ("account".into(), a.to_string(), b.to_string()));
+        let (merged, rival) = (&*run.record, other.record);
+        let account = ours.account.as_ref().filter(|account| run.account() == Some(account));
+        for (what, a, b) in [
+            ("account", account, &theirs.account),
+            ("user", merged.user_name.as_ref(), &rival.user_name),
+            ("partition", merged.partition.as_ref(), &rival.partition),
+            ("QOS", merged.qos.as_ref(), &rival.qos),
+        ] {
+            if let Some((a, b)) = a.zip(b.as_ref()).filter(|(a, b)| a != b) {
+                return Some((what.into(), a.to_string(), b.to_string()));
+            }
         }
         // Sources differ on whether a resize moves the start; all agree that it is not earlier.
         let start = |execution: &Execution| {
@@ -141,13 +152,18 @@ fn disagreement(
     let read =
         |execution: &Execution| Allocation::read(execution, true, site, run.at(), &mut Vec::new());
     let (ours, theirs) = (read(ours), read(theirs));
-    ours.entries().iter().find_map(|entry| {
-        let (name, count) = (entry.name.as_str(), theirs.get(&entry.name)?);
+    theirs.entries().iter().find_map(|entry| {
+        let name = entry.name.as_str();
+        // A record that lists its TRES, and lacks a GRES, says that there was none.
+        let is_listed = run.record.execution.alloc_tres.is_some()
+            && name.starts_with("gres/")
+            && !name.contains(':');
+        let count = ours.get(name).or(is_listed.then_some(0))?;
         let may_change = name == ENERGY || (name == BILLING && !both_ended);
         let is_settled =
             run.allocation.entry(name).is_some_and(|entry| entry.origin == Origin::Corrected);
-        (!may_change && !is_settled && !is_about(name, entry.count, count))
-            .then(|| (name.to_owned(), entry.count.to_string(), count.to_string()))
+        (!may_change && !is_settled && !is_about(name, count, entry.count))
+            .then(|| (name.to_owned(), count.to_string(), entry.count.to_string()))
     })
 }
 
@@ -206,6 +222,20 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
                 second,
                 Finding::new(Kind::SourcesDisagree, "time zone", message, "It is charged twice."),
             );
+        } else if let Some(overlap_s) = overlap_s(first, second) {
+            let message = format!(
+                "Two of its runs overlap for {}, which one job cannot do. An import may be in the wrong time zone, or made with `sacct -T`.",
+                format_seconds(overlap_s)
+            );
+            raise(
+                second,
+                Finding::new(
+                    Kind::SourcesDisagree,
+                    "overlapping runs",
+                    message,
+                    "That time is charged twice.",
+                ),
+            );
         }
     }
     let Some(last) = runs.last() else { return };
@@ -230,13 +260,21 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
     }
 }
 
+fn overlap_s(first: &Run<'_>, second: &Run<'_>) -> Option<i64> {
+    let (a, b) = (&first.record.job, &second.record.job);
+    let until = first.timing.held_until?.min(second.timing.held_until?);
+    let overlap_s = until - first.timing.started_at?.max(second.timing.started_at?);
+    (overlap_s > 0 && !names_differ(a, b) && a.array_tasks == b.array_tasks).then_some(overlap_s)
+}
+
 /// How far apart two runs are, if one looks like the other read in another time zone.
 fn zone_shift_s(first: &Run<'_>, second: &Run<'_>) -> Option<i64> {
     let shift_s = second.timing.started_at? - first.timing.started_at?;
     let submits = first.record.job.submitted_at.zip(second.record.job.submitted_at);
-    // A recurring job is regular too, but it is submitted again as its last run ends.
+    // A recurring job is regular too, but it is submitted again as its last run ends, and waits.
     let recurs = submits.is_some_and(|(_, again)| {
         first.timing.ended_at.is_some_and(|end| (again - end).abs() <= 2)
+            && second.timing.started_at > Some(again)
     });
     let state = first.record.execution.state.as_deref().and_then(State::find);
     let is_alike = state.is_none_or(|state| state.stage == Stage::Finished)

@@ -52,15 +52,16 @@ pub trait Record: Clone + Ord {
 /// Content settles what trust does not, so that the order never depends on arrival.
 pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
     let trust = |seen: &Observation<'_, T>| {
-        // `--units=G` prints 1000M as 0.98G.
         let execution = seen.record.execution();
-        let rounded = execution.alloc_tres.as_ref().is_some_and(|tres| tres.contains('.'));
+        let tres = execution.alloc_tres.as_deref().unwrap_or_default();
+        // `--units=G` prints 1000M as 0.98G, and a file that was cut short may end in this list.
+        let imprecision = (tres.contains('.'), Reverse(tres.len()));
         (
             seen.record.progress(),
             seen.source,
             !execution.doubts.is_empty(),
             Reverse(seen.as_of),
-            rounded,
+            imprecision,
         )
     };
     observations.sort_by(|a, b| trust(a).cmp(&trust(b)).then_with(|| a.cmp(b)));

@@ -178,7 +178,13 @@ impl<'a> Marks<'a> {
                 && run.began_at() == Some(theirs);
             // A database that was set up anew counts from 1 again.
             let is_same_row = same_db_index && (own - theirs).abs() <= WIDEST_ZONE_GAP_S;
-            return (own == theirs || is_same_row || is_after_resize).then_some(Fit::Certain);
+            // A submit time in the hour that clocks repeat may have been read an hour early.
+            let is_same_start = self.started_at == run.started_at
+                && self.started_at >= Some(own.max(theirs))
+                && (own - theirs).abs() == 3600
+                && !differ(&self.ended_at, &run.ended_at);
+            return (own == theirs || is_same_row || is_after_resize || is_same_start)
+                .then_some(Fit::Certain);
         }
         let ends_differ = differ(&self.ended_at, &run.ended_at);
         match (self.started_at, run.started_at) {

@@ -7,6 +7,8 @@ use sledger_slurm::time::UnixSeconds;
 use crate::merge::{JobObservation, Progress};
 use crate::{Finding, Kind};
 
+/// Slurm takes a year for unlimited, so a longer run is far likelier to be a wrong time.
+const LONGEST_RUN_S: i64 = 400 * 86_400;
 /// What sacct prints as the node list of a job that has none.
 const NO_NODES: &str = "None assigned";
 
@@ -48,6 +50,15 @@ impl Timing {
 
         if let Some(end) = ended_at {
             let unexplained_s = end - start - span_s.unwrap_or(end - start);
+            if end - start > LONGEST_RUN_S {
+                let message = format!("From Start to End is {}.", format_seconds(end - start));
+                findings.push(Finding::new(
+                    Kind::ImpossibleValue,
+                    "a run of over 400 days",
+                    message,
+                    "It is charged as recorded.",
+                ));
+            }
             if end < start {
                 let message = format!("It ends {} before it starts.", format_seconds(start - end));
                 findings.push(Finding::new(
@@ -92,6 +103,11 @@ impl Timing {
     pub(crate) fn end_at(&mut self, end: UnixSeconds) {
         (self.has_ended, self.ended_at) = (true, Some(end));
         if let Some(start) = self.started_at {
+            // Suspension is spread evenly, so a part of the run has its share of it.
+            let (held_s, kept_s) = (i128::from(self.held_s()), i128::from(end - start));
+            if (0..held_s).contains(&kept_s) {
+                self.suspended_s = (i128::from(self.suspended_s) * kept_s / held_s) as i64;
+            }
             self.hold(start, end);
         }
     }
@@ -138,5 +154,9 @@ fn never_started(execution: &Execution) -> bool {
         (None, Some(tres)) => tres.is_empty(),
         (None, None) => started_at.is_none() && ended_at.is_some(),
     };
-    took_no_time && had_nothing
+    let had_no_nodes = execution.node_list.is_some()
+        && had_nothing
+        && execution.alloc_tres.as_ref().is_none_or(|tres| tres.is_empty());
+    // A federation revokes the copies of a job that starts elsewhere.
+    (took_no_time && had_nothing) || had_no_nodes || execution.state.as_deref() == Some("REVOKED")
 }

@@ -33,6 +33,13 @@ impl Formula {
 pub struct Weights(Vec<(String, f64)>);
 
 impl Weights {
+    /// The TRES that the result depends on.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        let weighted =
+            self.0.iter().filter(|(_, weight)| *weight > 0.0).map(|(name, _)| name.as_str());
+        weighted.chain(self.0.is_empty().then_some(tres::CPU))
+    }
+
     /// The billing value before Slurm drops its fraction.
     pub fn apply(&self, count_of: impl Fn(&str) -> f64, formula: Formula) -> f64 {
         if self.0.is_empty() {

@@ -36,7 +36,12 @@ impl Stamp {
     fn read(text: &str) -> Option<Self> {
         const DATE_AND_TIME: usize = "2025-03-01T14:30:00".len();
         let exact = |at| (1..=LATEST).contains(&at).then_some(Self::Exact(at));
-        let local = |at: DateTime| (1970..2106).contains(&at.year()).then_some(Self::Local(at));
+        let local = |at: DateTime| match (at.year(), at.day_of_year()) {
+            // Slurm's zero, printed as a time in some zone.
+            (1969, 365) | (1970, 1) => Some(Self::Unset),
+            (1970..2106, _) => Some(Self::Local(at)),
+            _ => None,
+        };
         match text.len() {
             DATE_AND_TIME => {
                 text.parse().or_else(|_| text.replace('/', "-").parse()).ok().and_then(local)

@@ -18,6 +18,13 @@ pub fn builtin_name(id: u32) -> Option<&'static str> {
     NAMES.get((id as usize).checked_sub(1)?).copied()
 }
 
+/// Whether a lower-case name is that of a TRES which a job can be allocated.
+pub fn is_allocated(name: &str) -> bool {
+    let is_of_the_site =
+        |(kind, name): (&str, &str)| ["gres", "license", "bb"].contains(&kind) && !name.is_empty();
+    [CPU, MEM, NODE, BILLING].contains(&name) || name.split_once('/').is_some_and(is_of_the_site)
+}
+
 /// The model in `gres/gpu:MODEL`.
 pub fn gpu_model(name: &str) -> Option<&str> {
     name.strip_prefix("gres/gpu:")

@@ -36,6 +36,8 @@ pub struct Options {
 pub struct Batch {
     pub events: Vec<Event>,
     pub rejected: Vec<RejectedRow>,
+    /// The dump's last line has no line break, which sacct always prints.
+    pub may_be_cut_short: bool,
 }
 
 impl Batch {
@@ -123,7 +125,7 @@ impl Input {
         // A few bad rows are rejected one by one. This many, and no good one, is a wrong option.
         const HOPELESS_ROWS: usize = 20;
         let first = reader.next_batch()?;
-        if let Some(Batch { events, rejected }) = &first
+        if let Some(Batch { events, rejected, .. }) = &first
             && events.is_empty()
             && rejected.len() >= HOPELESS_ROWS
         {

@@ -61,6 +61,7 @@ fn read_node_or_partition(record: &str) -> Result<Subject, String> {
         None => site::partition(PartitionFact {
             name: get("PartitionName").unwrap_or_default().to_owned(),
             nodes: get("Nodes").map(str::to_owned),
+            max_time: get("MaxTime").map(str::to_owned),
             tres_billing_weights: get("TRESBillingWeights").unwrap_or_default().to_owned(),
         }),
     }

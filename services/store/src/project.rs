@@ -123,7 +123,7 @@ impl Store {
                 &params!["cluster" => cluster, "release" => release],
             )?;
             for seen in &site.acknowledgements {
-                let params = params!["cluster" => cluster, "kind" => seen.kind, "cause" => seen.cause, "through" => seen.through];
+                let params = params!["cluster" => cluster, "kind" => seen.kind, "cause" => seen.cause, "since" => seen.since, "through" => seen.through];
                 self.execute(statement(SQL, "add_acknowledgement"), &params)?;
             }
             let findings: Vec<_> =

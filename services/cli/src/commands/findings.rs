@@ -42,8 +42,8 @@ pub struct Args {
     #[arg(long, default_value = "table")]
     format: Format,
 
-    /// Mark each selected cause as seen, up to its latest selected finding. Later ones show again
-    #[arg(long, requires = "reason", conflicts_with_all = ["all", "each", "format", "from"])]
+    /// Mark each selected cause as seen, over the period of its selected findings
+    #[arg(long, requires = "reason", conflicts_with_all = ["all", "each", "format"])]
     pub acknowledge: bool,
 
     /// Why they need no more attention
@@ -98,6 +98,7 @@ impl Args {
                 Action::Acknowledge(Acknowledge {
                     kind: group.kind,
                     cause: group.cause,
+                    since: group.first_at,
                     through: group.latest_began_at,
                 }),
             )

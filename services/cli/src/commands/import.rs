@@ -281,7 +281,7 @@ impl Run {
         })?;
         let release =
             release.map(|release| sledger_sources::release_fact(release, self.options.valid_from));
-        let release = release.map(|fact| Ok(Batch { events: vec![fact], rejected: Vec::new() }));
+        let release = release.map(|fact| Ok(Batch { events: vec![fact], ..Batch::default() }));
         // The next batch is parsed while this one is journaled. The thread is left behind on an
         // error, since it may be waiting on a pipe.
         let (sender, batches) = mpsc::sync_channel(1);
@@ -297,6 +297,12 @@ impl Run {
             for row in batch.rejected.iter().take(REJECTIONS_SHOWN - shown) {
                 tracing::warn!("{}, line {}: {}", path.display(), row.line, row.reason);
                 shown += 1;
+            }
+            if batch.may_be_cut_short {
+                tracing::warn!(
+                    "{} ends in the middle of a line. If it was cut short, its last value may be too",
+                    path.display()
+                );
             }
             import.add(batch.events, batch.rejected)?;
             terminal::show_progress(

@@ -177,6 +177,7 @@ fn fact(random: &mut Rng) -> Event {
                 name: "main".into(),
                 nodes: None,
                 tres_billing_weights,
+                max_time: None,
             })
         }
         5 => Subject::Device(DeviceFact {
@@ -227,6 +228,7 @@ fn action(random: &mut Rng, runs: &[RunRef], earlier: &[String]) -> Action {
         6 => Action::Acknowledge(Acknowledge {
             kind: "gres-id-resolved".into(),
             cause: "7696487 is gpu".into(),
+            since: Some(EPOCH),
             through: Some(valid_from),
         }),
         _ => Action::Rebill(Rebill {

@@ -22,7 +22,7 @@ use sledger_events::{Action, Body, Event, Source, Subject, setting};
 use sledger_slurm::billing::{Formula, Weights};
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::{gres, tres};
+use sledger_slurm::{duration, gres, tres};
 use timeline::{Known, Timeline};
 
 use crate::Finding;
@@ -81,6 +81,7 @@ pub struct Site {
     pub(crate) rules: Rules,
     settings: BTreeMap<String, Timeline<String>>,
     weights: BTreeMap<String, Timeline<Weights>>,
+    max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
     tres_names: BTreeMap<u32, Timeline<String>>,
     /// What is wrong in the facts themselves.
     pub findings: Vec<Finding>,
@@ -123,6 +124,7 @@ impl Site {
         let mut site = Self::default();
         let (mut statements, mut devices, mut settings, mut weights, mut tres_names) =
             (vec![], vec![], vec![], vec![], vec![]);
+        let mut max_times = Vec::new();
         // Of two statements for one moment the first counts, and one that says nothing comes last.
         let is_blank = |subject: &Subject| {
             conflicts::claim(subject).is_some_and(|(_, value)| value.is_empty())
@@ -148,6 +150,11 @@ impl Site {
                 }
                 Subject::Tres(tres) => tres_names.push((tres.id, (valid_from, tres.name.clone()))),
                 Subject::Partition(partition) => {
+                    let minutes = partition
+                        .max_time
+                        .as_ref()
+                        .and_then(|text| duration::parse_limit_minutes(text).ok());
+                    max_times.push((partition.name.clone(), (valid_from, minutes)));
                     let parsed = partition.tres_billing_weights.parse::<Weights>();
                     weights.extend(
                         parsed.map(|parsed| (partition.name.clone(), (valid_from, parsed))),
@@ -157,6 +164,8 @@ impl Site {
         }
         (site.settings, site.weights, site.tres_names) =
             (timelines(settings), timelines(weights), timelines(tres_names));
+
+        site.max_time_minutes = timelines(max_times);
 
         let mut node_corrections = Vec::new();
         for issued in corrections {
@@ -217,6 +226,10 @@ impl Site {
 
     pub(crate) fn billing_formula(&self, at: UnixSeconds) -> Option<Formula> {
         Some(Formula::from_priority_flags(self.setting(setting::PRIORITY_FLAGS, Some(at))?.value))
+    }
+
+    pub(crate) fn max_time_minutes(&self, partition: &str, at: Option<UnixSeconds>) -> Option<u32> {
+        *self.max_time_minutes.get(partition)?.at(at).filter(|known| known.is_dated)?.value
     }
 
     /// How long a job may outlive its limit; `None` if for ever.

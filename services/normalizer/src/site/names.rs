@@ -41,14 +41,21 @@ impl Names {
     /// The lower-case `name` or `name:model` that a recorded name and model stand for.
     pub fn resolve<'a>(&'a self, name: &str, model: Option<&str>) -> (CompactString, Naming<'a>) {
         let join = |name: &str, model: Option<&str>| match model {
-            Some(model) if !name.contains(':') => {
-                format_compact!("{name}:{model}").to_ascii_lowercase()
-            }
+            Some(model) => format_compact!("{name}:{model}").to_ascii_lowercase(),
             _ => CompactString::new(name).to_ascii_lowercase(),
         };
+        let once = |text: &CompactString| {
+            let by_name = || {
+                let (name, model) = text.split_once(':')?;
+                let target = self.aliases.get(name).filter(|target| !target.contains(':'))?;
+                Some(join(target, Some(model)))
+            };
+            self.aliases.get(text.as_str()).map(CompactString::new).or_else(by_name)
+        };
+        // An alias may lead to another. Taking no more steps than there are aliases ends a circle.
         let aliased = |name: &str, model| {
-            let whole = self.aliases.get(join(name, model).as_str()).map(CompactString::new);
-            whole.or_else(|| Some(join(self.aliases.get(join(name, None).as_str())?, model)))
+            let first = if self.aliases.is_empty() { None } else { once(&join(name, model)) };
+            std::iter::successors(first, once).take(self.aliases.len()).last()
         };
         if let Some(resolved) = aliased(name, model) {
             return (resolved, Naming::Alias);

@@ -58,8 +58,9 @@ impl Site {
         if self.names != before.names {
             reaches.push(runs(UnixSeconds::MIN, true, None));
         }
-        let weights = differences(&self.weights, &before.weights);
-        reaches.extend(weights.map(|(partition, since)| runs(since, false, Some(partition))));
+        let max_times = differences(&self.max_time_minutes, &before.max_time_minutes);
+        let partitions = differences(&self.weights, &before.weights).chain(max_times);
+        reaches.extend(partitions.map(|(partition, since)| runs(since, false, Some(partition))));
         let (now, then) = (&self.rules.rebills, &before.rules.rebills);
         let same = now.iter().zip(then).take_while(|(a, b)| a == b).count();
         let rebills = now[same..].iter().chain(&then[same..]);

@@ -120,12 +120,14 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
         }
         ConsumedEnergyRaw => number(out, row.energy_joules?),
         ConsumedEnergy => units::write_decimal(out, row.energy_joules? as f64, Unit::One, scaling),
-        AveCpuFreq if scaling != Scaling::Exact => units::write_decimal(
-            out,
-            units::parse_decimal(row.text(field)?, Unit::Kilo)?,
-            Unit::Kilo,
-            scaling,
-        ),
+        AveCpuFreq if scaling != Scaling::Exact || !row.text(field)?.contains('.') => {
+            units::write_decimal(
+                out,
+                units::parse_decimal(row.text(field)?, Unit::Kilo)?,
+                Unit::Kilo,
+                scaling,
+            )
+        }
         _ => return None,
     }
     Some(())
@@ -167,7 +169,8 @@ fn rescale(out: &mut String, list: &str, base: Unit, scaling: Scaling) {
     for (index, entry) in list.split(',').enumerate() {
         out.push_str(if index == 0 { "" } else { "," });
         let memory = entry.split_once('=').filter(|(name, _)| {
-            matches!(*name, "mem" | "vmem" | "gres/gpumem") || name.starts_with("bb/")
+            matches!(*name, "mem" | "vmem" | "fs/disk" | "pages" | "gres/gpumem")
+                || name.starts_with("bb/")
         });
         match memory.and_then(|(name, amount)| Some((name, units::parse(amount, base)?))) {
             Some((name, amount)) => {

@@ -1,5 +1,6 @@
 //! `sacct -o`: which columns, under which titles and how wide.
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use sledger_slurm::field::{FORMER_NAMES, Field};
@@ -49,7 +50,7 @@ pub fn of_release(release: Release) -> Vec<Column> {
 
 /// A name means what it means in `release` or, failing that, in any other.
 pub fn parse(list: &str, release: Release) -> Result<Vec<Column>, InvalidField> {
-    let known = of_release(release);
+    let (known, mut widths) = (of_release(release), HashMap::new());
     let mut columns = Vec::new();
     for item in list.split(',').map(str::trim).filter(|item| !item.is_empty()) {
         let invalid = || InvalidField(item.to_owned());
@@ -81,12 +82,19 @@ pub fn parse(list: &str, release: Release) -> Result<Vec<Column>, InvalidField> 
             };
             vec![known.iter().find(begins_so).copied().or_else(elsewhere).ok_or_else(invalid)?]
         };
-        columns.extend(found.into_iter().map(|column| Column {
-            width: width.filter(|&width| width != 0).unwrap_or(column.width),
-            ..column
-        }));
+        widths.extend(
+            found
+                .iter()
+                .filter_map(|column| Some((column.field, width.filter(|&width| width != 0)?))),
+        );
+        columns.extend(found);
     }
-    Ok(columns)
+    // A field that is named twice has the last width that was given for it, as in Slurm.
+    let widen = |column: Column| Column {
+        width: widths.get(&column.field).copied().unwrap_or(column.width),
+        ..column
+    };
+    Ok(columns.into_iter().map(widen).collect())
 }
 
 /// `sacct -e`.

@@ -80,6 +80,8 @@ impl Reader {
             }
             at += length;
         }
+        batch.may_be_cut_short =
+            self.text.at_end() && at == chunk.lines.len() && !text.ends_with('\n');
         let offset_of = |line: &&str| line.as_ptr().addr() - text.as_ptr().addr();
         let bytes = chunk.lines.get(at).map_or(text.len(), offset_of);
         self.text.consume(at, bytes);

@@ -36,6 +36,7 @@ pub fn read(text: &str, dir: &Path, options: &Options) -> Batch {
     let mut conf = Conf {
         facts: Facts::new(Source::Config, options),
         is_main: false,
+        is_whole: true,
         open_files: Vec::new(),
         included_files: 0,
         node_defaults: Pairs::new(),
@@ -51,6 +52,8 @@ pub fn read(text: &str, dir: &Path, options: &Options) -> Batch {
 struct Conf {
     facts: Facts,
     is_main: bool,
+    /// False once an `Include` has failed, since any setting may have been in it.
+    is_whole: bool,
     /// The chain of `Include`s that leads to the line being read.
     open_files: Vec<PathBuf>,
     included_files: usize,
@@ -66,7 +69,7 @@ impl Conf {
     fn read_text(&mut self, text: &str, dir: &Path) {
         for (number, line) in logical_lines(text) {
             let outcome = match include_target(&line) {
-                Some(target) => self.include(target, dir),
+                Some(target) => self.include(target, dir).inspect_err(|_| self.is_whole = false),
                 None => self.read_line(&line),
             };
             if let Err(reason) = outcome {
@@ -134,6 +137,7 @@ impl Conf {
                 let partition = PartitionFact {
                     name: pairs["partitionname"].clone(),
                     nodes: pairs.get("nodes").cloned(),
+                    max_time: pairs.get("maxtime").cloned(),
                     tres_billing_weights: value(&pairs, "tresbillingweights").to_owned(),
                 };
                 super::partition(partition.clone())?;
@@ -175,7 +179,7 @@ impl Conf {
                 .map(|list| list.split(',').flat_map(|item| self.hosts_of(item)).join(","));
             self.facts.push(Subject::Partition(partition));
         }
-        if self.is_main {
+        if self.is_main && self.is_whole {
             self.facts.complete_settings();
         }
         self.facts.finish()
@@ -238,7 +242,8 @@ fn read_pairs(mut line: &str) -> (Pairs, Option<&str>) {
             return (pairs, Some(word));
         };
         // Space may follow the sign, unless the value is empty and another pair comes next.
-        let next_is_pair = rest.split_whitespace().next().is_some_and(|word| word.contains('='));
+        let next_is_pair = !key.ends_with([' ', '\t'])
+            && rest.split_whitespace().next().is_some_and(|word| word.contains('='));
         let rest = if next_is_pair && !rest.trim_start().starts_with('"') {
             rest
         } else {

@@ -108,7 +108,7 @@ impl Set {
                     "account" => account = Some(value.to_lowercase()),
                     "end" | "ended_at" => ended_at = Some(context.time("--set end", value)?),
                     "tres" | "alloctres" | "alloc_tres" => tres.push(value),
-                    _ if is_tres_name(&field) => tres.push(item),
+                    _ if tres::is_allocated(&field) => tres.push(item),
                     _ => {
                         return Err(usage(format!(
                             "--set {field}: only account, tres and end can be set"
@@ -149,13 +149,6 @@ impl Set {
     }
 }
 
-fn is_tres_name(name: &str) -> bool {
-    [tres::CPU, tres::MEM, tres::NODE, tres::BILLING].contains(&name)
-        || name.split_once('/').is_some_and(|(kind, name)| {
-            ["gres", "license", "bb"].contains(&kind) && !name.is_empty()
-        })
-}
-
 fn checked_tres(text: &str) -> Result<String> {
     let text = text.to_lowercase();
     let entries: Vec<(&str, u64)> = tres::parse(&text).try_collect().map_err(usage)?;
@@ -163,7 +156,7 @@ fn checked_tres(text: &str) -> Result<String> {
         let typed = entries
             .iter()
             .filter(|(other, _)| other.split_once(':').is_some_and(|(total, _)| total == name));
-        if !is_tres_name(name) {
+        if !tres::is_allocated(name) {
             return Err(usage(format!(
                 "{name} is not a TRES such as cpu, mem, node, billing or gres/gpu"
             )));

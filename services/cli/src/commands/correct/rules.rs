@@ -4,8 +4,8 @@ use anyhow::{Result, bail};
 use sledger_events::{Action, GresAlias, SetNodeGres};
 use sledger_slurm::billing::Weights;
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::{gres, hostlist};
-use sledger_store::Store;
+use sledger_slurm::{digits, gres, hostlist, tres};
+use sledger_store::{RunFilter, Store};
 
 use super::{Addressed, Signature};
 use crate::context::{Context, Period, known_cluster, usage};
@@ -28,6 +28,14 @@ impl Cluster {
             }
         }
     }
+}
+
+/// A rule may be for records that are yet to come, but a slip in a name is likelier.
+fn warn_if_idle(filter: RunFilter, name: &str, store: &Store) -> Result<()> {
+    if store.find_runs(&filter)?.is_empty() {
+        tracing::warn!("no job in the ledger has run on {name}");
+    }
+    Ok(())
 }
 
 /// A rule that reaches back for ever is rarely meant, so its start must be given.
@@ -66,7 +74,14 @@ impl Alias {
                 false => Err(usage(format!("{text:?} is not a GRES such as gpu or gpu:v100"))),
             }
         });
-        Ok((self.cluster.name(store)?, Action::GresAlias(GresAlias { alias: alias?, name: name? })))
+        let (alias, name) = (alias?, name?);
+        // A total already includes its types, so turning one into the other would count them twice.
+        if alias.contains(':') != name.contains(':') && digits::<u32>(&alias).is_none() {
+            return Err(usage(
+                "give a type on both sides or on neither. To say which model nodes had, use `sledger correct node`",
+            ));
+        }
+        Ok((self.cluster.name(store)?, Action::GresAlias(GresAlias { alias, name })))
     }
 }
 
@@ -91,7 +106,19 @@ pub struct Node {
 
 impl Node {
     pub fn action(&self, store: &Store, context: &Context) -> Result<Addressed> {
-        hostlist::expand(&self.nodes).and(gres::parse(&self.gres)).map_err(usage)?;
+        let nodes = hostlist::expand(&self.nodes).map_err(usage)?;
+        let list = gres::parse(&self.gres).map_err(usage)?;
+        if let Some(first) = list.first().filter(|_| list.iter().all(|gres| gres.name != "gpu")) {
+            tracing::warn!(
+                "this says that the nodes had no GPU. If {0} is a GPU model, write gpu:{0}",
+                first.name
+            );
+        }
+        warn_if_idle(
+            RunFilter { nodes: Some(nodes.into_iter().collect()), ..RunFilter::default() },
+            &self.nodes,
+            store,
+        )?;
         let (valid_from, valid_until) = starting_period(&self.period, context)?;
         let set = SetNodeGres {
             nodes: self.nodes.clone(),
@@ -125,7 +152,18 @@ pub struct Rebill {
 
 impl Rebill {
     pub fn action(&self, store: &Store, context: &Context) -> Result<Addressed> {
-        self.weights.as_deref().map(str::parse::<Weights>).transpose().map_err(usage)?;
+        let weights: Weights =
+            self.weights.as_deref().unwrap_or_default().parse().map_err(usage)?;
+        if let Some(name) = weights.names().find(|name| !tres::is_allocated(name)) {
+            return Err(usage(format!("{name} is not a TRES such as cpu, mem, node or gres/gpu")));
+        }
+        if let Some(partition) = &self.partition {
+            warn_if_idle(
+                RunFilter { partitions: vec![partition.clone()], ..RunFilter::default() },
+                partition,
+                store,
+            )?;
+        }
         let (valid_from, valid_until) = starting_period(&self.period, context)?;
         let rebill = sledger_events::Rebill {
             partition: self.partition.clone(),

@@ -94,6 +94,10 @@ fn sacct_command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String
     let mut options: Vec<&str> =
         (0..random.u8(..2)).filter(|_| !by_id).map(|_| pick(random, &filters)).collect();
     options.extend(switches.iter().filter(|_| random.u8(..5) == 0));
+    if options.iter().any(|option| option.starts_with("-N")) {
+        // Slurm finds nothing by node unless exactly one cluster is named.
+        options.retain(|option| *option != "-L");
+    }
     words.extend(options.iter().flat_map(|option| option.split(' ')).map(str::to_owned));
 
     // Only some steps are listed if a window, a node or an id cuts through a job.

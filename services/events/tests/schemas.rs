@@ -1,5 +1,8 @@
 //! Holds the Rust types to the files in `schemas/`, with Apache's own library as the witness.
 
+// A test that cannot go on should stop.
+#![allow(clippy::unwrap_used)]
+
 use std::collections::HashMap;
 
 use apache_avro::Schema;

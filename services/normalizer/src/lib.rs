@@ -10,12 +10,14 @@ mod billing;
 mod checks;
 mod finding;
 mod gpus;
+mod identity;
 mod merge;
 mod overallocation;
 mod run;
 mod runs;
 mod site;
 mod step;
+mod steps;
 mod timing;
 
 pub use allocation::{Allocation, LARGEST_COUNT, Origin, Tres};
@@ -41,7 +43,7 @@ pub struct Job<'a> {
 pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site) -> Job<'a> {
     let (job_events, step_events) = merge::observations(events);
     let drafts = runs::find(job_events);
-    let step_drafts = step::find(step_events, &drafts);
+    let step_drafts = steps::find(step_events, &drafts);
 
     let mut job = Job::default();
     let mut step_drafts = step_drafts.into_iter().peekable();
@@ -51,7 +53,7 @@ pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site
     for (index, draft) in drafts.iter().enumerate() {
         let own: Vec<_> =
             std::iter::from_fn(|| step_drafts.next_if(|step| step.run == Some(index))).collect();
-        let steps_alive_at = own.iter().filter_map(step::Draft::last_sign_of_life).max();
+        let steps_alive_at = own.iter().filter_map(steps::Draft::last_sign_of_life).max();
         let mut run = Run::new(
             draft,
             job.runs.last(),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use sledger_events::{Content, Extent, JobKey, JournalEntry, RejectedRow};
 
-use crate::rows::Columns;
+use crate::columns::Columns;
 use crate::sql::{KeySet, Params, list, params, statement};
 use crate::{Result, Store};
 

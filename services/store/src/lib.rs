@@ -3,6 +3,7 @@
 //! It holds nothing that a replay cannot make again. Changes happen in one transaction that also
 //! records the journal position which they reflect. All SQL is in `queries/`.
 
+mod columns;
 mod compare;
 mod findings;
 mod index;

@@ -8,7 +8,8 @@ use sledger_events::JobKey;
 use sledger_normalizer::{Holding, Reach, Sites, overallocations, still_pending};
 use sledger_slurm::hostlist;
 
-use crate::rows::{Columns, finding_rows};
+use crate::columns::Columns;
+use crate::rows::finding_rows;
 use crate::sql::{KeySet, list, params, statement};
 use crate::{FamilyRows, Result, Store, index};
 

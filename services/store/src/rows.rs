@@ -1,9 +1,6 @@
 //! The normalizer's results as Arrow batches, in the columns of `queries/tables.sql`.
 
-use std::sync::Arc;
-
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, Int64Builder, MapBuilder, RecordBatch};
-use arrow::array::{StringArray, StringBuilder, UInt32Array, UInt64Array};
+use arrow::array::{Int64Builder, RecordBatch, StringBuilder};
 use arrow::compute::concat_batches;
 use sledger_events::{Execution, JobKey, JobRef, Text};
 use sledger_normalizer::{Allocation, Finding, Job, Origin, Run, Step, Timing};
@@ -11,79 +8,7 @@ use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use sledger_slurm::{job_id, split_at_byte};
 
 use crate::Result;
-
-/// Builds a batch column by column from a slice of rows.
-pub(crate) struct Columns<'a, R> {
-    rows: &'a [R],
-    columns: Vec<(&'static str, ArrayRef)>,
-}
-
-macro_rules! column_kinds {
-    ($($method:ident: $value:ty => $array:ty,)*) => {$(
-        pub fn $method<V: Into<Option<$value>>>(self, name: &'static str, get: impl Fn(&'a R) -> V) -> Self {
-            let array: $array = self.rows.iter().map(|row| get(row).into()).collect();
-            self.with(name, Arc::new(array))
-        }
-    )*};
-}
-
-impl<'a, R> Columns<'a, R> {
-    pub fn of(rows: &'a [R]) -> Self {
-        Self { rows, columns: Vec::new() }
-    }
-
-    column_kinds! {
-        text: &'a str => StringArray,
-        flag: bool => BooleanArray,
-        int: i64 => Int64Array,
-        uint: u32 => UInt32Array,
-        ulong: u64 => UInt64Array,
-    }
-
-    fn with(mut self, name: &'static str, array: ArrayRef) -> Self {
-        self.columns.push((name, array));
-        self
-    }
-
-    fn count(self, name: &'static str, get: impl Fn(&'a R) -> Option<u64>) -> Self {
-        self.int(name, |row| get(row).and_then(|count| i64::try_from(count).ok()))
-    }
-
-    fn owned_text(self, name: &'static str, get: impl Fn(&'a R) -> Option<String>) -> Self {
-        let array: StringArray = self.rows.iter().map(get).collect();
-        self.with(name, Arc::new(array))
-    }
-
-    fn map<K, V, KB, VB, I>(
-        self,
-        name: &'static str,
-        (keys, values): (KB, VB),
-        get: impl Fn(&'a R) -> I,
-    ) -> Self
-    where
-        KB: arrow::array::ArrayBuilder + Extend<Option<K>>,
-        VB: arrow::array::ArrayBuilder + Extend<Option<V>>,
-        I: Iterator<Item = (K, V)>,
-    {
-        let mut builder = MapBuilder::new(None, keys, values);
-        for row in self.rows {
-            let mut has_entries = false;
-            for (key, value) in get(row) {
-                has_entries = true;
-                builder.keys().extend([Some(key)]);
-                builder.values().extend([Some(value)]);
-            }
-            builder.append(has_entries).expect("each key has a value");
-        }
-        self.with(name, Arc::new(builder.finish()))
-    }
-
-    pub fn finish(self) -> RecordBatch {
-        let columns = self.columns.into_iter().map(|(name, array)| (name, array, true));
-        RecordBatch::try_from_iter_with_nullable(columns)
-            .expect("each column has a value for each row")
-    }
-}
+use crate::columns::Columns;
 
 /// The rows of some families of one cluster.
 pub struct FamilyRows {

@@ -7,7 +7,7 @@ use duckdb::{Row, Statement, ToSql};
 use itertools::Itertools;
 use sledger_events::JobKey;
 
-use crate::rows::Columns;
+use crate::columns::Columns;
 use crate::{Result, Store, index};
 
 /// Takes an answer batch by batch. It gets at least one, so that it always learns the columns.

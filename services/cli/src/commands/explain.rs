@@ -1,5 +1,7 @@
 //! `sledger explain`.
 
+use std::io::Write;
+
 use anyhow::Result;
 use itertools::Itertools;
 use sledger_events::JobRef;
@@ -50,7 +52,7 @@ impl Args {
                 ledger.history(&name, &families.chain(job.keys()).unique().collect_vec())?;
             if !history.families.is_empty() {
                 if std::mem::replace(&mut found, true) {
-                    std::io::Write::write_all(&mut context.out, b"\n")?;
+                    writeln!(context.out)?;
                 }
                 sledger_reports::explain::write(
                     &history,

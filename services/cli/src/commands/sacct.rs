@@ -169,6 +169,10 @@ struct Refused {
     json: Option<Option<String>>,
     #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
     yaml: Option<Option<String>>,
+    #[arg(long, hide = true)]
+    helpstate: bool,
+    #[arg(long, hide = true)]
+    helpreason: bool,
 }
 
 impl Refused {
@@ -189,6 +193,8 @@ impl Refused {
             (self.federation, "--federation", "name the federation's clusters with -M"),
             (self.expand_patterns, "--expand-patterns", "paths are shown as they were recorded"),
             (self.use_local_uid, "--use-local-uid", "names are shown as they were recorded"),
+            (self.helpstate, "--helpstate", "Slurm's sacct(1) lists the states"),
+            (self.helpreason, "--helpreason", "Slurm's sacct(1) lists the reasons"),
             (self.json.is_some(), "--json", "use `sledger sql --format json`"),
             (self.yaml.is_some(), "--yaml", "use `sledger sql --format json`"),
         ];
@@ -334,7 +340,7 @@ impl Args {
             );
         }
         let time_format = env::var("SLURM_TIME_FORMAT").unwrap_or_default();
-        Ok(Style {
+        Ok(Style { release,
             columns: columns::parse(&lists.join(","), release).map_err(usage)?,
             grid: self.layout.grid(&self.delimiter),
             scaling: self.units.map_or(if self.noconvert { Scaling::Off } else { Scaling::Exact }, Scaling::To),

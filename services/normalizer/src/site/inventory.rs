@@ -247,12 +247,13 @@ fn tidy(list: &[Gres], names: &Names) -> Vec<Gres> {
             .map_or((resolved.as_str(), None), |(name, model)| (name, Some(model)));
         Gres { name: name.to_owned(), model: model.map(str::to_owned), ..*gres }
     });
-    let merged =
-        renamed.sorted().coalesce(|a, b| match (&a.name, &a.model) == (&b.name, &b.model) {
-            true => Ok(Gres { count: a.count.saturating_add(b.count), ..a }),
-            false => Err((a, b)),
-        });
-    merged.collect()
+    let mut list = renamed.sorted().collect_vec();
+    list.dedup_by(|later, kept| {
+        let is_same = (&later.name, &later.model) == (&kept.name, &kept.model);
+        kept.count = kept.count.saturating_add(if is_same { later.count } else { 0 });
+        is_same
+    });
+    list
 }
 
 /// `list` with its untyped GPUs given the models in `detail`, if that is of the same cards.

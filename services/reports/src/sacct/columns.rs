@@ -35,7 +35,7 @@ pub struct InvalidField(String);
 pub fn of_release(release: Release) -> Vec<Column> {
     let column = |field: Field, title| {
         let width =
-            if field == Field::DbIndex && release < Release(24, 11) { 10 } else { field.width() };
+            if field == Field::DbIndex && release < Release(24, 11) { -10 } else { field.width() };
         Column { field, title, width }
     };
     let mut columns = Vec::new();

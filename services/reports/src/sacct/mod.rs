@@ -13,6 +13,7 @@ use itertools::Itertools;
 use jiff::ZonedDateTime;
 use row::{Row, Rows};
 use sledger_slurm::field::{Field, Shape};
+use sledger_slurm::release::Release;
 use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::units::Scaling;
@@ -21,6 +22,8 @@ pub use time_format::TimeFormat;
 use crate::grid::{Grid, Overflow};
 
 pub struct Style {
+    /// Whose quirks to follow.
+    pub release: Release,
     pub columns: Vec<Column>,
     pub grid: Grid,
     pub scaling: Scaling,
@@ -91,11 +94,15 @@ impl Style {
                 Some(id) => cell.push_str(id),
                 None => cell::write(cell, column.field, row, self),
             }
+            if self.release < Release(23, 2) && column.field.shape() == Shape::Time {
+                // Even under -p and -P.
+                cell.truncate(cell.floor_char_boundary(column.width.unsigned_abs() as usize));
+            }
             self.grid.push_cell(
                 page,
                 cell,
                 column.width,
-                || overflow(column.field, cell),
+                || overflow(column.field, cell, self.release),
                 index + 1 == self.columns.len(),
             );
         }
@@ -109,11 +116,11 @@ impl Style {
     }
 }
 
-fn overflow(field: Field, text: &str) -> Overflow {
+fn overflow(field: Field, text: &str, release: Release) -> Overflow {
     use Field::*;
     match field {
         _ if field.shape() == Shape::Time => {
-            if ["Unknown", "None"].contains(&text) {
+            if release < Release(23, 11) || ["Unknown", "None"].contains(&text) {
                 Overflow::Cut
             } else {
                 Overflow::Hashes

@@ -1,6 +1,6 @@
 //! Avro's binary encoding, compiled for each type.
 //!
-//! A general library walks the schema for every value, which took a quarter of an import's time.
+//! A general library walks the schema for every value, which took a fifth of an import's time.
 //! Here a type's fields are simply in the order of its schema, and `tests/schemas.rs` holds each
 //! to that with Apache's library.
 

@@ -133,11 +133,15 @@ impl Period {
 /// Checks a cluster's name against the ledger, so that a slip does not read as no usage.
 pub fn known_cluster(store: &Store, name: Option<&str>) -> Result<Option<String>> {
     let Some(name) = name.map(str::to_lowercase) else { return Ok(None) };
-    let clusters = store.clusters()?;
+    ensure_among(&store.clusters()?, &name)?;
+    Ok(Some(name))
+}
+
+pub fn ensure_among(clusters: &[String], name: &String) -> Result<()> {
     anyhow::ensure!(
-        clusters.contains(&name),
+        clusters.contains(name),
         "the ledger has no cluster {name}. It has: {}",
         clusters.join(", ")
     );
-    Ok(Some(name))
+    Ok(())
 }

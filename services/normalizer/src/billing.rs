@@ -85,9 +85,8 @@ fn check(
     weights: &Weights,
     formula: Option<Formula>,
 ) -> Option<Finding> {
-    // With `--units`, sacct rounds memory to two decimals.
     let may_be_rounded =
-        run.record.execution.alloc_tres.as_ref().is_some_and(|tres| tres.contains('.'));
+        run.record.execution.alloc_tres.as_deref().is_some_and(tres::may_be_rounded);
     let slack = if may_be_rounded { 0.01 } else { 0.0 };
     let formulas = formula.as_ref().map_or(&Formula::ALL[..], std::slice::from_ref);
     // Slurm billed by what it recorded; a repair of that is reported elsewhere.

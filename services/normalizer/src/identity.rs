@@ -1,6 +1,7 @@
 //! What a recorded TRES or GRES is called: ids, hashes and aliases turned into names.
 
 use compact_str::{CompactString, format_compact};
+use sledger_slurm::gres::split_model;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::{digits, tres};
 
@@ -41,8 +42,7 @@ pub fn identify_tres(
     let Some(gres) = name.strip_prefix("gres/").or(name.strip_prefix("gres:")) else {
         return (name, basis);
     };
-    let (gres, model) =
-        gres.split_once(':').map_or((gres, None), |(gres, model)| (gres, Some(model)));
+    let (gres, model) = split_model(gres);
     let (name, naming_basis) = identify_gres(gres, model, site, findings);
     (name, basis.max(naming_basis))
 }

@@ -7,6 +7,7 @@ use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, JobRef, Measure
 use sledger_events::{Source, StepEvent, StepPhase};
 use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::tres::may_be_rounded;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Observation<'a, T> {
@@ -54,8 +55,8 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
     let trust = |seen: &Observation<'_, T>| {
         let execution = seen.record.execution();
         let tres = execution.alloc_tres.as_deref().unwrap_or_default();
-        // `--units=G` prints 1000M as 0.98G, and a file that was cut short may end in this list.
-        let imprecision = (tres.contains('.'), Reverse(tres.len()));
+        // A file that was cut short may end in this list.
+        let imprecision = (may_be_rounded(tres), Reverse(tres.len()));
         (
             seen.record.progress(),
             seen.source,

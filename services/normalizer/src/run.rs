@@ -6,7 +6,7 @@ use sledger_events::{Action, JobEvent};
 use sledger_slurm::hostlist;
 use sledger_slurm::state::{COMPLETED, RESIZING};
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::tres::{CPU, GPU, MEM, NODE};
+use sledger_slurm::tres::{CPU, GPU, NODE};
 use sledger_slurm::units::MemoryRequest;
 
 use crate::gpus::{self, NodeDetail, Pool};
@@ -65,11 +65,6 @@ impl<'a> Run<'a> {
         let count = |name, column: Option<u32>| self.allocation.get(name).or(column.map(u64::from));
         let request: MemoryRequest = self.record.req_mem.as_ref()?.parse().ok()?;
         request.total_mib(count(CPU, execution.cpus), count(NODE, execution.nodes))
-    }
-
-    /// The share of its memory that its largest step used.
-    pub fn memory_efficiency(&self) -> Option<f64> {
-        crate::step::memory_efficiency(self.peak_memory_bytes, self.allocation.get(MEM))
     }
 
     pub(crate) fn new(
@@ -172,7 +167,7 @@ impl<'a> Run<'a> {
         }
         let at = self.at();
         let requested = Allocation::from_tres(request, site, at, &mut Vec::new());
-        let (mut repairs, mut dropped) = (Vec::new(), None);
+        let (mut repairs, mut dropped, mut nodes) = (Vec::new(), None, None);
         for entry in requested.entries().iter().chain(self.allocation.entries()) {
             let held = self.allocation.entry(&entry.name);
             let Some(gres) =
@@ -180,7 +175,7 @@ impl<'a> Run<'a> {
             else {
                 continue;
             };
-            let nodes = self.nodes();
+            let nodes = nodes.get_or_insert_with(|| self.nodes());
             let flag = |node: &String| site.inventory.node(node, at)?.no_consume(gres);
             let Some(is_dated) = nodes.iter().map(flag).reduce(|a, b| Some(a? && b?)).flatten()
             else {

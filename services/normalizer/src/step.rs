@@ -48,7 +48,8 @@ impl<'a> Step<'a> {
     }
 
     pub fn memory_efficiency(&self) -> Option<f64> {
-        memory_efficiency(self.peak_memory_bytes, self.allocation.get(MEM))
+        let allocated_mib = self.allocation.get(MEM).filter(|&mib| mib > 0)?;
+        Some(self.peak_memory_bytes? as f64 / (allocated_mib as f64 * 1024.0 * 1024.0))
     }
 
     pub(crate) fn new(
@@ -212,8 +213,4 @@ fn peak_memory_bytes(step: &StepEvent) -> Option<i64> {
     });
     let tasks = step.tasks.or((step.step == "batch").then_some(1));
     measured.or_else(|| usage.max_rss_bytes?.checked_mul(tasks?.into()))
-}
-
-pub fn memory_efficiency(peak_bytes: Option<i64>, allocated_mib: Option<u64>) -> Option<f64> {
-    Some(peak_bytes? as f64 / (allocated_mib.filter(|&mib| mib > 0)? as f64 * 1024.0 * 1024.0))
 }

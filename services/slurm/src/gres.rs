@@ -19,6 +19,11 @@ pub fn hash(name: &str) -> u32 {
     shifted.fold(0, |id, (byte, shift)| id.wrapping_add(u32::from(byte) << shift))
 }
 
+/// The two parts of `name` or `name:model`.
+pub fn split_model(text: &str) -> (&str, Option<&str>) {
+    text.split_once(':').map_or((text, None), |(name, model)| (name, Some(model)))
+}
+
 pub fn parse(text: &str) -> Result<Vec<Gres>, NotationError> {
     split_list(text)
         .filter(|entry| !["(null)", "N/A", "none"].iter().any(|no| no.eq_ignore_ascii_case(entry)))

@@ -30,6 +30,11 @@ pub fn gpu_model(name: &str) -> Option<&str> {
     name.strip_prefix("gres/gpu:")
 }
 
+/// Whether a list may have lost digits: `sacct --units=G` prints 1000M as 0.98G.
+pub fn may_be_rounded(list: &str) -> bool {
+    list.contains('.')
+}
+
 /// The unit that a count of this TRES is kept in.
 pub fn base_unit(name: &str) -> Unit {
     if name.eq_ignore_ascii_case(MEM) || name.starts_with("bb/") { Unit::Mega } else { Unit::One }

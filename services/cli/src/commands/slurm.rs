@@ -2,10 +2,12 @@
 
 use std::{env, fs};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use sledger_reports::grid::Grid;
 use sledger_slurm::release::Release;
 use sledger_store::Store;
+
+use crate::context::ensure_among;
 
 #[derive(clap::Args)]
 pub struct Layout {
@@ -35,13 +37,7 @@ pub fn clusters(store: &Store, named: &[String], all: bool) -> Result<Vec<String
     if all || named.iter().any(|name| name == "all" || name == "-1") {
         return Ok(known);
     }
-    for name in &named {
-        ensure!(
-            known.contains(name),
-            "the ledger has no cluster {name}. It has: {}",
-            known.join(", ")
-        );
-    }
+    named.iter().try_for_each(|name| ensure_among(&known, name))?;
     if !named.is_empty() {
         return Ok(named);
     }

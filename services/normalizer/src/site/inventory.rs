@@ -184,8 +184,7 @@ impl History {
 
 impl<'a> Node<'a> {
     fn matching(&self, gres: &str) -> impl Iterator<Item = &'a Gres> {
-        let (name, model) =
-            gres.split_once(':').map_or((gres, None), |(name, model)| (name, Some(model)));
+        let (name, model) = gres::split_model(gres);
         let all = self.equipment.gres.iter();
         all.filter(move |gres| {
             gres.name == name && (model.is_none() || gres.model.as_deref() == model)
@@ -242,9 +241,7 @@ fn device_gres(device: &DeviceFact) -> Gres {
 fn tidy(list: &[Gres], names: &Names) -> Vec<Gres> {
     let renamed = list.iter().filter(|gres| gres.count > 0).map(|gres| {
         let (resolved, _) = names.resolve(&gres.name, gres.model.as_deref());
-        let (name, model) = resolved
-            .split_once(':')
-            .map_or((resolved.as_str(), None), |(name, model)| (name, Some(model)));
+        let (name, model) = gres::split_model(&resolved);
         Gres { name: name.to_owned(), model: model.map(str::to_owned), ..*gres }
     });
     let mut list = renamed.sorted().collect_vec();

@@ -13,8 +13,8 @@ found AS (SELECT cluster, count(*) AS findings FROM internal.all_findings WHERE 
 SELECT
     cluster, coalesce(jobs, 0) AS jobs, coalesce(steps, 0) AS steps,
     coalesce(running, 0) AS running, coalesce(pending, 0) AS pending, coalesce(findings, 0) AS findings,
-    to_timestamp(first_start) AS first_start, to_timestamp(last_seen) AS last_seen, release
-FROM runs FULL JOIN steps USING (cluster) FULL JOIN internal.clusters USING (cluster) LEFT JOIN found USING (cluster)
+    to_timestamp(first_start) AS first_start, to_timestamp(runs.last_seen) AS last_seen, release, timezone
+FROM internal.clusters LEFT JOIN runs USING (cluster) LEFT JOIN steps USING (cluster) LEFT JOIN found USING (cluster)
 ORDER BY cluster;
 
 -- name: imports

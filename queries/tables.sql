@@ -24,8 +24,46 @@ CREATE TABLE internal.imports (
 
 CREATE TABLE internal.rejected_rows (import_number UINTEGER, line UBIGINT, text VARCHAR, reason VARCHAR);
 
--- What is known of each cluster apart from its jobs.
-CREATE TABLE internal.clusters (cluster VARCHAR, release VARCHAR);
+CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position BIGINT, block UBIGINT);
+
+CREATE TABLE internal.import_clusters (import_number UINTEGER, cluster VARCHAR);
+
+-- Each cluster of which anything is known. `last_seen` is the latest time in its runs, and its
+-- rollups reach to the end of that hour.
+CREATE TABLE internal.clusters (
+    cluster VARCHAR, release VARCHAR, timezone VARCHAR, last_seen BIGINT, has_orphan_steps BOOLEAN
+);
+
+-- Site facts, as the normalizer resolves them. These are replaced whole when any of them changes.
+CREATE TABLE internal.sites (cluster VARCHAR, release VARCHAR, timezone VARCHAR);
+
+CREATE TABLE internal.tres_table (cluster VARCHAR, id UINTEGER, tres VARCHAR);
+
+CREATE TABLE internal.associations (
+    cluster VARCHAR, account VARCHAR, user_name VARCHAR, partition VARCHAR, id UINTEGER,
+    parent VARCHAR, shares VARCHAR, default_qos VARCHAR, valid_from BIGINT, valid_until BIGINT
+);
+
+CREATE TABLE internal.qos (
+    cluster VARCHAR, name VARCHAR, id UINTEGER, usage_factor VARCHAR, flags VARCHAR,
+    valid_from BIGINT, valid_until BIGINT
+);
+
+CREATE TABLE internal.node_events (
+    cluster VARCHAR, node VARCHAR, kind VARCHAR, state VARCHAR, reason VARCHAR, tres VARCHAR,
+    started_at BIGINT, ended_at BIGINT
+);
+
+CREATE TABLE internal.reservations (
+    cluster VARCHAR, name VARCHAR, id UINTEGER, tres VARCHAR, node_list VARCHAR, flags VARCHAR,
+    association_ids VARCHAR, started_at BIGINT, ended_at BIGINT
+);
+
+-- Who pays for a reservation's idle time. The account is NULL for a holder who is not known.
+CREATE TABLE internal.holders (
+    cluster VARCHAR, reservation VARCHAR, position UINTEGER, account VARCHAR, user_name VARCHAR,
+    partition VARCHAR, qos VARCHAR, started_at BIGINT, ended_at BIGINT
+);
 
 -- A family is a job id with its aliases, named by the least of their keys. It is the unit that is
 -- normalized, and its rows in the next four tables are always replaced together.
@@ -41,7 +79,7 @@ CREATE TABLE internal.runs (
     cpus BIGINT, nodes BIGINT, mem_mib BIGINT, billing BIGINT, gpus BIGINT,
     other_tres MAP(VARCHAR, BIGINT), tres_origins MAP(VARCHAR, VARCHAR),
     alloc_tres VARCHAR, alloc_gres VARCHAR, repaired_tres VARCHAR,
-    user_cpu_ms BIGINT, system_cpu_ms BIGINT, total_cpu_ms BIGINT, cpu_time_is_possible BOOLEAN,
+    user_cpu_us BIGINT, system_cpu_us BIGINT, total_cpu_us BIGINT, cpu_time_is_possible BOOLEAN,
     max_rss_bytes BIGINT, peak_memory_bytes BIGINT, energy_joules BIGINT, tres_usage_in_tot VARCHAR,
     other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
     db_index UBIGINT, recorded_account VARCHAR,
@@ -54,7 +92,12 @@ CREATE TABLE internal.runs (
     suspensions MAP(BIGINT, BIGINT), has_run BOOLEAN, is_charged BOOLEAN, gpus_untracked BOOLEAN,
     recorded_state VARCHAR, recorded_started_at BIGINT,
     recorded_ended_at BIGINT, recorded_has_ended BOOLEAN, recorded_elapsed_s BIGINT,
-    recorded_cpus BIGINT, recorded_nodes BIGINT,
+    recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN,
+    -- A reservation of which only the id is known is `#ID`.
+    wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
+    -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
+    -- the first moment at which it waited or ran; and the largest of its ids.
+    queued_at BIGINT, active_from BIGINT, greatest_id UINTEGER,
     -- A pending range all of whose tasks have records of their own.
     is_spent BOOLEAN
 );
@@ -67,12 +110,12 @@ CREATE TABLE internal.steps (
     cpus BIGINT, nodes BIGINT, mem_mib BIGINT, billing BIGINT, gpus BIGINT,
     other_tres MAP(VARCHAR, BIGINT), tres_origins MAP(VARCHAR, VARCHAR),
     alloc_tres VARCHAR, alloc_gres VARCHAR, repaired_tres VARCHAR,
-    user_cpu_ms BIGINT, system_cpu_ms BIGINT, total_cpu_ms BIGINT, cpu_time_is_possible BOOLEAN,
+    user_cpu_us BIGINT, system_cpu_us BIGINT, total_cpu_us BIGINT, cpu_time_is_possible BOOLEAN,
     max_rss_bytes BIGINT, peak_memory_bytes BIGINT, energy_joules BIGINT, tres_usage_in_tot VARCHAR,
     other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
     db_index UBIGINT, recorded_account VARCHAR,
 
-    step VARCHAR, step_order BIGINT, tasks UINTEGER, end_is_inherited BOOLEAN
+    step VARCHAR, step_order BIGINT, tasks UINTEGER, end_is_inherited BOOLEAN, tres_usage VARCHAR
 );
 
 -- Family 0 has the findings about the site's own facts.
@@ -93,3 +136,23 @@ CREATE TABLE internal.overallocations (
 );
 
 CREATE TABLE internal.acknowledgements (cluster VARCHAR, kind VARCHAR, cause VARCHAR, since BIGINT, through BIGINT);
+
+-- The rollups. `period` is the start of an hour, day or month on the cluster's clocks. Payers and
+-- TRES are numbered in order of first use, and never removed.
+CREATE TABLE internal.payers (
+    cluster VARCHAR, payer UINTEGER, kind VARCHAR, account VARCHAR, user_name VARCHAR,
+    partition VARCHAR, qos VARCHAR, wckey VARCHAR, reservation VARCHAR
+);
+CREATE TABLE internal.tres_names (cluster VARCHAR, tres_id UINTEGER, tres VARCHAR);
+
+CREATE TABLE internal.hours (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds HUGEINT);
+CREATE TABLE internal.days (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds HUGEINT);
+CREATE TABLE internal.months (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds HUGEINT);
+
+-- The date on which each of the periods in `days` and `months` begins.
+CREATE TABLE internal.dates (cluster VARCHAR, period BIGINT, date VARCHAR);
+
+CREATE TABLE internal.utilization (
+    cluster VARCHAR, period BIGINT, day BIGINT, tres_id UINTEGER, count BIGINT, allocated HUGEINT,
+    down HUGEINT, planned_down HUGEINT, planned HUGEINT, idle HUGEINT, overcommitted HUGEINT
+);

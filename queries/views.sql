@@ -61,7 +61,7 @@ SELECT
     if(time_limit_minutes < 4294967294, time_limit_minutes::BIGINT * 60, NULL) AS time_limit_s,
     if(has_run, node_list, NULL) AS node_list,
     mem_mib, billing, req_mem_mib,
-    if(cpu_time_is_possible, total_cpu_ms, NULL) AS total_cpu_ms,
+    if(cpu_time_is_possible, total_cpu_us // 1000, NULL) AS total_cpu_ms,
     peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
     energy_joules, is_charged, req_tres,
     alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres,
@@ -77,7 +77,7 @@ SELECT
     elapsed_s, cpus, gpus, max_rss_bytes,
     family AS job_key, run::BIGINT + 1 AS run,
     name, exit_code, node_list, nodes, tasks::BIGINT AS tasks, mem_mib,
-    if(cpu_time_is_possible, total_cpu_ms, NULL) AS total_cpu_ms,
+    if(cpu_time_is_possible, total_cpu_us // 1000, NULL) AS total_cpu_ms,
     peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
     energy_joules,
     alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres,
@@ -101,22 +101,75 @@ FROM (SELECT *, unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tre
 WHERE entry.value IS NOT NULL;
 
 CREATE VIEW usage_hourly AS
-WITH hours AS (
-    SELECT *, unnest(range(started_at // 3600 * 3600, held_until, 3600)) AS hour_s FROM internal.charges
-), parts AS (
-    SELECT *, greatest(hour_s, started_at) AS a, least(hour_s + 3600, held_until) AS b FROM hours
-)
+SELECT cluster, internal.utc(period) AS hour, account, user_name, partition, qos, tres, sum(seconds)::BIGINT AS tres_seconds
+FROM internal.hours JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
+WHERE kind = 'job' AND tres <> 'energy'
+GROUP BY ALL;
+
+CREATE VIEW usage_daily AS
+SELECT cluster, date::DATE AS day, account, user_name, partition, qos, tres, sum(seconds)::BIGINT AS tres_seconds
+FROM internal.days JOIN internal.dates USING (cluster, period)
+JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
+WHERE kind = 'job' AND tres <> 'energy'
+GROUP BY ALL;
+
+CREATE VIEW usage_monthly AS
+SELECT cluster, date::DATE AS month, account, user_name, partition, qos, tres, sum(seconds)::BIGINT AS tres_seconds
+FROM internal.months JOIN internal.dates USING (cluster, period)
+JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
+WHERE kind = 'job' AND tres <> 'energy'
+GROUP BY ALL;
+
+CREATE VIEW unused_hourly AS
 SELECT
-    cluster, internal.utc(hour_s) AS hour, account, user_name, partition, qos, tres,
-    sum(count * CASE
-        WHEN tres = 'cpu' THEN
-            internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, b)
-            - internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, a)
-        ELSE b - a
-    END)::BIGINT AS tres_seconds
-FROM parts
-GROUP BY ALL
-HAVING tres_seconds > 0;
+    cluster, internal.utc(period) AS hour, kind AS reason, reservation, account, user_name, tres,
+    sum(seconds)::BIGINT AS tres_seconds
+FROM internal.hours JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
+WHERE kind <> 'job'
+GROUP BY ALL;
+
+CREATE VIEW utilization_hourly AS
+SELECT
+    cluster, internal.utc(hours.period) AS hour, date::DATE AS day, tres, count,
+    allocated::BIGINT AS allocated_s, down::BIGINT AS down_s, planned_down::BIGINT AS planned_down_s,
+    planned::BIGINT AS planned_s, idle::BIGINT AS idle_s, overcommitted::BIGINT AS overcommitted_s
+FROM internal.utilization AS hours JOIN internal.tres_names USING (cluster, tres_id)
+JOIN (SELECT cluster, period AS day, date FROM internal.dates) USING (cluster, day);
+
+CREATE VIEW associations AS
+SELECT * REPLACE (id::BIGINT AS id, internal.utc(valid_from) AS valid_from, internal.utc(valid_until) AS valid_until)
+FROM internal.associations;
+
+CREATE VIEW qos AS
+SELECT * REPLACE (
+    id::BIGINT AS id, usage_factor::DOUBLE AS usage_factor,
+    internal.utc(valid_from) AS valid_from, internal.utc(valid_until) AS valid_until
+)
+FROM internal.qos;
+
+CREATE VIEW node_events AS
+SELECT * REPLACE (internal.utc(started_at) AS started_at, internal.utc(ended_at) AS ended_at)
+FROM internal.node_events;
+
+CREATE VIEW reservations AS
+SELECT * REPLACE (id::BIGINT AS id, internal.utc(started_at) AS started_at, internal.utc(ended_at) AS ended_at)
+FROM internal.reservations;
+
+-- Steps whose job is not in the ledger are selected as if they were that job.
+CREATE VIEW internal.runs_and_orphans AS
+FROM internal.runs
+UNION ALL BY NAME
+SELECT
+    *, started_at AS recorded_started_at, ended_at AS recorded_ended_at, coalesce(started_at, 1) AS queued_at,
+    job_id AS greatest_id, true AS has_run, false AS is_spent
+FROM (
+    SELECT
+        cluster, family, min(job) AS job, min(job_id) AS job_id, min(account) AS account,
+        min(started_at) AS started_at, max(ended_at) AS ended_at
+    FROM internal.steps
+    WHERE run IS NULL
+    GROUP BY cluster, family
+);
 
 CREATE VIEW internal.all_findings AS
 WITH found AS (

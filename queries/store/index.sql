@@ -53,11 +53,17 @@ SELECT cluster, key
 FROM internal.spans JOIN internal.repeats USING (block)
 WHERE repeats.import_number = $number AND key > 0 AND spans.start < repeats."end" AND repeats.start < spans."end";
 
--- name: clusters
-SELECT cluster FROM internal.clusters
-UNION SELECT cluster FROM internal.runs
-UNION SELECT cluster FROM internal.steps WHERE run IS NULL
-ORDER BY cluster;
+-- name: progress
+-- How far the imports of a source have come since the last one that finished or was retracted.
+SELECT part, arg_max(position, block)
+FROM internal.progress JOIN internal.imports USING (import_number)
+WHERE file = $file AND import_number > (
+    SELECT coalesce(max(import_number), 0) FROM internal.imports WHERE file = $file AND (new IS NOT NULL OR is_retracted)
+)
+GROUP BY part;
+
+-- name: note_cluster
+INSERT INTO internal.import_clusters (SELECT $number, $cluster EXCEPT FROM internal.import_clusters);
 
 -- name: indexed_clusters
 SELECT DISTINCT cluster FROM internal.spans WHERE key > 0 ORDER BY cluster;

@@ -3,6 +3,8 @@
 -- name: begin
 BEGIN;
 CREATE OR REPLACE TEMP TABLE changed_nodes (cluster VARCHAR, node VARCHAR, held_from BIGINT, held_until BIGINT);
+-- A NULL end is the present.
+CREATE OR REPLACE TEMP TABLE changed_periods (cluster VARCHAR, waited_from BIGINT, started_at BIGINT, ended_at BIGINT);
 CREATE OR REPLACE TEMP TABLE usage_changes (cluster VARCHAR, account VARCHAR, tres VARCHAR, before HUGEINT, after HUGEINT);
 
 -- name: delete_families
@@ -53,20 +55,6 @@ WHERE cluster = $cluster
     AND (mentions_gres OR NOT $with_gres)
     AND ($partition IS NULL OR partition = $partition)
     AND ($node_lists IS NULL OR node_list IN (SELECT unnest(internal.items($node_lists))));
-
--- name: clear_sites
-DELETE FROM internal.clusters;
-DELETE FROM internal.acknowledgements;
-DELETE FROM internal.findings WHERE family = 0;
-
--- name: add_cluster
-INSERT INTO internal.clusters VALUES ($cluster, $release);
-
--- name: add_acknowledgement
-INSERT INTO internal.acknowledgements VALUES ($cluster, $kind, $cause, $since, $through);
-
--- name: mark_retracted
-UPDATE internal.imports SET is_retracted = coalesce(import_number::VARCHAR IN internal.items($numbers), false);
 
 -- name: pending_ranges
 -- An array that had the id before this one was submitted earlier, and its tasks do not count.

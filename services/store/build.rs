@@ -5,10 +5,11 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const INPUTS: [&str; 7] = [
+const INPUTS: [&str; 8] = [
     "src",
     "../slurm/src",
     "../normalizer/src",
+    "../rollup/src",
     "../ledger/src",
     "../../queries/store",
     "../../queries/tables.sql",

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::support::{Ledger, assert_has, fixture};
 
-const RELEASES: [&str; 3] = ["22.05.8", "24.11.5", "26.05.5"];
+pub const RELEASES: [&str; 3] = ["22.05.8", "24.11.5", "26.05.5"];
 const SITE_FILES: [&str; 6] = [
     "slurm.conf",
     "gres.conf",
@@ -14,7 +14,7 @@ const SITE_FILES: [&str; 6] = [
     "sacctmgr-tres.txt",
 ];
 
-fn import(ledger: &Ledger, release: &str, files: &[&str]) -> String {
+pub fn import(ledger: &Ledger, release: &str, files: &[&str]) -> String {
     ledger.import_fixtures(&format!("captures/{release}"), files, "--valid-from 2026-01-01")
 }
 
@@ -103,65 +103,4 @@ fn rebilling_gives_a_heterogeneous_job_the_billing_of_its_weights() {
     );
     assert_eq!(ledger.seconds("billing") - before, (9 - 1) * 4);
     assert!(ledger.findings().is_empty());
-}
-
-/// What a captured command prints on the ledger, some seconds after the capture began.
-/// `bash` is for the quoting in the command, and `sacct` is a link to sledger.
-fn replay_command(ledger: &Ledger, release: &str, name: &str, seconds_after_start: i64) -> Vec<u8> {
-    let read =
-        |file: &str| fs::read_to_string(fixture(&format!("captures/{release}/{file}"))).unwrap();
-    let start: jiff::Timestamp = format!("{}Z", read("captured-at.txt").trim()).parse().unwrap();
-    let script =
-        format!("sacct() {{ ./sacct --as-recorded \"$@\"; }}; {}", read(&format!("{name}.cmd")));
-    let now = format!("@{}", start.as_second() + seconds_after_start);
-    ledger.program("bash").args(["-c", &script]).env("SLEDGER_NOW", now).output().unwrap().stdout
-}
-
-/// Output without what docs/sacct.md lists as different: Slurm's nonsense for a negative wait
-/// times CPUs, and job 39's suspension at the edge of a window.
-fn comparable(name: &str, output: &[u8]) -> Vec<Vec<u8>> {
-    let delimiter = if name.ends_with("delimited") { 0x1f } else { b'|' };
-    let lines = output
-        .split(|&byte| byte == b'\n')
-        .filter(|line| !(name == "sacct-truncated" && line.starts_with(b"39 ")));
-    let without_nonsense = |line: &[u8]| {
-        let mut cells: Vec<&[u8]> = line.split(|&byte| byte == delimiter).collect();
-        if let Some(wait) = cells.iter().position(|cell| cell == b"INVALID") {
-            cells.drain(wait + 1..wait + 3);
-        }
-        cells.join(&delimiter)
-    };
-    lines.map(without_nonsense).collect()
-}
-
-#[test]
-fn sacct_prints_the_captured_bytes() {
-    for release in RELEASES {
-        // Only a dump made with --noconvert has the frequencies that --noconvert prints.
-        let [ledger, unconverted] = ["sacct-by-id.txt", "sacct-all-delimited.txt"].map(|dump| {
-            let ledger = Ledger::new();
-            import(&ledger, release, &[dump, "scontrol-config.txt"]);
-            std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sacct"))
-                .unwrap();
-            ledger
-        });
-        let files = fs::read_dir(fixture(&format!("captures/{release}"))).unwrap();
-        let names: Vec<String> = files
-            .filter_map(|file| {
-                Some(file.ok()?.file_name().to_str()?.strip_suffix(".cmd")?.to_owned())
-            })
-            .collect();
-        assert_eq!(names.len(), 21);
-
-        for name in names {
-            let ledger = if name.ends_with("delimited") { &unconverted } else { &ledger };
-            let expected = fs::read(fixture(&format!("captures/{release}/{name}.txt"))).unwrap();
-            let matches_at = |seconds| {
-                comparable(&name, &replay_command(ledger, release, &name, seconds))
-                    == comparable(&name, &expected)
-            };
-
-            assert!((0..4).any(matches_at), "{release} {name}");
-        }
-    }
 }

@@ -5,6 +5,7 @@
 // A test that cannot go on should stop.
 #![allow(clippy::unwrap_used)]
 
+mod captured_commands;
 mod captures;
 mod cases;
 mod corrections;

@@ -5,7 +5,7 @@ use crate::support::{Ran, assert_has};
 
 #[test]
 fn a_healthy_year_has_sreports_usage_and_no_finding_until_one_is_planted() {
-    let baseline = Baseline::start(20_000);
+    let baseline = Baseline::plain(20_000);
     let ledger = &baseline.ledger;
     let report = "-nP -t seconds -T cpu,mem,billing,gres/gpu,gres/gpu:a100,gres/gpu:h100 cluster UserUtilizationByAccount \
         start=2025-01-01 end=2026-02-01 format=Login,Account,TresName,Used";
@@ -22,6 +22,14 @@ fn a_healthy_year_has_sreports_usage_and_no_finding_until_one_is_planted() {
     assert!(expected.len() > 3000);
     assert_eq!(by_user, expected);
     assert!(ledger.findings().is_empty());
+    for report in ["cluster AccountUtilizationByUser tree", "user TopUsage TopCount=50"] {
+        let words = format!("-t seconds {report} start=2025-01-01 end=2026-02-01");
+        let [theirs, ours] =
+            [baseline.slurm("sreport"), baseline.sledger("sreport")].map(|mut command| {
+                Ran::from(command.args(words.split(' ')).output().unwrap()).succeeded()
+            });
+        assert_eq!(ours, theirs);
+    }
 
     // Four more GPUs, on a node with four, for the middle of a job that already has one there.
     let planted = ledger.sql(

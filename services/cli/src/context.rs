@@ -133,7 +133,7 @@ impl Period {
 /// Checks a cluster's name against the ledger, so that a slip does not read as no usage.
 pub fn known_cluster(store: &Store, name: Option<&str>) -> Result<Option<String>> {
     let Some(name) = name.map(str::to_lowercase) else { return Ok(None) };
-    ensure_among(&store.clusters()?, &name)?;
+    ensure_among(&store.cluster_names()?, &name)?;
     Ok(Some(name))
 }
 

@@ -1,5 +1,6 @@
 //! The `sledger` command.
 
+mod accounts;
 mod commands;
 mod context;
 mod terminal;

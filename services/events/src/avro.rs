@@ -1,14 +1,16 @@
-//! The Avro form of journal entries.
+//! The Avro form of journal entries and events.
 
 use std::collections::HashMap;
+use std::io::Read;
 use std::sync::LazyLock;
 
 use apache_avro::Schema;
+use apache_avro::writer::datum::GenericDatumWriter;
 use serde_json::Value;
 
-use crate::JournalEntry;
 use crate::binary::Avro;
 pub use crate::binary::Malformed;
+use crate::{Content, Event, JournalEntry};
 
 const FILES: [&str; 8] = [
     include_str!("../../../schemas/sledger.JournalEntry.avsc"),
@@ -22,16 +24,19 @@ const FILES: [&str; 8] = [
 ];
 
 /// The schema of a journal entry in one piece, as a container file's header needs it.
-pub static ENTRY_SCHEMA_JSON: LazyLock<String> = LazyLock::new(|| {
+pub static ENTRY_SCHEMA_JSON: LazyLock<String> =
+    LazyLock::new(|| schema_json("sledger.JournalEntry"));
+
+fn schema_json(name: &str) -> String {
     let mut definitions = HashMap::new();
     for file in FILES {
         let schema: Value = serde_json::from_str(file).expect("a schema file is JSON");
         definitions.insert(schema["name"].as_str().unwrap_or_default().to_owned(), schema);
     }
-    let mut root = Value::from("sledger.JournalEntry");
+    let mut root = Value::from(name);
     define_at_first_use(&mut root, &mut definitions);
     root.to_string()
-});
+}
 
 fn define_at_first_use(schema: &mut Value, definitions: &mut HashMap<String, Value>) {
     if let Some(definition) = schema.as_str().and_then(|name| definitions.remove(name)) {
@@ -58,4 +63,64 @@ pub fn encode(entry: &JournalEntry, out: &mut Vec<u8>) {
 /// Reads the entry at the front of `bytes`, and moves `bytes` past it.
 pub fn decode(bytes: &mut &[u8]) -> Result<JournalEntry, Malformed> {
     JournalEntry::decode(bytes)
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("this is not a whole Avro file of sledger.Event or sledger.JournalEntry records: {0}")]
+pub struct NotEvents(String);
+
+/// The events in a container file with any codec, and any schema that resolves to ours.
+pub struct Container<R> {
+    values: apache_avro::Reader<'static, R>,
+    schema: Schema,
+    is_journal: bool,
+}
+
+fn not_events(error: impl ToString) -> NotEvents {
+    const QUOTED_CHARS: usize = 300;
+    NotEvents(error.to_string().chars().take(QUOTED_CHARS).collect())
+}
+
+impl<R: Read> Container<R> {
+    pub fn open(bytes: R) -> Result<Self, NotEvents> {
+        let values = apache_avro::Reader::new(bytes).map_err(not_events)?;
+        let name = values.writer_schema().name().map(ToString::to_string).unwrap_or_default();
+        let is_journal = name == "sledger.JournalEntry";
+        if !is_journal && name != "sledger.Event" {
+            return Err(not_events(format!("it holds {name:?}")));
+        }
+        Ok(Self {
+            values,
+            schema: Schema::parse_str(&schema_json(&name)).map_err(not_events)?,
+            is_journal,
+        })
+    }
+
+    fn read(&self, value: apache_avro::types::Value) -> Result<Option<Event>, NotEvents> {
+        let writer = GenericDatumWriter::builder(&self.schema).build().map_err(not_events)?;
+        let bytes = value
+            .resolve(&self.schema)
+            .and_then(|value| writer.write_value_to_vec(value))
+            .map_err(not_events)?;
+        if !self.is_journal {
+            return Event::decode(&mut &bytes[..]).map(Some).map_err(not_events);
+        }
+        Ok(match decode(&mut &bytes[..]).map_err(not_events)?.content {
+            Content::Event(event) => Some(event),
+            _ => None,
+        })
+    }
+}
+
+impl<R: Read> Iterator for Container<R> {
+    type Item = Result<Event, NotEvents>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        loop {
+            let value = self.values.next()?.map_err(not_events);
+            if let Some(event) = value.and_then(|value| self.read(value)).transpose() {
+                return Some(event);
+            }
+        }
+    }
 }

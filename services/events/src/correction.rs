@@ -82,3 +82,15 @@ records! {
         pub correction: String,
     }
 }
+
+impl Action {
+    /// The times that it sets.
+    pub fn times(&self) -> [Option<UnixSeconds>; 2] {
+        match self {
+            Self::SetJob(set) => [set.ended_at, None],
+            Self::SetNodeGres(set) => [Some(set.valid_from), set.valid_until],
+            Self::Rebill(rebill) => [Some(rebill.valid_from), rebill.valid_until],
+            _ => [None; 2],
+        }
+    }
+}

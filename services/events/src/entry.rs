@@ -22,6 +22,8 @@ records! {
         Rejected(RejectedRow),
         #[serde(rename = "sledger.Repeated")]
         Repeated(Extent),
+        #[serde(rename = "sledger.Progress")]
+        Progress(Progress),
     }
 
     pub struct ImportStarted {
@@ -38,6 +40,11 @@ records! {
         pub new: u64,
         pub already_known: u64,
         pub rejected: u64,
+    }
+
+    pub struct Progress {
+        pub of: String,
+        pub position: i64,
     }
 
     pub struct RejectedRow {

@@ -39,16 +39,18 @@ records! {
         pub usage: MeasuredUsage,
         pub other_fields: BTreeMap<Text, Text>,
         pub doubts: Vec<String>,
+        pub is_exact: bool,
     }
 
     #[derive(Default)]
     pub struct MeasuredUsage {
-        pub user_cpu_ms: Option<i64>,
-        pub system_cpu_ms: Option<i64>,
-        pub total_cpu_ms: Option<i64>,
+        pub user_cpu_us: Option<i64>,
+        pub system_cpu_us: Option<i64>,
+        pub total_cpu_us: Option<i64>,
         pub max_rss_bytes: Option<i64>,
         pub energy_joules: Option<i64>,
         pub tres_usage_in_tot: Option<Text>,
+        pub tres_usage: Option<Text>,
     }
 
     #[derive(Copy, Default)]
@@ -101,10 +103,18 @@ records! {
     }
 }
 
+impl JobEvent {
+    /// Whether it only dates the start or the end of a suspension.
+    pub fn is_only_a_change(&self) -> bool {
+        matches!(self.phase, JobPhase::Suspended | JobPhase::Resumed)
+            && self.execution.state.is_none()
+    }
+}
+
 impl MeasuredUsage {
     /// TotalCPU, or else the sum of its parts.
-    pub fn cpu_ms(&self) -> Option<i64> {
-        self.total_cpu_ms.or_else(|| self.user_cpu_ms?.checked_add(self.system_cpu_ms?))
+    pub fn cpu_us(&self) -> Option<i64> {
+        self.total_cpu_us.or_else(|| self.user_cpu_us?.checked_add(self.system_cpu_us?))
     }
 }
 

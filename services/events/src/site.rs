@@ -1,5 +1,7 @@
 //! Facts about a cluster.
 
+use sledger_slurm::time::UnixSeconds;
+
 use crate::records;
 
 records! {
@@ -18,6 +20,14 @@ records! {
         Setting(SettingFact),
         #[serde(rename = "sledger.TresFact")]
         Tres(TresFact),
+        #[serde(rename = "sledger.AssociationFact")]
+        Association(AssociationFact),
+        #[serde(rename = "sledger.QosFact")]
+        Qos(QosFact),
+        #[serde(rename = "sledger.NodeEventFact")]
+        NodeEvent(NodeEventFact),
+        #[serde(rename = "sledger.ReservationFact")]
+        Reservation(ReservationFact),
     }
 
     pub struct NodeFact {
@@ -50,6 +60,47 @@ records! {
         pub id: u32,
         pub name: String,
     }
+
+    #[derive(Default)]
+    pub struct AssociationFact {
+        pub account: String,
+        pub user: Option<String>,
+        pub partition: Option<String>,
+        pub id: Option<u32>,
+        pub parent: Option<String>,
+        pub shares: Option<String>,
+        pub default_qos: Option<String>,
+    }
+
+    pub struct QosFact {
+        pub name: String,
+        pub id: Option<u32>,
+        pub usage_factor: Option<String>,
+        pub flags: Option<String>,
+    }
+
+    pub struct NodeEventFact {
+        pub node: Option<String>,
+        pub started_at: UnixSeconds,
+        pub ended_at: Option<UnixSeconds>,
+        pub state: Option<String>,
+        pub reason: Option<String>,
+        pub tres: String,
+    }
+
+    #[derive(Default)]
+    pub struct ReservationFact {
+        pub name: String,
+        pub id: Option<u32>,
+        pub started_at: UnixSeconds,
+        pub ended_at: UnixSeconds,
+        pub tres: String,
+        pub nodes: Option<String>,
+        pub flags: Option<String>,
+        pub association_ids: Option<String>,
+        pub users: Option<String>,
+        pub accounts: Option<String>,
+    }
 }
 
 /// The keys of `SettingFact` that the normalizer reads.
@@ -59,4 +110,17 @@ pub mod setting {
     pub const OVER_TIME_LIMIT: &str = "OverTimeLimit";
     pub const PRIORITY_FLAGS: &str = "PriorityFlags";
     pub const SLURM_VERSION: &str = "SlurmVersion";
+    pub const TIME_ZONE: &str = "TimeZone";
+}
+
+impl Subject {
+    pub fn times(&self) -> [Option<UnixSeconds>; 2] {
+        match self {
+            Self::NodeEvent(event) => [Some(event.started_at), event.ended_at],
+            Self::Reservation(reservation) => {
+                [reservation.started_at, reservation.ended_at].map(Some)
+            }
+            _ => [None; 2],
+        }
+    }
 }

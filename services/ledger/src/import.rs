@@ -5,7 +5,7 @@ use std::hash::{Hash, Hasher};
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
 use sledger_events::{
-    Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey, RejectedRow,
+    Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey, Progress, RejectedRow,
 };
 
 use crate::knowledge::{self, Knowledge, event_of};
@@ -56,10 +56,18 @@ impl Import<'_, '_> {
     }
 
     /// Durable on return.
-    pub fn add(&mut self, events: Vec<Event>, rejected: Vec<RejectedRow>) -> Result<()> {
+    pub fn add(
+        &mut self,
+        events: Vec<Event>,
+        rejected: Vec<RejectedRow>,
+        progress: Option<Progress>,
+    ) -> Result<()> {
         let (is_new, repeats) = self.sift(&events)?;
         for (event, &is_new) in events.iter().zip(&is_new) {
-            *match event.body {
+            // A suspension's start or end is an event, and no record of a job.
+            let mut changes = 0;
+            *match &event.body {
+                Body::Job(job) if job.is_only_a_change() => &mut changes,
                 Body::Job(_) => &mut self.counts.jobs,
                 Body::Step(_) => &mut self.counts.steps,
                 Body::Fact(_) | Body::Correction(_) => &mut self.counts.facts,
@@ -75,7 +83,8 @@ impl Import<'_, '_> {
         let rest = rejected
             .into_iter()
             .map(Content::Rejected)
-            .chain(repeats.into_iter().map(Content::Repeated));
+            .chain(repeats.into_iter().map(Content::Repeated))
+            .chain(progress.map(Content::Progress));
         self.writer.append(Some(self.number), new.chain(rest))
     }
 

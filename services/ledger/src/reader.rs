@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use sledger_events::{Event, JobKey};
+use sledger_events::{Action, Body, Event, JobKey};
 use sledger_journal::{Manifest, Position, Reader};
 use sledger_normalizer::{Corrections, Job, normalize};
 use sledger_slurm::time::UnixSeconds;
@@ -66,6 +66,11 @@ impl Ledger {
         &self.store
     }
 
+    /// For a process that is about to end: closing the store would take a tenth of its time.
+    pub fn leave_open(self) {
+        std::mem::forget(self.store);
+    }
+
     pub fn journal_bytes(&self) -> u64 {
         self.manifest.total_bytes()
     }
@@ -82,6 +87,22 @@ impl Ledger {
 
     pub fn corrections(&self) -> Result<Corrections> {
         Ok(self.knowledge()?.1.corrections)
+    }
+
+    /// Every event that stands, a batch at a time, to be merged into another ledger. Retractions
+    /// have done their work, and would name that ledger's imports.
+    pub fn into_events(self) -> Result<impl FnMut() -> Result<Option<Vec<Event>>> + Send> {
+        let ((journal, knowledge), mut position) = (self.knowledge()?, 0);
+        let is_retraction = |event: &Event| matches!(&event.body, Body::Correction(correction) if matches!(correction.action, Action::Retract(_)));
+        Ok(move || {
+            if position >= journal.end() {
+                return Ok(None);
+            }
+            let entries = journal.read_on(&mut position)?.into_iter().flatten();
+            let standing = entries.filter(|(extent, entry)| knowledge.counts(*extent, entry));
+            let events = standing.filter_map(|(_, entry)| event_of(&entry).cloned());
+            Ok(Some(events.filter(|event| !is_retraction(event)).collect()))
+        })
     }
 
     /// The events of the jobs that have `keys`, those of retracted imports too.

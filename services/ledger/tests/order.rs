@@ -49,7 +49,7 @@ fn deliver(writer: &mut Writer<'_>, batch: &[Event]) -> u32 {
         .import(ImportStarted { file: "-".into(), format: "test".into(), timezone: "UTC".into() })
         .unwrap();
     let number = import.number();
-    import.add(others, Vec::new()).unwrap();
+    import.add(others, Vec::new(), None).unwrap();
     import.finish().unwrap();
     if !corrections.is_empty() {
         writer.correct(corrections, false).unwrap();

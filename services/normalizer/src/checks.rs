@@ -23,15 +23,17 @@ pub fn cpu_time(
     // Room for hardware threads that Slurm does not count, and for work after the recorded end.
     const FACTOR: i128 = 8;
     const GRACE_S: i64 = 600;
-    let total_ms = execution.usage.cpu_ms();
-    let used_ms = total_ms.max(execution.usage.user_cpu_ms).max(execution.usage.system_cpu_ms)?;
+    let total_us = execution.usage.cpu_us();
+    let used_us = total_us.max(execution.usage.user_cpu_us).max(execution.usage.system_cpu_us)?;
     let (Some(cpus @ 1..), Some(elapsed_s)) = (allocation.get(CPU), timing.elapsed_s) else {
-        return total_ms;
+        return total_us;
     };
-    if i128::from(used_ms) <= FACTOR * i128::from(cpus) * i128::from(elapsed_s + GRACE_S) * 1000 {
-        return total_ms;
+    if i128::from(used_us)
+        <= FACTOR * i128::from(cpus) * i128::from(elapsed_s + GRACE_S) * 1_000_000
+    {
+        return total_us;
     }
-    let (used, elapsed) = (format_seconds(used_ms / 1000), format_seconds(elapsed_s));
+    let (used, elapsed) = (format_seconds(used_us / 1_000_000), format_seconds(elapsed_s));
     let message = format!(
         "It is recorded as using {used} of CPU time on {cpus} CPUs in {elapsed}. Either the counter is wrong, or it ran outside its allocation."
     );

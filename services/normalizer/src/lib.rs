@@ -25,7 +25,7 @@ pub use array::still_pending;
 pub use finding::{Finding, Kind};
 pub use overallocation::{Holding, Overallocation, overallocations};
 pub use run::Run;
-pub use site::{Acknowledgement, Corrections, Issued, Reach, Site, Sites};
+pub use site::{Acknowledgement, Corrections, Dated, Issued, Reach, Reservation, Site, Sites};
 use sledger_events::Event;
 pub use step::Step;
 pub use timing::Timing;

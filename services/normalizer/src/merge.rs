@@ -56,7 +56,7 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
         let execution = seen.record.execution();
         let tres = execution.alloc_tres.as_deref().unwrap_or_default();
         // A file that was cut short may end in this list.
-        let imprecision = (may_be_rounded(tres), Reverse(tres.len()));
+        let imprecision = (!execution.is_exact, may_be_rounded(tres), Reverse(tres.len()));
         (
             seen.record.progress(),
             seen.source,
@@ -181,9 +181,9 @@ fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs:
 
 /// `sacct -X` prints zero for what it did not fetch, so the larger measurement is the true one.
 fn fill_usage(into: &mut MeasuredUsage, from: &MeasuredUsage) {
-    into.user_cpu_ms = into.user_cpu_ms.max(from.user_cpu_ms);
-    into.system_cpu_ms = into.system_cpu_ms.max(from.system_cpu_ms);
-    into.total_cpu_ms = into.total_cpu_ms.max(from.total_cpu_ms);
+    into.user_cpu_us = into.user_cpu_us.max(from.user_cpu_us);
+    into.system_cpu_us = into.system_cpu_us.max(from.system_cpu_us);
+    into.total_cpu_us = into.total_cpu_us.max(from.total_cpu_us);
     into.energy_joules = into.energy_joules.max(from.energy_joules);
-    fill!(into, from, max_rss_bytes, tres_usage_in_tot);
+    fill!(into, from, max_rss_bytes, tres_usage_in_tot, tres_usage);
 }

@@ -3,11 +3,12 @@
 use std::borrow::Cow;
 
 use sledger_events::{Action, JobEvent};
-use sledger_slurm::hostlist;
+use sledger_slurm::field::Field;
 use sledger_slurm::state::{COMPLETED, RESIZING};
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::tres::{CPU, GPU, NODE};
+use sledger_slurm::tres::{self, CPU, GPU, NODE};
 use sledger_slurm::units::MemoryRequest;
+use sledger_slurm::{digits, hostlist};
 
 use crate::gpus::{self, NodeDetail, Pool};
 use crate::merge::{self, Record};
@@ -32,7 +33,7 @@ pub struct Run<'a> {
     pub is_charged: bool,
     pub is_runaway: bool,
     /// `None` if unknown or impossible.
-    pub total_cpu_ms: Option<i64>,
+    pub total_cpu_us: Option<i64>,
     /// The largest of its steps' estimates.
     pub peak_memory_bytes: Option<i64>,
     /// The corrections that name it, oldest first.
@@ -57,6 +58,19 @@ impl<'a> Run<'a> {
     /// The moment whose site facts it is judged by.
     pub fn at(&self) -> Option<UnixSeconds> {
         self.timing.started_at.or(self.record.job.submitted_at).or(self.timing.ended_at)
+    }
+
+    /// The CPUs that it asked for or, failing that, had.
+    pub fn requested_cpus(&self) -> Option<u64> {
+        let execution = &self.record.execution;
+        let request = self.record.req_tres.as_deref().unwrap_or_default();
+        (execution.other_fields.get(Field::ReqCpus.name()).and_then(|count| digits(count)))
+            .or_else(|| tres::count(request, CPU).or_else(|| tres::count(request, "1")))
+            .or_else(|| self.allocation.get(CPU).or(execution.cpus.map(u64::from)))
+    }
+
+    pub fn is_refunded(&self) -> bool {
+        self.corrections.iter().any(|issued| matches!(issued.correction.action, Action::Refund(_)))
     }
 
     /// The memory that it asked for, in all.
@@ -91,7 +105,7 @@ impl<'a> Run<'a> {
             awaits_dated_inventory: false,
             is_charged: !draft.ambiguous,
             is_runaway: false,
-            total_cpu_ms: None,
+            total_cpu_us: None,
             peak_memory_bytes: None,
             notes: Vec::new(),
             corrected_account: None,
@@ -108,7 +122,7 @@ impl<'a> Run<'a> {
             run.resolve_no_consume(site, findings);
             run.resolve_gpus(site, findings);
         }
-        run.total_cpu_ms = checks::cpu_time(
+        run.total_cpu_us = checks::cpu_time(
             &run.record.execution,
             &run.recorded_timing,
             &run.allocation,

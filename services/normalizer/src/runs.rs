@@ -160,14 +160,24 @@ impl<'a> Marks<'a> {
     /// How well the event that has these marks fits `run`.
     fn fit(&self, run: &Self) -> Option<Fit> {
         let both_ended = self.has_ended && run.has_ended;
-        let outlives_resize = run.was_resized()
-            && run.ended_at.zip(self.seen_at).is_some_and(|(end, seen)| seen > end);
+        let outlives = |resized: &Self, other: &Self| {
+            resized.was_resized()
+                && resized.ended_at.zip(other.seen_at).is_some_and(|(end, seen)| seen > end)
+        };
+        let outlives_resize = outlives(run, self) || outlives(self, run);
         // Parts of an array that are cancelled at different times each get a record.
         let is_other_part = both_ended
             && self.ids.array_job_id.and(run.ids.array_job_id).is_some()
             && self.ids.array_tasks != run.ids.array_tasks;
         if names_differ(&self.ids, &run.ids) || is_other_part || outlives_resize {
             return None;
+        }
+        if self.was_resized()
+            && run.was_resized()
+            && self.ended_at.is_some()
+            && self.ended_at == run.ended_at
+        {
+            return Some(Fit::Certain);
         }
         let same_db_index = self.ids.db_index.is_some() && self.ids.db_index == run.ids.db_index;
         if let (Some(own), Some(theirs)) = (self.ids.submitted_at, run.ids.submitted_at) {

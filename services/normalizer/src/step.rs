@@ -8,6 +8,7 @@ use sledger_slurm::state::RESIZING;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::{GPU, MEM, NODE};
 use sledger_slurm::units::{self, Unit};
+use sledger_slurm::usage::{Direction, Statistic};
 
 use crate::gpus::{self, NodeDetail, Pool, Verdict};
 use crate::merge::{self, Progress, Record};
@@ -26,7 +27,7 @@ pub struct Step<'a> {
     /// `None` if unknown, which is not zero.
     pub gpus: Option<u64>,
     /// `None` if unknown or impossible.
-    pub total_cpu_ms: Option<i64>,
+    pub total_cpu_us: Option<i64>,
     /// Over all its tasks.
     pub peak_memory_bytes: Option<i64>,
     /// Its run's state, if that ended and the step's own end was never reported.
@@ -68,7 +69,7 @@ impl<'a> Step<'a> {
         let allocation = Allocation::read(execution, false, site, at, findings);
         // A job's CPU time is the sum of its steps', and one finding for the job is enough.
         let cpu_findings = if run.is_some_and(|run| {
-            run.total_cpu_ms.is_none() && run.record.execution.usage.cpu_ms().is_some()
+            run.total_cpu_us.is_none() && run.record.execution.usage.cpu_us().is_some()
         }) {
             &mut Vec::new()
         } else {
@@ -76,7 +77,7 @@ impl<'a> Step<'a> {
         };
         let mut step = Self {
             run: draft.run,
-            total_cpu_ms: checks::cpu_time(execution, &timing, &allocation, cpu_findings),
+            total_cpu_us: checks::cpu_time(execution, &timing, &allocation, cpu_findings),
             peak_memory_bytes: peak_memory_bytes(&record),
             record,
             timing,
@@ -211,6 +212,8 @@ fn peak_memory_bytes(step: &StepEvent) -> Option<i64> {
             .find_map(|entry| entry.strip_prefix("mem=").or(entry.strip_prefix("2=")))?;
         units::parse(bytes, Unit::One)?.try_into().ok()
     });
+    let total = |lists| sledger_slurm::usage::get(lists, Direction::In, Statistic::Total, MEM);
+    let measured = usage.tres_usage.as_deref().and_then(total).map(u64::cast_signed).or(measured);
     let tasks = step.tasks.or((step.step == "batch").then_some(1));
     measured.or_else(|| usage.max_rss_bytes?.checked_mul(tasks?.into()))
 }

@@ -1,10 +1,14 @@
-//! Answers rendered for people and scripts: sacct, tables, findings and explanations.
+//! Answers rendered for people and scripts: sacct, sreport, tables, findings and explanations.
+
+// `json!` takes a level for each member of a job.
+#![recursion_limit = "512"]
 
 pub mod corrections;
 pub mod explain;
 pub mod findings;
 pub mod grid;
 pub mod sacct;
+pub mod sreport;
 pub mod table;
 
 use std::borrow::Cow;

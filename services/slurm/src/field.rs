@@ -173,6 +173,14 @@ fields! {
     WorkDir "WorkDir" 20 Text,
     AllocGres "AllocGRES" 12 List,
     ReqGres "ReqGRES" 12 List,
+
+    // slurmdbd has these, and sacct shows them only in JSON.
+    ArrayMaxTasks "ArrayMaxTasks" 13 Number,
+    DerivedWaitStatus "DerivedWaitStatus" 17 Number,
+    KilledBy "KilledBy" 9 Word,
+    ReqMemPerCpu "ReqMemPerCPU" 12 Number,
+    ReqMemPerNode "ReqMemPerNode" 13 Number,
+    WaitStatus "WaitStatus" 10 Number,
 }
 
 /// The names that three columns had before 23.02.
@@ -193,6 +201,8 @@ impl Field {
         use Field::*;
         let since = match self {
             AllocGres | ReqGres => return release < Release(20, 11),
+            ArrayMaxTasks | DerivedWaitStatus | KilledBy | ReqMemPerCpu | ReqMemPerNode
+            | WaitStatus => return false,
             Container | SubmitLine => Release(21, 8),
             Extra | FailedNode | Licenses | Planned | PlannedCpu | PlannedCpuRaw => Release(23, 2),
             StdErr | StdIn | StdOut => Release(24, 5),

@@ -57,6 +57,11 @@ fn job_number(text: &str) -> Option<u32> {
     digits(text).filter(|&number| number != 0)
 }
 
+/// What sacct prints as the CPU frequency that a job or step asked for, if it asked for none.
+pub fn usual_frequency_request(step: Option<&str>) -> &'static str {
+    if matches!(step, Some("batch" | "extern" | "interactive")) { "0" } else { "Unknown" }
+}
+
 /// A step's place in sacct's listing, or `None` if `step` is not a step's id.
 ///
 /// A step that spans components of its own, such as `0+1`, sorts by both numbers.

@@ -4,16 +4,21 @@
 
 pub mod billing;
 pub mod duration;
+pub mod exit;
 pub mod field;
+pub mod flags;
 pub mod gres;
 pub mod hostlist;
 pub mod job_id;
 pub mod release;
+pub mod sacctmgr;
+pub mod sluid;
 pub mod state;
 pub mod task_set;
 pub mod time;
 pub mod tres;
 pub mod units;
+pub mod usage;
 
 /// Slurm's 32-bit marker for "no limit".
 pub const INFINITE: u32 = u32::MAX;
@@ -44,6 +49,19 @@ impl NotationError {
 /// Parses decimal digits alone, where `str::parse` would also take a sign.
 pub fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.starts_with(|c: char| c.is_ascii_digit()).then(|| text.parse().ok())?
+}
+
+/// Whether `word` is a keyword of Slurm's commands, or at least `least` letters of it.
+pub fn keyword(word: &str, whole: &str, least: usize) -> bool {
+    word.len() >= least.min(whole.len())
+        && whole.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))
+}
+
+/// What follows `-- name: NAME` in a file of several SQL statements.
+pub fn section(file: &'static str, name: &str) -> &'static str {
+    let mut sections =
+        file.split("-- name: ").skip(1).filter_map(|section| section.split_once('\n'));
+    sections.find(|(title, _)| *title == name).expect("the statement is in its file").1
 }
 
 /// The number that `bytes` begins with, if it has at most 18 digits, and what follows it.

@@ -65,6 +65,13 @@ impl State {
         STATES.iter().find(is_named).copied()
     }
 
+    /// The one state that a text which was cut short can have been.
+    pub fn beginning_with(text: &str) -> Option<Self> {
+        let start = text.split(' ').next().unwrap_or(text);
+        let mut candidates = STATES.iter().filter(|state| crate::keyword(start, state.name, 1));
+        candidates.next().filter(|_| candidates.next().is_none()).copied()
+    }
+
     /// Reads sacct's State column, which may name who cancelled: `CANCELLED by 1000`.
     pub fn parse(text: &str) -> Result<(Self, Option<u32>), NotationError> {
         let read = || match text.split_once(' ') {

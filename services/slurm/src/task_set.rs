@@ -63,6 +63,20 @@ impl TaskSet {
     }
 }
 
+/// slurmdbd keeps the tasks as a mask such as `0x2A8`, and some of its outputs leave them so.
+pub fn from_text_or_mask(text: &str) -> Result<String, NotationError> {
+    let Some(mask) = text.strip_prefix("0x") else { return Ok(text.to_owned()) };
+    let read = || {
+        let mut tasks = Vec::new();
+        for (digit, first) in mask.chars().rev().zip((0..).step_by(4)) {
+            let bits = digit.to_digit(16).filter(|_| first <= MAX_TASK_ID)?;
+            tasks.extend((0..4).filter(|bit| bits >> bit & 1 == 1).map(|bit| first + bit));
+        }
+        Some(TaskSet { tasks, throttle: None }.to_string())
+    };
+    read().ok_or_else(|| NotationError::new(text, "a mask of at most four million tasks"))
+}
+
 impl FromStr for TaskSet {
     type Err = NotationError;
 

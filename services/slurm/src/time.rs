@@ -25,10 +25,19 @@ pub enum Stamp {
 
 impl Stamp {
     pub fn parse(text: &str) -> Result<Self, NotationError> {
-        Self::read(text).ok_or_else(|| {
+        Self::parse_as(text, None)
+    }
+
+    /// Also takes a time in a strftime format, which comes first.
+    pub fn parse_as(text: &str, format: Option<&str>) -> Result<Self, NotationError> {
+        let formatted = format.and_then(|format| match Timestamp::strptime(format, text) {
+            Ok(at) => Self::read(&at.to_string()),
+            Err(_) => Self::read(&DateTime::strptime(format, text).ok()?.to_string()),
+        });
+        formatted.or_else(|| Self::read(text)).ok_or_else(|| {
             NotationError::new(
                 text,
-                "a time with the year first and with seconds, such as 2025-03-01T14:30:00",
+                "a time with the year first and with seconds, such as 2025-03-01T14:30:00. --time-format takes any other spelling",
             )
         })
     }

@@ -1,9 +1,11 @@
 //! Lists of trackable resources: `cpu=4,mem=8G,gres/gpu:a100=2`, or by id, `1=4,2=8192,1002=2`.
 
+use std::cmp::Ordering;
+
 use itertools::Itertools;
 
 use crate::units::{self, Scaling, Unit};
-use crate::{INFINITE64, NotationError, split_at_byte};
+use crate::{INFINITE64, NO_CONSUME64, NotationError, split_at_byte};
 
 pub const CPU: &str = "cpu";
 pub const MEM: &str = "mem";
@@ -12,10 +14,15 @@ pub const NODE: &str = "node";
 pub const BILLING: &str = "billing";
 pub const GPU: &str = "gres/gpu";
 
-/// The name of an id that is the same in every database. Ids from 1001 on are the site's own.
+/// Those whose ids, from 1 up, are the same in every database. Ids from 1001 on are the site's own.
+const BUILTIN: [&str; 8] = [CPU, MEM, ENERGY, NODE, BILLING, "fs/disk", "vmem", "pages"];
+
 pub fn builtin_name(id: u32) -> Option<&'static str> {
-    const NAMES: [&str; 8] = [CPU, MEM, ENERGY, NODE, BILLING, "fs/disk", "vmem", "pages"];
-    NAMES.get((id as usize).checked_sub(1)?).copied()
+    BUILTIN.get((id as usize).checked_sub(1)?).copied()
+}
+
+pub fn builtin_id(name: &str) -> Option<u32> {
+    (1..).zip(BUILTIN).find(|(_, other)| *other == name).map(|(id, _)| id)
 }
 
 /// Whether a lower-case name is that of a TRES which a job can be allocated.
@@ -48,6 +55,10 @@ pub fn parse(text: &str) -> impl Iterator<Item = Result<(&str, u64), NotationErr
     })
 }
 
+pub fn count(list: &str, name: &str) -> Option<u64> {
+    parse(list).flatten().find(|(other, _)| *other == name).map(|(_, count)| count)
+}
+
 fn read_entry(entry: &str) -> Option<(&str, u64)> {
     let equals = entry.bytes().rposition(|byte| byte == b'=').filter(|&at| at > 0)?;
     let (name, count) = (&entry[..equals], &entry[equals + 1..]);
@@ -55,16 +66,26 @@ fn read_entry(entry: &str) -> Option<(&str, u64)> {
     Some((name, count))
 }
 
-/// Prints a list as sacct does: in the order of its entries' bytes, so types precede their total.
+/// sacct's order is that of the entries' bytes, so types precede their total.
+pub fn printing_order(a: &str, b: &str) -> Ordering {
+    a.bytes().chain(*b"=").cmp(b.bytes().chain(*b"="))
+}
+
+/// Prints a list as sacct does.
 pub fn format<'a>(entries: impl IntoIterator<Item = (&'a str, u64)>, scaling: Scaling) -> String {
+    format_in_order(entries.into_iter().sorted_by(|a, b| printing_order(a.0, b.0)), scaling)
+}
+
+pub fn format_in_order<'a>(
+    entries: impl IntoIterator<Item = (&'a str, u64)>,
+    scaling: Scaling,
+) -> String {
     let mut out = String::new();
-    for (name, count) in
-        entries.into_iter().sorted_by(|a, b| a.0.bytes().chain(*b"=").cmp(b.0.bytes().chain(*b"=")))
-    {
+    for (name, count) in entries {
         out.extend([if out.is_empty() { "" } else { "," }, name, "="]);
         match base_unit(name) {
             _ if count == INFINITE64 => out.push_str("NONE"),
-            Unit::One => units::write(&mut out, count, Unit::One, Scaling::Off),
+            unit if unit == Unit::One || count >= NO_CONSUME64 => out.push_str(&count.to_string()),
             unit => units::write(&mut out, count, unit, scaling),
         }
     }

@@ -7,6 +7,8 @@ use itertools::Itertools;
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use sledger_slurm::time::{Stamp, UnixSeconds};
 
+use crate::Options;
+
 /// Submit, Eligible, Start and End.
 pub type Times<T> = [T; 4];
 
@@ -44,6 +46,24 @@ pub fn resolve(
             .into()
     });
     Ok(Resolved { times: best[0], doubt })
+}
+
+/// The start and end of something that has no other times.
+pub fn period(
+    start: &str,
+    end: &str,
+    options: &Options,
+) -> Result<(UnixSeconds, Option<UnixSeconds>), String> {
+    let stamp = |text| {
+        Stamp::parse_as(text, options.time_format.as_deref()).map_err(|error| error.to_string())
+    };
+    match resolve([Stamp::Unset, Stamp::Unset, stamp(start)?, stamp(end)?], None, &options.zone)?
+        .times
+    {
+        [.., None, _] => Err("it has no start".into()),
+        [.., Some(start), Some(end)] if end < start => Err("it ends before it starts".into()),
+        [.., Some(start), end] => Ok((start, end)),
+    }
 }
 
 fn readings(stamp: Stamp, zone: &TimeZone) -> Result<Option<(UnixSeconds, UnixSeconds)>, String> {

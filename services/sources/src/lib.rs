@@ -3,19 +3,26 @@
 //! A file is recognised by its content. A record that cannot be read is handed on as a rejected
 //! row, with its line and the reason, and the rest of the file still loads.
 
+mod avro;
 mod clock;
+mod jobcomp;
+mod json;
+mod record;
 mod sacct;
+mod sacctmgr;
 mod scontrol;
-mod site;
+pub mod site;
 mod text;
 
-use std::io::{self, Read};
+use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use deko::read::AnyDecoder;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
-pub use site::release_fact;
-use sledger_events::{Event, RejectedRow};
+pub use record::Record;
+pub use site::{Facts, stated_setting};
+use sledger_events::{Event, Progress, RejectedRow};
 use sledger_slurm::time::UnixSeconds;
 use text::Text;
 
@@ -27,6 +34,8 @@ pub struct Options {
     /// The columns of a dump that has no header.
     pub fields: Vec<String>,
     pub delimiter: Option<String>,
+    /// How times are spelled, in strftime's notation, if not as Slurm spells them.
+    pub time_format: Option<String>,
     /// The moment from which site facts hold.
     pub valid_from: UnixSeconds,
 }
@@ -38,10 +47,14 @@ pub struct Batch {
     pub rejected: Vec<RejectedRow>,
     /// The dump's last line has no line break, which sacct always prints.
     pub may_be_cut_short: bool,
+    /// The column of each value that sacct cut to its width.
+    pub cut_columns: Vec<String>,
+    /// Where to go on from, if the import is interrupted after this batch.
+    pub progress: Option<Progress>,
 }
 
 impl Batch {
-    fn reject(&mut self, line: u64, text: &str, reason: impl ToString) {
+    pub fn reject(&mut self, line: u64, text: &str, reason: impl ToString) {
         self.rejected.push(RejectedRow { line, text: text.to_owned(), reason: reason.to_string() });
     }
 }
@@ -50,22 +63,37 @@ impl Batch {
 pub enum SourceError {
     #[error(transparent)]
     Io(#[from] io::Error),
+    #[error(transparent)]
+    Avro(#[from] sledger_events::avro::NotEvents),
+    /// From a source that is not a file.
+    #[error(transparent)]
+    Other(Box<dyn std::error::Error + Send + Sync>),
     #[error(
-        "this is not a file that sledger reads. It reads `sacct -P` and `-p` text (give --fields if \
-         there is no header), slurm.conf, gres.conf, `scontrol show job|node|partition|config`, \
-         `sinfo -o %n,%G` and `sacctmgr show tres`"
+        "this is not a file that sledger reads. It reads sacct's text (give --fields if there is no \
+         header) and JSON, job completion logs, Avro events, slurm.conf, gres.conf, `sinfo -o %n,%G`, \
+         `scontrol show job|node|partition|reservation|config`, \
+         `sacctmgr show assoc|qos|event|reservation|tres` and `sacctmgr dump`"
     )]
     Unrecognised,
-    #[error("this is not text. If it is compressed, pipe it in: `zcat FILE | sledger import -`")]
-    Binary,
     #[error(
-        "this is sacct's fixed-width output, which cuts values short. Dump it again with `sacct -P`"
+        "this is not text, Avro, gzip or zstd. Save a spreadsheet as CSV, unpack an archive, and load \
+         slurmdbd's archive files into a scratch slurmdbd"
+    )]
+    Binary,
+    #[error("its lines end in a bare carriage return. Pipe it through `tr '\\r' '\\n'`")]
+    CarriageReturns,
+    #[error(
+        "this is sacct's fixed-width output, without the dashes below its header that give the widths"
     )]
     FixedWidth,
+    #[error("this is a dump of a database. Load it into MariaDB, and import that as mysql://...")]
+    SqlDump,
     #[error(
         "there is no JobID or JobIDRaw column, so the rows name no job. Dump it again with one"
     )]
     NoJobId,
+    #[error("there is no {column} column. List it again with `{command}`")]
+    MissingColumn { column: &'static str, command: &'static str },
     #[error("--fields names {0:?}, which is not a column of sacct. `sacct -e` lists them")]
     UnknownField(String),
     #[error(
@@ -74,17 +102,19 @@ pub enum SourceError {
     NothingFits { rows: usize, line: u64, reason: String },
     #[error("line {line} is longer than {} MiB, which no record is", text::MAX_LINE_BYTES >> 20)]
     LineTooLong { line: u64 },
+    #[error("line {line}: the JSON is broken: {reason}")]
+    BrokenJson { line: u64, reason: String },
     #[error("{0} is larger than {limit} MiB, which none is", limit = text::MAX_WHOLE_BYTES >> 20)]
     TooLarge(&'static str),
 }
 
 pub type Result<T> = std::result::Result<T, SourceError>;
 
-/// A file that has been recognised, and yields its records in batches.
+/// A source that has been recognised, and yields its records in batches.
 pub struct Input {
     kind: &'static str,
     first: Option<Batch>,
-    rest: Option<sacct::Reader>,
+    rest: Box<dyn FnMut() -> Result<Option<Batch>> + Send>,
 }
 
 impl Input {
@@ -94,17 +124,44 @@ impl Input {
         path: &Path,
         options: &Options,
     ) -> Result<Self> {
-        let mut text = Text::new(bytes);
+        let (start, bytes) = text::peek(AnyDecoder::new(bytes))?;
+        if start.starts_with(avro::MAGIC) {
+            return Self::stream("Avro", avro::batches(bytes)?);
+        }
+        let (start, bytes) = text::peek(text::decoded(bytes))?;
+        if start.contains(&0) {
+            Err(SourceError::Binary)
+        } else if json::recognises(&start) {
+            let mut reader =
+                json::Reader::new(BufReader::with_capacity(1 << 16, bytes), options.clone());
+            Self::stream("JSON", move || reader.next_batch())
+        } else {
+            Self::open_text(Text::new(bytes), path, options)
+        }
+    }
+
+    fn open_text(mut text: Text, path: &Path, options: &Options) -> Result<Self> {
         let head = text.peek()?;
-        let whole = |kind, first| Ok(Self { kind, first: Some(first), rest: None });
+        let whole =
+            |kind, first| Ok(Self { kind, first: Some(first), rest: Box::new(|| Ok(None)) });
         if head.trim().is_empty() {
             whole("empty", Batch::default())
-        } else if head.bytes().take(512).any(|byte| byte == 0) {
-            Err(SourceError::Binary)
+        } else if !head.contains('\n') && head.trim().contains('\r') {
+            Err(SourceError::CarriageReturns)
+        } else if let Some(layout) = sacct::fixed::Layout::find(head, options) {
+            let mut reader = sacct::fixed::Reader::new(text, layout, options);
+            Self::stream("sacct", move || reader.next_batch())
         } else if let Some(layout) = sacct::Layout::from_any_header(head, options) {
-            Self::dump(sacct::Reader::new(text, layout, options.clone()))
+            Self::dump(text, layout, options)
+        } else if jobcomp::recognises(head) {
+            let options = options.clone();
+            Self::stream("jobcomp", move || jobcomp::next_batch(&mut text, &options))
         } else if scontrol::recognises(head) {
             whole("scontrol", scontrol::read(&text.whole("scontrol's output")?, options))
+        } else if let Some(kind) = sacctmgr::Kind::of(head) {
+            whole(kind.name(), sacctmgr::read(&text.whole("a listing")?, options)?)
+        } else if sacctmgr::dump::recognises(head) {
+            whole("sacctmgr dump", sacctmgr::dump::read(&text.whole("a cluster's dump")?, options))
         } else if site::tables::recognises_tres(head) {
             whole(
                 "sacctmgr show tres",
@@ -117,14 +174,23 @@ impl Input {
             whole("configuration", site::conf::read(&text.whole("a configuration")?, &dir, options))
         } else {
             let layout = sacct::Layout::from_fields(head, options)?;
-            Self::dump(sacct::Reader::new(text, layout, options.clone()))
+            Self::dump(text, layout, options)
         }
     }
 
-    fn dump(mut reader: sacct::Reader) -> Result<Self> {
+    fn dump(text: Text, layout: sacct::Layout, options: &Options) -> Result<Self> {
+        let mut reader = sacct::Reader::new(text, layout, options.clone());
+        Self::stream("sacct", move || reader.next_batch())
+    }
+
+    /// A source of any kind, of which the first batch is read now.
+    pub fn stream(
+        kind: &'static str,
+        mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static,
+    ) -> Result<Self> {
         // A few bad rows are rejected one by one. This many, and no good one, is a wrong option.
         const HOPELESS_ROWS: usize = 20;
-        let first = reader.next_batch()?;
+        let first = next()?;
         if let Some(Batch { events, rejected, .. }) = &first
             && events.is_empty()
             && rejected.len() >= HOPELESS_ROWS
@@ -132,7 +198,7 @@ impl Input {
             let RejectedRow { line, reason, .. } = rejected[0].clone();
             return Err(SourceError::NothingFits { rows: rejected.len(), line, reason });
         }
-        Ok(Self { kind: "sacct", first, rest: Some(reader) })
+        Ok(Self { kind, first, rest: Box::new(next) })
     }
 
     pub fn kind(&self) -> &'static str {
@@ -160,6 +226,6 @@ impl Iterator for Input {
     type Item = Result<Batch>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        self.first.take().map(Ok).or_else(|| self.rest.as_mut()?.next_batch().transpose())
+        self.first.take().map(Ok).or_else(|| (self.rest)().transpose())
     }
 }

@@ -1,6 +1,6 @@
-//! `scontrol show job`, `node`, `partition` and `config`, alone or one after another.
+//! `scontrol show job`, `node`, `partition`, `reservation` and `config`, alone or one after another.
 
-use sledger_events::{Event, NodeGres, PartitionFact, Source, Subject};
+use sledger_events::{Event, NodeGres, PartitionFact, ReservationFact, Source, Subject};
 use sledger_slurm::field::Field;
 use sledger_slurm::state::{Stage, State};
 use sledger_slurm::{digits, gres, hostlist};
@@ -8,21 +8,22 @@ use sledger_slurm::{digits, gres, hostlist};
 use crate::sacct::row::Row;
 use crate::site::{self, Facts};
 use crate::text::opening_lines;
-use crate::{Batch, Options};
+use crate::{Batch, Options, clock};
 
-const RECORD_KEYS: [&str; 3] = ["JobId=", "NodeName=", "PartitionName="];
+const RECORD_KEYS: [&str; 4] = ["JobId=", "NodeName=", "PartitionName=", "ReservationName="];
 
 pub fn recognises(head: &str) -> bool {
     // slurm.conf has NodeName and PartitionName lines too, but never these keys.
     const MARKS: [&str; 5] =
         [" JobState=", " CPUAlloc=", " TotalCPUs=", "Configuration data as of", "\nSLURM_VERSION "];
-    opening_lines(head)
-        .any(|line| !line.starts_with('#') && MARKS.iter().any(|mark| line.contains(mark)))
-        || head.contains(MARKS[4])
+    opening_lines(head).any(|line| {
+        line.starts_with(RECORD_KEYS[3])
+            || (!line.starts_with('#') && MARKS.iter().any(|mark| line.contains(mark)))
+    }) || head.contains(MARKS[4])
 }
 
 pub fn read(text: &str, options: &Options) -> Batch {
-    let mut facts = Facts::new(Source::Scontrol, options);
+    let mut facts = Facts::new(Source::Scontrol, options.valid_from);
     let mut records: Vec<(u64, String)> = Vec::new();
     let mut in_record = false;
     for (number, line) in (1..).zip(text.lines()) {
@@ -40,6 +41,8 @@ pub fn read(text: &str, options: &Options) -> Batch {
     for (number, record) in &records {
         let outcome = if record.starts_with("JobId=") {
             read_job(record, options).map(|event| facts.batch.events.push(event))
+        } else if record.starts_with("ReservationName=") {
+            read_reservation(record, options).map(|subject| facts.push(subject))
         } else {
             read_node_or_partition(record).map(|subject| facts.push(subject))
         };
@@ -54,8 +57,29 @@ fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
     text.split_whitespace().filter_map(|word| word.split_once('='))
 }
 
+fn value<'a>(record: &'a str, key: &str) -> Option<&'a str> {
+    pairs(record).find(|pair| pair.0 == key).map(|pair| site::unless_null(pair.1))
+}
+
+fn read_reservation(record: &str, options: &Options) -> Result<Subject, String> {
+    let get = |key| value(record, key).unwrap_or_default();
+    let (started_at, ended_at) = clock::period(get("StartTime"), get("EndTime"), options)?;
+    let text = |key| value(record, key).map(str::to_owned);
+    site::reservation(ReservationFact {
+        name: get("ReservationName").to_owned(),
+        started_at,
+        ended_at: ended_at.ok_or("it has no end")?,
+        tres: get("TRES").to_owned(),
+        nodes: text("Nodes"),
+        flags: text("Flags"),
+        users: text("Users"),
+        accounts: text("Accounts"),
+        ..ReservationFact::default()
+    })
+}
+
 fn read_node_or_partition(record: &str) -> Result<Subject, String> {
-    let get = |key| pairs(record).find(|pair| pair.0 == key).map(|pair| site::unless_null(pair.1));
+    let get = |key| value(record, key);
     match get("NodeName").filter(|_| record.starts_with("NodeName=")) {
         Some(node) => site::node(node, get("Gres").ok_or("it has no Gres")?),
         None => site::partition(PartitionFact {
@@ -109,6 +133,7 @@ fn read_job(record: &str, options: &Options) -> Result<Event, String> {
         (Field::Account, get("Account")),
         (Field::Qos, get("QOS")),
         (Field::Partition, get("Partition")),
+        (Field::Reservation, get("Reservation")),
         (Field::State, state.name),
         (Field::ExitCode, get("ExitCode")),
         (Field::Timelimit, get("TimeLimit")),

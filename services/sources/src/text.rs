@@ -1,6 +1,6 @@
 //! A file's text, in chunks of whole lines.
 
-use std::io::Read;
+use std::io::{self, Cursor, Read};
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
 
@@ -9,6 +9,18 @@ use crate::{Result, SourceError};
 pub const MAX_LINE_BYTES: usize = 4 << 20;
 /// For files that are read in one piece: all but sacct's dumps.
 pub const MAX_WHOLE_BYTES: usize = 512 << 20;
+
+/// Text as UTF-8, whichever encoding its byte-order mark names.
+pub fn decoded(bytes: impl Read) -> impl Read {
+    DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
+}
+
+/// The first bytes, and all of them.
+pub fn peek(mut bytes: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
+    let mut start = Vec::new();
+    bytes.by_ref().take(512).read_to_end(&mut start)?;
+    Ok((start.clone(), Cursor::new(start).chain(bytes)))
+}
 
 pub struct Text {
     bytes: Box<dyn Read + Send + Sync>,
@@ -22,8 +34,6 @@ pub struct Text {
 
 impl Text {
     pub fn new(bytes: impl Read + Send + Sync + 'static) -> Self {
-        let bytes =
-            DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
         Self {
             bytes: Box::new(bytes),
             lines: String::new(),
@@ -86,4 +96,9 @@ impl Text {
 /// The lines among which a file's header is sought: a title or a shell prompt may come first.
 pub fn opening_lines(text: &str) -> impl Iterator<Item = &str> {
     text.lines().filter(|line| !line.trim().is_empty()).take(30)
+}
+
+/// The dashes below a header in columns.
+pub fn is_rule(line: &str) -> bool {
+    line.starts_with("--") && line.bytes().all(|byte| matches!(byte, b'-' | b' '))
 }

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use arrow::array::{ArrayRef, BooleanArray, Int64Array, MapBuilder, RecordBatch};
+use arrow::array::{ArrayRef, BooleanArray, Decimal128Array, Int64Array, MapBuilder, RecordBatch};
 use arrow::array::{StringArray, UInt32Array, UInt64Array};
+use arrow::datatypes::DataType;
 
 pub(crate) struct Columns<'a, R> {
     rows: &'a [R],
@@ -37,8 +38,17 @@ impl<'a, R> Columns<'a, R> {
         self
     }
 
+    pub fn constant(self, name: &'static str, value: &'a str) -> Self {
+        self.text(name, |_| value)
+    }
+
     pub fn count(self, name: &'static str, get: impl Fn(&'a R) -> Option<u64>) -> Self {
         self.int(name, |row| get(row).and_then(|count| i64::try_from(count).ok()))
+    }
+
+    pub fn seconds(self, name: &'static str, get: impl Fn(&'a R) -> i128) -> Self {
+        let array = Decimal128Array::from_iter_values(self.rows.iter().map(get));
+        self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(38, 0))))
     }
 
     pub fn owned_text(self, name: &'static str, get: impl Fn(&'a R) -> Option<String>) -> Self {

@@ -1,8 +1,9 @@
 //! The index of the journal: where each job's events lie, and how they arrived.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
-use sledger_events::{Content, Extent, JobKey, JournalEntry, RejectedRow};
+use itertools::Itertools;
+use sledger_events::{Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
 
 use crate::columns::Columns;
 use crate::sql::{KeySet, Params, list, params, statement};
@@ -27,6 +28,7 @@ pub struct IndexRows<'a> {
     repeats: Vec<(Option<u32>, u64, Extent)>,
     rejected: Vec<(Option<u32>, &'a RejectedRow)>,
     imports: Vec<&'a JournalEntry>,
+    progress: Vec<(Option<u32>, u64, &'a Progress)>,
 }
 
 impl<'a> IndexRows<'a> {
@@ -51,6 +53,9 @@ impl<'a> IndexRows<'a> {
                 }
                 Content::Repeated(repeated) => {
                     rows.repeats.push((import_number, extent.block, *repeated))
+                }
+                Content::Progress(progress) => {
+                    rows.progress.push((import_number, extent.block, progress))
                 }
                 Content::Rejected(row) => rows.rejected.push((import_number, row)),
                 Content::ImportStarted(_) | Content::ImportFinished(_) => rows.imports.push(entry),
@@ -80,6 +85,14 @@ impl Store {
             .ulong("alias", |(_, span)| span.alias.map(|alias| alias.0))
             .uint("import_number", |(_, span)| span.import_number);
         self.append("spans", &extent_columns(spans, |(_, span)| span.extent).finish())?;
+        let sources =
+            rows.spans.iter().filter_map(|(cluster, span)| Some((span.import_number?, *cluster)));
+        for (number, cluster) in sources.dedup().unique() {
+            self.execute(
+                statement(SQL, "note_cluster"),
+                &params!["number" => number, "cluster" => cluster],
+            )?;
+        }
         let repeats = Columns::of(&rows.repeats)
             .uint("import_number", |row| row.0)
             .ulong("noted_at", |row| row.1);
@@ -90,6 +103,12 @@ impl Store {
             .text("text", |(_, row)| row.text.as_str())
             .text("reason", |(_, row)| row.reason.as_str());
         self.append("rejected_rows", &rejected.finish())?;
+        let progress = Columns::of(&rows.progress)
+            .uint("import_number", |row| row.0)
+            .ulong("block", |row| row.1)
+            .text("part", |row| row.2.of.as_str())
+            .int("position", |row| row.2.position);
+        self.append("progress", &progress.finish())?;
 
         for JournalEntry { received_at, import_number, content } in &rows.imports {
             match content {
@@ -112,9 +131,9 @@ impl Store {
         Ok(self.one::<(u32,)>(statement(SQL, "last_import"), &[])?.0)
     }
 
-    /// The clusters of which anything is known.
-    pub fn clusters(&self) -> Result<Vec<String>> {
-        self.map_rows(statement(SQL, "clusters"), &[], |row| row.get(0))
+    /// Where each part of a source can be taken up again, if its last import was interrupted.
+    pub fn progress(&self, file: &str) -> Result<HashMap<String, i64>> {
+        Ok(self.rows(statement(SQL, "progress"), &params!["file" => file])?.into_iter().collect())
     }
 
     /// The clusters that any event names, retracted or not.

@@ -3,21 +3,30 @@
 //! It holds nothing that a replay cannot make again. Changes happen in one transaction that also
 //! records the journal position which they reflect. All SQL is in `queries/`.
 
+mod cells;
+mod charges;
+mod clusters;
 mod columns;
 mod compare;
 mod findings;
 mod index;
 mod project;
 mod report;
+mod rollup;
 mod rows;
 mod runs;
 mod sacct;
+mod selection;
+mod sites;
 mod sql;
+mod sreport;
 mod status;
 
 use std::path::Path;
 
 pub use arrow::array::RecordBatch;
+pub use cells::Cells;
+pub use clusters::Cluster;
 pub use compare::Comparison;
 use duckdb::{AccessMode, Config, Connection};
 pub use findings::{FindingExample, FindingFilter, FindingGroup};
@@ -25,9 +34,12 @@ pub use index::{IndexRows, Span};
 pub use report::{Dimension, Gaps, REPORTS, Report, ReportRequest};
 pub use rows::FamilyRows;
 pub use runs::{RunFilter, RunSummary};
-pub use sacct::{JobSelector, SacctRequest};
+pub use sacct::{Listing, Page, Place, SacctRequest};
+pub use selection::{JobPart, JobSelector, Selection};
+pub use sites::{Association, ReservationRecord};
 pub use sql::Sink;
 use sql::{params, statement};
+pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
 
 const VERSION: &str = env!("STORE_VERSION");
 

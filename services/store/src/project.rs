@@ -5,13 +5,12 @@ use std::collections::BTreeSet;
 
 use arrow::array::RecordBatch;
 use sledger_events::JobKey;
-use sledger_normalizer::{Holding, Reach, Sites, overallocations, still_pending};
-use sledger_slurm::hostlist;
+use sledger_normalizer::{Holding, Reach, overallocations, still_pending};
 
 use crate::columns::Columns;
-use crate::rows::finding_rows;
+use crate::selection::NodeFilter;
 use crate::sql::{KeySet, list, params, statement};
-use crate::{FamilyRows, Result, Store, index};
+use crate::{FamilyRows, Result, Store, index, rollup};
 
 const SQL: &str = include_str!("../../../queries/store/project.sql");
 
@@ -50,6 +49,9 @@ impl Store {
         let note = |is_after: bool, has_holdings: bool| -> Result<()> {
             if has_holdings {
                 self.execute(statement(SQL, "note_nodes"), &keys.params())?;
+            }
+            if !is_fresh {
+                self.execute(statement(rollup::SQL, "note_runs"), &keys.params())?;
             }
             if note_usage {
                 self.execute(
@@ -90,10 +92,8 @@ impl Store {
         let params = params!["cluster" => cluster, "with_steps" => with_steps];
         let all: Vec<String> =
             self.map_rows(statement(SQL, "node_lists"), &params, |row| row.get(0))?;
-        let includes_any = |list: &&String| {
-            hostlist::expand(list).is_ok_and(|hosts| hosts.iter().any(|host| nodes.contains(host)))
-        };
-        Ok(list(all.iter().filter(includes_any)))
+        let mut filter = NodeFilter::new(Some(nodes));
+        Ok(list(all.iter().filter(|list| filter.passes(Some(list)))))
     }
 
     pub fn reached(&self, cluster: &str, reach: &Reach) -> Result<Vec<JobKey>> {
@@ -113,31 +113,11 @@ impl Store {
         }
     }
 
-    /// Replaces what the store shows of site facts and corrections.
-    pub fn set_sites(&self, sites: &Sites, retracted: &BTreeSet<u32>) -> Result<()> {
-        self.connection.execute_batch(statement(SQL, "clear_sites"))?;
-        self.execute(statement(SQL, "mark_retracted"), &params!["numbers" => list(retracted)])?;
-        for (cluster, site) in sites.iter() {
-            let release = site.latest_release().map(|release| release.to_string());
-            self.execute(
-                statement(SQL, "add_cluster"),
-                &params!["cluster" => cluster, "release" => release],
-            )?;
-            for seen in &site.acknowledgements {
-                let params = params!["cluster" => cluster, "kind" => seen.kind, "cause" => seen.cause, "since" => seen.since, "through" => seen.through];
-                self.execute(statement(SQL, "add_acknowledgement"), &params)?;
-            }
-            let findings: Vec<_> =
-                site.findings.iter().map(|finding| (JobKey::SITE, finding)).collect();
-            self.append("findings", &finding_rows(cluster, &findings))?;
-        }
-        Ok(())
-    }
-
     /// Redoes what depends on several families.
     pub fn run_second_stage(&self) -> Result<()> {
         self.shrink_pending_ranges()?;
-        self.find_overallocations()
+        self.find_overallocations()?;
+        self.roll_up()
     }
 
     fn shrink_pending_ranges(&self) -> Result<()> {
@@ -152,6 +132,8 @@ impl Store {
                 .collect();
             let job = still_pending(&tasks, &known).map(|tasks| format!("{array}_[{tasks}]"));
             if job != shown {
+                let keys = KeySet::new(self, &cluster, &[JobKey(family)])?;
+                self.execute(statement(rollup::SQL, "note_runs"), &keys.params())?;
                 self.execute(
                     statement(SQL, "shrink_range"),
                     &params!["cluster" => cluster, "family" => family, "run" => run, "job" => job],

@@ -4,6 +4,7 @@ use arrow::array::{Int64Builder, RecordBatch, StringBuilder};
 use arrow::compute::concat_batches;
 use sledger_events::{Execution, JobKey, JobRef, Text};
 use sledger_normalizer::{Allocation, Finding, Job, Origin, Run, Step, Timing};
+use sledger_slurm::field::Field;
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use sledger_slurm::{job_id, split_at_byte};
 
@@ -88,7 +89,7 @@ impl FamilyRows {
             steps: step_columns(shared_columns(cluster, &steps)).finish(),
             findings: finding_rows(cluster, &findings),
             holdings: Columns::of(&holdings)
-                .text("cluster", |_| cluster)
+                .constant("cluster", cluster)
                 .ulong("family", |(family, _)| family.0)
                 .text("node", |(_, holding)| holding.node.as_str())
                 .text("tres", |(_, holding)| holding.tres.as_str())
@@ -132,7 +133,7 @@ fn held_by_run<'a>(
         timing: &run.timing,
         allocation: &run.allocation,
         gpus: run.gpus,
-        cpu_time_is_possible: run.total_cpu_ms.is_some(),
+        cpu_time_is_possible: run.total_cpu_us.is_some(),
         peak_memory_bytes: run.peak_memory_bytes,
         mentions_gres: mentions_gres(&record.execution, [&record.req_tres, &record.req_gres])
             || !record.node_gres.is_empty()
@@ -161,7 +162,7 @@ fn held_by_step<'a>(
         timing: &step.timing,
         allocation: &step.allocation,
         gpus: step.gpus,
-        cpu_time_is_possible: step.total_cpu_ms.is_some(),
+        cpu_time_is_possible: step.total_cpu_us.is_some(),
         peak_memory_bytes: step.peak_memory_bytes,
         mentions_gres: mentions_gres(execution, [&None, &None]),
         awaits_dated_inventory: step.awaits_dated_inventory(),
@@ -171,7 +172,7 @@ fn held_by_step<'a>(
 fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'a, Held<'a, T>> {
     let texts = || (StringBuilder::new(), StringBuilder::new());
     Columns::of(rows)
-        .text("cluster", |_| cluster)
+        .constant("cluster", cluster)
         .ulong("family", |row| row.family.0)
         .uint("run", |row| row.run.map(|run| run as u32))
         .text("job", |row| row.label)
@@ -211,9 +212,9 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
         .owned_text("repaired_tres", |row| {
             row.allocation.is_repaired.then(|| row.allocation.to_text())
         })
-        .int("user_cpu_ms", |row| row.execution.usage.user_cpu_ms)
-        .int("system_cpu_ms", |row| row.execution.usage.system_cpu_ms)
-        .int("total_cpu_ms", |row| row.execution.usage.cpu_ms())
+        .int("user_cpu_us", |row| row.execution.usage.user_cpu_us)
+        .int("system_cpu_us", |row| row.execution.usage.system_cpu_us)
+        .int("total_cpu_us", |row| row.execution.usage.cpu_us())
         .flag("cpu_time_is_possible", |row| row.cpu_time_is_possible)
         .int("max_rss_bytes", |row| row.execution.usage.max_rss_bytes)
         .int("peak_memory_bytes", |row| row.peak_memory_bytes)
@@ -228,6 +229,10 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
             let recorded = row.execution.account.as_deref();
             (recorded != row.account).then_some(recorded.unwrap_or_default())
         })
+}
+
+fn other_field<'a, T>(row: &Held<'a, T>, field: Field) -> Option<&'a str> {
+    row.execution.other_fields.get(field.name()).map(Text::as_str)
 }
 
 fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<'a, Run<'a>>> {
@@ -264,6 +269,29 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .int("recorded_elapsed_s", |row| row.own.recorded_timing.elapsed_s)
         .int("recorded_cpus", |row| row.execution.cpus.map(i64::from))
         .int("recorded_nodes", |row| row.execution.nodes.map(i64::from))
+        .flag("is_refunded", |row| row.own.is_refunded())
+        .text("wckey", |row| other_field(row, Field::WcKey))
+        .owned_text("reservation", |row| {
+            let by_id = || {
+                other_field(row, Field::ReservationId)
+                    .filter(|&id| id != "0")
+                    .map(|id| format!("#{id}"))
+            };
+            other_field(row, Field::Reservation).map(str::to_owned).or_else(by_id)
+        })
+        .count("req_cpus", |row| row.own.requested_cpus())
+        .int("queued_at", |row| {
+            let eligible_at = row.own.record.eligible_at.or(row.job.submitted_at);
+            eligible_at.or(row.timing.started_at).unwrap_or(1)
+        })
+        .int("active_from", |row| {
+            let eligible_at = row.own.record.eligible_at.filter(|&at| at > 0);
+            [eligible_at, row.timing.started_at, row.own.recorded_timing.started_at]
+                .into_iter()
+                .flatten()
+                .min()
+        })
+        .uint("greatest_id", |row| row.job.job_id.max(row.job.array_job_id).max(row.job.het_job_id))
         .flag("is_spent", |_| false)
 }
 
@@ -272,12 +300,13 @@ fn step_columns<'a>(columns: Columns<'a, Held<'a, Step<'a>>>) -> Columns<'a, Hel
         .text("step", |row| row.own.record.step.as_str())
         .int("step_order", |row| job_id::step_order(&row.own.record.step))
         .uint("tasks", |row| row.own.record.tasks)
+        .text("tres_usage", |row| row.execution.usage.tres_usage.as_deref())
         .flag("end_is_inherited", |row| row.own.end_is_inherited())
 }
 
 pub(crate) fn finding_rows(cluster: &str, findings: &[(JobKey, &Finding)]) -> RecordBatch {
     Columns::of(findings)
-        .text("cluster", |_| cluster)
+        .constant("cluster", cluster)
         .ulong("family", |(family, _)| family.0)
         .text("kind", |(_, finding)| finding.kind.name())
         .text("job", |(_, finding)| finding.job.as_deref())

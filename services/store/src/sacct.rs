@@ -1,152 +1,308 @@
-//! Selecting what sacct lists.
+//! Finding what sacct lists, and putting it in sacct's order.
 
-use std::collections::BTreeSet;
-use std::ops::RangeInclusive;
+use std::cmp::Reverse;
 
+use arrow::array::RecordBatch;
+use foldhash::HashMap;
+use itertools::Itertools;
+use sledger_events::JobKey;
 use sledger_slurm::field::Field;
-use sledger_slurm::release::Release;
 use sledger_slurm::state::PENDING;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::sql::{list, list_or_null, params, statement};
-use crate::{Result, Sink, Store};
+use crate::selection::NodeFilter;
+use crate::sql::{KeySet, numbers, params, statement};
+use crate::{Cells, JobPart, Result, Selection, Store};
 
 const SQL: &str = include_str!("../../../queries/sacct.sql");
-const RUNS_PER_PAGE: u32 = 25_000;
+const RUNS_PER_PAGE: usize = 20_000;
 
-/// One item of `sacct -j`.
 #[derive(Clone, Debug)]
-pub struct JobSelector {
-    /// The raw id, or that of the array or the leading component.
-    pub number: u32,
-    /// `A_T` or `L+N`, if one part is meant.
-    pub label: Option<String>,
-    pub step: Option<String>,
-}
-
-/// Each list that is not empty must match.
-#[derive(Clone, Debug, Default)]
 pub struct SacctRequest {
-    pub clusters: Vec<String>,
-    pub from: UnixSeconds,
-    pub to: UnixSeconds,
-    pub jobs: Vec<JobSelector>,
-    /// Whether any component's id means them all, or not even the leader's does.
-    pub whole_hetjob: Option<bool>,
-    pub states: Vec<&'static str>,
-    pub users: Vec<String>,
-    pub groups: Vec<String>,
-    pub accounts: Vec<String>,
-    pub partitions: Vec<String>,
-    pub qos: Vec<String>,
-    pub names: Vec<String>,
-    pub associations: Vec<String>,
-    pub wckeys: Vec<String>,
-    pub reasons: Vec<String>,
-    pub flags: Vec<String>,
-    pub constraints: Vec<String>,
-    pub nodes: Option<BTreeSet<String>>,
-    pub cpu_count: Option<RangeInclusive<u32>>,
-    pub node_count: Option<RangeInclusive<u32>>,
-    pub time_limit_minutes: Option<RangeInclusive<u32>>,
-    pub duplicates: bool,
+    pub selection: Selection,
     pub allocations_only: bool,
-    pub truncate: bool,
-    pub as_recorded: bool,
-    /// The fields to give as text, beside the times and counts that every answer has.
+    /// As slurmdbd hands them over, which is how 22.05 prints its JSON.
+    pub is_unsorted: bool,
+    /// The fields to give as text.
     pub texts: Vec<Field>,
-    pub with_cpu_time: bool,
+    /// The other columns of `queries/sacct.sql` to give.
+    pub numbers: Vec<&'static str>,
 }
 
-/// The expression for a field's text: its own column if it has one, and `other_fields` besides.
-fn text_column(field: Field) -> String {
-    use Field::*;
-    let name = field.name();
-    match field {
-        Cluster | JobId | JobIdRaw | JobName | Account | State | ExitCode | NodeList | DbIndex
-        | AllocTres | AllocGres | TresUsageInTot => format!("\"{name}\","),
-        NTasks | User | Uid | Group | Partition | Qos | ReqMem | ReqTres | ReqGres => {
-            format!("coalesce(\"{name}\", other_fields['{name}']) AS \"{name}\",")
-        }
-        _ => format!("other_fields['{name}'] AS \"{name}\","),
+/// Consecutive jobs of the answer. The batches may also have rows that are not listed.
+pub struct Page {
+    pub runs: Vec<RecordBatch>,
+    pub steps: Vec<RecordBatch>,
+    pub jobs: Vec<Listing>,
+    /// Whether steps were read at all.
+    pub has_steps: bool,
+}
+
+/// A batch, and a row in it.
+pub type Place = (usize, usize);
+
+#[derive(Default)]
+pub struct Listing {
+    /// `None` if the ledger has only its steps.
+    pub run: Option<Place>,
+    /// Whether only some of its steps were asked for, and not the run itself.
+    pub is_for_steps: bool,
+    pub steps: Vec<Place>,
+    pub has_unlisted_steps: bool,
+}
+
+/// The cluster's position in the selection, the family, and the run.
+type RunKey = (usize, u64, Option<u32>);
+
+struct Match {
+    key: RunKey,
+    submitted_at: Option<UnixSeconds>,
+    job_id: Option<u32>,
+    array: (Option<u32>, Option<u32>),
+    het: (Option<u32>, Option<u32>),
+    db_index: Option<u64>,
+    was_resized: bool,
+}
+
+impl Match {
+    /// The ways in which `-j` can name it.
+    fn names(&self) -> impl Iterator<Item = (u32, JobPart)> {
+        let whole = [self.job_id, self.array.0, self.het.0]
+            .into_iter()
+            .flatten()
+            .map(|id| (id, JobPart::Whole));
+        let task = self.array.0.zip(self.array.1.map(JobPart::Task));
+        let sluid = self.db_index.map(|sluid| (0, JobPart::Sluid(sluid)));
+        whole.chain(task).chain(sluid).chain(self.het.0.zip(self.het.1.map(JobPart::Component)))
     }
 }
 
-fn bounds(range: &Option<RangeInclusive<u32>>) -> (Option<u32>, Option<u32>) {
-    range.clone().map(RangeInclusive::into_inner).unzip()
+/// The expression for a field's text: its own column if it has one, or else `other_fields`.
+fn text_column(field: Field, of_step: bool) -> Option<String> {
+    use Field::*;
+    let has_own = match field {
+        Cluster => return None,
+        JobId | JobIdRaw | JobName | Account | State | ExitCode | NodeList | DbIndex
+        | AllocTres | AllocGres | TresUsageInTot => true,
+        NTasks => of_step,
+        User | Uid | Group | Partition | Qos | ReqMem | ReqTres | ReqGres => !of_step,
+        _ => false,
+    };
+    let name = field.name();
+    Some(if has_own {
+        format!("\"{name}\"")
+    } else {
+        format!("other_fields['{name}'] AS \"{name}\"")
+    })
+}
+
+impl SacctRequest {
+    fn with_steps(&self) -> bool {
+        !self.allocations_only && self.selection.states != [PENDING]
+    }
+
+    fn columns(&self, of_step: bool) -> String {
+        const OF_RUNS_ONLY: [&str; 6] = [
+            "has_run",
+            "submitted_at",
+            "eligible_at",
+            "held_until",
+            "suspensions",
+            "time_limit_minutes",
+        ];
+        let by_node = (of_step && self.selection.nodes.is_some()).then_some(&Field::NodeList);
+        let texts = self
+            .texts
+            .iter()
+            .chain(by_node)
+            .unique()
+            .filter_map(|&field| text_column(field, of_step));
+        let window = ["started_at", "ended_at"].iter().filter(|_| of_step);
+        let numbers = self.numbers.iter().chain(window).unique().filter(|&&name| {
+            if of_step { !OF_RUNS_ONLY.contains(&name) } else { name != "tres_usage" }
+        });
+        texts.chain(numbers.map(ToString::to_string)).join(", ")
+    }
+
+    /// Reads the key of each row. It is `None` in a cluster that was not asked for.
+    fn keys<'a>(
+        &'a self,
+        batch: &'a RecordBatch,
+        cluster_column: &str,
+    ) -> impl Fn(usize) -> Option<RunKey> + use<'a> {
+        let cluster = Cells::of(batch, cluster_column).text();
+        let (family, run) = (Cells::of(batch, "family").ulong(), Cells::of(batch, "run").uint());
+        move |row| {
+            let position = self
+                .selection
+                .clusters
+                .iter()
+                .position(|wanted| Some(wanted.name.as_str()) == cluster(row));
+            Some((position?, family(row)?, run(row)))
+        }
+    }
 }
 
 impl Store {
-    /// The release that a cluster was last known to run.
-    pub fn release(&self, cluster: &str) -> Result<Option<Release>> {
-        let known: Vec<(String, String)> = self.rows(statement(SQL, "releases"), &[])?;
-        Ok(known
-            .into_iter()
-            .find(|(name, _)| name == cluster)
-            .and_then(|(_, release)| release.parse().ok()))
-    }
-
-    /// Gives the rows in sacct's order; no batch at all if there is none.
-    pub fn sacct(&self, request: &SacctRequest, sink: Sink<'_>) -> Result<()> {
-        let SacctRequest { jobs, .. } = request;
-        let numbers: Vec<u32> =
-            jobs.iter().filter(|job| job.label.is_none()).map(|job| job.number).collect();
-        let het_numbers = match request.whole_hetjob {
-            None => numbers.clone(),
-            Some(false) => Vec::new(),
-            Some(true) => {
-                let all = list(jobs.iter().map(|job| job.number));
-                self.map_rows(
-                    statement(SQL, "het_leaders"),
-                    &params!["job_numbers" => all],
-                    |row| row.get(0),
-                )?
-            }
-        };
-        let id = |job: &JobSelector| job.label.clone().unwrap_or_else(|| job.number.to_string());
-        let labels: Vec<&String> = jobs.iter().filter_map(|job| job.label.as_ref()).collect();
-        let steps: Vec<String> = jobs
-            .iter()
-            .filter_map(|job| Some(format!("{}.{}", id(job), job.step.as_ref()?)))
-            .collect();
-        let with_steps = !request.allocations_only && request.states != [PENDING];
-        let (cpus, nodes, minutes) = (
-            bounds(&request.cpu_count),
-            bounds(&request.node_count),
-            bounds(&request.time_limit_minutes),
-        );
-        let node_lists = request
-            .nodes
-            .as_ref()
-            .map(|nodes| self.node_lists_with(nodes, None, with_steps))
-            .transpose()?;
-        let common = params![
-            "clusters" => list(&request.clusters), "from" => request.from, "to" => request.to,
-            "has_jobs" => !jobs.is_empty(), "job_numbers" => list(&numbers), "het_numbers" => list(&het_numbers),
-            "job_labels" => list_or_null(&labels), "steps" => list_or_null(&steps),
-            "whole_jobs" => list(jobs.iter().filter(|job| job.step.is_none()).map(id)),
-            "states" => list_or_null(&request.states), "users" => list_or_null(&request.users),
-            "groups" => list_or_null(&request.groups), "accounts" => list_or_null(&request.accounts),
-            "partitions" => list_or_null(&request.partitions), "qos" => list_or_null(&request.qos),
-            "names" => list_or_null(&request.names), "associations" => list_or_null(&request.associations),
-            "wckeys" => list_or_null(&request.wckeys), "reasons" => list_or_null(&request.reasons),
-            "flags" => list_or_null(&request.flags), "constraints" => list_or_null(&request.constraints),
-            "least_cpus" => cpus.0, "most_cpus" => cpus.1, "least_nodes" => nodes.0, "most_nodes" => nodes.1,
-            "least_minutes" => minutes.0, "most_minutes" => minutes.1, "node_lists" => node_lists,
-            "duplicates" => request.duplicates, "with_steps" => with_steps, "truncate" => request.truncate,
-            "as_recorded" => request.as_recorded, "with_cpu_time" => request.with_cpu_time, "runs_per_page" => RUNS_PER_PAGE,
-        ];
-        self.execute(statement(SQL, "select"), &common)?;
-
-        let texts: String = request.texts.iter().copied().map(text_column).collect();
-        let page = statement(SQL, "page").replace("{texts}", &texts);
-        for (first, last, least, greatest) in
-            self.rows::<(u64, u64, u64, u64)>(statement(SQL, "pages"), &common)?
-        {
-            let own =
-                params!["first" => first, "last" => last, "least" => least, "greatest" => greatest];
-            self.stream(&page, &[&common[..], &own].concat(), sink)?;
+    pub fn sacct(
+        &self,
+        request: &SacctRequest,
+        sink: &mut dyn FnMut(Page) -> std::io::Result<()>,
+    ) -> Result<()> {
+        let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
+        for matches in self.matches(request, &mut nodes)?.chunks(RUNS_PER_PAGE) {
+            sink(self.page(request, matches, &mut nodes)?)?;
         }
         Ok(())
     }
+
+    fn matches(&self, request: &SacctRequest, nodes: &mut NodeFilter<'_>) -> Result<Vec<Match>> {
+        let selection = &request.selection;
+        let mut matches = Vec::new();
+        let mut read = |batch: RecordBatch| {
+            let cells = |name| Cells::of(&batch, name);
+            let [job_id, array_job_id, array_task_id, het_job_id, het_job_offset] =
+                ["job_id", "array_job_id", "array_task_id", "het_job_id", "het_job_offset"]
+                    .map(|name| cells(name).uint());
+            let (key, node_list) = (request.keys(&batch, "cluster"), cells("node_list").text());
+            let (submitted_at, was_resized) =
+                (cells("submitted_at").int(), cells("was_resized").flag());
+            let db_index = cells("db_index").ulong();
+            let on_nodes = (0..batch.num_rows()).filter(|&row| nodes.passes(node_list(row)));
+            matches.extend(on_nodes.filter_map(|row| {
+                Some(Match {
+                    key: key(row)?,
+                    submitted_at: submitted_at(row),
+                    job_id: job_id(row),
+                    array: (array_job_id(row), array_task_id(row)),
+                    het: (het_job_id(row), het_job_offset(row)),
+                    db_index: db_index(row),
+                    was_resized: was_resized(row),
+                })
+            }));
+            Ok(())
+        };
+        self.with_conditions(selection, &selection.window(), |conditions, params| {
+            let sql = statement(SQL, "matches").replace("{runs}", &selection.runs(request.with_steps()));
+            let by_node = params!["by_node" => selection.nodes.is_some(), "by_id" => !selection.jobs.is_empty()];
+            self.stream(&sql.replace("{conditions}", conditions), &[params, &by_node].concat(), &mut read)
+        })?;
+        if !selection.duplicates {
+            // An id means its latest run among these, and those that a resize ended.
+            let id = |found: &Match| (found.key.0, found.key.1, found.job_id);
+            matches.sort_by_key(|found| (id(found), Reverse(found.key.2)));
+            matches.dedup_by(|older, kept| {
+                id(older) == id(kept) && !older.was_resized && older.key.2.is_some()
+            });
+        }
+        if request.is_unsorted {
+            // By id, but each run that a later one follows is put in front of all so far.
+            matches.sort_unstable_by_key(|found| (found.key.0, found.job_id, Reverse(found.key)));
+            let mut last = None;
+            let (latest, older): (Vec<_>, Vec<_>) = matches
+                .into_iter()
+                .partition(|found| last.replace(found.job_id) != Some(found.job_id));
+            return Ok(older.into_iter().rev().chain(latest).collect());
+        }
+        matches.sort_unstable_by_key(|found| {
+            (
+                found.submitted_at,
+                found.array.0,
+                found.array.1.unwrap_or(u32::MAX),
+                found.job_id,
+                found.key,
+            )
+        });
+        Ok(matches)
+    }
+
+    fn page(
+        &self,
+        request: &SacctRequest,
+        matches: &[Match],
+        nodes: &mut NodeFilter<'_>,
+    ) -> Result<Page> {
+        // Up to here a list in the statement is quicker than a table.
+        const FEW: usize = 32;
+        let families =
+            matches.iter().map(|found| JobKey(found.key.1)).sorted_unstable().dedup().collect_vec();
+        let condition = if families.len() <= FEW {
+            statement(SQL, "few_families")
+                .replace("{list}", &numbers(families.iter().map(|key| key.0)))
+        } else {
+            KeySet::new(self, "", &families)?;
+            statement(SQL, "many_families").to_owned()
+        };
+        let read = |name, of_step| {
+            let sql = statement(SQL, name).replace("{runs}", &request.selection.runs(false));
+            let sql = sql
+                .replace("{families}", &condition)
+                .replace("{columns}", &request.columns(of_step));
+            let params = params![
+                "least" => families[0].0, "greatest" => families[families.len() - 1].0,
+                "as_recorded" => request.selection.as_recorded,
+            ];
+            self.batches(&sql, &params)
+        };
+        let mut page = Page {
+            runs: read("runs", false)?,
+            steps: if request.with_steps() { read("steps", true)? } else { Vec::new() },
+            has_steps: request.with_steps(),
+            jobs: matches.iter().map(|_| Listing::default()).collect(),
+        };
+        let positions: HashMap<RunKey, usize> =
+            matches.iter().map(|found| found.key).zip(0..).collect();
+        for (number, batch) in page.runs.iter().enumerate() {
+            let key = request.keys(batch, "Cluster");
+            for row in 0..batch.num_rows() {
+                if let Some(&at) = key(row).and_then(|key| positions.get(&key)) {
+                    page.jobs[at].run = Some((number, row));
+                }
+            }
+        }
+        if request.with_steps() {
+            list_steps(&mut page, request, matches, &positions, nodes);
+        }
+        Ok(page)
+    }
+}
+
+fn list_steps(
+    page: &mut Page,
+    request: &SacctRequest,
+    matches: &[Match],
+    positions: &HashMap<RunKey, usize>,
+    nodes: &mut NodeFilter<'_>,
+) {
+    let Selection { from, to, jobs, .. } = &request.selection;
+    let asked =
+        jobs.iter().map(|job| ((job.number, job.part), job.step.as_deref())).into_group_map();
+    let steps_asked = |at: usize| matches[at].names().filter_map(|name| asked.get(&name)).flatten();
+    for (at, listing) in page.jobs.iter_mut().enumerate().filter(|_| !jobs.is_empty()) {
+        listing.is_for_steps =
+            steps_asked(at).next().is_some() && steps_asked(at).all(Option::is_some);
+    }
+    let mut listed = Vec::new();
+    for (number, batch) in page.steps.iter().enumerate() {
+        let cells = |name| Cells::of(batch, name);
+        let [order, started_at, ended_at] =
+            ["step_order", "started_at", "ended_at"].map(|name| cells(name).int());
+        let [step, node_list] = ["step", "NodeList"].map(|name| cells(name).text());
+        let (key, end_is_inherited) =
+            (request.keys(batch, "Cluster"), cells("end_is_inherited").flag());
+        for row in 0..batch.num_rows() {
+            let Some(&at) = key(row).and_then(|key| positions.get(&key)) else { continue };
+            if started_at(row).is_none_or(|start| start <= *to)
+                && (end_is_inherited(row) || ended_at(row).is_none_or(|end| end >= *from))
+                && nodes.passes(node_list(row))
+                && (!page.jobs[at].is_for_steps || steps_asked(at).contains(&step(row)))
+            {
+                listed.push((at, order(row), started_at(row), (number, row)));
+            } else {
+                page.jobs[at].has_unlisted_steps = true;
+            }
+        }
+    }
+    listed.sort_unstable();
+    listed.into_iter().for_each(|(at, .., place)| page.jobs[at].steps.push(place));
 }

@@ -3,9 +3,11 @@
 use std::fmt::Display;
 
 use arrow::array::RecordBatch;
+use duckdb::types::{ToSqlOutput, Value};
 use duckdb::{Row, Statement, ToSql};
 use itertools::Itertools;
 use sledger_events::JobKey;
+pub use sledger_slurm::section as statement;
 
 use crate::columns::Columns;
 use crate::{Result, Store, index};
@@ -21,16 +23,15 @@ macro_rules! params {
 }
 pub(crate) use params;
 
-/// What follows `-- name: NAME` in a file of several statements.
-pub fn statement(file: &'static str, name: &str) -> &'static str {
-    let mut sections =
-        file.split("-- name: ").skip(1).filter_map(|section| section.split_once('\n'));
-    sections.find(|(title, _)| *title == name).expect("the statement is in its file").1
-}
-
 /// A list as `internal.items` reads it.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().join("\x1f")
+}
+
+/// Numbers as the inside of `IN (...)`.
+pub fn numbers<T: Into<u64>>(numbers: impl IntoIterator<Item = T>) -> String {
+    let list = numbers.into_iter().map(Into::into).join(", ");
+    if list.is_empty() { "NULL".into() } else { list }
 }
 
 /// A filter: NULL if there is nothing to filter by.
@@ -62,6 +63,28 @@ impl<'a> KeySet<'a> {
     }
 }
 
+/// Writes numbers and flags into a statement, which DuckDB then plans once and not twice. Text is
+/// always bound.
+fn with_numbers(sql: &str, params: &Params<'_>) -> Result<String> {
+    let mut pieces = sql.split('$');
+    let mut filled = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let end = piece.find(|c: char| !c.is_ascii_lowercase() && c != '_').unwrap_or(piece.len());
+        let (name, rest) = piece.split_at(end);
+        let value =
+            params.iter().find(|(given, _)| *given == name).map(|(_, value)| value.to_sql());
+        let literal = match value.transpose()? {
+            Some(ToSqlOutput::Owned(Value::Boolean(flag))) => flag.to_string(),
+            Some(ToSqlOutput::Owned(Value::BigInt(number))) => format!("({number})"),
+            Some(ToSqlOutput::Owned(Value::UBigInt(number))) => format!("{number}::UBIGINT"),
+            Some(ToSqlOutput::Owned(Value::UInt(number))) => number.to_string(),
+            _ => format!("${name}"),
+        };
+        filled.extend([&literal, rest]);
+    }
+    Ok(filled)
+}
+
 impl Store {
     fn with_statement<T>(
         &self,
@@ -69,7 +92,7 @@ impl Store {
         params: &Params<'_>,
         run: impl FnOnce(&mut Statement<'_>, &[&dyn ToSql]) -> Result<T>,
     ) -> Result<T> {
-        let mut statement = self.connection.prepare(sql)?;
+        let mut statement = self.connection.prepare(&with_numbers(sql, params)?)?;
         let mut values = Vec::new();
         for index in 1..=statement.parameter_count() {
             let name = statement.parameter_name(index)?;
@@ -120,13 +143,18 @@ impl Store {
         })
     }
 
-    /// A small answer, in one piece.
-    pub(crate) fn table(&self, sql: &str, params: &Params<'_>) -> Result<RecordBatch> {
+    pub(crate) fn batches(&self, sql: &str, params: &Params<'_>) -> Result<Vec<RecordBatch>> {
         let mut batches = Vec::new();
         self.stream(sql, params, &mut |batch| {
             batches.push(batch);
             Ok(())
         })?;
+        Ok(batches)
+    }
+
+    /// A small answer, in one piece.
+    pub(crate) fn table(&self, sql: &str, params: &Params<'_>) -> Result<RecordBatch> {
+        let batches = self.batches(sql, params)?;
         Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
     }
 

@@ -10,6 +10,7 @@ mod report;
 mod sacct;
 mod slurm;
 mod sql;
+mod sreport;
 mod status;
 
 use anyhow::Result;
@@ -17,16 +18,18 @@ use anyhow::Result;
 use crate::context::{Context, Outcome};
 
 /// The commands that stand in for Slurm's own, through a link of the same name.
-pub const SLURM_COMMANDS: [&str; 1] = ["sacct"];
+pub const SLURM_COMMANDS: [&str; 2] = ["sacct", "sreport"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Load a bundled real capture into a scratch ledger, and show the main reports
     Demo(demo::Args),
-    /// Read sacct dumps, slurm.conf, gres.conf, or the output of scontrol, sinfo or sacctmgr
+    /// Read sacct dumps, slurmdbd's database, completion logs, site files, or another ledger
     Import(import::Args),
     /// List jobs and steps, with Slurm's own options and output
     Sacct(Box<sacct::Args>),
+    /// Report usage and utilization, with Slurm's own options and output
+    Sreport(sreport::Args),
     /// Run a read-only query on the ledger's views
     Sql(sql::Args),
     /// Show a named report, or list them
@@ -50,6 +53,7 @@ impl Command {
             Self::Import(args) => return args.run(context),
             Self::Demo(args) => args.run(context),
             Self::Sacct(args) => args.run(context),
+            Self::Sreport(args) => args.run(context),
             Self::Sql(args) => args.run(context),
             Self::Report(args) => args.run(context),
             Self::Findings(args) => args.run(context),

@@ -4,10 +4,13 @@ use std::{env, fs};
 
 use anyhow::Result;
 use sledger_reports::grid::Grid;
+use sledger_reports::sacct::TimeFormat;
+use sledger_slurm::job_id::{self, Part};
 use sledger_slurm::release::Release;
-use sledger_store::Store;
+use sledger_slurm::{hostlist, sluid};
+use sledger_store::{Cluster, JobPart, JobSelector, Store};
 
-use crate::context::ensure_among;
+use crate::context::{ensure_among, usage};
 
 #[derive(clap::Args)]
 pub struct Layout {
@@ -31,20 +34,19 @@ impl Layout {
 }
 
 /// The clusters that a command means: those named, else this host's, else all that the ledger has.
-pub fn clusters(store: &Store, named: &[String], all: bool) -> Result<Vec<String>> {
-    let known = store.clusters()?;
-    let named: Vec<String> = named.iter().map(|name| name.to_lowercase()).collect();
+pub fn clusters(store: &Store, named: &[String], all: bool) -> Result<Vec<Cluster>> {
+    let mut clusters = store.clusters()?;
+    let known: Vec<String> = clusters.iter().map(|cluster| cluster.name.clone()).collect();
+    let mut named: Vec<String> = named.iter().map(|name| name.to_lowercase()).collect();
     if all || named.iter().any(|name| name == "all" || name == "-1") {
-        return Ok(known);
+        return Ok(clusters);
     }
     named.iter().try_for_each(|name| ensure_among(&known, name))?;
-    if !named.is_empty() {
-        return Ok(named);
+    if named.is_empty() && known.len() > 1 {
+        named.extend(local_cluster().filter(|name| known.contains(name)));
     }
-    Ok(match known.len() {
-        0 | 1 => known,
-        _ => local_cluster().filter(|name| known.contains(name)).map_or(known, |name| vec![name]),
-    })
+    clusters.retain(|cluster| named.is_empty() || named.contains(&cluster.name));
+    Ok(clusters)
 }
 
 fn local_cluster() -> Option<String> {
@@ -58,8 +60,46 @@ fn local_cluster() -> Option<String> {
 }
 
 /// The newest release that any of the clusters is known to run, else the newest there is.
-pub fn release(store: &Store, clusters: &[String]) -> Result<Release> {
-    let known =
-        clusters.iter().map(|cluster| store.release(cluster)).collect::<Result<Vec<_>, _>>()?;
-    Ok(known.into_iter().flatten().max().unwrap_or(Release::NEWEST))
+pub fn release(clusters: &[Cluster]) -> Release {
+    clusters.iter().filter_map(Cluster::release).max().unwrap_or(Release::NEWEST)
+}
+
+pub fn time_format() -> TimeFormat {
+    let text = env::var("SLURM_TIME_FORMAT").unwrap_or_default();
+    TimeFormat::parse(&text).unwrap_or_else(|| {
+        tracing::warn!(
+            "SLURM_TIME_FORMAT={text} is not standard, relative or a short strftime format"
+        );
+        TimeFormat::Standard
+    })
+}
+
+/// Reads a list such as `7,25_[1-3],33+1.batch`.
+pub fn job_selectors(list: &str) -> Result<Vec<JobSelector>> {
+    let mut selectors = Vec::new();
+    for text in
+        hostlist::expand(list).map_err(|_| usage(format!("{list:?} is not a list of job ids")))?
+    {
+        let (job, step) =
+            text.split_once('.').map_or((text.as_str(), None), |(job, step)| (job, Some(step)));
+        if let Some(sluid) = sluid::parse(job) {
+            selectors.push(JobSelector {
+                number: 0,
+                part: JobPart::Sluid(sluid),
+                step: step.map(str::to_owned),
+            });
+            continue;
+        }
+        let id = job_id::parse(&text).map_err(usage)?;
+        let part = match id.part {
+            Part::Task(task) => JobPart::Task(task),
+            Part::Component(offset) => JobPart::Component(offset),
+            Part::Whole | Part::Tasks(_) => JobPart::Whole,
+        };
+        selectors.push(JobSelector { number: id.number, part, step: id.step.map(str::to_owned) });
+    }
+    match selectors.is_empty() {
+        true => Err(usage("the list of jobs is empty")),
+        false => Ok(selectors),
+    }
 }

@@ -12,16 +12,32 @@ use super::inventory::Inventory;
 use crate::{Finding, Kind};
 
 /// What a fact is about, and what it says. Nodes are compared one by one, in the inventory.
-pub fn claim(subject: &Subject) -> Option<(String, &str)> {
+fn claims(subject: &Subject) -> Vec<(String, &str)> {
     match subject {
-        Subject::Setting(setting) => Some((setting.key.clone(), &setting.value)),
-        Subject::Tres(tres) => Some((format!("TRES id {}", tres.id), &tres.name)),
-        Subject::Partition(partition) => Some((
+        Subject::Setting(setting) => vec![(setting.key.clone(), &setting.value)],
+        Subject::Tres(tres) => vec![(format!("TRES id {}", tres.id), &tres.name)],
+        Subject::Partition(partition) => vec![(
             format!("the weights of partition {}", partition.name),
             &partition.tres_billing_weights,
-        )),
-        Subject::Node(_) | Subject::Device(_) => None,
+        )],
+        Subject::Association(fact) => {
+            let names = [Some(&fact.account), fact.user.as_ref(), fact.partition.as_ref()];
+            let name = names.into_iter().flatten().join("/");
+            let fields = [("parent", &fact.parent), ("shares", &fact.shares)].into_iter();
+            fields
+                .filter_map(|(field, value)| {
+                    Some((format!("the {field} of {name}"), value.as_deref()?))
+                })
+                .collect()
+        }
+        _ => Vec::new(),
     }
+}
+
+/// Whether a fact leaves something at its default.
+pub fn is_blank(subject: &Subject) -> bool {
+    matches!(subject, Subject::Setting(_) | Subject::Partition(_))
+        && claims(subject).iter().any(|(_, value)| value.is_empty())
 }
 
 fn conflict(about: &str, from: UnixSeconds, detail: &str, effect: String) -> Finding {
@@ -34,9 +50,9 @@ fn conflict(about: &str, from: UnixSeconds, detail: &str, effect: String) -> Fin
 
 /// `facts` are sorted, with the one that counts first.
 pub fn among(facts: &[Fact<'_>]) -> impl Iterator<Item = Finding> {
-    let claims = facts.iter().filter_map(|&(from, source, subject)| {
-        let (about, value) = claim(subject).filter(|(_, value)| !value.is_empty())?;
-        Some(((from, source, about), value.to_owned()))
+    let claims = facts.iter().flat_map(|&(from, source, subject)| {
+        let stated = claims(subject).into_iter().filter(|(_, value)| !value.is_empty());
+        stated.map(move |(about, value)| ((from, source, about), value.to_owned()))
     });
     claims.into_group_map().into_iter().sorted().filter_map(|((from, _, about), values)| {
         let values = values.into_iter().unique().collect_vec();

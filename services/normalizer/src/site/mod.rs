@@ -1,5 +1,7 @@
 //! What is known about each cluster: its dated facts, and the corrections in force.
 
+mod accounts;
+mod availability;
 mod conflicts;
 mod corrections;
 mod inventory;
@@ -10,6 +12,8 @@ mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use accounts::Dated;
+pub use availability::Reservation;
 use corrections::Rules;
 pub use corrections::{Corrections, Issued};
 pub use inventory::Standing;
@@ -18,7 +22,8 @@ use names::Names;
 pub use names::Naming;
 pub use reach::Reach;
 pub use sledger_events::Acknowledge as Acknowledgement;
-use sledger_events::{Action, Body, Event, Source, Subject, setting};
+use sledger_events::{Action, AssociationFact, Body, Event, NodeEventFact, QosFact};
+use sledger_events::{Source, Subject, setting};
 use sledger_slurm::billing::{Formula, Weights};
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
@@ -83,6 +88,10 @@ pub struct Site {
     weights: BTreeMap<String, Timeline<Weights>>,
     max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
     tres_names: BTreeMap<u32, Timeline<String>>,
+    pub associations: Vec<Dated<AssociationFact>>,
+    pub qos: Vec<Dated<QosFact>>,
+    pub node_events: Vec<NodeEventFact>,
+    pub reservations: Vec<Reservation>,
     /// What is wrong in the facts themselves.
     pub findings: Vec<Finding>,
     pub acknowledgements: Vec<Acknowledgement>,
@@ -126,11 +135,9 @@ impl Site {
             (vec![], vec![], vec![], vec![], vec![]);
         let mut max_times = Vec::new();
         // Of two statements for one moment the first counts, and one that says nothing comes last.
-        let is_blank = |subject: &Subject| {
-            conflicts::claim(subject).is_some_and(|(_, value)| value.is_empty())
-        };
+
         facts.sort_by_key(|&(valid_from, source, subject)| {
-            (valid_from, source, is_blank(subject), subject)
+            (valid_from, source, conflicts::is_blank(subject), subject)
         });
         facts.dedup();
         for &(valid_from, source, subject) in &facts {
@@ -160,6 +167,10 @@ impl Site {
                         parsed.map(|parsed| (partition.name.clone(), (valid_from, parsed))),
                     );
                 }
+                Subject::Association(_)
+                | Subject::Qos(_)
+                | Subject::NodeEvent(_)
+                | Subject::Reservation(_) => {}
             }
         }
         (site.settings, site.weights, site.tres_names) =
@@ -205,6 +216,9 @@ impl Site {
         site.findings = misnamed::repair(&mut statements, &gres_types, &device_names);
         site.inventory = Inventory::new(&statements, &devices, &node_corrections, &site.names);
         site.findings.extend(conflicts::among(&facts).chain(conflicts::on_nodes(&site.inventory)));
+        (site.associations, site.qos) = (accounts::associations(&facts), accounts::qos(&facts));
+        site.node_events = availability::node_events(&facts, &site);
+        site.reservations = availability::reservations(&facts, &site);
         site
     }
 
@@ -253,9 +267,19 @@ impl Site {
             .filter(|release: &Release| at.is_some_and(|at| release.existed_at(at)))
     }
 
-    /// The release that the cluster was last known to run.
-    pub fn latest_release(&self) -> Option<Release> {
-        self.setting(setting::SLURM_VERSION, None)?.value.parse().ok()
+    /// The version that the cluster was last known to run, such as 24.11.5.
+    pub fn latest_version(&self) -> Option<&str> {
+        Some(self.setting(setting::SLURM_VERSION, None)?.value)
+    }
+
+    /// The IANA name of the zone whose days and months the cluster keeps, if that was stated.
+    pub fn time_zone(&self) -> Option<&str> {
+        Some(self.setting(setting::TIME_ZONE, None)?.value)
+    }
+
+    /// slurmdbd's TRES table, as last known.
+    pub fn tres_table(&self) -> impl Iterator<Item = (u32, &str)> {
+        self.tres_names.keys().filter_map(|&id| Some((id, self.tres_name(id, None)?)))
     }
 
     /// With nothing to say otherwise, a site is taken to track its GPUs.

@@ -2,28 +2,62 @@
 
 use std::fmt::Write;
 
+use itertools::Itertools;
 use sledger_slurm::field::Field::{self, *};
 use sledger_slurm::units::{self, Scaling, Unit};
-use sledger_slurm::{INFINITE, NO_VAL, duration, tres};
+use sledger_slurm::usage::Statistic;
+use sledger_slurm::{INFINITE, NO_VAL, duration, split_at_byte, tres};
 
-use super::Style;
 use super::row::Row;
+use super::{Style, usage};
 
 /// The other fields whose recorded text a field may be made from.
 pub fn sources(field: Field) -> &'static [Field] {
     match field {
         AllocGres => &[AllocTres],
+        ReqCpuFreq => &[ReqCpuFreqMax],
         ReqCpus | ReqMem | ReqNodes => &[ReqTres],
         PlannedCpu | PlannedCpuRaw => &[ReqCpus, ReqTres],
         AveDiskRead => &[TresUsageInAve],
         AveDiskWrite => &[TresUsageOutAve],
         MaxDiskRead => &[TresUsageInMax],
         MaxDiskWrite => &[TresUsageOutMax],
+        _ if matches!(
+            usage::source(field),
+            Some((_, Statistic::MaxNode | Statistic::MinNode, _))
+        ) =>
+        {
+            &[NodeList]
+        }
         _ => &[],
     }
 }
 
-/// Whether a field is made from the times and counts that every answer has.
+/// The store's columns of times and counts that a field is made from.
+pub fn numbers(field: Field) -> &'static [&'static [&'static str]] {
+    const TIMES: &[&str] =
+        &["has_run", "has_ended", "started_at", "ended_at", "elapsed_s", "suspended_s"];
+    const CPUS: &[&str] = &["has_run", "cpus"];
+    match field {
+        Start | End | Elapsed | ElapsedRaw | Suspended => &[TIMES],
+        Submit => &[TIMES, &["submitted_at"]],
+        Eligible | Planned | PlannedCpu | PlannedCpuRaw => &[TIMES, &["eligible_at"]],
+        CpuTime | CpuTimeRaw => &[TIMES, CPUS],
+        AllocCpus | NCpus | ReqCpus => &[CPUS],
+        AllocNodes | NNodes | ReqNodes => &[&["has_run", "nodes"]],
+        UserCpu => &[&["has_ended", "user_cpu_us"]],
+        SystemCpu => &[&["has_ended", "system_cpu_us"]],
+        TotalCpu => &[&["has_ended", "total_cpu_us"]],
+        Timelimit | TimelimitRaw => &[&["time_limit_minutes"]],
+        State => &[&["cancelled_by_uid"]],
+        MaxRss => &[&["max_rss_bytes", "tres_usage"]],
+        ConsumedEnergy | ConsumedEnergyRaw => &[&["energy_joules"]],
+        _ if usage::source(field).is_some() => &[&["tres_usage"]],
+        _ => &[],
+    }
+}
+
+/// Whether a field is made from those alone.
 pub fn is_computed(field: Field) -> bool {
     matches!(
         field,
@@ -43,7 +77,10 @@ pub fn is_computed(field: Field) -> bool {
 }
 
 pub fn write(out: &mut String, field: Field, row: &Row<'_>, style: &Style) {
-    if computed(out, field, row, style).is_none() {
+    if usage::write(out, field, row, style.scaling)
+        .or_else(|| computed(out, field, row, style))
+        .is_none()
+    {
         out.push_str(row.text(field).unwrap_or_default());
     }
 }
@@ -68,9 +105,9 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
         CpuTime => duration::write_seconds(out, cpu_time_s()?),
         CpuTimeRaw => number(out, cpu_time_s()?),
         Planned | PlannedCpu | PlannedCpuRaw => planned(out, field, row, style)?,
-        UserCpu => duration::write_cpu_ms(out, row.user_cpu_ms?),
-        SystemCpu => duration::write_cpu_ms(out, row.system_cpu_ms?),
-        TotalCpu => duration::write_cpu_ms(out, row.total_cpu_ms?),
+        UserCpu => duration::write_cpu_ms(out, row.user_cpu_us? / 1000),
+        SystemCpu => duration::write_cpu_ms(out, row.system_cpu_us? / 1000),
+        TotalCpu => duration::write_cpu_ms(out, row.total_cpu_us? / 1000),
         Timelimit | TimelimitRaw => match u32::try_from(row.time_limit_minutes?).ok()? {
             INFINITE => out.push_str("UNLIMITED"),
             NO_VAL => out.push_str("Partition_Limit"),
@@ -118,6 +155,8 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
         | TresUsageOutMax | TresUsageOutMin | TresUsageOutTot => {
             rescale(out, row.text(field)?, Unit::One, scaling)
         }
+        ReqCpuFreq if row.text(field).is_none() => return computed(out, ReqCpuFreqMax, row, style),
+        ReqCpuFreqGov | ReqCpuFreqMax | ReqCpuFreqMin => out.push_str(row.frequency_request(field)),
         ConsumedEnergyRaw => number(out, row.energy_joules?),
         ConsumedEnergy => units::write_decimal(out, row.energy_joules? as f64, Unit::One, scaling),
         AveCpuFreq if scaling != Scaling::Exact || !row.text(field)?.contains('.') => {
@@ -137,16 +176,11 @@ fn recorded(row: &Row<'_>, field: Field, base: Unit) -> Option<u64> {
     units::parse(row.text(field)?, base)
 }
 
-fn count_in(list: &str, name: &str) -> Option<u64> {
-    let text = list.split(',').find_map(|entry| entry.strip_prefix(name)?.strip_prefix('='))?;
-    units::parse(text, tres::base_unit(name))
-}
-
 /// A step asks for what it gets.
 fn requested(row: &Row<'_>, field: Field, name: &str, of_a_step: Option<i64>) -> Option<u64> {
     recorded(row, field, Unit::One).or_else(|| match row.is_step {
         true => of_a_step.map(i64::cast_unsigned),
-        false => count_in(row.text(ReqTres)?, name),
+        false => tres::count(row.text(ReqTres)?, name),
     })
 }
 
@@ -164,14 +198,17 @@ fn planned(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opti
     Some(())
 }
 
-/// Prints a TRES list with its amounts of memory scaled anew.
+/// Prints a TRES list with its amounts of memory scaled anew, and without what has no value.
 fn rescale(out: &mut String, list: &str, base: Unit, scaling: Scaling) {
-    for (index, entry) in list.split(',').enumerate() {
+    const NO_VALUE: &str = "=18446744073709551614";
+    let entries = || split_at_byte(list, b',').filter(|entry| !entry.ends_with(NO_VALUE));
+    // Nearly every list is from sacct's own text.
+    if !entries().is_sorted() {
+        return rescale(out, &entries().sorted().join(","), base, scaling);
+    }
+    for (index, entry) in entries().enumerate() {
         out.push_str(if index == 0 { "" } else { "," });
-        let memory = entry.split_once('=').filter(|(name, _)| {
-            matches!(*name, "mem" | "vmem" | "fs/disk" | "pages" | "gres/gpumem")
-                || name.starts_with("bb/")
-        });
+        let memory = entry.split_once('=').filter(|(name, _)| usage::is_bytes(name));
         match memory.and_then(|(name, amount)| Some((name, units::parse(amount, base)?))) {
             Some((name, amount)) => {
                 out.extend([name, "="]);
@@ -199,16 +236,11 @@ fn repaired_gres(out: &mut String, row: &Row<'_>) -> Option<()> {
     Some(())
 }
 
-/// Disk traffic is in MiB with two decimals, and is scaled only from one MiB up.
 fn disk(out: &mut String, field: Field, row: &Row<'_>, scaling: Scaling) -> Option<()> {
-    let exact_bytes = row.text(sources(field)[0]).and_then(|usage| count_in(usage, "fs/disk"));
+    let exact_bytes = row.text(sources(field)[0]).and_then(|list| tres::count(list, usage::DISK));
     let bytes = exact_bytes.or_else(|| {
         recorded(row, field, Unit::One).filter(|&bytes| bytes > 0 && scaling != Scaling::Exact)
     })?;
-    match bytes as f64 / f64::from(1 << 20) {
-        0.0 => out.push('0'),
-        mib @ ..=1.0 => number(out, format_args!("{mib:.2}M")),
-        mib => units::write_fraction(out, mib, Unit::Mega, scaling),
-    }
+    usage::write_disk(out, bytes, scaling);
     Some(())
 }

@@ -2,21 +2,25 @@
 
 mod cell;
 pub mod columns;
+pub mod json;
+mod paths;
 mod row;
 mod time_format;
+mod usage;
 
 use std::io::{self, Write};
 
-use arrow::array::RecordBatch;
 use columns::Column;
 use itertools::Itertools;
 use jiff::ZonedDateTime;
-use row::{Row, Rows};
+use rayon::prelude::*;
+use row::{Jobs, Row};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::release::Release;
 use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::units::Scaling;
+use sledger_store::{Listing, Page};
 pub use time_format::TimeFormat;
 
 use crate::grid::{Grid, Overflow};
@@ -33,6 +37,8 @@ pub struct Style {
     pub truncate_to: Option<(UnixSeconds, UnixSeconds)>,
     /// `--array`: a row for each pending task.
     pub expand_arrays: bool,
+    /// `--expand-patterns`: the files that StdIn, StdOut and StdErr stand for.
+    pub expand_patterns: bool,
     pub as_recorded: bool,
 }
 
@@ -46,39 +52,61 @@ impl Style {
             .filter(|&field| !cell::is_computed(field));
         let with_sources =
             fields.flat_map(|field| cell::sources(field).iter().copied().chain([field]));
-        with_sources.chain([Field::JobId, Field::State]).unique().collect()
+        let for_patterns = paths::SOURCES.into_iter().filter(|_| self.expand_patterns);
+        with_sources.chain(for_patterns).chain([Field::JobId, Field::State]).unique().collect()
     }
 
-    pub fn shows_cpu_time(&self) -> bool {
-        self.columns.iter().any(|column| {
-            matches!(column.field, Field::TotalCpu | Field::UserCpu | Field::SystemCpu)
-        })
+    /// The store's other columns that those fields, and the computed ones, are made from.
+    pub fn numbers(&self) -> Vec<&'static str> {
+        let for_window =
+            ["held_until", "suspensions"].iter().filter(|_| self.truncate_to.is_some());
+        let numbers = self.columns.iter().flat_map(|column| cell::numbers(column.field));
+        numbers.flat_map(|names| *names).chain(for_window).copied().unique().collect()
     }
 
     pub fn write_header(&self, out: &mut dyn Write) -> io::Result<()> {
         self.grid.write_header(self.columns.iter().map(|column| (column.title, column.width)), out)
     }
 
-    pub fn write_rows(&self, batch: &RecordBatch, out: &mut dyn Write) -> io::Result<()> {
-        let rows =
-            Rows::of(batch).ok_or_else(|| io::Error::other("the answer lacks sacct's columns"))?;
-        let now = self.now.timestamp().as_second();
-        let (mut page, mut cell) = (Vec::new(), String::new());
-        for index in 0..batch.num_rows() {
-            let mut row = rows.get(index);
-            row.continue_until(now);
-            if let Some((from, to)) = self.truncate_to {
-                row.truncate(from, to.min(now));
-            }
-            match self.pending_tasks(&row) {
-                Some((array, tasks)) => tasks.iter().try_for_each(|task| {
-                    self.write_row(&row, Some(&format!("{array}_{task}")), &mut cell, &mut page);
-                    out.write_all(&std::mem::take(&mut page))
-                })?,
-                None => self.write_row(&row, None, &mut cell, &mut page),
+    pub fn write_page(&self, page: &Page, out: &mut dyn Write) -> io::Result<()> {
+        const JOBS_PER_TASK: usize = 500;
+        let jobs = Jobs::new(page, self.now.timestamp().as_second(), self.truncate_to);
+        if self.expand_arrays {
+            // A range can stand for millions of lines, so these are not gathered first.
+            return self.write_jobs(&jobs, &page.jobs, out);
+        }
+        let texts = page.jobs.par_chunks(JOBS_PER_TASK).map(|listings| {
+            let mut text = Vec::new();
+            self.write_jobs(&jobs, listings, &mut text).map(|()| text)
+        });
+        texts.collect::<io::Result<Vec<_>>>()?.iter().try_for_each(|text| out.write_all(text))
+    }
+
+    fn write_jobs(
+        &self,
+        jobs: &Jobs<'_>,
+        listings: &[Listing],
+        out: &mut dyn Write,
+    ) -> io::Result<()> {
+        let (mut line, mut cell) = (Vec::new(), String::new());
+        let mut write = |row: &Row<'_>, run: &Row<'_>, id: Option<&str>| {
+            line.clear();
+            self.write_row(row, run, id, &mut cell, &mut line);
+            out.write_all(&line)
+        };
+        for job in listings {
+            let run = jobs.run(job);
+            for row in run.filter(|_| !job.is_for_steps).into_iter().chain(jobs.steps(job)) {
+                let run = run.as_ref().unwrap_or(&row);
+                match self.pending_tasks(&row) {
+                    Some((array, tasks)) => tasks
+                        .iter()
+                        .try_for_each(|task| write(&row, run, Some(&format!("{array}_{task}"))))?,
+                    None => write(&row, run, None)?,
+                }
             }
         }
-        out.write_all(&page)
+        Ok(())
     }
 
     fn pending_tasks<'a>(&self, row: &Row<'a>) -> Option<(&'a str, TaskSet)> {
@@ -87,12 +115,24 @@ impl Style {
         Some((array, tasks.strip_suffix(']')?.parse().ok()?))
     }
 
-    fn write_row(&self, row: &Row<'_>, id: Option<&str>, cell: &mut String, page: &mut Vec<u8>) {
+    fn write_row(
+        &self,
+        row: &Row<'_>,
+        run: &Row<'_>,
+        id: Option<&str>,
+        cell: &mut String,
+        page: &mut Vec<u8>,
+    ) {
         for (index, column) in self.columns.iter().enumerate() {
             cell.clear();
-            match id.filter(|_| column.field == Field::JobId) {
-                Some(id) => cell.push_str(id),
-                None => cell::write(cell, column.field, row, self),
+            match (column.field, id) {
+                (Field::JobId, Some(id)) => cell.push_str(id),
+                (field @ (Field::StdErr | Field::StdIn | Field::StdOut), _)
+                    if self.expand_patterns =>
+                {
+                    cell.extend(paths::expand(field, row, run));
+                }
+                (field, _) => cell::write(cell, field, row, self),
             }
             if self.release < Release(23, 2) && column.field.shape() == Shape::Time {
                 // Even under -p and -P.

@@ -1,47 +1,53 @@
-//! One row of the store's answer to sacct.
+//! A page of the store's answer to sacct, as jobs with their steps.
 
 use arrow::array::{Array, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
-use arrow::datatypes::Int64Type;
+use sledger_rollup::{Held, Period};
 use sledger_slurm::field::Field;
+use sledger_slurm::job_id::usual_frequency_request;
 use sledger_slurm::state::SUSPENDED;
 use sledger_slurm::time::UnixSeconds;
+use sledger_store::{Cells, Listing, Page};
 
 macro_rules! rows {
     (flags: $($flag:ident),*; numbers: $($number:ident),*) => {
         /// A batch, with its columns looked up once.
-        pub struct Rows<'a> {
+        struct Rows<'a> {
+            batch: &'a RecordBatch,
             texts: Vec<Option<&'a StringArray>>,
-            $($flag: &'a BooleanArray,)*
-            $($number: &'a Int64Array,)*
+            usage_lists: Option<&'a StringArray>,
+            $($flag: Option<&'a BooleanArray>,)*
+            $($number: Option<&'a Int64Array>,)*
         }
 
+        /// A run or a step. What was not asked of the store is `None` or false.
         #[derive(Clone, Copy)]
         pub struct Row<'a> {
-            texts: &'a [Option<&'a StringArray>],
+            rows: &'a Rows<'a>,
             index: usize,
+            pub is_step: bool,
             $(pub $flag: bool,)*
             $(pub $number: Option<i64>,)*
         }
 
         impl<'a> Rows<'a> {
-            /// `None` if the batch is not an answer to sacct.
-            pub fn of(batch: &'a RecordBatch) -> Option<Self> {
-                let text = |field: &Field| {
-                    batch.column_by_name(field.name())?.as_string_opt()
-                };
-                Some(Self {
-                    texts: Field::ALL.iter().map(text).collect(),
-                    $($flag: batch.column_by_name(stringify!($flag))?.as_boolean_opt()?,)*
-                    $($number: batch.column_by_name(stringify!($number))?.as_primitive_opt::<Int64Type>()?,)*
-                })
+            fn of(batch: &'a RecordBatch) -> Self {
+                let column = |name| batch.column_by_name(name);
+                Self {
+                    batch,
+                    usage_lists: column("tres_usage").map(AsArray::as_string),
+                    texts: Field::ALL.iter().map(|field| column(field.name())?.as_string_opt()).collect(),
+                    $($flag: column(stringify!($flag)).map(AsArray::as_boolean),)*
+                    $($number: column(stringify!($number)).map(AsArray::as_primitive),)*
+                }
             }
 
-            pub fn get(&self, index: usize) -> Row<'_> {
+            fn get(&'a self, index: usize, is_step: bool) -> Row<'a> {
                 Row {
-                    texts: &self.texts,
+                    rows: self,
                     index,
-                    $($flag: self.$flag.value(index),)*
-                    $($number: self.$number.is_valid(index).then(|| self.$number.value(index)),)*
+                    is_step,
+                    $($flag: self.$flag.is_some_and(|flags| flags.value(index)),)*
+                    $($number: self.$number.filter(|numbers| numbers.is_valid(index)).map(|numbers| numbers.value(index)),)*
                 }
             }
         }
@@ -49,22 +55,111 @@ macro_rules! rows {
 }
 
 rows! {
-    flags: is_step, has_run, has_ended;
-    numbers: submitted_at, eligible_at, started_at, ended_at, elapsed_s, suspended_s, suspended_in_window_s,
-        cpus, nodes, time_limit_minutes, cancelled_by_uid, user_cpu_ms, system_cpu_ms, total_cpu_ms,
-        max_rss_bytes, energy_joules
+    flags: has_run, has_ended;
+    numbers: submitted_at, eligible_at, started_at, ended_at, held_until, elapsed_s, suspended_s, cpus, nodes,
+        time_limit_minutes, cancelled_by_uid, user_cpu_us, system_cpu_us, total_cpu_us, max_rss_bytes, energy_joules
+}
+
+pub struct Jobs<'a> {
+    page: &'a Page,
+    runs: Vec<Rows<'a>>,
+    steps: Vec<Rows<'a>>,
+    now: UnixSeconds,
+    truncate_to: Option<(UnixSeconds, UnixSeconds)>,
+}
+
+impl<'a> Jobs<'a> {
+    pub fn new(
+        page: &'a Page,
+        now: UnixSeconds,
+        truncate_to: Option<(UnixSeconds, UnixSeconds)>,
+    ) -> Self {
+        let [runs, steps] =
+            [&page.runs, &page.steps].map(|batches| batches.iter().map(Rows::of).collect());
+        Self { page, runs, steps, now, truncate_to }
+    }
+
+    pub fn run(&self, job: &Listing) -> Option<Row<'_>> {
+        let (batch, index) = job.run?;
+        let mut run = self.runs[batch].get(index, false);
+        // A job's CPU time is that of the ended steps which are listed with it.
+        if job.has_unlisted_steps || !self.page.has_steps {
+            let sum = |time: fn(Row<'_>) -> Option<i64>| {
+                Some(
+                    self.steps(job)
+                        .filter(|step| step.has_ended)
+                        .filter_map(time)
+                        .fold(0, i64::saturating_add),
+                )
+            };
+            run.user_cpu_us = sum(|step| step.user_cpu_us);
+            run.system_cpu_us = sum(|step| step.system_cpu_us);
+            run.total_cpu_us = sum(|step| step.total_cpu_us);
+        }
+        Some(self.as_seen_now(run))
+    }
+
+    pub fn steps<'s>(&'s self, job: &'s Listing) -> impl Iterator<Item = Row<'s>> {
+        job.steps.iter().map(|&(batch, index)| {
+            let step = self.steps[batch].get(index, true);
+            self.as_seen_now(Row {
+                has_run: true,
+                submitted_at: step.started_at,
+                eligible_at: step.started_at,
+                ..step
+            })
+        })
+    }
+
+    fn as_seen_now<'r>(&self, mut row: Row<'r>) -> Row<'r> {
+        let suspended_in_window_s =
+            self.truncate_to.map(|(from, to)| row.suspended_within(from..to));
+        row.continue_until(self.now);
+        if let Some(((from, to), suspended_s)) = self.truncate_to.zip(suspended_in_window_s) {
+            row.truncate(from, to.min(self.now), suspended_s);
+        }
+        row
+    }
 }
 
 impl<'a> Row<'a> {
     /// A field as it was recorded, if it was, and was asked for.
     pub fn text(&self, field: Field) -> Option<&'a str> {
-        self.texts[field as usize]
+        self.rows.texts[field as usize]
             .filter(|column| column.is_valid(self.index))
             .map(|column| column.value(self.index))
     }
 
+    /// A step's usage as slurmdbd keeps it, if a source gave that.
+    pub fn usage_lists(&self) -> Option<&'a str> {
+        self.rows
+            .usage_lists
+            .filter(|column| column.is_valid(self.index))
+            .map(|column| column.value(self.index))
+    }
+
+    /// ReqCPUFreq and its kin. Sources other than sacct's text leave out what is usual.
+    pub fn frequency_request(&self, field: Field) -> &'a str {
+        let step = self.text(Field::JobId).and_then(|id| id.rsplit_once('.'));
+        self.text(field).unwrap_or_else(|| usual_frequency_request(step.map(|(_, step)| step)))
+    }
+
+    fn suspended_within(&self, window: Period) -> i64 {
+        let (Some(start), Some(until), Some(suspended_s @ 1..)) =
+            (self.started_at, self.held_until, self.suspended_s)
+        else {
+            return 0;
+        };
+        let (paused_at, resumed_at, entries) = Cells::of(self.rows.batch, "suspensions").entries();
+        let pause = |at| Some(paused_at.int()(at)?..resumed_at.int()(at)?);
+        let suspensions: Vec<Period> = entries(self.index).filter_map(pause).collect();
+        let held =
+            |suspended_s| Held { period: start..until, suspended_s, suspensions: &suspensions };
+        held(0).ran_s(&window) - held(suspended_s).ran_s(&window)
+    }
+
     /// Lets what has not ended run on until `now`, as sacct does.
-    pub fn continue_until(&mut self, now: UnixSeconds) {
+    fn continue_until(&mut self, now: UnixSeconds) {
         let Some(start) = self.started_at.filter(|_| self.has_run && !self.has_ended) else {
             return;
         };
@@ -76,7 +171,7 @@ impl<'a> Row<'a> {
     }
 
     /// `sacct -T`.
-    pub fn truncate(&mut self, from: UnixSeconds, to: UnixSeconds) {
+    fn truncate(&mut self, from: UnixSeconds, to: UnixSeconds, suspended_s: i64) {
         if self.has_run && self.started_at.is_none() {
             return;
         }
@@ -90,7 +185,7 @@ impl<'a> Row<'a> {
                     (None, None, None, None);
             }
         } else {
-            self.suspended_s = self.suspended_in_window_s.or(Some(0));
+            self.suspended_s = Some(suspended_s);
         }
         self.elapsed_s = Some((end - start - self.suspended_s.unwrap_or(0)).max(0));
     }

@@ -169,7 +169,11 @@ fn diagnose(head: &str) -> SourceError {
         names.len() > 1
             && names.iter().filter_map(|name| Field::find(name)).count() * 4 > names.len() * 3
     };
-    if opening_lines(head).any(|line| is_header(line, |c| c == ' ')) {
+    if head.contains("CREATE TABLE `") {
+        SourceError::SqlDump
+    } else if opening_lines(head)
+        .any(|line| is_header(line, |c| c == ' ') && line.to_lowercase().contains("jobid"))
+    {
         SourceError::FixedWidth
     } else if opening_lines(head).any(|line| is_header(line, |c| !c.is_alphanumeric())) {
         SourceError::NoJobId

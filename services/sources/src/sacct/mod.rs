@@ -4,6 +4,7 @@
 //! second pass, in order, puts together the records that the remaining lines are part of.
 
 mod align;
+pub mod fixed;
 mod layout;
 pub(crate) mod row;
 
@@ -108,14 +109,14 @@ impl Reader {
         if cells.len() != expected {
             return Err(format!("it has {} fields where {expected} are expected", cells.len()));
         }
-        row::to_event(&cells, &self.layout, &self.options.zone)
+        row::to_event(&cells, &self.layout, &self.options)
     }
 
     /// Reads text in which free text may hold delimiters and line breaks.
     fn read_awkward(&self, text: &str, unquoter: &mut Unquoter) -> Option<Event> {
         self.read_plain(text, unquoter).ok().or_else(|| {
             let aligned = align::align(text, &self.layout)?;
-            let mut event = row::to_event(&aligned.cells, &self.layout, &self.options.zone).ok()?;
+            let mut event = row::to_event(&aligned.cells, &self.layout, &self.options).ok()?;
             aligned.doubt.into_iter().for_each(|doubt| row::doubt(&mut event, doubt));
             Some(event)
         })

@@ -3,9 +3,7 @@
 use std::error::Error;
 
 use jiff::tz::TimeZone;
-use sledger_events::{
-    Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase, Text,
-};
+use sledger_events::{Body, Event, Execution, JobEvent, Source, Text};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::state::{Stage, State};
 use sledger_slurm::time::{LATEST, Stamp};
@@ -13,7 +11,8 @@ use sledger_slurm::units::{self, MemoryRequest, Unit};
 use sledger_slurm::{INFINITE, NO_VAL, NotationError, digits, duration, gres, job_id, tres};
 
 use super::layout::{Column, Layout};
-use crate::clock;
+use crate::record::Record;
+use crate::{Options, clock};
 
 /// A record under construction. Other sources that speak sacct's notations fill one too.
 pub struct Row<'a> {
@@ -26,10 +25,11 @@ pub struct Row<'a> {
     last_stamp: (&'a str, Stamp),
     stage: Option<Stage>,
     has_eligible: bool,
+    time_format: Option<&'a str>,
 }
 
-pub fn to_event(cells: &[&str], layout: &Layout, zone: &TimeZone) -> Result<Event, String> {
-    let mut row = Row::new();
+pub fn to_event(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
+    let mut row = Row { time_format: options.time_format.as_deref(), ..Row::new() };
     let fields = || {
         layout.columns.iter().zip(cells).filter_map(|(column, &cell)| match column {
             Column::Known(field) if field.shape() != Shape::Text || layout.padded => {
@@ -53,7 +53,7 @@ pub fn to_event(cells: &[&str], layout: &Layout, zone: &TimeZone) -> Result<Even
             _ => {}
         }
     }
-    row.finish(Source::Sacct, zone)
+    row.finish(Source::Sacct, &options.zone)
 }
 
 impl<'a> Row<'a> {
@@ -67,6 +67,7 @@ impl<'a> Row<'a> {
             last_stamp: ("", Stamp::Unset),
             stage: None,
             has_eligible: false,
+            time_format: None,
         }
     }
 
@@ -79,7 +80,7 @@ impl<'a> Row<'a> {
         Ok(())
     }
 
-    fn keep(&mut self, name: &str, cell: &str) {
+    pub fn keep(&mut self, name: &str, cell: &str) {
         self.job.execution.other_fields.insert(name.into(), cell.into());
     }
 
@@ -121,11 +122,11 @@ impl<'a> Row<'a> {
             Field::NNodes => execution.nodes = Some(count(cell)?),
             Field::NCpus | Field::AllocCpus => execution.cpus = Some(count(cell)?),
             Field::TresUsageInTot => execution.usage.tres_usage_in_tot = text(),
-            Field::UserCpu => return Ok(measure(&mut execution.usage.user_cpu_ms, cpu_ms(cell))),
+            Field::UserCpu => return Ok(measure(&mut execution.usage.user_cpu_us, cpu_us(cell))),
             Field::SystemCpu => {
-                return Ok(measure(&mut execution.usage.system_cpu_ms, cpu_ms(cell)));
+                return Ok(measure(&mut execution.usage.system_cpu_us, cpu_us(cell)));
             }
-            Field::TotalCpu => return Ok(measure(&mut execution.usage.total_cpu_ms, cpu_ms(cell))),
+            Field::TotalCpu => return Ok(measure(&mut execution.usage.total_cpu_us, cpu_us(cell))),
             Field::MaxRss => return Ok(measure(&mut execution.usage.max_rss_bytes, amount(cell))),
             Field::ConsumedEnergyRaw => {
                 return Ok(measure(&mut execution.usage.energy_joules, digits(cell)));
@@ -139,7 +140,7 @@ impl<'a> Row<'a> {
 
     fn stamp(&mut self, cell: &'a str) -> Result<Stamp, NotationError> {
         if cell != self.last_stamp.0 {
-            self.last_stamp = (cell, Stamp::parse(cell)?);
+            self.last_stamp = (cell, Stamp::parse_as(cell, self.time_format)?);
         }
         Ok(self.last_stamp.1)
     }
@@ -184,9 +185,6 @@ impl<'a> Row<'a> {
 
     pub fn finish(self, source: Source, zone: &TimeZone) -> Result<Event, String> {
         let Self { mut job, cluster, step, tasks, stamps, stage, has_eligible, .. } = self;
-        if job.job.keys().next().is_none() {
-            return Err("it has no job id".into());
-        }
         let execution = &mut job.execution;
         let span_s =
             execution.elapsed_s.map(|elapsed| elapsed + execution.suspended_s.unwrap_or(0));
@@ -196,33 +194,9 @@ impl<'a> Row<'a> {
         let start = start.or(submit.filter(|_| step.is_some()));
         (execution.started_at, execution.ended_at) = (start, end);
         execution.doubts.extend(doubt);
-
-        let phase = match stage {
-            Some(Stage::Waiting) => JobPhase::Submitted,
-            Some(Stage::Running) => JobPhase::Started,
-            Some(Stage::Suspended) => JobPhase::Suspended,
-            Some(Stage::Interrupted | Stage::Finished) => JobPhase::Ended,
-            None if end.is_some() => JobPhase::Ended,
-            None if start.is_some() || span_s.is_some_and(|span_s| span_s > 0) => JobPhase::Started,
-            None => JobPhase::Submitted,
-        };
-        let last_sign_of_life = start.map(|start| start + span_s.unwrap_or(0));
-        let as_of = match phase {
-            JobPhase::Submitted => submit,
-            JobPhase::Ended => end.or(last_sign_of_life),
-            _ => last_sign_of_life,
-        };
-        let body = if let Some(step) = step {
-            let JobEvent { job, execution, .. } = job;
-            let phase =
-                if phase == JobPhase::Ended { StepPhase::Ended } else { StepPhase::Started };
-            Body::Step(Box::new(StepEvent { phase, job, step: step.into(), execution, tasks }))
-        } else {
-            (job.phase, job.job.submitted_at) = (phase, submit);
-            job.eligible_at = eligible.or(has_eligible.then_some(0));
-            Body::Job(Box::new(job))
-        };
-        Ok(Event { cluster, source, as_of, body })
+        job.job.submitted_at = submit.filter(|_| step.is_none());
+        job.eligible_at = eligible.or(has_eligible.then_some(0));
+        Record { cluster, job, stage, step: step.map(Into::into), tasks }.finish(source)
     }
 }
 
@@ -258,8 +232,8 @@ fn seconds(cell: &str) -> Result<i64, NotationError> {
         .ok_or_else(|| NotationError::new(cell, "a possible length of time"))
 }
 
-fn cpu_ms(cell: &str) -> Option<i64> {
-    duration::parse_ms(cell).ok()
+fn cpu_us(cell: &str) -> Option<i64> {
+    duration::parse_ms(cell).ok()?.checked_mul(1000)
 }
 
 fn amount(cell: &str) -> Option<i64> {

@@ -1,16 +1,16 @@
 //! Site facts, and the checks that they pass whichever file they come from.
 
-pub mod conf;
-pub mod tables;
+pub(crate) mod conf;
+pub(crate) mod tables;
 
+use sledger_events::{AssociationFact, QosFact, ReservationFact, Subject, Text, setting};
 use sledger_events::{Body, Event, NodeFact, PartitionFact, SettingFact, SiteFact, Source};
-use sledger_events::{Subject, Text, setting};
 use sledger_slurm::billing::Weights;
-use sledger_slurm::release::Release;
+use sledger_slurm::sacctmgr::PARENT_SHARES;
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::{gres, hostlist};
+use sledger_slurm::{digits, gres, hostlist, tres};
 
-use crate::{Batch, Options};
+use crate::Batch;
 
 /// The settings that bear on accounting. No other is kept, since some hold secrets.
 const SETTINGS: [&str; 14] = [
@@ -41,19 +41,29 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn new(source: Source, options: &Options) -> Self {
+    pub fn new(source: Source, valid_from: UnixSeconds) -> Self {
         let (batch, cluster, settings) = Default::default();
-        Self { batch, source, valid_from: options.valid_from, cluster, settings }
+        Self { batch, source, valid_from, cluster, settings }
     }
 
     pub fn push(&mut self, subject: Subject) {
-        self.batch.events.push(fact(subject, self.source, self.valid_from));
+        self.push_in("", subject);
+    }
+
+    /// For a row that names its cluster.
+    pub fn push_in(&mut self, cluster: &str, subject: Subject) {
+        let as_of = match &subject {
+            Subject::NodeEvent(event) => event.ended_at.unwrap_or(event.started_at),
+            _ => self.valid_from,
+        };
+        let cluster = Text::from_str_to_lowercase(cluster);
+        self.batch.events.push(Event { cluster, ..fact(subject, self.source, as_of) });
     }
 
     pub fn setting(&mut self, key: &str, value: &str) {
         let value = unless_null(value);
         let known = match key {
-            "SLURM_VERSION" => Some(setting::SLURM_VERSION),
+            "SLURM_VERSION" | setting::SLURM_VERSION => Some(setting::SLURM_VERSION),
             _ => SETTINGS.into_iter().find(|known| known.eq_ignore_ascii_case(key)),
         };
         if let Some(key) = known {
@@ -77,7 +87,8 @@ impl Facts {
         for (key, value) in std::mem::take(&mut self.settings) {
             self.push(Subject::Setting(SettingFact { key: key.to_owned(), value }));
         }
-        self.batch.events.iter_mut().for_each(|event| event.cluster.clone_from(&self.cluster));
+        let unnamed = self.batch.events.iter_mut().filter(|event| event.cluster.is_empty());
+        unnamed.for_each(|event| event.cluster.clone_from(&self.cluster));
         self.batch
     }
 }
@@ -87,10 +98,9 @@ fn fact(subject: Subject, source: Source, valid_from: UnixSeconds) -> Event {
     Event { cluster: Text::default(), source, as_of: Some(valid_from), body }
 }
 
-/// The operator's word on which release a cluster runs.
-pub fn release_fact(release: Release, valid_from: UnixSeconds) -> Event {
-    let version = SettingFact { key: setting::SLURM_VERSION.into(), value: release.to_string() };
-    fact(Subject::Setting(version), Source::Operator, valid_from)
+/// The operator's word on a setting that no file gives.
+pub fn stated_setting(key: &str, value: String, valid_from: UnixSeconds) -> Event {
+    fact(Subject::Setting(SettingFact { key: key.into(), value }), Source::Operator, valid_from)
 }
 
 pub fn unless_null(value: &str) -> &str {
@@ -105,4 +115,41 @@ pub fn node(nodes: &str, gres: &str) -> Result<Subject, String> {
 pub fn partition(fact: PartitionFact) -> Result<Subject, String> {
     fact.tres_billing_weights.parse::<Weights>().map_err(|error| error.to_string())?;
     Ok(Subject::Partition(fact))
+}
+
+pub fn association(mut fact: AssociationFact) -> Result<Subject, String> {
+    if let Some(shares) = &mut fact.shares {
+        match digits::<u32>(shares) {
+            // A dump prints the number that slurmdbd keeps for this.
+            Some(0x7fff_ffff) => *shares = PARENT_SHARES.into(),
+            Some(_) => {}
+            None if shares.eq_ignore_ascii_case(PARENT_SHARES) => shares.make_ascii_lowercase(),
+            None => return Err(format!("{shares:?} is not a number of shares, or parent")),
+        }
+    }
+    // slurmdbd keeps accounts in lower case, however they were typed.
+    fact.account = fact.account.to_lowercase();
+    fact.parent = fact.parent.map(|parent| parent.to_lowercase()).filter(|_| fact.user.is_none());
+    Ok(Subject::Association(fact))
+}
+
+pub fn qos(fact: QosFact) -> Result<Subject, String> {
+    match fact.usage_factor.as_deref() {
+        Some(text) if !text.parse().is_ok_and(|factor| (0.0..f64::INFINITY).contains(&factor)) => {
+            Err(format!("{text:?} is not a UsageFactor such as 1.5"))
+        }
+        _ => Ok(Subject::Qos(fact)),
+    }
+}
+
+pub fn reservation(fact: ReservationFact) -> Result<Subject, String> {
+    tres_list(&fact.tres)?;
+    hostlist::expand(fact.nodes.as_deref().unwrap_or_default())
+        .map_err(|error| error.to_string())?;
+    Ok(Subject::Reservation(fact))
+}
+
+pub fn tres_list(text: &str) -> Result<String, String> {
+    tres::parse(text).try_for_each(|entry| entry.map(drop)).map_err(|error| error.to_string())?;
+    Ok(text.to_owned())
 }

@@ -138,7 +138,7 @@ impl Signature {
             .author
             .clone()
             .or_else(|| std::env::var("SUDO_USER").ok())
-            .unwrap_or_else(whoami::username);
+            .unwrap_or_else(crate::accounts::caller);
         let (mut events, mut lines) = (Vec::new(), Vec::new());
         for (sequence, (cluster, action)) in
             (writer.corrections()?.all().len() as u32..).zip(actions)

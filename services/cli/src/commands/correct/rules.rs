@@ -19,7 +19,7 @@ struct Cluster {
 
 impl Cluster {
     fn name(&self, store: &Store) -> Result<String> {
-        match (known_cluster(store, self.cluster.as_deref())?, &store.clusters()?[..]) {
+        match (known_cluster(store, self.cluster.as_deref())?, &store.cluster_names()?[..]) {
             (Some(name), _) => Ok(name),
             (None, [only]) => Ok(only.clone()),
             (None, []) => bail!("the ledger is empty. Import something first"),

@@ -1,11 +1,8 @@
-//! Generated command lines, run on real Slurm and on a ledger imported from it.
+//! Generated sacct command lines.
 
 use fastrand::Rng;
 
-use crate::baseline::Baseline;
-use crate::support::Ran;
-
-const COMMANDS: u64 = 300;
+use super::{pick, time};
 
 /// Differences that docs/sacct.md lists are kept out of the generated commands. Slurm 22.05 prints
 /// nonsense for the wait of a job that never started.
@@ -22,23 +19,8 @@ const NOT_ASKED_OF_PARTS: [&str; 8] = [
     "SystemCPU",
 ];
 
-fn pick<'a>(random: &mut Rng, items: &[&'a str]) -> &'a str {
-    items[random.usize(..items.len())]
-}
-
-fn time(random: &mut Rng, month: u8, day: u8) -> String {
-    let (hour, minute) = (random.u8(..24), random.u8(..60));
-    match random.u8(..5) {
-        0 => format!("2025-{month:02}-{day:02}"),
-        1 => format!("{month:02}/{day:02}/25-{hour:02}:{minute:02}"),
-        2 => format!("{month:02}{day:02}25"),
-        3 => format!("2025-{month:02}-{day:02}T{hour:02}:{minute:02}"),
-        _ => format!("2025-{month:02}-{day:02}T{hour:02}:{minute:02}:{:02}", random.u8(..60)),
-    }
-}
-
 /// The words of a command line, and the value of SLURM_TIME_FORMAT.
-fn sacct_command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String>, &'static str) {
+pub fn command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String>, &'static str) {
     let mut words: Vec<String> = vec!["-a".into()];
     let by_id = random.u8(..4) == 0;
     if by_id {
@@ -77,6 +59,7 @@ fn sacct_command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String
         "-x 200,300,400,500",
         "-F SchedBackfill",
         "-M bench",
+        "-W beta",
     ];
     let switches = [
         "-X",
@@ -120,45 +103,4 @@ fn sacct_command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String
         }
     }
     (words, pick(random, &["standard", "standard", "%s", "%d.%m.%y %H:%M"]))
-}
-
-#[test]
-fn sacct_prints_the_same_bytes_as_slurms() {
-    let baseline = Baseline::start(5000);
-    let fields = Ran::from(baseline.slurm("sacct").arg("-e").output().unwrap()).succeeded();
-    let ids = baseline
-        .ledger
-        .sql("SELECT unnest([job, job_id::VARCHAR]) FROM jobs ORDER BY job_key, run");
-    let (fields, ids): (Vec<&str>, Vec<&str>) =
-        (fields.split_whitespace().collect(), ids.iter().map(String::as_str).collect());
-    let (mut lines, mut failures) = (0, Vec::new());
-
-    for seed in 0..COMMANDS {
-        let (words, time_format) = sacct_command(&mut Rng::with_seed(seed), &fields, &ids);
-        let [theirs, ours] =
-            [baseline.slurm("sacct"), baseline.ledger.command("sacct --as-recorded")].map(
-                |mut command| {
-                    Ran::from(
-                        command
-                            .args(&words)
-                            .env("SLURM_TIME_FORMAT", time_format)
-                            .output()
-                            .unwrap(),
-                    )
-                    .succeeded()
-                },
-            );
-
-        lines += theirs.lines().count();
-        if theirs != ours {
-            let first = theirs
-                .lines()
-                .chain([""])
-                .zip(ours.lines().chain([""]))
-                .find(|(theirs, ours)| theirs != ours);
-            failures.push(format!("seed {seed}: sacct {}\n{first:?}", words.join(" ")));
-        }
-    }
-    assert!(failures.is_empty(), "{} differ:\n{}", failures.len(), failures.join("\n"));
-    assert!(lines > 20_000, "the commands selected only {lines} lines");
 }

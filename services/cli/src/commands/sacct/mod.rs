@@ -1,20 +1,24 @@
 //! `sledger sacct`: Slurm's own options, on the ledger.
 
+mod json;
+mod refused;
+
 use std::env;
 use std::io::Write;
 use std::ops::RangeInclusive;
 
 use anyhow::Result;
-use sledger_reports::sacct::{Style, TimeFormat, columns};
-use sledger_slurm::job_id::{self, Part};
+use refused::Refused;
+use sledger_reports::sacct::{Style, columns};
 use sledger_slurm::release::Release;
 use sledger_slurm::state::State;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::units::{self, Scaling, Unit};
 use sledger_slurm::{duration, hostlist};
-use sledger_store::{JobSelector, SacctRequest};
+use sledger_store::{SacctRequest, Selection};
 
-use super::slurm::{self, Layout};
+use super::slurm::{self, Layout, job_selectors};
+use crate::accounts;
 use crate::context::{Context, usage};
 
 #[derive(clap::Args)]
@@ -123,6 +127,12 @@ pub struct Args {
     /// Show the long list of fields
     #[arg(short = 'l', long)]
     long: bool,
+    /// Every field, as JSON in the layout of the cluster's release or in the one named
+    #[arg(long, value_name = "v0.0.38|v0.0.42|v0.0.45", num_args = 0..=1, require_equals = true)]
+    json: Option<Option<String>>,
+    /// Show the files that StdIn, StdOut and StdErr stand for
+    #[arg(long)]
+    expand_patterns: bool,
     /// List the fields
     #[arg(short = 'e', long)]
     helpformat: bool,
@@ -148,63 +158,6 @@ pub struct Args {
     refused: Refused,
 }
 
-/// Options of Slurm's that a ledger cannot honour.
-#[derive(clap::Args)]
-struct Refused {
-    #[arg(short = 'B', long, hide = true)]
-    batch_script: bool,
-    #[arg(long, hide = true)]
-    env_vars: bool,
-    #[arg(short = 'c', long, hide = true)]
-    completion: bool,
-    #[arg(short = 'f', long, hide = true)]
-    file: Option<String>,
-    #[arg(long, hide = true)]
-    federation: bool,
-    #[arg(long, hide = true)]
-    expand_patterns: bool,
-    #[arg(long, hide = true)]
-    use_local_uid: bool,
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
-    json: Option<Option<String>>,
-    #[arg(long, hide = true, num_args = 0..=1, require_equals = true)]
-    yaml: Option<Option<String>>,
-    #[arg(long, hide = true)]
-    helpstate: bool,
-    #[arg(long, hide = true)]
-    helpreason: bool,
-}
-
-impl Refused {
-    fn check(&self) -> Result<()> {
-        let refusals = [
-            (self.batch_script, "--batch-script", "the ledger never keeps scripts"),
-            (self.env_vars, "--env-vars", "the ledger never keeps environments"),
-            (
-                self.completion,
-                "--completion",
-                "it reads Slurm's completion log, not accounting records",
-            ),
-            (
-                self.file.is_some(),
-                "--file",
-                "it reads Slurm's completion log, not accounting records",
-            ),
-            (self.federation, "--federation", "name the federation's clusters with -M"),
-            (self.expand_patterns, "--expand-patterns", "paths are shown as they were recorded"),
-            (self.use_local_uid, "--use-local-uid", "names are shown as they were recorded"),
-            (self.helpstate, "--helpstate", "Slurm's sacct(1) lists the states"),
-            (self.helpreason, "--helpreason", "Slurm's sacct(1) lists the reasons"),
-            (self.json.is_some(), "--json", "use `sledger sql --format json`"),
-            (self.yaml.is_some(), "--yaml", "use `sledger sql --format json`"),
-        ];
-        match refusals.into_iter().find(|(is_given, ..)| *is_given) {
-            Some((_, option, why)) => Err(usage(format!("sacct {option} is not supported: {why}"))),
-            None => Ok(()),
-        }
-    }
-}
-
 fn count_range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
     let count = |text| {
         units::parse(text, Unit::One)
@@ -221,27 +174,33 @@ impl Args {
         let ledger = context.read()?;
         let store = ledger.store();
         let clusters = slurm::clusters(store, &self.clusters, self.allclusters)?;
-        let release = slurm::release(store, &clusters)?;
+        let release = slurm::release(&clusters);
         if self.helpformat {
             return Ok(columns::write_names(release, &mut context.out)?);
         }
         let (from, to) = self.window(context)?;
         let style = self.style(release, (from, to), context)?;
         let request = SacctRequest {
-            clusters,
-            from,
-            to,
+            selection: Selection { clusters, from, to, ..self.selection()? },
+            allocations_only: self.allocations,
+            is_unsorted: false,
             texts: style.texts(),
-            with_cpu_time: style.shows_cpu_time(),
-            ..self.selection()?
+            numbers: style.numbers(),
         };
+        if let Some(layout) = &self.json {
+            if self.array {
+                return Err(usage("sacct --array is not supported with --json"));
+            }
+            return json::print(store, request, layout.as_deref(), &style, &mut context.out);
+        }
         // The header waits for the first rows, so that a failed query prints nothing.
         let mut header = Some(&style);
-        store.sacct(&request, &mut |batch| {
+        store.sacct(&request, &mut |page| {
             header.take().map_or(Ok(()), |style| style.write_header(&mut context.out))?;
-            style.write_rows(&batch, &mut context.out)
+            style.write_page(&page, &mut context.out)
         })?;
         header.map_or(Ok(()), |style| style.write_header(&mut context.out))?;
+        ledger.leave_open();
         Ok(context.out.flush()?)
     }
 
@@ -269,8 +228,8 @@ impl Args {
         Ok((from, to + i64::from(to == from || to == now)))
     }
 
-    fn selection(&self) -> Result<SacctRequest> {
-        let caller = whoami::username();
+    fn selection(&self) -> Result<Selection> {
+        let caller = accounts::caller();
         let is_widened =
             self.allusers || caller == "root" || !self.jobs.is_empty() || self.nodelist.is_some();
         let users = match &self.user[..] {
@@ -282,7 +241,7 @@ impl Args {
             (None, None) => None,
             (least, most) => Some(least.unwrap_or(1)..=most.or(least).unwrap_or(u32::MAX)),
         };
-        Ok(SacctRequest {
+        Ok(Selection {
             jobs: self
                 .jobs
                 .iter()
@@ -313,10 +272,8 @@ impl Args {
             node_count: self.nnodes.clone(),
             time_limit_minutes: limits,
             duplicates: self.duplicates,
-            allocations_only: self.allocations,
-            truncate: self.truncate,
             as_recorded: self.as_recorded,
-            ..SacctRequest::default()
+            ..Selection::default()
         })
     }
 
@@ -339,39 +296,19 @@ impl Args {
                     .unwrap_or_else(|| columns::DEFAULT.into()),
             );
         }
-        let time_format = env::var("SLURM_TIME_FORMAT").unwrap_or_default();
-        Ok(Style { release,
+        Ok(Style {
+            release,
             columns: columns::parse(&lists.join(","), release).map_err(usage)?,
             grid: self.layout.grid(&self.delimiter),
-            scaling: self.units.map_or(if self.noconvert { Scaling::Off } else { Scaling::Exact }, Scaling::To),
-            time_format: TimeFormat::parse(&time_format).unwrap_or_else(|| {
-                tracing::warn!("SLURM_TIME_FORMAT={time_format} is not standard, relative or a short strftime format");
-                TimeFormat::Standard
-            }),
+            scaling: self
+                .units
+                .map_or(if self.noconvert { Scaling::Off } else { Scaling::Exact }, Scaling::To),
+            time_format: slurm::time_format(),
             now: context.now.clone(),
             truncate_to: self.truncate.then_some(window),
             expand_arrays: self.array,
+            expand_patterns: self.expand_patterns,
             as_recorded: self.as_recorded,
         })
-    }
-}
-
-/// Reads a list such as `7,25_[1-3],33+1.batch`.
-fn job_selectors(list: &str) -> Result<Vec<JobSelector>> {
-    let mut selectors = Vec::new();
-    for text in hostlist::expand(list)
-        .map_err(|_| usage(format!("--jobs: {list:?} is not a list of job ids")))?
-    {
-        let id = job_id::parse(&text).map_err(|error| usage(format!("--jobs: {error}")))?;
-        let label = match id.part {
-            Part::Task(task) => Some(format!("{}_{task}", id.number)),
-            Part::Component(offset) => Some(format!("{}+{offset}", id.number)),
-            Part::Whole | Part::Tasks(_) => None,
-        };
-        selectors.push(JobSelector { number: id.number, label, step: id.step.map(str::to_owned) });
-    }
-    match selectors.is_empty() {
-        true => Err(usage("--jobs names no job")),
-        false => Ok(selectors),
     }
 }

@@ -1,0 +1,94 @@
+-- The conditions by which sacct and sreport's job reports select runs. A query has only those
+-- that were asked for, since planning the rest would take longer than answering.
+--
+-- A dump may lack any column. What is not known of a run's times does not keep it out of a window.
+
+-- name: runs
+(SELECT * REPLACE (if(has_run, started_at, recorded_started_at) AS started_at) FROM {table} WHERE NOT is_spent)
+
+-- name: runs_as_recorded
+(
+    SELECT * REPLACE (
+        coalesce(recorded_account, account) AS account, recorded_state AS state,
+        recorded_started_at AS started_at, recorded_ended_at AS ended_at, recorded_has_ended AS has_ended,
+        recorded_elapsed_s AS elapsed_s, NULL::VARCHAR AS repaired_tres
+    )
+    FROM {table} WHERE NOT is_spent
+)
+
+-- name: eligible
+queued_at > 0 AND queued_at < $to AND (ended_at >= $from OR ended_at IS NULL)
+
+-- name: submitted
+(submitted_at < $to OR submitted_at IS NULL) AND (ended_at >= $from OR ended_at IS NULL)
+
+-- name: was_pending
+queued_at > 0 AND queued_at < $to AND coalesce(coalesce(started_at, ended_at) > $from, state = 'PENDING')
+
+-- name: was_running
+started_at < $to AND (ended_at > $from OR (ended_at IS NULL AND state = 'RUNNING'))
+
+-- name: was_suspended
+(suspended_s > 0 OR state = 'SUSPENDED') AND if(
+    cardinality(suspensions) > 0,
+    len([s FOR s IN map_entries(suspensions) IF s.key <= $to AND s.value >= $from]) > 0,
+    started_at <= $to AND coalesce(ended_at >= $from, true))
+
+-- name: ended_so
+state IN ({states}) AND has_ended
+    AND (ended_at >= $from OR ended_at IS NULL) AND (ended_at <= $to OR ended_at IS NULL)
+
+-- name: not_revoked
+state IS DISTINCT FROM 'REVOKED'
+
+-- name: jobs
+-- The first line only lets DuckDB skip nearly all of the table.
+family <= {greatest_family} AND greatest_id >= {least_id} AND (
+    job_id IN ({numbers}) OR array_job_id IN ({numbers}) OR het_job_id IN ({leaders})
+    OR array_job_id::UBIGINT * 4294967296 + array_task_id IN ({tasks})
+    OR het_job_id::UBIGINT * 4294967296 + het_job_offset IN ({components}) OR db_index IN ({sluids}))
+
+-- name: users
+user_name IN internal.items($users) OR uid::VARCHAR IN internal.items($users)
+
+-- name: groups
+group_name IN internal.items($groups) OR other_fields['GID'] IN internal.items($groups)
+
+-- name: accounts
+lower(account) IN internal.items(lower($accounts))
+
+-- name: partitions
+lower(partition) IN internal.items(lower($partitions))
+
+-- name: qos
+lower(qos) IN internal.items(lower($qos)) OR other_fields['QOSRAW'] IN internal.items($qos)
+
+-- name: names
+lower(name) IN internal.items(lower($names))
+
+-- name: associations
+other_fields['AssocID'] IN internal.items($associations)
+
+-- name: wckeys
+lower(wckey) IN internal.items(lower($wckeys))
+
+-- name: reasons
+lower(other_fields['Reason']) IN internal.items(lower($reasons))
+
+-- name: flags
+list_has_any(string_split(lower(other_fields['Flags']), ','), internal.items(lower($flags)))
+
+-- name: constraints
+list_bool_and([contains(lower(coalesce(other_fields['Constraints'], '')), wanted) FOR wanted IN internal.items(lower($constraints))])
+
+-- name: cpu_count
+if(has_run, cpus, 0) BETWEEN {range}
+
+-- name: node_count
+if(has_run, nodes, 0) BETWEEN {range}
+
+-- name: time_limit
+time_limit_minutes BETWEEN {range}
+
+-- name: het_leaders
+SELECT DISTINCT het_job_id FROM internal.runs WHERE het_job_id IS NOT NULL AND job_id IN ({numbers});

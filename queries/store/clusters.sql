@@ -1,0 +1,23 @@
+-- What every command needs to know of each cluster.
+
+-- name: refresh
+-- Unless its time zone was stated, a cluster has that of its first import which still stands.
+DELETE FROM internal.clusters;
+INSERT INTO internal.clusters
+WITH runs AS (
+    SELECT cluster, greatest(max(held_until), max(ended_at), max(submitted_at)) AS last_seen
+    FROM internal.runs GROUP BY cluster
+), orphans AS (
+    SELECT DISTINCT cluster, true AS has_orphan_steps FROM internal.steps WHERE run IS NULL
+), zones AS (
+    SELECT cluster, arg_min(timezone, import_number) AS first_zone
+    FROM internal.import_clusters JOIN internal.imports USING (import_number)
+    WHERE NOT is_retracted
+    GROUP BY cluster
+)
+SELECT cluster, release, coalesce(timezone, nullif(first_zone, ''), 'UTC'), last_seen, coalesce(has_orphan_steps, false)
+FROM runs FULL JOIN orphans USING (cluster) FULL JOIN internal.sites USING (cluster) LEFT JOIN zones USING (cluster)
+ORDER BY cluster;
+
+-- name: clusters
+SELECT cluster, release, timezone, last_seen, has_orphan_steps FROM internal.clusters;

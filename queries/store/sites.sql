@@ -1,0 +1,62 @@
+-- Replacing what the store shows of site facts and corrections.
+
+-- name: clear
+CREATE OR REPLACE TEMP TABLE timed_before AS FROM ({timed});
+DELETE FROM internal.sites;
+DELETE FROM internal.tres_table;
+DELETE FROM internal.associations;
+DELETE FROM internal.qos;
+DELETE FROM internal.node_events;
+DELETE FROM internal.reservations;
+DELETE FROM internal.holders;
+DELETE FROM internal.acknowledgements;
+DELETE FROM internal.findings WHERE family = 0;
+
+-- name: timed
+-- All that the rollups depend on.
+SELECT cluster, (node, kind, tres)::VARCHAR AS fact, started_at, ended_at FROM internal.node_events
+UNION ALL
+SELECT cluster, (name, id, tres, node_list, flags)::VARCHAR, started_at, ended_at FROM internal.reservations
+UNION ALL
+SELECT cluster, (reservation, position, account, user_name, partition, qos)::VARCHAR, started_at, ended_at
+FROM internal.holders
+
+-- name: note_changes
+-- Where only an end has moved, only the time between the two ends has changed.
+INSERT INTO changed_periods
+WITH timed_now AS ({timed})
+SELECT cluster, NULL, if(count(*) = 2, min(ended_at), started_at), if(count(*) = count(ended_at), max(ended_at), NULL)
+FROM ((FROM timed_before EXCEPT FROM timed_now) UNION ALL (FROM timed_now EXCEPT FROM timed_before))
+GROUP BY cluster, fact, started_at;
+
+-- name: add_site
+INSERT INTO internal.sites VALUES ($cluster, $version, $timezone);
+
+-- name: mark_retracted
+UPDATE internal.imports SET is_retracted = coalesce(import_number::VARCHAR IN internal.items($numbers), false);
+
+-- name: associations
+SELECT account, user_name, partition, id, parent FROM internal.associations
+WHERE cluster = $cluster AND valid_until IS NULL;
+
+-- name: tres_table
+SELECT id, tres FROM internal.tres_table WHERE cluster = $cluster ORDER BY id;
+
+-- name: qos_ids
+SELECT name, id FROM internal.qos WHERE cluster = $cluster AND valid_until IS NULL AND id IS NOT NULL;
+
+-- name: node_events
+SELECT node, kind, tres, started_at, coalesce(ended_at, $to) FROM internal.node_events
+WHERE cluster = $cluster AND started_at < $to AND coalesce(ended_at, $to) > $from
+ORDER BY started_at, node, kind;
+
+-- name: reservations
+-- As in Slurm, one that ends just as the period begins is in it.
+SELECT name, id, tres, node_list, flags, association_ids, started_at, ended_at FROM internal.reservations
+WHERE cluster = $cluster AND started_at < $to AND ended_at >= $from
+ORDER BY started_at, name;
+
+-- name: holders
+SELECT reservation, started_at, account, user_name, partition, qos FROM internal.holders
+WHERE cluster = $cluster AND started_at < $to AND ended_at >= $from
+ORDER BY position;

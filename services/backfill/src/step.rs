@@ -1,0 +1,115 @@
+//! A row of the step table.
+
+use compact_str::format_compact;
+use sledger_events::{Event, Source, Text};
+use sledger_slurm::duration;
+use sledger_slurm::field::Field;
+use sledger_slurm::time::UnixSeconds;
+use sledger_sources::Record;
+
+use crate::facts::Lookups;
+use crate::job::{self, Parent};
+use crate::names;
+use crate::table::{Row, columns};
+
+columns! {
+    DbIndex "!job_db_inx", Id "!id_step", Component "step_het_comp", Name "!step_name",
+    Status "!state", ExitCode "exit_code", KilledBy "kill_requid",
+    Start "!time_start", End "!time_end", Suspended "!time_suspended", TimeLimit "timelimit",
+    Nodes "!nodelist", Tasks "task_cnt", Distribution "task_dist", AllocTres "!tres_alloc",
+    UserS "user_sec", UserUs "user_usec", SystemS "sys_sec", SystemUs "sys_usec",
+    Energy "consumed_energy", Frequency "act_cpufreq",
+    LeastFrequency "req_cpufreq_min", MostFrequency "req_cpufreq", Governor "req_cpufreq_gov",
+    Container "container", SubmitLine "submit_line", WorkDir "cwd", StdErr "std_err", StdIn "std_in", StdOut "std_out",
+}
+
+/// The row's place in the table.
+pub fn key(row: &Row<Column>) -> (u64, i64, u32) {
+    let number = |column| row.number(column).unwrap_or(0);
+    (
+        number(Column::DbIndex),
+        (number(Column::Id) as u32).cast_signed().into(),
+        number(Column::Component) as u32,
+    )
+}
+
+/// Slurm's own steps got new numbers in 20.11, when the table got components.
+fn id(row: &Row<Column>, has_components: bool) -> Result<Text, String> {
+    let step = match (key(row).1, has_components) {
+        (number @ 0.., _) => format_compact!("{number}"),
+        (-6, true) => "interactive".into(),
+        (-5, true) | (-2, false) => "batch".into(),
+        (-4, true) | (-1, false) => "extern".into(),
+        (-3, _) => "TBD".into(),
+        (number, _) => return Err(format!("{number} is not a step's id")),
+    };
+    match row.small(Column::Component).map(u8::try_from) {
+        None => Ok(step),
+        Some(Ok(component)) => Ok(format_compact!("{step}+{component}")),
+        Some(Err(_)) => Err("it has more components than Slurm allows".into()),
+    }
+}
+
+pub fn read(
+    row: &Row<Column>,
+    job: &Parent,
+    has_components: bool,
+    lookups: &mut Lookups,
+    now: UnixSeconds,
+) -> Result<Event, String> {
+    let state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
+    let mut record = Record {
+        cluster: job.cluster.clone(),
+        step: Some(id(row, has_components)?),
+        ..Record::default()
+    };
+    (record.job.job, record.tasks) = (job.job.clone(), row.small(Column::Tasks));
+    let times = [Column::Start, Column::End, Column::Suspended].map(|column| row.time(column));
+    job::set_times(&mut record, state, times, Some(now).filter(|_| !job.has_ended));
+    job::set_exit(&mut record, row.number(Column::ExitCode), row.small(Column::KilledBy));
+    let microseconds = |seconds, rest| {
+        i64::try_from(row.number(seconds)?)
+            .ok()?
+            .checked_mul(1_000_000)?
+            .checked_add(row.small(rest)?.into())
+    };
+
+    let execution = record.execution();
+    execution.name = row.text(Column::Name).map(Text::from);
+    execution.account.clone_from(&job.account);
+    execution.node_list = row.text(Column::Nodes).map(Text::from);
+    execution.alloc_tres = Some(lookups.named(&row.text(Column::AllocTres).unwrap_or_default())?);
+    execution.usage.user_cpu_us = microseconds(Column::UserS, Column::UserUs);
+    execution.usage.system_cpu_us = microseconds(Column::SystemS, Column::SystemUs);
+    execution.usage.energy_joules =
+        row.number(Column::Energy).and_then(|joules| joules.try_into().ok());
+    record.set_usage(lookups.named_usage(&row.last().unwrap_or_default()));
+
+    record.keep(Field::AveCpuFreq, row.id(Column::Frequency).map(|khz| format_compact!("{khz}K")));
+    record.keep(
+        Field::Layout,
+        row.small(Column::Distribution).map(names::layout).filter(|&name| name != "Unknown"),
+    );
+    record.keep(
+        Field::Timelimit,
+        row.id(Column::TimeLimit).map(|minutes| duration::format_seconds(i64::from(minutes) * 60)),
+    );
+    for (field, column) in [
+        (Field::ReqCpuFreqMin, Column::LeastFrequency),
+        (Field::ReqCpuFreqMax, Column::MostFrequency),
+        (Field::ReqCpuFreqGov, Column::Governor),
+    ] {
+        record.keep(field, row.small(column).and_then(names::frequency));
+    }
+    for (field, column) in [
+        (Field::Container, Column::Container),
+        (Field::StdErr, Column::StdErr),
+        (Field::StdIn, Column::StdIn),
+        (Field::StdOut, Column::StdOut),
+        (Field::SubmitLine, Column::SubmitLine),
+        (Field::WorkDir, Column::WorkDir),
+    ] {
+        record.keep(field, row.text(column));
+    }
+    record.finish(Source::Database)
+}

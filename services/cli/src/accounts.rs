@@ -1,0 +1,24 @@
+//! What this host knows of its users.
+
+use nix::unistd::{Gid, Group, Uid, User};
+
+/// A user's login, or else their number.
+pub fn login(uid: u32) -> String {
+    User::from_uid(uid.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
+}
+
+/// Whoever runs the command.
+pub fn caller() -> String {
+    login(Uid::current().into())
+}
+
+pub fn caller_group() -> String {
+    let gid = Gid::current();
+    Group::from_gid(gid).ok().flatten().map_or_else(|| gid.to_string(), |group| group.name)
+}
+
+/// Empty if there is no such user here.
+pub fn full_name(login: &str) -> String {
+    let Ok(Some(user)) = User::from_name(login) else { return String::new() };
+    user.gecos.to_string_lossy().split(',').find(|part| !part.is_empty()).unwrap_or_default().into()
+}

@@ -1,0 +1,127 @@
+//! Journaling one source after another.
+
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, mpsc};
+use std::thread;
+
+use anyhow::{Context as _, Result};
+use sledger_events::{Body, Event, ImportFinished, ImportStarted};
+use sledger_ledger::Writer;
+use sledger_sources::{Batch, Input};
+
+use crate::context::usage;
+use crate::terminal;
+
+pub struct Run {
+    /// The cluster of records that name none, or why there can be none.
+    pub cluster: Result<String, String>,
+    pub bytes_read: Arc<AtomicU64>,
+    /// 0 if unknown.
+    pub total_bytes: u64,
+    pub clusters_seen: BTreeSet<String>,
+    pub runs_without_times: u64,
+    pub records_in_doubt: u64,
+    pub cut_columns: BTreeSet<String>,
+    pub facts: u64,
+}
+
+impl Run {
+    pub fn new(
+        cluster: Result<String, String>,
+        bytes_read: Arc<AtomicU64>,
+        total_bytes: u64,
+    ) -> Self {
+        let (clusters_seen, runs_without_times, records_in_doubt, cut_columns, facts) =
+            Default::default();
+        Self {
+            cluster,
+            bytes_read,
+            total_bytes,
+            clusters_seen,
+            runs_without_times,
+            records_in_doubt,
+            cut_columns,
+            facts,
+        }
+    }
+
+    pub fn import(
+        &mut self,
+        started: ImportStarted,
+        input: Input,
+        stated: Vec<Event>,
+        writer: &mut Writer<'_>,
+    ) -> Result<(u32, ImportFinished)> {
+        const REJECTIONS_SHOWN: usize = 5;
+        if input.needs_cluster() || !stated.is_empty() {
+            self.cluster.as_ref().map_err(usage)?;
+        }
+        let name = started.file.clone();
+        let mut import = writer.import(started)?;
+        let stated = (!stated.is_empty()).then(|| Ok(Batch { events: stated, ..Batch::default() }));
+        // The next batch is parsed while this one is journaled. The thread is left behind on an
+        // error, since it may be waiting on a pipe.
+        let (sender, batches) = mpsc::sync_channel(1);
+        let parser = thread::spawn(move || {
+            stated.into_iter().chain(input).try_for_each(|batch| sender.send(batch).map_err(drop))
+        });
+        let mut shown = 0;
+        for batch in batches {
+            let mut batch = batch.with_context(|| {
+                format!("import {} stopped, and keeps what came before", import.number())
+            })?;
+            self.look_over(&mut batch)?;
+            for row in batch.rejected.iter().take(REJECTIONS_SHOWN - shown) {
+                let place =
+                    if row.line > 0 { format!(", line {}", row.line) } else { String::new() };
+                tracing::warn!("{name}{place}: {}", row.reason);
+                shown += 1;
+            }
+            if batch.may_be_cut_short {
+                tracing::warn!(
+                    "{name} ends in the middle of a line. If it was cut short, its last value may be too"
+                );
+            }
+            import.add(batch.events, batch.rejected, batch.progress)?;
+            terminal::show_progress(
+                "Importing",
+                self.bytes_read.load(Ordering::Relaxed),
+                self.total_bytes,
+            );
+        }
+        anyhow::ensure!(parser.join().is_ok(), "reading stopped before the end");
+        let (number, counts) = (import.number(), import.finish()?);
+        if counts.rejected > 0 {
+            tracing::warn!(
+                "rejected rows are kept: sledger sql 'FROM rejected_rows WHERE import_number = {number}'"
+            );
+        }
+        Ok((number, counts))
+    }
+
+    /// Gives each event a cluster, and notes what the user should hear of.
+    fn look_over(&mut self, batch: &mut Batch) -> Result<()> {
+        self.cut_columns.extend(batch.cut_columns.drain(..));
+        for event in &mut batch.events {
+            if event.cluster.is_empty() {
+                event.cluster = self.cluster.as_ref().map_err(usage)?.into();
+            }
+            if !self.clusters_seen.contains(event.cluster.as_str()) {
+                self.clusters_seen.insert(event.cluster.to_string());
+            }
+            match &event.body {
+                Body::Job(job) => {
+                    let is_pending = job.phase == sledger_events::JobPhase::Submitted;
+                    self.runs_without_times += u64::from(event.as_of.is_none() && !is_pending);
+                    self.records_in_doubt += u64::from(!job.execution.doubts.is_empty());
+                }
+                Body::Step(step) => {
+                    self.records_in_doubt += u64::from(!step.execution.doubts.is_empty())
+                }
+                Body::Fact(_) | Body::Correction(_) => self.facts += 1,
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,83 @@
+//! A cluster's accounts, as they are now.
+
+use std::collections::{BTreeSet, HashMap};
+
+use itertools::Itertools;
+use sledger_rollup::Payer;
+use sledger_slurm::sacctmgr::{ASSOCIATIONS, ROOT};
+use sledger_store::{Association, Cluster, Store};
+
+use super::{Result, Sheet, lacks};
+
+/// An account, a user, and the partition if the user has an association for it alone.
+pub type Key<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
+
+pub struct Tree<'a> {
+    associations: HashMap<Key<'a>, &'a Association>,
+}
+
+pub fn associations(
+    store: &Store,
+    cluster: &Cluster,
+    needs_parents: bool,
+) -> Result<Vec<Association>> {
+    let associations = store.associations(&cluster.name)?;
+    let is_loose = |known: &&Association| {
+        known.user.is_none() && known.parent.is_none() && known.account != ROOT
+    };
+    match associations.iter().find(is_loose) {
+        _ if !needs_parents => Ok(associations),
+        Some(loose) => {
+            Err(lacks(cluster, format!("the parent of account {}", loose.account), ASSOCIATIONS))
+        }
+        None if associations.is_empty() => Err(lacks(cluster, "the accounts", ASSOCIATIONS)),
+        None => Ok(associations),
+    }
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(associations: &'a [Association]) -> Self {
+        let key = |known: &'a Association| {
+            (known.account.as_str(), known.user.as_deref(), known.partition.as_deref())
+        };
+        Self { associations: associations.iter().map(|known| (key(known), known)).collect() }
+    }
+
+    /// The association that a payer's usage goes to. `None` if the account is unknown.
+    pub fn key_of(&self, payer: &'a Payer) -> Option<Key<'a>> {
+        let own = (payer.account.as_deref()?, payer.user.as_deref(), payer.partition.as_deref());
+        Some(if self.associations.contains_key(&own) { own } else { (own.0, own.1, None) })
+    }
+
+    /// From the root down to `account`. One that is not in the tree hangs from the root.
+    pub fn path(&self, account: &'a str) -> Vec<&'a str> {
+        let mut path = vec![account];
+        while let Some(&last) = path.last().filter(|&&last| last != ROOT) {
+            let parent = self
+                .associations
+                .get(&(last, None, None))
+                .and_then(|known| known.parent.as_deref());
+            // Listings of different dates can make a loop between them.
+            path.push(parent.filter(|parent| !path.contains(parent)).unwrap_or(ROOT));
+        }
+        path.reverse();
+        path
+    }
+
+    /// The order in which slurmdbd's table gives associations, which settles every tie.
+    pub fn table_order(&self, key: Key<'a>) -> impl Ord + use<'a> {
+        (self.path(key.0), key.1, key.2)
+    }
+
+    pub fn warn_of_strays(&self, accounts: impl Iterator<Item = &'a str>, sheet: &mut Sheet) {
+        let strays: BTreeSet<&str> = accounts
+            .filter(|account| !self.associations.contains_key(&(account, None, None)))
+            .collect();
+        if !strays.is_empty() {
+            sheet.warnings.push(format!(
+                "accounts that are in no imported listing are counted under {ROOT}: {}. For deleted ones, add WithDeleted to: {ASSOCIATIONS}",
+                strays.iter().join(", ")
+            ));
+        }
+    }
+}

@@ -1,0 +1,255 @@
+//! How one hour of a cluster's time is divided.
+
+use std::ops::AddAssign;
+
+use foldhash::HashMap;
+use sledger_slurm::release::Release;
+
+use crate::{Availability, CPU, Catalog, NodeEvent, PayerId, Period, Reservation, Rules, Run};
+use crate::{Site, Totals, TresId, TresSeconds, common, count_in, length_s, times};
+
+/// One TRES in one hour. All but `overcommitted` add up to what the cluster had.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Utilization {
+    pub tres: TresId,
+    /// How much the cluster had at the end of the hour.
+    pub count: u64,
+    pub allocated: TresSeconds,
+    pub down: TresSeconds,
+    pub planned_down: TresSeconds,
+    /// Free while jobs waited for as much.
+    pub planned: TresSeconds,
+    pub idle: TresSeconds,
+    /// What jobs waited for, beyond what was free.
+    pub overcommitted: TresSeconds,
+}
+
+impl AddAssign for Utilization {
+    /// Adds the times, and leaves the TRES and its count.
+    fn add_assign(&mut self, other: Self) {
+        self.allocated += other.allocated;
+        self.down += other.down;
+        self.planned_down += other.planned_down;
+        self.planned += other.planned;
+        self.idle += other.idle;
+        self.overcommitted += other.overcommitted;
+    }
+}
+
+impl Utilization {
+    pub fn reported(&self) -> TresSeconds {
+        self.allocated + self.down + self.planned_down + self.planned + self.idle
+    }
+
+    /// Fits the claims into `capacity`, in order of precedence.
+    fn settle(mut self, capacity: TresSeconds) -> Self {
+        // Energy has no capacity, and is reported as it is.
+        if capacity > 0 {
+            self.idle = capacity;
+            for claim in [&mut self.allocated, &mut self.down, &mut self.planned_down] {
+                *claim = self.idle.min(*claim);
+                self.idle -= *claim;
+            }
+        }
+        let wanted = self.planned;
+        self.planned = wanted.min(self.idle);
+        Self { idle: self.idle - self.planned, overcommitted: wanted - self.planned, ..self }
+    }
+}
+
+/// Time that is set aside, and how much of it is left.
+struct Pool {
+    period: Period,
+    left: HashMap<TresId, TresSeconds>,
+}
+
+impl Pool {
+    fn new(period: Period, tres: &[(TresId, u64)]) -> Self {
+        let left = tres.iter().map(|&(tres, count)| (tres, times(count, length_s(&period))));
+        Self { left: left.collect(), period }
+    }
+
+    fn take(&mut self, tres: TresId, seconds: TresSeconds) {
+        self.left.entry(tres).and_modify(|left| *left = (*left - seconds).max(0));
+    }
+}
+
+struct Reserved {
+    index: usize,
+    /// What its nodes could offer while they were up.
+    offered: Pool,
+    unused: Pool,
+}
+
+pub struct Hour {
+    pub period: Period,
+    /// The part of the hour for which the cluster was registered.
+    registered: Option<Period>,
+    /// By TRES id: the capacity, and the claims on it.
+    cluster: Vec<Option<(TresSeconds, Utilization)>>,
+    outages: Vec<Pool>,
+    reserved: Vec<Reserved>,
+    usage: HashMap<(PayerId, TresId), TresSeconds>,
+}
+
+impl Hour {
+    pub fn new(period: Period) -> Self {
+        let (registered, cluster, outages, reserved, usage) = Default::default();
+        Self { period, registered, cluster, outages, reserved, usage }
+    }
+
+    fn claim(
+        &mut self,
+        tres: TresId,
+        seconds: TresSeconds,
+        on: fn(&mut Utilization) -> &mut TresSeconds,
+    ) {
+        if let Some(Some((_, claims))) = self.cluster.get_mut(tres as usize) {
+            *on(claims) += seconds;
+        }
+    }
+
+    pub fn reserve(&mut self, index: usize, reservation: &Reservation) {
+        let pool = || Pool::new(common(&self.period, &reservation.period), &reservation.tres);
+        self.reserved.push(Reserved { index, offered: pool(), unused: pool() });
+    }
+
+    pub fn apply(&mut self, event: &NodeEvent, site: &Site, rules: Rules) {
+        let part = common(&self.period, &event.period);
+        match event.kind {
+            Availability::Capacity => self.register(part, &event.tres),
+            Availability::Outage => self.outages.push(Pool::new(part, &event.tres)),
+            Availability::Down | Availability::PlannedDown => {
+                self.lose_node(part, event, site, rules)
+            }
+            Availability::Maintenance => {}
+        }
+    }
+
+    fn register(&mut self, part: Period, counts: &[(TresId, u64)]) {
+        for &(tres, count) in counts {
+            self.cluster.resize(self.cluster.len().max(tres as usize + 1), None);
+            let (capacity, claims) = self.cluster[tres as usize].get_or_insert_default();
+            *capacity += times(count, length_s(&part));
+            (claims.tres, claims.count) = (tres, count);
+        }
+        self.registered = Some(self.registered.as_ref().unwrap_or(&part).start..part.end);
+    }
+
+    fn lose_node(&mut self, part: Period, event: &NodeEvent, site: &Site, rules: Rules) {
+        let part = common(&part, self.registered.as_ref().unwrap_or(&(0..0)));
+        // Within a reservation, that says whether the loss was planned.
+        let (mut planned_s, mut unplanned_s, mut slurms_overlap_s) = (0, 0, 0);
+        for Reserved { index, offered, unused } in &mut self.reserved {
+            let reservation = &site.reservations[*index];
+            if event.node.as_ref().is_some_and(|node| reservation.nodes.contains(node)) {
+                let overlap = common(&part, &offered.period);
+                let lost_s = length_s(&overlap);
+                slurms_overlap_s = overlap.end - overlap.start;
+                *if reservation.is_maintenance() { &mut planned_s } else { &mut unplanned_s } +=
+                    lost_s;
+                for &(tres, count) in &event.tres {
+                    offered.take(tres, times(count, lost_s));
+                    unused.take(tres, times(count, lost_s));
+                }
+            }
+        }
+        // slurmdbd takes off only the last overlap, and that is negative where there is none.
+        let reserved_s =
+            if rules == Rules::Exact { planned_s + unplanned_s } else { slurms_overlap_s };
+        let rest_s = if part.is_empty() { 0 } else { (length_s(&part) - reserved_s).max(0) };
+        *if event.kind == Availability::Down { &mut unplanned_s } else { &mut planned_s } += rest_s;
+        for &(tres, count) in &event.tres {
+            self.claim(tres, times(count, unplanned_s), |claims| &mut claims.down);
+            self.claim(tres, times(count, planned_s), |claims| &mut claims.planned_down);
+            for outage in &mut self.outages {
+                outage.take(tres, times(count, length_s(&common(&part, &outage.period))));
+            }
+        }
+    }
+
+    /// A job in a reservation waits for that, and not for the cluster.
+    pub fn wait(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
+        let Some(registered) = &self.registered else { return };
+        let waited = common(&run.waited, registered);
+        let own = || site.reservations.iter().filter(|other| is_in(run, other));
+        let waited_s = match &run.payer.reservation {
+            Some(_) if matches!(rules, Rules::Slurm(release) if release < Release(23, 2)) => 0,
+            Some(_) => {
+                let open = own().filter(|reservation| reservation.ignores_jobs());
+                open.map(|reservation| length_s(&common(&waited, &reservation.period))).sum()
+            }
+            None => length_s(&waited),
+        };
+        self.claim(CPU, times(run.waiting_cpus, waited_s), |claims| &mut claims.planned);
+    }
+
+    pub fn charge(&mut self, payer: PayerId, tres: TresId, seconds: TresSeconds) {
+        if seconds > 0 {
+            *self.usage.entry((payer, tres)).or_default() += seconds;
+        }
+    }
+
+    pub fn allocate(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
+        let held_s = |period: &Period| length_s(&common(&run.held.period, period));
+        for &(tres, count) in run.tres {
+            for outage in &mut self.outages {
+                outage.take(tres, times(count, held_s(&outage.period)));
+            }
+            let is_left_out = rules != Rules::Exact && run.payer.reservation.is_some();
+            let mut allocated =
+                if is_left_out { 0 } else { run.held.tres_seconds(tres, count, &self.period) };
+            for Reserved { index, unused, .. } in &mut self.reserved {
+                let reservation = &site.reservations[*index];
+                if !is_in(run, reservation) {
+                    continue;
+                }
+                let within = run.held.tres_seconds(tres, count, &unused.period);
+                let reserved = count_in(&reservation.tres, tres);
+                match rules {
+                    Rules::Exact => unused.take(tres, within),
+                    Rules::Slurm(_) => {
+                        unused.take(tres, times(reserved.unwrap_or(0), held_s(&unused.period)))
+                    }
+                }
+                match (rules, reservation.ignores_jobs()) {
+                    (Rules::Exact, false) if reserved.is_some() => allocated -= within,
+                    (Rules::Slurm(_), true) => allocated += within,
+                    _ => {}
+                }
+            }
+            self.claim(tres, allocated, |claims| &mut claims.allocated);
+        }
+    }
+
+    pub fn finish(mut self, site: &Site, catalog: &mut Catalog) -> Totals {
+        for Reserved { index, offered, unused } in std::mem::take(&mut self.reserved) {
+            let reservation = &site.reservations[index];
+            for (tres, seconds) in offered.left.into_iter().filter(|_| !reservation.ignores_jobs())
+            {
+                match reservation.is_maintenance() {
+                    true => self.claim(tres, seconds, |claims| &mut claims.planned_down),
+                    false => self.claim(tres, seconds, |claims| &mut claims.allocated),
+                }
+            }
+            for holder in &reservation.holders {
+                let payer = catalog.payer_id(holder);
+                for (&tres, seconds) in &unused.left {
+                    self.charge(payer, tres, seconds / reservation.holders.len() as TresSeconds);
+                }
+            }
+        }
+        for (tres, seconds) in
+            std::mem::take(&mut self.outages).into_iter().flat_map(|outage| outage.left)
+        {
+            self.claim(tres, seconds, |claims| &mut claims.down);
+        }
+        let settled =
+            self.cluster.into_iter().flatten().map(|(capacity, claims)| claims.settle(capacity));
+        Totals { hour: self.period.start, usage: self.usage, utilization: settled.collect() }
+    }
+}
+
+fn is_in(run: &Run<'_>, reservation: &Reservation) -> bool {
+    run.payer.reservation.as_deref() == Some(&reservation.name)
+}

@@ -1,0 +1,60 @@
+//! What a rollup needs to know of a run.
+
+use crate::{CPU, ENERGY, Payer, Period, TresId, TresSeconds, common, count_in, length_s, times};
+
+pub struct Run<'a> {
+    pub payer: Payer,
+    /// From becoming eligible to starting or giving up.
+    pub waited: Period,
+    pub waiting_cpus: u64,
+    pub held: Held<'a>,
+    pub tres: &'a [(TresId, u64)],
+}
+
+impl Run<'_> {
+    pub fn count(&self, tres: TresId) -> Option<u64> {
+        count_in(self.tres, tres)
+    }
+}
+
+/// The time for which a run had its allocation.
+pub struct Held<'a> {
+    pub period: Period,
+    pub suspended_s: i64,
+    /// Those whose times are known. They are part of `suspended_s`.
+    pub suspensions: &'a [Period],
+}
+
+impl Held<'_> {
+    /// The seconds within `period` for which it had its CPUs.
+    ///
+    /// A dump does not date a suspension, so that is spread evenly, in whole seconds that add up
+    /// exactly however the run is cut.
+    pub fn ran_s(&self, period: &Period) -> i64 {
+        let part = common(&self.period, period);
+        if self.suspended_s == 0 || part.is_empty() {
+            return length_s(&part);
+        }
+        let unsuspended_s = |until| {
+            let so_far = self.period.start..until;
+            let dated = self.suspensions.iter().map(|pause| length_s(&common(pause, &so_far)));
+            i128::from(length_s(&so_far) - dated.sum::<i64>())
+        };
+        let elapsed_s = i128::from((length_s(&self.period) - self.suspended_s).max(0));
+        let ran_s = |until| {
+            (unsuspended_s(until) * elapsed_s)
+                .checked_div(unsuspended_s(self.period.end))
+                .unwrap_or(0)
+        };
+        (ran_s(part.end) - ran_s(part.start)) as i64
+    }
+
+    /// Suspension releases only the CPUs. Energy is a total, and counts when the run ends.
+    pub fn tres_seconds(&self, tres: TresId, count: u64, period: &Period) -> TresSeconds {
+        match tres {
+            CPU => times(count, self.ran_s(period)),
+            ENERGY => times(count, period.contains(&(self.period.end - 1)).into()),
+            _ => times(count, length_s(&common(&self.period, period))),
+        }
+    }
+}

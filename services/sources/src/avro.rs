@@ -1,0 +1,70 @@
+//! Avro container files of events, from any producer, or of another ledger's journal.
+
+use std::io::Read;
+
+use sledger_events::avro::Container;
+use sledger_events::{Action, Body, Event, Execution, JobRef};
+use sledger_slurm::job_id::{self, PART_LIMIT};
+use sledger_slurm::time::LATEST;
+
+use crate::{Batch, Result};
+
+pub const MAGIC: &[u8] = b"Obj\x01";
+const EVENTS_PER_BATCH: usize = 16_384;
+
+pub fn batches(bytes: impl Read + 'static) -> Result<impl FnMut() -> Result<Option<Batch>>> {
+    let mut events = (1..).zip(Container::open(bytes)?);
+    Ok(move || {
+        let mut batch = Batch::default();
+        for (number, event) in events.by_ref().take(EVENTS_PER_BATCH) {
+            let mut event = event?;
+            match check(&mut event) {
+                Ok(()) => batch.events.push(event),
+                Err(reason) => batch.reject(number, &format!("event {}", event.short_id()), reason),
+            }
+        }
+        Ok((batch.events.len() + batch.rejected.len() > 0).then_some(batch))
+    })
+}
+
+/// Holds an event that none of our readers made to the limits that theirs keep.
+pub fn check(event: &mut Event) -> std::result::Result<(), String> {
+    event.cluster = event.cluster.to_lowercase();
+    let mut times = vec![event.as_of];
+    let mut of_record = |job: &JobRef, execution: &Execution| {
+        times.extend([
+            job.submitted_at,
+            execution.started_at,
+            execution.ended_at,
+            execution.elapsed_s,
+            execution.suspended_s,
+        ]);
+        let has_id = job.keys().next().is_some()
+            && ![job.job_id, job.array_job_id, job.het_job_id].contains(&Some(0));
+        let fits = job.array_task_id.max(job.het_job_offset) < Some(PART_LIMIT);
+        if has_id && fits { Ok(()) } else { Err("it has no job id that Slurm could give") }
+    };
+    match &event.body {
+        Body::Job(job) => {
+            of_record(&job.job, &job.execution)?;
+            times.push(job.eligible_at);
+        }
+        Body::Step(step) if job_id::step_order(&step.step).is_none() => {
+            return Err(format!("{:?} is not a step's id", step.step));
+        }
+        Body::Step(step) => of_record(&step.job, &step.execution)?,
+        Body::Fact(fact) => times.extend(fact.subject.times()),
+        Body::Correction(correction) => match &correction.action {
+            Action::Retract(_) => {
+                return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
+            }
+            action => times.extend(action.times()),
+        },
+    }
+    match times.into_iter().flatten().find(|time| !(0..=LATEST).contains(time)) {
+        Some(time) => {
+            Err(format!("{time} is not a time or a length in seconds, up to the year 2105"))
+        }
+        None => Ok(()),
+    }
+}

@@ -1,0 +1,181 @@
+//! Job completion records: what their formats have in common, and the text one (jobcomp/filetxt).
+
+use jiff::tz::TimeZone;
+use sledger_events::{Event, Source};
+use sledger_slurm::digits;
+use sledger_slurm::field::Field;
+use sledger_slurm::state::{PENDING, RESIZING};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::sacct::row::Row;
+use crate::site::unless_null;
+use crate::text::{Text, opening_lines};
+use crate::{Batch, Options, Result};
+
+/// A record's values, in sacct's notations.
+#[derive(Default)]
+pub struct Completion {
+    cells: Vec<(Field, String)>,
+    pub first_start: Option<UnixSeconds>,
+}
+
+impl Completion {
+    pub fn set(&mut self, field: Field, value: Option<impl ToString>) {
+        self.cells.retain(|(other, _)| *other != field);
+        self.cells.extend(
+            value.map(|value| (field, value.to_string())).filter(|(_, text)| !text.is_empty()),
+        );
+    }
+
+    fn get(&self, field: Field) -> Option<&str> {
+        self.cells.iter().find(|(other, _)| *other == field).map(|(_, text)| text.as_str())
+    }
+
+    pub fn set_task(&mut self, task: Option<(u32, u32)>) {
+        task.into_iter()
+            .for_each(|(array, task)| self.set(Field::JobId, Some(format!("{array}_{task}"))));
+    }
+
+    pub fn set_component(&mut self, component: Option<(u32, u32)>) {
+        component.into_iter().for_each(|(leader, offset)| {
+            self.set(Field::JobId, Some(format!("{leader}+{offset}")))
+        });
+    }
+
+    /// Puts right what the controller's record says differently from slurmdbd's.
+    pub fn finish(mut self, zone: &TimeZone) -> std::result::Result<Event, String> {
+        match self.get(Field::State) {
+            // The flag that says so is left out.
+            Some(PENDING) => self.set(Field::State, Some("REQUEUED")),
+            // Its start is already that of the run to come.
+            Some(RESIZING) => self.set(Field::Start, self.first_start),
+            _ => {}
+        }
+        // A job that never ran is given its end as its start.
+        if self.get(Field::NodeList).is_none() {
+            [Field::Start, Field::NCpus, Field::NNodes]
+                .into_iter()
+                .for_each(|field| self.set(field, None::<&str>));
+            self.set(Field::NodeList, Some("None assigned"));
+        }
+        let mut row = Row::new();
+        self.cells.iter().try_for_each(|(field, text)| row.set(*field, text))?;
+        row.finish(Source::Jobcomp, zone)
+    }
+}
+
+/// In the order in which Slurm writes them. Older releases stop after WorkDir.
+const KEYS: [(&str, Option<Field>); 27] = [
+    ("JobId", Some(Field::JobIdRaw)),
+    ("UserId", None),
+    ("GroupId", None),
+    ("Name", Some(Field::JobName)),
+    ("JobState", Some(Field::State)),
+    ("Partition", Some(Field::Partition)),
+    ("TimeLimit", Some(Field::TimelimitRaw)),
+    ("StartTime", Some(Field::Start)),
+    ("EndTime", Some(Field::End)),
+    ("NodeList", Some(Field::NodeList)),
+    ("NodeCnt", Some(Field::NNodes)),
+    ("ProcCnt", Some(Field::NCpus)),
+    ("WorkDir", Some(Field::WorkDir)),
+    ("ReservationName", Some(Field::Reservation)),
+    ("Gres", Some(Field::ReqGres)),
+    ("Tres", Some(Field::ReqTres)),
+    ("Account", Some(Field::Account)),
+    ("QOS", Some(Field::Qos)),
+    ("WcKey", Some(Field::WcKey)),
+    ("Cluster", Some(Field::Cluster)),
+    ("SubmitTime", Some(Field::Submit)),
+    ("EligibleTime", Some(Field::Eligible)),
+    ("ArrayJobId", None),
+    ("ArrayTaskId", None),
+    ("HetJobId", None),
+    ("HetJobOffset", None),
+    ("DerivedExitCode", Some(Field::DerivedExitCode)),
+];
+
+fn begins_record(line: &str) -> bool {
+    line.strip_prefix("JobId=")
+        .and_then(|rest| rest.split_once(" UserId="))
+        .is_some_and(|(id, _)| digits::<u32>(id).is_some())
+}
+
+pub fn recognises(head: &str) -> bool {
+    opening_lines(head).any(begins_record)
+}
+
+/// The next batch of a jobcomp/filetxt log. A name or directory may hold line breaks.
+pub fn next_batch(text: &mut Text, options: &Options) -> Result<Option<Batch>> {
+    text.read_more()?;
+    let (lines, first_line) = text.lines();
+    let mut records: Vec<(u64, usize)> = Vec::new();
+    let mut line_count = 0;
+    for (number, line) in (first_line..).zip(lines.split_inclusive('\n')) {
+        if begins_record(line) || records.is_empty() {
+            records.push((number, line.as_ptr().addr() - lines.as_ptr().addr()));
+        }
+        line_count += 1;
+    }
+    // The last record may go on in the next chunk.
+    if text.at_end() || records.len() < 2 {
+        records.push((first_line + line_count, lines.len()));
+    }
+    let mut batch = Batch::default();
+    for pair in records.windows(2) {
+        let record = lines[pair[0].1..pair[1].1].trim_end().replace("\r\n", "\n");
+        match read(&record, &options.zone) {
+            Ok(event) => batch.events.push(event),
+            Err(_) if record.is_empty() => {}
+            Err(reason) => batch.reject(pair[0].0, &record, reason),
+        }
+    }
+    let (is_over, (next_line, bytes)) = (lines.is_empty(), records[records.len() - 1]);
+    text.consume((next_line - first_line) as usize, bytes);
+    Ok((!is_over).then_some(batch))
+}
+
+fn read(record: &str, zone: &TimeZone) -> std::result::Result<Event, String> {
+    let record = format!(" {record}").replace(" PackJob", " HetJob");
+    // Nothing is escaped, so a key that comes twice has been imitated by a user's text.
+    let mut found = Vec::new();
+    for (key, field) in KEYS.into_iter().chain([("ExitCode", Some(Field::ExitCode))]) {
+        let marker = format!(" {key}=");
+        match record.match_indices(&marker).map(|(at, _)| at).collect::<Vec<_>>()[..] {
+            [] => {}
+            [at] => found.push((at, at + marker.len(), key, field)),
+            _ => {
+                return Err(format!(
+                    "it has {key}= twice, so its name or directory imitates the log's own fields"
+                ));
+            }
+        }
+    }
+    if !found.is_sorted_by_key(|(at, ..)| *at) || found.len() < 12 || found[0].0 != 0 {
+        return Err("it is not a whole job completion record".into());
+    }
+    let ends = found.iter().skip(1).map(|(at, ..)| *at).chain([record.len()]);
+    let values: Vec<_> = found
+        .iter()
+        .zip(ends)
+        .map(|(&(_, from, key, field), to)| (key, field, unless_null(&record[from..to])))
+        .collect();
+    let get = |wanted| values.iter().find(|(key, ..)| *key == wanted).map(|(.., value)| *value);
+
+    let mut completion = Completion::default();
+    values.iter().for_each(|(_, field, value)| {
+        field.iter().for_each(|&field| completion.set(field, Some(value)))
+    });
+    for (key, name, id) in
+        [("UserId", Field::User, Field::Uid), ("GroupId", Field::Group, Field::Gid)]
+    {
+        let (own_name, own_id) =
+            get(key).and_then(|text| text.strip_suffix(')')?.rsplit_once('(')).unzip();
+        completion.set(name, own_name);
+        completion.set(id, own_id);
+    }
+    let pair = |a, b| get(a).and_then(digits).zip(get(b).and_then(digits));
+    completion.set_task(pair("ArrayJobId", "ArrayTaskId"));
+    completion.set_component(pair("HetJobId", "HetJobOffset"));
+    completion.finish(zone)
+}

@@ -1,0 +1,94 @@
+//! What every source does to finish a job's or a step's event.
+
+use sledger_events::{
+    Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase, Text,
+};
+use sledger_slurm::exit::Exit;
+use sledger_slurm::field::Field;
+use sledger_slurm::state::Stage;
+use sledger_slurm::tres::MEM;
+use sledger_slurm::usage::{self, Direction, Statistic};
+
+/// A record whose fields are filled in, as if it were a job's.
+#[derive(Default)]
+pub struct Record {
+    pub cluster: Text,
+    pub job: JobEvent,
+    pub stage: Option<Stage>,
+    /// Set if it is a step's.
+    pub step: Option<Text>,
+    pub tasks: Option<u32>,
+}
+
+impl Record {
+    pub fn execution(&mut self) -> &mut Execution {
+        &mut self.job.execution
+    }
+
+    /// Keeps a column that has no field of its own, unless it is empty.
+    pub fn keep(&mut self, field: Field, value: Option<impl std::fmt::Display>) {
+        let text = value
+            .map(|value| compact_str::format_compact!("{value}"))
+            .filter(|text| !text.is_empty());
+        self.job
+            .execution
+            .other_fields
+            .extend(text.map(|text| (Text::const_new(field.name()), text)));
+    }
+
+    pub fn set_exit(&mut self, exit: Exit) {
+        self.job.execution.exit_code = Some(compact_str::format_compact!("{exit}"));
+        self.keep(Field::WaitStatus, (!exit.is_told_by_its_text()).then(|| exit.wait_status()));
+    }
+
+    pub fn set_derived_exit(&mut self, exit: Exit) {
+        self.keep(Field::DerivedExitCode, Some(exit));
+        self.keep(
+            Field::DerivedWaitStatus,
+            (!exit.is_told_by_its_text()).then(|| exit.wait_status()),
+        );
+    }
+
+    pub fn set_usage(&mut self, lists: Text) {
+        let measured = &mut self.job.execution.usage;
+        measured.max_rss_bytes =
+            usage::get(&lists, Direction::In, Statistic::Max, MEM).map(u64::cast_signed);
+        measured.tres_usage = Some(lists);
+    }
+
+    /// A step keeps its job's ids and its own execution, and nothing else.
+    pub fn finish(self, source: Source) -> Result<Event, String> {
+        let Self { cluster, mut job, stage, step, tasks } = self;
+        if job.job.keys().next().is_none() {
+            return Err("it has no job id".into());
+        }
+        let Execution { started_at: start, ended_at: end, elapsed_s, suspended_s, .. } =
+            job.execution;
+        let span_s = elapsed_s.map(|elapsed_s| elapsed_s + suspended_s.unwrap_or(0));
+        job.phase = match stage {
+            Some(Stage::Waiting) => JobPhase::Submitted,
+            Some(Stage::Running) => JobPhase::Started,
+            Some(Stage::Suspended) => JobPhase::Suspended,
+            Some(Stage::Interrupted | Stage::Finished) => JobPhase::Ended,
+            None if end.is_some() => JobPhase::Ended,
+            None if start.is_some() || span_s.is_some_and(|span_s| span_s > 0) => JobPhase::Started,
+            None => JobPhase::Submitted,
+        };
+        let last_sign_of_life = start.map(|start| start + span_s.unwrap_or(0));
+        let as_of = match job.phase {
+            JobPhase::Submitted => job.job.submitted_at,
+            JobPhase::Ended => end.or(last_sign_of_life),
+            _ => last_sign_of_life,
+        };
+        let body = match step {
+            Some(step) => {
+                let JobEvent { phase, job, execution, .. } = job;
+                let phase =
+                    if phase == JobPhase::Ended { StepPhase::Ended } else { StepPhase::Started };
+                Body::Step(Box::new(StepEvent { phase, job, step, execution, tasks }))
+            }
+            None => Body::Job(Box::new(job)),
+        };
+        Ok(Event { cluster, source, as_of, body })
+    }
+}

@@ -1,0 +1,198 @@
+//! sacct's default output, in columns of fixed width.
+//!
+//! A value that fills its column and ends in `+` was cut short. It is kept under its column's name
+//! with a `+` added, and its own field stays unknown, so that it never passes for the whole.
+
+use itertools::Itertools;
+use jiff::tz::TimeZone;
+use sledger_events::{Event, Source};
+use sledger_slurm::field::{Field, Shape};
+use sledger_slurm::state::State;
+
+use super::row::Row;
+use crate::text::{Text, is_rule, opening_lines};
+use crate::{Batch, Options, Result};
+
+#[derive(Clone, PartialEq)]
+pub struct Layout(Vec<Column>);
+
+#[derive(Clone, PartialEq)]
+struct Column {
+    name: String,
+    field: Option<Field>,
+    width: usize,
+}
+
+impl Layout {
+    pub fn find(head: &str, options: &Options) -> Option<Self> {
+        let headed = opening_lines(head)
+            .tuple_windows()
+            .find_map(|(line, below)| Self::from_header(line, below));
+        headed.or_else(|| Self::from_fields(head, options))
+    }
+
+    fn from_header(line: &str, rule: &str) -> Option<Self> {
+        let widths = rule.split_whitespace().map(str::len).filter(|_| is_rule(rule)).collect_vec();
+        let column = |(name, &width): (&str, &usize)| {
+            // A title is cut to its column too.
+            let begins_so = |field: &&Field| {
+                name.len() == width && sledger_slurm::keyword(name, field.name(), width)
+            };
+            let candidates = || Field::ALL.iter().filter(begins_so).copied();
+            let of_this_width = || {
+                candidates()
+                    .filter(|field| field.width().unsigned_abs() as usize == width)
+                    .exactly_one()
+                    .ok()
+            };
+            let field = Field::find(name)
+                .or_else(|| candidates().exactly_one().ok())
+                .or_else(of_this_width);
+            Column { name: name.to_owned(), field, width }
+        };
+        Self(cells(line, &widths)?.into_iter().zip(&widths).map(column).collect())
+            .if_it_names_jobs()
+    }
+
+    /// For `sacct -n`, whose lines have no delimiter and are as long as the widths add up to.
+    fn from_fields(head: &str, options: &Options) -> Option<Self> {
+        let column = |given: &String| {
+            let (name, width) = given
+                .split_once('%')
+                .map_or((given.as_str(), None), |(name, width)| (name, Some(width)));
+            let (name, field) = Field::find_by_prefix(name.trim())?;
+            let width = width.map_or(Some(field.width()), |width| width.parse().ok())?;
+            Some(Column {
+                name: name.into(),
+                field: Some(field),
+                width: width.unsigned_abs() as usize,
+            })
+        };
+        let layout =
+            Self(options.fields.iter().map(column).collect::<Option<_>>()?).if_it_names_jobs()?;
+        let length: usize = layout.0.iter().map(|column| column.width + 1).sum();
+        let fits = |line: &str| {
+            line.len() == length && layout.read(line, &options.zone, &mut Vec::new()).is_ok()
+        };
+        (options.delimiter.is_none() && opening_lines(head).any(fits)).then_some(layout)
+    }
+
+    fn if_it_names_jobs(self) -> Option<Self> {
+        self.0
+            .iter()
+            .any(|column| column.field.is_some_and(|field| field.shape() == Shape::Id))
+            .then_some(self)
+    }
+
+    fn read(
+        &self,
+        line: &str,
+        zone: &TimeZone,
+        cut_columns: &mut Vec<String>,
+    ) -> std::result::Result<Event, String> {
+        let widths = self.0.iter().map(|column| column.width).collect_vec();
+        let cells = cells(line, &widths).ok_or("it does not fit the header's columns")?;
+        let mut values: Vec<(Field, String)> = Vec::new();
+        let mut others = Vec::new();
+        for (column, cell) in self.0.iter().zip(cells) {
+            let is_cut = cell.len() >= column.width
+                && (cell.ends_with('+') || cell.bytes().all(|byte| byte == b'#'));
+            match (column.field, is_cut) {
+                (Some(field), false) => values.push((field, cell.into())),
+                (Some(field), true) if let Some(whole) = complete(field, cell)? => {
+                    values.push((field, whole))
+                }
+                (Some(field), true) => {
+                    cut_columns.push(field.name().into());
+                    others.push((format!("{}+", field.name()), cell));
+                }
+                (None, _) => others.extend((!cell.is_empty()).then(|| (column.name.clone(), cell))),
+            }
+        }
+        // The ids say whether the other cells are a job's or a step's.
+        values.sort_by_key(|(field, _)| field.shape() != Shape::Id);
+        let mut row = Row::new();
+        values.iter().try_for_each(|(field, text)| row.set(*field, text))?;
+        others.iter().for_each(|(name, text)| row.keep(name, text));
+        row.finish(Source::Sacct, zone)
+    }
+}
+
+/// The value that a cut one must have been, where there is only one.
+fn complete(field: Field, cell: &str) -> std::result::Result<Option<String>, String> {
+    let start = cell.strip_suffix('+').unwrap_or(cell);
+    match (field.shape(), start.split_once('.')) {
+        (Shape::State, _) => Ok(State::beginning_with(start).map(|state| state.name.into())),
+        (Shape::Id, _) if start.contains("_[") => Ok(Some(format!("{start}..."))),
+        (Shape::Id, Some((job, step)))
+            if let Ok(step) = ["batch", "extern", "interactive"]
+                .iter()
+                .filter(|name| name.starts_with(step))
+                .exactly_one() =>
+        {
+            Ok(Some(format!("{job}.{step}")))
+        }
+        (Shape::Id, _) => {
+            Err(format!("its id, {cell}, is cut short. Dump it again with `sacct -P`"))
+        }
+        _ => Ok(None),
+    }
+}
+
+/// A number that is too wide pushes the rest of its line along, and editors drop spaces at the end.
+fn cells<'a>(mut line: &'a str, widths: &[usize]) -> Option<Vec<&'a str>> {
+    let mut cells = Vec::new();
+    for &width in widths {
+        let least = line.ceil_char_boundary(width);
+        let (cell, rest) =
+            line.split_at(line[least..].find(' ').map_or(line.len(), |space| least + space));
+        if cell.len() > width && cell.starts_with(' ') {
+            return None;
+        }
+        cells.push(cell.trim_ascii());
+        line = rest.strip_prefix(' ').unwrap_or(rest);
+    }
+    (!widths.is_empty() && line.trim().is_empty()).then_some(cells)
+}
+
+pub struct Reader {
+    text: Text,
+    layout: Layout,
+    zone: TimeZone,
+    /// Above the header, a line that is not a row is a title, and no fault.
+    above_header: bool,
+}
+
+impl Reader {
+    pub fn new(text: Text, layout: Layout, options: &Options) -> Self {
+        let above_header = opening_lines(text.lines().0).any(is_rule);
+        Self { text, layout, zone: options.zone.clone(), above_header }
+    }
+
+    pub fn next_batch(&mut self) -> Result<Option<Batch>> {
+        self.text.read_more()?;
+        let (text, first_line) = self.text.lines();
+        let lines = text.split_inclusive('\n').collect_vec();
+        // Whether the last line is a header depends on the next.
+        let count = lines.len().saturating_sub(usize::from(!self.text.at_end()));
+        let mut batch = Batch::default();
+        for (at, line) in
+            lines[..count].iter().map(|line| line.trim_end_matches(['\r', '\n'])).enumerate()
+        {
+            if let Some(layout) =
+                lines.get(at + 1).and_then(|below| Layout::from_header(line, below.trim_end()))
+            {
+                (self.layout, self.above_header) = (layout, false);
+            } else if !self.above_header && !line.trim().is_empty() && !is_rule(line) {
+                match self.layout.read(line, &self.zone, &mut batch.cut_columns) {
+                    Ok(event) => batch.events.push(event),
+                    Err(reason) => batch.reject(first_line + at as u64, line, reason),
+                }
+            }
+        }
+        let (is_over, bytes) =
+            (lines.is_empty(), lines[..count].iter().map(|line| line.len()).sum());
+        self.text.consume(count, bytes);
+        Ok((!is_over).then_some(batch))
+    }
+}

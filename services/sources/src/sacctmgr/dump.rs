@@ -1,0 +1,94 @@
+//! The file that `sacctmgr dump` writes, and `sacctmgr load` reads.
+
+use sledger_events::{AssociationFact, QosFact, Source, Subject};
+use sledger_slurm::sacctmgr::ROOT;
+
+use crate::site::{self, Facts};
+use crate::text::opening_lines;
+use crate::{Batch, Options};
+
+/// A line such as `User - 'ana':Partition='gpu':Fairshare=2`.
+struct Line<'a> {
+    kind: String,
+    name: &'a str,
+    options: Vec<(&'a str, &'a str)>,
+}
+
+impl<'a> Line<'a> {
+    fn read(line: &'a str) -> Option<Self> {
+        // The command also prints the file's lines, as log messages.
+        let (kind, rest) = line.trim().trim_start_matches("sacctmgr: ").split_once('-')?;
+        let mut quote = None;
+        let mut parts = rest.split(|c| {
+            if matches!(c, '\'' | '"') && quote.is_none_or(|open| open == c) {
+                quote = quote.xor(Some(c));
+            }
+            c == ':' && quote.is_none()
+        });
+        let unquoted = |text: &'a str| text.trim().trim_matches(['\'', '"']);
+        let name = unquoted(parts.next()?);
+        let options = parts.filter_map(|part| part.split_once('='));
+        let options = options.map(|(key, value)| (key.trim(), unquoted(value))).collect();
+        Some(Self { kind: kind.trim().to_lowercase(), name, options }).filter(|_| !name.is_empty())
+    }
+
+    fn option(&self, names: &[&str]) -> Option<String> {
+        let is_named = |key: &str| names.iter().any(|name| name.eq_ignore_ascii_case(key));
+        self.options.iter().rfind(|(key, _)| is_named(key)).map(|(_, value)| (*value).to_owned())
+    }
+
+    fn association(&self, account: &str) -> AssociationFact {
+        AssociationFact {
+            account: account.to_owned(),
+            shares: self.option(&["Fairshare", "Share", "Shares"]).or_else(|| Some("1".into())),
+            default_qos: self.option(&["DefaultQOS"]),
+            ..AssociationFact::default()
+        }
+    }
+}
+
+pub fn recognises(head: &str) -> bool {
+    let lines = opening_lines(head).filter_map(Line::read);
+    lines.into_iter().any(|line| ["cluster", "parent", "qos"].contains(&line.kind.as_str()))
+}
+
+pub fn read(text: &str, options: &Options) -> Batch {
+    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from);
+    let mut parent = ROOT;
+    for (number, text) in (1..).zip(text.lines()) {
+        if text.trim().is_empty() || text.trim_start().starts_with('#') {
+            continue;
+        }
+        let subject: Result<Subject, String> = match Line::read(text) {
+            Some(line) if line.kind == "parent" => {
+                parent = line.name;
+                continue;
+            }
+            Some(line) if line.kind == "cluster" => {
+                facts.setting("ClusterName", line.name);
+                site::association(line.association(ROOT))
+            }
+            Some(line) if line.kind == "account" => site::association(AssociationFact {
+                parent: Some(parent.to_owned()),
+                ..line.association(line.name)
+            }),
+            Some(line) if line.kind == "user" => site::association(AssociationFact {
+                user: Some(line.name.to_owned()),
+                partition: line.option(&["Partition"]),
+                ..line.association(parent)
+            }),
+            Some(line) if line.kind == "qos" => site::qos(QosFact {
+                name: line.name.to_owned(),
+                id: None,
+                usage_factor: line.option(&["UsageFactor"]).or_else(|| Some("1".into())),
+                flags: line.option(&["Flags"]).or_else(|| Some(String::new())),
+            }),
+            _ => Err("it is not a Cluster, Parent, Account, User or QOS line".into()),
+        };
+        match subject {
+            Ok(subject) => facts.push(subject),
+            Err(reason) => facts.batch.reject(number, text, reason),
+        }
+    }
+    facts.finish()
+}

@@ -1,0 +1,60 @@
+//! What every command needs to know of each cluster.
+
+use jiff::tz::TimeZone;
+use sledger_rollup::Calendar;
+use sledger_slurm::release::Release;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::sql::statement;
+use crate::{Result, Store};
+
+const SQL: &str = include_str!("../../../queries/store/clusters.sql");
+
+#[derive(Clone, Debug)]
+pub struct Cluster {
+    pub name: String,
+    /// The version of Slurm that it was last known to run.
+    pub version: Option<String>,
+    /// Whose days and months its rollups keep.
+    pub timezone: String,
+    /// The latest time in its runs.
+    pub last_seen: Option<UnixSeconds>,
+    pub(crate) has_orphan_steps: bool,
+}
+
+impl Cluster {
+    pub fn release(&self) -> Option<Release> {
+        self.version.as_ref()?.parse().ok()
+    }
+
+    pub fn calendar(&self) -> Calendar {
+        // An import's zone came from TZ, which may also be a POSIX rule.
+        let zone = TimeZone::get(&self.timezone).or_else(|_| TimeZone::posix(&self.timezone));
+        Calendar(zone.unwrap_or(TimeZone::UTC))
+    }
+
+    /// Where its rollups end.
+    pub(crate) fn rolled_until(&self) -> Option<UnixSeconds> {
+        Some(self.calendar().hour(self.last_seen?).end)
+    }
+}
+
+impl Store {
+    /// The clusters of which anything is known, by name.
+    pub fn clusters(&self) -> Result<Vec<Cluster>> {
+        let mut clusters = self.map_rows(statement(SQL, "clusters"), &[], |row| {
+            let (name, version, timezone, last_seen, has_orphan_steps) = row.try_into()?;
+            Ok(Cluster { name, version, timezone, last_seen, has_orphan_steps })
+        })?;
+        clusters.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(clusters)
+    }
+
+    pub fn cluster_names(&self) -> Result<Vec<String>> {
+        Ok(self.clusters()?.into_iter().map(|cluster| cluster.name).collect())
+    }
+
+    pub(crate) fn refresh_clusters(&self) -> Result<()> {
+        Ok(self.connection.execute_batch(statement(SQL, "refresh"))?)
+    }
+}

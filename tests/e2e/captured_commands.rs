@@ -3,8 +3,8 @@
 use std::fs;
 use std::ops::Range;
 
-use crate::captures::{RELEASES, import};
-use crate::support::{Ledger, fixture};
+use crate::captures::import;
+use crate::support::{Ledger, RELEASES, fixture};
 
 /// The commands ran one after another, in the few seconds after the capture began.
 const SECONDS_IN: Range<i64> = 0..15;

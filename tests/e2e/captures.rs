@@ -2,9 +2,8 @@
 
 use std::fs;
 
-use crate::support::{Ledger, assert_has, fixture};
+use crate::support::{Ledger, RELEASES, assert_has, fixture};
 
-pub const RELEASES: [&str; 3] = ["22.05.8", "24.11.5", "26.05.5"];
 const SITE_FILES: [&str; 6] = [
     "slurm.conf",
     "gres.conf",

@@ -170,9 +170,9 @@ fn a_file_that_cannot_be_read_is_refused_before_anything_is_imported() {
         (rows.as_bytes(), "", "give --fields"),
         (rows.as_bytes(), "--fields JobID,Start", "Check --fields and --delimiter"),
         (rows.as_bytes(), "--fields JobID,Colour", "\"Colour\", which is not a column"),
-        (b"JobID  JobName State\n------ ------- -----\n", "", "sacct -P"),
+        (b"JobID  JobName State\n1      a       FAILED\n", "", "without the dashes"),
         (b"User|State\nana|FAILED\n", "", "no JobID"),
-        (b"\x1f\x8b\x08\x00\x00\x00", "", "compressed"),
+        (b"PK\x03\x04\x00\x00", "", "Save a spreadsheet as CSV"),
         (&vec![b'x'; 5 << 20], "", "longer than 4 MiB"),
     ] {
         ledger.write("bad.txt", content);

@@ -9,6 +9,8 @@ use tempfile::TempDir;
 
 pub const NOW: &str = "2027-01-01T00:00:00";
 
+pub const RELEASES: [&str; 3] = ["22.05.8", "24.11.5", "26.05.5"];
+
 pub fn fixture(path: &str) -> String {
     format!("{}/../../tests/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))
 }
@@ -57,6 +59,13 @@ impl Ledger {
     pub fn with(dump: &str) -> Self {
         let ledger = Self::new();
         ledger.import(dump);
+        ledger
+    }
+
+    pub fn of_capture(release: &str, files: &[&str]) -> Self {
+        let ledger = Self::new();
+        let options = "--cluster lab --valid-from 2026-01-01";
+        ledger.import_fixtures(&format!("captures/{release}"), files, options);
         ledger
     }
 
@@ -162,10 +171,34 @@ impl Ledger {
         self.sql("SELECT concat_ws(' ', kind, nullif(concat_ws('.', job, step), '')) FROM findings ORDER BY ALL")
     }
 
+    /// What any full source must say alike of each run and step, whenever it was read.
+    #[track_caller]
+    pub fn records(&self) -> Vec<String> {
+        let shared = "job, job_id, run, name, state, started_at, ended_at, \
+            if(ended_at IS NULL, NULL, elapsed_s), node_list";
+        self.sql(&format!(
+            "SELECT row({shared}, submitted_at, user_name, account, partition, qos)::VARCHAR FROM jobs \
+             UNION ALL SELECT row({shared}, step)::VARCHAR FROM steps \
+             UNION ALL SELECT row(job, run, tres, count)::VARCHAR FROM job_tres \
+             UNION ALL SELECT row(job, run, step, tres, count)::VARCHAR FROM step_tres ORDER BY ALL"
+        ))
+    }
+
     /// Every row of every view that a replay must reproduce.
     #[track_caller]
     pub fn contents(&self) -> Vec<String> {
-        let views = ["jobs", "steps", "job_tres", "step_tres", "usage_hourly", "findings"];
+        let views = [
+            "jobs",
+            "steps",
+            "job_tres",
+            "step_tres",
+            "usage_hourly",
+            "usage_daily",
+            "usage_monthly",
+            "unused_hourly",
+            "utilization_hourly",
+            "findings",
+        ];
         let selects = views.map(|view| format!("SELECT '{view} ' || {view}::VARCHAR FROM {view}"));
         self.sql(&format!("{} ORDER BY ALL", selects.join(" UNION ALL ")))
     }

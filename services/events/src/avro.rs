@@ -50,9 +50,12 @@ fn define_at_first_use(schema: &mut Value, definitions: &mut HashMap<String, Val
     inner.into_iter().for_each(|schema| define_at_first_use(schema, definitions));
 }
 
+fn layout(schema_json: &str) -> Option<String> {
+    Schema::parse_str(schema_json).ok().map(|schema| schema.canonical_form())
+}
+
 /// Whether entries that were written with `schema_json` are laid out as this version's are.
 pub fn is_entry_schema(schema_json: &str) -> bool {
-    let layout = |json| Schema::parse_str(json).ok().map(|schema| schema.canonical_form());
     schema_json == *ENTRY_SCHEMA_JSON || layout(schema_json) == layout(&ENTRY_SCHEMA_JSON)
 }
 
@@ -69,10 +72,9 @@ pub fn decode(bytes: &mut &[u8]) -> Result<JournalEntry, Malformed> {
 #[error("this is not a whole Avro file of sledger.Event or sledger.JournalEntry records: {0}")]
 pub struct NotEvents(String);
 
-/// The events in a container file with any codec, and any schema that resolves to ours.
+/// The events in a container file, with any codec.
 pub struct Container<R> {
     values: apache_avro::Reader<'static, R>,
-    schema: Schema,
     is_journal: bool,
 }
 
@@ -89,19 +91,17 @@ impl<R: Read> Container<R> {
         if !is_journal && name != "sledger.Event" {
             return Err(not_events(format!("it holds {name:?}")));
         }
-        Ok(Self {
-            values,
-            schema: Schema::parse_str(&schema_json(&name)).map_err(not_events)?,
-            is_journal,
-        })
+        // The library resolves a union by shape and not by name, and would read a step as a job.
+        if layout(&schema_json(&name)) != Some(values.writer_schema().canonical_form()) {
+            return Err(not_events("its schema is not this release's"));
+        }
+        Ok(Self { values, is_journal })
     }
 
     fn read(&self, value: apache_avro::types::Value) -> Result<Option<Event>, NotEvents> {
-        let writer = GenericDatumWriter::builder(&self.schema).build().map_err(not_events)?;
-        let bytes = value
-            .resolve(&self.schema)
-            .and_then(|value| writer.write_value_to_vec(value))
-            .map_err(not_events)?;
+        let writer = GenericDatumWriter::builder(self.values.writer_schema()).build();
+        let bytes =
+            writer.and_then(|writer| writer.write_value_to_vec(value)).map_err(not_events)?;
         if !self.is_journal {
             return Event::decode(&mut &bytes[..]).map(Some).map_err(not_events);
         }

@@ -1,5 +1,6 @@
 //! Job and step ids as sacct prints them: `7`, `25_3`, `32_[3-20%2]`, `33+1`, `33+1.batch`.
 
+use crate::task_set::MAX_TASK_ID;
 use crate::{NotationError, digits};
 
 /// Which part of an array or a heterogeneous job an id names.
@@ -24,7 +25,18 @@ pub struct JobId<'a> {
 pub const PART_LIMIT: u32 = 1 << 30;
 
 pub fn parse(text: &str) -> Result<JobId<'_>, NotationError> {
-    read(text).ok_or_else(|| NotationError::new(text, "a job id such as 7, 25_3, 33+1 or 7.batch"))
+    let is_too_large =
+        |task: &str| !task.is_empty() && digits(task).is_none_or(|id: u32| id > MAX_TASK_ID);
+    match read(text) {
+        Some(JobId { part: Part::Tasks(tasks), .. })
+            if tasks.split(|c: char| !c.is_ascii_digit()).any(is_too_large) =>
+        {
+            Err(NotationError::new(text, "an array whose tasks are numbered up to 4000000"))
+        }
+        id => {
+            id.ok_or_else(|| NotationError::new(text, "a job id such as 7, 25_3, 33+1 or 7.batch"))
+        }
+    }
 }
 
 fn read(text: &str) -> Option<JobId<'_>> {

@@ -8,7 +8,7 @@ use itertools::Itertools;
 use crate::{NotationError, digits};
 
 /// The largest task id that Slurm's MaxArraySize allows.
-const MAX_TASK_ID: u32 = 4_000_000;
+pub const MAX_TASK_ID: u32 = 4_000_000;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct TaskSet {

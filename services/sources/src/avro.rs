@@ -18,7 +18,7 @@ pub fn batches(bytes: impl Read + 'static) -> Result<impl FnMut() -> Result<Opti
         let mut batch = Batch::default();
         for (number, event) in events.by_ref().take(EVENTS_PER_BATCH) {
             let mut event = event?;
-            match check(&mut event) {
+            match check_foreign(&mut event) {
                 Ok(()) => batch.events.push(event),
                 Err(reason) => batch.reject(number, &format!("event {}", event.short_id()), reason),
             }
@@ -28,7 +28,7 @@ pub fn batches(bytes: impl Read + 'static) -> Result<impl FnMut() -> Result<Opti
 }
 
 /// Holds an event that none of our readers made to the limits that theirs keep.
-pub fn check(event: &mut Event) -> std::result::Result<(), String> {
+pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
     event.cluster = event.cluster.to_lowercase();
     let mut times = vec![event.as_of];
     let mut of_record = |job: &JobRef, execution: &Execution| {

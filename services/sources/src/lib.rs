@@ -17,6 +17,7 @@ mod text;
 use std::io::{self, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+pub use avro::check_foreign;
 use deko::read::AnyDecoder;
 use itertools::Itertools;
 use jiff::tz::TimeZone;

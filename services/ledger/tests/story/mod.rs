@@ -4,7 +4,8 @@ use fastrand::Rng;
 use sledger_events::*;
 use sledger_slurm::job_id;
 
-const EPOCH: i64 = 1_740_000_000;
+/// Two hours before the end of a month, in UTC.
+const EPOCH: i64 = 1_740_780_000;
 
 fn pick<T: Clone>(random: &mut Rng, items: &[T]) -> T {
     items[random.usize(..items.len())].clone()
@@ -61,7 +62,7 @@ pub fn tell(random: &mut Rng) -> Vec<Event> {
             Body::Job(Box::new(JobEvent { job, ..JobEvent::default() })),
         ));
     }
-    events.extend((0..random.u8(2..12)).map(|_| fact(random)));
+    events.extend((0..random.u8(4..20)).map(|_| fact(random)));
     let mut ids: Vec<String> = Vec::new();
     for sequence in 0..random.u32(0..8) {
         let issued = correction(sequence, action(random, &runs, &ids));
@@ -87,6 +88,10 @@ fn execution(random: &mut Rng) -> Execution {
             random,
             &[None, None, None, Some("7696487:1".into()), Some("1634168983:1".into())],
         ),
+        other_fields: (random.u8(..4) == 0)
+            .then(|| ("Reservation".into(), "course".into()))
+            .into_iter()
+            .collect(),
         ..Execution::default()
     }
 }
@@ -137,6 +142,8 @@ fn sightings(
         } else {
             Body::Job(Box::new(JobEvent {
                 phase,
+                eligible_at: job.submitted_at,
+                req_tres: Some("cpu=2".into()),
                 job,
                 execution,
                 partition: Some("main".into()),
@@ -161,7 +168,8 @@ fn fact(random: &mut Rng) -> Event {
     let setting = |key: &str, value: &str| {
         Subject::Setting(SettingFact { key: key.into(), value: value.into() })
     };
-    let subject = match random.u8(..10) {
+    let started_at = moment(random);
+    let subject = match random.u8(..18) {
         0 => setting(setting::GRES_TYPES, pick(random, &["gpu", "gpu,fpga1", "gpga0"])),
         1 => setting(
             setting::ACCOUNTING_STORAGE_TRES,
@@ -187,6 +195,33 @@ fn fact(random: &mut Rng) -> Event {
             count: Some("2".into()),
             file: None,
             flags: None,
+        }),
+        6 => setting(setting::TIME_ZONE, pick(random, &["Europe/Berlin", "Asia/Kolkata"])),
+        7..=10 => {
+            let node = pick(random, &[None, None, Some("g1".into())]);
+            Subject::NodeEvent(NodeEventFact {
+                state: node.as_ref().map(|_| "DOWN".into()),
+                tres: if node.is_some() { "cpu=2" } else { pick(random, &["cpu=4", "cpu=8"]) }
+                    .into(),
+                node,
+                started_at,
+                ended_at: random.bool().then(|| started_at + 600 * random.i64(1..9)),
+                reason: None,
+            })
+        }
+        11 | 12 => Subject::Reservation(ReservationFact {
+            name: "course".into(),
+            started_at,
+            ended_at: started_at + 600 * random.i64(1..20),
+            tres: "cpu=2".into(),
+            nodes: Some("g1".into()),
+            association_ids: Some("7".into()),
+            ..ReservationFact::default()
+        }),
+        13 => Subject::Association(AssociationFact {
+            account: pick(random, &["physics", "biology"]).into(),
+            id: Some(7),
+            ..AssociationFact::default()
         }),
         _ => {
             let (nodes, gres) = node_gres(random);

@@ -9,6 +9,7 @@ use sledger_events::{Event, Source};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::state::State;
 
+use super::MAX_RECORD_LINES;
 use super::row::Row;
 use crate::text::{Text, is_rule, opening_lines};
 use crate::{Batch, Options, Result};
@@ -70,9 +71,9 @@ impl Layout {
         };
         let layout =
             Self(options.fields.iter().map(column).collect::<Option<_>>()?).if_it_names_jobs()?;
-        let length: usize = layout.0.iter().map(|column| column.width + 1).sum();
         let fits = |line: &str| {
-            line.len() == length && layout.read(line, &options.zone, &mut Vec::new()).is_ok()
+            line.len() == layout.length()
+                && layout.read(line, &options.zone, &mut Vec::new()).is_ok()
         };
         (options.delimiter.is_none() && opening_lines(head).any(fits)).then_some(layout)
     }
@@ -82,6 +83,29 @@ impl Layout {
             .iter()
             .any(|column| column.field.is_some_and(|field| field.shape() == Shape::Id))
             .then_some(self)
+    }
+
+    /// Of a whole row, with the space after each cell.
+    fn length(&self) -> usize {
+        self.0.iter().map(|column| column.width + 1).sum()
+    }
+
+    /// The first line, with those after it if a line break in a name has made one row into several.
+    fn record(&self, lines: &[&str], zone: &TimeZone) -> String {
+        let lines =
+            || lines.iter().map(|line| line.trim_end_matches(['\r', '\n'])).take(MAX_RECORD_LINES);
+        let is_row = |text: &str| self.read(text, zone, &mut Vec::new()).is_ok();
+        let joined = (2..=lines().len()).map(|count| lines().take(count).join("\n"));
+        let mut fitting = joined.take_while(|text| text.len() <= self.length());
+        // The last line must reach the last column, and be no row by itself.
+        let is_whole = |text: &String| {
+            let last = text.rsplit('\n').next().unwrap_or_default();
+            text.len() + 1 >= self.length()
+                && !last.trim().is_empty()
+                && !is_row(last)
+                && is_row(text)
+        };
+        fitting.find(is_whole).unwrap_or_else(|| lines().take(1).collect())
     }
 
     fn read(
@@ -173,26 +197,28 @@ impl Reader {
         self.text.read_more()?;
         let (text, first_line) = self.text.lines();
         let lines = text.split_inclusive('\n').collect_vec();
-        // Whether the last line is a header depends on the next.
-        let count = lines.len().saturating_sub(usize::from(!self.text.at_end()));
-        let mut batch = Batch::default();
-        for (at, line) in
-            lines[..count].iter().map(|line| line.trim_end_matches(['\r', '\n'])).enumerate()
-        {
+        // What the last lines are depends on those that follow.
+        let count =
+            lines.len().saturating_sub(if self.text.at_end() { 0 } else { MAX_RECORD_LINES });
+        let (mut batch, mut at) = (Batch::default(), 0);
+        while at < count {
+            let (line, mut length) = (lines[at].trim_end_matches(['\r', '\n']), 1);
             if let Some(layout) =
                 lines.get(at + 1).and_then(|below| Layout::from_header(line, below.trim_end()))
             {
                 (self.layout, self.above_header) = (layout, false);
             } else if !self.above_header && !line.trim().is_empty() && !is_rule(line) {
-                match self.layout.read(line, &self.zone, &mut batch.cut_columns) {
+                let record = self.layout.record(&lines[at..], &self.zone);
+                length = record.lines().count();
+                match self.layout.read(&record, &self.zone, &mut batch.cut_columns) {
                     Ok(event) => batch.events.push(event),
                     Err(reason) => batch.reject(first_line + at as u64, line, reason),
                 }
             }
+            at += length;
         }
-        let (is_over, bytes) =
-            (lines.is_empty(), lines[..count].iter().map(|line| line.len()).sum());
-        self.text.consume(count, bytes);
+        let (is_over, bytes) = (lines.is_empty(), lines[..at].iter().map(|line| line.len()).sum());
+        self.text.consume(at, bytes);
         Ok((!is_over).then_some(batch))
     }
 }

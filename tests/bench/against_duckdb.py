@@ -1,34 +1,24 @@
 """Time sledger beside DuckDB's plain read_csv, on a dump from a real slurmdbd.
 
-    cargo build --release && python3 tests/bench/run.py WORK_DIR
+    cargo build --release && python3 tests/bench/against_duckdb.py WORK_DIR
 
 The dump is made once and kept in WORK_DIR. At a million jobs that takes ten minutes and 16 GB of
 memory. Each round runs every measurement in turn, so that a busy machine slows them all alike.
 """
 
 import argparse
-import csv
 import os
 import shutil
 import statistics
 import subprocess
 import sys
-import time
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
 
 import duckdb
+from measuring import BASELINE, FIELDS, ROOT, SLEDGER, Cost, ask, measure
 
-ROOT = Path(__file__).resolve().parents[2]
-SLEDGER = ROOT / "target/release/sledger"
-BASELINE = ROOT / "tests/lab/slurmdbd-baseline"
 INVENTORY = ROOT / "tests/lab/baseline-slurm.conf"
-FIELDS = (
-    "JobID,JobIDRaw,Cluster,JobName,User,UID,Group,Account,Partition,QOS,State,ExitCode,Submit,"
-    "Eligible,Start,End,Elapsed,Suspended,Timelimit,NNodes,NCPUS,NTasks,NodeList,ReqMem,ReqTRES,"
-    "AllocTRES,TotalCPU,UserCPU,SystemCPU,MaxRSS"
-)
 READ_CSV = """
 import duckdb, sys
 with duckdb.connect(sys.argv[1]) as db:
@@ -41,23 +31,6 @@ SELECT sum(NCPUS * (
     + epoch(Elapsed[-8:]::TIME)::BIGINT
 )) FROM dump WHERE JobID NOT LIKE '%.%'
 """
-
-
-@dataclass(frozen=True)
-class Cost:
-    cpu_s: float
-    wall_s: float
-    peak_mb: float
-
-
-def measure(*command: object) -> Cost:
-    began = time.monotonic()
-    child = subprocess.Popen(list(map(str, command)), stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(child.pid, 0)
-    if status != 0:
-        sys.exit(f"{command} failed")
-    cpu_s = usage.ru_utime + usage.ru_stime
-    return Cost(cpu_s, time.monotonic() - began, usage.ru_maxrss * 1024 / 1e6)
 
 
 def make_dump(dump: Path, jobs: int) -> None:
@@ -73,12 +46,6 @@ def make_dump(dump: Path, jobs: int) -> None:
         subprocess.run([BASELINE, "down", site], check=True)
     shutil.rmtree(site)
     draft.rename(dump)
-
-
-def ask(ledger: Path, query: str) -> list[str]:
-    command = [str(SLEDGER), "--data", str(ledger), "sql", "--format", "csv", query]
-    answer = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return list(csv.reader(answer.splitlines()))[1]
 
 
 def check_answers(plain: Path, ledger: Path) -> None:

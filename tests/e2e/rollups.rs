@@ -1,0 +1,160 @@
+//! sacctmgr's listings, the rollups, and sreport where real Slurm cannot be the oracle.
+
+use crate::support::{HEADER, Ledger, RELEASES, Ran, assert_has, job};
+
+const EVENTS: &str = "Cluster|NodeName|TimeStart|TimeEnd|State|Reason|TRES\n";
+const RESERVATIONS: &str = "Cluster|Name|ID|TimeStart|TimeEnd|TRES|NodeName|Flags|Assocs\n";
+const TREE: &str = "Cluster|Account|User|ID|ParentName|Share
+lab|root||1||1\nlab|physics||2|root|1\nlab|physics|ana|3||1\nlab|biology||4|root|1\nlab|biology|ana|5||1\n";
+const DAY: &str = "start=2025-03-01 end=2025-03-02";
+
+/// Ten CPUs since the new year.
+fn with_capacity(jobs: &str) -> Ledger {
+    let ledger = Ledger::with(jobs);
+    ledger.import(&format!("{EVENTS}lab||2025-01-01T00:00:00|Unknown||Registered|cpu=10\n"));
+    ledger.import(TREE);
+    ledger
+}
+
+/// In CPU-hours: allocated, down, planned down, planned and idle.
+fn utilization(ledger: &Ledger, options: &str) -> String {
+    let format = "format=Allocated,Down,PlannedDown,Planned,Idle";
+    ledger.ok(&format!("sreport -nP -t hours cluster Utilization {format} {options}"))
+}
+
+#[test]
+fn a_dump_and_a_listing_give_the_same_tree() {
+    for release in RELEASES {
+        let tree = "SELECT account, user_name, parent, shares FROM associations ORDER BY ALL";
+        let [dump, file, listing] = ["sacctmgr-dump.txt", "lab.cfg", "sacctmgr-assoc-ids.txt"]
+            .map(|file| Ledger::of_capture(release, &[file]).sql(tree));
+
+        assert_eq!((&dump, &file), (&listing, &listing), "{release}");
+        assert!(listing.len() == 11 && listing.contains(&"physics,,science,2".into()));
+    }
+}
+
+#[test]
+fn qos_events_and_reservations_load_as_listed() {
+    let files = ["sacctmgr-qos.txt", "sacctmgr-event.txt", "sacctmgr-reservation.txt"];
+    let ledger = Ledger::of_capture("24.11.5", &files);
+
+    assert_eq!(
+        ledger.sql("SELECT name, usage_factor::INT FROM qos ORDER BY 1"),
+        ["normal,1", "premium,2"]
+    );
+    assert_eq!(
+        ledger.sql("SELECT node, reason, epoch(ended_at - started_at)::INT FROM node_events WHERE node > '' ORDER BY 1"),
+        ["cpu2,power supply,5", "rtx1,\"fan | \"\"noisy\",5"]
+    );
+    assert_eq!(ledger.sql("SELECT name, tres FROM reservations"), ["course,cpu=16"]);
+}
+
+#[test]
+fn a_share_holds_from_its_date_until_the_next() {
+    let ledger = Ledger::with(TREE);
+
+    ledger
+        .pipe("import - --valid-from 2025-06-01", TREE.replace("2|root|1", "2|root|7"))
+        .succeeded();
+
+    assert_eq!(
+        ledger.sql(
+            "SELECT shares, valid_until::DATE FROM associations WHERE id = 2 ORDER BY valid_from"
+        ),
+        ["1,2025-06-01", "7,"]
+    );
+}
+
+#[test]
+fn days_follow_the_clusters_clocks() {
+    let dump = "JobID|Start|End|NCPUS\n1|2025-03-29T00:00:00|2025-04-01T01:00:00|1\n2|2025-10-26T00:00:00|2025-10-27T00:00:00|1\n";
+    let ledger = Ledger::new();
+    ledger.pipe("import - --timezone Europe/Berlin", dump).succeeded();
+    let hours = |view: &str, period: &str| {
+        ledger.sql(&format!(
+            "SELECT {period}, tres_seconds // 3600 FROM {view} WHERE tres = 'cpu' ORDER BY 1"
+        ))
+    };
+
+    let days = ["2025-03-29,24", "2025-03-30,23", "2025-03-31,24", "2025-04-01,1", "2025-10-26,25"];
+    assert_eq!(hours("usage_daily", "day"), days);
+    assert_eq!(hours("usage_monthly", "month"), ["2025-03-01,71", "2025-04-01,1", "2025-10-01,25"]);
+
+    ledger.pipe("import - --cluster-timezone UTC", "").succeeded();
+    assert_eq!(hours("usage_monthly", "month"), ["2025-03-01,72", "2025-10-01,25"]);
+}
+
+#[test]
+fn late_and_corrected_records_reach_every_rollup() {
+    let ledger = with_capacity(&format!("{HEADER}{}", job("1", 20..23, "n1", "cpu=2")));
+    ledger.import(&format!("{HEADER}{}", job("2", 0..2, "n1", "cpu=4")));
+    ledger.import(&format!(
+        "{EVENTS}lab|n2|2025-03-01T05:00:00|2025-03-01T08:00:00|DOWN|fan|cpu=5\n"
+    ));
+    ledger.ok("correct job 2 --set account=biology --reason slip");
+    let by_user = |options: &str| {
+        ledger.ok(&format!("sreport -nP -t hours {options} user Top {DAY} format=Account,Used"))
+    };
+
+    assert_eq!(utilization(&ledger, DAY), format!("14|15|0|0|{}\n", 240 - 14 - 15));
+    assert_eq!(by_user(""), "biology|8\nphysics|6\n");
+    assert_eq!(by_user("--as-recorded"), "physics|14\n");
+    let monthly = "SELECT account, tres_seconds // 3600 FROM usage_monthly ORDER BY 1";
+    assert_eq!(ledger.sql(monthly), ["biology,8", "physics,6"]);
+    let before = ledger.contents();
+    ledger.ok("replay");
+    assert_eq!(ledger.contents(), before);
+}
+
+#[test]
+fn a_small_job_leaves_the_rest_of_its_reservation_to_the_holders() {
+    let row = job("1", 0..1, "n1", "cpu=1").replace('\n', "|course\n");
+    let ledger = with_capacity(&(HEADER.replace('\n', "|Reservation\n") + &row));
+    ledger.import(&format!(
+        "{RESERVATIONS}lab|course|1|2025-03-01T00:00:00|2025-03-01T02:00:00|cpu=4|n1||5\n"
+    ));
+    let by_user = |options: &str| {
+        ledger.ok(&format!("sreport -nP -t hours {options} user Top {DAY} format=Account,Used"))
+    };
+
+    assert_eq!(utilization(&ledger, DAY), "8|0|0|0|232\n");
+    assert_eq!(by_user(""), "biology|7\nphysics|1\n");
+    // slurmdbd takes all four CPUs as used while the job runs.
+    assert_eq!(by_user("--as-recorded"), "biology|4\nphysics|1\n");
+    assert_eq!(ledger.sql("SELECT sum(tres_seconds) // 3600 FROM unused_hourly"), ["7"]);
+}
+
+#[test]
+fn a_report_that_lacks_facts_names_the_command_that_gives_them() {
+    let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1")));
+
+    for (report, listing) in [
+        ("cluster Utilization", "show event"),
+        ("-t percent user TopUsage", "show event"),
+        ("cluster AccountUtilizationByUser", "show assoc"),
+    ] {
+        let Ran { status, out, err } = ledger.run(&format!("sreport {report} {DAY}"));
+
+        assert_eq!((status, out.as_str()), (1, ""), "{report}");
+        assert_has(&err, &format!("sacctmgr -P {listing}"));
+    }
+    // A cluster may well have had none.
+    let ran = ledger.run(&format!("sreport -n reservation Utilization {DAY}"));
+    assert_has(&ran.err, "sacctmgr -P show reservation");
+    assert_eq!(ran.succeeded(), "");
+}
+
+#[test]
+fn what_sreport_cannot_honour_is_refused_by_name() {
+    let ledger = with_capacity("JobID\n1\n");
+
+    for (words, part) in [
+        ("--federation cluster Utilization", "--federation"),
+        ("cluster Utilization colour=green", "no condition colour"),
+        ("-T gres/gpus cluster Utilization", "no TRES gres/gpus"),
+        ("user Bottom", "the user reports are TopUsage"),
+    ] {
+        assert_has(&ledger.fails(2, &format!("sreport {words}")), part);
+    }
+}

@@ -1,0 +1,97 @@
+//! What must hold for any input to any parser: no panic, and events that the journal can keep and
+//! the normalizer can take. The fuzzer and the property tests share this.
+
+use std::io::Cursor;
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+use sledger_events::{Content, Event, JournalEntry, avro};
+use sledger_normalizer::{Corrections, Sites};
+use sledger_slurm::*;
+use sledger_sources::{Input, Options};
+
+/// Gives whether the input reached `parser`, which is the name of a folder of seeds.
+pub fn exercise(parser: &str, bytes: &[u8]) -> bool {
+    let text = String::from_utf8_lossy(bytes);
+    let is_in_columns = || text.lines().any(|line| line.starts_with("--"));
+    match parser {
+        "notations" => notations(&text),
+        "journal-entry" => entry(bytes),
+        // It would read whichever of this machine's files it named.
+        _ if text.replace('\0', "").to_lowercase().contains("include") => false,
+        "sacct" => !is_in_columns() && file(bytes, &["sacct"]),
+        "sacct-fixed-width" => is_in_columns() && file(bytes, &["sacct"]),
+        "json" => file(bytes, &["JSON"]),
+        "jobcomp" => file(bytes, &["jobcomp"]),
+        "scontrol" => file(bytes, &["scontrol"]),
+        "listings" => file(bytes, &["sacctmgr show", "sinfo"]),
+        "sacctmgr-dump" => file(bytes, &["sacctmgr dump"]),
+        "configuration" => file(bytes, &["configuration"]),
+        other => panic!("there is no parser {other}"),
+    }
+}
+
+fn zone() -> TimeZone {
+    TimeZone::posix("CET-1CEST,M3.5.0,M10.5.0/3").expect("this is Berlin's rule")
+}
+
+fn notations(text: &str) -> bool {
+    let now = jiff::Timestamp::UNIX_EPOCH.to_zoned_datetime(zone());
+    let _ = text.parse::<billing::Weights>();
+    let _ = (duration::parse_ms(text), duration::parse_limit_minutes(text));
+    let _ = (exit::Exit::parse(text), state::State::parse(text));
+    let _ = (gres::parse(text), tres::parse(text).count());
+    let _ = hostlist::expand(text);
+    let _ = (job_id::parse(text), sluid::parse(text));
+    let _ = text.parse::<release::Release>();
+    let _ = task_set::from_text_or_mask(text);
+    let _ = (time::Stamp::parse(text), time::parse_argument(text, &now));
+    let _ = text.parse::<units::MemoryRequest>();
+    if let Ok(tasks) = text.parse::<task_set::TaskSet>() {
+        assert_eq!(tasks.to_string().parse(), Ok(tasks));
+    }
+    true
+}
+
+/// An entry in Avro's binary form, as in a journal or another producer's file.
+fn entry(mut bytes: &[u8]) -> bool {
+    let Ok(entry) = avro::decode(&mut bytes) else { return false };
+    if let Content::Event(mut event) = entry.content
+        && sledger_sources::check_foreign(&mut event).is_ok()
+    {
+        take(&[event]);
+    }
+    true
+}
+
+fn file(bytes: &[u8], kinds: &[&str]) -> bool {
+    let options = Options {
+        zone: zone(),
+        fields: Vec::new(),
+        delimiter: None,
+        time_format: None,
+        valid_from: 0,
+    };
+    let input = Input::open(Cursor::new(bytes.to_vec()), Path::new("-"), &options).ok();
+    let Some(input) = input.filter(|input| kinds.iter().any(|kind| input.kind().starts_with(kind)))
+    else {
+        return false;
+    };
+    take(&input.map_while(Result::ok).flat_map(|batch| batch.events).collect::<Vec<_>>());
+    true
+}
+
+fn take(events: &[Event]) {
+    for event in events {
+        let content = Content::Event(event.clone());
+        let entry = JournalEntry { received_at: 0, import_number: Some(1), content };
+        let mut bytes = Vec::new();
+        avro::encode(&entry, &mut bytes);
+        assert_eq!(avro::decode(&mut &bytes[..]).ok(), Some(entry));
+    }
+    let sites = Sites::new(events, &Corrections::new(events));
+    let key = |event: &Event| event.job().and_then(|job| job.keys().next());
+    for family in events.chunk_by(|a, b| key(a) == key(b)) {
+        sledger_normalizer::normalize(family, sites.get(&family[0].cluster));
+    }
+}

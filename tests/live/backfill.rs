@@ -1,0 +1,120 @@
+//! slurmdbd's tables, read from a real MariaDB.
+
+use std::io::{BufRead, BufReader, Write};
+use std::process::Stdio;
+
+use crate::mariadb::MariaDb;
+use crate::support::{Ledger, RELEASES, Ran, assert_has};
+
+fn backfilled(database: &MariaDb) -> Ledger {
+    let ledger = Ledger::new();
+    ledger.ok(&format!("import {} --valid-from 2026-01-01", database.url("root")));
+    ledger
+}
+
+#[test]
+fn the_database_agrees_with_the_text_dump_and_together_with_the_rest_counts_nothing_twice() {
+    for release in RELEASES {
+        let database = MariaDb::of_capture(release);
+        let (ledger, text) =
+            (backfilled(&database), Ledger::of_capture(release, &["sacct-by-id.txt"]));
+
+        assert_eq!(ledger.records(), text.records(), "{release}");
+        let fields = "JobID,JobIDRaw,JobName,User,UID,GID,Account,AssocID,Partition,QOS,State,ExitCode,DerivedExitCode,\
+            Submit,Eligible,Start,End,Timelimit,NCPUS,NNodes,NTasks,NodeList,ReqCPUS,ReqMem,ReqTRES,AllocTRES,Reason,\
+            Flags,Priority,Comment,Constraints,WCKey,WorkDir,SubmitLine,Reservation,DBIndex,TotalCPU,UserCPU,SystemCPU,\
+            MaxRSS,MaxRSSNode,AveCPU,MaxDiskRead,AveCPUFreq,ConsumedEnergy,Layout,ReqCPUFreq,TRESUsageInTot,TRESUsageOutMax";
+        let sacct = format!("sacct -a -D -P -S 2026-01-01 -o {fields}");
+        for (ours, theirs) in ledger.ok(&sacct).lines().zip(text.ok(&sacct).lines()) {
+            assert_eq!(ours, theirs, "{release}");
+        }
+
+        let files = ["sacct-by-id.txt", "sacct-json.txt", "jobcomp.txt"];
+        ledger.import_fixtures(&format!("captures/{release}"), &files, "");
+        assert_eq!(ledger.records(), text.records(), "{release}");
+        ledger.assert_equals_replay();
+    }
+}
+
+/// No 18.08 can be installed here, so the changes since then are undone in 22.05's tables.
+#[test]
+fn the_tables_of_18_08_give_the_same_records_and_hashed_gres_their_names() {
+    let database = MariaDb::of_capture("22.05.8");
+    // Before 20.11 there were no interactive steps, and no components of steps.
+    database.sql("DELETE FROM lab_step_table WHERE id_step = -6 OR step_het_comp < 4294967294");
+    let expected = backfilled(&database).records();
+    database.sql(
+        "ALTER TABLE lab_job_table
+             DROP constraints, DROP flags, DROP state_reason_prev, DROP container, DROP submit_line,
+             DROP script_hash_inx, DROP env_hash_inx, ADD gres_req text, ADD gres_alloc text,
+             RENAME COLUMN het_job_id TO pack_job_id, RENAME COLUMN het_job_offset TO pack_job_offset;
+         ALTER TABLE lab_step_table
+             DROP PRIMARY KEY, DROP step_het_comp, DROP container, DROP submit_line, ADD PRIMARY KEY (job_db_inx, id_step);
+         UPDATE lab_step_table SET id_step = id_step + 3 WHERE id_step < 0;
+         UPDATE lab_job_table SET kill_requid = 4294967295 WHERE kill_requid IS NULL;
+         UPDATE cluster_table SET rpc_version = 33 << 8",
+    );
+    assert_eq!(backfilled(&database).records(), expected);
+
+    database.sql("UPDATE lab_job_table SET tres_alloc = '1=1,4=1', gres_alloc = '7696487:2' WHERE id_job = 10");
+    let gpus = "SELECT count, origin FROM job_tres WHERE job = '10' AND tres = 'gres/gpu'";
+    assert_eq!(backfilled(&database).sql(gpus), ["2,resolved"]);
+}
+
+#[test]
+fn a_reader_with_a_password_gets_everything_while_a_writer_holds_every_row() {
+    let database = MariaDb::of_capture("26.05.5");
+    database.sql("GRANT SELECT ON slurm_acct_db.* TO reader@localhost IDENTIFIED BY 'p#ss; word'");
+    let mut writer = database.client();
+    writer.args(["--unbuffered", "slurm_acct_db"]).stdin(Stdio::piped()).stdout(Stdio::piped());
+    let mut writer = writer.spawn().unwrap();
+    let update = "BEGIN; UPDATE lab_job_table SET account = 'uncommitted'; SELECT 1;";
+    writeln!(writer.stdin.as_ref().unwrap(), "{update}").unwrap();
+    BufReader::new(writer.stdout.as_mut().unwrap()).lines().next();
+    let (ledger, import) = (Ledger::new(), format!("import {}", database.url("reader")));
+
+    assert_has(&ledger.fails(1, &import), "MYSQL_PWD");
+    let refusal = ledger.fails(2, &import.replace("reader", "reader:secret"));
+    assert!(refusal.contains("a password in the address") && !refusal.contains("secret"));
+    let by_variable = ledger.command(&import).env("MYSQL_PWD", "p#ss; word").output().unwrap();
+    assert_has(&Ran::from(by_variable).succeeded(), "44 jobs");
+    ledger.write(
+        "my.cnf",
+        "[mysqld]\nskip-networking\n!includedir /none\n[client]\npassword = \"p#ss; word\"\n",
+    );
+    assert_has(&ledger.ok(&format!("{import} --option-file my.cnf")), "44 jobs");
+
+    assert_eq!(
+        ledger.sql("SELECT count(*), count_if(account = 'uncommitted') FROM jobs"),
+        ["44,0"]
+    );
+    writer.wait().unwrap();
+}
+
+#[test]
+fn an_interrupted_backfill_goes_on_where_it_stopped() {
+    let database = MariaDb::of_capture("22.05.8");
+    // The steps of the last jobs cannot be read until the view is replaced.
+    database.sql(
+        "INSERT INTO lab_job_table (job_db_inx, id_job, job_name, cpus_req, id_assoc, id_qos, id_resv, id_wckey, id_user, id_group,
+             het_job_id, het_job_offset, state_reason_prev, nodes_alloc, `partition`, priority, state, time_start, time_end, tres_alloc)
+         SELECT seq, seq, 'many', 1, 0, 0, 0, 0, 0, 0, 0, 0, 0, 1, 'cpu', 0, 3, 1798100000, 1798100010, '1=1' FROM seq_1001_to_10000;
+         INSERT INTO lab_step_table (job_db_inx, id_step, step_name, nodelist, nodes_alloc, state, task_cnt)
+         VALUES (10000, 0, 'last', '', 1, 3, 1);
+         RENAME TABLE lab_step_table TO steps;
+         ALTER TABLE steps DROP task_dist;
+         CREATE VIEW lab_step_table AS SELECT *, exp(if(job_db_inx = 10000, 1000, 0)) AS task_dist FROM steps",
+    );
+    let (ledger, import) = (Ledger::new(), format!("import {}", database.url("root")));
+    assert_has(&ledger.fails(1, &import), "keeps what came before");
+    database.sql("DROP VIEW lab_step_table; RENAME TABLE steps TO lab_step_table");
+
+    // Two pages of 4000 were done, of 44 + 9000.
+    assert_has(&ledger.ok(&import), "1044 jobs, 1 step,");
+
+    assert_eq!(
+        ledger.sql("SELECT count(*), sum(elapsed_s) FROM jobs WHERE name = 'many'"),
+        ["9000,90000"]
+    );
+    assert_has(&ledger.ok(&import), "9044 jobs");
+}

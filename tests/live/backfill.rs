@@ -22,9 +22,11 @@ fn the_database_agrees_with_the_text_dump_and_together_with_the_rest_counts_noth
         assert_eq!(ledger.records(), text.records(), "{release}");
         let fields = "JobID,JobIDRaw,JobName,User,UID,GID,Account,AssocID,Partition,QOS,State,ExitCode,DerivedExitCode,\
             Submit,Eligible,Start,End,Timelimit,NCPUS,NNodes,NTasks,NodeList,ReqCPUS,ReqMem,ReqTRES,AllocTRES,Reason,\
-            Flags,Priority,Comment,Constraints,WCKey,WorkDir,SubmitLine,Reservation,DBIndex,TotalCPU,UserCPU,SystemCPU,\
-            MaxRSS,MaxRSSNode,AveCPU,MaxDiskRead,AveCPUFreq,ConsumedEnergy,Layout,ReqCPUFreq,TRESUsageInTot,TRESUsageOutMax";
+            Flags,Priority,Comment,Constraints,WCKey,WorkDir,SubmitLine,ReservationId,DBIndex,TotalCPU,UserCPU,SystemCPU,\
+            MaxRSS,MaxRSSNode,AveCPU,MaxDiskRead,AveCPUFreq,ConsumedEnergy,Layout,ReqCPUFreq,TRESUsageInMaxNode,TRESUsageInTot,TRESUsageOutMax";
         let sacct = format!("sacct -a -D -P -S 2026-01-01 -o {fields}");
+        let version = format!("import - --slurm-version {release}");
+        [&ledger, &text].into_iter().for_each(|ledger| drop(ledger.pipe(&version, "").succeeded()));
         for (ours, theirs) in ledger.ok(&sacct).lines().zip(text.ok(&sacct).lines()) {
             assert_eq!(ours, theirs, "{release}");
         }

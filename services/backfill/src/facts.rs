@@ -14,6 +14,7 @@ use sledger_slurm::units::Scaling;
 use sledger_slurm::{digits, tres};
 use sledger_sources::{Batch, Facts, site};
 
+use crate::host::Host;
 use crate::table::{of_cluster, sql};
 use crate::{Result, names};
 
@@ -30,6 +31,7 @@ pub struct Lookups {
     pub associations: HashMap<u32, (Text, Text)>,
     pub reservations: HashMap<u32, Text>,
     pub wckeys: HashMap<u32, Text>,
+    pub host: Host,
     tres: HashMap<u32, String>,
     /// Jobs mostly ask for the same few things.
     named_lists: foldhash::HashMap<String, Text>,

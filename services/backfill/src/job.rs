@@ -4,9 +4,8 @@ use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, JobRef, Source,
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::job_id::PART_LIMIT;
-use sledger_slurm::state::{Stage, State};
+use sledger_slurm::state::{RESIZING, Stage, State};
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::tres::{self, CPU, MEM, NODE};
 use sledger_slurm::{sluid, task_set};
 use sledger_sources::Record;
 
@@ -69,6 +68,8 @@ pub struct Parent {
     pub job: JobRef,
     pub account: Option<Text>,
     pub has_ended: bool,
+    /// The state and the end of a run that a resize ended.
+    pub resize: Option<(State, UnixSeconds)>,
     started_at: Option<UnixSeconds>,
 }
 
@@ -169,24 +170,20 @@ pub fn read(
 
     let job = &mut record.job;
     job.job = ids(row)?;
-    job.user_name = user.filter(|user| !user.is_empty());
     job.uid = row.small(Column::Uid);
+    job.user_name = user.filter(|user| !user.is_empty()).or_else(|| lookups.host.user(job.uid?));
+    job.group_name = row.small(Column::Gid).and_then(|gid| lookups.host.group(gid));
     job.partition = text(Column::Partition);
     job.qos = row.id(Column::Qos).and_then(|id| lookups.qos.get(&id)).cloned();
     job.eligible_at = row.time(Column::Eligible).or(Some(0));
     job.time_limit_minutes =
         row.number(Column::TimeLimit).map(|minutes| minutes as u32).filter(|&minutes| minutes != 0);
-    job.req_mem = tres::count(&requested, MEM).map(|mib| compact_str::format_compact!("{mib}M"));
     job.req_gres = text(Column::ReqGres);
-    // As in sacct's text, a job that holds nothing shows what it asks for.
-    let held =
-        |name| tres::count(&allocated, name).or(tres::count(&requested, name))?.try_into().ok();
-    (job.execution.cpus, job.execution.nodes) = (held(CPU), held(NODE));
     job.execution.name = text(Column::Name);
     job.execution.account = text(Column::Account).or(account);
     job.execution.node_list = text(Column::Nodes).or(Some("None assigned".into()));
     job.execution.alloc_gres = text(Column::AllocGres);
-    (job.execution.alloc_tres, job.req_tres) = (Some(allocated), Some(requested));
+    record.set_tres(allocated, requested);
     details(row, lookups, &mut record);
 
     let parent = Parent {
@@ -194,6 +191,7 @@ pub fn read(
         job: record.job.job.clone(),
         account: record.job.execution.account.clone(),
         has_ended: state.has_ended(),
+        resize: Some(state).filter(|state| state.name == RESIZING).zip(row.time(Column::End)),
         started_at: record.job.execution.started_at,
     };
     Ok((record.finish(Source::Database)?, parent))

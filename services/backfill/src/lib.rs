@@ -5,6 +5,7 @@
 
 mod address;
 mod facts;
+mod host;
 mod job;
 mod names;
 mod step;

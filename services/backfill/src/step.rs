@@ -20,7 +20,7 @@ columns! {
     UserS "user_sec", UserUs "user_usec", SystemS "sys_sec", SystemUs "sys_usec",
     Energy "consumed_energy", Frequency "act_cpufreq",
     LeastFrequency "req_cpufreq_min", MostFrequency "req_cpufreq", Governor "req_cpufreq_gov",
-    Container "container", SubmitLine "submit_line", WorkDir "cwd", StdErr "std_err", StdIn "std_in", StdOut "std_out",
+    Container "container", SubmitLine "submit_line", StdErr "std_err", StdIn "std_in", StdOut "std_out",
 }
 
 /// The row's place in the table.
@@ -57,14 +57,18 @@ pub fn read(
     lookups: &mut Lookups,
     now: UnixSeconds,
 ) -> Result<Event, String> {
-    let state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
+    let mut state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
     let mut record = Record {
         cluster: job.cluster.clone(),
         step: Some(id(row, has_components)?),
         ..Record::default()
     };
     (record.job.job, record.tasks) = (job.job.clone(), row.small(Column::Tasks));
-    let times = [Column::Start, Column::End, Column::Suspended].map(|column| row.time(column));
+    let mut times = [Column::Start, Column::End, Column::Suspended].map(|column| row.time(column));
+    // The end of a step that outlives a resize never reaches its row. sacct shows the resize.
+    if let (None, Some((resizing, at))) = (times[1], job.resize) {
+        (state, times[1]) = (resizing, Some(at));
+    }
     job::set_times(&mut record, state, times, Some(now).filter(|_| !job.has_ended));
     job::set_exit(&mut record, row.number(Column::ExitCode), row.small(Column::KilledBy));
     let microseconds = |seconds, rest| {
@@ -107,7 +111,6 @@ pub fn read(
         (Field::StdIn, Column::StdIn),
         (Field::StdOut, Column::StdOut),
         (Field::SubmitLine, Column::SubmitLine),
-        (Field::WorkDir, Column::WorkDir),
     ] {
         record.keep(field, row.text(column));
     }

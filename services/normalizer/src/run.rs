@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sledger_events::{Action, JobEvent};
+use sledger_events::{Action, JobEvent, MeasuredUsage, Source};
 use sledger_slurm::field::Field;
 use sledger_slurm::state::{COMPLETED, RESIZING};
 use sledger_slurm::time::UnixSeconds;
@@ -34,6 +34,8 @@ pub struct Run<'a> {
     pub is_runaway: bool,
     /// `None` if unknown or impossible.
     pub total_cpu_us: Option<i64>,
+    /// Its steps' user and system time, if its source leaves the adding to the reader.
+    pub summed_cpu_us: Option<[i64; 2]>,
     /// The largest of its steps' estimates.
     pub peak_memory_bytes: Option<i64>,
     /// The corrections that name it, oldest first.
@@ -41,6 +43,7 @@ pub struct Run<'a> {
     /// What was repaired, other than TRES, in words.
     pub notes: Vec<&'static str>,
     corrected_account: Option<&'a str>,
+    is_from_database: bool,
     pub(crate) node_detail: NodeDetail,
 }
 
@@ -106,6 +109,8 @@ impl<'a> Run<'a> {
             is_charged: !draft.ambiguous,
             is_runaway: false,
             total_cpu_us: None,
+            summed_cpu_us: None,
+            is_from_database: draft.observations[0].source == Source::Database,
             peak_memory_bytes: None,
             notes: Vec::new(),
             corrected_account: None,
@@ -273,6 +278,25 @@ impl<'a> Run<'a> {
         (had_none || (has_tres && !self.gpus_untracked)).then_some(0)
     }
 
+    /// slurmdbd keeps CPU time only for steps, and sacct adds up those that have ended.
+    fn sum_cpu_time(&mut self, steps: &[Step<'_>]) {
+        let execution = &self.record.execution;
+        let has_all_steps = self.is_from_database || (execution.is_exact && !steps.is_empty());
+        if execution.usage.cpu_us().is_some() || !has_all_steps {
+            return;
+        }
+        let ended = || steps.iter().filter(|step| step.timing.has_ended);
+        let sum = |part: fn(&MeasuredUsage) -> Option<i64>| {
+            ended()
+                .filter_map(|step| part(&step.record.execution.usage))
+                .fold(0, i64::saturating_add)
+        };
+        self.summed_cpu_us =
+            Some([sum(|usage| usage.user_cpu_us), sum(|usage| usage.system_cpu_us)]);
+        self.total_cpu_us =
+            ended().try_fold(0_i64, |sum, step| sum.checked_add(step.total_cpu_us?));
+    }
+
     /// Takes what its steps prove about it, and then settles what depends on that.
     pub(crate) fn learn_from_steps(
         &mut self,
@@ -291,6 +315,7 @@ impl<'a> Run<'a> {
                 );
             }
         }
+        self.sum_cpu_time(steps);
         self.peak_memory_bytes = steps.iter().filter_map(|step| step.peak_memory_bytes).max();
         steps.iter_mut().for_each(|step| step.learn_from_run(self, findings));
         let first_finding = findings.len();

@@ -41,16 +41,15 @@ impl Exit {
 
     /// Whether `code:signal` says all of it.
     pub fn is_told_by_its_text(self) -> bool {
-        matches!(self, Self::Code(..128) | Self::Signal(_))
+        self != Self::Unreported
     }
 }
 
 impl fmt::Display for Exit {
-    /// As sacct prints it, which takes 128 off a shell's code for a child that was killed.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unreported => f.write_str("0:0"),
-            Self::Code(code) => write!(f, "{}:0", code % 128),
+            Self::Code(code) => write!(f, "{code}:0"),
             Self::Signal(signal) => write!(f, "0:{signal}"),
         }
     }

@@ -6,7 +6,7 @@ use sledger_events::{
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::state::Stage;
-use sledger_slurm::tres::MEM;
+use sledger_slurm::tres::{self, CPU, ENERGY, MEM, NODE};
 use sledger_slurm::usage::{self, Direction, Statistic};
 
 /// A record whose fields are filled in, as if it were a job's.
@@ -37,7 +37,8 @@ impl Record {
     }
 
     pub fn set_exit(&mut self, exit: Exit) {
-        self.job.execution.exit_code = Some(compact_str::format_compact!("{exit}"));
+        self.job.execution.exit_code =
+            exit.is_told_by_its_text().then(|| compact_str::format_compact!("{exit}"));
         self.keep(Field::WaitStatus, (!exit.is_told_by_its_text()).then(|| exit.wait_status()));
     }
 
@@ -47,6 +48,20 @@ impl Record {
             Field::DerivedWaitStatus,
             (!exit.is_told_by_its_text()).then(|| exit.wait_status()),
         );
+    }
+
+    /// A job's TRES, and the columns that sacct makes of them.
+    pub fn set_tres(&mut self, allocated: Text, requested: Text) {
+        let execution = &mut self.job.execution;
+        // A job that holds nothing shows what it asks for.
+        let held =
+            |name| tres::count(&allocated, name).or(tres::count(&requested, name))?.try_into().ok();
+        (execution.cpus, execution.nodes) = (held(CPU), held(NODE));
+        execution.usage.energy_joules =
+            tres::count(&allocated, ENERGY).unwrap_or(0).try_into().ok();
+        self.job.req_mem =
+            tres::count(&requested, MEM).map(|mib| compact_str::format_compact!("{mib}M"));
+        (execution.alloc_tres, self.job.req_tres) = (Some(allocated), Some(requested));
     }
 
     pub fn set_usage(&mut self, lists: Text) {

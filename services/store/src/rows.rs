@@ -32,6 +32,7 @@ struct Held<'a, T> {
     timing: &'a Timing,
     allocation: &'a Allocation,
     gpus: Option<u64>,
+    summed_cpu_us: Option<[i64; 2]>,
     cpu_time_is_possible: bool,
     peak_memory_bytes: Option<i64>,
     mentions_gres: bool,
@@ -133,6 +134,7 @@ fn held_by_run<'a>(
         timing: &run.timing,
         allocation: &run.allocation,
         gpus: run.gpus,
+        summed_cpu_us: run.summed_cpu_us,
         cpu_time_is_possible: run.total_cpu_us.is_some(),
         peak_memory_bytes: run.peak_memory_bytes,
         mentions_gres: mentions_gres(&record.execution, [&record.req_tres, &record.req_gres])
@@ -162,6 +164,7 @@ fn held_by_step<'a>(
         timing: &step.timing,
         allocation: &step.allocation,
         gpus: step.gpus,
+        summed_cpu_us: None,
         cpu_time_is_possible: step.total_cpu_us.is_some(),
         peak_memory_bytes: step.peak_memory_bytes,
         mentions_gres: mentions_gres(execution, [&None, &None]),
@@ -212,9 +215,17 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
         .owned_text("repaired_tres", |row| {
             row.allocation.is_repaired.then(|| row.allocation.to_text())
         })
-        .int("user_cpu_us", |row| row.execution.usage.user_cpu_us)
-        .int("system_cpu_us", |row| row.execution.usage.system_cpu_us)
-        .int("total_cpu_us", |row| row.execution.usage.cpu_us())
+        .int("user_cpu_us", |row| {
+            row.summed_cpu_us.map(|[user, _]| user).or(row.execution.usage.user_cpu_us)
+        })
+        .int("system_cpu_us", |row| {
+            row.summed_cpu_us.map(|[_, system]| system).or(row.execution.usage.system_cpu_us)
+        })
+        .int("total_cpu_us", |row| {
+            row.summed_cpu_us
+                .map(|[user, system]| user.saturating_add(system))
+                .or(row.execution.usage.cpu_us())
+        })
         .flag("cpu_time_is_possible", |row| row.cpu_time_is_possible)
         .int("max_rss_bytes", |row| row.execution.usage.max_rss_bytes)
         .int("peak_memory_bytes", |row| row.peak_memory_bytes)

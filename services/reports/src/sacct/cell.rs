@@ -3,10 +3,12 @@
 use std::fmt::Write;
 
 use itertools::Itertools;
+use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field::{self, *};
+use sledger_slurm::release::Release;
 use sledger_slurm::units::{self, Scaling, Unit};
 use sledger_slurm::usage::Statistic;
-use sledger_slurm::{INFINITE, NO_VAL, duration, split_at_byte, tres};
+use sledger_slurm::{INFINITE, NO_VAL, digits, duration, sluid, split_at_byte, tres};
 
 use super::row::Row;
 use super::{Style, usage};
@@ -16,6 +18,7 @@ pub fn sources(field: Field) -> &'static [Field] {
     match field {
         AllocGres => &[AllocTres],
         ReqCpuFreq => &[ReqCpuFreqMax],
+        Sluid => &[DbIndex],
         ReqCpus | ReqMem | ReqNodes => &[ReqTres],
         PlannedCpu | PlannedCpuRaw => &[ReqCpus, ReqTres],
         AveDiskRead => &[TresUsageInAve],
@@ -50,6 +53,7 @@ pub fn numbers(field: Field) -> &'static [&'static [&'static str]] {
         TotalCpu => &[&["has_ended", "total_cpu_us"]],
         Timelimit | TimelimitRaw => &[&["time_limit_minutes"]],
         State => &[&["cancelled_by_uid"]],
+        AveCpuFreq | Layout => &[&["tres_usage"]],
         MaxRss => &[&["max_rss_bytes", "tres_usage"]],
         ConsumedEnergy | ConsumedEnergyRaw => &[&["energy_joules"]],
         _ if usage::source(field).is_some() => &[&["tres_usage"]],
@@ -115,7 +119,24 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
             minutes => duration::write_seconds(out, i64::from(minutes) * 60),
         },
         State => number(out, format_args!("{} by {}", row.text(State)?, row.cancelled_by_uid?)),
+        // Until 25.11 sacct took 128 off a shell's code for a child that was killed.
+        ExitCode if style.release < Release(25, 11) => match Exit::parse(row.text(field)?)? {
+            Exit::Code(code @ 128..) => number(out, Exit::Code(code - 128)),
+            _ => return None,
+        },
+        Flags if style.release < Release(23, 11) => {
+            out.push_str(&row.text(field)?.replace("Received", "Recieved"))
+        }
+        Sluid if row.text(field).is_none() && Sluid.is_in(style.release) => {
+            out.push_str(&sluid::format(digits(row.text(DbIndex)?)?))
+        }
+        // A source that has the usage lists leaves out these two defaults.
+        Layout if row.text(field).is_none() => {
+            out.push_str(row.usage_lists().and(Some("Unknown"))?)
+        }
+        AveCpuFreq if row.text(field).is_none() => out.push(row.usage_lists().and(Some('0'))?),
 
+        AllocCpus | NCpus if !row.has_run && style.release >= Release(23, 2) => out.push('0'),
         AllocCpus | NCpus => number(out, row.cpus.or((!row.has_run).then_some(0))?),
         NNodes => number(out, row.nodes?),
         AllocNodes => {

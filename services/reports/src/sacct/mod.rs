@@ -132,6 +132,11 @@ impl Style {
                 {
                     cell.extend(paths::expand(field, row, run));
                 }
+                (field @ (Field::AssocId | Field::OriginalSluid), _)
+                    if row.text(field).is_none() =>
+                {
+                    cell.extend(run.text(field));
+                }
                 (field, _) => cell::write(cell, field, row, self),
             }
             if self.release < Release(23, 2) && column.field.shape() == Shape::Time {

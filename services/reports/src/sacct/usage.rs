@@ -69,7 +69,11 @@ pub fn write(out: &mut String, field: Field, row: &Row<'_>, scaling: Scaling) ->
     let (direction, statistic, only) = source(field)?;
     let write_value = |out: &mut String, tres: &str, value: u64| match statistic {
         Statistic::MaxNode | Statistic::MinNode => {
-            out.push_str(&node(row, value).unwrap_or_default())
+            out.push_str(node(row, value).as_deref().unwrap_or(if only.is_some() {
+                ""
+            } else {
+                "(null)"
+            }))
         }
         Statistic::MaxTask | Statistic::MinTask => _ = write!(out, "{value}"),
         _ if tres == CPU => duration::write_seconds(out, (value / 1000).cast_signed()),

@@ -6,7 +6,7 @@ use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::flags::JOB_FLAGS;
 use sledger_slurm::state::{COMPLETED, PENDING, State};
-use sledger_slurm::tres::{self, CPU, ENERGY, MEM, NODE};
+use sledger_slurm::tres::{self, ENERGY};
 use sledger_slurm::units::Scaling;
 use sledger_slurm::usage::{self, Direction, Statistic};
 use sledger_slurm::{INFINITE, NO_VAL64, hostlist, job_id, sluid};
@@ -63,17 +63,8 @@ pub fn job(job: Object<'_>) -> Result<Vec<Event>> {
     if is_legacy {
         record.execution().usage = Default::default();
     }
-    let requested = tres_list(job, "tres/requested")?;
-
-    let allocated = record.job.execution.alloc_tres.clone().unwrap_or_default();
-    // As in sacct's text, a job that holds nothing shows what it asks for.
-    let held = |name| {
-        tres::count(&allocated, name)
-            .or(tres::count(&requested, name))
-            .and_then(|count| count.try_into().ok())
-    };
+    record.set_tres(tres_list(job, "tres/allocated")?, tres_list(job, "tres/requested")?);
     let execution = record.execution();
-    (execution.cpus, execution.nodes) = (held(CPU), held(NODE));
     execution.name = job.text("name").map(Into::into);
     execution.account = job.text("account").map(Into::into);
     execution.node_list = job.text("nodes").map(Into::into);
@@ -83,8 +74,6 @@ pub fn job(job: Object<'_>) -> Result<Vec<Event>> {
     record.job.qos = job.text("qos").map(Into::into);
     record.job.eligible_at = job.time("time/eligible")?.or(Some(0));
     record.job.time_limit_minutes = job.number("time/limit")?;
-    record.job.req_mem = tres::count(&requested, MEM).map(|mib| format!("{mib}M").into());
-    record.job.req_tres = Some(requested);
     job_details(job, &mut record, is_legacy)?;
 
     let steps: Vec<Event> =
@@ -168,7 +157,6 @@ fn execution(of: Object<'_>, record: &mut Record, state_path: &str, is_legacy: b
     (execution.started_at, execution.ended_at) = (of.time("time/start")?, of.time("time/end")?);
     execution.elapsed_s = of.number::<u32>("time/elapsed")?.map(i64::from);
     execution.suspended_s = of.number::<u32>("time/suspended")?.map(i64::from);
-    execution.alloc_tres = Some(tres_list(of, "tres/allocated")?);
     execution.usage.user_cpu_us = microseconds("user")?;
     execution.usage.system_cpu_us = microseconds("system")?;
     execution.usage.total_cpu_us = microseconds("total")?;
@@ -225,10 +213,10 @@ fn step(step: Object<'_>, job: &Record, is_legacy: bool) -> Result<Event> {
     execution(step, &mut record, "state", is_legacy)?;
     let execution = record.execution();
     execution.name = step.text("step/name").map(Into::into);
+    execution.alloc_tres = Some(tres_list(step, "tres/allocated")?);
     execution.account.clone_from(&job.job.execution.account);
     execution.node_list = step.text("nodes/range").map(Into::into);
     execution.usage.energy_joules = step.number("statistics/energy/consumed").unwrap_or_default();
-    record.keep(Field::AssocId, job.job.execution.other_fields.get(Field::AssocId.name()));
     record.keep(Field::Layout, step.text("task/distribution"));
     record.keep(Field::SubmitLine, step.text("submit_line"));
     record.keep(

@@ -1,8 +1,10 @@
 //! slurmdbd's tables, read from a real MariaDB.
 
+use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::Stdio;
 
+use crate::baseline::Baseline;
 use crate::mariadb::MariaDb;
 use crate::support::{Ledger, RELEASES, Ran, assert_has};
 
@@ -119,4 +121,40 @@ fn an_interrupted_backfill_goes_on_where_it_stopped() {
         ["9000,90000"]
     );
     assert_has(&ledger.ok(&import), "9044 jobs");
+}
+
+/// As docs/backfill.md has it. The purged database stands for the scratch copy of itself.
+#[test]
+fn purged_years_come_back_from_their_archive_files() {
+    let baseline = Baseline::plain(1000);
+    let ledger = &baseline.ledger;
+    let sacctmgr = |words: &str| {
+        Ran::from(baseline.slurm("sacctmgr").arg("-i").args(words.split(' ')).output().unwrap())
+            .succeeded()
+    };
+    let everything = |name: &str| {
+        baseline.backfill(name);
+        ledger.ok(&format!("sacct --data {name} -aDP -S 2025-01-01 -o ALL"))
+            + &ledger.ok(&format!(
+                "sreport --data {name} -t seconds cluster Utilization start=2025-01-01"
+            ))
+    };
+    let before = everything("before");
+    let archive = ledger.path("archive");
+    fs::create_dir(&archive).unwrap();
+
+    let purges = ["Job", "Step", "Suspend", "Event"].map(|kind| format!("Purge{kind}After=1days"));
+    sacctmgr(&format!(
+        "archive dump Directory={} Jobs Steps Suspend Events {}",
+        archive.display(),
+        purges.join(" ")
+    ));
+    assert!(everything("purged").lines().count() < 10 && before.lines().count() > 3000);
+    for file in fs::read_dir(&archive).unwrap() {
+        sacctmgr(&format!("archive load File={}", file.unwrap().path().display()));
+    }
+
+    for (after, before) in everything("after").lines().chain([""]).zip(before.lines()) {
+        assert_eq!(after, before);
+    }
 }

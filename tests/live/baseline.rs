@@ -45,6 +45,16 @@ impl Baseline {
         baseline
     }
 
+    /// Makes another ledger from slurmdbd's tables.
+    pub fn backfill(&self, name: &str) {
+        let socket = self.ledger.path("slurm/db.sock");
+        let import = format!(
+            "import mysql://root@localhost/acct?socket={} --data {name} --valid-from 2024-01-01 --slurm-version 22.05",
+            socket.display()
+        );
+        Ran::from(self.sledger(&import).output().unwrap()).succeeded();
+    }
+
     /// One of sledger's commands, on a host with the baseline's time zone and users.
     pub fn sledger(&self, line: &str) -> Command {
         let mut command = self.ledger.command(line);

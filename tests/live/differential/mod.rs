@@ -12,6 +12,13 @@ use crate::baseline::Baseline;
 use crate::support::Ran;
 
 const COMMANDS_OF_EACH: u64 = 300;
+const SACCT: [&str; 2] = ["sacct --as-recorded", "sacct --as-recorded --data backfilled"];
+const SREPORT: [&str; 4] = [
+    "sreport --as-recorded --data backfilled",
+    "sreport --data backfilled",
+    "sreport --as-recorded",
+    "sreport",
+];
 
 fn pick<'a>(random: &mut Rng, items: &[&'a str]) -> &'a str {
     items[random.usize(..items.len())]
@@ -83,6 +90,7 @@ fn compare(
 #[test]
 fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
     let baseline = Baseline::varied(5000);
+    baseline.backfill("backfilled");
     let fields = Ran::from(baseline.slurm("sacct").arg("-e").output().unwrap()).succeeded();
     let ids = baseline
         .ledger
@@ -92,14 +100,18 @@ fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
     let year = sreport::Year::of(&baseline.ledger);
     let of_seed = |seed| {
         let (words, time_format) = sacct::command(&mut Rng::with_seed(seed), &fields, &ids);
-        let mut outcomes = compare(&baseline, &["sacct --as-recorded"], &words, time_format);
-        let (words, needs_slurms_rules) = sreport::command(&mut Rng::with_seed(seed), &year);
-        let ours: &[&str] = if needs_slurms_rules {
-            &["sreport --as-recorded"]
-        } else {
-            &["sreport --as-recorded", "sreport"]
-        };
-        outcomes.extend(compare(&baseline, ours, &words, "standard"));
+        let mut outcomes = compare(&baseline, &SACCT, &words, time_format);
+        let mut random = Rng::with_seed(seed);
+        // Every third is also asked about an edge that only the database can get right.
+        for cuts_suspension in [false, true].into_iter().take(if seed % 3 == 0 { 2 } else { 1 }) {
+            let (words, needs_slurms_rules) = sreport::command(&mut random, &year, cuts_suspension);
+            let applies = |ours: &&str| {
+                (!needs_slurms_rules || ours.contains("--as-recorded"))
+                    && (!cuts_suspension || ours.contains("backfilled"))
+            };
+            let ours: Vec<&str> = SREPORT.into_iter().filter(applies).collect();
+            outcomes.extend(compare(&baseline, &ours, &words, "standard"));
+        }
         outcomes
     };
 
@@ -111,7 +123,7 @@ fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
     let differences: Vec<&str> =
         outcomes.iter().filter_map(|outcome| outcome.difference.as_deref()).collect();
     assert!(differences.is_empty(), "{} differ:\n{}", differences.len(), differences.join("\n"));
-    for ours in ["sacct --as-recorded", "sreport --as-recorded", "sreport"] {
+    for ours in SACCT.into_iter().chain(SREPORT) {
         let lines: usize = outcomes
             .iter()
             .filter(|outcome| outcome.ours == ours)

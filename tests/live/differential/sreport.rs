@@ -49,7 +49,7 @@ fn edge(random: &mut Rng, day: i64, spelling: u8) -> (String, i64) {
     (text, TimeZone::get("Europe/Berlin").unwrap().to_timestamp(rounded).unwrap().as_second())
 }
 
-fn period(random: &mut Rng, year: &Year) -> (String, Range<i64>) {
+fn period(random: &mut Rng, year: &Year, cuts_suspension: bool) -> (String, Range<i64>) {
     loop {
         let (first, spelling) = (random.i64(0..350), random.u8(..3));
         let days = [1, 2, 7, 20, 35, 70, 200][random.usize(..7)];
@@ -57,7 +57,7 @@ fn period(random: &mut Rng, year: &Year) -> (String, Range<i64>) {
         let [(start, from), (end, to)] =
             [edge(random, first, spelling), edge(random, (first + days).min(365), end_spelling)];
         let cuts = |run: &Range<i64>| run.contains(&from) || run.contains(&to);
-        if from < to && !year.suspended.iter().any(cuts) {
+        if from < to && year.suspended.iter().any(cuts) == cuts_suspension {
             return (format!("start={start} End={end}"), from..to);
         }
     }
@@ -127,9 +127,9 @@ const REPORTS: [(&str, &[&str]); 13] = [
 ];
 
 /// The words of a command line, and whether its answer depends on Slurm's rules for reservations.
-pub fn command(random: &mut Rng, year: &Year) -> (Vec<String>, bool) {
+pub fn command(random: &mut Rng, year: &Year, cuts_suspension: bool) -> (Vec<String>, bool) {
     let (report, conditions) = REPORTS[random.usize(..REPORTS.len())];
-    let (period, span) = period(random, year);
+    let (period, span) = period(random, year, cuts_suspension);
     let is_of_jobs = report.starts_with("job");
     let tres: &[&str] = match is_of_jobs {
         true => &["-T cpu", "-T gres/gpu", "--tres=billing"],

@@ -1,12 +1,12 @@
 # Gives the baseline's cluster each kind of event and reservation that a rollup treats apart.
 USE acct;
 SET @start = 1735689600, @day = 86400;
-SET @whole = (SELECT concat(tres, ',3=0') FROM bench_event_table WHERE node_name = '');
+SET @whole = (SELECT concat(tres, ',3=0,4=500') FROM bench_event_table WHERE node_name = '');
 
 # For three weeks the cluster is too small for its jobs, and for five hours the controller is away.
 UPDATE bench_event_table SET time_end = @start + 200 * @day + 1234, tres = @whole WHERE node_name = '';
 INSERT INTO bench_event_table (time_start, time_end, node_name, cluster_nodes, reason, state, tres) VALUES
-    (@start + 200 * @day + 1234, @start + 221 * @day + 77, '', 'n[001-500]', 'Cluster Registered TRES', 0, '1=96,2=400000,3=0,5=96,1001=4,1002=4'),
+    (@start + 200 * @day + 1234, @start + 221 * @day + 77, '', 'n[001-500]', 'Cluster Registered TRES', 0, '1=96,2=400000,3=0,4=2,5=96,1001=4,1002=4'),
     (@start + 221 * @day + 77, 0, '', 'n[001-500]', 'Cluster Registered TRES', 0, @whole),
     (@start + 3 * @day + 40000, @start + 3 * @day + 58000, '', '', 'slurmctld disconnect', 1, @whole);
 DELETE FROM bench_event_table WHERE node_name <> '' AND time_start < @start + 4 * @day;

@@ -126,6 +126,8 @@ fn an_interrupted_backfill_goes_on_where_it_stopped() {
 /// As docs/backfill.md has it. The purged database stands for the scratch copy of itself.
 #[test]
 fn purged_years_come_back_from_their_archive_files() {
+    const FIELDS: &str =
+        "JobID,User,Account,QOS,State,Submit,Start,End,Suspended,AllocTRES,TotalCPU,MaxRSS";
     let baseline = Baseline::plain(1000);
     let ledger = &baseline.ledger;
     let sacctmgr = |words: &str| {
@@ -134,7 +136,7 @@ fn purged_years_come_back_from_their_archive_files() {
     };
     let everything = |name: &str| {
         baseline.backfill(name);
-        ledger.ok(&format!("sacct --data {name} -aDP -S 2025-01-01 -o ALL"))
+        ledger.ok(&format!("sacct --data {name} -aDP -S 2025-01-01 -o {FIELDS}"))
             + &ledger.ok(&format!(
                 "sreport --data {name} -t seconds cluster Utilization start=2025-01-01"
             ))

@@ -11,7 +11,7 @@ use sledger_events::{
 };
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::units::Scaling;
-use sledger_slurm::{digits, tres};
+use sledger_slurm::{digits, split_at_byte, tres, usage};
 use sledger_sources::{Batch, Facts, site};
 
 use crate::host::Host;
@@ -59,6 +59,7 @@ impl Lookups {
 
     /// A step's usage lists, with the site's own ids replaced by names.
     pub fn named_usage(&self, lists: &str) -> Text {
+        let lists = usage::join(split_at_byte(lists, b'|'));
         let is_site_id = |text: &[u8]| {
             matches!(text, [b'1'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'='])
         };

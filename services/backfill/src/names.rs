@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use itertools::Itertools;
+use sledger_events::Text;
 use sledger_slurm::flags::JOB_FLAGS;
 use sledger_slurm::release::Release;
 use sledger_slurm::state::State;
@@ -129,8 +130,8 @@ pub fn layout(distribution: u32) -> &'static str {
     }
 }
 
-/// A requested frequency in kHz, or a governor. `None` if there was no request.
-pub fn frequency(number: u32) -> Option<String> {
+/// A requested frequency in kHz, or a governor.
+pub fn frequency(number: u32) -> Text {
     const NAMED: [(u32, &str); 10] = [
         (0x8000_0001, "Low"),
         (0x8000_0002, "Medium"),
@@ -143,8 +144,11 @@ pub fn frequency(number: u32) -> Option<String> {
         (0x8080_0000, "UserSpace"),
         (0x8040_0000, "SchedUtil"),
     ];
-    let name = NAMED.iter().find(|(other, _)| *other == number).map(|(_, name)| (*name).to_owned());
-    name.or_else(|| (1..0x8000_0000).contains(&number).then(|| number.to_string()))
+    match NAMED.iter().find(|(other, _)| *other == number) {
+        Some((_, name)) => Text::const_new(name),
+        None if number < 0x8000_0000 => compact_str::format_compact!("{number}"),
+        None => Text::const_new("Unknown"),
+    }
 }
 
 /// Why a job last waited. A dash is a number that has had no meaning, or more than one.

@@ -4,6 +4,7 @@ use compact_str::format_compact;
 use sledger_events::{Event, Source, Text};
 use sledger_slurm::duration;
 use sledger_slurm::field::Field;
+use sledger_slurm::job_id::usual_frequency_request;
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Record;
 
@@ -103,7 +104,11 @@ pub fn read(
         (Field::ReqCpuFreqMax, Column::MostFrequency),
         (Field::ReqCpuFreqGov, Column::Governor),
     ] {
-        record.keep(field, row.small(column).and_then(names::frequency));
+        let request = row.number(column).map(|number| names::frequency(number as u32));
+        record.keep(
+            field,
+            request.filter(|request| request != usual_frequency_request(record.step.as_deref())),
+        );
     }
     for (field, column) in [
         (Field::Container, Column::Container),

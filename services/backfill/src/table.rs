@@ -136,7 +136,9 @@ impl<C: Into<usize>> Row<C> {
 
 fn text(value: &Value) -> Option<Cow<'_, str>> {
     match value {
-        Value::Bytes(bytes) if !bytes.is_empty() => Some(String::from_utf8_lossy(bytes)),
+        Value::Bytes(bytes) if !bytes.is_empty() => {
+            Some(encoding_rs::UTF_8.decode_without_bom_handling(bytes).0)
+        }
         _ => None,
     }
 }

@@ -43,7 +43,8 @@ impl Utilization {
 
     /// Fits the claims into `capacity`, in order of precedence.
     fn settle(mut self, capacity: TresSeconds) -> Self {
-        // Energy has no capacity, and is reported as it is.
+        // Energy has no capacity. It is reported as it is, and all of it as overcommitted too.
+        let beyond = if capacity > 0 { 0 } else { self.allocated + self.down + self.planned_down };
         if capacity > 0 {
             self.idle = capacity;
             for claim in [&mut self.allocated, &mut self.down, &mut self.planned_down] {
@@ -53,7 +54,11 @@ impl Utilization {
         }
         let wanted = self.planned;
         self.planned = wanted.min(self.idle);
-        Self { idle: self.idle - self.planned, overcommitted: wanted - self.planned, ..self }
+        Self {
+            idle: self.idle - self.planned,
+            overcommitted: beyond + wanted - self.planned,
+            ..self
+        }
     }
 }
 

@@ -1,6 +1,8 @@
 //! What a step used, as slurmdbd keeps it: sixteen lists such as `1=250,2=4096`, with `|` between.
 //!
-//! CPU time is in milliseconds and memory in bytes. A site's own TRES go by name.
+//! CPU time is in milliseconds and memory in bytes. A site's own TRES go by name. Most steps
+//! have one task, whose average, largest, least and total are the same, so a list may also be the
+//! position of an earlier one that it equals.
 
 use crate::{digits, split_at_byte, tres};
 
@@ -25,10 +27,23 @@ pub enum Statistic {
 }
 
 pub const LISTS: usize = 16;
-pub const SEPARATOR: &str = "|";
 
 pub fn position(direction: Direction, statistic: Statistic) -> usize {
     direction as usize * LISTS / 2 + statistic as usize
+}
+
+/// The sixteen lists as one text.
+pub fn join<'a>(lists: impl IntoIterator<Item = &'a str>) -> String {
+    const POSITIONS: [&str; LISTS] =
+        ["0", "1", "2", "3", "4", "5", "6", "7", "8", "9", "10", "11", "12", "13", "14", "15"];
+    let (mut earlier, mut parts) = ([""; LISTS], [""; LISTS]);
+    for (at, list) in lists.into_iter().take(LISTS).enumerate().filter(|(_, list)| !list.is_empty())
+    {
+        parts[at] =
+            earlier.iter().position(|&other| other == list).map_or(list, |same| POSITIONS[same]);
+        earlier[at] = list;
+    }
+    parts.join("|")
 }
 
 /// One of the lists, with each TRES by name.
@@ -37,8 +52,9 @@ pub fn entries(
     direction: Direction,
     statistic: Statistic,
 ) -> impl Iterator<Item = (&str, u64)> {
-    let list = split_at_byte(lists, b'|').nth(position(direction, statistic)).unwrap_or_default();
-    tres::parse(list)
+    let at = |position| split_at_byte(lists, b'|').nth(position).unwrap_or_default();
+    let list = at(position(direction, statistic));
+    tres::parse(digits(list).map_or(list, at))
         .flatten()
         .map(|(name, count)| (digits(name).and_then(tres::builtin_name).unwrap_or(name), count))
 }
@@ -46,4 +62,18 @@ pub fn entries(
 pub fn get(lists: &str, direction: Direction, statistic: Statistic, tres: &str) -> Option<u64> {
     let (_, count) = entries(lists, direction, statistic).find(|(name, _)| *name == tres)?;
     i64::try_from(count).is_ok().then_some(count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_list_that_comes_again_is_kept_once() {
+        let lists = join(["2=5", "2=9", "", "", "2=5", "", "", "2=9"]);
+
+        assert_eq!(lists, "2=5|2=9|||0|||1||||||||");
+        assert_eq!(get(&lists, Direction::In, Statistic::Total, "mem"), Some(9));
+        assert_eq!(get(&lists, Direction::Out, Statistic::Total, "mem"), None);
+    }
 }

@@ -194,7 +194,9 @@ fn by_accounts<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<
                 amounts,
             );
         }
-        if key.1.is_some() && !by_qos && is_among(&wanted.users, key.1) {
+        // Together with users, an account does not stand for those below it.
+        let is_direct = wanted.users.is_empty() || is_among(&wanted.accounts, Some(key.0));
+        if key.1.is_some() && !by_qos && is_direct && is_among(&wanted.users, key.1) {
             add(lines.entry((listed.to_vec(), *key, None)).or_default(), amounts);
         }
     }

@@ -286,7 +286,7 @@ fn usage_lists(step: Object<'_>) -> Result<String> {
             }
         }
     }
-    Ok(lists.map(|list| list.join(",")).join(usage::SEPARATOR))
+    Ok(usage::join(lists.map(|list| list.join(",")).iter().map(String::as_str)))
 }
 
 pub fn association(association: Object<'_>, options: &Options) -> Result<Event> {

@@ -1,6 +1,11 @@
 -- `sledger sacct`. The runs that match are found first, and then read with their steps a page at a
 -- time, so that memory hardly grows with the answer. Columns in quotes are sacct's fields as text.
 
+-- name: bound_cache
+-- DuckDB would otherwise keep every block that it has read. Each thread pins a few.
+SET threads = least(4, current_setting('threads'));
+SET memory_limit = '160MiB';
+
 -- name: matches
 SELECT
     cluster, family, run, job_id, array_job_id, array_task_id, het_job_id, het_job_offset,

@@ -26,22 +26,24 @@ FROM internal.utilization
 WHERE cluster = $cluster AND period >= $from AND period < $to
     AND tres_id IN ({tres});
 
--- name: unknowns
--- The runs in a period whose records lack something that a report may need.
-WITH known AS (
-    SELECT min(started_at) AS since FROM internal.node_events WHERE cluster = $cluster AND kind = 'capacity'
-)
+-- name: incomplete
+-- The runs in a period whose records lack something that a report may need. The flag lets DuckDB
+-- skip the rest.
 SELECT
     count(*) FILTER (has_run AND started_at IS NULL),
     count(*) FILTER (has_run AND cpus IS NULL),
     count(*) FILTER (has_run AND mem_mib IS NULL AND billing IS NULL),
     count(*) FILTER (has_run AND gpus IS NULL),
-    count(*) FILTER (eligible_at IS NULL OR req_cpus IS NULL),
-    count(reservation),
-    count(started_at) FILTER (greatest(started_at, $from) < least(held_until, coalesce((FROM known), 0))),
-    (FROM known) IS NULL
+    count(*) FILTER (eligible_at IS NULL OR req_cpus IS NULL)
 FROM internal.runs
-WHERE cluster = $cluster AND queued_at < $to AND (ended_at > $from OR ended_at IS NULL) AND is_charged;
+WHERE is_incomplete AND cluster = $cluster AND queued_at < $to AND (ended_at > $from OR ended_at IS NULL) AND is_charged;
+
+-- name: capacity_since
+SELECT min(started_at) FROM internal.node_events WHERE cluster = $cluster AND kind = 'capacity';
+
+-- name: running
+SELECT count(*) FROM internal.runs
+WHERE cluster = $cluster AND started_at < $to AND held_until > $from AND held_until > started_at AND is_charged;
 
 -- name: in_reservations
 SELECT reservation, started_at FROM internal.runs

@@ -98,6 +98,8 @@ CREATE TABLE internal.runs (
     -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
     -- the first moment at which it waited or ran; and the largest of its ids.
     queued_at BIGINT, active_from BIGINT, greatest_id UINTEGER,
+    -- Whether anything that usage or a wait is made from is unknown.
+    is_incomplete BOOLEAN,
     -- A pending range all of whose tasks have records of their own.
     is_spent BOOLEAN
 );
@@ -138,16 +140,17 @@ CREATE TABLE internal.overallocations (
 CREATE TABLE internal.acknowledgements (cluster VARCHAR, kind VARCHAR, cause VARCHAR, since BIGINT, through BIGINT);
 
 -- The rollups. `period` is the start of an hour, day or month on the cluster's clocks. Payers and
--- TRES are numbered in order of first use, and never removed.
+-- TRES are numbered in order of first use, and never removed. `seconds` has the type that Arrow gives,
+-- since a cast is slow.
 CREATE TABLE internal.payers (
     cluster VARCHAR, payer UINTEGER, kind VARCHAR, account VARCHAR, user_name VARCHAR,
     partition VARCHAR, qos VARCHAR, wckey VARCHAR, reservation VARCHAR
 );
 CREATE TABLE internal.tres_names (cluster VARCHAR, tres_id UINTEGER, tres VARCHAR);
 
-CREATE TABLE internal.hours (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds HUGEINT);
-CREATE TABLE internal.days (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds HUGEINT);
-CREATE TABLE internal.months (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds HUGEINT);
+CREATE TABLE internal.hours (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
+CREATE TABLE internal.days (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
+CREATE TABLE internal.months (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
 
 -- The date on which each of the periods in `days` and `months` begins.
 CREATE TABLE internal.dates (cluster VARCHAR, period BIGINT, date VARCHAR);

@@ -20,7 +20,7 @@ from measuring import BASELINE, FIELDS, SLEDGER, Cost, ask, measure
 DAY = "-S 2025-06-11 -E 2025-06-12"
 MONTH = "-S 2025-06-01 -E 2025-07-01"
 YEAR = "start=2025-01-01 end=2026-01-01"
-EVERYTHING = f"sacct -a -D -P -S 2025-01-01 -E 2026-03-01 -o {FIELDS}"
+EVERYTHING = ["-aDP", "-S", "2025-01-01", "-E", "2026-03-01", "-o"]
 
 
 def questions(ledger: Path) -> list[tuple[str, int, str]]:
@@ -51,10 +51,10 @@ def race(command: str, work: Path, rounds: int) -> tuple[Cost, Cost]:
         work / "theirs.txt": [work / "slurm/bin" / name],
         work / "ours.txt": [SLEDGER, "--data", work / "ledger", name],
     }
-    costs = [
-        [measure(*program, *words, out=out) for out, program in programs.items()]
-        for _ in range(rounds)
-    ]
+    costs: list[list[Cost]] = []
+    # Slurm's slowest answers vary little, and are not repeated.
+    while len(costs) < rounds and sum(theirs.wall_s for theirs, _ in costs) < 20:
+        costs.append([measure(*program, *words, out=out) for out, program in programs.items()])
     filecmp.clear_cache()
     if not filecmp.cmp(work / "theirs.txt", work / "ours.txt", shallow=False):
         sys.exit(f"the answers to `{command}` differ: see theirs.txt and ours.txt")
@@ -81,13 +81,14 @@ def compare(work: Path, rounds: int) -> None:
     print("| | Slurm, s | sledger, s | Times faster | Target |\n|---|--:|--:|--:|--:|")
     for name, target, command in questions(work / "ledger"):
         row(name, target, *race(command, work, rounds))
-    dump, ours = race(EVERYTHING, work, 1)
-    row("The whole year with 30 fields", "", dump, ours)
-    row("The backfill, beside that dump", 5, dump, backfill)
-    print(
-        f"\nPeak memory for the year: sacct {dump.peak_mb:.0f} MB, sledger {ours.peak_mb:.0f} MB."
-    )
-    print(f"The backfill took {backfill.cpu_s:.0f} s of CPU and {backfill.peak_mb:.0f} MB.")
+    # Only with all its fields does a dump hold what a backfill does.
+    dump = measure(work / "slurm/bin/sacct", *EVERYTHING, "ALL")
+    row("The backfill, beside a dump", 5, dump, backfill)
+    print(f"\nThe backfill took {backfill.cpu_s:.0f} s of CPU and {backfill.peak_mb:.0f} MB.")
+    print(f"sacct's dump took {dump.peak_mb:.0f} MB.")
+    for name, fields in ("30", FIELDS), ("all", "ALL"):
+        ours = measure(SLEDGER, "--data", work / "ledger", "sacct", *EVERYTHING, fields)
+        print(f"The year with {name} fields took {ours.wall_s:.0f} s and {ours.peak_mb:.0f} MB.")
 
 
 def main() -> None:
@@ -96,13 +97,15 @@ def main() -> None:
     )
     parser.add_argument("work", type=Path, metavar="WORK_DIR")
     parser.add_argument("--jobs", type=int, default=1_000_000, help="for a new WORK_DIR")
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=9)
     args = parser.parse_args()
-    os.environ["TZ"] = "UTC"
     work = args.work.resolve()
     site = work / "slurm"
     start = ["again", site] if site.exists() else ["up", site, "--jobs", str(args.jobs)]
     subprocess.run([BASELINE, *start], check=True)
+    # Both sides look up the same synthetic users and groups.
+    names = {f"NSS_WRAPPER_{file.upper()}": f"{site}/{file}" for file in ("passwd", "group")}
+    os.environ.update(names, TZ="UTC", LD_PRELOAD="libnss_wrapper.so")
     try:
         compare(work, args.rounds)
     finally:

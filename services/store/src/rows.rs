@@ -303,6 +303,16 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
                 .min()
         })
         .uint("greatest_id", |row| row.job.job_id.max(row.job.array_job_id).max(row.job.het_job_id))
+        .flag("is_incomplete", |row| {
+            let has = |tres| row.allocation.get(tres).is_some();
+            let has_usage = row.timing.started_at.is_some()
+                && has(CPU)
+                && (has(MEM) || has(BILLING))
+                && row.gpus.is_some();
+            (row.timing.has_run && !has_usage)
+                || row.own.record.eligible_at.is_none()
+                || row.own.requested_cpus().is_none()
+        })
         .flag("is_spent", |_| false)
 }
 

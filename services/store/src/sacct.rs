@@ -1,6 +1,8 @@
 //! Finding what sacct lists, and putting it in sacct's order.
 
 use std::cmp::Reverse;
+use std::sync::mpsc;
+use std::thread;
 
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
@@ -15,7 +17,6 @@ use crate::sql::{KeySet, numbers, params, statement};
 use crate::{Cells, JobPart, Result, Selection, Store};
 
 const SQL: &str = include_str!("../../../queries/sacct.sql");
-const RUNS_PER_PAGE: usize = 20_000;
 
 #[derive(Clone, Debug)]
 pub struct SacctRequest {
@@ -101,6 +102,11 @@ impl SacctRequest {
         !self.allocations_only && self.selection.states != [PENDING]
     }
 
+    /// Fewer where rows are wide, so that a page takes about the same memory.
+    fn runs_per_page(&self) -> usize {
+        360_000 / (self.texts.len() + self.numbers.len()).max(30)
+    }
+
     fn columns(&self, of_step: bool) -> String {
         const OF_RUNS_ONLY: [&str; 6] = [
             "has_run",
@@ -149,11 +155,28 @@ impl Store {
         request: &SacctRequest,
         sink: &mut dyn FnMut(Page) -> std::io::Result<()>,
     ) -> Result<()> {
+        self.connection.execute_batch(statement(SQL, "bound_cache"))?;
         let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
-        for matches in self.matches(request, &mut nodes)?.chunks(RUNS_PER_PAGE) {
-            sink(self.page(request, matches, &mut nodes)?)?;
-        }
-        Ok(())
+        let matches = self.matches(request, &mut nodes)?;
+        // Runs and steps are read side by side, a page ahead of the one that is being printed.
+        thread::scope(|scope| {
+            let read_ahead = |of_steps| -> Result<_> {
+                let store = Self { connection: self.connection.try_clone()? };
+                let (pages, (sender, receiver)) =
+                    (matches.chunks(request.runs_per_page()), mpsc::sync_channel(0));
+                scope.spawn(move || {
+                    let mut rows = pages.map(|matches| store.rows_of(request, matches, of_steps));
+                    rows.try_for_each(|rows| sender.send(rows).ok())
+                });
+                Ok(receiver.into_iter())
+            };
+            let mut steps = request.with_steps().then(|| read_ahead(true)).transpose()?;
+            for (matches, runs) in matches.chunks(request.runs_per_page()).zip(read_ahead(false)?) {
+                let steps = steps.as_mut().and_then(Iterator::next).transpose()?;
+                sink(Page::new(request, matches, runs?, steps, &mut nodes))?;
+            }
+            Ok(())
+        })
     }
 
     fn matches(&self, request: &SacctRequest, nodes: &mut NodeFilter<'_>) -> Result<Vec<Match>> {
@@ -216,12 +239,13 @@ impl Store {
         Ok(matches)
     }
 
-    fn page(
+    /// The runs, or the steps, of the families that have a match.
+    fn rows_of(
         &self,
         request: &SacctRequest,
         matches: &[Match],
-        nodes: &mut NodeFilter<'_>,
-    ) -> Result<Page> {
+        of_steps: bool,
+    ) -> Result<Vec<RecordBatch>> {
         // Up to here a list in the statement is quicker than a table.
         const FEW: usize = 32;
         let families =
@@ -233,23 +257,29 @@ impl Store {
             KeySet::new(self, "", &families)?;
             statement(SQL, "many_families").to_owned()
         };
-        let read = |name, of_step| {
-            let sql = statement(SQL, name).replace("{runs}", &request.selection.runs(false));
-            let sql = sql
-                .replace("{families}", &condition)
-                .replace("{columns}", &request.columns(of_step));
-            let params = params![
-                "least" => families[0].0, "greatest" => families[families.len() - 1].0,
-                "as_recorded" => request.selection.as_recorded,
-            ];
-            self.batches(&sql, &params)
-        };
-        let mut page = Page {
-            runs: read("runs", false)?,
-            steps: if request.with_steps() { read("steps", true)? } else { Vec::new() },
-            has_steps: request.with_steps(),
-            jobs: matches.iter().map(|_| Listing::default()).collect(),
-        };
+        let sql = statement(SQL, if of_steps { "steps" } else { "runs" })
+            .replace("{runs}", &request.selection.runs(false))
+            .replace("{families}", &condition)
+            .replace("{columns}", &request.columns(of_steps));
+        let params = params![
+            "least" => families[0].0, "greatest" => families[families.len() - 1].0,
+            "as_recorded" => request.selection.as_recorded,
+        ];
+        self.batches(&sql, &params)
+    }
+}
+
+impl Page {
+    fn new(
+        request: &SacctRequest,
+        matches: &[Match],
+        runs: Vec<RecordBatch>,
+        steps: Option<Vec<RecordBatch>>,
+        nodes: &mut NodeFilter<'_>,
+    ) -> Self {
+        let jobs = matches.iter().map(|_| Listing::default()).collect();
+        let mut page =
+            Self { runs, has_steps: steps.is_some(), steps: steps.unwrap_or_default(), jobs };
         let positions: HashMap<RunKey, usize> =
             matches.iter().map(|found| found.key).zip(0..).collect();
         for (number, batch) in page.runs.iter().enumerate() {
@@ -263,7 +293,7 @@ impl Store {
         if request.with_steps() {
             list_steps(&mut page, request, matches, &positions, nodes);
         }
-        Ok(page)
+        page
     }
 }
 

@@ -58,10 +58,6 @@ pub struct Unknowns {
     pub waits: u64,
     /// A reservation that they name.
     pub reservations: u64,
-    /// The cluster's capacity when they began.
-    pub before_capacity: u64,
-    /// Whether no capacity is known at any time.
-    pub capacity: bool,
 }
 
 impl Window<'_> {
@@ -178,18 +174,28 @@ impl Store {
 
     pub fn unknowns(&self, window: &Window<'_>) -> Result<Unknowns> {
         let params = params!["cluster" => window.cluster.name, "from" => window.period.start, "to" => window.period.end];
-        let (times, cpus, tres, gpus, waits, mut reservations, before_capacity, capacity) =
-            self.one(statement(SQL, "unknowns"), &params)?;
-        if reservations > 0 {
+        let (times, cpus, tres, gpus, waits) = self.one(statement(SQL, "incomplete"), &params)?;
+        let mut named: Vec<(String, UnixSeconds)> =
+            self.rows(statement(SQL, "in_reservations"), &params)?;
+        if !named.is_empty() {
             let names = ReservationNames::of(self, &window.cluster.name)?;
-            let named: Vec<(String, UnixSeconds)> =
-                self.rows(statement(SQL, "in_reservations"), &params)?;
-            reservations = named
-                .iter()
-                .filter(|(name, start)| names.find(name, Some(*start)).is_none())
-                .count() as u64;
+            named.retain(|(name, start)| names.find(name, Some(*start)).is_none());
         }
-        Ok(Unknowns { times, cpus, tres, gpus, waits, reservations, before_capacity, capacity })
+        Ok(Unknowns { times, cpus, tres, gpus, waits, reservations: named.len() as u64 })
+    }
+
+    /// How many runs in a window began before the cluster's capacity is known; `None` if it never is.
+    pub fn runs_before_capacity(&self, window: &Window<'_>) -> Result<Option<u64>> {
+        let (cluster, period) = (&window.cluster.name, &window.period);
+        let (since,): (Option<UnixSeconds>,) =
+            self.one(statement(SQL, "capacity_since"), &params!["cluster" => cluster])?;
+        match since {
+            Some(since) if since > period.start => {
+                let params = params!["cluster" => cluster, "from" => period.start, "to" => since.min(period.end)];
+                self.one(statement(SQL, "running"), &params).map(|(runs,)| Some(runs))
+            }
+            _ => Ok(since.map(|_| 0)),
+        }
     }
 
     /// The selected runs that ran within the window. As in Slurm, suspension is taken off any TRES.

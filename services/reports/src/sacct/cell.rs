@@ -54,7 +54,7 @@ pub fn numbers(field: Field) -> &'static [&'static [&'static str]] {
         Timelimit | TimelimitRaw => &[&["time_limit_minutes"]],
         State => &[&["cancelled_by_uid"]],
         AveCpuFreq | Layout => &[&["tres_usage"]],
-        MaxRss => &[&["max_rss_bytes", "tres_usage"]],
+        MaxRss => &[&["max_rss_bytes"]],
         ConsumedEnergy | ConsumedEnergyRaw => &[&["energy_joules"]],
         _ if usage::source(field).is_some() => &[&["tres_usage"]],
         _ => &[],

@@ -42,6 +42,13 @@ pub struct Style {
     pub as_recorded: bool,
 }
 
+#[derive(Default)]
+struct Scratch {
+    cell: String,
+    /// As they are printed. Most rows repeat an earlier one's.
+    tres_lists: foldhash::HashMap<String, String>,
+}
+
 impl Style {
     /// The fields whose recorded text the store must give.
     pub fn texts(&self) -> Vec<Field> {
@@ -88,10 +95,10 @@ impl Style {
         listings: &[Listing],
         out: &mut dyn Write,
     ) -> io::Result<()> {
-        let (mut line, mut cell) = (Vec::new(), String::new());
+        let (mut line, mut scratch) = (Vec::new(), Scratch::default());
         let mut write = |row: &Row<'_>, run: &Row<'_>, id: Option<&str>| {
             line.clear();
-            self.write_row(row, run, id, &mut cell, &mut line);
+            self.write_row(row, run, id, &mut scratch, &mut line);
             out.write_all(&line)
         };
         for job in listings {
@@ -120,7 +127,7 @@ impl Style {
         row: &Row<'_>,
         run: &Row<'_>,
         id: Option<&str>,
-        cell: &mut String,
+        Scratch { cell, tres_lists }: &mut Scratch,
         page: &mut Vec<u8>,
     ) {
         for (index, column) in self.columns.iter().enumerate() {
@@ -136,6 +143,16 @@ impl Style {
                     if row.text(field).is_none() =>
                 {
                     cell.extend(run.text(field));
+                }
+                (field @ (Field::AllocTres | Field::ReqTres), _)
+                    if let Some(list) = row.text(field) =>
+                {
+                    if let Some(known) = tres_lists.get(list) {
+                        cell.push_str(known);
+                    } else {
+                        cell::write(cell, field, row, self);
+                        tres_lists.insert(list.into(), cell.clone());
+                    }
                 }
                 (field, _) => cell::write(cell, field, row, self),
             }

@@ -165,9 +165,10 @@ impl Request {
         needs_capacity: bool,
     ) -> Result<()> {
         let (unknown, name) = (store.unknowns(window)?, &window.cluster.name);
-        if needs_capacity && unknown.capacity {
-            return Err(lacks(window.cluster, "the capacity and node events", EVENTS));
-        }
+        let before_capacity =
+            if needs_capacity { store.runs_before_capacity(window)? } else { Some(0) };
+        let before_capacity = before_capacity
+            .ok_or_else(|| lacks(window.cluster, "the capacity and node events", EVENTS))?;
         let beyond_cpus = self.tres.iter().any(|tres| !tres.eq_ignore_ascii_case(CPU));
         let with_gpus = self.asks_for(tres::GPU)
             || self.tres.iter().any(|name| tres::gpu_model(name).is_some());
@@ -186,8 +187,8 @@ impl Request {
                 sheet.warnings.push(format!("no record has the {what} of {runs} on {name}, so the time that needs them is left out"));
             }
         }
-        if needs_capacity && unknown.before_capacity > 0 {
-            let runs = counted(unknown.before_capacity, "run");
+        if before_capacity > 0 {
+            let runs = counted(before_capacity, "run");
             sheet.warnings.push(format!("{runs} on {name} began before its capacity is known. Import the output of: {EVENTS}"));
         }
         if unknown.reservations > 0 {

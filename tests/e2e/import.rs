@@ -109,6 +109,14 @@ fn dumps_with_different_columns_can_follow_each_other_in_one_file() {
 }
 
 #[test]
+fn a_count_may_end_in_point_zero_as_pandas_saves_it_but_a_thousands_mark_is_refused() {
+    let ledger = Ledger::with("JobID,UID,NTasks\n1,1000.0,\n1.0,,16.0\n");
+
+    assert_eq!(ledger.sql("SELECT uid, tasks FROM jobs, steps"), ["1000,16"]);
+    assert_has(&ledger.pipe("import -", "JobID;NCPUS\n2;1.000\n").err, "is not a count");
+}
+
+#[test]
 fn no_column_is_lost() {
     let ledger = Ledger::with("JobID|WorkDir|Priority|Colour\n1|/home/ana|17|green\n");
 
@@ -168,7 +176,7 @@ fn a_file_that_cannot_be_read_is_refused_before_anything_is_imported() {
     let rows = dump().replace(HEADER, "").repeat(10);
     for (content, options, part) in [
         (rows.as_bytes(), "", "give --fields"),
-        (rows.as_bytes(), "--fields JobID,Start", "Check --fields and --delimiter"),
+        (rows.as_bytes(), "--fields JobID,Start", "check --fields and --delimiter"),
         (rows.as_bytes(), "--fields JobID,Colour", "\"Colour\", which is not a column"),
         (b"JobID  JobName State\n1      a       FAILED\n", "", "without the dashes"),
         (b"User|State\nana|FAILED\n", "", "no JobID"),

@@ -98,7 +98,7 @@ pub enum SourceError {
     #[error("--fields names {0:?}, which is not a column of sacct. `sacct -e` lists them")]
     UnknownField(String),
     #[error(
-        "none of the first {rows} rows can be read. Check --fields and --delimiter. Line {line}: {reason}"
+        "none of the first {rows} rows can be read. Line {line}: {reason}. Without a header, check --fields and --delimiter"
     )]
     NothingFits { rows: usize, line: u64, reason: String },
     #[error("line {line} is longer than {} MiB, which no record is", text::MAX_LINE_BYTES >> 20)]

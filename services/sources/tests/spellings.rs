@@ -113,6 +113,7 @@ proptest! {
         let texts = [
             format!("NodeName={node} CPUs=4 Gres={gres}\n"),
             format!("nodename=DEFAULT gres=\"{gres}\" # all\r\nnodename={node} \\\r\n  cpus=4\r\n"),
+            format!("NodeName={node}\u{a0}CPUs=4\u{a0}Gres={gres}\n"),
             format!("HOSTNAMES,GRES\n{node},{gres}\n"),
             format!("NodeName={node} Arch=x86_64\n   CPUAlloc=0\n   Gres={gres}\n"),
         ];

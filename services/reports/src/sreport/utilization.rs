@@ -9,7 +9,9 @@ use super::columns::Field;
 use super::sheet::Cell;
 use super::{Request, Result, Sheet, SreportError};
 
-const PARTS: [(Field, fn(&Utilization) -> TresSeconds); 7] = [
+type Part = fn(&Utilization) -> TresSeconds;
+
+const PARTS: [(Field, Part); 7] = [
     (Field::Allocated, |sum| sum.allocated),
     (Field::Down, |sum| sum.down),
     (Field::PlannedDown, |sum| sum.planned_down),

@@ -56,8 +56,8 @@ const STREAMS: [(Field, &str); 3] =
 pub fn job(job: Object<'_>) -> Result<Vec<Event>> {
     // Up to 22.05 a job's CPU time is always zero, and so is any exit code.
     let is_legacy = !job.at("required").has("memory_per_cpu");
-    let mut record = Record::default();
-    record.cluster = Text::from_str_to_lowercase(job.text("cluster").unwrap_or_default());
+    let cluster = Text::from_str_to_lowercase(job.text("cluster").unwrap_or_default());
+    let mut record = Record { cluster, ..Record::default() };
     record.job.job = ids(job)?;
     execution(job, &mut record, "state/current", is_legacy)?;
     if is_legacy {

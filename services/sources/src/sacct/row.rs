@@ -215,14 +215,16 @@ fn checked_tres(cell: &str) -> Result<Option<Text>, NotationError> {
     Ok(Some(cell.into()))
 }
 
+/// pandas adds `.0` to the numbers of a column that has empty cells.
 fn number<T: std::str::FromStr>(cell: &str) -> Result<T, NotationError> {
-    digits(cell).ok_or_else(|| NotationError::new(cell, "a whole number"))
+    digits(cell.strip_suffix(".0").unwrap_or(cell))
+        .ok_or_else(|| NotationError::new(cell, "a whole number"))
 }
 
 /// sacct prints 1024 nodes as `1K`. A fraction with no unit is a spreadsheet's thousands mark.
 fn count(cell: &str) -> Result<u32, NotationError> {
     let count =
-        if cell.ends_with(|c: char| c.is_ascii_digit()) { digits(cell) } else { amount(cell) };
+        if cell.ends_with(|c: char| c.is_ascii_digit()) { number(cell).ok() } else { amount(cell) };
     count.and_then(|count| count.try_into().ok()).ok_or_else(|| NotationError::new(cell, "a count"))
 }
 

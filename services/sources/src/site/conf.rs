@@ -10,7 +10,7 @@ use sledger_slurm::hostlist;
 use sledger_slurm::units::{self, Unit};
 
 use super::{Facts, SETTINGS};
-use crate::text::Text;
+use crate::text::{Text, decoded};
 use crate::{Batch, Options};
 
 const MAX_INCLUDE_DEPTH: usize = 16;
@@ -24,7 +24,7 @@ type Pairs = HashMap<String, String>;
 
 pub fn recognises(head: &str) -> bool {
     logical_lines(head).iter().any(|(_, line)| {
-        let key = line.split(['=', ' ', '\t']).next().unwrap_or_default();
+        let key = line.split(|c: char| c == '=' || c.is_whitespace()).next().unwrap_or_default();
         let known = MAIN_KEYS.iter().chain(&RECORD_KEYS).chain(&SETTINGS);
         include_target(line).is_some()
             || (line.contains('=')
@@ -100,7 +100,7 @@ impl Conf {
                 ));
             }
             let text = (File::open(&path).map_err(Into::into))
-                .and_then(|file| Text::new(file).whole("an included file"))
+                .and_then(|file| Text::new(decoded(file)).whole("an included file"))
                 .map_err(|error| format!("{}: {error}", path.display()))?;
             self.open_files.push(path);
             self.read_text(&text, dir);
@@ -228,7 +228,7 @@ fn logical_lines(text: &str) -> Vec<(u64, String)> {
 }
 
 fn include_target(line: &str) -> Option<&str> {
-    let (word, target) = line.split_once([' ', '\t'])?;
+    let (word, target) = line.split_once(char::is_whitespace)?;
     word.eq_ignore_ascii_case("include").then(|| target.trim())
 }
 
@@ -237,12 +237,12 @@ fn read_pairs(mut line: &str) -> (Pairs, Option<&str>) {
     let mut pairs = Pairs::new();
     while let Some(word) = line.split_whitespace().next() {
         let Some((key, rest)) =
-            line.split_once('=').filter(|(key, _)| !key.trim().contains([' ', '\t']))
+            line.split_once('=').filter(|(key, _)| !key.trim().contains(char::is_whitespace))
         else {
             return (pairs, Some(word));
         };
         // Space may follow the sign, unless the value is empty and another pair comes next.
-        let next_is_pair = !key.ends_with([' ', '\t'])
+        let next_is_pair = !key.ends_with(char::is_whitespace)
             && rest.split_whitespace().next().is_some_and(|word| word.contains('='));
         let rest = if next_is_pair && !rest.trim_start().starts_with('"') {
             rest
@@ -251,7 +251,7 @@ fn read_pairs(mut line: &str) -> (Pairs, Option<&str>) {
         };
         let (value, rest) = match rest.strip_prefix('"') {
             Some(quoted) => quoted.split_once('"').unwrap_or((quoted, "")),
-            None => rest.split_once([' ', '\t']).unwrap_or((rest, "")),
+            None => rest.split_once(char::is_whitespace).unwrap_or((rest, "")),
         };
         pairs.insert(key.trim().to_lowercase(), value.to_owned());
         line = rest;

@@ -4,23 +4,26 @@
 -- name: read_only
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY
 
--- name: now
-SELECT unix_timestamp()
+-- name: last_active
+-- The server's clock will not do, since the database may be an old copy.
+SELECT greatest(
+    (SELECT coalesce(max(time_end), 0) FROM {table} WHERE time_end <= unix_timestamp()),
+    (SELECT coalesce(max(mod_time), 0) FROM (SELECT mod_time FROM {table} ORDER BY job_db_inx DESC LIMIT 1000) AS newest))
 
 -- name: clusters
-SELECT name, rpc_version FROM cluster_table ORDER BY name
+SELECT name, rpc_version, mod_time FROM cluster_table ORDER BY name
 
 -- name: columns
 SHOW COLUMNS FROM {table}
 
 -- name: tres
-SELECT id, type, name FROM tres_table WHERE id <> 1000
+SELECT creation_time, id, type, name FROM tres_table WHERE id <> 1000
 
 -- name: qos
-SELECT id, name, usage_factor, coalesce(flags, 0) FROM qos_table
+SELECT mod_time, id, name, usage_factor, coalesce(flags, 0) FROM qos_table
 
 -- name: associations
-SELECT id_assoc, acct, user, `partition`, parent_acct, shares, def_qos_id FROM {table}
+SELECT mod_time, id_assoc, acct, user, `partition`, parent_acct, shares, def_qos_id FROM {table}
 
 -- name: events
 SELECT node_name, time_start, time_end, state, coalesce(reason, ''), tres FROM {table}

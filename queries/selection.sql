@@ -92,3 +92,18 @@ time_limit_minutes BETWEEN {range}
 
 -- name: het_leaders
 SELECT DISTINCT het_job_id FROM internal.runs WHERE het_job_id IS NOT NULL AND job_id IN ({numbers});
+
+-- name: never_recorded
+-- The columns that can be selected by, and that no run in a sample of the window has.
+SELECT name FROM (
+    UNPIVOT (
+        SELECT
+            count(coalesce(user_name, uid::VARCHAR)) AS users, count(coalesce(group_name, other_fields['GID'])) AS groups,
+            count(account) AS accounts, count(partition) AS partitions, count(qos) AS qos, count(name) AS names,
+            count(other_fields['AssocID']) AS associations, count(wckey) AS wckeys, count(other_fields['Reason']) AS reasons,
+            count(other_fields['Flags']) AS flags, count(other_fields['Constraints']) AS constraints, count(node_list) AS nodes
+        FROM (FROM internal.runs WHERE (ended_at >= $from OR ended_at IS NULL) AND queued_at < $to LIMIT 2000)
+        HAVING count(*) > 0
+    ) ON COLUMNS(*) INTO NAME name VALUE runs
+)
+WHERE runs = 0;

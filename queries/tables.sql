@@ -31,7 +31,8 @@ CREATE TABLE internal.import_clusters (import_number UINTEGER, cluster VARCHAR);
 -- Each cluster of which anything is known. `last_seen` is the latest time in its runs, and its
 -- rollups reach to the end of that hour.
 CREATE TABLE internal.clusters (
-    cluster VARCHAR, release VARCHAR, timezone VARCHAR, last_seen BIGINT, has_orphan_steps BOOLEAN
+    cluster VARCHAR, release VARCHAR, timezone VARCHAR, last_seen BIGINT, has_orphan_steps BOOLEAN,
+    runs_charged_twice UBIGINT
 );
 
 -- Site facts, as the normalizer resolves them. These are replaced whole when any of them changes.

@@ -15,9 +15,12 @@ WITH runs AS (
     WHERE NOT is_retracted
     GROUP BY cluster
 )
-SELECT cluster, release, coalesce(timezone, nullif(first_zone, ''), 'UTC'), last_seen, coalesce(has_orphan_steps, false)
-FROM runs FULL JOIN orphans USING (cluster) FULL JOIN internal.sites USING (cluster) LEFT JOIN zones USING (cluster)
+SELECT cluster, release, coalesce(timezone, nullif(first_zone, ''), 'UTC'), last_seen, coalesce(has_orphan_steps, false), (
+    SELECT count(*) FROM internal.all_findings AS found
+    WHERE found.cluster = known.cluster AND kind = 'sources-disagree' AND effect LIKE '%charged twice.' AND NOT is_acknowledged
+)
+FROM (FROM runs FULL JOIN orphans USING (cluster) FULL JOIN internal.sites USING (cluster) LEFT JOIN zones USING (cluster)) AS known
 ORDER BY cluster;
 
 -- name: clusters
-SELECT cluster, release, timezone, last_seen, has_orphan_steps FROM internal.clusters;
+SELECT cluster, release, timezone, last_seen, has_orphan_steps, runs_charged_twice FROM internal.clusters;

@@ -152,7 +152,14 @@ fn day_first_times_need_their_format() {
 
     ledger.pipe("import - --time-format '%d.%m.%Y %H:%M:%S'", dump).succeeded();
 
-    assert_eq!(ledger.seconds("cpu"), 86_400);
+    let rule = "-".repeat(19);
+    let columns = format!(
+        "JobID {:>19} {:>19} NCPUS\n----- {rule} {rule} -----\n2     01.03.2025 00:00:00 02.03.2025 00:00:00     2\n",
+        "Start", "End"
+    );
+    ledger.pipe("import - --time-format '%d.%m.%Y %H:%M:%S'", columns).succeeded();
+
+    assert_eq!(ledger.seconds("cpu"), (1 + 2) * 86_400);
 }
 
 #[test]

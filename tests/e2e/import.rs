@@ -117,6 +117,88 @@ fn a_count_may_end_in_point_zero_as_pandas_saves_it_but_a_thousands_mark_is_refu
 }
 
 #[test]
+fn what_a_spreadsheet_made_ambiguous_is_rejected() {
+    for (rows, part) in [
+        ("7,ana,01:00:00\n7,,00:30:00\n", "saving 7.0 as 7"),
+        ("7,ana,01:00:00\n8,ana,4:00\n", "hours, minutes and seconds"),
+    ] {
+        let ledger = Ledger::new();
+
+        assert_has(&ledger.pipe("import -", format!("JobID,User,Elapsed\n{rows}")).err, part);
+        assert_eq!(ledger.sql("SELECT job, elapsed_s FROM jobs"), ["7,3600"]);
+    }
+}
+
+#[test]
+fn a_row_above_the_header_is_not_taken_for_a_title() {
+    for dump in [
+        "2025 report\n1|x|FAILED\nJobID|State\n2|FAILED\n",
+        "2025 report\n1 x FAILED\nJobID  State\n----- ------\n2     FAILED\n",
+    ] {
+        assert_has(&Ledger::new().pipe("import -", dump).out, "1 new, 0 already known, 1 rejected");
+    }
+}
+
+#[test]
+fn a_file_that_ends_within_a_line_is_never_taken_for_whole() {
+    for (text, part) in [
+        ("JobID|NCPUS\n1|12", "middle of a line"),
+        ("JobID NCPUS\n----- -----\n1        12", "middle of a line"),
+        ("Name|UsageFactor\nhigh|1", "middle of a line"),
+        (
+            "JobId=1 UserId=a(1) GroupId=a(1) Name=n JobState=FAILED Partition=p TimeLimit=1 StartTime=2025-03-01T00:00:00 \
+             EndTime=2025-03-01T01:00:00 NodeList=n1 NodeCnt=1 ProcCnt=1 WorkDir=/ Account=phy",
+            "ends before this record does",
+        ),
+    ] {
+        assert_has(&Ledger::new().pipe("import -", text).err, part);
+    }
+}
+
+#[test]
+fn a_cut_name_in_a_table_never_replaces_the_whole_one() {
+    let ledger = Ledger::new();
+    assert_has(
+        &ledger.pipe("import -", "JobID,Account\n1,physics_l+\n").err,
+        "cut values of Account",
+    );
+
+    ledger.pipe("import -", "JobID|Account\n1|physics_long\n").succeeded();
+
+    assert_eq!(ledger.sql("SELECT account FROM jobs"), ["physics_long"]);
+}
+
+#[test]
+fn epoch_times_settle_a_job_in_the_hour_that_clocks_repeat() {
+    let ledger = Ledger::new();
+    // The second 02:10 of that night in Berlin is 01:10 UTC.
+    for times in [
+        "2025-10-26T02:10:00|2025-10-26T02:10:00|2025-10-26T02:30:00",
+        "1761441000|1761441000|1761442200",
+    ] {
+        ledger
+            .pipe(
+                "import - --timezone Europe/Berlin",
+                format!("JobID|Submit|Start|End|NCPUS\n1|{times}|1\n"),
+            )
+            .succeeded();
+    }
+
+    assert_eq!(ledger.sql("SELECT started_at, elapsed_s FROM jobs"), ["2025-10-26T01:10:00,1200"]);
+    assert!(ledger.findings().is_empty());
+}
+
+#[test]
+fn every_sum_warns_while_a_job_is_charged_twice() {
+    let ledger = Ledger::with(&dump());
+    ledger.write("again.txt", dump());
+
+    for line in ["import again.txt --timezone Europe/Berlin", "report usage", "sreport user top"] {
+        assert_has(&ledger.run(line).err, "charged twice for 2 runs");
+    }
+}
+
+#[test]
 fn no_column_is_lost() {
     let ledger = Ledger::with("JobID|WorkDir|Priority|Colour\n1|/home/ana|17|green\n");
 

@@ -126,6 +126,36 @@ fn a_small_job_leaves_the_rest_of_its_reservation_to_the_holders() {
 }
 
 #[test]
+fn a_reservation_costs_what_it_came_to_and_not_what_was_planned() {
+    let ledger = with_capacity(&format!("{HEADER}{}", job("1", 23..23, "n1", "cpu=1")));
+    let list = |now: &str, start: &str, end: &str| {
+        let row = format!(
+            "{RESERVATIONS}lab|course|1|2025-03-01T{start}:00|2025-03-01T{end}:00|cpu=1|n1||5\n"
+        );
+        ledger
+            .pipe(&format!("import - --valid-from 2020-01-01 --now 2025-03-01T{now}"), row)
+            .succeeded();
+        ledger.sql("SELECT coalesce(sum(tres_seconds), 0) // 3600 FROM unused_hourly")
+    };
+
+    // It is moved before it begins, then made longer, and then ended early.
+    assert_eq!(list("01:00", "02:00", "04:00"), ["0"]);
+    assert_eq!(list("07:00", "06:00", "08:00"), ["2"]);
+    assert_eq!(list("09:00", "06:00", "20:00"), ["14"]);
+    assert_eq!(list("12:00", "06:00", "10:00"), ["4"]);
+}
+
+#[test]
+fn a_filter_on_a_column_that_no_dump_had_says_so() {
+    let ledger = with_capacity(&format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1")));
+
+    assert_has(&ledger.run("sacct -a -S 2025-03-01 -q high").err, "have no qos");
+    assert_has(&ledger.run(&format!("sreport job sizes gid=5 {DAY}")).err, "have no groups");
+    assert_has(&ledger.run(&format!("sreport job SizesByWckey {DAY}")).err, "have no wckeys");
+    assert_eq!(ledger.run("sacct -a -S 2025-03-01 -r gpu").err, "");
+}
+
+#[test]
 fn a_report_that_lacks_facts_names_the_command_that_gives_them() {
     let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1")));
 

@@ -10,7 +10,7 @@ use crate::support::{Ledger, RELEASES, Ran, assert_has};
 
 fn backfilled(database: &MariaDb) -> Ledger {
     let ledger = Ledger::new();
-    ledger.ok(&format!("import {} --valid-from 2026-01-01", database.url("root")));
+    ledger.ok(&format!("import {}", database.url("root")));
     ledger
 }
 
@@ -38,6 +38,31 @@ fn the_database_agrees_with_the_text_dump_and_together_with_the_rest_counts_noth
         assert_eq!(ledger.records(), text.records(), "{release}");
         ledger.assert_equals_replay();
     }
+}
+
+#[test]
+fn a_second_backfill_takes_what_was_changed_and_an_old_copy_charges_nothing_since() {
+    let database = MariaDb::of_capture("24.11.5");
+    let ledger = backfilled(&database);
+    let import = format!("import {}", database.url("root"));
+    assert_has(&ledger.ok(&import), " 0 new");
+    // The capture's two unended jobs had run for under a minute.
+    assert_eq!(
+        ledger.sql("SELECT count(*), max(elapsed_s) < 120 FROM jobs WHERE state = 'RUNNING'"),
+        ["2,true"]
+    );
+
+    database.sql(
+        "UPDATE lab_job_table SET wckey = 'zebra', account = 'zoo', mod_time = mod_time + 1 WHERE id_job = 1;
+         UPDATE lab_assoc_table SET parent_acct = 'teaching', mod_time = mod_time + 1 WHERE acct = 'physics' AND user = '';
+         UPDATE lab_resv_table SET time_end = time_start + 4000",
+    );
+    ledger.ok(&import);
+
+    let changed = "SELECT (SELECT account || other_fields['WCKey'] FROM jobs WHERE job = '1'), \
+        (SELECT parent FROM associations WHERE account = 'physics' AND user_name IS NULL AND valid_until IS NULL), \
+        (SELECT epoch(ended_at - started_at)::INT FROM reservations)";
+    assert_eq!(ledger.sql(changed), ["zoozebra,teaching,4000"]);
 }
 
 /// No 18.08 can be installed here, so the changes since then are undone in 22.05's tables.

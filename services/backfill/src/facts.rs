@@ -4,18 +4,18 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use mysql::Conn;
-use mysql::prelude::Queryable;
+use mysql::prelude::{FromRow, Queryable};
 use sledger_events::{
     AssociationFact, NodeEventFact, QosFact, ReservationFact, Source, Subject, Text, TresFact,
     setting,
 };
-use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::time::{LATEST, UnixSeconds};
 use sledger_slurm::units::Scaling;
 use sledger_slurm::{digits, split_at_byte, tres, usage};
 use sledger_sources::{Batch, Facts, site};
 
 use crate::host::Host;
-use crate::table::{of_cluster, sql};
+use crate::table::of_cluster;
 use crate::{Result, names};
 
 /// The reason that sacctmgr shows for a cluster's event that has a state.
@@ -26,9 +26,11 @@ pub struct Lookups {
     pub cluster: Text,
     /// The cluster's name as its tables have it.
     pub table_prefix: String,
+    /// The latest moment at which its jobs changed. What has not ended was running then.
+    pub last_active_at: UnixSeconds,
     pub qos: HashMap<u32, Text>,
     /// The account and the user.
-    pub associations: HashMap<u32, (Text, Text)>,
+    pub associations: HashMap<u32, (Text, Option<Text>)>,
     pub reservations: HashMap<u32, Text>,
     pub wckeys: HashMap<u32, Text>,
     pub host: Host,
@@ -74,104 +76,157 @@ impl Lookups {
     }
 }
 
+/// Each fact is dated by its row, so that a second reading brings only what has changed, and that wins.
 pub fn read(
     connection: &mut Conn,
     cluster: &str,
-    protocol: u32,
-    valid_from: UnixSeconds,
+    (protocol, registered_at): (u32, UnixSeconds),
+    now: UnixSeconds,
     batch: &mut Batch,
 ) -> Result<Lookups> {
-    let mut lookups = Lookups {
+    let last_active = connection.query_first(of_cluster("last_active", cluster, "job"))?;
+    let lookups = Lookups {
         cluster: Text::from_str_to_lowercase(cluster),
         table_prefix: cluster.into(),
+        last_active_at: last_active.and_then(time).unwrap_or(0),
         ..Lookups::default()
     };
-    let mut subjects = Vec::new();
-    let some = |text: String| Some(text).filter(|text| !text.is_empty());
-    let time = |at: u64| {
-        Some(at.cast_signed()).filter(|at| (1..=sledger_slurm::time::LATEST).contains(at))
-    };
+    let mut tables =
+        Tables { connection, lookups, facts: Facts::new(Source::Database, registered_at, now) };
+    tables.facts.setting("ClusterName", cluster);
+    if let Some(release) = names::release(protocol) {
+        tables.facts.setting(setting::SLURM_VERSION, &release.to_string());
+    }
+    tables.tres()?;
+    tables.qos()?;
+    tables.associations()?;
+    tables.events()?;
+    tables.reservations(now)?;
+    let wckeys: Vec<(u32, String)> = tables.rows("wckeys", "wckey")?;
+    tables.lookups.wckeys = wckeys.into_iter().map(|(id, name)| (id, name.into())).collect();
 
-    for (id, kind, name) in connection.query::<(u32, String, String), _>(sql("tres"))? {
-        let name = [Some(kind), some(name)].into_iter().flatten().join("/");
-        lookups.tres.insert(id, name.clone());
-        subjects.push(Ok(Subject::Tres(TresFact { id, name })));
+    let Batch { events, rejected, .. } = tables.facts.finish();
+    batch.events.extend(events);
+    batch.rejected.extend(rejected);
+    Ok(tables.lookups)
+}
+
+fn some(text: String) -> Option<String> {
+    Some(text).filter(|text| !text.is_empty())
+}
+
+fn time(at: u64) -> Option<UnixSeconds> {
+    Some(at.cast_signed()).filter(|at| (1..=LATEST).contains(at))
+}
+
+struct Tables<'a> {
+    connection: &'a mut Conn,
+    lookups: Lookups,
+    facts: Facts,
+}
+
+impl Tables<'_> {
+    fn rows<T: FromRow>(&mut self, query: &str, table: &str) -> Result<Vec<T>> {
+        let rows =
+            self.connection.query_opt(of_cluster(query, &self.lookups.table_prefix, table))?;
+        Ok(rows.into_iter().try_collect().map_err(mysql::Error::from)?)
     }
-    for (id, name, factor, flags) in connection.query::<(u32, String, f64, u64), _>(sql("qos"))? {
-        lookups.qos.insert(id, name.as_str().into());
-        let (usage_factor, flags) = (Some(format!("{factor:.6}")), Some(names::qos_flags(flags)));
-        subjects.push(site::qos(QosFact { name, id: Some(id), usage_factor, flags }));
+
+    fn add(&mut self, valid_from: u64, subject: std::result::Result<Subject, String>) {
+        match subject {
+            Ok(subject) => self.facts.push_dated("", subject, time(valid_from).unwrap_or(0)),
+            Err(reason) => self.facts.batch.reject(
+                0,
+                &format!("a site fact of {}", self.lookups.cluster),
+                reason,
+            ),
+        }
     }
-    type Association = (u32, String, String, String, String, u32, Option<u32>);
-    for (id, account, user, partition, parent, shares, qos) in
-        connection.query::<Association, _>(of_cluster("associations", cluster, "assoc"))?
-    {
-        lookups.associations.insert(id, (account.as_str().into(), user.as_str().into()));
-        subjects.push(site::association(AssociationFact {
-            account,
-            user: some(user),
-            partition: some(partition),
-            id: Some(id),
-            parent: some(parent),
-            shares: Some(shares.to_string()),
-            default_qos: qos.and_then(|id| lookups.qos.get(&id)).map(Text::to_string),
-        }));
+
+    fn tres(&mut self) -> Result<()> {
+        for (created_at, id, kind, name) in self.rows("tres", "")? {
+            let name = [Some(kind), some(name)].into_iter().flatten().join("/");
+            self.lookups.tres.insert(id, name.clone());
+            self.add(created_at, Ok(Subject::Tres(TresFact { id, name })));
+        }
+        Ok(())
     }
-    for (node, from, until, state, reason, list) in
-        connection.query::<(String, u64, u64, u64, String, String), _>(of_cluster(
-            "events", cluster, "event",
-        ))?
-    {
-        let (node, tres) = (some(node), lookups.named(&list));
-        let reason = if node.is_none() && state != 0 { Some(OUTAGE.into()) } else { some(reason) };
-        let state = node.as_ref().map(|_| names::node_state(state));
-        subjects.extend(time(from).map(|started_at| {
-            Ok(Subject::NodeEvent(NodeEventFact {
+
+    fn qos(&mut self) -> Result<()> {
+        for (modified_at, id, name, factor, flags) in
+            self.rows::<(_, _, String, f64, _)>("qos", "")?
+        {
+            self.lookups.qos.insert(id, name.as_str().into());
+            let (usage_factor, flags) =
+                (Some(format!("{factor:.6}")), Some(names::qos_flags(flags)));
+            self.add(modified_at, site::qos(QosFact { name, id: Some(id), usage_factor, flags }));
+        }
+        Ok(())
+    }
+
+    fn associations(&mut self) -> Result<()> {
+        for (modified_at, id, account, user, partition, parent, shares, qos) in
+            self.rows("associations", "assoc")?
+        {
+            let fact = AssociationFact {
+                account,
+                user: some(user),
+                partition: some(partition),
+                id: Some(id),
+                parent: some(parent),
+                shares: Some(u32::to_string(&shares)),
+                default_qos: Option::and_then(qos, |id: u32| self.lookups.qos.get(&id))
+                    .map(Text::to_string),
+            };
+            self.lookups
+                .associations
+                .insert(id, (fact.account.as_str().into(), fact.user.as_deref().map(Text::from)));
+            self.add(modified_at, site::association(fact));
+        }
+        Ok(())
+    }
+
+    fn events(&mut self) -> Result<()> {
+        for (node, from, until, state, reason, list) in
+            self.rows::<(_, _, _, _, _, String)>("events", "event")?
+        {
+            let (Some(started_at), node) = (time(from), some(node)) else { continue };
+            let fact = self.lookups.named(&list).map(|tres| NodeEventFact {
+                reason: if node.is_none() && state != 0 {
+                    Some(OUTAGE.into())
+                } else {
+                    some(reason)
+                },
+                state: node.as_ref().map(|_| names::node_state(state)),
                 node,
                 started_at,
                 ended_at: time(until),
-                state,
-                reason,
-                tres: tres?.into(),
-            }))
-        }));
+                tres: tres.into(),
+            });
+            self.add(from, fact.map(Subject::NodeEvent));
+        }
+        Ok(())
     }
-    type Reservation = (u32, String, u64, u64, String, String, u64, String);
-    for (id, name, from, until, list, nodes, flags, holders) in
-        connection.query::<Reservation, _>(of_cluster("reservations", cluster, "resv"))?
-    {
-        lookups.reservations.insert(id, name.as_str().into());
-        let tres = lookups.named(&list);
-        subjects.extend(time(from).map(|started_at| {
-            site::reservation(ReservationFact {
+
+    fn reservations(&mut self, now: UnixSeconds) -> Result<()> {
+        for (id, name, from, until, list, nodes, flags, holders) in
+            self.rows::<(_, String, _, _, String, _, _, _)>("reservations", "resv")?
+        {
+            self.lookups.reservations.insert(id, name.as_str().into());
+            let Some(started_at) = time(from) else { continue };
+            let fact = self.lookups.named(&list).map(|tres| ReservationFact {
                 name,
                 id: Some(id),
                 started_at,
-                ended_at: time(until).unwrap_or(sledger_slurm::time::LATEST),
-                tres: tres?.into(),
+                ended_at: time(until).unwrap_or(LATEST),
+                tres: tres.into(),
                 nodes: Some(nodes),
                 flags: Some(names::reservation_flags(flags)),
                 association_ids: Some(holders),
                 ..ReservationFact::default()
-            })
-        }));
-    }
-    let wckeys = connection.query::<(u32, String), _>(of_cluster("wckeys", cluster, "wckey"))?;
-    lookups.wckeys = wckeys.into_iter().map(|(id, name)| (id, name.into())).collect();
-
-    let mut facts = Facts::new(Source::Database, valid_from);
-    facts.setting("ClusterName", cluster);
-    names::release(protocol)
-        .into_iter()
-        .for_each(|release| facts.setting(setting::SLURM_VERSION, &release.to_string()));
-    for subject in subjects {
-        match subject {
-            Ok(subject) => facts.push(subject),
-            Err(reason) => facts.batch.reject(0, &format!("a site fact of {cluster}"), reason),
+            });
+            self.add(now.cast_unsigned(), fact.and_then(site::reservation));
         }
+        Ok(())
     }
-    let Batch { events, rejected, .. } = facts.finish();
-    batch.events.extend(events);
-    batch.rejected.extend(rejected);
-    Ok(lookups)
 }

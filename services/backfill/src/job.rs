@@ -21,7 +21,7 @@ columns! {
     Partition "!partition", Qos "!id_qos", Reservation "id_resv", Wckey "wckey", WckeyId "id_wckey",
     Status "!state", ExitCode "exit_code", DerivedExitCode "derived_ec", KilledBy "kill_requid",
     Reason "state_reason_prev", Flags "flags", Priority "priority", TimeLimit "timelimit",
-    Submit "!time_submit", Eligible "!time_eligible", Start "!time_start", End "!time_end", Suspended "!time_suspended",
+    Modified "mod_time", Submit "!time_submit", Eligible "!time_eligible", Start "!time_start", End "!time_end", Suspended "!time_suspended",
     Nodes "!nodelist", NodeCount "nodes_alloc", ReqCpus "cpus_req", ReqMem "mem_req",
     AllocTres "!tres_alloc", ReqTres "!tres_req", AllocGres "gres_alloc", ReqGres "gres_req",
     AdminComment "admin_comment", Comment "derived_es", SystemComment "system_comment", Block "id_block",
@@ -95,7 +95,7 @@ impl Parent {
     }
 }
 
-/// Sets what jobs and steps keep alike. `until` is the present, if it can still be running.
+/// Sets what jobs and steps keep alike. `until` is the last moment that the database knows of, if it can still be running.
 pub fn set_times(
     record: &mut Record,
     state: State,
@@ -107,7 +107,7 @@ pub fn set_times(
     execution.is_exact = true;
     execution.state = Some(Text::const_new(state.name));
     (execution.started_at, execution.ended_at) = (start, end);
-    let Some(until) = end.or(until) else { return };
+    let Some(until) = end.or(until.map(|until| until.max(start.unwrap_or(0)))) else { return };
     let span_s = start.map_or(0, |start| (until - start).max(0));
     // While a suspension lasts, the column holds its start less the earlier ones.
     let suspended_s = match suspended.unwrap_or(0) {
@@ -148,11 +148,7 @@ fn ids(row: &Row<Column>) -> Result<JobRef, String> {
     })
 }
 
-pub fn read(
-    row: &Row<Column>,
-    lookups: &mut Lookups,
-    now: UnixSeconds,
-) -> Result<(Event, Parent), String> {
+pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent), String> {
     let text = |column| row.text(column).map(Text::from);
     let state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
     let mut record = Record { cluster: lookups.cluster.clone(), ..Record::default() };
@@ -160,7 +156,7 @@ pub fn read(
         &mut record,
         state,
         [Column::Start, Column::End, Column::Suspended].map(|column| row.time(column)),
-        Some(now),
+        Some(lookups.last_active_at.max(row.time(Column::Modified).unwrap_or(0))),
     );
     set_exit(&mut record, row.number(Column::ExitCode), row.small(Column::KilledBy));
     let allocated = lookups.named(&row.text(Column::AllocTres).unwrap_or_default())?;
@@ -171,8 +167,9 @@ pub fn read(
     let job = &mut record.job;
     job.job = ids(row)?;
     job.uid = row.small(Column::Uid);
-    job.user_name = user.filter(|user| !user.is_empty()).or_else(|| lookups.host.user(job.uid?));
+    job.user_name = user.flatten().or_else(|| lookups.host.user(job.uid?));
     job.group_name = row.small(Column::Gid).and_then(|gid| lookups.host.group(gid));
+    job.modified_at = row.time(Column::Modified);
     job.partition = text(Column::Partition);
     job.qos = row.id(Column::Qos).and_then(|id| lookups.qos.get(&id)).cloned();
     job.eligible_at = row.time(Column::Eligible).or(Some(0));

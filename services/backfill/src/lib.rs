@@ -63,8 +63,7 @@ pub struct Request<'a> {
     pub option_file: Option<&'a Path>,
     /// Only this cluster, and not all that the database has.
     pub cluster: Option<&'a str>,
-    /// Since when its tables of accounts, QOS and TRES have held.
-    pub valid_from: UnixSeconds,
+    pub now: UnixSeconds,
     /// By cluster, the last job that an interrupted backfill finished.
     pub resume: HashMap<String, i64>,
 }
@@ -90,7 +89,6 @@ struct Page {
     last: u64,
     /// The last step read: its job, id and component.
     after: (u64, i64, u32),
-    now: UnixSeconds,
 }
 
 impl Backfill {
@@ -98,18 +96,23 @@ impl Backfill {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         let mut connection = Conn::new(address::options(request.url, request.option_file)?)?;
         connection.query_drop(sql("read_only"))?;
-        let mut known: Vec<(String, u32)> = connection.query(sql("clusters"))?;
+        let mut known: Vec<(String, u32, UnixSeconds)> = connection.query(sql("clusters"))?;
         if let Some(wanted) = request.cluster {
-            let names = known.iter().map(|(name, _)| name).join(", ");
-            known.retain(|(name, _)| name.eq_ignore_ascii_case(wanted));
+            let names = known.iter().map(|(name, ..)| name).join(", ");
+            known.retain(|(name, ..)| name.eq_ignore_ascii_case(wanted));
             if known.is_empty() {
                 return Err(BackfillError::NoSuchCluster { wanted: wanted.into(), known: names });
             }
         }
         let (mut facts, mut clusters) = (Batch::default(), VecDeque::new());
-        for (name, protocol) in known {
-            let lookups =
-                facts::read(&mut connection, &name, protocol, request.valid_from, &mut facts)?;
+        for (name, protocol, modified_at) in known {
+            let lookups = facts::read(
+                &mut connection,
+                &name,
+                (protocol, modified_at),
+                request.now,
+                &mut facts,
+            )?;
             clusters.push_back(Cluster {
                 jobs: Query::new(&mut connection, "jobs", &name, "job", &job::Column::NAMES)?,
                 steps: Query::new(&mut connection, "steps", &name, "step", &step::Column::NAMES)?,
@@ -147,12 +150,11 @@ impl Backfill {
 
 impl Cluster {
     fn read_jobs(&mut self, connection: &mut Conn, batch: &mut Batch) -> Result<()> {
-        let now = connection.query_first(sql("now"))?.unwrap_or(0);
         let (mut jobs, mut last) = (HashMap::new(), None);
         for row in self.jobs.rows(connection, (self.done, JOBS_AT_ONCE))? {
             let db_index = row.number(job::Column::DbIndex).unwrap_or(0);
             last = Some(db_index);
-            match job::read(&row, &mut self.lookups, now) {
+            match job::read(&row, &mut self.lookups) {
                 Ok((event, parent)) => {
                     batch.events.push(event);
                     jobs.insert(db_index, parent);
@@ -169,7 +171,7 @@ impl Cluster {
                 jobs.get(&db_index).into_iter().flat_map(|job| job.suspension(from, until)),
             );
         }
-        self.page = Some(Page { jobs, last, after: (self.done, i64::MAX, u32::MAX), now });
+        self.page = Some(Page { jobs, last, after: (self.done, i64::MAX, u32::MAX) });
         Ok(())
     }
 
@@ -186,9 +188,7 @@ impl Cluster {
                 .jobs
                 .get(&page.after.0)
                 .ok_or_else(|| "its job is not in the job table".to_owned());
-            match job
-                .and_then(|job| step::read(row, job, has_components, &mut self.lookups, page.now))
-            {
+            match job.and_then(|job| step::read(row, job, has_components, &mut self.lookups)) {
                 Ok(event) => batch.events.push(event),
                 Err(reason) => batch.rejected.push(self.rejected("step", page.after.0, reason)),
             }

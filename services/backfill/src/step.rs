@@ -5,7 +5,6 @@ use sledger_events::{Event, Source, Text};
 use sledger_slurm::duration;
 use sledger_slurm::field::Field;
 use sledger_slurm::job_id::usual_frequency_request;
-use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Record;
 
 use crate::facts::Lookups;
@@ -56,7 +55,6 @@ pub fn read(
     job: &Parent,
     has_components: bool,
     lookups: &mut Lookups,
-    now: UnixSeconds,
 ) -> Result<Event, String> {
     let mut state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
     let mut record = Record {
@@ -70,7 +68,12 @@ pub fn read(
     if let (None, Some((resizing, at))) = (times[1], job.resize) {
         (state, times[1]) = (resizing, Some(at));
     }
-    job::set_times(&mut record, state, times, Some(now).filter(|_| !job.has_ended));
+    job::set_times(
+        &mut record,
+        state,
+        times,
+        Some(lookups.last_active_at).filter(|_| !job.has_ended),
+    );
     job::set_exit(&mut record, row.number(Column::ExitCode), row.small(Column::KilledBy));
     let microseconds = |seconds, rest| {
         i64::try_from(row.number(seconds)?)

@@ -80,6 +80,7 @@ records! {
         pub req_tres: Option<Text>,
         pub req_gres: Option<Text>,
         pub node_gres: Vec<NodeGres>,
+        pub modified_at: Option<UnixSeconds>,
     }
 
     pub struct NodeGres {

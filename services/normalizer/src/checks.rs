@@ -141,12 +141,13 @@ fn disagreement(
         let start = |execution: &Execution| {
             Some(execution.started_at?.max(best.record.job.submitted_at.unwrap_or(0)))
         };
+        let was_read_early = |a: i64, b: i64| !theirs.doubts.is_empty() && a == b + 3600;
         for (what, a, b) in
             [("start", start(ours), start(theirs)), ("end", ours.ended_at, theirs.ended_at)]
         {
-            if let Some((a, b)) =
-                a.zip(b).filter(|(a, b)| a != b && run.timing == run.recorded_timing)
-            {
+            if let Some((a, b)) = a.zip(b).filter(|&(a, b)| {
+                a != b && !was_read_early(a, b) && run.timing == run.recorded_timing
+            }) {
                 return Some((what.into(), format_utc(a), format_utc(b)));
             }
         }

@@ -44,6 +44,9 @@ pub enum Progress {
 pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
+    fn modified_at(&self) -> Option<UnixSeconds> {
+        None
+    }
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
 }
@@ -61,7 +64,7 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
             seen.record.progress(),
             seen.source,
             !execution.doubts.is_empty(),
-            Reverse(seen.as_of),
+            Reverse((seen.record.modified_at(), seen.as_of)),
             imprecision,
         )
     };
@@ -97,6 +100,10 @@ impl Record for JobEvent {
 
     fn execution(&self) -> &Execution {
         &self.execution
+    }
+
+    fn modified_at(&self) -> Option<UnixSeconds> {
+        self.modified_at
     }
 
     fn fill_from(&mut self, other: &Self) {

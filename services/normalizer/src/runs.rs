@@ -38,6 +38,8 @@ pub struct Marks<'a> {
     state: Option<&'a str>,
     elapsed_s: Option<i64>,
     seen_at: Option<UnixSeconds>,
+    /// As when its times fall in the hour that clocks repeat, and were read as the earlier.
+    is_in_doubt: bool,
 }
 
 /// Better fits sort later.
@@ -126,6 +128,7 @@ impl<'a> Marks<'a> {
             state: execution.state.as_deref(),
             elapsed_s: execution.elapsed_s,
             seen_at: seen.as_of,
+            is_in_doubt: !execution.doubts.is_empty(),
         }
     }
 
@@ -141,7 +144,13 @@ impl<'a> Marks<'a> {
 
     fn clues(&self) -> impl Iterator<Item = Clue> + use<> {
         let times = [self.ids.submitted_at, self.started_at, self.ended_at];
-        times.into_iter().flatten().map(Clue::Time).chain(self.ids.db_index.map(Clue::DbIndex))
+        let an_hour_on = self.started_at.filter(|_| self.is_in_doubt).map(|at| at + 3600);
+        times
+            .into_iter()
+            .chain([an_hour_on])
+            .flatten()
+            .map(Clue::Time)
+            .chain(self.ids.db_index.map(Clue::DbIndex))
     }
 
     /// When the run began. Slurm 22.05 gives a resized job's second run the start of its first.
@@ -177,6 +186,15 @@ impl<'a> Marks<'a> {
             && self.ended_at.is_some()
             && self.ended_at == run.ended_at
         {
+            return Some(Fit::Certain);
+        }
+        let is_read_early = |early: &Self, exact: &Self| {
+            early.is_in_doubt
+                && early.started_at.is_some_and(|at| exact.started_at == Some(at + 3600))
+                && early.ended_at.zip(exact.ended_at).is_none_or(|(a, b)| b == a || b == a + 3600)
+                && !early.was_interrupted()
+        };
+        if is_read_early(self, run) || is_read_early(run, self) {
             return Some(Fit::Certain);
         }
         let same_db_index = self.ids.db_index.is_some() && self.ids.db_index == run.ids.db_index;

@@ -30,3 +30,18 @@ pub fn printable(text: &str) -> Cow<'_, str> {
 pub fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
+
+/// The warning for an answer that needs a column which no record has.
+pub fn lacking(what: &str) -> String {
+    format!(
+        "the period's records have no {what}. If the jobs had some, import a dump made with `sacct -o ALL`"
+    )
+}
+
+/// The warning for any sum of a cluster's usage, if it needs one.
+pub fn charged_twice(cluster: &sledger_store::Cluster) -> Option<String> {
+    (cluster.runs_charged_twice > 0).then(|| {
+        let runs = counted(cluster.runs_charged_twice, "run");
+        format!("time is charged twice for {runs} on {}: see `sledger findings --kind sources-disagree`", cluster.name)
+    })
+}

@@ -123,8 +123,13 @@ pub fn next_batch(text: &mut Text, options: &Options) -> Result<Option<Batch>> {
     }
     let mut batch = Batch::default();
     for pair in records.windows(2) {
-        let record = lines[pair[0].1..pair[1].1].trim_end().replace("\r\n", "\n");
+        let text = &lines[pair[0].1..pair[1].1];
+        let record = text.trim_end().replace("\r\n", "\n");
+        let is_whole = text.ends_with('\n') || text.contains(" ExitCode=");
         match read(&record, &options.zone) {
+            Ok(_) if !is_whole => {
+                batch.reject(pair[0].0, &record, "the file ends before this record does")
+            }
             Ok(event) => batch.events.push(event),
             Err(_) if record.is_empty() => {}
             Err(reason) => batch.reject(pair[0].0, &record, reason),

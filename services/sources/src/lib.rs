@@ -39,6 +39,7 @@ pub struct Options {
     pub time_format: Option<String>,
     /// The moment from which site facts hold.
     pub valid_from: UnixSeconds,
+    pub now: UnixSeconds,
 }
 
 /// Part of a file, read. Events whose file names no cluster have an empty one.
@@ -46,10 +47,8 @@ pub struct Options {
 pub struct Batch {
     pub events: Vec<Event>,
     pub rejected: Vec<RejectedRow>,
-    /// The dump's last line has no line break, which sacct always prints.
+    /// The last line has no line break, which Slurm always prints.
     pub may_be_cut_short: bool,
-    /// The column of each value that sacct cut to its width.
-    pub cut_columns: Vec<String>,
     /// Where to go on from, if the import is interrupted after this batch.
     pub progress: Option<Progress>,
 }
@@ -145,6 +144,10 @@ impl Input {
         let head = text.peek()?;
         let whole =
             |kind, first| Ok(Self { kind, first: Some(first), rest: Box::new(|| Ok(None)) });
+        let listing = |kind, text: Text, read: &dyn Fn(&str) -> Result<Batch>| {
+            let text = text.whole("a listing")?;
+            whole(kind, Batch { may_be_cut_short: !text.ends_with('\n'), ..read(&text)? })
+        };
         if head.trim().is_empty() {
             whole("empty", Batch::default())
         } else if !head.contains('\n') && head.trim().contains('\r') {
@@ -158,18 +161,15 @@ impl Input {
             let options = options.clone();
             Self::stream("jobcomp", move || jobcomp::next_batch(&mut text, &options))
         } else if scontrol::recognises(head) {
-            whole("scontrol", scontrol::read(&text.whole("scontrol's output")?, options))
+            listing("scontrol", text, &|text| Ok(scontrol::read(text, options)))
         } else if let Some(kind) = sacctmgr::Kind::of(head) {
-            whole(kind.name(), sacctmgr::read(&text.whole("a listing")?, options)?)
+            listing(kind.name(), text, &|text| sacctmgr::read(text, options))
         } else if sacctmgr::dump::recognises(head) {
-            whole("sacctmgr dump", sacctmgr::dump::read(&text.whole("a cluster's dump")?, options))
+            listing("sacctmgr dump", text, &|text| Ok(sacctmgr::dump::read(text, options)))
         } else if site::tables::recognises_tres(head) {
-            whole(
-                "sacctmgr show tres",
-                site::tables::read_tres(&text.whole("a TRES list")?, options),
-            )
+            listing("sacctmgr show tres", text, &|text| Ok(site::tables::read_tres(text, options)))
         } else if site::tables::recognises_sinfo(head) {
-            whole("sinfo", site::tables::read_sinfo(&text.whole("sinfo's output")?, options))
+            listing("sinfo", text, &|text| Ok(site::tables::read_sinfo(text, options)))
         } else if site::conf::recognises(head) {
             let dir = path.parent().map_or_else(PathBuf::new, Path::to_owned);
             whole("configuration", site::conf::read(&text.whole("a configuration")?, &dir, options))

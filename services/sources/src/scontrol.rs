@@ -23,7 +23,7 @@ pub fn recognises(head: &str) -> bool {
 }
 
 pub fn read(text: &str, options: &Options) -> Batch {
-    let mut facts = Facts::new(Source::Scontrol, options.valid_from);
+    let mut facts = Facts::new(Source::Scontrol, options.valid_from, options.now);
     let mut records: Vec<(u64, String)> = Vec::new();
     let mut in_record = false;
     for (number, line) in (1..).zip(text.lines()) {

@@ -20,6 +20,7 @@ pub struct Cluster {
     /// The latest time in its runs.
     pub last_seen: Option<UnixSeconds>,
     pub(crate) has_orphan_steps: bool,
+    pub runs_charged_twice: u64,
 }
 
 impl Cluster {
@@ -43,8 +44,9 @@ impl Store {
     /// The clusters of which anything is known, by name.
     pub fn clusters(&self) -> Result<Vec<Cluster>> {
         let mut clusters = self.map_rows(statement(SQL, "clusters"), &[], |row| {
-            let (name, version, timezone, last_seen, has_orphan_steps) = row.try_into()?;
-            Ok(Cluster { name, version, timezone, last_seen, has_orphan_steps })
+            let (name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice) =
+                row.try_into()?;
+            Ok(Cluster { name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice })
         })?;
         clusters.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(clusters)

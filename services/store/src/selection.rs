@@ -145,6 +145,23 @@ impl Store {
         query(&format!("({})", conditions.join(") AND (")), &lists.chain(window).collect_vec())
     }
 
+    /// The filters that found nothing because the window's records lack what they go by.
+    pub fn blind_filters(&self, selection: &Selection) -> Result<Vec<String>> {
+        let given = selection.lists().into_iter().filter(|(_, items)| !items.is_empty());
+        let given = given
+            .map(|(name, _)| name)
+            .chain(selection.nodes.as_ref().map(|_| "nodes"))
+            .collect_vec();
+        if given.is_empty() {
+            return Ok(Vec::new());
+        }
+        let window = params!["from" => selection.from, "to" => selection.to];
+        let mut lacking: Vec<String> =
+            self.map_rows(statement(SQL, "never_recorded"), &window, |row| row.get(0))?;
+        lacking.retain(|name| given.contains(&name.as_str()));
+        Ok(lacking)
+    }
+
     fn job_condition(&self, selection: &Selection) -> Result<String> {
         let jobs = || selection.jobs.iter();
         let whole =

@@ -71,6 +71,7 @@ fn file(bytes: &[u8], kinds: &[&str]) -> bool {
         delimiter: None,
         time_format: None,
         valid_from: 0,
+        now: 1 << 31,
     };
     let input = Input::open(Cursor::new(bytes.to_vec()), Path::new("-"), &options).ok();
     let Some(input) = input.filter(|input| kinds.iter().any(|kind| input.kind().starts_with(kind)))

@@ -66,6 +66,9 @@ impl Args {
         let gaps = context
             .print_batches(self.format, |sink| Ok(ledger.store().report(&request, sink)?))?;
         context.out.flush()?;
+        for cluster in ledger.store().clusters()? {
+            sledger_reports::charged_twice(&cluster).inspect(|warning| tracing::warn!("{warning}"));
+        }
         let unknown = [
             ("times", gaps.times),
             ("GPUs", gaps.gpus),

@@ -22,7 +22,7 @@ use sledger_slurm::tres::{self, CPU};
 use sledger_store::{Cluster, Selection, Store, StoreError, Window};
 pub use unit::Unit;
 
-use crate::counted;
+use crate::{charged_twice, counted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
@@ -195,6 +195,7 @@ impl Request {
             let runs = counted(unknown.reservations, "run");
             sheet.warnings.push(format!("{runs} on {name} used reservations that the ledger lacks, whose idle time is left out. Import the output of: {RESERVATIONS}"));
         }
+        sheet.warnings.extend(charged_twice(window.cluster));
         // A cluster that is in use starts or ends some job every day.
         match window.cluster.last_seen {
             Some(at) if at + 86_400 >= window.period.end.min(self.now) => {}

@@ -13,6 +13,7 @@ use super::columns::{Column, Field};
 use super::sheet::Cell;
 use super::tree::{self, Tree};
 use super::{Report, Request, Result, Sheet, SreportError, Unit, is_among};
+use crate::lacking;
 
 const DEFAULT_GROUPING: [u64; 4] = [50, 250, 500, 1000];
 
@@ -76,6 +77,15 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
         let accounts = if by_tree { Vec::new() } else { request.selection.accounts.clone() };
         let selection = Selection { accounts, duplicates: true, ..request.selection.clone() };
         let sizes = store.job_sizes(&window, &selection, &tres.to_lowercase())?;
+        if sizes.is_empty() {
+            sheet
+                .warnings
+                .extend(store.blind_filters(&selection)?.iter().map(|what| lacking(what)));
+        } else if report != Report::SizesByAccount
+            && sizes.iter().all(|size| size.payer.wckey.is_none())
+        {
+            sheet.warnings.push(lacking("wckeys"));
+        }
         let tree = Tree::new(&associations);
         if needs_parents {
             tree.warn_of_strays(

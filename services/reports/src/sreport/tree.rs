@@ -9,8 +9,20 @@ use sledger_store::{Association, Cluster, Store};
 
 use super::{Result, Sheet, lacks};
 
-/// An account, a user, and the partition if the user has an association for it alone.
-pub type Key<'a> = (&'a str, Option<&'a str>, Option<&'a str>);
+/// An association.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Key<'a> {
+    pub account: &'a str,
+    pub user: Option<&'a str>,
+    /// Set if the user has an association for that partition alone.
+    pub partition: Option<&'a str>,
+}
+
+impl<'a> Key<'a> {
+    pub fn of_account(account: &'a str) -> Self {
+        Self { account, user: None, partition: None }
+    }
+}
 
 pub struct Tree<'a> {
     associations: HashMap<Key<'a>, &'a Association>,
@@ -37,16 +49,26 @@ pub fn associations(
 
 impl<'a> Tree<'a> {
     pub fn new(associations: &'a [Association]) -> Self {
-        let key = |known: &'a Association| {
-            (known.account.as_str(), known.user.as_deref(), known.partition.as_deref())
+        let key = |known: &'a Association| Key {
+            account: &known.account,
+            user: known.user.as_deref(),
+            partition: known.partition.as_deref(),
         };
         Self { associations: associations.iter().map(|known| (key(known), known)).collect() }
     }
 
     /// The association that a payer's usage goes to. `None` if the account is unknown.
     pub fn key_of(&self, payer: &'a Payer) -> Option<Key<'a>> {
-        let own = (payer.account.as_deref()?, payer.user.as_deref(), payer.partition.as_deref());
-        Some(if self.associations.contains_key(&own) { own } else { (own.0, own.1, None) })
+        let own = Key {
+            account: payer.account.as_deref()?,
+            user: payer.user.as_deref(),
+            partition: payer.partition.as_deref(),
+        };
+        Some(if self.associations.contains_key(&own) {
+            own
+        } else {
+            Key { partition: None, ..own }
+        })
     }
 
     /// From the root down to `account`. One that is not in the tree hangs from the root.
@@ -55,7 +77,7 @@ impl<'a> Tree<'a> {
         while let Some(&last) = path.last().filter(|&&last| last != ROOT) {
             let parent = self
                 .associations
-                .get(&(last, None, None))
+                .get(&Key::of_account(last))
                 .and_then(|known| known.parent.as_deref());
             // Listings of different dates can make a loop between them.
             path.push(parent.filter(|parent| !path.contains(parent)).unwrap_or(ROOT));
@@ -66,12 +88,12 @@ impl<'a> Tree<'a> {
 
     /// The order in which slurmdbd's table gives associations, which settles every tie.
     pub fn table_order(&self, key: Key<'a>) -> impl Ord + use<'a> {
-        (self.path(key.0), key.1, key.2)
+        (self.path(key.account), key)
     }
 
     pub fn warn_of_strays(&self, accounts: impl Iterator<Item = &'a str>, sheet: &mut Sheet) {
         let strays: BTreeSet<&str> = accounts
-            .filter(|account| !self.associations.contains_key(&(account, None, None)))
+            .filter(|account| !self.associations.contains_key(&Key::of_account(account)))
             .collect();
         if !strays.is_empty() {
             sheet.warnings.push(format!(

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use sledger_rollup::{Payer, TresSeconds, Use};
+use sledger_slurm::release::Release;
 use sledger_slurm::sacctmgr::{ASSOCIATIONS, RESERVATIONS};
 use sledger_slurm::tres::{CPU, ENERGY, NODE};
 use sledger_store::{Amounts, Store, Usage};
@@ -13,6 +14,7 @@ use super::columns::Field;
 use super::sheet::Cell;
 use super::tree::{self, Key, Tree};
 use super::{Report, Request, Result, Sheet, SreportError, is_among};
+use crate::lacking;
 
 #[derive(Default)]
 struct Line<'a> {
@@ -128,18 +130,17 @@ fn warn_of_the_nameless(usage: &Usage, cluster: &str, report: Report, sheet: &mu
     if matches!(report, Report::UserByWckey | Report::WckeyByUser) {
         let has_none = of_kind(Use::Job).next().is_some()
             && of_kind(Use::Job).all(|payer| payer.wckey.is_none());
-        return warn_if(
-            has_none,
-            format!(
-                "no run on {cluster} has a wckey. If the cluster tracks them, import a dump with the WCKey column"
-            ),
-        );
+        return warn_if(has_none, lacking("wckeys"));
     }
     warn_if(
         of_kind(Use::Job).any(|payer| payer.account.is_none() || payer.user.is_none()),
         format!(
             "some runs on {cluster} have no known account or user, and no line. `sledger report usage --by account,user` shows them"
         ),
+    );
+    warn_if(
+        report == Report::AccountByQos && of_kind(Use::Job).any(|payer| payer.qos.is_none()),
+        format!("some runs on {cluster} have no known QOS. Import a dump with the QOS column"),
     );
     let unheld = of_kind(Use::IdleReservation).filter(|payer| payer.account.is_none());
     let names = unheld.filter_map(|payer| payer.reservation.as_deref()).sorted().join(", ");
@@ -180,7 +181,7 @@ fn by_accounts<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<
     // A line is placed by its path from the highest account that is listed.
     let mut lines: BTreeMap<(Vec<&str>, Key<'a>, Option<&str>), Amounts> = BTreeMap::new();
     for ((key, qos), amounts) in &own {
-        let path = tree.path(key.0);
+        let path = tree.path(key.account);
         let Some(top) = path.iter().position(|account| is_among(&wanted.accounts, Some(account)))
         else {
             continue;
@@ -189,21 +190,23 @@ fn by_accounts<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<
         for depth in 0..listed.len() {
             add(
                 lines
-                    .entry((listed[..=depth].to_vec(), (listed[depth], None, None), *qos))
+                    .entry((listed[..=depth].to_vec(), Key::of_account(listed[depth]), *qos))
                     .or_default(),
                 amounts,
             );
         }
-        // Together with users, an account does not stand for those below it.
-        let is_direct = wanted.users.is_empty() || is_among(&wanted.accounts, Some(key.0));
-        if key.1.is_some() && !by_qos && is_direct && is_among(&wanted.users, key.1) {
+        // Together with users, an account stands for those below it only from 23.11.
+        let is_reached = wanted.users.is_empty()
+            || request.release >= Release(23, 11)
+            || is_among(&wanted.accounts, Some(key.account));
+        if key.user.is_some() && !by_qos && is_reached && is_among(&wanted.users, key.user) {
             add(lines.entry((listed.to_vec(), *key, None)).or_default(), amounts);
         }
     }
     let lines = lines.into_iter().sorted_by_cached_key(|((path, key, qos), _)| {
-        (path.clone(), key.1, tree.table_order(*key), *qos)
+        (path.clone(), key.user, tree.table_order(*key), *qos)
     });
-    let line = |((path, (account, user, _), qos), amounts): ((Vec<&str>, Key<'a>, _), _)| {
+    let line = |((path, Key { account, user, .. }, qos), amounts): ((Vec<&str>, Key<'a>, _), _)| {
         let depth = if request.options.tree {
             (path.len() + usize::from(user.is_some() && !path.is_empty())).saturating_sub(1)
         } else {
@@ -224,14 +227,14 @@ fn by_users<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<Lin
     let (wanted, is_top) = (&request.selection, request.report == Report::TopUsage);
     let own = sums(usage, |payer| {
         let key = tree.key_of(payer)?;
-        (key.1.is_some()
-            && is_among(&wanted.users, key.1)
-            && is_among(&wanted.accounts, Some(key.0)))
+        (key.user.is_some()
+            && is_among(&wanted.users, key.user)
+            && is_among(&wanted.accounts, Some(key.account)))
         .then_some(key)
     });
     let mut lines: BTreeMap<_, (usize, Vec<&str>, Line<'a>)> = BTreeMap::new();
     let in_order = own.iter().sorted_by_cached_key(|(key, _)| tree.table_order(**key));
-    for (position, (&(account, user, partition), amounts)) in in_order.enumerate() {
+    for (position, (&Key { account, user, partition }, amounts)) in in_order.enumerate() {
         let partition = partition.filter(|_| is_top && !request.options.group);
         let key = (user, Some(account).filter(|_| !request.options.group), partition);
         let (_, accounts, line) = lines.entry(key).or_insert((

@@ -1,7 +1,7 @@
 //! `cluster Utilization`: where the cluster's own time went.
 
 use sledger_rollup::{TresSeconds, Utilization};
-use sledger_slurm::sacctmgr::RESERVATIONS;
+use sledger_slurm::sacctmgr::{EVENTS, RESERVATIONS};
 use sledger_slurm::tres::{ENERGY, NODE};
 use sledger_store::Store;
 
@@ -36,6 +36,9 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
             sheet.warnings.push(format!("reservations on {cluster} whose flags are unknown count as allocated, even if for maintenance. Import the output of: {RESERVATIONS}"));
         }
         let usage = store.usage(&window, &|tres| request.asks_for(tres) || tres == ENERGY)?;
+        if usage.utilization.is_empty() {
+            sheet.warnings.push(format!("no capacity of {cluster} is known in this period. If it had any, import the output of: {EVENTS}"));
+        }
         let sum_of = |name: &str| {
             usage
                 .utilization

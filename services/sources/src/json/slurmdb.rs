@@ -300,7 +300,7 @@ pub fn association(association: Object<'_>, options: &Options) -> Result<Event> 
         shares: association.number::<u32>("shares_raw")?.map(|shares| shares.to_string()),
         default_qos: text("default/qos"),
     })?;
-    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from);
+    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);
     facts.push_in(association.text("cluster").unwrap_or_default(), subject);
     Ok(facts.finish().events.remove(0))
 }

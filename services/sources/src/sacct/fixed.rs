@@ -4,13 +4,12 @@
 //! with a `+` added, and its own field stays unknown, so that it never passes for the whole.
 
 use itertools::Itertools;
-use jiff::tz::TimeZone;
 use sledger_events::{Event, Source};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::state::State;
 
-use super::MAX_RECORD_LINES;
 use super::row::Row;
+use super::{MAX_RECORD_LINES, is_like_a_row};
 use crate::text::{Text, is_rule, opening_lines};
 use crate::{Batch, Options, Result};
 
@@ -71,10 +70,7 @@ impl Layout {
         };
         let layout =
             Self(options.fields.iter().map(column).collect::<Option<_>>()?).if_it_names_jobs()?;
-        let fits = |line: &str| {
-            line.len() == layout.length()
-                && layout.read(line, &options.zone, &mut Vec::new()).is_ok()
-        };
+        let fits = |line: &str| line.len() == layout.length() && layout.read(line, options).is_ok();
         (options.delimiter.is_none() && opening_lines(head).any(fits)).then_some(layout)
     }
 
@@ -91,10 +87,10 @@ impl Layout {
     }
 
     /// The first line, with those after it if a line break in a name has made one row into several.
-    fn record(&self, lines: &[&str], zone: &TimeZone) -> String {
+    fn record(&self, lines: &[&str], options: &Options) -> String {
         let lines =
             || lines.iter().map(|line| line.trim_end_matches(['\r', '\n'])).take(MAX_RECORD_LINES);
-        let is_row = |text: &str| self.read(text, zone, &mut Vec::new()).is_ok();
+        let is_row = |text: &str| self.read(text, options).is_ok();
         let joined = (2..=lines().len()).map(|count| lines().take(count).join("\n"));
         let mut fitting = joined.take_while(|text| text.len() <= self.length());
         // The last line must reach the last column, and be no row by itself.
@@ -108,12 +104,7 @@ impl Layout {
         fitting.find(is_whole).unwrap_or_else(|| lines().take(1).collect())
     }
 
-    fn read(
-        &self,
-        line: &str,
-        zone: &TimeZone,
-        cut_columns: &mut Vec<String>,
-    ) -> std::result::Result<Event, String> {
+    fn read(&self, line: &str, options: &Options) -> std::result::Result<Event, String> {
         let widths = self.0.iter().map(|column| column.width).collect_vec();
         let cells = cells(line, &widths).ok_or("it does not fit the header's columns")?;
         let mut values: Vec<(Field, String)> = Vec::new();
@@ -127,7 +118,6 @@ impl Layout {
                     values.push((field, whole))
                 }
                 (Some(field), true) => {
-                    cut_columns.push(field.name().into());
                     others.push((format!("{}+", field.name()), cell));
                 }
                 (None, _) => others.extend((!cell.is_empty()).then(|| (column.name.clone(), cell))),
@@ -135,10 +125,10 @@ impl Layout {
         }
         // The ids say whether the other cells are a job's or a step's.
         values.sort_by_key(|(field, _)| field.shape() != Shape::Id);
-        let mut row = Row::new();
+        let mut row = Row::with_time_format(options);
         values.iter().try_for_each(|(field, text)| row.set(*field, text))?;
         others.iter().for_each(|(name, text)| row.keep(name, text));
-        row.finish(Source::Sacct, zone)
+        row.finish(Source::Sacct, &options.zone)
     }
 }
 
@@ -182,7 +172,7 @@ fn cells<'a>(mut line: &'a str, widths: &[usize]) -> Option<Vec<&'a str>> {
 pub struct Reader {
     text: Text,
     layout: Layout,
-    zone: TimeZone,
+    options: Options,
     /// Above the header, a line that is not a row is a title, and no fault.
     above_header: bool,
 }
@@ -190,7 +180,7 @@ pub struct Reader {
 impl Reader {
     pub fn new(text: Text, layout: Layout, options: &Options) -> Self {
         let above_header = opening_lines(text.lines().0).any(is_rule);
-        Self { text, layout, zone: options.zone.clone(), above_header }
+        Self { text, layout, options: options.clone(), above_header }
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -207,16 +197,21 @@ impl Reader {
                 lines.get(at + 1).and_then(|below| Layout::from_header(line, below.trim_end()))
             {
                 (self.layout, self.above_header) = (layout, false);
-            } else if !self.above_header && !line.trim().is_empty() && !is_rule(line) {
-                let record = self.layout.record(&lines[at..], &self.zone);
+            } else if (!self.above_header || is_like_a_row(line))
+                && !line.trim().is_empty()
+                && !is_rule(line)
+            {
+                let record = self.layout.record(&lines[at..], &self.options);
                 length = record.lines().count();
-                match self.layout.read(&record, &self.zone, &mut batch.cut_columns) {
+                match self.layout.read(&record, &self.options) {
                     Ok(event) => batch.events.push(event),
                     Err(reason) => batch.reject(first_line + at as u64, line, reason),
                 }
             }
             at += length;
         }
+        batch.may_be_cut_short =
+            self.text.at_end() && lines.last().is_some_and(|line| !line.ends_with('\n'));
         let (is_over, bytes) = (lines.is_empty(), lines[..at].iter().map(|line| line.len()).sum());
         self.text.consume(at, bytes);
         Ok((!is_over).then_some(batch))

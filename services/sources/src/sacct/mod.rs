@@ -9,16 +9,33 @@ mod layout;
 pub(crate) mod row;
 
 pub use layout::Layout;
-use layout::Unquoter;
+use layout::{Column, Unquoter};
 use rayon::prelude::*;
-use sledger_events::Event;
+use sledger_events::{Body, Event};
+use sledger_slurm::field::Field;
 use sledger_slurm::job_id;
+use sledger_slurm::state::State;
+use sledger_slurm::time::Stamp;
 
 use crate::text::{MAX_LINE_BYTES, Text};
 use crate::{Batch, Options, Result};
 
 /// The most lines that one record may span.
 const MAX_RECORD_LINES: usize = 256;
+
+const STEP_AS_NUMBER: &str =
+    "it is a step whose id a spreadsheet took for a number, saving 7.0 as 7. Open JobID as text";
+
+/// Whether a line above the header is a record, and no title.
+fn is_like_a_row(line: &str) -> bool {
+    let mut words = line
+        .split(|c: char| !c.is_alphanumeric() && !"_.:+-".contains(c))
+        .filter(|word| !word.is_empty());
+    let is_state = |word| State::find(word).is_some_and(|state| state.name == word);
+    let is_time = |word: &str| word.contains('T') && Stamp::parse(word).is_ok();
+    words.next().is_some_and(|first| job_id::parse(first).is_ok())
+        && words.any(|word| is_state(word) || is_time(word))
+}
 
 pub struct Reader {
     text: Text,
@@ -72,10 +89,15 @@ impl Reader {
                 self.above_header = false;
                 next_layout = Some(header).filter(|header| *header != self.layout);
             } else if let Some((event, lines)) = self.read_record(&mut chunk, at, &mut unquoter) {
-                batch.events.push(event);
+                match batch.events.last() {
+                    Some(above) if self.is_step_as_number(&event, above) => {
+                        batch.reject(first_line + at as u64, line, STEP_AS_NUMBER)
+                    }
+                    _ => batch.events.push(event),
+                }
                 length = lines;
             } else if let Err(reason) = self.read_plain(line, &mut unquoter)
-                && !self.above_header
+                && (!self.above_header || is_like_a_row(line))
             {
                 batch.reject(first_line + at as u64, line, reason);
             }
@@ -91,6 +113,16 @@ impl Reader {
             self.layout = layout;
         }
         Ok(Some(batch))
+    }
+
+    /// Only a step has no user and no partition, and it follows its job.
+    fn is_step_as_number(&self, event: &Event, above: &Event) -> bool {
+        let Body::Job(job) = &event.body else { return false };
+        let has = |field| self.layout.columns.contains(&Column::Known(field));
+        self.layout.quoted
+            && (has(Field::User) || has(Field::Partition))
+            && (&job.user_name, &job.partition) == (&None, &None)
+            && above.job().is_some_and(|above| above.keys().eq(job.job.keys()))
     }
 
     /// Reads text that has exactly one piece for each column.

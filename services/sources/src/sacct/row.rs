@@ -29,7 +29,7 @@ pub struct Row<'a> {
 }
 
 pub fn to_event(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
-    let mut row = Row { time_format: options.time_format.as_deref(), ..Row::new() };
+    let mut row = Row::with_time_format(options);
     let fields = || {
         layout.columns.iter().zip(cells).filter_map(|(column, &cell)| match column {
             Column::Known(field) if field.shape() != Shape::Text || layout.padded => {
@@ -71,6 +71,10 @@ impl<'a> Row<'a> {
         }
     }
 
+    pub fn with_time_format(options: &'a Options) -> Self {
+        Self { time_format: options.time_format.as_deref(), ..Self::new() }
+    }
+
     pub fn set(&mut self, field: Field, cell: &'a str) -> Result<(), String> {
         match self.take(field, cell) {
             Ok(true) => {}
@@ -95,6 +99,12 @@ impl<'a> Row<'a> {
             Field::AllocGres => execution.alloc_gres = gres::parse(cell).map(|_| text())?,
             _ if cell.is_empty() => {}
 
+            // sacct's columns may have been made into a table, with the names as it cut them.
+            Field::Account | Field::User | Field::Group | Field::Partition | Field::Qos
+                if cell.ends_with('+') && cell.len() >= field.width().unsigned_abs() as usize =>
+            {
+                self.keep(&format!("{}+", field.name()), cell)
+            }
             Field::JobId | Field::JobIdRaw => self.take_id(cell)?,
             Field::Cluster if cell.bytes().all(|byte| byte.is_ascii_lowercase()) => {
                 self.cluster = cell.into()
@@ -229,6 +239,10 @@ fn count(cell: &str) -> Result<u32, NotationError> {
 }
 
 fn seconds(cell: &str) -> Result<i64, NotationError> {
+    // A spreadsheet shortens four hours to 4:00, which Slurm's notation has for four minutes.
+    if cell.bytes().filter(|&byte| byte == b':').count() == 1 {
+        return Err(NotationError::new(cell, "a length of time with hours, minutes and seconds"));
+    }
     Some(duration::parse_ms(cell)? / 1000)
         .filter(|&seconds| seconds <= LATEST)
         .ok_or_else(|| NotationError::new(cell, "a possible length of time"))

@@ -53,7 +53,7 @@ pub fn recognises(head: &str) -> bool {
 }
 
 pub fn read(text: &str, options: &Options) -> Batch {
-    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from);
+    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);
     let mut parent = ROOT;
     for (number, text) in (1..).zip(text.lines()) {
         if text.trim().is_empty() || text.trim_start().starts_with('#') {

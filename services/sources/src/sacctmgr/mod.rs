@@ -64,7 +64,7 @@ impl Kind {
 }
 
 pub fn read(text: &str, options: &Options) -> crate::Result<Batch> {
-    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from);
+    let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);
     let (mut table, mut tree) = (None, Tree::default());
     let below = text.lines().skip(1).chain([""]);
     for ((number, line), below) in (1..).zip(text.lines()).zip(below) {

@@ -34,7 +34,7 @@ pub fn recognises(head: &str) -> bool {
 
 pub fn read(text: &str, dir: &Path, options: &Options) -> Batch {
     let mut conf = Conf {
-        facts: Facts::new(Source::Config, options.valid_from),
+        facts: Facts::new(Source::Config, options.valid_from, options.now),
         is_main: false,
         is_whole: true,
         open_files: Vec::new(),

@@ -35,15 +35,16 @@ pub struct Facts {
     pub batch: Batch,
     source: Source,
     valid_from: UnixSeconds,
+    now: UnixSeconds,
     cluster: Text,
     /// A later line replaces an earlier one, so settings wait here until the file ends.
     settings: Vec<(&'static str, String)>,
 }
 
 impl Facts {
-    pub fn new(source: Source, valid_from: UnixSeconds) -> Self {
+    pub fn new(source: Source, valid_from: UnixSeconds, now: UnixSeconds) -> Self {
         let (batch, cluster, settings) = Default::default();
-        Self { batch, source, valid_from, cluster, settings }
+        Self { batch, source, valid_from, now, cluster, settings }
     }
 
     pub fn push(&mut self, subject: Subject) {
@@ -52,9 +53,20 @@ impl Facts {
 
     /// For a row that names its cluster.
     pub fn push_in(&mut self, cluster: &str, subject: Subject) {
+        self.push_dated(cluster, subject, self.valid_from);
+    }
+
+    pub fn push_dated(&mut self, cluster: &str, subject: Subject, valid_from: UnixSeconds) {
         let as_of = match &subject {
             Subject::NodeEvent(event) => event.ended_at.unwrap_or(event.started_at),
-            _ => self.valid_from,
+            // One that is cancelled or moved before it begins leaves no trace in later listings.
+            Subject::Reservation(plan) if plan.started_at > self.now => return,
+            // Its end may change until it comes, so what counts is when it was seen.
+            Subject::Reservation(seen) if valid_from < seen.started_at => {
+                self.now.min(seen.ended_at)
+            }
+            Subject::Reservation(seen) => valid_from.min(seen.ended_at),
+            _ => valid_from,
         };
         let cluster = Text::from_str_to_lowercase(cluster);
         self.batch.events.push(Event { cluster, ..fact(subject, self.source, as_of) });

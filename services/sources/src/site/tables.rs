@@ -41,18 +41,23 @@ pub fn recognises_tres(head: &str) -> bool {
 }
 
 pub fn read_tres(text: &str, options: &Options) -> Batch {
-    read_rows(text, is_tres_header, Facts::new(Source::Sacctmgr, options.valid_from), |line| {
-        let (name, id) = match cells(line)[..] {
-            [_, name, _] if name.ends_with('+') => {
-                return Err("its name is cut short. List it again with `sacctmgr -P`".into());
-            }
-            [kind, name, id] => (format!("{kind}/{name}"), id),
-            [kind, id] => (kind.to_owned(), id),
-            _ => return Err("it is not a type, a name and an id".into()),
-        };
-        let id = digits(id).ok_or_else(|| format!("{id:?} is not a TRES id"))?;
-        Ok(Subject::Tres(TresFact { id, name }))
-    })
+    read_rows(
+        text,
+        is_tres_header,
+        Facts::new(Source::Sacctmgr, options.valid_from, options.now),
+        |line| {
+            let (name, id) = match cells(line)[..] {
+                [_, name, _] if name.ends_with('+') => {
+                    return Err("its name is cut short. List it again with `sacctmgr -P`".into());
+                }
+                [kind, name, id] => (format!("{kind}/{name}"), id),
+                [kind, id] => (kind.to_owned(), id),
+                _ => return Err("it is not a type, a name and an id".into()),
+            };
+            let id = digits(id).ok_or_else(|| format!("{id:?} is not a TRES id"))?;
+            Ok(Subject::Tres(TresFact { id, name }))
+        },
+    )
 }
 
 /// Where a header has the node and its GRES, and among how many columns.
@@ -82,7 +87,7 @@ fn split_sinfo(line: &str) -> Option<(&str, &str)> {
 pub fn read_sinfo(text: &str, options: &Options) -> Batch {
     let header = opening_lines(text).find_map(|line| Some((line, sinfo_columns(line)?)));
     let is_header = |line: &str| sinfo_columns(line).is_some();
-    read_rows(text, is_header, Facts::new(Source::Sinfo, options.valid_from), |line| {
+    read_rows(text, is_header, Facts::new(Source::Sinfo, options.valid_from, options.now), |line| {
         let Some((header, (node_at, gres_at, count))) =
             header.filter(|(_, columns)| *columns != (0, 1, 2))
         else {

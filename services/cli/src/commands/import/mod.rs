@@ -121,11 +121,16 @@ impl Args {
         writer.project()?;
         let repairable =
             if run.facts > 0 { writer.store().awaiting_dated_inventory()? } else { 0 };
+        let clusters = writer.store().clusters()?;
         writer.close()?;
         terminal::clear_progress();
 
         let rejected = summary::write(&summaries, context)?;
         summary::warn(self.cluster.as_deref(), &run, &in_ledger, repairable);
+        clusters
+            .iter()
+            .filter_map(sledger_reports::charged_twice)
+            .for_each(|warning| tracing::warn!("{warning}"));
         Ok(if rejected == 0 { Outcome::Done } else { Outcome::SomeRejected })
     }
 
@@ -138,6 +143,7 @@ impl Args {
             zone,
             fields: self.fields.clone(),
             delimiter: self.delimiter.as_ref().map(|delimiter| delimiter.replace("\\t", "\t")),
+            now: context.now_s(),
             time_format: self.time_format.clone(),
             valid_from: valid_from
                 .map_err(|error| usage(format!("--valid-from: {error}")))?

@@ -102,7 +102,6 @@ impl Run {
 
     /// Gives each event a cluster, and notes what the user should hear of.
     fn look_over(&mut self, batch: &mut Batch) -> Result<()> {
-        self.cut_columns.extend(batch.cut_columns.drain(..));
         for event in &mut batch.events {
             if event.cluster.is_empty() {
                 event.cluster = self.cluster.as_ref().map_err(usage)?.into();
@@ -115,6 +114,9 @@ impl Run {
                     let is_pending = job.phase == sledger_events::JobPhase::Submitted;
                     self.runs_without_times += u64::from(event.as_of.is_none() && !is_pending);
                     self.records_in_doubt += u64::from(!job.execution.doubts.is_empty());
+                    let cut =
+                        job.execution.other_fields.keys().filter_map(|name| name.strip_suffix('+'));
+                    self.cut_columns.extend(cut.map(str::to_owned));
                 }
                 Body::Step(step) => {
                     self.records_in_doubt += u64::from(!step.execution.doubts.is_empty())

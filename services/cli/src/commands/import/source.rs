@@ -92,13 +92,7 @@ impl Opener<'_> {
                     );
                 }
                 let Self { cluster, option_file, .. } = *self;
-                let request = Request {
-                    url,
-                    option_file,
-                    cluster,
-                    valid_from: self.options.valid_from,
-                    resume,
-                };
+                let request = Request { url, option_file, cluster, now: self.options.now, resume };
                 // The address is left out of these, since a wrong one may hold a password.
                 let mut backfill = Backfill::open(&request).map_err(|error| match error {
                     BackfillError::Address(message) => usage(message),

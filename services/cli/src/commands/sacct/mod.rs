@@ -199,7 +199,13 @@ impl Args {
             header.take().map_or(Ok(()), |style| style.write_header(&mut context.out))?;
             style.write_page(&page, &mut context.out)
         })?;
-        header.map_or(Ok(()), |style| style.write_header(&mut context.out))?;
+        if header.is_some() {
+            style.write_header(&mut context.out)?;
+            store
+                .blind_filters(&request.selection)?
+                .iter()
+                .for_each(|what| tracing::warn!("{}", sledger_reports::lacking(what)));
+        }
         ledger.leave_open();
         Ok(context.out.flush()?)
     }

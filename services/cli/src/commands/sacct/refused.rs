@@ -17,7 +17,7 @@ pub struct Refused {
     #[arg(long, hide = true)]
     federation: bool,
 
-    #[arg(long, hide = true)]
+    #[arg(short = 'U', long, hide = true)]
     use_local_uid: bool,
     #[arg(long, hide = true)]
     autocomplete: Option<String>,

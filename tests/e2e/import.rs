@@ -220,6 +220,18 @@ fn text_may_hold_the_delimiter_and_line_breaks() {
 }
 
 #[test]
+fn hundreds_of_delimiters_in_one_text_are_recovered_and_a_hopeless_tangle_is_given_up() {
+    let text = "a|".repeat(500);
+    let ledger = Ledger::with(&format!(
+        "JobID|JobName|WorkDir|Comment|State|SubmitLine\n1|n|/|c|FAILED|{text}\n"
+    ));
+    assert_eq!(ledger.ok("sacct -nP -j 1 -o SubmitLine").trim_end(), text);
+
+    let tangle = format!("JobID|JobName|WorkDir|Comment|SubmitLine\n2|{text}\n");
+    assert_has(&ledger.pipe("import -", tangle).out, "0 new, 0 already known, 1 rejected");
+}
+
+#[test]
 fn a_row_that_is_truly_ambiguous_keeps_its_usage_and_is_flagged() {
     let ledger = Ledger::with(
         "JobID|JobName|WorkDir|Start|End|NCPUS\n1|a|b|c|2025-03-01T00:00:00|2025-03-01T01:00:00|4\n",

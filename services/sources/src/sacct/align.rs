@@ -14,6 +14,9 @@ use super::layout::{Column, Layout};
 /// The most delimiters that the text in one row may hold.
 pub const MAX_EXTRA_PIECES: usize = 512;
 
+/// The bytes that may be weighed for one record. Garbage could otherwise take seconds for each line.
+pub const EFFORT: usize = 8 << 20;
+
 pub struct Aligned<'a> {
     pub cells: Vec<&'a str>,
     pub doubt: Option<String>,
@@ -29,13 +32,29 @@ struct Choice<'a> {
 
 const IMPOSSIBLE: u32 = u32::MAX / 2;
 
-pub fn align<'a>(row: &'a str, layout: &Layout) -> Option<Aligned<'a>> {
+pub fn align<'a>(row: &'a str, layout: &Layout, effort: &mut usize) -> Option<Aligned<'a>> {
     let (columns, delimiter) = (&layout.columns, layout.delimiter.as_str());
     let mut starts = vec![0];
     starts.extend(row.match_indices(delimiter).map(|(at, _)| at + delimiter.len()));
     let extra =
         starts.len().checked_sub(columns.len()).filter(|&extra| extra <= MAX_EXTRA_PIECES)?;
     starts.push(row.len() + delimiter.len());
+
+    let value = |index: usize, before: usize, after: usize| {
+        &row[starts[index + before]..starts[index + after + 1] - delimiter.len()]
+    };
+    // The columns that take one piece rule out nearly every way, and cost little to try first.
+    *effort = effort.checked_sub(columns.len() * (extra + 1))?;
+    let mut may_finish = vec![vec![false; extra + 1]; columns.len() + 1];
+    may_finish[columns.len()][extra] = true;
+    for (index, column) in columns.iter().enumerate().rev() {
+        let (is_text, mut later) = (may_hold(column, delimiter), false);
+        for used in (0..=extra).rev() {
+            later = may_finish[index + 1][used] || (is_text && later);
+            may_finish[index][used] =
+                later && (is_text || has_shape(value(index, used, used), column));
+        }
+    }
 
     // The least cost of reaching each column with each number of extra pieces used.
     let mut cost_to = vec![vec![IMPOSSIBLE; extra + 1]; columns.len() + 1];
@@ -44,9 +63,10 @@ pub fn align<'a>(row: &'a str, layout: &Layout) -> Option<Aligned<'a>> {
     for (index, column) in columns.iter().enumerate() {
         let mut found = Vec::new();
         for before in (0..=extra).filter(|&before| cost_to[index][before] < IMPOSSIBLE) {
-            for after in before..=if may_hold(column, delimiter) { extra } else { before } {
-                let value =
-                    &row[starts[index + before]..starts[index + after + 1] - delimiter.len()];
+            let most = if may_hold(column, delimiter) { extra } else { before };
+            for after in (before..=most).filter(|&after| may_finish[index + 1][after]) {
+                let value = value(index, before, after);
+                *effort = effort.checked_sub(value.len() + size_of::<Choice<'_>>())?;
                 if has_shape(value, column) {
                     let cost = implausibility(value, after - before, column, delimiter);
                     found.push(Choice { before, after, cost, value });

@@ -145,9 +145,14 @@ impl Reader {
     }
 
     /// Reads text in which free text may hold delimiters and line breaks.
-    fn read_awkward(&self, text: &str, unquoter: &mut Unquoter) -> Option<Event> {
+    fn read_awkward(
+        &self,
+        text: &str,
+        unquoter: &mut Unquoter,
+        effort: &mut usize,
+    ) -> Option<Event> {
         self.read_plain(text, unquoter).ok().or_else(|| {
-            let aligned = align::align(text, &self.layout)?;
+            let aligned = align::align(text, &self.layout, effort)?;
             let mut event = row::to_event(&aligned.cells, &self.layout, &self.options).ok()?;
             aligned.doubt.into_iter().for_each(|doubt| row::doubt(&mut event, doubt));
             Some(event)
@@ -169,10 +174,10 @@ impl Reader {
             let loose = chunk.loose_lines(at).skip(length);
             let more: Vec<&str> = loose.take_while(|line| self.may_be_prose(line)).collect();
             if let Some(last) = more.iter().rposition(|line| !line.is_empty()) {
-                let length = length + last + 1;
+                let (length, mut effort) = (length + last + 1, align::EFFORT);
                 let text = chunk.lines[at..at + length].join("\n");
                 return self
-                    .read_awkward(&text, unquoter)
+                    .read_awkward(&text, unquoter, &mut effort)
                     .map(|event| (event, length))
                     .or(Some((event, length - last - 1)));
             }
@@ -187,7 +192,7 @@ impl Reader {
         at: usize,
         unquoter: &mut Unquoter,
     ) -> Option<(Event, usize)> {
-        let (mut text, mut pieces) = (String::new(), 1);
+        let (mut text, mut pieces, mut effort) = (String::new(), 1, align::EFFORT);
         let columns = self.layout.columns.len();
         for (index, line) in chunk.loose_lines(at).enumerate() {
             text.extend([if index == 0 { "" } else { "\n" }, line]);
@@ -196,7 +201,7 @@ impl Reader {
                 break;
             }
             if pieces >= columns {
-                if let Some(event) = self.read_awkward(&text, unquoter) {
+                if let Some(event) = self.read_awkward(&text, unquoter, &mut effort) {
                     return Some((event, index + 1));
                 }
                 // This line has a whole row's fields and is still no row: it is a bad one, and so

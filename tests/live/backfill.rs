@@ -46,10 +46,10 @@ fn a_second_backfill_takes_what_was_changed_and_an_old_copy_charges_nothing_sinc
     let ledger = backfilled(&database);
     let import = format!("import {}", database.url("root"));
     assert_has(&ledger.ok(&import), " 0 new");
-    // The capture's two unended jobs had run for under a minute.
+    // The capture's three running jobs had begun in its last two minutes.
     assert_eq!(
         ledger.sql("SELECT count(*), max(elapsed_s) < 120 FROM jobs WHERE state = 'RUNNING'"),
-        ["2,true"]
+        ["3,true"]
     );
 
     database.sql(

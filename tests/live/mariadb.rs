@@ -26,7 +26,12 @@ impl MariaDb {
         let dir = TempDir::new().unwrap();
         let path = dir.path().display();
         let user = Ran::from(Command::new("whoami").output().unwrap()).succeeded();
-        let common = [format!("--datadir={path}/db"), format!("--user={}", user.trim())];
+        // A server that starts deletes the temporary tables of any other in its folder.
+        let common = [
+            format!("--datadir={path}/db"),
+            format!("--tmpdir={path}"),
+            format!("--user={}", user.trim()),
+        ];
         let mut install = program("mariadb-install-db");
         install.args(&common).args(["--skip-test-db", "--auth-root-authentication-method=normal"]);
         Ran::from(install.output().unwrap()).succeeded();

@@ -103,12 +103,6 @@ impl Hour {
         Self { period, registered, cluster, outages, reserved, usage }
     }
 
-    fn entry(&mut self, tres: TresId) -> &mut (TresSeconds, Utilization) {
-        self.cluster.resize(self.cluster.len().max(tres as usize + 1), None);
-        self.cluster[tres as usize]
-            .get_or_insert((0, Utilization { tres, ..Utilization::default() }))
-    }
-
     fn claim(
         &mut self,
         tres: TresId,
@@ -139,9 +133,10 @@ impl Hour {
 
     fn register(&mut self, part: Period, counts: &[(TresId, u64)]) {
         for &(tres, count) in counts {
-            let (capacity, claims) = self.entry(tres);
+            self.cluster.resize(self.cluster.len().max(tres as usize + 1), None);
+            let (capacity, claims) = self.cluster[tres as usize].get_or_insert_default();
             *capacity += times(count, length_s(&part));
-            claims.count = count;
+            (claims.tres, claims.count) = (tres, count);
         }
         self.registered = Some(self.registered.as_ref().unwrap_or(&part).start..part.end);
     }
@@ -227,10 +222,6 @@ impl Hour {
                     (Rules::Slurm(_), true) => allocated += within,
                     _ => {}
                 }
-            }
-            // slurmdbd gives these a row even for a TRES with no capacity, such as nodes.
-            if is_left_out && allocated > 0 && self.registered.is_some() {
-                self.entry(tres);
             }
             self.claim(tres, allocated, |claims| &mut claims.allocated);
         }

@@ -15,22 +15,24 @@ pub struct Year {
     suspended: Vec<Range<i64>>,
     /// Slurm miscounts the jobs in a reservation, and only `--as-recorded` follows it.
     reserved: Vec<Range<i64>>,
+    /// `-T ALL` gets a stray row for nodes.
+    ignoring_jobs: Vec<Range<i64>>,
 }
 
 impl Year {
     pub fn of(ledger: &Ledger) -> Self {
-        let periods = |condition: &str| {
-            let query = format!(
-                "SELECT epoch(started_at)::BIGINT, epoch(ended_at)::BIGINT FROM jobs WHERE {condition}"
-            );
+        let periods = |rows: &str| {
+            let query =
+                format!("SELECT epoch(started_at)::BIGINT, epoch(ended_at)::BIGINT FROM {rows}");
             let period = |row: &String| {
                 row.split_once(',').map(|(from, to)| from.parse().unwrap()..to.parse().unwrap())
             };
             ledger.sql(&query).iter().filter_map(period).collect()
         };
         Self {
-            suspended: periods("suspended_s > 0"),
-            reserved: periods("other_fields['Reservation'] IS NOT NULL"),
+            suspended: periods("jobs WHERE suspended_s > 0"),
+            reserved: periods("jobs WHERE other_fields['Reservation'] IS NOT NULL"),
+            ignoring_jobs: periods("reservations WHERE flags LIKE '%IGNORE_JOBS%'"),
         }
     }
 }
@@ -159,6 +161,10 @@ pub fn command(random: &mut Rng, year: &Year, cuts_suspension: bool) -> (Vec<Str
         pick(random, &["-s name", "-a", "-M bench"]),
     ];
     let mut parts: Vec<&str> = options.into_iter().filter(|_| random.u8(..5) < 2).collect();
+    let meets = |periods: &[Range<i64>]| {
+        periods.iter().any(|other| other.start < span.end && span.start < other.end)
+    };
+    parts.retain(|part| *part != "-T ALL" || !meets(&year.ignoring_jobs));
     parts.extend([report, &period]);
     let mut conditions = conditions.to_vec();
     random.shuffle(&mut conditions);
@@ -167,7 +173,6 @@ pub fn command(random: &mut Rng, year: &Year, cuts_suspension: bool) -> (Vec<Str
     conditions.dedup_by_key(|condition| key(condition));
     parts.extend(conditions);
 
-    let is_reserved = year.reserved.iter().any(|run| run.start < span.end && span.start < run.end);
     let is_rolled_up = !is_of_jobs && !report.starts_with("reservation");
-    (parts.join(" ").split(' ').map(str::to_owned).collect(), is_reserved && is_rolled_up)
+    (parts.join(" ").split(' ').map(str::to_owned).collect(), meets(&year.reserved) && is_rolled_up)
 }

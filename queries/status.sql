@@ -13,8 +13,10 @@ found AS (SELECT cluster, count(*) AS findings FROM internal.all_findings WHERE 
 SELECT
     cluster, coalesce(jobs, 0) AS jobs, coalesce(steps, 0) AS steps,
     coalesce(running, 0) AS running, coalesce(pending, 0) AS pending, coalesce(findings, 0) AS findings,
-    to_timestamp(first_start) AS first_start, to_timestamp(runs.last_seen) AS last_seen, release, timezone
+    to_timestamp(first_start) AS first_start, to_timestamp(runs.last_seen) AS last_seen, release, timezone,
+    to_timestamp(newest_event_at) AS newest_event
 FROM internal.clusters LEFT JOIN runs USING (cluster) LEFT JOIN steps USING (cluster) LEFT JOIN found USING (cluster)
+LEFT JOIN internal.newest_events USING (cluster)
 ORDER BY cluster;
 
 -- name: imports
@@ -24,6 +26,33 @@ SELECT
     CASE WHEN is_retracted THEN 'retracted' WHEN new IS NULL THEN 'interrupted' ELSE 'complete' END AS state
 FROM internal.imports
 ORDER BY import_number;
+
+-- name: partitions
+WITH behind AS (
+    SELECT part[1] AS topic, part[2]::UINTEGER AS partition, part[3]::BIGINT AS lag
+    FROM (SELECT split(unnest(internal.items($lag)), ':') AS part)
+),
+held AS (SELECT topic, partition, count(*) AS quarantined FROM internal.quarantine GROUP BY ALL)
+SELECT
+    topic, partition, next AS next_offset, lag, to_timestamp(received_at) AS last_read,
+    coalesce(quarantined, 0) AS quarantined
+FROM internal.offsets LEFT JOIN behind USING (topic, partition) LEFT JOIN held USING (topic, partition)
+ORDER BY topic, partition;
+
+-- name: quarantine
+SELECT topic, partition, "offset", to_timestamp(received_at) AS received, reason
+FROM internal.quarantine
+WHERE $topic IS NULL OR topic = $topic
+ORDER BY topic, partition, "offset";
+
+-- name: newest_events
+SELECT cluster, newest_event_at FROM internal.newest_events WHERE newest_event_at IS NOT NULL ORDER BY cluster;
+
+-- name: open_findings
+SELECT cluster, kind, count(*) FROM internal.all_findings WHERE NOT is_acknowledged GROUP BY ALL ORDER BY ALL;
+
+-- name: quarantined
+SELECT topic, count(*) FROM internal.quarantine GROUP BY ALL ORDER BY ALL;
 
 -- name: awaiting_dated_inventory
 SELECT (SELECT count(*) FROM internal.runs WHERE awaits_dated_inventory)

@@ -26,6 +26,19 @@ CREATE TABLE internal.rejected_rows (import_number UINTEGER, line UBIGINT, text 
 
 CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position BIGINT, block UBIGINT);
 
+-- Each job's latest heartbeat from each import. Key 0 has the cluster's.
+CREATE TABLE internal.heartbeats (cluster VARCHAR, key UBIGINT, import_number UINTEGER, seen_at BIGINT, block UBIGINT);
+
+-- How far each Kafka partition has been read, what was lost from it, and what could not be taken.
+CREATE TABLE internal.offsets (
+    topic VARCHAR, partition UINTEGER, topic_id VARCHAR, clusters VARCHAR, next BIGINT, received_at BIGINT, block UBIGINT
+);
+CREATE TABLE internal.gaps (topic VARCHAR, clusters VARCHAR, message VARCHAR, received_at BIGINT);
+CREATE TABLE internal.quarantine (
+    topic VARCHAR, partition UINTEGER, "offset" BIGINT, reason VARCHAR, received_at BIGINT,
+    block UBIGINT, start UINTEGER, "end" UINTEGER
+);
+
 CREATE TABLE internal.import_clusters (import_number UINTEGER, cluster VARCHAR);
 
 -- Each cluster of which anything is known. `last_seen` is the latest time in its runs, and its
@@ -42,7 +55,8 @@ CREATE TABLE internal.tres_table (cluster VARCHAR, id UINTEGER, tres VARCHAR);
 
 CREATE TABLE internal.associations (
     cluster VARCHAR, account VARCHAR, user_name VARCHAR, partition VARCHAR, id UINTEGER,
-    parent VARCHAR, shares VARCHAR, default_qos VARCHAR, valid_from BIGINT, valid_until BIGINT
+    parent VARCHAR, shares VARCHAR, default_qos VARCHAR, is_deleted BOOLEAN,
+    valid_from BIGINT, valid_until BIGINT
 );
 
 CREATE TABLE internal.qos (

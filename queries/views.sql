@@ -171,6 +171,11 @@ FROM (
     GROUP BY cluster, family
 );
 
+CREATE VIEW internal.newest_events AS
+SELECT cluster, greatest(last_seen, seen_at) AS newest_event_at
+FROM internal.clusters
+LEFT JOIN (SELECT cluster, max(seen_at) AS seen_at FROM internal.heartbeats WHERE key = 0 GROUP BY cluster) USING (cluster);
+
 CREATE VIEW internal.all_findings AS
 WITH found AS (
     SELECT
@@ -189,6 +194,12 @@ WITH found AS (
     FROM internal.runs
     WHERE gpus_untracked
     GROUP BY cluster
+    UNION ALL
+    SELECT
+        'stream-gap', unnest(if(clusters = '', (SELECT coalesce(list(cluster), ['']) FROM internal.clusters), string_split(clusters, ','))),
+        NULL, NULL, NULL, message, NULL, 'messages of ' || topic || ' were lost', 'Jobs may be missing, or never end.',
+        received_at, received_at
+    FROM internal.gaps
 )
 SELECT *, EXISTS (
     SELECT 1 FROM internal.acknowledgements AS seen
@@ -207,6 +218,10 @@ CREATE VIEW imports AS
 SELECT * REPLACE (import_number::BIGINT AS import_number, internal.utc(received_at) AS received_at)
 FROM internal.imports;
 
+CREATE VIEW quarantine AS
+SELECT topic, partition::BIGINT AS partition, "offset", reason, internal.utc(received_at) AS received_at
+FROM internal.quarantine;
+
 CREATE VIEW rejected_rows AS
 SELECT import_number::BIGINT AS import_number, file, line::BIGINT AS line, reason, text
-FROM internal.rejected_rows JOIN internal.imports USING (import_number);
+FROM internal.rejected_rows LEFT JOIN internal.imports USING (import_number);

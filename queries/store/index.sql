@@ -37,17 +37,22 @@ SELECT key, alias, import_number, block, start, "end" FROM internal.spans WHERE 
 -- name: repeats
 SELECT block, start, "end"
 FROM internal.repeats
-WHERE noted_at < $before AND import_number NOT IN (SELECT unnest(internal.items($retracted))::UINTEGER)
+WHERE noted_at < $before AND coalesce(import_number, 0) NOT IN (SELECT unnest(internal.items($retracted))::UINTEGER)
     AND block IN (
         SELECT block FROM internal.spans
         WHERE import_number IN (SELECT unnest(internal.items($retracted))::UINTEGER)
     );
 
 -- name: keys_since
-SELECT DISTINCT cluster, key FROM internal.spans WHERE block >= $position AND key > 0;
+-- Key 0 among them means that site facts or corrections have arrived.
+SELECT cluster, key FROM internal.spans WHERE block >= $position
+UNION
+SELECT cluster, key FROM internal.heartbeats WHERE block >= $position AND key > 0;
 
 -- name: keys_of_import
 SELECT cluster, key FROM internal.spans WHERE import_number = $number AND key > 0
+UNION
+SELECT cluster, key FROM internal.heartbeats WHERE import_number = $number AND key > 0
 UNION
 SELECT cluster, key
 FROM internal.spans JOIN internal.repeats USING (block)

@@ -10,15 +10,13 @@ import argparse
 import os
 import shutil
 import statistics
-import subprocess
 import sys
 from collections import defaultdict
 from pathlib import Path
 
 import duckdb
-from measuring import BASELINE, FIELDS, ROOT, SLEDGER, Cost, ask, measure
+from measuring import INVENTORY, SLEDGER, Cost, ask, dump_in, measure
 
-INVENTORY = ROOT / "tests/lab/baseline-slurm.conf"
 READ_CSV = """
 import duckdb, sys
 with duckdb.connect(sys.argv[1]) as db:
@@ -31,21 +29,6 @@ SELECT sum(NCPUS * (
     + epoch(Elapsed[-8:]::TIME)::BIGINT
 )) FROM dump WHERE JobID NOT LIKE '%.%'
 """
-
-
-def make_dump(dump: Path, jobs: int) -> None:
-    site, draft = dump.with_suffix(".slurm"), dump.with_suffix(".draft")
-    shutil.rmtree(site, ignore_errors=True)
-    subprocess.run([BASELINE, "up", site, "--jobs", str(jobs), "--no-rollup"], check=True)
-    try:
-        with draft.open("wb") as out:
-            window = ["-S", "2025-01-01", "-E", "2026-03-01"]
-            sacct = [str(site / "bin/sacct"), "-a", "-D", "-P", *window, "-o", FIELDS]
-            subprocess.run(sacct, stdout=out, check=True)
-    finally:
-        subprocess.run([BASELINE, "down", site], check=True)
-    shutil.rmtree(site)
-    draft.rename(dump)
 
 
 def check_answers(plain: Path, ledger: Path) -> None:
@@ -86,10 +69,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=3)
     args = parser.parse_args()
     os.environ["TZ"] = "UTC"
-    args.work.mkdir(parents=True, exist_ok=True)
-    dump, scratch = args.work.resolve() / f"{args.jobs}.psv", args.work / "scratch"
-    if not dump.exists():
-        make_dump(dump, args.jobs)
+    dump, scratch = dump_in(args.work, args.jobs), args.work / "scratch"
 
     rounds: dict[str, list[Cost]] = defaultdict(list)
     for _ in range(args.rounds):

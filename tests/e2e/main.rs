@@ -8,7 +8,9 @@
 mod captured_commands;
 mod captures;
 mod cases;
+mod collect;
 mod corrections;
+mod daemon;
 mod docs;
 mod formats;
 mod import;
@@ -16,5 +18,6 @@ mod records;
 mod recovery;
 mod reports;
 mod rollups;
+mod serve;
 mod site;
 mod support;

@@ -6,16 +6,10 @@ use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
 
-use crate::support::{HEADER, Ledger, Ran, assert_has, job};
+use crate::support::{Ledger, Ran, assert_has, jobs};
 
 const STORE: &str = "ledger/store.duckdb";
 const JOURNAL: &str = "ledger/journal/000001.avro";
-
-/// Jobs of one CPU-hour each.
-fn jobs(ids: std::ops::Range<u32>) -> String {
-    ids.map(|id| job(&id.to_string(), 0..1, "n1", "cpu=1"))
-        .fold(HEADER.to_owned(), |dump, row| dump + &row)
-}
 
 fn change_file(ledger: &Ledger, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
     let mut bytes = fs::read(ledger.path(name)).unwrap();

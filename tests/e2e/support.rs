@@ -20,7 +20,7 @@ pub struct Ledger {
 }
 
 /// What a command did.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Ran {
     pub status: i32,
     pub out: String,
@@ -88,7 +88,10 @@ impl Ledger {
             ("SLEDGER_DATA", "ledger"),
             ("SLURM_CONF", "none"),
         ]);
-        command.env_remove("SACCT_FORMAT").env_remove("SLURM_TIME_FORMAT");
+        command
+            .env_remove("SACCT_FORMAT")
+            .env_remove("SLURM_TIME_FORMAT")
+            .env_remove("SLEDGER_CONFIG");
         command
     }
 
@@ -232,4 +235,10 @@ pub const HEADER: &str = "JobID|User|Account|Partition|Submit|Start|End|State|No
 pub fn job(id: &str, hours: std::ops::Range<u32>, nodes: &str, tres: &str) -> String {
     let [start, end] = [hours.start, hours.end].map(|hour| format!("2025-03-01T{hour:02}:00:00"));
     format!("{id}|ana|physics|main|{start}|{start}|{end}|COMPLETED|{nodes}|{tres}\n")
+}
+
+/// A dump of jobs of one CPU-hour each.
+pub fn jobs(ids: std::ops::Range<u32>) -> String {
+    ids.map(|id| job(&id.to_string(), 0..1, "n1", "cpu=1"))
+        .fold(HEADER.to_owned(), |dump, row| dump + &row)
 }

@@ -5,13 +5,22 @@
 
 mod backfill;
 mod baseline;
+mod chaos;
+#[path = "../e2e/daemon.rs"]
+mod daemon;
 mod differential;
+mod kafka;
+mod lab;
 mod mariadb;
+mod pipeline;
 mod public;
+mod registry;
 mod slurmdbd;
 #[allow(dead_code)]
 #[path = "../e2e/support.rs"]
 mod support;
+mod topics;
+mod workload;
 
 use serde_json::Value;
 use support::{Ledger, Ran};

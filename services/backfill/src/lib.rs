@@ -11,7 +11,7 @@ mod names;
 mod step;
 mod table;
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::Path;
 
 pub use address::is_address;
@@ -65,7 +65,7 @@ pub struct Request<'a> {
     pub cluster: Option<&'a str>,
     pub now: UnixSeconds,
     /// By cluster, the last job that an interrupted backfill finished.
-    pub resume: HashMap<String, i64>,
+    pub resume: BTreeMap<String, i64>,
 }
 
 pub struct Backfill {

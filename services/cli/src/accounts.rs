@@ -1,20 +1,15 @@
 //! What this host knows of its users.
 
-use nix::unistd::{Gid, Group, Uid, User};
+use nix::unistd::{Group, User};
 
 /// A user's login, or else their number.
 pub fn login(uid: u32) -> String {
     User::from_uid(uid.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
 }
 
-/// Whoever runs the command.
-pub fn caller() -> String {
-    login(Uid::current().into())
-}
-
-pub fn caller_group() -> String {
-    let gid = Gid::current();
-    Group::from_gid(gid).ok().flatten().map_or_else(|| gid.to_string(), |group| group.name)
+/// A group's name, or else its number.
+pub fn group(gid: u32) -> String {
+    Group::from_gid(gid.into()).ok().flatten().map_or_else(|| gid.to_string(), |group| group.name)
 }
 
 /// Empty if there is no such user here.

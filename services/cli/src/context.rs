@@ -1,16 +1,22 @@
-//! What every command is given: the ledger's place, the time, and somewhere to write.
+//! What every command is given: the ledger, the time, its caller, and somewhere to write.
 
+use std::env;
 use std::path::PathBuf;
-use std::{env, fmt};
+use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
-use sledger_ledger::{Ledger, Writer};
+use sledger_collector::saved::local_zone;
+pub use sledger_collector::saved::{UsageError, usage};
+use sledger_daemon::Config;
+use sledger_ledger::{Ledger, WriteAccess, Writer};
 use sledger_reports::table::{Format, TableWriter};
+use sledger_server::{Intake, Server};
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_store::{RecordBatch, Sink, Store};
 
+use crate::caller::Caller;
 use crate::terminal::{self, Output};
 
 pub enum Outcome {
@@ -18,46 +24,35 @@ pub enum Outcome {
     SomeRejected,
 }
 
-/// The command line is at fault, in a way that its parser could not see.
-#[derive(Debug)]
-pub struct UsageError(String);
-
-impl fmt::Display for UsageError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for UsageError {}
-
-pub fn usage(message: impl ToString) -> anyhow::Error {
-    UsageError(message.to_string()).into()
-}
-
 pub struct Context {
+    /// As the caller named it.
     pub dir: PathBuf,
     pub now: ZonedDateTime,
+    /// Whether `now` was given, and is not the clock's.
+    pub is_now_fixed: bool,
+    pub caller: Caller,
     pub out: Output,
+    /// Set if the command is running in the ledger's server.
+    pub server: Option<Arc<Server>>,
 }
 
 impl Context {
-    pub fn new(dir: Option<PathBuf>, now: Option<&str>) -> Result<Self> {
-        let zone = match TimeZone::try_system() {
-            Ok(zone) => zone,
-            // A misspelt zone would shift every time that is read.
-            Err(error) if env::var_os("TZ").is_some_and(|zone| !zone.is_empty()) => {
-                return Err(usage(format!("TZ is not a time zone such as Europe/Berlin: {error}")));
-            }
-            Err(_) => TimeZone::UTC,
-        };
+    pub fn new(dir: Option<PathBuf>, now: Option<&str>, caller: Caller) -> Result<Self> {
+        let zone = local_zone()?;
         let data_home = env::var_os("XDG_DATA_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(env::home_dir()?.join(".local/share")));
         let dir = dir
             .or_else(|| Some(data_home?.join("sledger")))
             .ok_or_else(|| usage("name the ledger's folder with --data"))?;
-        let mut context =
-            Self { dir, now: Timestamp::now().to_zoned_datetime(zone.clone()), out: Output::new() };
+        let mut context = Self {
+            dir,
+            now: Timestamp::now().to_zoned_datetime(zone.clone()),
+            is_now_fixed: now.is_some(),
+            caller,
+            out: Output::new(std::io::stdout()),
+            server: None,
+        };
         if let Some(now) = now {
             context.now =
                 Timestamp::from_second(context.time("--now", now)?)?.to_zoned_datetime(zone);
@@ -78,11 +73,23 @@ impl Context {
     }
 
     pub fn read(&self) -> Result<Ledger> {
-        Ok(Ledger::open(&self.dir, &terminal::show_progress)?)
+        match &self.server {
+            Some(server) => Ok(server.live.read()?),
+            None => sledger_server::open_to_read(&self.dir, terminal::show_progress),
+        }
     }
 
-    pub fn write(&self) -> Result<Writer<'static>> {
-        Ok(Writer::open(&self.dir, self.now_s(), &terminal::show_progress)?)
+    pub fn write(&self) -> Result<WriteAccess> {
+        if let Some(server) = &self.server {
+            return Ok(server.live.write(self.now_s()));
+        }
+        let writer = Writer::open(&self.dir, self.now_s(), terminal::show_progress)?;
+        Ok(WriteAccess::Own(Box::new(writer)))
+    }
+
+    /// Starts a ledger if there is none.
+    pub fn intake(&self) -> Result<Intake> {
+        Intake::open(&self.dir, self.now_s(), terminal::show_progress)
     }
 
     pub fn print_table(&mut self, batch: &RecordBatch, format: Format) -> Result<()> {
@@ -95,13 +102,26 @@ impl Context {
         format: Format,
         produce: impl FnOnce(Sink<'_>) -> Result<T>,
     ) -> Result<T> {
-        if format == Format::Parquet && self.out.is_terminal() {
+        if format == Format::Parquet && self.caller.is_at_terminal {
             return Err(usage("Parquet is not text: send it to a file with `> FILE`"));
         }
         let mut writer = TableWriter::new(format, self.now.time_zone(), &mut self.out);
         let result = produce(&mut |batch| writer.write(&batch))?;
         writer.finish().context("writing the answer")?;
         Ok(result)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ConfigFile {
+    /// The configuration file
+    #[arg(long, env = "SLEDGER_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+}
+
+impl ConfigFile {
+    pub fn load(&self) -> Result<Config> {
+        Config::load(self.config.as_deref()).map_err(usage)
     }
 }
 

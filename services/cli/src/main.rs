@@ -1,8 +1,10 @@
 //! The `sledger` command.
 
 mod accounts;
+mod caller;
 mod commands;
 mod context;
+mod relay;
 mod terminal;
 
 use std::ffi::OsString;
@@ -10,6 +12,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
+use caller::Caller;
 use clap::Parser;
 use commands::Command;
 use context::{Context, Outcome, UsageError};
@@ -65,26 +68,53 @@ fn arguments() -> Vec<OsString> {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse_from(arguments());
+    let caller = Caller::of_this_process(arguments());
+    let cli = Cli::parse_from(&caller.arguments);
+    let context = Context::new(cli.data, cli.now.as_deref(), caller);
+    // A server's configuration says how it logs.
+    if !matches!(cli.command, Command::Serve(_)) {
+        terminal::start_logging();
+    }
+    let status = context.and_then(|mut context| dispatch(&cli.command, &mut context));
     terminal::start_logging();
-    let result = Context::new(cli.data, cli.now.as_deref())
-        .and_then(|mut context| run(&cli.command, &mut context));
-    match result {
-        Ok(Outcome::Done) => ExitCode::SUCCESS,
-        Ok(Outcome::SomeRejected) => ExitCode::from(3),
-        Err(error) if is_closed_pipe(&error) => ExitCode::SUCCESS,
-        Err(error) => {
-            tracing::error!("{error:#}");
-            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+    ExitCode::from(status.unwrap_or_else(report))
+}
+
+/// Runs a command, here or in the ledger's server, and gives its exit status.
+fn dispatch(command: &Command, context: &mut Context) -> anyhow::Result<u8> {
+    if command.runs_with_caller() {
+        return run(command, context);
+    }
+    loop {
+        if let Some(status) = relay::to_server(command, context)? {
+            return Ok(status);
+        }
+        match run(command, context) {
+            // A server has started meanwhile.
+            Err(error) if matches!(error.downcast_ref(), Some(LedgerError::Served(_))) => {}
+            status => return status,
         }
     }
 }
 
-fn run(command: &Command, context: &mut Context) -> anyhow::Result<Outcome> {
+/// Says what went wrong, and gives the exit status.
+fn report(error: anyhow::Error) -> u8 {
+    if is_closed_pipe(&error) {
+        return 0;
+    }
+    tracing::error!("{error:#}");
+    if error.is::<UsageError>() { 2 } else { 1 }
+}
+
+fn run(command: &Command, context: &mut Context) -> anyhow::Result<u8> {
     let mut result = command.run(context);
     if let Err(error) = &result
         && let Some(damage @ StoreError::Damaged(_)) = store_error(error)
     {
+        anyhow::ensure!(
+            context.server.is_none() && !sledger_ledger::is_served(&context.dir),
+            "{damage}. `sledger replay` builds it anew"
+        );
         tracing::warn!("{damage}, so it will be rebuilt from the journal");
         sledger_ledger::discard_store(&context.dir)?;
         anyhow::ensure!(
@@ -94,7 +124,10 @@ fn run(command: &Command, context: &mut Context) -> anyhow::Result<Outcome> {
         result = command.run(context);
     }
     context.out.flush()?;
-    result
+    result.map(|outcome| match outcome {
+        Outcome::Done => 0,
+        Outcome::SomeRejected => 3,
+    })
 }
 
 fn store_error(error: &anyhow::Error) -> Option<&StoreError> {

@@ -1,15 +1,17 @@
 //! Results on standard output; progress and messages on standard error.
 
+use std::cell::RefCell;
 use std::fmt;
-use std::io::{self, BufWriter, IsTerminal, Stdout, Write};
+use std::io::{self, BufWriter, Write};
 use std::sync::LazyLock;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
 use sledger_reports::printable;
+use sledger_server::{Frame, Replies};
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, MakeWriter};
 use tracing_subscriber::registry::LookupSpan;
 
 /// Drawn only if standard error is a terminal.
@@ -18,8 +20,17 @@ static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
     ProgressBar::no_length().with_style(style.expect("the template is valid"))
 });
 
+thread_local! {
+    /// Set in a server's thread while it runs a command for someone.
+    static CALLER: RefCell<Option<Replies>> = const { RefCell::new(None) };
+}
+
 /// `total` is 0 if it is unknown.
-pub fn show_progress(task: &'static str, done: u64, total: u64) {
+pub fn show_progress(task: &str, done: u64, total: u64) {
+    if let Some(caller) = CALLER.with_borrow(Clone::clone) {
+        let _ = caller.send_value(Frame::Progress, &(task, done, total));
+        return;
+    }
     if BAR.is_finished() {
         BAR.reset();
     }
@@ -42,17 +53,13 @@ pub fn clear_progress() {
 }
 
 pub struct Output {
-    stdout: BufWriter<Stdout>,
+    stdout: BufWriter<Box<dyn Write + Send>>,
     was_written: bool,
 }
 
 impl Output {
-    pub fn new() -> Self {
-        Self { stdout: BufWriter::with_capacity(1 << 16, io::stdout()), was_written: false }
-    }
-
-    pub fn is_terminal(&self) -> bool {
-        self.stdout.get_ref().is_terminal()
+    pub fn new(stdout: impl Write + Send + 'static) -> Self {
+        Self { stdout: BufWriter::with_capacity(1 << 16, Box::new(stdout)), was_written: false }
     }
 
     pub fn was_written(&self) -> bool {
@@ -81,7 +88,7 @@ where
     fn format_event(
         &self,
         context: &FmtContext<'_, S, N>,
-        mut out: Writer<'_>,
+        mut out: Writer,
         event: &Event<'_>,
     ) -> fmt::Result {
         clear_progress();
@@ -96,10 +103,24 @@ where
     }
 }
 
+fn plain_log(
+    to: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,
+) -> impl Subscriber + Send + Sync {
+    let builder = tracing_subscriber::fmt().with_writer(to).log_internal_errors(false);
+    builder.with_max_level(Level::INFO).event_format(Plain).finish()
+}
+
+/// Only the first choice of a log counts.
 pub fn start_logging() {
-    tracing_subscriber::fmt()
-        .with_writer(io::stderr)
-        .with_max_level(Level::INFO)
-        .event_format(Plain)
-        .init();
+    let _ = tracing::subscriber::set_global_default(plain_log(io::stderr));
+}
+
+/// Sends this thread's messages and progress to a server's caller while `work` runs.
+pub fn for_caller<T>(caller: &Replies, work: impl FnOnce() -> T) -> T {
+    let stderr = caller.clone();
+    CALLER.set(Some(caller.clone()));
+    let result =
+        tracing::subscriber::with_default(plain_log(move || stderr.writer(Frame::Stderr)), work);
+    CALLER.set(None);
+    result
 }

@@ -2,17 +2,17 @@
 
 use std::collections::HashMap;
 use std::io::Read;
+use std::marker::PhantomData;
 use std::sync::LazyLock;
 
-use apache_avro::Schema;
-use apache_avro::writer::datum::GenericDatumWriter;
 use serde_json::Value;
 
-use crate::binary::Avro;
-pub use crate::binary::Malformed;
+pub use crate::binary::{Avro, Malformed};
+pub use crate::resolve::Incompatible;
+use crate::resolve::Resolver;
 use crate::{Content, Event, JournalEntry};
 
-const FILES: [&str; 8] = [
+const FILES: [&str; 9] = [
     include_str!("../../../schemas/sledger.JournalEntry.avsc"),
     include_str!("../../../schemas/sledger.Event.avsc"),
     include_str!("../../../schemas/sledger.JobEvent.avsc"),
@@ -21,11 +21,14 @@ const FILES: [&str; 8] = [
     include_str!("../../../schemas/sledger.Execution.avsc"),
     include_str!("../../../schemas/sledger.SiteFact.avsc"),
     include_str!("../../../schemas/sledger.Correction.avsc"),
+    include_str!("../../../schemas/sledger.Heartbeat.avsc"),
 ];
 
 /// The schema of a journal entry in one piece, as a container file's header needs it.
 pub static ENTRY_SCHEMA_JSON: LazyLock<String> =
     LazyLock::new(|| schema_json("sledger.JournalEntry"));
+
+pub static EVENT_SCHEMA_JSON: LazyLock<String> = LazyLock::new(|| schema_json("sledger.Event"));
 
 fn schema_json(name: &str) -> String {
     let mut definitions = HashMap::new();
@@ -50,22 +53,46 @@ fn define_at_first_use(schema: &mut Value, definitions: &mut HashMap<String, Val
     inner.into_iter().for_each(|schema| define_at_first_use(schema, definitions));
 }
 
-fn layout(schema_json: &str) -> Option<String> {
-    Schema::parse_str(schema_json).ok().map(|schema| schema.canonical_form())
+/// Reads records that were written with some schema: this release's, an earlier one's, or any
+/// other that resolves to ours.
+pub struct Decoder<T> {
+    /// `None` if they are laid out as ours are.
+    resolver: Option<Resolver>,
+    record: PhantomData<fn() -> T>,
 }
 
-/// Whether entries that were written with `schema_json` are laid out as this version's are.
-pub fn is_entry_schema(schema_json: &str) -> bool {
-    schema_json == *ENTRY_SCHEMA_JSON || layout(schema_json) == layout(&ENTRY_SCHEMA_JSON)
+impl Decoder<Event> {
+    pub fn of_events(writer_json: &str) -> Result<Self, Incompatible> {
+        Self::new(writer_json, &EVENT_SCHEMA_JSON)
+    }
 }
 
-pub fn encode(entry: &JournalEntry, out: &mut Vec<u8>) {
-    entry.encode(out);
+impl Decoder<JournalEntry> {
+    pub fn of_entries(writer_json: &str) -> Result<Self, Incompatible> {
+        Self::new(writer_json, &ENTRY_SCHEMA_JSON)
+    }
 }
 
-/// Reads the entry at the front of `bytes`, and moves `bytes` past it.
-pub fn decode(bytes: &mut &[u8]) -> Result<JournalEntry, Malformed> {
-    JournalEntry::decode(bytes)
+impl<T: Avro> Decoder<T> {
+    fn new(writer_json: &str, reader_json: &str) -> Result<Self, Incompatible> {
+        let resolver =
+            (writer_json != reader_json).then(|| Resolver::new(writer_json, reader_json));
+        let resolver = resolver.transpose()?.filter(|resolver| !resolver.changes_nothing());
+        Ok(Self { resolver, record: PhantomData })
+    }
+
+    pub fn is_current(&self) -> bool {
+        self.resolver.is_none()
+    }
+
+    /// Reads the record at the front of `bytes`, and moves `bytes` past it.
+    #[inline]
+    pub fn decode(&self, bytes: &mut &[u8]) -> Result<T, Malformed> {
+        match &self.resolver {
+            None => T::decode(bytes),
+            Some(resolver) => T::decode(&mut &resolver.rewrite(bytes)?[..]),
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -75,6 +102,7 @@ pub struct NotEvents(String);
 /// The events in a container file, with any codec.
 pub struct Container<R> {
     values: apache_avro::Reader<'static, R>,
+    resolver: Resolver,
     is_journal: bool,
 }
 
@@ -91,21 +119,16 @@ impl<R: Read> Container<R> {
         if !is_journal && name != "sledger.Event" {
             return Err(not_events(format!("it holds {name:?}")));
         }
-        // The library resolves a union by shape and not by name, and would read a step as a job.
-        if layout(&schema_json(&name)) != Some(values.writer_schema().canonical_form()) {
-            return Err(not_events("its schema is not this release's"));
-        }
-        Ok(Self { values, is_journal })
+        let resolver = Resolver::new(&values.writer_schema().canonical_form(), &schema_json(&name));
+        Ok(Self { values, resolver: resolver.map_err(not_events)?, is_journal })
     }
 
-    fn read(&self, value: apache_avro::types::Value) -> Result<Option<Event>, NotEvents> {
-        let writer = GenericDatumWriter::builder(self.values.writer_schema()).build();
-        let bytes =
-            writer.and_then(|writer| writer.write_value_to_vec(value)).map_err(not_events)?;
+    fn read(&self, value: &apache_avro::types::Value) -> Result<Option<Event>, Malformed> {
+        let bytes = self.resolver.encode(value)?;
         if !self.is_journal {
-            return Event::decode(&mut &bytes[..]).map(Some).map_err(not_events);
+            return Event::decode(&mut &bytes[..]).map(Some);
         }
-        Ok(match decode(&mut &bytes[..]).map_err(not_events)?.content {
+        Ok(match JournalEntry::decode(&mut &bytes[..])?.content {
             Content::Event(event) => Some(event),
             _ => None,
         })
@@ -118,7 +141,9 @@ impl<R: Read> Iterator for Container<R> {
     fn next(&mut self) -> Option<Self::Item> {
         loop {
             let value = self.values.next()?.map_err(not_events);
-            if let Some(event) = value.and_then(|value| self.read(value)).transpose() {
+            if let Some(event) =
+                value.and_then(|value| self.read(&value).map_err(not_events)).transpose()
+            {
                 return Some(event);
             }
         }

@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 use crate::Text;
 
 #[derive(Clone, Copy, Debug, thiserror::Error)]
-#[error("an entry is not what its schema describes")]
+#[error("a record is not what its schema describes")]
 pub struct Malformed;
 
 pub type Result<T> = std::result::Result<T, Malformed>;
@@ -147,6 +147,18 @@ macro_rules! as_string {
     )*};
 }
 as_string!(String, Text);
+
+impl Avro for Box<[u8]> {
+    fn encode(&self, out: &mut Vec<u8>) {
+        self.len().encode(out);
+        out.extend_from_slice(self);
+    }
+
+    fn decode(input: &mut &[u8]) -> Result<Self> {
+        let length = usize::decode(input)?;
+        input.split_off(..length).map(Self::from).ok_or(Malformed)
+    }
+}
 
 impl Avro for bool {
     fn encode(&self, out: &mut Vec<u8>) {

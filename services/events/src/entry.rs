@@ -24,15 +24,24 @@ records! {
         Repeated(Extent),
         #[serde(rename = "sledger.Progress")]
         Progress(Progress),
+        #[serde(rename = "sledger.Offset")]
+        Offset(Offset),
+        #[serde(rename = "sledger.Gap")]
+        Gap(Gap),
+        #[serde(rename = "sledger.Quarantined")]
+        Quarantined(Quarantined),
+        #[serde(rename = "sledger.Released")]
+        Released(Extent),
     }
 
+    #[derive(serde::Deserialize)]
     pub struct ImportStarted {
         pub file: String,
         pub format: String,
         pub timezone: String,
     }
 
-    #[derive(Copy, Default)]
+    #[derive(Copy, Default, serde::Deserialize)]
     pub struct ImportFinished {
         pub jobs: u64,
         pub steps: u64,
@@ -47,6 +56,28 @@ records! {
         pub position: i64,
     }
 
+    pub struct Offset {
+        pub topic: String,
+        pub partition: u32,
+        pub topic_id: String,
+        pub clusters: String,
+        pub next: i64,
+    }
+
+    pub struct Gap {
+        pub topic: String,
+        pub clusters: String,
+        pub message: String,
+    }
+
+    pub struct Quarantined {
+        pub topic: String,
+        pub partition: u32,
+        pub offset: i64,
+        pub payload: Box<[u8]>,
+        pub reason: String,
+    }
+
     pub struct RejectedRow {
         pub line: u64,
         pub text: String,
@@ -59,6 +90,17 @@ records! {
         pub block: u64,
         pub start: u32,
         pub end: u32,
+    }
+}
+
+impl std::ops::AddAssign for ImportFinished {
+    fn add_assign(&mut self, more: Self) {
+        self.jobs += more.jobs;
+        self.steps += more.steps;
+        self.facts += more.facts;
+        self.new += more.new;
+        self.already_known += more.already_known;
+        self.rejected += more.rejected;
     }
 }
 

@@ -101,6 +101,7 @@ records! {
         pub step: Text,
         pub execution: Execution,
         pub tasks: Option<u32>,
+        pub modified_at: Option<UnixSeconds>,
     }
 }
 
@@ -132,6 +133,11 @@ impl JobKey {
     #[inline]
     pub fn raw(job_id: u32) -> Self {
         Self(u64::from(job_id) << 32)
+    }
+
+    /// The raw id, or that of the array or the leading component.
+    pub fn id(self) -> u32 {
+        (self.0 >> 32) as u32
     }
 
     #[inline]

@@ -9,7 +9,9 @@ mod binary;
 mod correction;
 mod entry;
 mod job;
+mod resolve;
 mod site;
+pub mod wire;
 
 use std::fmt::Write;
 
@@ -57,6 +59,12 @@ records! {
         Fact(Box<SiteFact>),
         #[serde(rename = "sledger.Correction")]
         Correction(Box<Correction>),
+        #[serde(rename = "sledger.Heartbeat")]
+        Heartbeat(Heartbeat),
+    }
+
+    pub struct Heartbeat {
+        pub job_ids: Vec<u32>,
     }
 }
 
@@ -82,13 +90,13 @@ impl Event {
         match &self.body {
             Body::Job(job) => Some(&job.job),
             Body::Step(step) => Some(&step.job),
-            Body::Fact(_) | Body::Correction(_) => None,
+            Body::Fact(_) | Body::Correction(_) | Body::Heartbeat(_) => None,
         }
     }
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.
     ///
-    /// Fields with no value are left out, so that adding one to a schema changes no id.
+    /// Fields that are empty or false are left out, so that adding one to a schema changes no id.
     pub fn short_id(&self) -> String {
         let mut content = serde_json::to_value(self).expect("events have only string keys");
         content.sort_all_objects();
@@ -108,7 +116,7 @@ fn drop_empty_fields(value: &mut Value) {
             match field {
                 Value::Array(items) => !items.is_empty(),
                 Value::Object(fields) => !fields.is_empty(),
-                other => !other.is_null(),
+                other => !other.is_null() && *other != Value::Bool(false),
             }
         }),
         _ => {}

@@ -70,6 +70,7 @@ records! {
         pub parent: Option<String>,
         pub shares: Option<String>,
         pub default_qos: Option<String>,
+        pub is_deleted: bool,
     }
 
     pub struct QosFact {
@@ -107,6 +108,8 @@ records! {
 pub mod setting {
     pub const ACCOUNTING_STORAGE_TRES: &str = "AccountingStorageTRES";
     pub const GRES_TYPES: &str = "GresTypes";
+    /// The zone of the host that collects. A stated `TIME_ZONE` overrules it.
+    pub const HOST_TIME_ZONE: &str = "HostTimeZone";
     pub const OVER_TIME_LIMIT: &str = "OverTimeLimit";
     pub const PRIORITY_FLAGS: &str = "PriorityFlags";
     pub const SLURM_VERSION: &str = "SlurmVersion";

@@ -9,8 +9,8 @@ use apache_avro::Schema;
 use apache_avro::schema::{Name, ResolvedSchema};
 use apache_avro::types::Value;
 use apache_avro::writer::datum::GenericDatumWriter;
-use sledger_events::avro::{self, ENTRY_SCHEMA_JSON};
-use sledger_events::{Action, Body, Correction, Event, Source, Undo};
+use sledger_events::avro::{Avro, Decoder, ENTRY_SCHEMA_JSON, EVENT_SCHEMA_JSON};
+use sledger_events::{Action, Body, Correction, Event, JournalEntry, Source, Undo, wire};
 
 type Names<'a> = HashMap<Name, &'a Schema>;
 
@@ -22,6 +22,7 @@ fn samples(schema: &Schema, names: &Names<'_>, serial: &mut i64) -> Vec<Value> {
         Schema::Boolean => vec![Value::Boolean(true)],
         Schema::Long => vec![Value::Long(*serial)],
         Schema::String => vec![Value::String(format!("text {serial}"))],
+        Schema::Bytes => vec![Value::Bytes(vec![0, 255, *serial as u8])],
         Schema::Ref { name } => samples(names[name], names, serial),
         Schema::Array(array) => vec![Value::Array(samples(&array.items, names, serial))],
         Schema::Map(map) => samples(&map.types, names, serial)
@@ -92,9 +93,9 @@ fn every_value_of_the_schemas_survives_the_rust_types() {
     for value in values {
         let bytes = writer.write_value_to_vec(value.clone()).unwrap();
         let mut rest = bytes.as_slice();
-        let entry = avro::decode(&mut rest).unwrap();
+        let entry = JournalEntry::decode(&mut rest).unwrap();
         let mut again = Vec::new();
-        avro::encode(&entry, &mut again);
+        entry.encode(&mut again);
 
         assert!(rest.is_empty());
         assert_eq!(again, bytes, "{entry:?}");
@@ -102,8 +103,102 @@ fn every_value_of_the_schemas_survives_the_rust_types() {
             serde_json::to_value(&entry).unwrap(),
             named(&value, &schema, resolved.get_names())
         );
-        assert!((0..bytes.len()).all(|length| avro::decode(&mut &bytes[..length]).is_err()));
+        assert!(
+            (0..bytes.len()).all(|length| JournalEntry::decode(&mut &bytes[..length]).is_err())
+        );
     }
+}
+
+/// Each sample of a schema, encoded by Apache's library.
+fn written_with(schema_json: &str) -> Vec<Vec<u8>> {
+    let schema = Schema::parse_str(schema_json).unwrap();
+    let values = samples(&schema, ResolvedSchema::try_from(&schema).unwrap().get_names(), &mut 0);
+    let writer = GenericDatumWriter::builder(&schema).build().unwrap();
+    values.into_iter().map(|value| writer.write_value_to_vec(value).unwrap()).collect()
+}
+
+#[test]
+fn every_released_schema_stays_readable() {
+    let folder = concat!(env!("CARGO_MANIFEST_DIR"), "/../../schemas/released");
+    let (mut events, mut latest) = (0, HashMap::new());
+    for number in 1.. {
+        let read = |name| std::fs::read_to_string(format!("{folder}/sledger.{name}.{number}.avsc"));
+        let (event, entry) = (read("Event").ok(), read("JournalEntry").ok());
+        if let Some(json) = &event {
+            let decoder = Decoder::of_events(json).unwrap();
+            written_with(json)
+                .iter()
+                .for_each(|bytes| _ = decoder.decode(&mut &bytes[..]).unwrap());
+            assert_eq!(wire::RELEASED_SCHEMAS[events], json);
+            events += 1;
+            latest.insert(&*EVENT_SCHEMA_JSON, json.clone());
+        }
+        if let Some(json) = &entry {
+            let decoder = Decoder::of_entries(json).unwrap();
+            written_with(json)
+                .iter()
+                .for_each(|bytes| _ = decoder.decode(&mut &bytes[..]).unwrap());
+            latest.insert(&*ENTRY_SCHEMA_JSON, json.clone());
+        }
+        if event.is_none() && entry.is_none() {
+            break;
+        }
+    }
+
+    assert_eq!(latest.len(), 2);
+    for (current, released) in latest {
+        let current = Schema::parse_str(current).unwrap().canonical_form();
+        assert!(current == released.trim(), "add this to schemas/released:\n{current}");
+    }
+}
+
+#[test]
+fn an_incompatible_change_is_refused() {
+    let released = wire::RELEASED_SCHEMAS[0];
+    for (ours, theirs, reason) in [
+        (r#"{"name":"cluster","type":"string"},"#, "", "lacks cluster, which has no default"),
+        (r#""name":"qos""#, r#""name":"quality""#, "has no field quality"),
+        (
+            r#""uid","type":["null","long"]"#,
+            r#""uid","type":["null","string"]"#,
+            "uid: there is no place",
+        ),
+        (
+            r#""cluster","type":"string""#,
+            r#""cluster","type":["null","string"]"#,
+            "cluster: there is no place",
+        ),
+        ("SINFO", "SQUEUE", "has no symbol SQUEUE"),
+        ("sledger.Heartbeat", "sledger.Pulse", "no place for sledger.Pulse"),
+    ] {
+        assert!(released.contains(ours));
+        let error = Decoder::of_events(&released.replace(ours, theirs)).err().unwrap().to_string();
+        assert!(error.contains(reason), "{error}");
+    }
+}
+
+#[test]
+fn an_older_schema_is_resolved_by_name() {
+    let older = r#"{"type": "record", "name": "sledger.Event", "fields": [
+        {"name": "body", "type": [{"type": "record", "name": "sledger.StepEvent", "fields": [
+            {"name": "step", "type": "string"},
+            {"name": "tasks", "type": "int"},
+            {"name": "phase", "type": {"type": "enum", "name": "sledger.StepPhase", "symbols": ["ENDED"]}},
+            {"name": "job", "type": {"type": "record", "name": "sledger.JobRef", "fields": [
+                {"name": "job_id", "type": ["long", "null"]}]}},
+            {"name": "execution", "type": {"type": "record", "name": "sledger.Execution", "fields": [
+                {"name": "usage", "type": {"type": "record", "name": "sledger.MeasuredUsage", "fields": []}}]}}]}]},
+        {"name": "source", "type": {"type": "enum", "name": "sledger.Source", "symbols": ["SACCT"]}},
+        {"name": "cluster", "type": "string"}]}"#;
+    // By the specification: branch 0, "0", 4, symbol 0, branch 0, 7, symbol 0, "lab".
+    let bytes = b"\x00\x020\x08\x00\x00\x0e\x00\x06lab";
+
+    let event = Decoder::of_events(older).unwrap().decode(&mut &bytes[..]).unwrap();
+
+    let Body::Step(step) = &event.body else { panic!("{event:?}") };
+    assert_eq!((event.cluster.as_str(), event.source, event.as_of), ("lab", Source::Sacct, None));
+    assert_eq!((step.step.as_str(), step.tasks, step.job.job_id), ("0", Some(4), Some(7)));
+    assert_eq!(step.phase, sledger_events::StepPhase::Ended);
 }
 
 #[test]

@@ -3,7 +3,8 @@
 use std::io::{self, Read};
 
 use integer_encoding::{VarInt, VarIntReader};
-use sledger_events::{Extent, JournalEntry, avro};
+use sledger_events::avro::{Avro, Decoder};
+use sledger_events::{Extent, JournalEntry};
 
 use crate::Position;
 use crate::header::SyncMarker;
@@ -26,7 +27,7 @@ impl Packed {
     pub fn pack(entries: &[JournalEntry]) -> io::Result<(Self, Vec<u32>)> {
         let (mut data, mut ends) = (Vec::new(), Vec::with_capacity(entries.len()));
         for entry in entries {
-            avro::encode(entry, &mut data);
+            entry.encode(&mut data);
             ends.push(data.len() as u32);
         }
         Ok((Self { count: entries.len() as i64, compressed: compress(&data)? }, ends))
@@ -62,9 +63,9 @@ impl Packed {
         }
     }
 
-    pub fn unpack(&self, block: Position) -> io::Result<Block> {
+    pub fn unpack(&self, block: Position, decoder: &Decoder<JournalEntry>) -> io::Result<Block> {
         let data = self.decompress()?;
-        let entries = decode(&data, Extent { block, start: 0, end: data.len() as u32 })?;
+        let entries = decode(&data, Extent { block, start: 0, end: data.len() as u32 }, decoder)?;
         if entries.len() as i64 != self.count {
             return Err(invalid("a block does not hold as many entries as it says"));
         }
@@ -82,11 +83,15 @@ fn compress(data: &[u8]) -> io::Result<Vec<u8>> {
 }
 
 /// The entries in `rest`, which is what lies at `extent`.
-pub(crate) fn decode(mut rest: &[u8], extent: Extent) -> io::Result<Block> {
+pub(crate) fn decode(
+    mut rest: &[u8],
+    extent: Extent,
+    decoder: &Decoder<JournalEntry>,
+) -> io::Result<Block> {
     let mut entries = Vec::new();
     while !rest.is_empty() {
         let start = extent.end - rest.len() as u32;
-        let entry = avro::decode(&mut rest).map_err(invalid)?;
+        let entry = decoder.decode(&mut rest).map_err(invalid)?;
         entries.push((Extent { start, end: extent.end - rest.len() as u32, ..extent }, entry));
     }
     Ok(entries)

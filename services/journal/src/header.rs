@@ -9,7 +9,8 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::writer::datum::GenericDatumWriter;
 use apache_avro::{AvroResult, Schema};
-use sledger_events::avro::{ENTRY_SCHEMA_JSON, is_entry_schema};
+use sledger_events::JournalEntry;
+use sledger_events::avro::{Decoder, ENTRY_SCHEMA_JSON};
 
 use crate::{Result, damaged, io_error};
 
@@ -33,8 +34,8 @@ pub(crate) fn encode(marker: &SyncMarker) -> Vec<u8> {
     [MAGIC.as_slice(), &metadata, marker].concat()
 }
 
-/// Checks a file's header. Gives its marker, and the offset of its first block.
-pub(crate) fn read(file: &File, path: &Path) -> Result<(SyncMarker, u64)> {
+/// Checks a file's header. Gives its marker, its decoder, and the offset of its first block.
+pub(crate) fn read(file: &File, path: &Path) -> Result<(SyncMarker, Decoder<JournalEntry>, u64)> {
     let mut input = BufReader::new(file);
     let (mut magic, mut marker) = ([0; 4], SyncMarker::default());
     input.read_exact(&mut magic).map_err(|error| damaged(path, 0, error))?;
@@ -44,10 +45,13 @@ pub(crate) fn read(file: &File, path: &Path) -> Result<(SyncMarker, u64)> {
         Some(Value::Bytes(bytes)) => str::from_utf8(bytes).unwrap_or_default(),
         _ => "",
     };
-    if &magic != MAGIC || text("avro.codec") != CODEC || !is_entry_schema(text("avro.schema")) {
-        return Err(damaged(path, 0, "the header is not that of a journal file of this format"));
+    if &magic != MAGIC || text("avro.codec") != CODEC {
+        return Err(damaged(path, 0, "the header is not that of a journal file"));
     }
-    Ok((marker, input.stream_position().map_err(io_error(path))?))
+    let decoder = Decoder::of_entries(text("avro.schema")).map_err(|error| {
+        damaged(path, 0, format!("{error}. If a newer sledger wrote it, it is whole: use that"))
+    })?;
+    Ok((marker, decoder, input.stream_position().map_err(io_error(path))?))
 }
 
 fn read_metadata(input: &mut impl Read) -> AvroResult<HashMap<String, Value>> {

@@ -1,15 +1,17 @@
 //! Reading the journal: in order, or the entries at known places.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
-use sledger_events::Extent;
+use sledger_events::avro::Decoder;
+use sledger_events::{Extent, JournalEntry};
 
 use crate::block::{self, Block, Packed};
 use crate::header::{self, SyncMarker};
+use crate::writer::new_id;
 use crate::{JournalError, Manifest, Position, Result};
 use crate::{damaged, file_number_and_offset, file_path, io_error, position};
 
@@ -17,6 +19,7 @@ pub(crate) struct JournalFile {
     pub path: PathBuf,
     pub file: File,
     pub marker: SyncMarker,
+    pub decoder: Decoder<JournalEntry>,
     pub first_block: u64,
     /// How much of the file holds whole blocks.
     pub length: u64,
@@ -40,8 +43,8 @@ impl Read for Cursor<'_> {
 impl JournalFile {
     pub fn open(path: PathBuf, length: u64) -> Result<Self> {
         let file = File::open(&path).map_err(io_error(&path))?;
-        let (marker, first_block) = header::read(&file, &path)?;
-        Ok(Self { path, file, marker, first_block, length })
+        let (marker, decoder, first_block) = header::read(&file, &path)?;
+        Ok(Self { path, file, marker, decoder, first_block, length })
     }
 
     /// The block at `offset`, and the offset of the next.
@@ -84,6 +87,24 @@ impl Reader {
             + offset
     }
 
+    /// Copies as much of the journal as `part` covers into the new folder `dir`.
+    pub fn copy(&self, part: &Manifest, dir: &Path) -> Result<Manifest> {
+        fs::create_dir_all(dir).map_err(io_error(dir))?;
+        for ((number, &length), file) in (1..).zip(&part.committed_bytes).zip(&self.files) {
+            let path = file_path(dir, number);
+            let copy = || {
+                let mut copy = File::create_new(&path)?;
+                io::copy(&mut File::open(&file.path)?.take(length), &mut copy)?;
+                copy.sync_all()
+            };
+            copy().map_err(io_error(&path))?;
+        }
+        // The two journals go their own ways from here.
+        let manifest = Manifest { id: new_id()?, ..part.clone() };
+        manifest.save(dir)?;
+        Ok(manifest)
+    }
+
     /// Decodes the next few blocks from `from` on, on all cores, and moves `from` past them.
     /// Gives none at the end.
     pub fn read_on(&self, from: &mut Position) -> Result<Vec<Block>> {
@@ -103,7 +124,7 @@ impl Reader {
             *from = position(number, next);
         }
         let unpacked = packed.par_iter().map(|(file, number, offset, block)| {
-            block.unpack(position(*number, *offset)).map_err(file.fault_at(*offset))
+            block.unpack(position(*number, *offset), &file.decoder).map_err(file.fault_at(*offset))
         });
         unpacked.collect()
     }
@@ -144,6 +165,7 @@ pub struct Excerpt<'a> {
 impl Excerpt<'_> {
     pub fn decode(&self) -> Result<Block> {
         let (_, offset) = file_number_and_offset(self.extent.block);
-        block::decode(&self.bytes, self.extent).map_err(self.file.fault_at(offset))
+        block::decode(&self.bytes, self.extent, &self.file.decoder)
+            .map_err(self.file.fault_at(offset))
     }
 }

@@ -1,7 +1,7 @@
 //! Appending to the journal, and recovering it after a kill.
 
 use std::fs::{self, File, OpenOptions};
-use std::io::{self, Read};
+use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -66,7 +66,8 @@ impl Writer {
 
     /// Appends entries, and gives the place of each. They are durable only after `commit`.
     pub fn append(&mut self, entries: &[JournalEntry]) -> Result<Vec<Extent>> {
-        if self.tail().length > self.file_bytes {
+        // A file keeps the schema of the release that began it.
+        if self.tail().length > self.file_bytes || !self.tail().decoder.is_current() {
             self.start_next_file()?;
         }
         let number = self.reader.files.len();
@@ -97,24 +98,6 @@ impl Writer {
         Ok(())
     }
 
-    /// Copies as much of the journal as `part` covers into the new folder `dir`.
-    pub fn copy(&self, part: &Manifest, dir: &Path) -> Result<Manifest> {
-        fs::create_dir_all(dir).map_err(io_error(dir))?;
-        for ((number, &length), file) in (1..).zip(&part.committed_bytes).zip(&self.reader.files) {
-            let path = file_path(dir, number);
-            let copy = || {
-                let mut copy = File::create_new(&path)?;
-                io::copy(&mut File::open(&file.path)?.take(length), &mut copy)?;
-                copy.sync_all()
-            };
-            copy().map_err(io_error(&path))?;
-        }
-        // The two journals go their own ways from here.
-        let manifest = Manifest { id: new_id()?, ..part.clone() };
-        manifest.save(dir)?;
-        Ok(manifest)
-    }
-
     fn tail(&self) -> &JournalFile {
         self.reader.files.last().expect("an open journal has a file")
     }
@@ -130,7 +113,7 @@ impl Writer {
     }
 }
 
-fn new_id() -> Result<String> {
+pub(crate) fn new_id() -> Result<String> {
     Ok(format!("{:032x}", u128::from_be_bytes(random_marker()?)))
 }
 
@@ -158,7 +141,7 @@ fn recover(path: PathBuf, committed: u64, may_cut: bool) -> Result<JournalFile> 
     let mut offset = committed.max(file.first_block);
     while offset < length {
         let whole = file.read_block(offset).and_then(|(block, next)| {
-            block.unpack(offset).map(|_| next).map_err(file.fault_at(offset))
+            block.unpack(offset, &file.decoder).map(|_| next).map_err(file.fault_at(offset))
         });
         match whole {
             Ok(next) => offset = next,

@@ -1,20 +1,30 @@
 //! Families: a job id with its aliases, which are normalized together.
 
 use foldhash::HashMap;
-use sledger_events::{Event, JobKey};
+use itertools::Itertools;
+use sledger_events::{Body, Event, Heartbeat, JobKey, Source};
 use sledger_store::{Span, Store};
 
 use crate::Result;
+use crate::knowledge::Knowledge;
 
 /// Keys that events link, and where all those events lie.
+#[derive(Default)]
 pub struct Family {
     /// In order; the first names the family.
     pub keys: Vec<JobKey>,
     pub spans: Vec<Span>,
+    /// For each raw id, the latest heartbeat that lists it, cut down to that id.
+    pub heartbeats: Vec<Event>,
 }
 
 /// The families that `keys` belong to, in order. A key with no event is a family of its own.
-pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Family>> {
+pub fn families(
+    store: &Store,
+    cluster: &str,
+    keys: &[JobKey],
+    knowledge: &Knowledge,
+) -> Result<Vec<Family>> {
     let mut spans_of: HashMap<JobKey, Vec<Span>> =
         keys.iter().map(|&key| (key, Vec::new())).collect();
     let mut wanted = keys.to_vec();
@@ -27,13 +37,21 @@ pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Fam
             }
         }
     }
+    let all_keys = spans_of.keys().copied().collect_vec();
+    let heartbeats = store.heartbeats(cluster, &all_keys, &knowledge.retracted)?;
     let mut families = Vec::new();
     for &key in keys {
-        let (mut family, mut open) = (Family { keys: Vec::new(), spans: Vec::new() }, vec![key]);
+        let (mut family, mut open) = (Family::default(), vec![key]);
         while let Some(key) = open.pop() {
             let Some(spans) = spans_of.remove(&key) else { continue };
             open.extend(spans.iter().filter_map(|span| span.alias));
             family.keys.push(key);
+            family.heartbeats.extend(heartbeats.get(&key).map(|&seen_at| Event {
+                cluster: cluster.into(),
+                source: Source::Sacct,
+                as_of: Some(seen_at),
+                body: Body::Heartbeat(Heartbeat { job_ids: vec![key.id()] }),
+            }));
             // A span that has two keys is filed under both.
             family.spans.extend(
                 spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)),
@@ -48,7 +66,10 @@ pub fn families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Fam
 
 /// Regroups a family's events by the links among themselves, and names each group by its least
 /// key. The index still has the links of retracted events, which must not join anything.
-pub fn regroup<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<(JobKey, Vec<&'a Event>)> {
+pub fn regroup<'a>(
+    events: impl Iterator<Item = &'a Event>,
+    heartbeats: &'a [Event],
+) -> Vec<(JobKey, Vec<&'a Event>)> {
     let mut groups: Vec<(Vec<JobKey>, Vec<&Event>)> = Vec::new();
     for event in events {
         let own = || event.job().into_iter().flat_map(|job| job.keys());
@@ -72,6 +93,7 @@ pub fn regroup<'a>(events: impl Iterator<Item = &'a Event>) -> Vec<(JobKey, Vec<
         events.push(event);
         groups.push((keys, events));
     }
+    groups.iter_mut().for_each(|(_, events)| events.extend(heartbeats));
     let named =
         groups.into_iter().filter_map(|(keys, events)| Some((keys.into_iter().min()?, events)));
     named.collect()

@@ -3,16 +3,35 @@
 //! `writer.lock` admits one writer. `store.lock` is shared by readers, and held alone only while
 //! the store's file changes, so a replay keeps other writers out and lets readers in. DuckDB's own
 //! lock would not do: it fails where we want to wait, and closing any handle drops it.
+//!
+//! A server holds both for good, and `server.lock` to say that waiting for them is of no use.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use itertools::Itertools;
 
-use crate::{Result, io_error};
+use crate::{LedgerError, Result, io_error};
 
-pub struct Folder(PathBuf);
+const RETRY: Duration = Duration::from_millis(20);
+
+pub struct Folder {
+    dir: PathBuf,
+    /// Whether this process is the ledger's server.
+    is_server: bool,
+}
+
+pub fn is_served(dir: &Path) -> bool {
+    File::open(dir.join("locks/server.lock")).is_ok_and(|file| file.try_lock_shared().is_err())
+}
+
+/// Makes this process the ledger's server, unless it has one.
+pub fn claim_server(dir: &Path) -> Result<Lock> {
+    Folder::new(dir).lock("server", Mode::Exclusive)
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
@@ -37,20 +56,28 @@ impl Drop for Lock {
 
 impl Folder {
     pub fn new(dir: &Path) -> Self {
-        Self(dir.to_owned())
+        Self { dir: dir.to_owned(), is_server: false }
+    }
+
+    pub fn of_server(dir: &Path) -> Self {
+        Self { is_server: true, ..Self::new(dir) }
+    }
+
+    pub fn snapshots(&self) -> PathBuf {
+        self.dir.join("snapshots")
     }
 
     pub fn journal(&self) -> PathBuf {
-        self.0.join("journal")
+        self.dir.join("journal")
     }
 
     pub fn store(&self) -> PathBuf {
-        self.0.join("store.duckdb")
+        self.dir.join("store.duckdb")
     }
 
     /// Where a replay builds.
     pub fn next_store(&self) -> PathBuf {
-        self.0.join("next.duckdb")
+        self.dir.join("next.duckdb")
     }
 
     pub fn lock_writer(&self) -> Result<Lock> {
@@ -62,36 +89,39 @@ impl Folder {
     }
 
     fn lock(&self, name: &str, mode: Mode) -> Result<Lock> {
-        let dir = self.0.join("locks");
+        let dir = self.dir.join("locks");
         let path = dir.join(format!("{name}.lock"));
-        let take = || {
-            // Someone who may only read the folder can still share a lock that exists.
-            let file = if mode == Mode::Shared && path.exists() {
-                File::open(&path)?
-            } else {
-                fs::create_dir_all(&dir)?;
-                File::options().append(true).create(true).open(&path)?
-            };
+        // Someone who may only read the folder can still share a lock that exists.
+        let file = if mode == Mode::Shared && path.exists() {
+            File::open(&path)
+        } else {
+            fs::create_dir_all(&dir)
+                .and_then(|()| File::options().append(true).create(true).open(&path))
+        };
+        let (file, mut has_said) = (file.map_err(io_error(&path))?, false);
+        loop {
             match if mode == Mode::Shared { file.try_lock_shared() } else { file.try_lock() } {
-                Ok(()) => {}
-                Err(TryLockError::Error(error)) => return Err(error),
+                Ok(()) => return Ok(Lock { _file: file, sign: put_up_sign(&dir, name).ok() }),
+                Err(TryLockError::Error(error)) => return Err(io_error(&path)(error)),
+                Err(TryLockError::WouldBlock) if !self.is_server && is_served(&self.dir) => {
+                    return Err(LedgerError::Served(self.dir.clone()));
+                }
                 Err(TryLockError::WouldBlock) => {
-                    tracing::info!("waiting for {}", holders(&dir, name));
-                    if mode == Mode::Shared { file.lock_shared() } else { file.lock() }?;
+                    if !std::mem::replace(&mut has_said, true) {
+                        tracing::info!("waiting for {}", holders(&dir, name));
+                    }
+                    thread::sleep(RETRY);
                 }
             }
-            Ok(Lock { _file: file, sign: put_up_sign(&dir, name).ok() })
-        };
-        take().map_err(io_error(&path))
+        }
     }
 
-    /// Puts the store that a replay built in the old one's place.
+    /// Puts the store that a replay built in the old one's place. The caller holds `store.lock`.
     pub fn swap_in_next_store(&self) -> Result<()> {
-        let _lock = self.lock_store(Mode::Exclusive)?;
         // The old log must not be applied to the new file. Without it the old store is merely behind.
         remove(&log_of(&self.store()))?;
         fs::rename(self.next_store(), self.store()).map_err(io_error(&self.store()))?;
-        File::open(&self.0).and_then(|dir| dir.sync_all()).map_err(io_error(&self.0))
+        File::open(&self.dir).and_then(|dir| dir.sync_all()).map_err(io_error(&self.dir))
     }
 }
 
@@ -127,7 +157,7 @@ fn holders(dir: &Path, name: &str) -> String {
 }
 
 /// DuckDB's write-ahead log.
-fn log_of(store: &Path) -> PathBuf {
+pub fn log_of(store: &Path) -> PathBuf {
     store.with_added_extension("wal")
 }
 

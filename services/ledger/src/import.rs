@@ -1,21 +1,19 @@
-//! Importing one file: its events go into the journal, unless they are there already.
+//! Taking events in: they go into the journal, unless they are there already.
 
 use std::hash::{Hash, Hasher};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use sledger_events::{
-    Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey, Progress, RejectedRow,
-};
+use sledger_events::{Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey};
 
-use crate::knowledge::{self, Knowledge, event_of};
+use crate::knowledge::{self, event_of};
 use crate::{Result, Writer};
 
-pub struct Import<'w, 'a> {
-    writer: &'w mut Writer<'a>,
-    knowledge: Knowledge,
-    number: u32,
-    counts: ImportFinished,
+/// Events, and the notes about them that must be durable with them and not before.
+#[derive(Debug, Default)]
+pub struct Additions {
+    pub events: Vec<Event>,
+    pub notes: Vec<Content>,
 }
 
 /// An event that is compared whole, and hashed by the little that nearly always tells it apart.
@@ -37,69 +35,57 @@ fn key_of(event: &Event) -> JobKey {
     event.job().and_then(|job| job.keys().next()).unwrap_or(JobKey::SITE)
 }
 
-impl<'a> Writer<'a> {
-    pub fn import(&mut self, file: ImportStarted) -> Result<Import<'_, 'a>> {
-        let number = self.store.last_import()? + 1;
-        self.append(Some(number), [Content::ImportStarted(file)])?;
-        Ok(Import {
-            knowledge: self.knowledge()?,
-            writer: self,
-            number,
-            counts: ImportFinished::default(),
-        })
-    }
+fn is_heartbeat(event: &Event) -> bool {
+    matches!(event.body, Body::Heartbeat(_))
 }
 
-impl Import<'_, '_> {
-    pub fn number(&self) -> u32 {
-        self.number
+impl Writer {
+    /// Gives the import's number.
+    pub fn start_import(&mut self, file: ImportStarted) -> Result<u32> {
+        let number = self.store.last_import()? + 1;
+        self.append(Some(number), [Content::ImportStarted(file)]).map(|()| number)
     }
 
-    /// Durable on return.
-    pub fn add(
-        &mut self,
-        events: Vec<Event>,
-        rejected: Vec<RejectedRow>,
-        progress: Option<Progress>,
-    ) -> Result<()> {
-        let (is_new, repeats) = self.sift(&events)?;
+    /// Durable on return. Gives what it adds to the counts of its import, if it has one.
+    pub fn add(&mut self, import: Option<u32>, additions: Additions) -> Result<ImportFinished> {
+        let Additions { events, notes } = additions;
+        let (is_new, repeats) = self.sift(import, &events)?;
+        let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
-            // A suspension's start or end is an event, and no record of a job.
-            let mut changes = 0;
-            *match &event.body {
-                Body::Job(job) if job.is_only_a_change() => &mut changes,
-                Body::Job(_) => &mut self.counts.jobs,
-                Body::Step(_) => &mut self.counts.steps,
-                Body::Fact(_) | Body::Correction(_) => &mut self.counts.facts,
-            } += 1;
-            *if is_new { &mut self.counts.new } else { &mut self.counts.already_known } += 1;
+            match &event.body {
+                Body::Heartbeat(_) => continue,
+                // A suspension's start or end is an event, and no record of a job.
+                Body::Job(job) => counts.jobs += u64::from(!job.is_only_a_change()),
+                Body::Step(_) => counts.steps += 1,
+                Body::Fact(_) | Body::Correction(_) => counts.facts += 1,
+            }
+            *if is_new { &mut counts.new } else { &mut counts.already_known } += 1;
         }
-        self.counts.rejected += rejected.len() as u64;
+        counts.rejected =
+            notes.iter().filter(|note| matches!(note, Content::Rejected(_))).count() as u64;
         let new = events
             .into_iter()
             .zip(is_new)
             .filter(|(_, is_new)| *is_new)
             .map(|(event, _)| Content::Event(event));
-        let rest = rejected
-            .into_iter()
-            .map(Content::Rejected)
-            .chain(repeats.into_iter().map(Content::Repeated))
-            .chain(progress.map(Content::Progress));
-        self.writer.append(Some(self.number), new.chain(rest))
+        let repeats = repeats.into_iter().map(Content::Repeated);
+        self.append(import, new.chain(repeats).chain(notes)).map(|()| counts)
     }
 
-    /// Says which events are new, and where other imports have put the rest.
-    fn sift(&self, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
+    /// Says which events are new, and where other imports have put the rest. A heartbeat passes
+    /// for new, since only the latest counts.
+    fn sift(&self, import: Option<u32>, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
         let keys = events
             .iter()
+            .filter(|event| !is_heartbeat(event))
             .map(|event| (event.cluster.as_str(), key_of(event)))
             .dedup()
             .into_group_map();
         let mut spans = Vec::new();
         for (cluster, keys) in keys {
-            spans.extend(self.writer.store.spans(cluster, &keys)?);
+            spans.extend(self.store.spans(cluster, &keys)?);
         }
-        let entries = knowledge::read(self.writer.journal.reader(), &spans)?;
+        let entries = knowledge::read(self.journal.reader(), &spans)?;
         let known: HashMap<ByContent<'_>, (Extent, Option<u32>)> = entries
             .iter()
             .filter(|(extent, entry)| self.knowledge.counts(*extent, entry))
@@ -112,7 +98,8 @@ impl Import<'_, '_> {
             (HashSet::with_capacity_and_hasher(events.len(), Default::default()), Vec::new());
         let is_new = events.iter().map(|event| match known.get(&ByContent(event)) {
             Some(&(extent, import_number)) => {
-                repeats.extend((import_number != Some(self.number)).then_some(extent));
+                repeats
+                    .extend((import_number.is_some() && import_number != import).then_some(extent));
                 false
             }
             None => seen.insert(ByContent(event)),
@@ -124,10 +111,5 @@ impl Import<'_, '_> {
             .dedup()
             .coalesce(|mut a, b| if a.absorb(b) { Ok(a) } else { Err((a, b)) });
         Ok((is_new, joined.collect()))
-    }
-
-    pub fn finish(self) -> Result<ImportFinished> {
-        self.writer.append(Some(self.number), [Content::ImportFinished(self.counts)])?;
-        Ok(self.counts)
     }
 }

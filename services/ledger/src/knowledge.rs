@@ -65,7 +65,14 @@ pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
 
 /// The entries in some spans, each once, in the journal's order.
 pub fn read(journal: &Reader, spans: &[Span]) -> Result<Vec<(Extent, JournalEntry)>> {
-    let extents = spans.iter().map(|span| span.extent).sorted_unstable().dedup().collect_vec();
+    read_extents(journal, spans.iter().map(|span| span.extent))
+}
+
+pub fn read_extents(
+    journal: &Reader,
+    extents: impl Iterator<Item = Extent>,
+) -> Result<Vec<(Extent, JournalEntry)>> {
+    let extents = extents.sorted_unstable().dedup().collect_vec();
     let excerpts = journal.read_extents(&extents)?;
     Ok(excerpts.iter().map(Excerpt::decode).flatten_ok().try_collect()?)
 }

@@ -8,6 +8,7 @@ mod family;
 mod folder;
 mod import;
 mod knowledge;
+mod live;
 mod project;
 mod reader;
 mod replay;
@@ -16,9 +17,11 @@ mod writer;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use import::Import;
+pub use folder::{Lock, claim_server, is_served};
+pub use import::Additions;
+pub use live::{Live, Snapshot, WriteAccess};
 pub use reader::{History, Ledger, Sighting};
-pub use replay::{Replay, replay};
+pub use replay::{Replay, replay, replay_snapshot};
 use sledger_journal::JournalError;
 use sledger_store::StoreError;
 pub use writer::Writer;
@@ -29,6 +32,10 @@ pub enum LedgerError {
     NotFound(PathBuf),
     #[error("{} is not empty. Name a new folder", .0.display())]
     NotEmpty(PathBuf),
+    #[error("a server has the ledger in {}", .0.display())]
+    Served(PathBuf),
+    #[error("an earlier change to the ledger failed part of the way. Opening it again mends that")]
+    Unsound,
     #[error("{}: {error}", path.display())]
     Io { path: PathBuf, error: io::Error },
     #[error(transparent)]
@@ -44,7 +51,7 @@ fn io_error(path: &Path) -> impl Fn(io::Error) -> LedgerError {
 }
 
 /// Told what is being done, how much of it is done, and how much there is.
-pub type Progress<'a> = &'a (dyn Fn(&'static str, u64, u64) + Sync);
+pub type Progress = fn(&str, u64, u64);
 
 /// Throws away a store that turned out to be damaged, so that the next command builds it anew.
 pub fn discard_store(dir: &Path) -> Result<()> {

@@ -1,6 +1,7 @@
 //! Projecting the journal into the store: the one path of import, catch-up, correction and replay.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use foldhash::HashSet;
 use itertools::Itertools;
@@ -25,7 +26,7 @@ pub fn index(
     store: &Store,
     journal: &Reader,
     mut from: Position,
-    progress: Progress<'_>,
+    progress: Progress,
 ) -> Result<()> {
     let (start, end) = (journal.bytes_before(from), journal.bytes_before(journal.end()));
     while from < journal.end() {
@@ -44,30 +45,32 @@ pub struct Projection<'a> {
     pub journal: &'a Reader,
     /// The position that the store's rows reflect. Its index reaches the journal's end.
     pub from: Position,
+    /// What was known at that position.
+    pub before: &'a Arc<Knowledge>,
     /// Whether to keep what changes in usage, for `Store::usage_changes`.
     pub note_usage: bool,
-    pub progress: Progress<'a>,
+    pub progress: Progress,
 }
 
 impl Projection<'_> {
-    /// Normalizes again all that the new entries, and any `proposed` corrections, touch.
-    pub fn run(&self, proposed: &[Event]) -> Result<()> {
-        let Self { store, journal, from, .. } = *self;
-        let knowledge = Knowledge::load(store, journal, journal.end(), proposed)?;
+    /// Normalizes again all that the new entries, and any `proposed` corrections, touch. Gives what
+    /// is known then.
+    pub fn run(&self, proposed: &[Event]) -> Result<Arc<Knowledge>> {
+        let Self { store, journal, from, before, .. } = *self;
         let mut touched: BTreeMap<String, Vec<JobKey>> = BTreeMap::new();
         let mut touch = |cluster: &str, key| match touched.get_mut(cluster) {
             Some(keys) => keys.push(key),
             None => drop(touched.insert(cluster.to_owned(), vec![key])),
         };
-        store.keys_since(from, &mut touch)?;
-        if !proposed.is_empty() || store.site_spans()?.iter().any(|span| span.extent.block >= from)
-        {
+        let (mut knowledge, mut has_learned) = (before.clone(), !proposed.is_empty());
+        store.keys_since(from, |cluster, key| match key {
+            JobKey::SITE => has_learned = true,
+            _ => touch(cluster, key),
+        })?;
+        if has_learned {
+            knowledge = Arc::new(Knowledge::load(store, journal, journal.end(), proposed)?);
             if from > 0 {
-                self.touch_what_changed(
-                    &Knowledge::load(store, journal, from, &[])?,
-                    &knowledge,
-                    &mut touch,
-                )?;
+                self.touch_what_changed(before, &knowledge, &mut touch)?;
             }
             store.set_sites(&knowledge.sites, &knowledge.retracted)?;
         }
@@ -81,7 +84,8 @@ impl Projection<'_> {
                 (self.progress)("Normalizing", done.min(total), total);
             })?;
         }
-        Ok(store.run_second_stage()?)
+        store.run_second_stage()?;
+        Ok(knowledge)
     }
 
     fn touch_what_changed(
@@ -125,7 +129,7 @@ impl Projection<'_> {
         let mut done_early: HashSet<JobKey> = HashSet::default();
         for chunk in keys.chunks(KEYS_AT_ONCE) {
             let wanted = chunk.iter().copied().filter(|key| !done_early.remove(key)).collect_vec();
-            let families = families(self.store, cluster, &wanted)?;
+            let families = families(self.store, cluster, &wanted, knowledge)?;
             let beyond = families
                 .iter()
                 .flat_map(|family| &family.keys)
@@ -183,12 +187,12 @@ fn normalize_batch(
             family.spans.iter().map(|span| excerpt_of(span).decode()).try_collect()
         };
         let entries: Vec<Vec<Block>> = families.iter().map(decode).try_collect()?;
-        let groups = entries.iter().flat_map(|of_family| {
+        let groups = families.iter().zip(&entries).flat_map(|(family, of_family)| {
             let live = of_family
                 .iter()
                 .flatten()
                 .filter(|(extent, entry)| knowledge.counts(*extent, entry));
-            regroup(live.filter_map(|(_, entry)| event_of(entry)))
+            regroup(live.filter_map(|(_, entry)| event_of(entry)), &family.heartbeats)
         });
         let jobs = groups.map(|(key, events)| (key, normalize(events, site)));
         Ok(FamilyRows::new(cluster, &jobs.collect_vec()))

@@ -18,7 +18,8 @@ pub struct Ledger {
     store: Store,
     folder: Folder,
     manifest: Manifest,
-    _lock: Lock,
+    /// `None` in a server, and for a snapshot.
+    lock: Option<Lock>,
 }
 
 /// An event, and how it reached the ledger.
@@ -33,11 +34,12 @@ pub struct Sighting {
 pub struct History {
     cluster: String,
     knowledge: Knowledge,
+    heartbeats: Vec<Event>,
     pub families: Vec<Vec<Sighting>>,
 }
 
 impl Ledger {
-    pub fn open(dir: &Path, progress: Progress<'_>) -> Result<Self> {
+    pub fn open(dir: &Path, progress: Progress) -> Result<Self> {
         must_exist(dir)?;
         let mut has_caught_up = false;
         loop {
@@ -59,7 +61,21 @@ impl Ledger {
         let Some(manifest) = Manifest::load(&folder.journal())? else { return Ok(None) };
         let store = Store::open(&folder.store(), Access::Read)?;
         let is_current = store.position_in(&manifest.id)? == Some(manifest.end());
-        Ok(is_current.then(|| Self { store, folder, manifest, _lock: lock }))
+        Ok(is_current.then(|| Self { store, folder, manifest, lock: Some(lock) }))
+    }
+
+    /// Reads a copy of the store that the ledger's server has made.
+    pub fn open_snapshot(dir: &Path, name: &str) -> Result<Self> {
+        Self::with_store(dir, Store::open(&Folder::new(dir).snapshots().join(name), Access::Read)?)
+    }
+
+    pub(crate) fn with_store(dir: &Path, store: Store) -> Result<Self> {
+        // The store's state is fixed by its first query. The journal is never behind that.
+        store.last_import()?;
+        let folder = Folder::new(dir);
+        let manifest = Manifest::load(&folder.journal())?;
+        let manifest = manifest.ok_or_else(|| LedgerError::NotFound(dir.to_owned()))?;
+        Ok(Self { store, folder, manifest, lock: None })
     }
 
     pub fn store(&self) -> &Store {
@@ -68,7 +84,9 @@ impl Ledger {
 
     /// For a process that is about to end: closing the store would take a tenth of its time.
     pub fn leave_open(self) {
-        std::mem::forget(self.store);
+        if self.lock.is_some() {
+            std::mem::forget(self.store);
+        }
     }
 
     pub fn journal_bytes(&self) -> u64 {
@@ -108,8 +126,8 @@ impl Ledger {
     /// The events of the jobs that have `keys`, those of retracted imports too.
     pub fn history(&self, cluster: &str, keys: &[JobKey]) -> Result<History> {
         let (journal, knowledge) = self.knowledge()?;
-        let mut families = Vec::new();
-        for family in family::families(&self.store, cluster, keys)? {
+        let (mut families, mut heartbeats) = (Vec::new(), Vec::new());
+        for family in family::families(&self.store, cluster, keys, &knowledge)? {
             let entries = knowledge::read(&journal, &family.spans)?;
             let sightings = entries.iter().filter_map(|(extent, entry)| {
                 Some(Sighting {
@@ -121,8 +139,9 @@ impl Ledger {
             });
             families
                 .extend(Some(sightings.collect::<Vec<_>>()).filter(|family| !family.is_empty()));
+            heartbeats.extend(family.heartbeats);
         }
-        Ok(History { cluster: cluster.to_owned(), knowledge, families })
+        Ok(History { cluster: cluster.to_owned(), knowledge, heartbeats, families })
     }
 }
 
@@ -136,6 +155,9 @@ impl History {
     pub fn normalize<'a>(&'a self, sightings: &'a [Sighting]) -> Vec<Job<'a>> {
         let events = sightings.iter().filter(|seen| !seen.is_retracted).map(|seen| &seen.event);
         let site = self.knowledge.sites.get(&self.cluster);
-        family::regroup(events).into_iter().map(|(_, events)| normalize(events, site)).collect()
+        family::regroup(events, &self.heartbeats)
+            .into_iter()
+            .map(|(_, events)| normalize(events, site))
+            .collect()
     }
 }

@@ -2,12 +2,13 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use sledger_journal::{Manifest, Position, Reader};
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Comparison, Store};
+use sledger_store::{Access, Comparison, Store};
 
-use crate::folder::{self, Folder};
+use crate::folder::{self, Folder, Mode};
 use crate::project::{self, Projection};
 use crate::writer::must_exist;
 use crate::{LedgerError, Progress, Result, io_error};
@@ -24,51 +25,92 @@ pub struct Replay {
 /// Builds a new store beside the old one, and swaps it in by one rename.
 ///
 /// Gives what differs from the old store, unless there is none that can be read.
-pub fn replay(dir: &Path, options: &Replay, progress: Progress<'_>) -> Result<Option<Comparison>> {
+pub fn replay(dir: &Path, options: &Replay, progress: Progress) -> Result<Option<Comparison>> {
     must_exist(dir)?;
     let source = Folder::new(dir);
     let _lock = source.lock_writer()?;
     let journal = sledger_journal::Writer::open(&source.journal())?;
-    let end = match options.until {
-        Some(until) => position_after(journal.reader(), until)?,
-        None => journal.reader().end(),
-    };
-    let into = options.into.as_deref().filter(|_| !options.dry_run);
-    let target = Folder::new(into.unwrap_or(dir));
-    let mut manifest = journal.manifest().cut_at(end);
-    let mut _target_lock = None;
-    if let Some(into) = into {
-        if fs::read_dir(into).is_ok_and(|mut entries| entries.next().is_some()) {
-            return Err(LedgerError::NotEmpty(into.to_owned()));
-        }
-        _target_lock = Some(target.lock_writer()?);
-        // A copy that was cut short must not pass for a ledger.
-        let draft = target.journal().with_extension("draft");
-        manifest = journal.copy(&manifest, &draft)?;
-        fs::rename(&draft, target.journal()).map_err(io_error(&draft))?;
-    }
+    rebuild(&source, journal.manifest(), &source.store(), options, progress, || {
+        let _lock = source.lock_store(Mode::Exclusive)?;
+        source.swap_in_next_store()
+    })
+}
 
-    let built = build(&target, &manifest, &source.store(), progress);
-    if built.is_ok() && !options.dry_run && (into.is_some() || options.until.is_none()) {
-        target.swap_in_next_store()?;
+/// As `replay` with `into`, beside a server: up to where a snapshot of its store had come.
+pub fn replay_snapshot(
+    dir: &Path,
+    name: &str,
+    options: &Replay,
+    progress: Progress,
+) -> Result<Option<Comparison>> {
+    assert!(options.into.is_some() && !options.dry_run, "only the server writes in its folder");
+    let (source, not_found) = (Folder::new(dir), || LedgerError::NotFound(dir.to_owned()));
+    let (manifest, old) =
+        (Manifest::load(&source.journal())?.ok_or_else(not_found)?, source.snapshots().join(name));
+    let position = Store::open(&old, Access::Read)?.position_in(&manifest.id)?;
+    rebuild(
+        &source,
+        &manifest.cut_at(position.unwrap_or(manifest.end())),
+        &old,
+        options,
+        progress,
+        || Ok(()),
+    )
+}
+
+/// Replays the part of a journal that `manifest` covers, and compares the result with the store
+/// `old`. `swap` is called if the new store is to replace the ledger's own.
+pub(crate) fn rebuild(
+    source: &Folder,
+    manifest: &Manifest,
+    old: &Path,
+    options: &Replay,
+    progress: Progress,
+    swap: impl FnOnce() -> Result<()>,
+) -> Result<Option<Comparison>> {
+    let journal = Reader::open(&source.journal(), manifest)?;
+    let end = options.until.map_or(Ok(journal.end()), |until| position_after(&journal, until))?;
+    let manifest = manifest.cut_at(end);
+    let Some(into) = options.into.as_deref().filter(|_| !options.dry_run) else {
+        let built = build(source, &manifest, old, progress);
+        if built.is_ok() && !options.dry_run && options.until.is_none() {
+            swap()?;
+        }
+        return folder::remove_store(&source.next_store()).and(built);
+    };
+    if fs::read_dir(into).is_ok_and(|mut entries| entries.next().is_some()) {
+        return Err(LedgerError::NotEmpty(into.to_owned()));
     }
-    folder::remove_store(&target.next_store())?;
-    built
+    let target = Folder::new(into);
+    let _locks = (target.lock_writer()?, target.lock_store(Mode::Exclusive)?);
+    // A copy that was cut short must not pass for a ledger.
+    let draft = target.journal().with_extension("draft");
+    let manifest = journal.copy(&manifest, &draft)?;
+    fs::rename(&draft, target.journal()).map_err(io_error(&draft))?;
+    let comparison = build(&target, &manifest, old, progress)?;
+    target.swap_in_next_store().map(|()| comparison)
 }
 
 fn build(
     folder: &Folder,
     manifest: &Manifest,
     old: &Path,
-    progress: Progress<'_>,
+    progress: Progress,
 ) -> Result<Option<Comparison>> {
     let journal = Reader::open(&folder.journal(), manifest)?;
     folder::remove_store(&folder.next_store())?;
-    let store = Store::create(&folder.next_store(), &manifest.id)?;
+    let store = Store::create(&folder.next_store(), &manifest.id, Access::Write)?;
     store.begin()?;
     project::index(&store, &journal, 0, progress)?;
-    Projection { store: &store, journal: &journal, from: 0, note_usage: false, progress }
-        .run(&[])?;
+    Projection {
+        store: &store,
+        journal: &journal,
+        from: 0,
+        before: &Arc::default(),
+        note_usage: false,
+        progress,
+    }
+    .run(&[])?;
     store.commit(journal.end())?;
     let comparison =
         old.exists().then(|| store.compare_with(old)).transpose().unwrap_or_else(|error| {

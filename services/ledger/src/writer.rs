@@ -1,66 +1,122 @@
 //! Writing to a ledger.
 
 use std::path::Path;
+use std::sync::Arc;
 
-use sledger_events::{Content, Event, JournalEntry};
+use sledger_events::{Content, Event, Extent, JournalEntry, Quarantined};
 use sledger_journal::Position;
 use sledger_normalizer::Corrections;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Access, IndexRows, RecordBatch, Store, StoreError};
 
 use crate::folder::{self, Folder, Lock, Mode};
-use crate::knowledge::Knowledge;
+use crate::knowledge::{self, Knowledge};
 use crate::project::{self, Projection};
 use crate::{LedgerError, Progress, Result};
 
-/// The one writer of a ledger. Readers wait until it is dropped.
+/// The one writer of a ledger. Readers in other processes wait until it is dropped.
 ///
 /// What is appended is durable at once, and shows in the store after `project`. If that never
 /// comes, the next command to open the ledger does it.
-pub struct Writer<'a> {
+pub struct Writer {
     pub(crate) store: Store,
     pub(crate) journal: sledger_journal::Writer,
     /// The journal position that the store's rows reflect.
-    projected: Position,
+    pub(crate) projected: Position,
+    /// As of that position.
+    pub(crate) knowledge: Arc<Knowledge>,
     in_transaction: bool,
+    /// False once a change has failed, and the store's index may lack what the journal has.
+    is_sound: bool,
     pub(crate) now: UnixSeconds,
-    progress: Progress<'a>,
+    progress: Progress,
     _locks: [Lock; 2],
 }
 
-impl<'a> Writer<'a> {
+impl Writer {
     /// Opens the ledger in `dir`, or starts one. What is appended is noted as received at `now`.
-    pub fn create(dir: &Path, now: UnixSeconds, progress: Progress<'a>) -> Result<Self> {
-        let folder = Folder::new(dir);
-        let locks = [folder.lock_writer()?, folder.lock_store(Mode::Exclusive)?];
-        let journal = sledger_journal::Writer::open(&folder.journal())?;
-        let (store, projected) = open_store(&folder, &journal)?;
-        let mut writer =
-            Self { store, journal, projected, in_transaction: false, now, progress, _locks: locks };
-        if projected < writer.journal.reader().end() {
-            writer.begin()?;
-            project::index(&writer.store, writer.journal.reader(), projected, progress)?;
-            writer.project()?;
-        }
-        Ok(writer)
+    pub fn create(dir: &Path, now: UnixSeconds, progress: Progress) -> Result<Self> {
+        Self::with_access(&Folder::new(dir), Access::Write, now, progress)
     }
 
     /// Opens a ledger that exists.
-    pub fn open(dir: &Path, now: UnixSeconds, progress: Progress<'a>) -> Result<Self> {
+    pub fn open(dir: &Path, now: UnixSeconds, progress: Progress) -> Result<Self> {
         must_exist(dir)?;
         Self::create(dir, now, progress)
+    }
+
+    pub(crate) fn with_access(
+        folder: &Folder,
+        access: Access,
+        now: UnixSeconds,
+        progress: Progress,
+    ) -> Result<Self> {
+        let locks = [folder.lock_writer()?, folder.lock_store(Mode::Exclusive)?];
+        let journal = sledger_journal::Writer::open(&folder.journal())?;
+        let (store, projected) = open_store(folder, &journal, access)?;
+        let mut writer = Self {
+            store,
+            journal,
+            projected,
+            knowledge: Arc::default(),
+            in_transaction: false,
+            is_sound: true,
+            now,
+            progress,
+            _locks: locks,
+        };
+        writer.catch_up().map(|()| writer)
+    }
+
+    fn catch_up(&mut self) -> Result<()> {
+        let (store, journal) = (&self.store, self.journal.reader());
+        self.knowledge = Arc::new(Knowledge::load(store, journal, self.projected, &[])?);
+        if self.projected < journal.end() {
+            self.begin()?;
+            project::index(&self.store, self.journal.reader(), self.projected, self.progress)?;
+        }
+        self.project()
+    }
+
+    /// Goes on with the store that a replay built. Those who read the old one can finish.
+    pub(crate) fn adopt_next_store(&mut self, folder: &Folder) -> Result<()> {
+        self.project()?;
+        self.change(|writer| {
+            writer.store.retire()?;
+            folder.swap_in_next_store()?;
+            (writer.store, writer.projected) = open_store(folder, &writer.journal, Access::Serve)?;
+            Ok(())
+        })?;
+        self.catch_up().inspect_err(|_| self.is_sound = false)
     }
 
     pub fn store(&self) -> &Store {
         &self.store
     }
 
-    pub fn corrections(&self) -> Result<Corrections> {
-        Ok(self.knowledge()?.corrections)
+    pub fn is_sound(&self) -> bool {
+        self.is_sound
     }
 
-    pub(crate) fn knowledge(&self) -> Result<Knowledge> {
-        Knowledge::load(&self.store, self.journal.reader(), Position::MAX, &[])
+    pub fn corrections(&self) -> &Corrections {
+        &self.knowledge.corrections
+    }
+
+    /// The quarantined messages at some places.
+    pub fn quarantined(&self, places: &[Extent]) -> Result<Vec<(Extent, Quarantined)>> {
+        let entries = knowledge::read_extents(self.journal.reader(), places.iter().copied())?;
+        let messages = entries.into_iter().filter_map(|(place, entry)| match entry.content {
+            Content::Quarantined(message) => Some((place, message)),
+            _ => None,
+        });
+        Ok(messages.collect())
+    }
+
+    fn change<T>(&mut self, change: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        if !std::mem::replace(&mut self.is_sound, false) {
+            return Err(LedgerError::Unsound);
+        }
+        change(self).inspect(|_| self.is_sound = true)
     }
 
     fn begin(&mut self) -> Result<()> {
@@ -75,58 +131,63 @@ impl<'a> Writer<'a> {
         import_number: Option<u32>,
         contents: impl IntoIterator<Item = Content>,
     ) -> Result<()> {
-        self.begin()?;
         let entry = |content| JournalEntry { received_at: self.now, import_number, content };
         let entries: Vec<JournalEntry> = contents.into_iter().map(entry).collect();
-        let extents = self.journal.append(&entries)?;
-        self.journal.commit()?;
-        Ok(self.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries)))?)
+        self.change(|writer| {
+            writer.begin()?;
+            let extents = writer.journal.append(&entries)?;
+            writer.journal.commit()?;
+            Ok(writer.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries)))?)
+        })
     }
 
     fn projection(&self, note_usage: bool) -> Projection<'_> {
-        let (store, journal) = (&self.store, self.journal.reader());
-        Projection { store, journal, from: self.projected, note_usage, progress: self.progress }
+        Projection {
+            store: &self.store,
+            journal: self.journal.reader(),
+            from: self.projected,
+            before: &self.knowledge,
+            note_usage,
+            progress: self.progress,
+        }
     }
 
-    fn commit(&mut self) -> Result<()> {
+    fn commit(&mut self, knowledge: Arc<Knowledge>) -> Result<()> {
         (self.projected, self.in_transaction) = (self.journal.reader().end(), false);
+        self.knowledge = knowledge;
         Ok(self.store.commit(self.projected)?)
     }
 
     /// Brings the store up to date with all that was appended.
     pub fn project(&mut self) -> Result<()> {
-        self.begin()?;
-        self.projection(false).run(&[])?;
-        self.commit()
+        self.change(|writer| match writer.in_transaction {
+            true => writer.commit(writer.projection(false).run(&[])?),
+            false => Ok(()),
+        })
     }
 
     /// Records corrections, and gives their effect on each account's usage. With `dry_run`, it
     /// gives the effect and records nothing.
     pub fn correct(&mut self, corrections: Vec<Event>, dry_run: bool) -> Result<RecordBatch> {
-        if self.in_transaction {
-            self.project()?;
-        }
-        self.begin()?;
-        if dry_run {
-            self.projection(true).run(&corrections)?;
-        } else {
-            self.append(None, corrections.into_iter().map(Content::Event))?;
-            self.projection(true).run(&[])?;
-        }
-        let effect = self.store.usage_changes()?;
-        if dry_run {
-            self.in_transaction = false;
-            self.store.roll_back()?;
-        } else {
-            self.commit()?;
-        }
-        Ok(effect)
+        self.project()?;
+        let (proposed, recorded) =
+            if dry_run { (corrections, Vec::new()) } else { (Vec::new(), corrections) };
+        self.append(None, recorded.into_iter().map(Content::Event))?;
+        self.change(|writer| {
+            let knowledge = writer.projection(true).run(&proposed)?;
+            let effect = writer.store.usage_changes()?;
+            if dry_run {
+                writer.in_transaction = false;
+                writer.store.roll_back()?;
+            } else {
+                writer.commit(knowledge)?;
+            }
+            Ok(effect)
+        })
     }
 
     pub fn close(mut self) -> Result<()> {
-        if self.in_transaction {
-            self.project()?;
-        }
+        self.project()?;
         Ok(self.store.close()?)
     }
 }
@@ -140,10 +201,14 @@ pub(crate) fn must_exist(dir: &Path) -> Result<()> {
 }
 
 /// The store and its position; an empty one if what was there cannot be trusted.
-fn open_store(folder: &Folder, journal: &sledger_journal::Writer) -> Result<(Store, Position)> {
+fn open_store(
+    folder: &Folder,
+    journal: &sledger_journal::Writer,
+    access: Access,
+) -> Result<(Store, Position)> {
     let (path, manifest) = (folder.store(), journal.manifest());
     if path.exists() {
-        let opened = Store::open(&path, Access::Write)
+        let opened = Store::open(&path, access)
             .and_then(|store| Ok((store.position_in(&manifest.id)?, store)));
         let reason = match opened {
             Ok((Some(position), store)) if position <= manifest.end() => {
@@ -160,5 +225,5 @@ fn open_store(folder: &Folder, journal: &sledger_journal::Writer) -> Result<(Sto
         tracing::warn!("rebuilding the store from the journal: {reason}");
     }
     folder::remove_store(&path)?;
-    Ok((Store::create(&path, &manifest.id)?, 0))
+    Ok((Store::create(&path, &manifest.id, access)?, 0))
 }

@@ -11,11 +11,11 @@ use std::path::Path;
 use arrow::array::AsArray;
 use fastrand::Rng;
 use sledger_events::{Action, Body, Event, ImportStarted, Retract};
-use sledger_ledger::{Ledger, Replay, Writer, replay};
+use sledger_ledger::{Additions, Ledger, Replay, Writer, replay};
 use sledger_normalizer::{Corrections, Sites, normalize};
 use tempfile::TempDir;
 
-fn quietly(_: &'static str, _: u64, _: u64) {}
+fn quietly(_: &str, _: u64, _: u64) {}
 
 /// Every row of every view, and of the table that sacct reads.
 fn contents(dir: &Path) -> Vec<String> {
@@ -38,7 +38,7 @@ fn contents(dir: &Path) -> Vec<String> {
     ];
     let selects = views.map(|view| format!("SELECT '{view} ' || v::VARCHAR FROM {view} AS v"));
     let mut rows = Vec::new();
-    let ledger = Ledger::open(dir, &quietly).unwrap();
+    let ledger = Ledger::open(dir, quietly).unwrap();
     let query = format!("{} ORDER BY ALL", selects.join(" UNION ALL "));
     let mut keep = |batch: arrow::array::RecordBatch| {
         rows.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
@@ -49,15 +49,13 @@ fn contents(dir: &Path) -> Vec<String> {
 }
 
 /// Delivers one batch, and gives the number of its import.
-fn deliver(writer: &mut Writer<'_>, batch: &[Event]) -> u32 {
+fn deliver(writer: &mut Writer, batch: &[Event], is_streamed: bool) -> u32 {
     let (corrections, others): (Vec<_>, Vec<_>) =
         batch.iter().cloned().partition(|event| matches!(event.body, Body::Correction(_)));
-    let mut import = writer
-        .import(ImportStarted { file: "-".into(), format: "test".into(), timezone: "UTC".into() })
-        .unwrap();
-    let number = import.number();
-    import.add(others, Vec::new(), None).unwrap();
-    import.finish().unwrap();
+    let file = ImportStarted { file: "-".into(), format: "test".into(), timezone: "UTC".into() };
+    let number = writer.start_import(file).unwrap();
+    let import = (!is_streamed).then_some(number);
+    writer.add(import, Additions { events: others, notes: Vec::new() }).unwrap();
     if !corrections.is_empty() {
         writer.correct(corrections, false).unwrap();
     }
@@ -83,12 +81,12 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
         let mut random = Rng::with_seed(seed);
         let events = story::tell(&mut random);
         let (at_once, piecemeal) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        let mut writer = Writer::create(at_once.path(), 1, &quietly).unwrap();
-        deliver(&mut writer, &events);
+        let mut writer = Writer::create(at_once.path(), 1, quietly).unwrap();
+        deliver(&mut writer, &events, false);
         writer.close().unwrap();
-        replay(at_once.path(), &Replay::default(), &quietly).unwrap();
+        replay(at_once.path(), &Replay::default(), quietly).unwrap();
 
-        let mut writer = Writer::create(piecemeal.path(), 1, &quietly).unwrap();
+        let mut writer = Writer::create(piecemeal.path(), 1, quietly).unwrap();
         // An import of mistakes, which overlaps the truth, is retracted somewhere along the way.
         let mistakes = [story::tell(&mut random), events[..events.len() / 2].to_vec()].concat();
         let mistakes: Vec<Event> = mistakes
@@ -97,18 +95,18 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
             .collect();
         let retraction = story::correction(
             999,
-            Action::Retract(Retract { import_number: deliver(&mut writer, &mistakes) }),
+            Action::Retract(Retract { import_number: deliver(&mut writer, &mistakes, false) }),
         );
         let mut rest = shuffled_with_copies(&[&events[..], &[retraction]].concat(), &mut random);
         while !rest.is_empty() {
             let batch = rest.split_off(rest.len().saturating_sub(random.usize(1..30)));
-            deliver(&mut writer, &batch);
+            deliver(&mut writer, &batch, random.bool());
             match random.u8(..8) {
                 0 => {}
                 // As after a kill: the journal has the batch, and the store does not.
                 1 => {
                     drop(writer);
-                    writer = Writer::open(piecemeal.path(), 1, &quietly).unwrap();
+                    writer = Writer::open(piecemeal.path(), 1, quietly).unwrap();
                 }
                 _ => writer.project().unwrap(),
             }

@@ -48,7 +48,7 @@ kinds! {
         "Upgrade Slurm: 20.02.4 fixed this, and 21.08.3 and 21.08.6 fixed it again. Until then, do not allocate whole nodes (exclusive) with such a GRES, or start steps with `srun --gres=none`.",
     NodeOverallocated "node-overallocated"
         "Check the node's gres.conf and the controller's log. If it had more then, use `sledger correct node`; to waive the charge, `sledger correct refund`.",
-        RebillImpossible "rebill-impossible"
+    RebillImpossible "rebill-impossible"
         "Import slurm.conf or the inventory with an earlier --valid-from, give --weights, or set its TRES with `sledger correct job`.",
     RowAmbiguous "row-ambiguous"
         "Dump these jobs again with `SLURM_TIME_FORMAT=%s sacct --delimiter=$'\\x1f'`, which leaves nothing in doubt.",
@@ -60,6 +60,8 @@ kinds! {
         "Retract the wrong import; `sledger status` lists them. For a job, `sledger explain` shows each record, and `sledger correct job` can settle it.",
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
+    StreamGap "stream-gap"
+        "Fetch what is missing with `sledger verify --against-slurm PERIOD`, or publish a dump of that period, and then acknowledge this.",
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -41,30 +41,35 @@ pub struct Job<'a> {
 }
 
 pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site) -> Job<'a> {
-    let (job_events, step_events) = merge::observations(events);
+    let (job_events, step_events, beats) = merge::observations(events);
     let drafts = runs::find(job_events);
     let step_drafts = steps::find(step_events, &drafts);
 
     let mut job = Job::default();
     let mut step_drafts = step_drafts.into_iter().peekable();
     while let Some(draft) = step_drafts.next_if(|step| step.run.is_none()) {
-        job.steps.push(Step::new(draft, None, site, &mut job.findings));
+        job.steps.push(Step::new(draft, None, None, site, &mut job.findings));
     }
     for (index, draft) in drafts.iter().enumerate() {
         let own: Vec<_> =
             std::iter::from_fn(|| step_drafts.next_if(|step| step.run == Some(index))).collect();
         let steps_alive_at = own.iter().filter_map(steps::Draft::last_sign_of_life).max();
+        // A heartbeat names only an id, so it speaks of that id's latest run.
+        let id = draft.marks.ids.raw_id().filter(|_| index + 1 == drafts.len());
+        let own_beats =
+            beats.iter().filter(|beat| id.is_some_and(|id| beat.record.job_ids.contains(&id)));
+        let beat_at = own_beats.filter_map(|beat| beat.as_of).max();
         let mut run = Run::new(
             draft,
             job.runs.last(),
-            steps_alive_at,
+            steps_alive_at.max(beat_at),
             drafts.len() == 1,
             site,
             &mut job.findings,
         );
         let first_step = job.steps.len();
         for draft in own {
-            job.steps.push(Step::new(draft, Some(&run), site, &mut job.findings));
+            job.steps.push(Step::new(draft, Some(&run), beat_at, site, &mut job.findings));
         }
         run.learn_from_steps(&mut job.steps[first_step..], site, &mut job.findings);
         job.holdings.extend(overallocation::holdings(&run, site));

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::cmp::Reverse;
 
 use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, JobRef, MeasuredUsage};
-use sledger_events::{Source, StepEvent, StepPhase};
+use sledger_events::{Heartbeat, Source, StepEvent, StepPhase};
 use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::may_be_rounded;
@@ -19,18 +19,21 @@ pub struct Observation<'a, T> {
 pub type JobObservation<'a> = Observation<'a, JobEvent>;
 pub type StepObservation<'a> = Observation<'a, StepEvent>;
 
+pub type Beat<'a> = Observation<'a, Heartbeat>;
+
 pub fn observations<'a>(
     events: impl IntoIterator<Item = &'a Event>,
-) -> (Vec<JobObservation<'a>>, Vec<StepObservation<'a>>) {
-    let (mut jobs, mut steps) = (Vec::new(), Vec::new());
+) -> (Vec<JobObservation<'a>>, Vec<StepObservation<'a>>, Vec<Beat<'a>>) {
+    let (mut jobs, mut steps, mut beats) = (Vec::new(), Vec::new(), Vec::new());
     for &Event { source, as_of, ref body, .. } in events {
         match body {
             Body::Job(record) => jobs.push(Observation { source, as_of, record: &**record }),
             Body::Step(record) => steps.push(Observation { source, as_of, record: &**record }),
+            Body::Heartbeat(record) => beats.push(Observation { source, as_of, record }),
             Body::Fact(_) | Body::Correction(_) => {}
         }
     }
-    (jobs, steps)
+    (jobs, steps, beats)
 }
 
 /// How far a run or step had come. The furthest sorts first.
@@ -44,9 +47,7 @@ pub enum Progress {
 pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
-    fn modified_at(&self) -> Option<UnixSeconds> {
-        None
-    }
+    fn modified_at(&self) -> Option<UnixSeconds>;
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
 }
@@ -140,6 +141,10 @@ impl Record for StepEvent {
 
     fn execution(&self) -> &Execution {
         &self.execution
+    }
+
+    fn modified_at(&self) -> Option<UnixSeconds> {
+        self.modified_at
     }
 
     fn fill_from(&mut self, other: &Self) {

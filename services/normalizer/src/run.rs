@@ -87,7 +87,7 @@ impl<'a> Run<'a> {
     pub(crate) fn new(
         draft: &Draft<'a>,
         previous: Option<&Run<'_>>,
-        steps_alive_at: Option<UnixSeconds>,
+        also_alive_at: Option<UnixSeconds>,
         is_only_run: bool,
         site: &'a Site,
         findings: &mut Vec<Finding>,
@@ -95,7 +95,7 @@ impl<'a> Run<'a> {
         let first_finding = findings.len();
         let record = merge::merge(&draft.observations);
         let alive_at =
-            draft.observations.iter().filter_map(|seen| seen.as_of).max().max(steps_alive_at);
+            draft.observations.iter().filter_map(|seen| seen.as_of).max().max(also_alive_at);
         let timing = Timing::read(&record.execution, record.progress(), alive_at, findings);
         let mut run = Self {
             corrections: site.rules.naming(&record.job, timing.started_at, is_only_run),

@@ -56,15 +56,16 @@ impl<'a> Step<'a> {
     pub(crate) fn new(
         draft: Draft<'a>,
         run: Option<&Run<'_>>,
+        heartbeat_at: Option<UnixSeconds>,
         site: &Site,
         findings: &mut Vec<Finding>,
     ) -> Self {
         let first_finding = findings.len();
         let record = merge::merge(&draft.observations);
         let execution = &record.execution;
+        let alive_at = draft.last_sign_of_life().max(heartbeat_at);
         // A step's times are shown and never charged, so their oddities are not worth a finding.
-        let timing =
-            Timing::read(execution, record.progress(), draft.last_sign_of_life(), &mut Vec::new());
+        let timing = Timing::read(execution, record.progress(), alive_at, &mut Vec::new());
         let at = run.and_then(Run::at).or(timing.started_at);
         let allocation = Allocation::read(execution, false, site, at, findings);
         // A job's CPU time is the sum of its steps', and one finding for the job is enough.

@@ -87,7 +87,7 @@ impl Page<'_> {
                     step.step,
                     if step.phase == StepPhase::Ended { "ended" } else { "running" }
                 ),
-                Body::Fact(_) | Body::Correction(_) => continue,
+                _ => continue,
             };
             let import =
                 import_number.map(|number| format!(", import {number}")).unwrap_or_default();

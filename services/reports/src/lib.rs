@@ -39,9 +39,9 @@ pub fn lacking(what: &str) -> String {
 }
 
 /// The warning for any sum of a cluster's usage, if it needs one.
-pub fn charged_twice(cluster: &sledger_store::Cluster) -> Option<String> {
-    (cluster.runs_charged_twice > 0).then(|| {
-        let runs = counted(cluster.runs_charged_twice, "run");
-        format!("time is charged twice for {runs} on {}: see `sledger findings --kind sources-disagree`", cluster.name)
+pub fn charged_twice(cluster: &str, runs: u64) -> Option<String> {
+    (runs > 0).then(|| {
+        let runs = counted(runs, "run");
+        format!("time is charged twice for {runs} on {cluster}: see `sledger findings --kind sources-disagree`")
     })
 }

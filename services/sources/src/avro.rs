@@ -53,6 +53,10 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
             return Err(format!("{:?} is not a step's id", step.step));
         }
         Body::Step(step) => of_record(&step.job, &step.execution)?,
+        Body::Heartbeat(beat) if event.as_of.is_none() || beat.job_ids.contains(&0) => {
+            return Err("a heartbeat needs as_of, and ids that Slurm could give".into());
+        }
+        Body::Heartbeat(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
         Body::Correction(correction) => match &correction.action {
             Action::Retract(_) => {

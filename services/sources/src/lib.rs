@@ -21,6 +21,7 @@ pub use avro::check_foreign;
 use deko::read::AnyDecoder;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+pub use json::read_record as read_json_record;
 pub use record::Record;
 pub use site::{Facts, stated_setting};
 use sledger_events::{Event, Progress, RejectedRow};
@@ -42,6 +43,13 @@ pub struct Options {
     pub now: UnixSeconds,
 }
 
+impl Options {
+    /// For what Slurm has just printed.
+    pub fn at(zone: TimeZone, now: UnixSeconds) -> Self {
+        Self { zone, fields: Vec::new(), delimiter: None, time_format: None, valid_from: now, now }
+    }
+}
+
 /// Part of a file, read. Events whose file names no cluster have an empty one.
 #[derive(Debug, Default)]
 pub struct Batch {
@@ -54,6 +62,11 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub fn absorb(&mut self, more: Self) {
+        self.events.extend(more.events);
+        self.rejected.extend(more.rejected);
+    }
+
     pub fn reject(&mut self, line: u64, text: &str, reason: impl ToString) {
         self.rejected.push(RejectedRow { line, text: text.to_owned(), reason: reason.to_string() });
     }

@@ -100,7 +100,14 @@ impl Record {
                 let JobEvent { phase, job, execution, .. } = job;
                 let phase =
                     if phase == JobPhase::Ended { StepPhase::Ended } else { StepPhase::Started };
-                Body::Step(Box::new(StepEvent { phase, job, step, execution, tasks }))
+                Body::Step(Box::new(StepEvent {
+                    phase,
+                    job,
+                    step,
+                    execution,
+                    tasks,
+                    modified_at: None,
+                }))
             }
             None => Body::Job(Box::new(job)),
         };

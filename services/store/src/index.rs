@@ -1,12 +1,13 @@
 //! The index of the journal: where each job's events lie, and how they arrived.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use sledger_events::{Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
+use sledger_events::{Body, Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
 
 use crate::columns::Columns;
 use crate::sql::{KeySet, Params, list, params, statement};
+use crate::streams::{self, StreamRows};
 use crate::{Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../queries/store/index.sql");
@@ -29,6 +30,7 @@ pub struct IndexRows<'a> {
     rejected: Vec<(Option<u32>, &'a RejectedRow)>,
     imports: Vec<&'a JournalEntry>,
     progress: Vec<(Option<u32>, u64, &'a Progress)>,
+    streams: StreamRows<'a>,
 }
 
 impl<'a> IndexRows<'a> {
@@ -38,7 +40,7 @@ impl<'a> IndexRows<'a> {
         for (extent, entry) in entries {
             let import_number = entry.import_number;
             match &entry.content {
-                Content::Event(event) => {
+                Content::Event(event) if !matches!(event.body, Body::Heartbeat(_)) => {
                     let mut keys = event.job().into_iter().flat_map(|job| job.keys());
                     let (key, alias) = (keys.next().unwrap_or(JobKey::SITE), keys.next());
                     let is_absorbed = rows.spans.last_mut().is_some_and(|(cluster, last)| {
@@ -59,6 +61,7 @@ impl<'a> IndexRows<'a> {
                 }
                 Content::Rejected(row) => rows.rejected.push((import_number, row)),
                 Content::ImportStarted(_) | Content::ImportFinished(_) => rows.imports.push(entry),
+                _ => rows.streams.add(extent, entry),
             }
         }
         let mirror = |&(cluster, span): &(&'a str, Span)| {
@@ -70,7 +73,10 @@ impl<'a> IndexRows<'a> {
     }
 }
 
-fn extent_columns<R>(columns: Columns<'_, R>, extent: fn(&R) -> Extent) -> Columns<'_, R> {
+pub(crate) fn extent_columns<R>(
+    columns: Columns<'_, R>,
+    extent: fn(&R) -> Extent,
+) -> Columns<'_, R> {
     columns
         .ulong("block", |row| extent(row).block)
         .uint("start", |row| extent(row).start)
@@ -109,6 +115,10 @@ impl Store {
             .text("part", |row| row.2.of.as_str())
             .int("position", |row| row.2.position);
         self.append("progress", &progress.finish())?;
+        if rows.progress.iter().any(|(import_number, ..)| import_number.is_none()) {
+            self.execute(statement(streams::SQL, "drop_old_cursors"), &[])?;
+        }
+        self.add_stream_rows(&rows.streams)?;
 
         for JournalEntry { received_at, import_number, content } in &rows.imports {
             match content {
@@ -132,7 +142,7 @@ impl Store {
     }
 
     /// Where each part of a source can be taken up again, if its last import was interrupted.
-    pub fn progress(&self, file: &str) -> Result<HashMap<String, i64>> {
+    pub fn progress(&self, file: &str) -> Result<BTreeMap<String, i64>> {
         Ok(self.rows(statement(SQL, "progress"), &params!["file" => file])?.into_iter().collect())
     }
 
@@ -171,7 +181,7 @@ impl Store {
         })
     }
 
-    /// Gives each job that has an event at or after `position`.
+    /// Gives each job that has an event at or after `position`, and `JobKey::SITE` for other events.
     pub fn keys_since(&self, position: u64, found: impl FnMut(&str, JobKey)) -> Result<()> {
         self.read_keys("keys_since", &params!["position" => position], found)
     }

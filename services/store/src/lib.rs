@@ -21,8 +21,11 @@ mod sites;
 mod sql;
 mod sreport;
 mod status;
+mod streams;
 
 use std::path::Path;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 pub use arrow::array::RecordBatch;
 pub use cells::Cells;
@@ -40,6 +43,7 @@ pub use sites::{Association, ReservationRecord};
 pub use sql::Sink;
 use sql::{params, statement};
 pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
+pub use status::Vitals;
 
 const VERSION: &str = env!("STORE_VERSION");
 
@@ -83,18 +87,22 @@ pub type Result<T> = std::result::Result<T, StoreError>;
 
 pub struct Store {
     connection: Connection,
+    /// Whether other connections change the store while this one reads it.
+    is_shared: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Access {
     Read,
     Write,
+    /// To write while other threads read.
+    Serve,
 }
 
 impl Store {
     /// Makes an empty store for a journal. Nothing may be at `path`.
-    pub fn create(path: &Path, journal_id: &str) -> Result<Self> {
-        let store = Self::open(path, Access::Write)?;
+    pub fn create(path: &Path, journal_id: &str, access: Access) -> Result<Self> {
+        let store = Self::open(path, access)?;
         let (tables, views) = (
             include_str!("../../../queries/tables.sql"),
             include_str!("../../../queries/views.sql"),
@@ -114,6 +122,13 @@ impl Store {
             // DuckDB would otherwise keep most of the machine's memory as a cache of what it wrote.
             // Appending uses one thread however many it has, and the others spin while they wait.
             Access::Write => config.max_memory("640MiB")?.threads(1)?,
+            Access::Serve => {
+                // A store that a replay has replaced may still be read, and must spill elsewhere.
+                static OPENED: AtomicU32 = AtomicU32::new(0);
+                let spill_dir =
+                    path.with_extension(format!("spill{}", OPENED.fetch_add(1, Relaxed)));
+                config.max_memory("2GiB")?.with("temp_directory", spill_dir.to_string_lossy())?
+            }
             Access::Read => {
                 let spill_dir =
                     std::env::temp_dir().join(format!("sledger-{}", std::process::id()));
@@ -122,14 +137,45 @@ impl Store {
                     .with("temp_directory", spill_dir.to_string_lossy())?
             }
         };
-        Ok(Self { connection: Connection::open_with_flags(path, config)? })
+        Ok(Self {
+            connection: Connection::open_with_flags(path, config)?,
+            is_shared: access == Access::Serve,
+        })
+    }
+
+    /// Another connection to the same store.
+    pub fn connect(&self) -> Result<Self> {
+        Ok(Self { connection: self.connection.try_clone()?, is_shared: self.is_shared })
+    }
+
+    /// From now on this connection sees one state of the store, whatever others commit.
+    pub fn freeze(self) -> Result<Self> {
+        self.connection.execute_batch("BEGIN")?;
+        Ok(self)
+    }
+
+    /// Another connection that sees what this one does, unless the store has moved on.
+    fn twin(&self) -> Result<Option<Self>> {
+        if !self.is_shared {
+            return self.connect().map(Some);
+        }
+        let twin = self.connect()?.freeze()?;
+        Ok((twin.state()? == self.state()?).then_some(twin))
+    }
+
+    fn state(&self) -> Result<(String, String, u64)> {
+        self.one(statement(index::SQL, "state"), &[])
+    }
+
+    /// Makes closing it touch no file, since another store is about to have its name.
+    pub fn retire(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("PRAGMA disable_checkpoint_on_shutdown")?)
     }
 
     /// How much of the journal is reflected, or `None` if this is another journal's store or was
     /// built by other rules.
     pub fn position_in(&self, journal_id: &str) -> Result<Option<u64>> {
-        let (version, id, position): (String, String, u64) =
-            self.one(statement(index::SQL, "state"), &[])?;
+        let (version, id, position) = self.state()?;
         Ok((version == VERSION && id == journal_id).then_some(position))
     }
 

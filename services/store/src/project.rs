@@ -30,8 +30,12 @@ impl Store {
     }
 
     /// Leaves everything in the store's own file, and no log beside it.
+    pub fn checkpoint(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("CHECKPOINT")?)
+    }
+
     pub fn close(self) -> Result<()> {
-        self.connection.execute_batch("CHECKPOINT")?;
+        self.checkpoint()?;
         Ok(self.connection.close().map_err(|(_, error)| error)?)
     }
 

@@ -155,23 +155,29 @@ impl Store {
         request: &SacctRequest,
         sink: &mut dyn FnMut(Page) -> std::io::Result<()>,
     ) -> Result<()> {
-        self.connection.execute_batch(statement(SQL, "bound_cache"))?;
+        if !self.is_shared {
+            self.connection.execute_batch(statement(SQL, "bound_cache"))?;
+        }
+        let twins = (self.twin()?, if request.with_steps() { self.twin()? } else { None });
         let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
         let matches = self.matches(request, &mut nodes)?;
         // Runs and steps are read side by side, a page ahead of the one that is being printed.
         thread::scope(|scope| {
-            let read_ahead = |of_steps| -> Result<_> {
-                let store = Self { connection: self.connection.try_clone()? };
-                let (pages, (sender, receiver)) =
-                    (matches.chunks(request.runs_per_page()), mpsc::sync_channel(0));
+            let read = |twin: Option<Self>, of_steps| -> Box<dyn Iterator<Item = _>> {
+                let pages = matches.chunks(request.runs_per_page());
+                let Some(twin) = twin else {
+                    return Box::new(pages.map(move |page| self.rows_of(request, page, of_steps)));
+                };
+                let (sender, receiver) = mpsc::sync_channel(0);
                 scope.spawn(move || {
-                    let mut rows = pages.map(|matches| store.rows_of(request, matches, of_steps));
+                    let mut rows = pages.map(|page| twin.rows_of(request, page, of_steps));
                     rows.try_for_each(|rows| sender.send(rows).ok())
                 });
-                Ok(receiver.into_iter())
+                Box::new(receiver.into_iter())
             };
-            let mut steps = request.with_steps().then(|| read_ahead(true)).transpose()?;
-            for (matches, runs) in matches.chunks(request.runs_per_page()).zip(read_ahead(false)?) {
+            let mut steps = request.with_steps().then(|| read(twins.1, true));
+            for (matches, runs) in matches.chunks(request.runs_per_page()).zip(read(twins.0, false))
+            {
                 let steps = steps.as_mut().and_then(Iterator::next).transpose()?;
                 sink(Page::new(request, matches, runs?, steps, &mut nodes))?;
             }

@@ -85,6 +85,7 @@ impl Store {
             .text("parent", |row| row.fact.parent.as_deref())
             .text("shares", |row| row.fact.shares.as_deref())
             .text("default_qos", |row| row.fact.default_qos.as_deref())
+            .flag("is_deleted", |row| row.fact.is_deleted)
             .int("valid_from", |row| row.valid_from)
             .int("valid_until", |row| row.valid_until);
         self.append("associations", &associations.finish())?;

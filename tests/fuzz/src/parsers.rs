@@ -5,7 +5,8 @@ use std::io::Cursor;
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use sledger_events::{Content, Event, JournalEntry, avro};
+use sledger_events::avro::Avro;
+use sledger_events::{Content, Event, JournalEntry};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_slurm::*;
 use sledger_sources::{Input, Options};
@@ -55,7 +56,7 @@ fn notations(text: &str) -> bool {
 
 /// An entry in Avro's binary form, as in a journal or another producer's file.
 fn entry(mut bytes: &[u8]) -> bool {
-    let Ok(entry) = avro::decode(&mut bytes) else { return false };
+    let Ok(entry) = JournalEntry::decode(&mut bytes) else { return false };
     if let Content::Event(mut event) = entry.content
         && sledger_sources::check_foreign(&mut event).is_ok()
     {
@@ -87,8 +88,8 @@ fn take(events: &[Event]) {
         let content = Content::Event(event.clone());
         let entry = JournalEntry { received_at: 0, import_number: Some(1), content };
         let mut bytes = Vec::new();
-        avro::encode(&entry, &mut bytes);
-        assert_eq!(avro::decode(&mut &bytes[..]).ok(), Some(entry));
+        entry.encode(&mut bytes);
+        assert_eq!(JournalEntry::decode(&mut &bytes[..]).ok(), Some(entry));
     }
     let sites = Sites::new(events, &Corrections::new(events));
     let key = |event: &Event| event.job().and_then(|job| job.keys().next());

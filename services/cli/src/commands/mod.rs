@@ -1,17 +1,21 @@
 //! One module for each command.
 
+mod collect;
 mod correct;
 mod demo;
 mod explain;
 mod findings;
 mod import;
+mod quarantine;
 mod replay;
 mod report;
 mod sacct;
+mod serve;
 mod slurm;
 mod sql;
 mod sreport;
 mod status;
+mod verify;
 
 use anyhow::Result;
 
@@ -26,6 +30,10 @@ pub enum Command {
     Demo(demo::Args),
     /// Read sacct dumps, slurmdbd's database, completion logs, site files, or another ledger
     Import(import::Args),
+    /// Pull what is new from this host's Slurm; the first time, all its history
+    Collect(collect::Args),
+    /// Take events from Kafka or Slurm as they come, and answer commands meanwhile
+    Serve(serve::Args),
     /// List jobs and steps, with Slurm's own options and output
     Sacct(Box<sacct::Args>),
     /// Report usage and utilization, with Slurm's own options and output
@@ -43,14 +51,23 @@ pub enum Command {
     Correct(correct::Command),
     /// Rebuild the store from the journal, and show what changed
     Replay(replay::Args),
-    /// Show the ledger's clusters and imports
+    /// Show the ledger's clusters, imports and streams
     Status(status::Args),
+    /// Prove a period complete, and fetch what is missing
+    Verify(verify::Args),
+    /// List the messages from Kafka that could not be taken, retry them or give them up
+    #[command(subcommand)]
+    Quarantine(quarantine::Command),
 }
 
 impl Command {
     pub fn run(&self, context: &mut Context) -> Result<Outcome> {
         match self {
             Self::Import(args) => return args.run(context),
+            Self::Collect(args) => return args.run(context),
+            Self::Serve(args) => args.run(context),
+            Self::Verify(args) => args.run(context),
+            Self::Quarantine(command) => command.run(context),
             Self::Demo(args) => args.run(context),
             Self::Sacct(args) => args.run(context),
             Self::Sreport(args) => args.run(context),
@@ -65,14 +82,26 @@ impl Command {
         Ok(Outcome::Done)
     }
 
-    /// Whether it is safe to run again after failing part of the way.
+    /// Whether it leaves the ledger as it is.
     pub fn is_read_only(&self) -> bool {
         match self {
+            Self::Sacct(_) | Self::Sreport(_) | Self::Sql(_) | Self::Report(_) => true,
+            Self::Explain(_) | Self::Status(_) => true,
+            Self::Correct(correct::Command::List { .. }) => true,
+            Self::Quarantine(quarantine::Command::List { .. }) => true,
             Self::Findings(args) => !args.acknowledge,
-            _ => !matches!(
-                self,
-                Self::Demo(_) | Self::Import(_) | Self::Correct(_) | Self::Replay(_)
-            ),
+            _ => false,
+        }
+    }
+
+    /// Whether it runs in its caller's process even if the ledger has a server. These touch the
+    /// caller's files, Slurm or SQL, which must not happen with the server's rights.
+    pub fn runs_with_caller(&self) -> bool {
+        match self {
+            Self::Demo(_) | Self::Import(_) | Self::Collect(_) | Self::Serve(_) => true,
+            Self::Sql(_) | Self::Verify(_) => true,
+            Self::Replay(args) => args.makes_a_ledger(),
+            _ => false,
         }
     }
 }

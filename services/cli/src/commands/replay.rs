@@ -26,6 +26,10 @@ pub struct Args {
 }
 
 impl Args {
+    pub fn makes_a_ledger(&self) -> bool {
+        self.into.is_some() && !self.dry_run
+    }
+
     pub fn run(&self, context: &mut Context) -> Result<()> {
         if self.until.is_some() && self.into.is_none() && !self.dry_run {
             return Err(usage(
@@ -34,7 +38,14 @@ impl Args {
         }
         let until = self.until.as_ref().map(|text| context.time("--until", text)).transpose()?;
         let options = Replay { until, into: self.into.clone(), dry_run: self.dry_run };
-        let comparison = sledger_ledger::replay(&context.dir, &options, &terminal::show_progress)?;
+        let progress = terminal::show_progress;
+        let comparison = match &context.server {
+            Some(server) => server.live.replay(&options, progress)?,
+            None if self.makes_a_ledger() => {
+                sledger_server::replay_into(&context.dir, &options, progress)?
+            }
+            None => sledger_ledger::replay(&context.dir, &options, progress)?,
+        };
         match &self.into {
             _ if self.dry_run => writeln!(context.out, "Dry run: the ledger is unchanged.")?,
             Some(into) => writeln!(context.out, "Built a ledger in {}.", into.display())?,

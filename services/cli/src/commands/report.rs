@@ -67,7 +67,8 @@ impl Args {
             .print_batches(self.format, |sink| Ok(ledger.store().report(&request, sink)?))?;
         context.out.flush()?;
         for cluster in ledger.store().clusters()? {
-            sledger_reports::charged_twice(&cluster).inspect(|warning| tracing::warn!("{warning}"));
+            sledger_reports::charged_twice(&cluster.name, cluster.runs_charged_twice)
+                .inspect(|warning| tracing::warn!("{warning}"));
         }
         let unknown = [
             ("times", gaps.times),

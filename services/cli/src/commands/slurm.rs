@@ -1,7 +1,5 @@
 //! What the commands that stand in for Slurm's have in common.
 
-use std::{env, fs};
-
 use anyhow::Result;
 use sledger_reports::grid::Grid;
 use sledger_reports::sacct::TimeFormat;
@@ -10,6 +8,7 @@ use sledger_slurm::release::Release;
 use sledger_slurm::{hostlist, sluid};
 use sledger_store::{Cluster, JobPart, JobSelector, Store};
 
+use crate::caller::Caller;
 use crate::context::{ensure_among, usage};
 
 #[derive(clap::Args)]
@@ -34,7 +33,12 @@ impl Layout {
 }
 
 /// The clusters that a command means: those named, else this host's, else all that the ledger has.
-pub fn clusters(store: &Store, named: &[String], all: bool) -> Result<Vec<Cluster>> {
+pub fn clusters(
+    store: &Store,
+    named: &[String],
+    all: bool,
+    caller: &Caller,
+) -> Result<Vec<Cluster>> {
     let mut clusters = store.clusters()?;
     let known: Vec<String> = clusters.iter().map(|cluster| cluster.name.clone()).collect();
     let mut named: Vec<String> = named.iter().map(|name| name.to_lowercase()).collect();
@@ -43,20 +47,10 @@ pub fn clusters(store: &Store, named: &[String], all: bool) -> Result<Vec<Cluste
     }
     named.iter().try_for_each(|name| ensure_among(&known, name))?;
     if named.is_empty() && known.len() > 1 {
-        named.extend(local_cluster().filter(|name| known.contains(name)));
+        named.extend(caller.cluster.clone().filter(|name| known.contains(name)));
     }
     clusters.retain(|cluster| named.is_empty() || named.contains(&cluster.name));
     Ok(clusters)
-}
-
-fn local_cluster() -> Option<String> {
-    let conf = fs::read_to_string(
-        env::var_os("SLURM_CONF").unwrap_or_else(|| "/etc/slurm/slurm.conf".into()),
-    )
-    .ok()?;
-    conf.to_lowercase().lines().find_map(|line| {
-        Some(line.trim().strip_prefix("clustername=")?.split([' ', '#']).next()?.to_owned())
-    })
 }
 
 /// The newest release that any of the clusters is known to run, else the newest there is.
@@ -64,9 +58,9 @@ pub fn release(clusters: &[Cluster]) -> Release {
     clusters.iter().filter_map(Cluster::release).max().unwrap_or(Release::NEWEST)
 }
 
-pub fn time_format() -> TimeFormat {
-    let text = env::var("SLURM_TIME_FORMAT").unwrap_or_default();
-    TimeFormat::parse(&text).unwrap_or_else(|| {
+pub fn time_format(caller: &Caller) -> TimeFormat {
+    let text = caller.variable("SLURM_TIME_FORMAT").unwrap_or_default();
+    TimeFormat::parse(text).unwrap_or_else(|| {
         tracing::warn!(
             "SLURM_TIME_FORMAT={text} is not standard, relative or a short strftime format"
         );

@@ -10,7 +10,7 @@ use crate::context::{Context, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// DuckDB's SQL, on the views jobs, steps, job_tres, step_tres, usage_hourly, findings, imports and rejected_rows
+    /// DuckDB's SQL, on the views jobs, steps, job_tres, step_tres, usage_hourly, findings, imports, rejected_rows and quarantine
     #[arg(required_unless_present = "file", allow_hyphen_values = true)]
     query: Option<String>,
 

@@ -1,10 +1,12 @@
 //! `sledger status`.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
 use sledger_reports::table::Format;
+use sledger_reports::{counted, printable};
 
 use crate::context::Context;
 
@@ -14,7 +16,11 @@ pub struct Args {
     #[arg(long)]
     imports: bool,
 
-    /// table, or csv, json or parquet for the clusters or the imports alone
+    /// Show only Kafka's partitions
+    #[arg(long, conflicts_with = "imports")]
+    partitions: bool,
+
+    /// table, or csv, json or parquet for the clusters, imports or partitions alone
     #[arg(long, default_value = "table")]
     format: Format,
 }
@@ -23,11 +29,18 @@ impl Args {
     pub fn run(&self, context: &mut Context) -> Result<()> {
         const LATEST_IMPORTS: usize = 20;
         let ledger = context.read()?;
-        let imports = ledger.store().import_table()?;
+        let store = ledger.store();
+        let pulse = context.server.as_ref().map(|server| server.pulse(store)).transpose()?;
+        let partitions =
+            store.partition_table(pulse.as_ref().map_or(&BTreeMap::new(), |pulse| &pulse.lag))?;
+        if self.partitions {
+            return context.print_table(&partitions, self.format);
+        }
+        let imports = store.import_table()?;
         if self.imports {
             return context.print_table(&imports, self.format);
         }
-        let clusters = ledger.store().cluster_table()?;
+        let clusters = store.cluster_table()?;
         if self.format != Format::Table {
             return context.print_table(&clusters, self.format);
         }
@@ -36,13 +49,25 @@ impl Args {
         let in_force = ledger.corrections()?.in_force().count();
         writeln!(
             context.out,
-            "Ledger {}: journal {journal}, store {store}, corrections in force {in_force}\n",
+            "Ledger {}: journal {journal}, store {store}, corrections in force {in_force}",
             context.dir.display()
         )?;
-        context.print_table(&clusters, self.format)?;
-        writeln!(context.out)?;
+        if let Some(pulse) = pulse {
+            let (events, recent) = (counted(pulse.events, "event"), pulse.events_in_last_minute);
+            writeln!(
+                context.out,
+                "Server: {events} since it started, {recent} in the last minute"
+            )?;
+            for trouble in pulse.troubles {
+                writeln!(context.out, "Trouble with {}", printable(&trouble))?;
+            }
+        }
         let earlier = imports.num_rows().saturating_sub(LATEST_IMPORTS);
-        context.print_table(&imports.slice(earlier, imports.num_rows() - earlier), self.format)?;
+        let latest = imports.slice(earlier, imports.num_rows() - earlier);
+        for table in [clusters, partitions, latest].iter().filter(|table| table.num_rows() > 0) {
+            writeln!(context.out)?;
+            context.print_table(table, self.format)?;
+        }
         if earlier > 0 {
             writeln!(context.out, "--imports also lists the {earlier} before these.")?;
         }

@@ -63,6 +63,11 @@ pub fn tell(random: &mut Rng) -> Vec<Event> {
         ));
     }
     events.extend((0..random.u8(4..20)).map(|_| fact(random)));
+    for _ in 0..random.u8(..4) {
+        let job_ids = (1..9).filter(|_| random.bool()).collect();
+        let beat = Body::Heartbeat(Heartbeat { job_ids });
+        events.push(event(Source::Sacct, Some(moment(random)), beat));
+    }
     let mut ids: Vec<String> = Vec::new();
     for sequence in 0..random.u32(0..8) {
         let issued = correction(sequence, action(random, &runs, &ids));
@@ -138,6 +143,7 @@ fn sightings(
                 step,
                 execution,
                 tasks: Some(1),
+                modified_at: None,
             }))
         } else {
             Body::Job(Box::new(JobEvent {

@@ -65,7 +65,10 @@ pub fn associations(facts: &[Fact<'_>]) -> Vec<Dated<AssociationFact>> {
         let parent = field(&statements, |fact| &fact.parent);
         let shares = field(&statements, |fact| &fact.shares);
         let default_qos = field(&statements, |fact| &fact.default_qos);
+        let is_deleted =
+            Timeline::new(statements.iter().map(|(from, fact)| (*from, fact.is_deleted)));
         history(&statements, |at| AssociationFact {
+            is_deleted: is_deleted.at(Some(at)).is_some_and(|known| known.is_dated && *known.value),
             id: id(at),
             parent: parent(at),
             shares: shares(at),

@@ -272,9 +272,10 @@ impl Site {
         Some(self.setting(setting::SLURM_VERSION, None)?.value)
     }
 
-    /// The IANA name of the zone whose days and months the cluster keeps, if that was stated.
+    /// The IANA name of the zone whose days and months the cluster keeps, if that is known.
     pub fn time_zone(&self) -> Option<&str> {
-        Some(self.setting(setting::TIME_ZONE, None)?.value)
+        let keys = [setting::TIME_ZONE, setting::HOST_TIME_ZONE];
+        Some(keys.into_iter().find_map(|key| self.setting(key, None))?.value)
     }
 
     /// slurmdbd's TRES table, as last known.

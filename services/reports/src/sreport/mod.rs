@@ -195,7 +195,7 @@ impl Request {
             let runs = counted(unknown.reservations, "run");
             sheet.warnings.push(format!("{runs} on {name} used reservations that the ledger lacks, whose idle time is left out. Import the output of: {RESERVATIONS}"));
         }
-        sheet.warnings.extend(charged_twice(window.cluster));
+        sheet.warnings.extend(charged_twice(name, window.cluster.runs_charged_twice));
         // A cluster that is in use starts or ends some job every day.
         match window.cluster.last_seen {
             Some(at) if at + 86_400 >= window.period.end.min(self.now) => {}

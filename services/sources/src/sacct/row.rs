@@ -215,7 +215,7 @@ pub fn doubt(event: &mut Event, doubt: String) {
     let execution: &mut Execution = match &mut event.body {
         Body::Job(job) => &mut job.execution,
         Body::Step(step) => &mut step.execution,
-        Body::Fact(_) | Body::Correction(_) => return,
+        _ => return,
     };
     execution.doubts.push(doubt);
 }

@@ -122,6 +122,7 @@ impl Tree {
             parent: text(&["parentname", "parname"])?,
             shares: text(&["share", "fairshare"])?,
             default_qos: text(&["defqos", "defaultqos"])?,
+            is_deleted: false,
         };
         if fact.user.is_none() {
             let cell = row.raw("account");

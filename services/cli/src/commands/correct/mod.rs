@@ -8,7 +8,7 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use sledger_events::{Action, Body, Correction, Event, Retract, Source, Undo};
-use sledger_ledger::Writer;
+use sledger_ledger::{WriteAccess, Writer};
 use sledger_reports::table::Format;
 use sledger_reports::{corrections, printable};
 
@@ -73,20 +73,20 @@ impl Command {
     }
 }
 
-fn retract(import_number: u32, writer: &Writer<'_>) -> Result<Addressed> {
+fn retract(import_number: u32, writer: &Writer) -> Result<Addressed> {
     ensure!(
         (1..=writer.store().last_import()?).contains(&import_number),
         "there is no import {import_number}; `sledger status` lists them"
     );
     ensure!(
-        !writer.corrections()?.retracted_imports().contains(&import_number),
+        !writer.corrections().retracted_imports().contains(&import_number),
         "import {import_number} is retracted already"
     );
     Ok((String::new(), Action::Retract(Retract { import_number })))
 }
 
-fn undo(id: &str, writer: &Writer<'_>) -> Result<Addressed> {
-    let corrections = writer.corrections()?;
+fn undo(id: &str, writer: &Writer) -> Result<Addressed> {
+    let corrections = writer.corrections();
     let matching = corrections
         .all()
         .iter()
@@ -128,7 +128,7 @@ impl Signature {
     pub fn issue(
         &self,
         actions: Vec<Addressed>,
-        mut writer: Writer<'_>,
+        mut writer: WriteAccess,
         context: &mut Context,
     ) -> Result<()> {
         if self.reason.trim().is_empty() {
@@ -137,11 +137,11 @@ impl Signature {
         let author = self
             .author
             .clone()
-            .or_else(|| std::env::var("SUDO_USER").ok())
-            .unwrap_or_else(crate::accounts::caller);
+            .or_else(|| context.caller.variable("SUDO_USER").map(str::to_owned))
+            .unwrap_or_else(|| context.caller.login());
         let (mut events, mut lines) = (Vec::new(), Vec::new());
         for (sequence, (cluster, action)) in
-            (writer.corrections()?.all().len() as u32..).zip(actions)
+            (writer.corrections().all().len() as u32..).zip(actions)
         {
             let what = corrections::describe(&action, context.zone());
             let correction = Correction {

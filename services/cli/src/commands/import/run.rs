@@ -6,8 +6,9 @@ use std::sync::{Arc, mpsc};
 use std::thread;
 
 use anyhow::{Context as _, Result};
+use sledger_collector::saved::warn_if_cut_short;
 use sledger_events::{Body, Event, ImportFinished, ImportStarted};
-use sledger_ledger::Writer;
+use sledger_server::Intake;
 use sledger_sources::{Batch, Input};
 
 use crate::context::usage;
@@ -51,14 +52,14 @@ impl Run {
         started: ImportStarted,
         input: Input,
         stated: Vec<Event>,
-        writer: &mut Writer<'_>,
+        intake: &mut Intake,
     ) -> Result<(u32, ImportFinished)> {
         const REJECTIONS_SHOWN: usize = 5;
         if input.needs_cluster() || !stated.is_empty() {
             self.cluster.as_ref().map_err(usage)?;
         }
         let name = started.file.clone();
-        let mut import = writer.import(started)?;
+        let (number, mut counts) = (intake.start_import(started)?, ImportFinished::default());
         let stated = (!stated.is_empty()).then(|| Ok(Batch { events: stated, ..Batch::default() }));
         // The next batch is parsed while this one is journaled. The thread is left behind on an
         // error, since it may be waiting on a pipe.
@@ -68,9 +69,8 @@ impl Run {
         });
         let mut shown = 0;
         for batch in batches {
-            let mut batch = batch.with_context(|| {
-                format!("import {} stopped, and keeps what came before", import.number())
-            })?;
+            let mut batch = batch
+                .with_context(|| format!("import {number} stopped, and keeps what came before"))?;
             self.look_over(&mut batch)?;
             for row in batch.rejected.iter().take(REJECTIONS_SHOWN - shown) {
                 let place =
@@ -78,12 +78,8 @@ impl Run {
                 tracing::warn!("{name}{place}: {}", row.reason);
                 shown += 1;
             }
-            if batch.may_be_cut_short {
-                tracing::warn!(
-                    "{name} ends in the middle of a line. If it was cut short, its last value may be too"
-                );
-            }
-            import.add(batch.events, batch.rejected, batch.progress)?;
+            warn_if_cut_short(&name, &batch);
+            counts += intake.add(Some(number), batch)?;
             terminal::show_progress(
                 "Importing",
                 self.bytes_read.load(Ordering::Relaxed),
@@ -91,7 +87,7 @@ impl Run {
             );
         }
         anyhow::ensure!(parser.join().is_ok(), "reading stopped before the end");
-        let (number, counts) = (import.number(), import.finish()?);
+        intake.finish_import(number, counts)?;
         if counts.rejected > 0 {
             tracing::warn!(
                 "rejected rows are kept: sledger sql 'FROM rejected_rows WHERE import_number = {number}'"
@@ -122,6 +118,7 @@ impl Run {
                     self.records_in_doubt += u64::from(!step.execution.doubts.is_empty())
                 }
                 Body::Fact(_) | Body::Correction(_) => self.facts += 1,
+                Body::Heartbeat(_) => {}
             }
         }
         Ok(())

@@ -6,23 +6,15 @@ use anyhow::Result;
 use itertools::Itertools;
 use sledger_events::ImportFinished;
 use sledger_reports::{counted, printable};
+use sledger_server::Conclusion;
 
 use super::UNNAMED_CLUSTER;
 use super::run::Run;
-use crate::context::Context;
+use crate::context::{Context, Outcome};
 
-/// Gives the number of rejected rows.
-pub fn write(summaries: &[(String, ImportFinished)], context: &mut Context) -> Result<u64> {
-    let sum =
-        |get: fn(&ImportFinished) -> u64| summaries.iter().map(|(_, counts)| get(counts)).sum();
-    let total = ImportFinished {
-        jobs: sum(|counts| counts.jobs),
-        steps: sum(|counts| counts.steps),
-        facts: sum(|counts| counts.facts),
-        new: sum(|counts| counts.new),
-        already_known: sum(|counts| counts.already_known),
-        rejected: sum(|counts| counts.rejected),
-    };
+pub fn write(summaries: &[(String, ImportFinished)], context: &mut Context) -> Result<Outcome> {
+    let mut total = ImportFinished::default();
+    summaries.iter().for_each(|(_, counts)| total += *counts);
     for (title, counts) in
         summaries.iter().chain((summaries.len() > 1).then_some(&("In all".to_owned(), total)))
     {
@@ -38,10 +30,17 @@ pub fn write(summaries: &[(String, ImportFinished)], context: &mut Context) -> R
         )?;
     }
     context.out.flush()?;
-    Ok(total.rejected)
+    Ok(if total.rejected == 0 { Outcome::Done } else { Outcome::SomeRejected })
 }
 
-pub fn warn(cluster: Option<&str>, run: &Run, in_ledger: &[String], repairable: u64) {
+pub fn warn_of_double_charges(conclusion: &Conclusion) {
+    for (cluster, runs) in &conclusion.runs_charged_twice {
+        sledger_reports::charged_twice(cluster, *runs)
+            .inspect(|warning| tracing::warn!("{warning}"));
+    }
+}
+
+pub(super) fn warn(cluster: Option<&str>, run: &Run, in_ledger: &[String], repairable: u64) {
     let given = cluster.map(str::to_lowercase);
     let others = run
         .clusters_seen

@@ -1,7 +1,6 @@
 //! `sledger sacct --json`.
 
 use std::collections::HashMap;
-use std::io::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
@@ -10,15 +9,17 @@ use sledger_reports::sacct::json::{ClusterFacts, Json, Layout};
 use sledger_store::{Cluster, SacctRequest, Store};
 
 use crate::accounts;
-use crate::context::usage;
+use crate::caller::Caller;
+use crate::context::{Context, usage};
 
 pub fn print(
     store: &Store,
     request: SacctRequest,
     layout: Option<&str>,
     style: &Style,
-    out: &mut dyn Write,
+    context: &mut Context,
 ) -> Result<()> {
+    let Context { caller, out, .. } = context;
     let clusters = &request.selection.clusters;
     let newest = clusters.iter().max_by_key(|cluster| cluster.release());
     let version = newest.and_then(|cluster| cluster.version.clone());
@@ -26,8 +27,8 @@ pub fn print(
         layout: self::layout(layout, style)?,
         version: version.unwrap_or_else(|| style.release.to_string()),
         local_cluster: newest.map(|cluster| cluster.name.clone()).unwrap_or_default(),
-        command: command(),
-        caller: (accounts::caller(), accounts::caller_group()),
+        command: command(caller),
+        caller: (caller.login(), accounts::group(caller.gid)),
         clusters: clusters.iter().map(|cluster| facts(store, cluster)).collect::<Result<_>>()?,
         login_of: &accounts::login,
         now: style.now.timestamp().as_second(),
@@ -61,8 +62,8 @@ fn layout(named: Option<&str>, style: &Style) -> Result<Layout> {
 }
 
 /// The command line, as it would have been for Slurm's own sacct.
-fn command() -> Vec<String> {
-    let words = crate::arguments().into_iter().map(|word| word.to_string_lossy().into_owned());
+fn command(caller: &Caller) -> Vec<String> {
+    let words = caller.arguments.iter().map(|word| word.to_string_lossy().into_owned());
     words.skip_while(|word| word != "sacct").filter(|word| word != "--as-recorded").collect()
 }
 

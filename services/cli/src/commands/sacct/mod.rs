@@ -3,7 +3,6 @@
 mod json;
 mod refused;
 
-use std::env;
 use std::io::Write;
 use std::ops::RangeInclusive;
 
@@ -18,7 +17,6 @@ use sledger_slurm::{duration, hostlist};
 use sledger_store::{SacctRequest, Selection};
 
 use super::slurm::{self, Layout, job_selectors};
-use crate::accounts;
 use crate::context::{Context, usage};
 
 #[derive(clap::Args)]
@@ -173,7 +171,7 @@ impl Args {
         self.refused.check()?;
         let ledger = context.read()?;
         let store = ledger.store();
-        let clusters = slurm::clusters(store, &self.clusters, self.allclusters)?;
+        let clusters = slurm::clusters(store, &self.clusters, self.allclusters, &context.caller)?;
         let release = slurm::release(&clusters);
         if self.helpformat {
             return Ok(columns::write_names(release, &mut context.out)?);
@@ -181,7 +179,7 @@ impl Args {
         let (from, to) = self.window(context)?;
         let style = self.style(release, (from, to), context)?;
         let request = SacctRequest {
-            selection: Selection { clusters, from, to, ..self.selection()? },
+            selection: Selection { clusters, from, to, ..self.selection(context.caller.login())? },
             allocations_only: self.allocations,
             is_unsorted: false,
             texts: style.texts(),
@@ -191,7 +189,7 @@ impl Args {
             if self.array {
                 return Err(usage("sacct --array is not supported with --json"));
             }
-            return json::print(store, request, layout.as_deref(), &style, &mut context.out);
+            return json::print(store, request, layout.as_deref(), &style, context);
         }
         // The header waits for the first rows, so that a failed query prints nothing.
         let mut header = Some(&style);
@@ -234,8 +232,7 @@ impl Args {
         Ok((from, to + i64::from(to == from || to == now)))
     }
 
-    fn selection(&self) -> Result<Selection> {
-        let caller = accounts::caller();
+    fn selection(&self, caller: String) -> Result<Selection> {
         let is_widened =
             self.allusers || caller == "root" || !self.jobs.is_empty() || self.nodelist.is_some();
         let users = match &self.user[..] {
@@ -295,12 +292,7 @@ impl Args {
             presets.into_iter().filter(|(is_given, _)| *is_given).map(|(_, list)| list.to_owned()),
         );
         if lists.is_empty() {
-            lists.push(
-                env::var("SACCT_FORMAT")
-                    .ok()
-                    .filter(|list| !list.is_empty())
-                    .unwrap_or_else(|| columns::DEFAULT.into()),
-            );
+            lists.push(context.caller.variable("SACCT_FORMAT").unwrap_or(columns::DEFAULT).into());
         }
         Ok(Style {
             release,
@@ -309,7 +301,7 @@ impl Args {
             scaling: self
                 .units
                 .map_or(if self.noconvert { Scaling::Off } else { Scaling::Exact }, Scaling::To),
-            time_format: slurm::time_format(),
+            time_format: slurm::time_format(&context.caller),
             now: context.now.clone(),
             truncate_to: self.truncate.then_some(window),
             expand_arrays: self.array,

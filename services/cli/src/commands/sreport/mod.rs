@@ -38,14 +38,14 @@ pub struct Args {
     /// Every cluster
     #[arg(short = 'a', long = "all_clusters")]
     all_clusters: bool,
-    /// Only these clusters
-    #[arg(short = 'M', long, env = "SREPORT_CLUSTER", value_delimiter = ',')]
+    /// Only these clusters [default: SREPORT_CLUSTER]
+    #[arg(short = 'M', long, value_delimiter = ',')]
     cluster: Vec<String>,
     /// Seconds, Minutes, Hours, Percent, SecPer, MinPer or HourPer
     #[arg(short = 't', value_name = "UNIT", default_value = "Minutes")]
     unit: Unit,
-    /// The TRES to show, or ALL [default: cpu]
-    #[arg(short = 'T', long, env = "SREPORT_TRES", value_name = "LIST")]
+    /// The TRES to show, or ALL [default: SREPORT_TRES, or cpu]
+    #[arg(short = 'T', long, value_name = "LIST")]
     tres: Option<String>,
     /// Sort users by Name or by Time
     #[arg(short = 's', long, value_name = "KEY", default_value = "Time", action = clap::ArgAction::Set, value_parser = is_by_name)]
@@ -86,12 +86,19 @@ impl Args {
         }
         let mut words = Words::read(&self.words)?;
         words.clusters.extend(self.cluster.iter().cloned());
+        if let Some(list) =
+            context.caller.variable("SREPORT_CLUSTER").filter(|_| self.cluster.is_empty())
+        {
+            words.clusters.extend(words::list(list));
+        }
+        let tres = self.tres.as_deref().or(context.caller.variable("SREPORT_TRES"));
         words.options.sort_by_name = self.sort;
         let ledger = context.read()?;
         let clusters = slurm::clusters(
             ledger.store(),
             &words.clusters,
             self.all_clusters || words.all_clusters,
+            &context.caller,
         )?;
         let release = slurm::release(&clusters);
         let Period { start: from, end: to } = period(&words, release, context)?;
@@ -111,7 +118,7 @@ impl Args {
             release,
             now: context.now_s(),
             unit: self.unit,
-            tres: words::list(self.tres.as_deref().unwrap_or_default()).collect(),
+            tres: words::list(tres.unwrap_or_default()).collect(),
             format: words.format,
             options: words.options,
         };
@@ -130,7 +137,7 @@ impl Args {
         let mut names = HashMap::new();
         let style = Style {
             grid: self.layout.grid("|"),
-            time_format: slurm::time_format(),
+            time_format: slurm::time_format(&context.caller),
             now: &context.now,
             proper_name: &mut |login| {
                 names.entry(login.to_owned()).or_insert_with(|| accounts::full_name(login)).clone()

@@ -1,0 +1,98 @@
+//! The `sledger-agent` command, which publishes a cluster's events to Kafka.
+
+mod poll;
+mod publish;
+mod send;
+mod spool;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+use sledger_collector::saved::{UsageError, usage};
+use sledger_daemon::{Config, Stop, start_logging};
+use sledger_kafka::Publisher;
+use spool::Spool;
+
+/// Publishes a Slurm cluster's events to Kafka, for `sledger serve`.
+///
+/// Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some records were rejected.
+#[derive(Parser)]
+#[command(name = "sledger-agent", version, max_term_width = 100)]
+struct Cli {
+    /// The configuration file
+    #[arg(long, global = true, env = "SLEDGER_CONFIG", value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// Kafka's brokers, with commas between them
+    #[arg(long, global = true, value_name = "BROKERS")]
+    kafka: Option<String>,
+
+    /// Where events wait until Kafka has acknowledged them
+    #[arg(long, global = true, value_name = "DIR")]
+    spool: Option<PathBuf>,
+
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// Follow this host's cluster through sacct, scontrol and sacctmgr
+    Poll(poll::Args),
+    /// Send saved history: whatever `sledger import` reads
+    Publish(publish::Args),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    match run(Cli::parse()).await {
+        Ok(0) => ExitCode::SUCCESS,
+        Ok(_rejected) => ExitCode::from(3),
+        Err(error) => {
+            start_logging(Default::default());
+            tracing::error!("{error:#}");
+            ExitCode::from(if error.is::<UsageError>() { 2 } else { 1 })
+        }
+    }
+}
+
+/// Gives the number of records that were rejected.
+async fn run(cli: Cli) -> Result<u64> {
+    let mut config = Config::load(cli.config.as_deref()).map_err(usage)?;
+    config.kafka.brokers = cli.kafka.or(config.kafka.brokers);
+    start_logging(config.log);
+    let publisher = Publisher::new(&config.kafka).map_err(usage)?;
+
+    // A running poll has the configured spool, and files can be read again.
+    let mut scratch = None;
+    let dir = match (&cli.command, cli.spool) {
+        (_, Some(dir)) => dir,
+        (Command::Poll(_), None) => (config.agent.spool.clone()).ok_or_else(|| {
+            usage("name the spool's folder with --spool, or as agent.spool in the configuration")
+        })?,
+        (Command::Publish(_), None) => scratch.insert(tempfile::tempdir()?).path().to_owned(),
+    };
+    let (spool, stop) = (Spool::open(&dir, &config)?, Stop::on_signals()?);
+    let (done, has_finished) = tokio::sync::watch::channel(false);
+    let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
+    let (finished, outcome) = tokio::sync::oneshot::channel();
+    // Not a task: it may be waiting on a pipe when the process is to end.
+    std::thread::spawn({
+        let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
+        move || {
+            let _ = finished.send(match cli.command {
+                Command::Poll(args) => args.run(config, &spool, &stop).map(|()| 0),
+                Command::Publish(args) => args.run(&spool, &stop),
+            });
+            done.send_replace(true);
+        }
+    });
+    let sent = send::drain(&spool, publisher, &config.kafka, has_finished, &stop).await;
+    match sent? {
+        Some(set_aside) => Ok(outcome.await?? + if is_daemon { 0 } else { set_aside }),
+        None if is_daemon => Ok(0),
+        None => anyhow::bail!("stopped before Kafka had acknowledged everything. Run it again"),
+    }
+}

@@ -1,0 +1,59 @@
+//! `sledger-agent poll`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use sledger_collector::{Collector, Destination, State, follow};
+use sledger_daemon::{Config, Stop, Trouble};
+use sledger_sources::Batch;
+
+use crate::spool::Spool;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Catch up, wait until Kafka has it all, and exit
+    #[arg(long)]
+    pub once: bool,
+
+    /// Where the first poll begins [default: slurmdbd's first job]
+    #[arg(long, value_name = "TIME")]
+    since: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, mut config: Config, spool: &Spool, stop: &Stop) -> Result<()> {
+        config.collect.since = self.since.or(config.collect.since);
+        let destination = &mut ToSpool { spool, stop };
+        if self.once {
+            return Collector::connect(&config.collect, stop)?.catch_up(destination);
+        }
+        follow(&config.collect, destination, &Trouble::new("collecting"), stop)
+    }
+}
+
+struct ToSpool<'a> {
+    spool: &'a Spool,
+    stop: &'a Stop,
+}
+
+impl ToSpool<'_> {
+    fn state_file(&self, cluster: &str) -> PathBuf {
+        self.spool.path(&format!("{cluster}.json"))
+    }
+}
+
+impl Destination for ToSpool<'_> {
+    fn resume(&mut self, cluster: &str) -> Result<State> {
+        Ok(State::load(&self.state_file(cluster)).unwrap_or_default())
+    }
+
+    fn take(&mut self, cluster: &str, batch: Batch, state: &State) -> Result<()> {
+        self.spool.push(&batch.events)?;
+        self.spool.set_aside(batch.rejected.iter().map(|row| row.text.as_str()))?;
+        state.save(&self.state_file(cluster))
+    }
+
+    fn wait_for_room(&self) -> Result<()> {
+        self.spool.wait_for_room(self.stop)
+    }
+}

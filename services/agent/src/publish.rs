@@ -1,0 +1,68 @@
+//! `sledger-agent publish`.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context as _, Result};
+use sledger_collector::saved::{Opener, ReadOptions, Source, usage, warn_if_cut_short};
+use sledger_daemon::Stop;
+use sledger_events::Body;
+use sledger_sources::{Batch, Input};
+
+use crate::spool::Spool;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Files of any supported kind; - for standard input; or mysql://USER@HOST/DATABASE
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+
+    #[command(flatten)]
+    options: ReadOptions,
+}
+
+fn refuse_folder(dir: &Path) -> Result<Input> {
+    Err(usage(format!("{} is a folder. Name the files in it", dir.display())))
+}
+
+impl Args {
+    /// Gives the number of rejected rows.
+    pub fn run(self, spool: &Spool, stop: &Stop) -> Result<u64> {
+        let now = jiff::Timestamp::now().to_zoned_datetime(sledger_collector::saved::local_zone()?);
+        let (opener, sources) =
+            (Opener::new(&self.options, &now, refuse_folder)?, Source::each(&self.files)?);
+        let recognised = opener.recognise(&sources)?;
+        let cluster = opener.default_cluster(&recognised, &[]);
+        let mut stated = Some(Ok(Batch { events: opener.stated_facts(), ..Batch::default() }));
+        let mut rejected = 0;
+        for ((path, source), input) in self.files.iter().zip(sources).zip(recognised.inputs) {
+            let (name, mut count) = (path.display().to_string(), 0);
+            let input = input.map_or_else(|| opener.open(source, BTreeMap::new()), Ok)?;
+            for batch in stated.take().into_iter().chain(input) {
+                let mut batch = batch.with_context(|| name.clone())?;
+                for event in batch.events.iter_mut().filter(|event| event.cluster.is_empty()) {
+                    event.cluster =
+                        cluster.as_ref().map_err(usage).with_context(|| name.clone())?.into();
+                }
+                for _ in
+                    batch.events.extract_if(.., |event| matches!(event.body, Body::Correction(_)))
+                {
+                    tracing::warn!(
+                        "{name}: a correction is left out, since no server takes one from a topic"
+                    );
+                    rejected += 1;
+                }
+                for row in &batch.rejected {
+                    tracing::warn!("{name}, line {}: {}", row.line, row.reason);
+                }
+                warn_if_cut_short(&name, &batch);
+                spool.wait_for_room(stop)?;
+                spool.push(&batch.events)?;
+                (count, rejected) =
+                    (count + batch.events.len(), rejected + batch.rejected.len() as u64);
+            }
+            tracing::info!("{name}: read {count} events");
+        }
+        Ok(rejected)
+    }
+}

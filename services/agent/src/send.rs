@@ -1,0 +1,87 @@
+//! Sending the spool's files to Kafka, oldest first.
+
+use std::fs;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use sledger_daemon::{Stop, Trouble, config};
+use sledger_kafka::Publisher;
+use tokio::sync::watch;
+use tokio::time::sleep;
+
+use crate::spool::Spool;
+
+/// How long a stop waits for Kafka. What is left stays in the spool.
+const GRACE: Duration = Duration::from_secs(5);
+
+/// Sends until nothing more will come and the spool is empty, and gives the number of events and
+/// files that had to be set aside. `None` if it was stopped first.
+pub async fn drain(
+    spool: &Spool,
+    publisher: Publisher,
+    kafka: &config::Kafka,
+    has_finished: watch::Receiver<bool>,
+    stop: &Stop,
+) -> Result<Option<u64>> {
+    let out_of_time = async {
+        stop.asked().await;
+        sleep(GRACE).await;
+    };
+    tokio::select! {
+        set_aside = send_all(spool, publisher, kafka, has_finished) => set_aside.map(Some),
+        () = out_of_time => Ok(None),
+    }
+}
+
+async fn send_all(
+    spool: &Spool,
+    mut publisher: Publisher,
+    kafka: &config::Kafka,
+    mut has_finished: watch::Receiver<bool>,
+) -> Result<u64> {
+    let (trouble, mut set_aside) = (Trouble::new("publishing"), 0);
+    loop {
+        let is_last_round = *has_finished.borrow() || has_finished.has_changed().is_err();
+        for path in spool.files()? {
+            let name = path.display().to_string();
+            let events = match Spool::read(&path) {
+                Ok(events) => events,
+                Err(error) => {
+                    tracing::error!(
+                        "{name} cannot be read ({error}), and is set aside. `sledger verify --against-slurm` fetches what it held"
+                    );
+                    let kept = path
+                        .with_extension(format!("{}.damaged", jiff::Timestamp::now().as_second()));
+                    fs::rename(&path, kept).context(name)?;
+                    set_aside += 1;
+                    continue;
+                }
+            };
+            let too_large = loop {
+                match publisher.publish(&events).await {
+                    Ok(too_large) => break too_large,
+                    Err(error) => trouble.raise(format!("{error}. Events wait in the spool")),
+                }
+                sleep(Duration::from_secs(1)).await;
+                publisher = Publisher::new(kafka)?;
+            };
+            trouble.clear();
+            for event in too_large.into_iter().map(|at| &events[at]) {
+                tracing::error!(
+                    "event {} is too large for Kafka, and is set aside in the spool",
+                    event.short_id()
+                );
+                spool.set_aside([serde_json::to_string(event)?].into_iter())?;
+                set_aside += 1;
+            }
+            fs::remove_file(&path).context(name)?;
+        }
+        if is_last_round {
+            return Ok(set_aside);
+        }
+        tokio::select! {
+            () = spool.pushed() => {}
+            _ = has_finished.changed() => {}
+        }
+    }
+}

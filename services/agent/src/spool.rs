@@ -1,0 +1,139 @@
+//! Events on disk, until Kafka has acknowledged them.
+//!
+//! Each file is written whole, and holds messages one after another, compressed with a checksum.
+//! A message names its schema, so a later release can send what an earlier one spooled.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::SeqCst;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result, anyhow, ensure};
+use sledger_daemon::{Config, Stop, Trouble};
+use sledger_events::{Event, wire};
+use tokio::sync::Notify;
+
+const EVENTS_PER_FILE: usize = 16_384;
+const EXTENSION: &str = "events";
+
+#[derive(Clone)]
+pub struct Spool(Arc<Inner>);
+
+struct Inner {
+    dir: PathBuf,
+    topic_prefix: String,
+    limit_bytes: u64,
+    next_number: AtomicU64,
+    pushed: Notify,
+    fullness: Trouble,
+    _lock: File,
+}
+
+/// Oldest first.
+fn files_in(dir: &Path) -> io::Result<Vec<PathBuf>> {
+    let mut paths =
+        fs::read_dir(dir)?.map(|entry| Ok(entry?.path())).collect::<io::Result<Vec<_>>>()?;
+    paths.retain(|path| path.extension().is_some_and(|extension| extension == EXTENSION));
+    paths.sort();
+    Ok(paths)
+}
+
+impl Spool {
+    pub fn open(dir: &Path, config: &Config) -> Result<Self> {
+        let open = || {
+            fs::create_dir_all(dir)?;
+            let lock = File::create(dir.join("lock"))?;
+            lock.try_lock().map_err(|_| anyhow!("another agent is using this spool"))?;
+            let last =
+                files_in(dir)?.last().and_then(|path| path.file_stem()?.to_str()?.parse().ok());
+            anyhow::Ok(Inner {
+                dir: dir.to_owned(),
+                topic_prefix: config.kafka.topic_prefix.clone(),
+                limit_bytes: u64::from(config.agent.spool_limit_kib.get()) << 10,
+                next_number: AtomicU64::new(last.map_or(0, |last: u64| last + 1)),
+                pushed: Notify::new(),
+                fullness: Trouble::new("the spool"),
+                _lock: lock,
+            })
+        };
+        Ok(Self(Arc::new(open().with_context(|| dir.display().to_string())?)))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.0.dir.join(name)
+    }
+
+    pub fn files(&self) -> Result<Vec<PathBuf>> {
+        files_in(&self.0.dir).with_context(|| self.0.dir.display().to_string())
+    }
+
+    /// Fails if a stop is asked for first.
+    pub fn wait_for_room(&self, stop: &Stop) -> Result<()> {
+        loop {
+            ensure!(!stop.is_asked(), "stopped before the end");
+            let sizes =
+                self.files()?.into_iter().filter_map(|path| Some(path.metadata().ok()?.len()));
+            if sizes.sum::<u64>() < self.0.limit_bytes {
+                self.0.fullness.clear();
+                return Ok(());
+            }
+            self.0.fullness.raise(
+                "it is full, so collecting waits until Kafka has taken some. Nothing is dropped",
+            );
+            stop.sleep(Duration::from_millis(500));
+        }
+    }
+
+    /// Durable on return.
+    pub fn push(&self, events: &[Event]) -> Result<()> {
+        for events in events.chunk_by(|a, b| a.cluster == b.cluster) {
+            // Such an event could never be sent, and would hold up all after it.
+            sledger_kafka::topic_of(&self.0.topic_prefix, &events[0].cluster)
+                .map_err(|why| anyhow!(why))?;
+        }
+        for events in events.chunks(EVENTS_PER_FILE) {
+            let path =
+                self.path(&format!("{:016}.{EXTENSION}", self.0.next_number.fetch_add(1, SeqCst)));
+            self.write(events, &path).with_context(|| path.display().to_string())?;
+            self.0.pushed.notify_one();
+        }
+        Ok(())
+    }
+
+    fn write(&self, events: &[Event], path: &Path) -> io::Result<()> {
+        let (mut bytes, draft) = (Vec::new(), self.path("draft"));
+        events.iter().for_each(|event| wire::encode(event, &mut bytes));
+        let mut encoder = zstd::Encoder::new(File::create(&draft)?, 1)?;
+        encoder.include_checksum(true)?;
+        encoder.write_all(&bytes)?;
+        encoder.finish()?.sync_all()?;
+        fs::rename(draft, path)?;
+        File::open(&self.0.dir)?.sync_all()
+    }
+
+    pub async fn pushed(&self) {
+        self.0.pushed.notified().await;
+    }
+
+    pub fn read(path: &Path) -> Result<Vec<Event>> {
+        let bytes = zstd::decode_all(File::open(path)?)?;
+        let (mut rest, mut events) = (&bytes[..], Vec::new());
+        while !rest.is_empty() {
+            events.push(wire::decode(&mut rest)?);
+        }
+        Ok(events)
+    }
+
+    /// Keeps what cannot be sent, for a person to look at.
+    pub fn set_aside(&self, records: impl Iterator<Item = impl AsRef<str>>) -> Result<()> {
+        let path = self.path("set-aside.txt");
+        for record in records {
+            let mut file = File::options().create(true).append(true).open(&path)?;
+            writeln!(file, "{}", record.as_ref()).and_then(|()| file.sync_data())?;
+        }
+        Ok(())
+    }
+}

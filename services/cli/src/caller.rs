@@ -1,0 +1,56 @@
+//! All that a command learns from whoever runs it, so that a server can run it for them.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::io::{self, IsTerminal};
+use std::{env, fs};
+
+use nix::unistd::{Gid, Uid};
+use serde::{Deserialize, Serialize};
+
+/// The variables that shape an answer.
+const VARIABLES: [&str; 5] =
+    ["SACCT_FORMAT", "SLURM_TIME_FORMAT", "SREPORT_CLUSTER", "SREPORT_TRES", "SUDO_USER"];
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Caller {
+    pub arguments: Vec<OsString>,
+    /// A server has these two from the kernel, and not from the caller.
+    pub uid: u32,
+    pub gid: u32,
+    /// The cluster in the caller's slurm.conf.
+    pub cluster: Option<String>,
+    pub is_at_terminal: bool,
+    pub variables: BTreeMap<String, String>,
+}
+
+impl Caller {
+    pub fn of_this_process(arguments: Vec<OsString>) -> Self {
+        let variable = |name: &str| Some((name.to_owned(), env::var(name).ok()?));
+        Self {
+            arguments,
+            uid: Uid::current().into(),
+            gid: Gid::current().into(),
+            cluster: local_cluster(),
+            is_at_terminal: io::stdout().is_terminal(),
+            variables: VARIABLES.into_iter().filter_map(variable).collect(),
+        }
+    }
+
+    /// `None` if it is unset or empty.
+    pub fn variable(&self, name: &str) -> Option<&str> {
+        debug_assert!(VARIABLES.contains(&name));
+        self.variables.get(name).map(String::as_str).filter(|value| !value.is_empty())
+    }
+
+    pub fn login(&self) -> String {
+        crate::accounts::login(self.uid)
+    }
+}
+
+fn local_cluster() -> Option<String> {
+    let path = env::var_os("SLURM_CONF").unwrap_or_else(|| "/etc/slurm/slurm.conf".into());
+    fs::read_to_string(path).ok()?.to_lowercase().lines().find_map(|line| {
+        Some(line.trim().strip_prefix("clustername=")?.split([' ', '#']).next()?.to_owned())
+    })
+}

@@ -1,0 +1,37 @@
+//! `sledger serve`.
+
+use std::net::SocketAddr;
+
+use anyhow::Result;
+
+use crate::context::{ConfigFile, Context};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where /healthz and /metrics are [default: 127.0.0.1:9477]
+    #[arg(long, value_name = "ADDR")]
+    listen: Option<SocketAddr>,
+
+    /// Kafka's brokers, with commas between them
+    #[arg(long, value_name = "BROKERS")]
+    kafka: Option<String>,
+
+    /// Poll this host's Slurm straight into the ledger
+    #[arg(long)]
+    collect: bool,
+
+    #[command(flatten)]
+    config: ConfigFile,
+}
+
+impl Args {
+    pub fn run(&self, context: &mut Context) -> Result<()> {
+        let mut config = self.config.load()?;
+        config.server.listen = self.listen.unwrap_or(config.server.listen);
+        config.server.collect |= self.collect;
+        config.kafka.brokers = self.kafka.clone().or(config.kafka.brokers);
+        sledger_daemon::start_logging(config.log);
+        let fixed_now = context.is_now_fixed.then(|| context.now_s());
+        sledger_server::serve(&context.dir, &config, fixed_now, crate::relay::answer)
+    }
+}

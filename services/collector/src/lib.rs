@@ -1,0 +1,186 @@
+//! Following a cluster through Slurm's commands, and opening what was saved of one.
+//!
+//! A poll gives only what has changed since the last. The state that says so may be lost or old at
+//! any time: events are then sent again, and none is ever left out.
+
+mod jobs;
+mod sacct;
+pub mod saved;
+mod site;
+mod slurm;
+pub mod verify;
+
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::path::Path;
+use std::time::{Duration, Instant};
+use std::{fs, io};
+
+use anyhow::{Context as _, Result};
+use jiff::Timestamp;
+use sacct::Sacct;
+use serde::{Deserialize, Serialize};
+use sledger_daemon::{Stop, Trouble, config};
+use sledger_slurm::time::{self, UnixSeconds};
+use sledger_sources::Batch;
+use slurm::Slurm;
+pub use slurm::Unfit;
+
+/// What a collector remembers between polls.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct State {
+    jobs: jobs::State,
+    site: site::State,
+}
+
+impl State {
+    /// Knows only up to when the jobs are complete.
+    pub fn from_cursor(cursor: UnixSeconds) -> Self {
+        Self { jobs: jobs::State::from_cursor(cursor), ..Self::default() }
+    }
+
+    pub fn cursor(&self) -> Option<UnixSeconds> {
+        self.jobs.cursor
+    }
+
+    /// `None` if there is none, or it cannot be read.
+    pub fn load(path: &Path) -> Option<Self> {
+        serde_json::from_slice(&fs::read(path).ok()?).ok()
+    }
+
+    /// Call it only once the events that it covers are durable.
+    pub fn save(&self, path: &Path) -> Result<()> {
+        let draft = path.with_extension(format!("{}.draft", std::process::id()));
+        let save = || -> io::Result<()> {
+            fs::write(&draft, serde_json::to_vec(self)?)?;
+            fs::File::open(&draft)?.sync_all()?;
+            fs::rename(&draft, path)
+        };
+        save().with_context(|| path.display().to_string())
+    }
+}
+
+fn fingerprint(value: impl Hash) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    value.hash(&mut hasher);
+    hasher.finish()
+}
+
+fn now() -> UnixSeconds {
+    Timestamp::now().as_second()
+}
+
+/// Where a collector's events go.
+pub trait Destination {
+    /// Where an earlier collector of this cluster left off.
+    fn resume(&mut self, cluster: &str) -> Result<State>;
+
+    /// Makes the batch durable, and then the state.
+    fn take(&mut self, cluster: &str, batch: Batch, state: &State) -> Result<()>;
+
+    fn wait_for_room(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub struct Collector {
+    slurm: Slurm,
+    settings: config::Collect,
+    cluster: String,
+    state: Option<State>,
+    windows: jobs::Windows,
+    site_polled_at: Option<Instant>,
+}
+
+impl Collector {
+    /// Finds this host's cluster, and checks that all its jobs can be seen from here.
+    pub fn connect(settings: &config::Collect, stop: &Stop) -> Result<Self> {
+        let since = settings.since.as_deref().map(|text| {
+            time::parse_argument(text, &jiff::ZonedDateTime::now())
+                .map_err(|error| Unfit(format!("the time to collect from: {error}")))
+        });
+        let windows = jobs::Windows::new(since.transpose()?, settings.overlap_s.into());
+        let slurm = Slurm::new(settings, stop);
+        Sacct::learn(&slurm, &settings.drop_fields)?;
+        slurm.ensure_all_jobs_are_visible()?;
+        let cluster = slurm.cluster_name()?;
+        Ok(Self {
+            slurm,
+            settings: settings.clone(),
+            cluster,
+            state: None,
+            windows,
+            site_polled_at: None,
+        })
+    }
+
+    pub fn cluster(&self) -> &str {
+        &self.cluster
+    }
+
+    /// Polls until the present is reached. The first time, that is all of slurmdbd's history.
+    pub fn catch_up(&mut self, destination: &mut dyn Destination) -> Result<()> {
+        let mut state = match &self.state {
+            Some(state) => state.clone(),
+            None => destination.resume(&self.cluster)?,
+        };
+        destination.wait_for_room()?;
+        // An upgrade may have changed the fields.
+        let sacct = Sacct::learn(&self.slurm, &self.settings.drop_fields)?;
+        let (mut batch, mut site_failure) = (Batch::default(), None);
+        let interval = Duration::from_secs(self.settings.site_interval_s.into());
+        let is_site_due = self.site_polled_at.is_none_or(|at| at.elapsed() >= interval);
+        if is_site_due {
+            (batch, site_failure) = site::poll(&self.slurm, &self.cluster, &mut state.site, now());
+        }
+        loop {
+            let is_current = self.windows.poll(&sacct, &mut state.jobs, &mut batch)?;
+            batch.events.iter_mut().for_each(|event| event.cluster = self.cluster.as_str().into());
+            for row in &batch.rejected {
+                tracing::warn!("a record from Slurm was set aside: {}", row.reason);
+            }
+            destination.take(&self.cluster, std::mem::take(&mut batch), &state)?;
+            self.state = Some(state.clone());
+            if is_current {
+                break;
+            }
+            destination.wait_for_room()?;
+        }
+        if is_site_due && site_failure.is_none() {
+            self.site_polled_at = Some(Instant::now());
+        }
+        site_failure.map_or(Ok(()), Err)
+    }
+}
+
+/// Collects until asked to stop. A failure is tried again, unless only a person can mend it.
+pub fn follow(
+    settings: &config::Collect,
+    destination: &mut dyn Destination,
+    trouble: &Trouble,
+    stop: &Stop,
+) -> Result<()> {
+    let (interval, mut collector) = (Duration::from_secs(settings.interval_s.get().into()), None);
+    while !stop.is_asked() {
+        let began = Instant::now();
+        let outcome = match &mut collector {
+            Some(collector) => Collector::catch_up(collector, destination),
+            None => match Collector::connect(settings, stop) {
+                Ok(new) => {
+                    tracing::info!("collecting from the cluster {}", new.cluster);
+                    collector.insert(new).catch_up(destination)
+                }
+                Err(error) if error.is::<Unfit>() => return Err(error),
+                Err(error) => Err(error),
+            },
+        };
+        match outcome {
+            Ok(()) => trouble.clear(),
+            Err(_) if stop.is_asked() => {}
+            Err(error) => trouble.raise(format!("{error:#}")),
+        }
+        // A poll that takes long still leaves slurmdbd some rest.
+        stop.sleep(interval.saturating_sub(began.elapsed()).max(interval / 2));
+    }
+    Ok(())
+}

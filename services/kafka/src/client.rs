@@ -1,0 +1,104 @@
+//! Making librdkafka's clients, with the site's settings and without showing them.
+
+use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
+use rdkafka::consumer::ConsumerContext;
+use rdkafka::{ClientConfig, ClientContext};
+use sledger_daemon::{Trouble, config};
+
+/// The settings on which it rests that nothing is lost.
+const RESERVED: [&str; 9] = [
+    "acks",
+    "request.required.acks",
+    "auto.offset.reset",
+    "enable.auto.commit",
+    "auto.commit.enable",
+    "enable.partition.eof",
+    "isolation.level",
+    "transactional.id",
+    "group.id",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum KafkaError {
+    #[error("name Kafka's brokers with --kafka, or as kafka.brokers in the configuration")]
+    NoBrokers,
+    #[error("kafka.settings cannot change {0}")]
+    Reserved(String),
+    #[error("kafka.settings: {0}")]
+    Refused(String),
+}
+
+/// Takes librdkafka's messages.
+pub struct Context {
+    secrets: Vec<String>,
+    /// The library says the same for each broker, many times a second.
+    complaints: Trouble,
+}
+
+impl Context {
+    fn redacted(&self, text: &str) -> String {
+        self.secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "[secret]"))
+    }
+
+    /// What the library last said to be wrong.
+    pub fn complaint(&self) -> Option<String> {
+        self.complaints.describe()
+    }
+}
+
+impl ClientContext for Context {
+    fn log(&self, level: RDKafkaLogLevel, _facility: &str, message: &str) {
+        match level {
+            RDKafkaLogLevel::Notice | RDKafkaLogLevel::Info | RDKafkaLogLevel::Debug => {
+                tracing::debug!("librdkafka: {}", self.redacted(message));
+            }
+            _ => self.complaints.raise(self.redacted(message)),
+        }
+    }
+
+    fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
+        // This one only counts the brokers that the others have given a reason for.
+        if error.rdkafka_error_code() != Some(rdkafka::types::RDKafkaErrorCode::AllBrokersDown) {
+            self.complaints.raise(self.redacted(reason));
+        }
+    }
+}
+
+impl ConsumerContext for Context {}
+
+/// The site's settings overrule `defaults`.
+pub fn create<T: FromClientConfigAndContext<Context>>(
+    kafka: &config::Kafka,
+    defaults: &[(&str, &str)],
+) -> Result<T, KafkaError> {
+    let mut config = ClientConfig::new();
+    config.set("bootstrap.servers", kafka.brokers.as_ref().ok_or(KafkaError::NoBrokers)?);
+    let common = [
+        ("client.id", "sledger"),
+        ("reconnect.backoff.max.ms", "2000"),
+        ("socket.keepalive.enable", "true"),
+        ("allow.auto.create.topics", "false"),
+    ];
+    for &(key, value) in common.iter().chain(defaults) {
+        config.set(key, value);
+    }
+    let mut secrets = Vec::new();
+    for (key, value) in &kafka.settings {
+        if RESERVED.contains(&key.strip_prefix("topic.").unwrap_or(key)) {
+            return Err(KafkaError::Reserved(key.clone()));
+        }
+        config.set(key, value.expose());
+        let is_secret =
+            ["password", "secret", "pem", "config"].iter().any(|word| key.contains(word));
+        secrets
+            .extend((is_secret && !value.expose().is_empty()).then(|| value.expose().to_owned()));
+    }
+    let context = || Context { secrets: secrets.clone(), complaints: Trouble::new("librdkafka") };
+    config.create_with_context(context()).map_err(|error| {
+        KafkaError::Refused(context().redacted(&match error {
+            // The library's own message adds the value, and a misspelt key may hold a password.
+            rdkafka::error::KafkaError::ClientConfig(_, reason, ..) => reason,
+            other => other.to_string(),
+        }))
+    })
+}

@@ -1,0 +1,307 @@
+//! Reading every partition of our topics, from where the journal left off.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::{Arc, mpsc};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _};
+use rdkafka::message::OwnedMessage;
+use rdkafka::{Message, TopicPartitionList};
+use sledger_daemon::{Trouble, config};
+use sledger_events::{Content, Event, Offset, Quarantined};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::client::{self, Context, KafkaError};
+use crate::decode::{Decoder, Refusal, without_script};
+use crate::positions;
+use crate::survey::{Survey, survey};
+
+const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
+const PAUSE: Duration = Duration::from_millis(100);
+const MESSAGES_PER_DELIVERY: usize = 1024;
+const BYTES_PER_DELIVERY: usize = 1 << 20;
+
+type Place = (String, u32);
+
+/// Some messages, read. Its offsets may be journaled once all the rest is.
+#[derive(Debug, Default)]
+pub struct Delivery {
+    pub events: Vec<Event>,
+    /// Gaps and quarantined messages.
+    pub notes: Vec<Content>,
+    pub offsets: BTreeMap<Place, Offset>,
+    /// The size of its messages.
+    pub bytes: usize,
+}
+
+impl Delivery {
+    pub fn absorb(&mut self, later: Self) {
+        self.events.extend(later.events);
+        self.notes.extend(later.notes);
+        self.offsets.extend(later.offsets);
+        self.bytes += later.bytes;
+    }
+}
+
+/// What a monitor sees of a consumer.
+pub struct Watch {
+    /// The offset after each partition's last message.
+    pub ends: Mutex<BTreeMap<Place, i64>>,
+    pub brokers: Trouble,
+    pub reading: Trouble,
+}
+
+impl Default for Watch {
+    fn default() -> Self {
+        let (brokers, reading) = (Trouble::new("Kafka"), Trouble::new("reading from Kafka"));
+        Self { ends: Mutex::default(), brokers, reading }
+    }
+}
+
+struct Position {
+    offset: Offset,
+    moved_at: Instant,
+    is_assigned: bool,
+}
+
+pub struct Consumer {
+    client: Arc<BaseConsumer<Context>>,
+    decoder: Arc<Decoder>,
+    watch: Arc<Watch>,
+    surveys: mpsc::Receiver<Survey>,
+    positions: BTreeMap<Place, Position>,
+    /// The clusters that each topic may speak for.
+    bound: HashMap<String, Vec<String>>,
+    /// A message that waits for the schema registry.
+    held: Option<OwnedMessage>,
+    /// librdkafka stops reading a partition after some errors, and does not say which.
+    has_failed: bool,
+    missing_topics: BTreeSet<String>,
+}
+
+/// Tells the consumer group how far the journal has come. Only lag monitors read that.
+pub struct Committer(Arc<BaseConsumer<Context>>);
+
+fn list<'a>(offsets: impl Iterator<Item = &'a Offset>) -> TopicPartitionList {
+    let mut list = TopicPartitionList::new();
+    for Offset { topic, partition, next, .. } in offsets {
+        // Only a negative offset is refused, and Kafka gave us these.
+        let _ = list.add_partition_offset(
+            topic,
+            partition.cast_signed(),
+            rdkafka::Offset::Offset(*next),
+        );
+    }
+    list
+}
+
+impl Committer {
+    pub fn commit<'a>(&self, offsets: impl Iterator<Item = &'a Offset>) {
+        if let Err(error) = self.0.commit(&list(offsets), CommitMode::Async) {
+            tracing::debug!("offsets were not committed to the group: {error}");
+        }
+    }
+}
+
+impl Consumer {
+    pub fn new(
+        kafka: &config::Kafka,
+        group: &str,
+        journaled: Vec<Offset>,
+        decoder: Arc<Decoder>,
+        watch: Arc<Watch>,
+    ) -> Result<Self, KafkaError> {
+        let settings = [
+            ("group.id", group),
+            ("enable.auto.commit", "false"),
+            ("auto.offset.reset", "error"),
+            ("check.crcs", "true"),
+            ("fetch.wait.max.ms", "100"),
+            ("fetch.queue.backoff.ms", "20"),
+        ];
+        let client = Arc::new(client::create(kafka, &settings)?);
+        // It has its own connections, where it does not queue behind a fetch.
+        let surveyor = client::create(kafka, &[])?;
+        let ((sender, surveys), topics, seen) =
+            (mpsc::sync_channel(1), decoder.topics.clone(), watch.clone());
+        thread::spawn(move || {
+            loop {
+                let survey = survey(&surveyor, &topics);
+                match &survey.faults[..] {
+                    [] => seen.brokers.clear(),
+                    faults => seen.brokers.raise(faults.join("; ")),
+                }
+                let ends =
+                    survey.partitions.iter().map(|it| ((it.topic.clone(), it.number), it.held.end));
+                seen.ends.lock().extend(ends);
+                if let Err(mpsc::TrySendError::Disconnected(_)) = sender.try_send(survey) {
+                    return;
+                }
+                thread::sleep(SURVEY_INTERVAL);
+            }
+        });
+        let positions = journaled.into_iter().map(|offset| {
+            let place = (offset.topic.clone(), offset.partition);
+            (
+                place,
+                Position { offset, moved_at: Instant::now() - SURVEY_INTERVAL, is_assigned: false },
+            )
+        });
+        Ok(Self {
+            client,
+            decoder,
+            watch,
+            surveys,
+            positions: positions.collect(),
+            bound: HashMap::new(),
+            held: None,
+            has_failed: false,
+            missing_topics: BTreeSet::new(),
+        })
+    }
+
+    pub fn committer(&self) -> Committer {
+        Committer(self.client.clone())
+    }
+
+    /// What has arrived, after a short wait if that is nothing.
+    pub fn poll(&mut self, now: UnixSeconds) -> Delivery {
+        let mut delivery = Delivery::default();
+        if let Some(message) = self.held.take() {
+            if !self.take(&message, now, &mut delivery) {
+                self.held = Some(message);
+                thread::sleep(PAUSE * 10);
+                return delivery;
+            }
+            self.watch.reading.clear();
+        }
+        if let Ok(survey) = self.surveys.try_recv() {
+            self.follow(&survey, &mut delivery);
+        }
+        let client = self.client.clone();
+        for count in 0..MESSAGES_PER_DELIVERY {
+            let patience = if count == 0 { PAUSE } else { Duration::ZERO };
+            match client.poll(patience) {
+                Some(Ok(message)) if self.take(&message, now, &mut delivery) => {}
+                Some(Ok(message)) => self.held = Some(message.detach()),
+                Some(Err(error)) => {
+                    self.note_failure(&error);
+                    break;
+                }
+                None => break,
+            }
+            if delivery.bytes > BYTES_PER_DELIVERY || self.held.is_some() {
+                break;
+            }
+        }
+        delivery
+    }
+
+    fn note_failure(&mut self, error: &rdkafka::error::KafkaError) {
+        use rdkafka::types::RDKafkaErrorCode::*;
+        // A connection is made again by itself, and the survey tells if no broker is left.
+        if !matches!(
+            error.rdkafka_error_code(),
+            Some(BrokerTransportFailure | AllBrokersDown | Resolve)
+        ) {
+            self.watch.reading.raise(error);
+            self.has_failed = true;
+        }
+    }
+
+    /// Says whether the message is dealt with.
+    fn take(&mut self, message: &impl Message, now: UnixSeconds, delivery: &mut Delivery) -> bool {
+        let place = (message.topic().to_owned(), message.partition().cast_unsigned());
+        let (Some(position), Some(bound)) =
+            (self.positions.get_mut(&place), self.bound.get(&place.0))
+        else {
+            return true;
+        };
+        let (payload, offset) = (message.payload().unwrap_or_default(), message.offset());
+        match self.decoder.decode_for(bound, payload, now) {
+            Ok(events) => delivery.events.extend(events),
+            Err(Refusal::Bad(reason)) => {
+                let ((topic, partition), payload) = (place.clone(), without_script(payload));
+                let message = Quarantined { topic, partition, offset, payload, reason };
+                delivery.notes.push(Content::Quarantined(message));
+            }
+            Err(Refusal::Outage(error)) => {
+                self.watch.reading.raise(error);
+                return false;
+            }
+        }
+        delivery.bytes += payload.len();
+        (position.offset.next, position.moved_at) = (offset + 1, Instant::now());
+        delivery.offsets.entry(place).or_insert_with(|| position.offset.clone()).next = offset + 1;
+        true
+    }
+
+    /// Takes up new partitions, and those that are not what they were.
+    fn follow(&mut self, survey: &Survey, delivery: &mut Delivery) {
+        let mut must_assign = std::mem::take(&mut self.has_failed);
+        if !must_assign {
+            self.watch.reading.clear();
+        }
+        for found in &survey.partitions {
+            let place = (found.topic.clone(), found.number);
+            let known = self.positions.get(&place);
+            let is_fresh = known.is_none_or(|known| known.moved_at < survey.began_at);
+            let (offset, gap) =
+                positions::resume(known.map(|known| &known.offset), found, is_fresh);
+            let has_moved = known.is_none_or(|known| known.offset != offset);
+            if has_moved || known.is_some_and(|known| !known.is_assigned) {
+                tracing::info!(
+                    "reading {}, partition {}, from offset {}",
+                    place.0,
+                    place.1,
+                    offset.next
+                );
+                delivery.notes.extend(gap.map(Content::Gap));
+                delivery.offsets.extend(has_moved.then(|| (place.clone(), offset.clone())));
+                self.bound.extend(
+                    self.decoder.topics.bound(&place.0).map(|bound| (place.0.clone(), bound)),
+                );
+                self.positions.insert(
+                    place,
+                    Position { offset, moved_at: Instant::now(), is_assigned: true },
+                );
+                must_assign = true;
+            }
+        }
+        if survey.faults.is_empty() {
+            must_assign |= self.drop_missing(survey);
+        }
+        let assigned = self.positions.values().filter(|position| position.is_assigned);
+        if must_assign && let Err(error) = self.client.assign(&list(assigned.map(|it| &it.offset)))
+        {
+            self.note_failure(&error);
+        }
+    }
+
+    /// Stops reading partitions that are gone, and says whether there were any.
+    fn drop_missing(&mut self, survey: &Survey) -> bool {
+        let found: BTreeSet<Place> =
+            survey.partitions.iter().map(|it| (it.topic.clone(), it.number)).collect();
+        self.watch.ends.lock().retain(|place, _| found.contains(place));
+        let (mut missing_topics, mut has_dropped) = (BTreeSet::new(), false);
+        for ((topic, _), position) in
+            self.positions.iter_mut().filter(|(place, _)| !found.contains(place))
+        {
+            has_dropped |= std::mem::take(&mut position.is_assigned);
+            if self.decoder.topics.taken_from(topic).is_some()
+                && !found.contains(&(topic.clone(), 0))
+            {
+                missing_topics.insert(topic.clone());
+            }
+        }
+        for topic in missing_topics.difference(&self.missing_topics) {
+            tracing::error!(
+                "the topic {topic} is gone, or we may no longer describe it. What was not read from it is lost"
+            );
+        }
+        self.missing_topics = missing_topics;
+        has_dropped
+    }
+}

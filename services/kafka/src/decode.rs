@@ -1,0 +1,209 @@
+//! From a message to its events, and which of them a topic may bring.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use jiff::tz::TimeZone;
+use parking_lot::Mutex;
+use sledger_daemon::Config;
+use sledger_events::{Body, Event, Source, avro, wire};
+use sledger_slurm::time::UnixSeconds;
+use sledger_sources::{Options, check_foreign, read_json_record};
+
+use crate::registry::{self, Registry, RegistryError};
+
+/// More than any clock or time zone is wrong by. Rollups would be carried out to such a time.
+const FURTHEST_AHEAD_S: i64 = 2 * 86_400;
+
+/// Which topics a server reads, and for which clusters.
+#[derive(Clone)]
+pub struct Topics {
+    prefix: String,
+    pub(crate) named: HashMap<String, Vec<String>>,
+    /// Empty for all.
+    taken: Vec<String>,
+}
+
+impl Topics {
+    pub fn new(config: &Config) -> Self {
+        let named =
+            config.server.topics.iter().map(|topic| (topic.name.clone(), topic.clusters.clone()));
+        Self {
+            prefix: config.kafka.topic_prefix.clone(),
+            named: named.collect(),
+            taken: config.server.clusters.clone(),
+        }
+    }
+
+    /// The clusters that a topic may speak for, or none if it may for any. `None` if it is not ours.
+    pub(crate) fn bound(&self, topic: &str) -> Option<Vec<String>> {
+        let own = || {
+            topic
+                .strip_prefix(&self.prefix)
+                .filter(|rest| !rest.is_empty() && !rest.starts_with("__"))
+        };
+        self.named.get(topic).cloned().or_else(|| Some(vec![own()?.to_lowercase()]))
+    }
+
+    fn takes(&self, cluster: &str) -> bool {
+        self.taken.is_empty() || self.taken.iter().any(|taken| taken == cluster)
+    }
+
+    /// The clusters that are taken from a topic, as the journal notes them. `None` if it is not read.
+    pub(crate) fn taken_from(&self, topic: &str) -> Option<String> {
+        let mut bound = self.bound(topic)?;
+        if bound.is_empty() {
+            return Some(self.taken.join(","));
+        }
+        bound.retain(|cluster| self.takes(cluster));
+        (!bound.is_empty()).then(|| bound.join(","))
+    }
+}
+
+#[derive(Debug)]
+pub enum Refusal {
+    /// The message is at fault, and belongs in quarantine.
+    Bad(String),
+    /// Nothing is known against the message, and it must be tried again.
+    Outage(RegistryError),
+}
+
+fn bad(reason: impl ToString) -> Refusal {
+    Refusal::Bad(reason.to_string())
+}
+
+pub struct Decoder {
+    pub(crate) topics: Topics,
+    registry: Option<Registry>,
+    by_schema_id: Mutex<HashMap<u32, Arc<avro::Decoder<Event>>>>,
+}
+
+impl Decoder {
+    pub fn new(config: &Config) -> Self {
+        let registry = config.kafka.registry.as_ref().map(Registry::new);
+        Self { topics: Topics::new(config), registry, by_schema_id: Mutex::default() }
+    }
+
+    /// The events of a message from `topic`, less those of clusters that are not taken.
+    pub fn decode(
+        &self,
+        topic: &str,
+        payload: &[u8],
+        now: UnixSeconds,
+    ) -> Result<Vec<Event>, Refusal> {
+        let bound = self.topics.bound(topic);
+        self.decode_for(&bound.ok_or_else(|| bad("its topic is no longer read"))?, payload, now)
+    }
+
+    pub(crate) fn decode_for(
+        &self,
+        bound: &[String],
+        payload: &[u8],
+        now: UnixSeconds,
+    ) -> Result<Vec<Event>, Refusal> {
+        let mut events = self.read(payload, now)?;
+        for event in &mut events {
+            admit(event, bound, now).map_err(Refusal::Bad)?;
+        }
+        events.retain(|event| self.topics.takes(&event.cluster));
+        Ok(events)
+    }
+
+    fn read(&self, mut payload: &[u8], now: UnixSeconds) -> Result<Vec<Event>, Refusal> {
+        let event = match *payload {
+            _ if payload.starts_with(&wire::MARKER) => wire::decode(&mut payload).map_err(bad)?,
+            [registry::MARKER, a, b, c, d, ..] => {
+                payload = &payload[5..];
+                self.decoder(u32::from_be_bytes([a, b, c, d]))?.decode(&mut payload).map_err(bad)?
+            }
+            _ if payload.trim_ascii_start().starts_with(b"{") => {
+                let options = Options::at(TimeZone::UTC, now);
+                return read_json_record(&String::from_utf8_lossy(payload), &options)
+                    .map_err(Refusal::Bad);
+            }
+            _ => {
+                return Err(bad(
+                    "it is not Avro, as a single object or in Confluent's framing, nor JSON",
+                ));
+            }
+        };
+        match payload.len() {
+            0 => Ok(vec![event]),
+            extra => Err(bad(format!("{extra} bytes follow its event"))),
+        }
+    }
+
+    fn decoder(&self, id: u32) -> Result<Arc<avro::Decoder<Event>>, Refusal> {
+        if let Some(decoder) = self.by_schema_id.lock().get(&id) {
+            return Ok(decoder.clone());
+        }
+        let registry = (self.registry.as_ref()).ok_or_else(|| {
+            bad("it has Confluent's framing, and kafka.registry is not configured")
+        })?;
+        let schema = registry.schema(id).map_err(Refusal::Outage)?;
+        let schema = schema.ok_or_else(|| bad(format!("the registry has no schema {id}")))?;
+        let decoder = Arc::new(avro::Decoder::of_events(&schema).map_err(bad)?);
+        self.by_schema_id.lock().insert(id, decoder.clone());
+        Ok(decoder)
+    }
+}
+
+fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), String> {
+    let execution = match &event.body {
+        Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
+        Body::Job(job) => Some(&job.execution),
+        Body::Step(step) => Some(&step.execution),
+        Body::Fact(_) | Body::Heartbeat(_) => None,
+    };
+    if execution.is_some() && event.source == Source::Operator {
+        return Err("an operator's word on a job is never taken from a topic".into());
+    }
+    let times = execution.into_iter().flat_map(|it| {
+        let lasted_s = it.elapsed_s.map(|s| s.saturating_add(it.suspended_s.unwrap_or(0)));
+        [
+            it.started_at,
+            it.ended_at,
+            it.started_at.zip(lasted_s).map(|(at, s)| at.saturating_add(s)),
+        ]
+    });
+    let latest = times.chain([event.as_of, event.job().and_then(|job| job.submitted_at)]).max();
+    if latest.flatten() > Some(now + FURTHEST_AHEAD_S) {
+        return Err(
+            "it speaks of the future. Check the clocks, and that times are in seconds".into()
+        );
+    }
+    check_foreign(event)?;
+    match bound {
+        [only] if event.cluster.is_empty() => event.cluster = only.into(),
+        _ if event.cluster.is_empty() => return Err("it names no cluster".into()),
+        [] => {}
+        _ if bound.iter().any(|name| *name == event.cluster) => {}
+        _ => {
+            return Err(format!(
+                "it speaks for {:?}, and its topic is bound to {}",
+                event.cluster,
+                bound.join(", ")
+            ));
+        }
+    }
+    Ok(())
+}
+
+/// A message as it may be kept: a job completion record can hold the job's script.
+pub fn without_script(payload: &[u8]) -> Box<[u8]> {
+    const KEY: &[u8] = b"\"script";
+    let Some(at) = payload.windows(KEY.len()).position(|window| window == KEY) else {
+        return payload.into();
+    };
+    match serde_json::from_str::<serde_json::Map<_, _>>(&String::from_utf8_lossy(payload)) {
+        Ok(mut record) if record.contains_key("script") => {
+            record.shift_remove("script");
+            serde_json::Value::Object(record).to_string().into_bytes().into()
+        }
+        _ if payload.trim_ascii_start().starts_with(b"{") => payload[..at].into(),
+        _ => payload.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests;

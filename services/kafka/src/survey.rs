@@ -1,0 +1,71 @@
+//! Asking the brokers which partitions there are, and what each holds.
+
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use rdkafka::consumer::{BaseConsumer, Consumer};
+
+use crate::client::Context;
+use crate::{Topics, topic_id};
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Survey {
+    pub began_at: Instant,
+    pub partitions: Vec<Partition>,
+    /// Why some are left out.
+    pub faults: Vec<String>,
+}
+
+pub struct Partition {
+    pub topic: String,
+    pub topic_id: String,
+    pub number: u32,
+    /// The offsets that Kafka still has.
+    pub held: Range<i64>,
+    /// The clusters that are taken from it.
+    pub clusters: String,
+}
+
+pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
+    let mut survey =
+        Survey { began_at: Instant::now(), partitions: Vec::new(), faults: Vec::new() };
+    let metadata = client.fetch_metadata(None, PATIENCE);
+    // It reads no message, but this is how its complaints reach us.
+    while client.poll(Duration::from_millis(1)).is_some() {}
+    let Ok(metadata) = metadata else {
+        let reason = client.context().complaint().map(|reason| format!(" ({reason})"));
+        survey.faults.push(format!("no broker answers{}", reason.unwrap_or_default()));
+        return survey;
+    };
+    for name in topics.named.keys().filter(|name| topics.taken_from(name).is_some()) {
+        if metadata.topics().iter().all(|topic| topic.name() != name) {
+            survey.faults.push(format!("there is no topic {name}, or we may not describe it"));
+        }
+    }
+    for topic in metadata.topics() {
+        let name = topic.name();
+        let Some(clusters) = topics.taken_from(name) else { continue };
+        let describe = || {
+            let topic_id = topic_id::of(client.client(), name, PATIENCE)?;
+            let partitions = topic.partitions().iter().map(|partition| {
+                let (low, high) = client.fetch_watermarks(name, partition.id(), PATIENCE).ok()?;
+                Some(Partition {
+                    topic: name.to_owned(),
+                    topic_id: topic_id.clone(),
+                    number: partition.id().try_into().ok()?,
+                    held: low..high,
+                    clusters: clusters.clone(),
+                })
+            });
+            let partitions: Vec<Partition> = partitions.collect::<Option<_>>()?;
+            // The offsets must be those of the topic that has this id.
+            (topic_id::of(client.client(), name, PATIENCE)? == topic_id).then_some(partitions)
+        };
+        match describe() {
+            Some(partitions) => survey.partitions.extend(partitions),
+            None => survey.faults.push(format!("the brokers do not say what {name} holds")),
+        }
+    }
+    survey
+}

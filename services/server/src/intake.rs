@@ -1,0 +1,163 @@
+//! Putting events into a ledger, whether or not it has a server.
+//!
+//! Files and Slurm are read by the caller, with the caller's rights. Only events go to the server.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
+use sledger_events::avro::Avro;
+use sledger_events::{Content, ImportFinished, ImportStarted};
+use sledger_ledger::{Additions, LedgerError, Writer};
+use sledger_slurm::time::UnixSeconds;
+use sledger_sources::Batch;
+
+use crate::{Connection, Frame, Purpose, Server};
+
+pub enum Intake {
+    Own(Box<Writer>),
+    InServer(Arc<Server>),
+    Remote(Connection),
+}
+
+#[derive(Serialize, Deserialize)]
+enum Order {
+    Clusters,
+    Cursors,
+    Progress(String),
+    StartImport(ImportStarted),
+    /// The contents that come with the order, for this import.
+    Add(Option<u32>),
+    Conclude,
+}
+
+/// What the user may need to hear once events are in.
+#[derive(Serialize, Deserialize)]
+pub struct Conclusion {
+    /// Records whose GPU model an inventory would overrule if it were dated back.
+    pub repairable: u64,
+    /// By cluster.
+    pub runs_charged_twice: Vec<(String, u64)>,
+}
+
+fn obey(writer: &mut Writer, order: Order, additions: Additions) -> Result<Value> {
+    Ok(match order {
+        Order::Clusters => json!(writer.store().cluster_names()?),
+        Order::Cursors => json!(writer.store().cursors()?),
+        Order::Progress(file) => json!(writer.store().progress(&file)?),
+        Order::StartImport(file) => json!(writer.start_import(file)?),
+        Order::Add(import) => json!(writer.add(import, additions)?),
+        Order::Conclude => {
+            writer.project()?;
+            let clusters = writer.store().clusters()?.into_iter();
+            json!(Conclusion {
+                repairable: writer.store().awaiting_dated_inventory()?,
+                runs_charged_twice: clusters.map(|it| (it.name, it.runs_charged_twice)).collect(),
+            })
+        }
+    })
+}
+
+/// The server's side. Others get their turns between orders, so a slow source holds up no one.
+pub(crate) fn take_orders(
+    connection: &mut Connection,
+    server: &Server,
+    now: UnixSeconds,
+) -> Result<()> {
+    let mut take = || {
+        while let Ok(order) = connection.value() {
+            let (_, bytes) = connection.receive()?;
+            let rest = &mut &bytes[..];
+            let additions = Additions { events: Avro::decode(rest)?, notes: Avro::decode(rest)? };
+            let answer = obey(&mut server.live.write(now), order, additions)?;
+            connection.replies.send_value(Frame::Value, &answer)?;
+        }
+        anyhow::Ok(())
+    };
+    // What came before an interruption is kept, and must show.
+    take().and(server.live.write(now).close().map_err(Into::into))
+}
+
+impl Intake {
+    /// Starts a ledger if there is none.
+    pub fn open(dir: &Path, now: UnixSeconds, progress: sledger_ledger::Progress) -> Result<Self> {
+        loop {
+            if let Some(connection) = Connection::open(dir, true, &Purpose::Intake(now))? {
+                return Ok(Self::Remote(connection));
+            }
+            match Writer::create(dir, now, progress) {
+                Err(LedgerError::Served(_)) => {}
+                writer => return Ok(Self::Own(Box::new(writer?))),
+            }
+        }
+    }
+
+    fn ask<T: DeserializeOwned>(&mut self, order: Order, additions: Additions) -> Result<T> {
+        let answer = match self {
+            Self::Own(writer) => obey(writer, order, additions)?,
+            Self::InServer(server) => {
+                obey(&mut server.live.stream(server.now()), order, additions)?
+            }
+            Self::Remote(connection) => {
+                let mut bytes = Vec::new();
+                additions.events.encode(&mut bytes);
+                additions.notes.encode(&mut bytes);
+                // If the server has gone, the answer says so. A broken pipe would pass for our own.
+                let _ = connection.replies.send_value(Frame::Value, &order);
+                let _ = connection.replies.send(Frame::Contents, &bytes);
+                connection.value()?
+            }
+        };
+        Ok(serde_json::from_value(answer)?)
+    }
+
+    pub fn clusters(&mut self) -> Result<Vec<String>> {
+        self.ask(Order::Clusters, Additions::default())
+    }
+
+    /// Up to when each cluster has been collected.
+    pub fn cursors(&mut self) -> Result<BTreeMap<String, UnixSeconds>> {
+        self.ask(Order::Cursors, Additions::default())
+    }
+
+    /// Where each part of a source can be taken up again, if its last import was interrupted.
+    pub fn progress(&mut self, file: &str) -> Result<BTreeMap<String, i64>> {
+        self.ask(Order::Progress(file.to_owned()), Additions::default())
+    }
+
+    pub fn start_import(&mut self, file: ImportStarted) -> Result<u32> {
+        self.ask(Order::StartImport(file), Additions::default())
+    }
+
+    /// Durable on return.
+    pub fn add(&mut self, import: Option<u32>, batch: Batch) -> Result<ImportFinished> {
+        let notes = batch
+            .rejected
+            .into_iter()
+            .map(Content::Rejected)
+            .chain(batch.progress.map(Content::Progress));
+        self.ask(Order::Add(import), Additions { events: batch.events, notes: notes.collect() })
+    }
+
+    pub fn finish_import(&mut self, import: u32, counts: ImportFinished) -> Result<()> {
+        let additions =
+            Additions { events: Vec::new(), notes: vec![Content::ImportFinished(counts)] };
+        self.ask::<ImportFinished>(Order::Add(Some(import)), additions).map(drop)
+    }
+
+    /// Makes all that was added visible.
+    pub fn conclude(&mut self) -> Result<Conclusion> {
+        self.ask(Order::Conclude, Additions::default())
+    }
+
+    pub fn close(self) -> Result<()> {
+        match self {
+            Self::Own(writer) => Ok(writer.close()?),
+            Self::InServer(_) | Self::Remote(_) => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! A real Slurm cluster, through `tests/lab/slurm-lab`.
+
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::PathBuf;
+use std::process::Command;
+
+use tempfile::TempDir;
+
+use crate::daemon::settles_at;
+use crate::in_repository;
+use crate::kafka::{free_ports, output_of};
+use crate::pipeline::Host;
+
+/// Debian's name for the release with Slurm 26.05.
+pub const NEWEST: &str = "forky";
+/// The host's own, which is 22.05.
+pub const OLDEST: &str = "";
+
+pub struct Lab {
+    dir: TempDir,
+}
+
+impl Lab {
+    pub fn new() -> Self {
+        let dir = TempDir::new().unwrap();
+        fs::set_permissions(&dir, fs::Permissions::from_mode(0o755)).unwrap();
+        Self { dir }
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.dir.path().join(name)
+    }
+
+    fn script(&self, action: &str) -> Command {
+        let mut command = Command::new(in_repository("tests/lab/slurm-lab"));
+        command.arg(action).arg(self.dir.path()).env("TZ", "UTC");
+        command
+    }
+
+    /// `settings` are lines of slurm.conf.
+    pub fn up(&self, release: &str, settings: &[&str]) {
+        let mut up = self.script("up");
+        up.args(["--release", release, "--port", &free_ports().to_string()]);
+        output_of(up.args(settings.iter().flat_map(|line| ["--set", line])));
+    }
+
+    pub fn run_workload(&self) {
+        output_of(Command::new(in_repository("tests/lab/workload")).arg(self.dir.path()));
+    }
+
+    #[track_caller]
+    pub fn run(&self, script: &str) -> String {
+        output_of(self.script("run").args(["bash", "-ec", script]))
+    }
+
+    /// Ends the jobs that the workload leaves, so that no figure moves with the clock.
+    pub fn end_all_jobs(&self) {
+        self.run("for user in alice bob carol; do scancel -u $user; done");
+        settles_at("", || self.run("squeue -h"));
+        let ids = self.all_ids();
+        settles_at(false, || self.run(&format!("sacct -nP -o End -j {ids}")).contains("Unknown"));
+    }
+
+    /// Only a list of ids finds the jobs that were never eligible.
+    pub fn all_ids(&self) -> String {
+        self.run("seq -s, 100").trim().to_owned()
+    }
+
+    /// The table of a configuration that follows this cluster closely.
+    pub fn collect_table(&self) -> String {
+        format!(
+            "[collect]\nslurm_bin = '{}'\ninterval_s = 3\nsite_interval_s = 10\n",
+            self.path("bin").display()
+        )
+    }
+
+    /// Waits until a ledger's sacct prints what Slurm's does.
+    #[track_caller]
+    pub fn assert_sacct_is_equalled(&self, host: &Host, fields: &str) {
+        let options = format!("-a -D -P -j {} -o {fields}", self.all_ids());
+        let mut lines = 0;
+        settles_at(Vec::<(String, String)>::new(), || {
+            let (real, own) = (
+                self.run(&format!("sacct {options}")),
+                host.ok(&format!("sacct --as-recorded {options}")),
+            );
+            lines = real.lines().count();
+            let pairs = real.lines().chain(["(end)"]).zip(own.lines().chain(["(end)"]));
+            pairs
+                .filter(|(real, own)| real != own)
+                .map(|(real, own)| (real.to_owned(), own.to_owned()))
+                .take(3)
+                .collect::<Vec<_>>()
+        });
+        assert!(lines > 140, "the workload has more jobs and steps than {lines}");
+    }
+}
+
+impl Drop for Lab {
+    fn drop(&mut self) {
+        let _ = self.script("down").output();
+    }
+}

@@ -123,7 +123,7 @@ def steady_delays_s(messages: list[Message], watcher: Consumer, ledger: Path) ->
             if seen := bisect.bisect_left(sent[0], (sightings[-1][1][0], 0)):
                 key = messages[sent[0][seen - 1][1]].key() or b""
                 command = ["--data", str(ledger), "sacct", "-n", "-j", key.decode().split("/")[1]]
-                if not subprocess.run([SLEDGER, *command], capture_output=True).stdout:
+                if not subprocess.run([SLEDGER, *command], check=False, capture_output=True).stdout:
                     unseen.append(key)
 
     unseen: list[bytes] = []

@@ -141,7 +141,9 @@ fn status_shows_clusters_and_imports() {
 
     assert_eq!(
         ledger.rows("status"),
-        ["lab,1,1,0,0,0,2025-03-01T00:00:00+00:00,2025-03-01T01:00:00+00:00,,UTC,2025-03-01T01:00:00+00:00"]
+        [
+            "lab,1,1,0,0,0,2025-03-01T00:00:00+00:00,2025-03-01T01:00:00+00:00,,UTC,2025-03-01T01:00:00+00:00"
+        ]
     );
     assert_eq!(
         ledger.rows("status --imports"),

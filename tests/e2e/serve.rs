@@ -131,7 +131,9 @@ fn an_import_that_waits_on_its_source_holds_up_no_one() {
     let mut slow =
         ledger.command("import -").stdin(Stdio::piped()).stdout(Stdio::null()).spawn().unwrap();
     let mut pipe = slow.stdin.take().unwrap();
-    pipe.write_all(jobs(2..3002).as_bytes()).unwrap();
+    // An import starts once it has read 4 MiB, and these rows have more.
+    pipe.write_all(jobs(2..3002).replace("|n1|", &format!("|{}|", "n".repeat(1500))).as_bytes())
+        .unwrap();
     // An import shows once another change has been made after its start.
     settles_at(true, || {
         ledger.import("JobID\n7\n");

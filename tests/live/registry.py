@@ -14,7 +14,7 @@ from typing import Any
 from confluent_kafka import Consumer, Producer
 from confluent_kafka.schema_registry import SchemaRegistryClient
 from confluent_kafka.schema_registry.avro import AvroDeserializer, AvroSerializer
-from confluent_kafka.serialization import SerializationContext
+from confluent_kafka.serialization import MessageField, SerializationContext
 
 SCHEMAS = Path("schemas.json")
 RELEASED = Path(__file__).resolve().parents[2] / "schemas/released/sledger.Event.1.avsc"
@@ -53,7 +53,7 @@ def copy(url: str, brokers: str, topic: str) -> None:
     )
     consumer.subscribe([topic])
     message: Any = consumer.poll(120)
-    context = SerializationContext(topic, "value")
+    context = SerializationContext(topic, MessageField.VALUE)
     event: Any = AvroDeserializer(client, return_record_name=True)(message.value(), context)
     _, job = event["body"]
     print(f"{message.key().decode()}: job {job['job']['job_id']} of {job['user_name']}")

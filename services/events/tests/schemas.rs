@@ -147,14 +147,14 @@ fn every_released_schema_stays_readable() {
 
     assert_eq!(latest.len(), 2);
     for (current, released) in latest {
-        let current = Schema::parse_str(current).unwrap().canonical_form();
-        assert!(current == released.trim(), "add this to schemas/released:\n{current}");
+        let form = |json| Schema::parse_str(json).unwrap().canonical_form();
+        assert!(form(current) == form(&released), "add this to schemas/released:\n{current}");
     }
 }
 
 #[test]
 fn an_incompatible_change_is_refused() {
-    let released = wire::RELEASED_SCHEMAS[0];
+    let released = Schema::parse_str(wire::RELEASED_SCHEMAS[0]).unwrap().canonical_form();
     for (ours, theirs, reason) in [
         (r#"{"name":"cluster","type":"string"},"#, "", "lacks cluster, which has no default"),
         (r#""name":"qos""#, r#""name":"quality""#, "has no field quality"),

@@ -16,6 +16,8 @@ use crate::{Batch, Options, Result};
 #[derive(Default)]
 pub struct Completion {
     cells: Vec<(Field, String)>,
+    /// Whether the record gives an elapsed time above zero.
+    pub has_lasted: bool,
     pub first_start: Option<UnixSeconds>,
 }
 
@@ -52,7 +54,7 @@ impl Completion {
             _ => {}
         }
         // A job that never ran is given its end as its start.
-        if self.get(Field::NodeList).is_none() {
+        if self.get(Field::NodeList).is_none() && !self.has_lasted {
             [Field::Start, Field::NCpus, Field::NNodes]
                 .into_iter()
                 .for_each(|field| self.set(field, None::<&str>));

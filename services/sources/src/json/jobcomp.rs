@@ -58,6 +58,8 @@ pub fn read(job: Object<'_>) -> Result<Event, String> {
             job.id(&format!("{name}_id"))?.zip(job.number(&format!("{name}_offset"))?),
         );
     }
+    // An export from Elasticsearch may leave out the nodes.
+    record.has_lasted = job.number::<u32>("elapsed").is_ok_and(|seconds| seconds > Some(0));
     // Only the wait still tells when a job that is being resized first started.
     let wait_s =
         job.number::<u32>("@queue_wait").or_else(|_| job.number("queue_wait")).unwrap_or_default();

@@ -23,7 +23,7 @@ SELECT creation_time, id, type, name FROM tres_table WHERE id <> 1000
 SELECT mod_time, id, name, usage_factor, coalesce(flags, 0) FROM qos_table
 
 -- name: associations
-SELECT mod_time, id_assoc, acct, user, `partition`, parent_acct, shares, def_qos_id, deleted > 0 FROM {table}
+SELECT mod_time, id_assoc, acct, user, `partition`, parent_acct, shares, def_qos_id, grp_tres_mins, deleted > 0 FROM {table}
 
 -- name: events
 SELECT node_name, time_start, time_end, state, coalesce(reason, ''), tres FROM {table}

@@ -29,6 +29,13 @@ CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position B
 -- Each job's latest heartbeat from each import. Key 0 has the cluster's.
 CREATE TABLE internal.heartbeats (cluster VARCHAR, key UBIGINT, import_number UINTEGER, seen_at BIGINT, block UBIGINT);
 
+-- What controllers' sshare showed, and when.
+CREATE TABLE internal.listings (cluster VARCHAR, seen_at BIGINT, import_number UINTEGER, block UBIGINT);
+CREATE TABLE internal.listed_usage (
+    cluster VARCHAR, seen_at BIGINT, import_number UINTEGER,
+    account VARCHAR, user_name VARCHAR, partition VARCHAR, raw_usage UBIGINT
+);
+
 -- How far each Kafka partition has been read, what was lost from it, and what could not be taken.
 CREATE TABLE internal.offsets (
     topic VARCHAR, partition UINTEGER, topic_id VARCHAR, clusters VARCHAR, next BIGINT, received_at BIGINT, block UBIGINT
@@ -51,11 +58,13 @@ CREATE TABLE internal.clusters (
 -- Site facts, as the normalizer resolves them. These are replaced whole when any of them changes.
 CREATE TABLE internal.sites (cluster VARCHAR, release VARCHAR, timezone VARCHAR);
 
+CREATE TABLE internal.settings (cluster VARCHAR, key VARCHAR, value VARCHAR, valid_from BIGINT);
+
 CREATE TABLE internal.tres_table (cluster VARCHAR, id UINTEGER, tres VARCHAR);
 
 CREATE TABLE internal.associations (
     cluster VARCHAR, account VARCHAR, user_name VARCHAR, partition VARCHAR, id UINTEGER,
-    parent VARCHAR, shares VARCHAR, default_qos VARCHAR, is_deleted BOOLEAN,
+    parent VARCHAR, shares VARCHAR, default_qos VARCHAR, grp_tres_mins VARCHAR, is_deleted BOOLEAN,
     valid_from BIGINT, valid_until BIGINT
 );
 
@@ -107,7 +116,8 @@ CREATE TABLE internal.runs (
     suspensions MAP(BIGINT, BIGINT), has_run BOOLEAN, is_charged BOOLEAN, gpus_untracked BOOLEAN,
     recorded_state VARCHAR, recorded_started_at BIGINT,
     recorded_ended_at BIGINT, recorded_has_ended BOOLEAN, recorded_elapsed_s BIGINT,
-    recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN,
+    recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN, is_corrected BOOLEAN,
+    billing_rate DOUBLE,
     -- A reservation of which only the id is known is `#ID`.
     wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
     -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
@@ -152,6 +162,8 @@ CREATE TABLE internal.overallocations (
     cause VARCHAR, message VARCHAR, effect VARCHAR
 );
 
+CREATE TABLE internal.uncharged (cluster VARCHAR, seen_at BIGINT, cause VARCHAR, message VARCHAR, effect VARCHAR);
+
 CREATE TABLE internal.acknowledgements (cluster VARCHAR, kind VARCHAR, cause VARCHAR, since BIGINT, through BIGINT);
 
 -- The rollups. `period` is the start of an hour, day or month on the cluster's clocks. Payers and
@@ -166,6 +178,9 @@ CREATE TABLE internal.tres_names (cluster VARCHAR, tres_id UINTEGER, tres VARCHA
 CREATE TABLE internal.hours (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
 CREATE TABLE internal.days (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
 CREATE TABLE internal.months (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
+
+-- Fair-share's usage of each day, decayed to `until`, which is that day's end.
+CREATE TABLE internal.share_days (cluster VARCHAR, period BIGINT, until BIGINT, payer UINTEGER, usage DOUBLE);
 
 -- The date on which each of the periods in `days` and `months` begins.
 CREATE TABLE internal.dates (cluster VARCHAR, period BIGINT, date VARCHAR);

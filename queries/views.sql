@@ -186,6 +186,9 @@ WITH found AS (
     SELECT 'node-overallocated', cluster, NULL, NULL, node, message, NULL, cause, effect, held_from, held_until
     FROM internal.overallocations
     UNION ALL
+    SELECT 'usage-not-charged', cluster, NULL, NULL, NULL, message, NULL, cause, effect, NULL, seen_at
+    FROM internal.uncharged
+    UNION ALL
     SELECT
         'gres-untracked', cluster, NULL, NULL, NULL,
         format('The cluster does not record GPUs in its accounting. Runs on nodes that have some: {}.', count(*)),

@@ -1,12 +1,19 @@
 -- What every command needs to know of each cluster.
 
--- name: refresh
--- Unless its time zone was stated, a cluster has that of its first import which still stands.
+-- name: clear
 DELETE FROM internal.clusters;
+
+-- name: describe
+-- Unless its time zone was stated, a cluster has that of its first import which still stands.
 INSERT INTO internal.clusters
-WITH runs AS (
-    SELECT cluster, greatest(max(held_until), max(ended_at), max(submitted_at)) AS last_seen
-    FROM internal.runs GROUP BY cluster
+WITH times AS (
+    -- DuckDB skips row groups by a condition on one column, and not by an OR over several.
+    SELECT cluster, greatest(held_until, ended_at, submitted_at) AS at_s FROM internal.runs WHERE $is_whole
+    UNION ALL SELECT cluster, held_until FROM internal.runs WHERE NOT $is_whole AND held_until >= $floor
+    UNION ALL SELECT cluster, ended_at FROM internal.runs WHERE NOT $is_whole AND ended_at >= $floor
+    UNION ALL SELECT cluster, submitted_at FROM internal.runs WHERE NOT $is_whole AND submitted_at >= $floor
+), runs AS (
+    SELECT cluster, max(at_s) AS last_seen FROM times GROUP BY cluster
 ), orphans AS (
     SELECT DISTINCT cluster, true AS has_orphan_steps FROM internal.steps WHERE run IS NULL
 ), zones AS (

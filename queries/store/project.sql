@@ -2,7 +2,7 @@
 
 -- name: begin
 BEGIN;
-CREATE OR REPLACE TEMP TABLE changed_nodes (cluster VARCHAR, node VARCHAR, held_from BIGINT, held_until BIGINT);
+CREATE OR REPLACE TEMP TABLE changed_nodes (cluster VARCHAR, node VARCHAR, tres VARCHAR, held_from BIGINT, held_until BIGINT);
 -- A NULL end is the present.
 CREATE OR REPLACE TEMP TABLE changed_periods (cluster VARCHAR, waited_from BIGINT, started_at BIGINT, ended_at BIGINT);
 CREATE OR REPLACE TEMP TABLE usage_changes (cluster VARCHAR, account VARCHAR, tres VARCHAR, before HUGEINT, after HUGEINT);
@@ -14,7 +14,7 @@ WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
 
 -- name: note_nodes
 INSERT INTO changed_nodes
-SELECT cluster, node, min(held_from), max(held_until)
+SELECT cluster, node, tres, min(held_from), max(held_until)
 FROM internal.holdings
 WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
     AND family IN (FROM wanted)
@@ -56,6 +56,10 @@ WHERE cluster = $cluster
     AND ($partition IS NULL OR partition = $partition)
     AND ($node_lists IS NULL OR node_list IN (SELECT unnest(internal.items($node_lists))));
 
+-- name: first_pending_array
+SELECT min(array_job_id) FROM internal.runs
+WHERE array_tasks IS NOT NULL AND array_task_id IS NULL AND NOT has_ended AND NOT has_run;
+
 -- name: pending_ranges
 -- An array that had the id before this one was submitted earlier, and its tasks do not count.
 SELECT ranges.cluster, ranges.family, ranges.run, ranges.array_job_id, ranges.array_tasks,
@@ -63,7 +67,7 @@ SELECT ranges.cluster, ranges.family, ranges.run, ranges.array_job_id, ranges.ar
 FROM internal.runs AS ranges
 LEFT JOIN internal.runs AS tasks
     ON (tasks.cluster, tasks.array_job_id) = (ranges.cluster, ranges.array_job_id)
-    AND tasks.array_task_id IS NOT NULL
+    AND tasks.array_job_id >= $first AND tasks.array_task_id IS NOT NULL
     AND coalesce(coalesce(tasks.submitted_at, tasks.started_at) >= ranges.submitted_at, true)
 WHERE ranges.array_tasks IS NOT NULL AND ranges.array_task_id IS NULL AND NOT ranges.has_ended AND NOT ranges.has_run
 GROUP BY ALL;
@@ -76,19 +80,17 @@ WHERE cluster = $cluster AND family = $family AND run = $run;
 -- Nothing changed outside these windows, and no known overallocation crosses their edges.
 CREATE OR REPLACE TEMP TABLE node_windows AS
 WITH changed AS (
-    SELECT cluster, node, min(held_from) AS held_from, max(held_until) AS held_until FROM changed_nodes GROUP BY ALL
+    SELECT cluster, node, tres, min(held_from) AS held_from, max(held_until) AS held_until FROM changed_nodes GROUP BY ALL
 )
 SELECT
-    changed.cluster, changed.node, kinds.tres,
+    changed.cluster, changed.node, changed.tres,
     least(changed.held_from, min(known.held_from)) AS held_from,
     greatest(changed.held_until, max(known.held_until)) AS held_until
 FROM changed
-JOIN (SELECT cluster, node, tres FROM internal.holdings UNION SELECT cluster, node, tres FROM internal.overallocations) AS kinds
-    USING (cluster, node)
 LEFT JOIN internal.overallocations AS known
-    ON (known.cluster, known.node, known.tres) = (changed.cluster, changed.node, kinds.tres)
+    ON (known.cluster, known.node, known.tres) = (changed.cluster, changed.node, changed.tres)
     AND known.held_from <= changed.held_until AND known.held_until >= changed.held_from
-GROUP BY changed.cluster, changed.node, kinds.tres, changed.held_from, changed.held_until;
+GROUP BY changed.cluster, changed.node, changed.tres, changed.held_from, changed.held_until;
 
 DELETE FROM internal.overallocations AS known USING node_windows AS w
 WHERE (known.cluster, known.node, known.tres) = (w.cluster, w.node, w.tres)

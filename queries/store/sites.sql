@@ -3,6 +3,7 @@
 -- name: clear
 CREATE OR REPLACE TEMP TABLE timed_before AS FROM ({timed});
 DELETE FROM internal.sites;
+DELETE FROM internal.settings;
 DELETE FROM internal.tres_table;
 DELETE FROM internal.associations;
 DELETE FROM internal.qos;
@@ -20,6 +21,22 @@ SELECT cluster, (name, id, tres, node_list, flags)::VARCHAR, started_at, ended_a
 UNION ALL
 SELECT cluster, (reservation, position, account, user_name, partition, qos)::VARCHAR, started_at, ended_at
 FROM internal.holders
+UNION ALL
+-- A first value also stands in for the time before it, and none matters before the first run.
+SELECT
+    cluster, fact, if(lag(valid_from) OVER history IS NULL, since, greatest(valid_from, since)),
+    if(lead(valid_from) OVER history IS NULL, NULL, greatest(lead(valid_from) OVER history, since))
+FROM (
+    SELECT cluster, key, (key, value)::VARCHAR AS fact, valid_from, since
+    FROM internal.settings JOIN (SELECT cluster, min(started_at) AS since FROM internal.runs GROUP BY ALL) USING (cluster)
+    WHERE key = 'PriorityDecayHalfLife'
+    UNION ALL
+    SELECT cluster, name, (name, usage_factor)::VARCHAR, valid_from, since
+    FROM internal.qos
+    JOIN (SELECT cluster, qos AS name, min(started_at) AS since FROM internal.runs GROUP BY ALL) USING (cluster, name)
+)
+WHERE since IS NOT NULL
+WINDOW history AS (PARTITION BY cluster, key ORDER BY valid_from)
 
 -- name: note_changes
 -- Where only an end has moved, only the time between the two ends has changed.

@@ -5,12 +5,15 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const INPUTS: [&str; 8] = [
+const INPUTS: [&str; 11] = [
     "src",
     "../slurm/src",
     "../normalizer/src",
     "../rollup/src",
+    "../fairshare/src",
     "../ledger/src",
+    "../../queries/charges.sql",
+    "../../queries/fairshare.sql",
     "../../queries/store",
     "../../queries/tables.sql",
     "../../queries/views.sql",

@@ -15,6 +15,8 @@ case "${0##*/} $*" in
     sacct\ *) SLEDGER_DATA=slurmdbd exec ./sledger sacct "$@" ;;
     'scontrol show config') cat config.txt ;;
     scontrol*node) cat node.txt ;;
+    'sshare --version') echo slurm 26.05.5 ;;
+    sshare*) cat shares ;;
     sdiag*) echo 'DBD Agent queue size: 0' ;;
 esac
 "#;
@@ -26,8 +28,8 @@ struct Site(Ledger);
 impl Site {
     fn new() -> Self {
         let ledger = Ledger::new();
-        for name in
-            ["sacct", "scontrol", "sacctmgr", "squeue", "sdiag"].map(|name| format!("bin/{name}"))
+        for name in ["sacct", "scontrol", "sacctmgr", "squeue", "sdiag", "sshare"]
+            .map(|name| format!("bin/{name}"))
         {
             ledger.write(&name, STAND_IN);
             fs::set_permissions(ledger.path(&name), fs::Permissions::from_mode(0o755)).unwrap();
@@ -40,6 +42,7 @@ impl Site {
         }
         symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sledger")).unwrap();
         ledger.write("fields", FIELDS);
+        ledger.write("shares", "Account|User|Partition|RawUsage|FairShare\nroot|||0|\n");
         ledger.write(
             "sledger.toml",
             format!("[collect]\nslurm_bin = 'bin'\nsince = '{}'\n", Self::at(-7200)),
@@ -163,6 +166,19 @@ fn a_command_that_hangs_or_fails_is_tried_again_and_an_upgrade_is_noticed() {
     settles_at(["first"], || site.0.sql("SELECT other_fields['Comment'] FROM jobs"));
     settles_at(200, || server.get("/healthz").0);
     server.stop();
+}
+
+#[test]
+fn usage_that_the_controller_lacks_is_found_with_no_one_asking() {
+    let site = Site::new();
+    site.record(1, 60, "");
+    site.0.import("Account|User|ParentName|Share\nphysics||root|1\nphysics|ana||1\n");
+    site.0.write("shares", "Account|User|Partition|RawUsage|FairShare\nphysics|ana||0|1.0\n");
+
+    site.run("collect").succeeded();
+
+    assert_eq!(site.0.findings(), ["usage-not-charged"]);
+    site.0.assert_equals_replay();
 }
 
 #[test]

@@ -60,12 +60,19 @@ impl Daemon {
         assert!(self.log().contains(part), "it ended without saying {part:?}");
     }
 
+    fn address(&self) -> String {
+        let log = self.log();
+        log.split("/metrics on http://").nth(1).unwrap().split(['\n', '"']).next().unwrap().into()
+    }
+
+    #[allow(dead_code)] // The live tests share this file.
+    pub fn url(&self) -> String {
+        format!("http://{}", self.address())
+    }
+
     /// The status line and the body of a server's answer.
     pub fn get(&self, path: &str) -> (u16, String) {
-        let log = self.log();
-        let address =
-            log.split("/metrics on http://").nth(1).unwrap().split(['\n', '"']).next().unwrap();
-        let (mut stream, mut answer) = (TcpStream::connect(address).unwrap(), String::new());
+        let (mut stream, mut answer) = (TcpStream::connect(self.address()).unwrap(), String::new());
         write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
         stream.read_to_string(&mut answer).unwrap();
         (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())

@@ -30,6 +30,16 @@ fn the_walk_to_corrected_history_goes_as_written() {
 }
 
 #[test]
+fn the_uncharged_job_shows_as_written() {
+    let ledger = Ledger::new();
+    for file in ["jobs.psv", "associations.psv", "slurm.conf", "sshare.psv"] {
+        ledger.write(file, fs::read(fixture(&format!("cases/uncharged-job/{file}"))).unwrap());
+    }
+
+    assert_eq!(run_examples("fairshare.md", &ledger), 3);
+}
+
+#[test]
 fn a_rejected_row_shows_as_written() {
     let ledger = Ledger::new();
     ledger.write(

@@ -19,7 +19,14 @@ fn every_command_prints_the_same_through_a_server() {
     let (alone, served) = (Ledger::new(), Ledger::new());
     let server = serve(&served);
     for ledger in [&alone, &served] {
-        for file in ["sacct-by-id.txt", "slurm.conf", "gres.conf", "sacctmgr-event.txt"] {
+        for file in [
+            "sacct-by-id.txt",
+            "slurm.conf",
+            "gres.conf",
+            "sacctmgr-event.txt",
+            "sacctmgr-assoc-ids.txt",
+            "sshare.txt",
+        ] {
             ledger.write(file, fs::read(fixture(&format!("captures/26.05.5/{file}"))).unwrap());
         }
         ledger.write("torn.txt", jobs(900..902) + "902|ana\n");
@@ -44,6 +51,10 @@ fn every_command_prints_the_same_through_a_server() {
         (2, "TZ=UTC", "sacct -o Nonsense"),
         (0, "SREPORT_TRES=gres/gpu", "sreport -M lab user top start=2026-12-25"),
         (0, "SREPORT_CLUSTER=lab", "sreport cluster utilization start=2026-12-25"),
+        (1, "TZ=UTC", "sshare -a -M lab"),
+        (0, "TZ=UTC", "import sacctmgr-assoc-ids.txt --valid-from 2026-01-01"),
+        (0, "TZ=UTC", "sshare -a -l -M lab --half-life 7-0"),
+        (0, "TZ=UTC", "sshare -M lab --compare sshare.txt --now 2026-12-25T12:02:35"),
         (0, "SUDO_USER=ana", "correct refund 1 --cluster lab --reason r"),
         (0, "TZ=UTC", "correct refund 2 --cluster lab --reason r --dry-run"),
         (1, "TZ=UTC", "correct refund 777 --reason r"),

@@ -45,6 +45,11 @@ impl Lab {
         output_of(up.args(settings.iter().flat_map(|line| ["--set", line])));
     }
 
+    /// `up` resumes it.
+    pub fn down(&self) {
+        output_of(&mut self.script("down"));
+    }
+
     pub fn run_workload(&self) {
         output_of(Command::new(in_repository("tests/lab/workload")).arg(self.dir.path()));
     }

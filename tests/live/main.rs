@@ -9,6 +9,7 @@ mod chaos;
 #[path = "../e2e/daemon.rs"]
 mod daemon;
 mod differential;
+mod fairshare;
 mod kafka;
 mod lab;
 mod mariadb;

@@ -165,7 +165,7 @@ impl Tables<'_> {
     }
 
     fn associations(&mut self) -> Result<()> {
-        for (modified_at, id, account, user, partition, parent, shares, qos, is_deleted) in
+        for (modified_at, id, account, user, partition, parent, shares, qos, limit, is_deleted) in
             self.rows("associations", "assoc")?
         {
             let fact = AssociationFact {
@@ -177,6 +177,7 @@ impl Tables<'_> {
                 shares: Some(u32::to_string(&shares)),
                 default_qos: Option::and_then(qos, |id: u32| self.lookups.qos.get(&id))
                     .map(Text::to_string),
+                grp_tres_mins: self.lookups.named(String::as_str(&limit)).ok().map(Into::into),
                 is_deleted,
             };
             self.lookups

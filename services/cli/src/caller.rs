@@ -8,6 +8,8 @@ use std::{env, fs};
 use nix::unistd::{Gid, Uid};
 use serde::{Deserialize, Serialize};
 
+use crate::commands::Listing;
+
 /// The variables that shape an answer.
 const VARIABLES: [&str; 5] =
     ["SACCT_FORMAT", "SLURM_TIME_FORMAT", "SREPORT_CLUSTER", "SREPORT_TRES", "SUDO_USER"];
@@ -22,6 +24,8 @@ pub struct Caller {
     pub cluster: Option<String>,
     pub is_at_terminal: bool,
     pub variables: BTreeMap<String, String>,
+    /// For `sshare --compare`.
+    pub listing: Option<Listing>,
 }
 
 impl Caller {
@@ -34,6 +38,7 @@ impl Caller {
             cluster: local_cluster(),
             is_at_terminal: io::stdout().is_terminal(),
             variables: VARIABLES.into_iter().filter_map(variable).collect(),
+            listing: None,
         }
     }
 

@@ -1,10 +1,12 @@
 //! What every command is given: the ledger, the time, its caller, and somewhere to write.
 
 use std::env;
+use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use clap::Parser;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use sledger_collector::saved::local_zone;
@@ -16,6 +18,7 @@ use sledger_server::{Intake, Server};
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_store::{RecordBatch, Sink, Store};
 
+use crate::Cli;
 use crate::caller::Caller;
 use crate::terminal::{self, Output};
 
@@ -90,6 +93,24 @@ impl Context {
     /// Starts a ledger if there is none.
     pub fn intake(&self) -> Result<Intake> {
         Intake::open(&self.dir, self.now_s(), terminal::show_progress)
+    }
+
+    /// What another command prints in UTC, with or without a server.
+    pub fn capture(&self, words: &[&str]) -> Result<Vec<u8>> {
+        let arguments: Vec<_> = ["sledger"].iter().chain(words).map(Into::into).collect();
+        let (command, mut file) = (Cli::try_parse_from(&arguments)?.command, tempfile::tempfile()?);
+        let mut inner = Self {
+            dir: self.dir.clone(),
+            now: self.now.with_time_zone(TimeZone::UTC),
+            is_now_fixed: self.is_now_fixed,
+            caller: Caller { arguments, variables: Default::default(), ..self.caller.clone() },
+            out: Output::new(file.try_clone()?),
+            server: None,
+        };
+        anyhow::ensure!(crate::dispatch(&command, &mut inner)? == 0, "the ledger did not answer");
+        let mut printed = Vec::new();
+        file.rewind().and_then(|()| file.read_to_end(&mut printed))?;
+        Ok(printed)
     }
 
     pub fn print_table(&mut self, batch: &RecordBatch, format: Format) -> Result<()> {

@@ -82,6 +82,7 @@ fn main() -> ExitCode {
 
 /// Runs a command, here or in the ledger's server, and gives its exit status.
 fn dispatch(command: &Command, context: &mut Context) -> anyhow::Result<u8> {
+    command.prepare(context)?;
     if command.runs_with_caller() {
         return run(command, context);
     }

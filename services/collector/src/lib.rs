@@ -20,10 +20,10 @@ use jiff::Timestamp;
 use sacct::Sacct;
 use serde::{Deserialize, Serialize};
 use sledger_daemon::{Stop, Trouble, config};
+use sledger_events::Event;
 use sledger_slurm::time::{self, UnixSeconds};
-use sledger_sources::Batch;
-use slurm::Slurm;
-pub use slurm::Unfit;
+use sledger_sources::{Batch, sshare};
+pub use slurm::{Slurm, Unfit};
 
 /// What a collector remembers between polls.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,14 +50,19 @@ impl State {
 
     /// Call it only once the events that it covers are durable.
     pub fn save(&self, path: &Path) -> Result<()> {
-        let draft = path.with_extension(format!("{}.draft", std::process::id()));
-        let save = || -> io::Result<()> {
-            fs::write(&draft, serde_json::to_vec(self)?)?;
-            fs::File::open(&draft)?.sync_all()?;
-            fs::rename(&draft, path)
-        };
-        save().with_context(|| path.display().to_string())
+        save_json(self, path)
     }
+}
+
+/// Replaces a file whole and durably, or not at all.
+pub fn save_json(value: &impl Serialize, path: &Path) -> Result<()> {
+    let draft = path.with_extension(format!("{}.draft", std::process::id()));
+    let save = || -> io::Result<()> {
+        fs::write(&draft, serde_json::to_vec(value)?)?;
+        fs::File::open(&draft)?.sync_all()?;
+        fs::rename(&draft, path)
+    };
+    save().with_context(|| path.display().to_string())
 }
 
 fn fingerprint(value: impl Hash) -> u64 {
@@ -90,6 +95,7 @@ pub struct Collector {
     state: Option<State>,
     windows: jobs::Windows,
     site_polled_at: Option<Instant>,
+    shares_polled_at: Option<Instant>,
 }
 
 impl Collector {
@@ -111,6 +117,7 @@ impl Collector {
             state: None,
             windows,
             site_polled_at: None,
+            shares_polled_at: None,
         })
     }
 
@@ -125,13 +132,16 @@ impl Collector {
             None => destination.resume(&self.cluster)?,
         };
         destination.wait_for_room()?;
+        let mut batch = Batch { events: self.poll_shares(), ..Batch::default() };
         // An upgrade may have changed the fields.
         let sacct = Sacct::learn(&self.slurm, &self.settings.drop_fields)?;
-        let (mut batch, mut site_failure) = (Batch::default(), None);
+        let mut site_failure = None;
         let interval = Duration::from_secs(self.settings.site_interval_s.into());
         let is_site_due = self.site_polled_at.is_none_or(|at| at.elapsed() >= interval);
         if is_site_due {
-            (batch, site_failure) = site::poll(&self.slurm, &self.cluster, &mut state.site, now());
+            let facts;
+            (facts, site_failure) = site::poll(&self.slurm, &self.cluster, &mut state.site, now());
+            batch.absorb(facts);
         }
         loop {
             let is_current = self.windows.poll(&sacct, &mut state.jobs, &mut batch)?;
@@ -150,6 +160,20 @@ impl Collector {
             self.site_polled_at = Some(Instant::now());
         }
         site_failure.map_or(Ok(()), Err)
+    }
+
+    /// The ledger is whole without the controller's usage, so a failure waits for the next turn.
+    fn poll_shares(&mut self) -> Vec<Event> {
+        let interval = Duration::from_secs(self.settings.sshare_interval_s.into());
+        if interval.is_zero() || self.shares_polled_at.is_some_and(|at| at.elapsed() < interval) {
+            return Vec::new();
+        }
+        self.shares_polled_at = Some(Instant::now());
+        let at = now();
+        let rows = self.slurm.shares().inspect_err(|error| {
+            tracing::warn!("the controller's usage was not recorded: {error:#}")
+        });
+        sshare::events(&rows.unwrap_or_default(), &self.cluster, at)
     }
 }
 

@@ -68,13 +68,7 @@ pub struct Sacct<'a> {
 impl<'a> Sacct<'a> {
     /// Finds out which fields this release has.
     pub fn learn(slurm: &'a Slurm, dropped: &[String]) -> Result<Self> {
-        let version = slurm.text("sacct", &["--version"])?;
-        if !version.trim_start().starts_with("slurm") {
-            bail!(Unfit(format!(
-                "the sacct that was found is {:?}, and not Slurm's. Set collect.slurm_bin to the folder of Slurm's commands",
-                version.trim()
-            )));
-        }
+        slurm.ensure_is_slurms("sacct")?;
         let is_free_text =
             |name: &&String| Field::find(name).is_some_and(|field| field.shape() == Shape::Text);
         if let Some(name) = dropped.iter().find(|name| !is_free_text(name)) {

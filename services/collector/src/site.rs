@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sledger_events::{AssociationFact, Body, Event, Source, Subject, setting};
-use sledger_slurm::sacctmgr::{ASSOCIATIONS, EVENTS, RESERVATIONS};
+use sledger_slurm::sacctmgr::{ASSOCIATIONS, EVENTS, QOS, RESERVATIONS};
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::{Batch, Facts, stated_setting};
 
@@ -24,7 +24,7 @@ const COMMANDS: [&str; 9] = [
     "scontrol --all show partition",
     "scontrol show reservation",
     "sacctmgr -P show tres",
-    "sacctmgr -P show qos format=Name,ID,UsageFactor,Flags",
+    QOS,
     ASSOCIATIONS,
     EVENTS,
     RESERVATIONS,

@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result, bail, ensure};
 use jiff::tz::TimeZone;
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::{Pid, Uid, User};
 use sledger_daemon::{Stop, config};
 use sledger_slurm::time::UnixSeconds;
-use sledger_sources::{Batch, Input, Options};
+use sledger_sources::site::unless_null;
+use sledger_sources::{Batch, Input, Options, sshare};
 
 /// Collecting cannot work as things are set up, however often it is tried.
 #[derive(Debug, thiserror::Error)]
@@ -46,9 +47,17 @@ impl Slurm {
             .stderr(errors.try_clone()?);
         // These would filter or reshape the answer.
         let is_option = |key: &str| {
-            ["SACCT", "SCONTROL_", "SQUEUE_", "SSHARE_", "SLURM_TIME_FORMAT", "SLURM_CLUSTERS"]
-                .iter()
-                .any(|start| key.starts_with(start))
+            [
+                "SACCT",
+                "SCONTROL_",
+                "SPRIO_",
+                "SQUEUE_",
+                "SSHARE_",
+                "SLURM_TIME_FORMAT",
+                "SLURM_CLUSTERS",
+            ]
+            .iter()
+            .any(|start| key.starts_with(start))
         };
         for (key, _) in std::env::vars_os().filter(|(key, _)| key.to_str().is_some_and(is_option)) {
             command.env_remove(key);
@@ -100,9 +109,34 @@ impl Slurm {
         read(printed, now).with_context(|| format!("reading what {name} printed"))
     }
 
-    pub fn cluster_name(&self) -> Result<String> {
+    /// A link to sledger may have the same name.
+    pub fn ensure_is_slurms(&self, name: &str) -> Result<()> {
+        let version = self.text(name, &["--version"])?;
+        if !version.trim_start().starts_with("slurm") {
+            bail!(Unfit(format!(
+                "the {name} that was found is {:?}, and not Slurm's. Set collect.slurm_bin to the folder of Slurm's commands",
+                version.trim()
+            )));
+        }
+        Ok(())
+    }
+
+    /// The usage that the controller has.
+    pub fn shares(&self) -> Result<Vec<sshare::Listed>> {
+        self.ensure_is_slurms("sshare")?;
+        sshare::read(self.run("sshare", &sshare::ARGUMENTS)?).context("reading what sshare printed")
+    }
+
+    /// The controller's values of some settings. Empty for one that is not set.
+    pub fn settings<const N: usize>(&self, keys: [&str; N]) -> Result<[String; N]> {
         let config = self.text("scontrol", &["show", "config"])?;
-        Ok(setting(&config, "ClusterName").context("scontrol shows no ClusterName")?.to_lowercase())
+        Ok(keys.map(|key| unless_null(setting(&config, key).unwrap_or_default()).to_owned()))
+    }
+
+    pub fn cluster_name(&self) -> Result<String> {
+        let [name] = self.settings(["ClusterName"])?;
+        ensure!(!name.is_empty(), "scontrol shows no ClusterName");
+        Ok(name.to_lowercase())
     }
 
     /// Under PrivateData, sacct leaves out other users' jobs without a word.
@@ -148,7 +182,10 @@ fn text_of(mut file: File) -> io::Result<String> {
 
 fn setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {
     let pairs = config.lines().filter_map(|line| line.split_once('='));
-    pairs.into_iter().find(|(name, _)| name.trim() == key).map(|(_, value)| value.trim())
+    pairs
+        .into_iter()
+        .find(|(name, _)| name.trim().eq_ignore_ascii_case(key))
+        .map(|(_, value)| value.trim())
 }
 
 /// All of one output, whose times are in UTC.

@@ -75,6 +75,7 @@ pub struct Registry {
 pub struct Collect {
     pub interval_s: NonZeroU32,
     pub site_interval_s: u32,
+    pub sshare_interval_s: u32,
     pub overlap_s: u32,
     pub timeout_s: NonZeroU32,
     pub since: Option<String>,
@@ -87,6 +88,7 @@ impl Default for Collect {
         Self {
             interval_s: const { NonZeroU32::new(60).unwrap() },
             site_interval_s: 300,
+            sshare_interval_s: 3600,
             overlap_s: 600,
             timeout_s: const { NonZeroU32::new(300).unwrap() },
             since: None,
@@ -114,6 +116,7 @@ impl Default for Agent {
 pub struct Server {
     pub listen: SocketAddr,
     pub collect: bool,
+    pub publish_factors: bool,
     pub group: Option<String>,
     #[serde(deserialize_with = "cluster_names")]
     pub clusters: Vec<String>,
@@ -124,7 +127,14 @@ pub struct Server {
 impl Default for Server {
     fn default() -> Self {
         let listen = (Ipv4Addr::LOCALHOST, 9477).into();
-        Self { listen, collect: false, group: None, clusters: Vec::new(), topics: Vec::new() }
+        Self {
+            listen,
+            collect: false,
+            publish_factors: false,
+            group: None,
+            clusters: Vec::new(),
+            topics: Vec::new(),
+        }
     }
 }
 

@@ -15,17 +15,28 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// One that SIGTERM and SIGINT ask for. It needs a runtime.
+    /// One that SIGTERM and SIGINT ask for. They are awaited on a thread of their own, so that a
+    /// command needs no runtime for this.
     pub fn on_signals() -> io::Result<Self> {
+        let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
+        let listen = |kind| {
+            let _entered = runtime.enter();
+            signal(kind)
+        };
+        let mut terminate = listen(SignalKind::terminate())?;
+        let mut interrupt = listen(SignalKind::interrupt())?;
         let stop = Self::default();
-        for kind in [SignalKind::terminate(), SignalKind::interrupt()] {
-            let (mut signal, stop) = (signal(kind)?, stop.clone());
-            tokio::spawn(async move {
-                signal.recv().await;
-                tracing::info!("stopping");
-                stop.ask();
+        let asker = stop.clone();
+        std::thread::spawn(move || {
+            runtime.block_on(async {
+                tokio::select! {
+                    _ = terminate.recv() => {}
+                    _ = interrupt.recv() => {}
+                }
             });
-        }
+            tracing::info!("stopping");
+            asker.ask();
+        });
         Ok(stop)
     }
 

@@ -12,7 +12,7 @@ pub use crate::resolve::Incompatible;
 use crate::resolve::Resolver;
 use crate::{Content, Event, JournalEntry};
 
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     include_str!("../../../schemas/sledger.JournalEntry.avsc"),
     include_str!("../../../schemas/sledger.Event.avsc"),
     include_str!("../../../schemas/sledger.JobEvent.avsc"),
@@ -22,6 +22,7 @@ const FILES: [&str; 9] = [
     include_str!("../../../schemas/sledger.SiteFact.avsc"),
     include_str!("../../../schemas/sledger.Correction.avsc"),
     include_str!("../../../schemas/sledger.Heartbeat.avsc"),
+    include_str!("../../../schemas/sledger.UsageListing.avsc"),
 ];
 
 /// The schema of a journal entry in one piece, as a container file's header needs it.

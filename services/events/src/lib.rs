@@ -48,6 +48,7 @@ records! {
         Jobcomp,
         Sinfo,
         Config,
+        Sshare,
     }
 
     pub enum Body {
@@ -61,10 +62,24 @@ records! {
         Correction(Box<Correction>),
         #[serde(rename = "sledger.Heartbeat")]
         Heartbeat(Heartbeat),
+        #[serde(rename = "sledger.UsageListing")]
+        Usage(UsageListing),
     }
 
     pub struct Heartbeat {
         pub job_ids: Vec<u32>,
+    }
+
+    pub struct UsageListing {
+        pub rows: Vec<ListedUsage>,
+    }
+
+    #[derive(serde::Deserialize)]
+    pub struct ListedUsage {
+        pub account: String,
+        pub user: Option<String>,
+        pub partition: Option<String>,
+        pub raw_usage: u64,
     }
 }
 
@@ -80,6 +95,7 @@ impl Source {
             Self::Jobcomp => "jobcomp",
             Self::Sinfo => "sinfo",
             Self::Config => "configuration",
+            Self::Sshare => "sshare",
         }
     }
 }
@@ -90,8 +106,13 @@ impl Event {
         match &self.body {
             Body::Job(job) => Some(&job.job),
             Body::Step(step) => Some(&step.job),
-            Body::Fact(_) | Body::Correction(_) | Body::Heartbeat(_) => None,
+            Body::Fact(_) | Body::Correction(_) | Body::Heartbeat(_) | Body::Usage(_) => None,
         }
+    }
+
+    /// Whether it tells how things stood at a moment, so that only the latest of its kind counts.
+    pub fn is_passing(&self) -> bool {
+        matches!(self.body, Body::Heartbeat(_) | Body::Usage(_))
     }
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.

@@ -70,6 +70,7 @@ records! {
         pub parent: Option<String>,
         pub shares: Option<String>,
         pub default_qos: Option<String>,
+        pub grp_tres_mins: Option<String>,
         pub is_deleted: bool,
     }
 
@@ -104,14 +105,21 @@ records! {
     }
 }
 
-/// The keys of `SettingFact` that the normalizer reads.
+/// The keys of `SettingFact` that are read.
 pub mod setting {
     pub const ACCOUNTING_STORAGE_TRES: &str = "AccountingStorageTRES";
+    pub const CALC_PERIOD: &str = "PriorityCalcPeriod";
+    pub const DAMPENING: &str = "FairShareDampeningFactor";
+    pub const ENFORCE: &str = "AccountingStorageEnforce";
+    pub const FAIRSHARE_WEIGHT: &str = "PriorityWeightFairshare";
     pub const GRES_TYPES: &str = "GresTypes";
+    pub const HALF_LIFE: &str = "PriorityDecayHalfLife";
     /// The zone of the host that collects. A stated `TIME_ZONE` overrules it.
     pub const HOST_TIME_ZONE: &str = "HostTimeZone";
     pub const OVER_TIME_LIMIT: &str = "OverTimeLimit";
     pub const PRIORITY_FLAGS: &str = "PriorityFlags";
+    pub const PRIORITY_TYPE: &str = "PriorityType";
+    pub const RESET_PERIOD: &str = "PriorityUsageResetPeriod";
     pub const SLURM_VERSION: &str = "SlurmVersion";
     pub const TIME_ZONE: &str = "TimeZone";
 }

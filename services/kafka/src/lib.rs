@@ -17,3 +17,4 @@ pub use client::KafkaError;
 pub use consume::{Committer, Consumer, Delivery, Watch};
 pub use decode::{Decoder, Refusal, Topics};
 pub use produce::{PublishError, Publisher, topic_of};
+pub use registry::http_agent;

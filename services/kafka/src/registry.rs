@@ -21,15 +21,20 @@ pub struct Registry {
 #[error("the schema registry failed: {0}")]
 pub struct RegistryError(String);
 
+/// A client that gives up in time, and trusts the host's certificates.
+pub fn http_agent() -> ureq::Agent {
+    let tls = TlsConfig::builder()
+        .provider(TlsProvider::NativeTls)
+        .root_certs(RootCerts::PlatformVerifier);
+    let agent = ureq::Agent::config_builder()
+        .timeout_global(Some(Duration::from_secs(10)))
+        .tls_config(tls.build());
+    agent.build().into()
+}
+
 impl Registry {
     pub fn new(config: &config::Registry) -> Self {
-        let tls = TlsConfig::builder()
-            .provider(TlsProvider::NativeTls)
-            .root_certs(RootCerts::PlatformVerifier);
-        let agent = ureq::Agent::config_builder()
-            .timeout_global(Some(Duration::from_secs(10)))
-            .tls_config(tls.build());
-        Self { agent: agent.build().into(), config: config.clone() }
+        Self { agent: http_agent(), config: config.clone() }
     }
 
     fn url(&self, path: &str) -> String {

@@ -35,10 +35,6 @@ fn key_of(event: &Event) -> JobKey {
     event.job().and_then(|job| job.keys().next()).unwrap_or(JobKey::SITE)
 }
 
-fn is_heartbeat(event: &Event) -> bool {
-    matches!(event.body, Body::Heartbeat(_))
-}
-
 impl Writer {
     /// Gives the import's number.
     pub fn start_import(&mut self, file: ImportStarted) -> Result<u32> {
@@ -53,7 +49,7 @@ impl Writer {
         let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
             match &event.body {
-                Body::Heartbeat(_) => continue,
+                Body::Heartbeat(_) | Body::Usage(_) => continue,
                 // A suspension's start or end is an event, and no record of a job.
                 Body::Job(job) => counts.jobs += u64::from(!job.is_only_a_change()),
                 Body::Step(_) => counts.steps += 1,
@@ -72,12 +68,12 @@ impl Writer {
         self.append(import, new.chain(repeats).chain(notes)).map(|()| counts)
     }
 
-    /// Says which events are new, and where other imports have put the rest. A heartbeat passes
-    /// for new, since only the latest counts.
+    /// Says which events are new, and where other imports have put the rest. A passing event is
+    /// always new, since only the latest counts.
     fn sift(&self, import: Option<u32>, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
         let keys = events
             .iter()
-            .filter(|event| !is_heartbeat(event))
+            .filter(|event| !event.is_passing())
             .map(|event| (event.cluster.as_str(), key_of(event)))
             .dedup()
             .into_group_map();

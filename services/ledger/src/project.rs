@@ -76,6 +76,7 @@ impl Projection<'_> {
         }
 
         let (total, mut done) = (touched.values().map(Vec::len).sum::<usize>() as u64, 0);
+        let clusters = touched.keys().cloned().collect_vec();
         for (cluster, mut keys) in touched {
             keys.sort_unstable();
             keys.dedup();
@@ -84,7 +85,7 @@ impl Projection<'_> {
                 (self.progress)("Normalizing", done.min(total), total);
             })?;
         }
-        store.run_second_stage()?;
+        store.run_second_stage(from, &clusters, has_learned)?;
         Ok(knowledge)
     }
 

@@ -37,9 +37,12 @@ fn contents(dir: &Path) -> Vec<String> {
         "internal.holdings",
     ];
     let selects = views.map(|view| format!("SELECT '{view} ' || v::VARCHAR FROM {view} AS v"));
+    // A sum's last digits, and the payers' ids, depend on the order.
+    let shares =
+        "SELECT concat_ws(' ', 'share_days', period, round(usage, 4)) FROM internal.share_days";
     let mut rows = Vec::new();
     let ledger = Ledger::open(dir, quietly).unwrap();
-    let query = format!("{} ORDER BY ALL", selects.join(" UNION ALL "));
+    let query = format!("{} UNION ALL {shares} ORDER BY ALL", selects.join(" UNION ALL "));
     let mut keep = |batch: arrow::array::RecordBatch| {
         rows.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
         Ok(())
@@ -131,6 +134,8 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
         "gres-type-mismatch",
         "gres-id-resolved",
         "billing-mismatch",
+        "usage-not-charged",
+        "share_days",
         "corrected",
         "inferred",
         "_[",

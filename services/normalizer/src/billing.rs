@@ -51,6 +51,24 @@ pub fn settle(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
     ));
 }
 
+/// What the weights give, if that is the run's billing before rounding. Otherwise its billing.
+pub fn rate(run: &Run<'_>, site: &Site) -> f64 {
+    let weighed = run.timing.started_at.and_then(|at| {
+        let partition = run.record.partition.as_deref();
+        let rebilled = site.rules.rebill(partition, at).and_then(|rebill| rebill.weights.as_ref());
+        let weights = rebilled.or_else(|| Some(site.billing_weights(partition?, at)?.value))?;
+        let formula = site.billing_formula(at).unwrap_or(Formula::Sum);
+        Some(weigh(&run.allocation, weights, formula, 1.0, |_| true).min(LARGEST_COUNT as f64))
+    });
+    match (weighed, run.allocation.get(BILLING)) {
+        (Some(value), Some(billing)) if (value + ROUNDING) as u64 == billing => {
+            value.max(billing as f64)
+        }
+        (_, Some(billing)) => billing as f64,
+        (value, None) => value.unwrap_or(run.allocation.get(CPU).unwrap_or(0) as f64),
+    }
+}
+
 fn is_unknown(run: &Run<'_>, name: &str) -> bool {
     match name {
         CPU | MEM | NODE => run.allocation.get(name).is_none(),

@@ -62,6 +62,8 @@ kinds! {
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
     StreamGap "stream-gap"
         "Fetch what is missing with `sledger verify --against-slurm PERIOD`, or publish a dump of that period, and then acknowledge this.",
+    UsageNotCharged "usage-not-charged"
+        "`sledger sshare --compare live` names the jobs, and the setting to change. `sledger feed` makes the usage count.",
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -30,7 +30,7 @@ pub fn observations<'a>(
             Body::Job(record) => jobs.push(Observation { source, as_of, record: &**record }),
             Body::Step(record) => steps.push(Observation { source, as_of, record: &**record }),
             Body::Heartbeat(record) => beats.push(Observation { source, as_of, record }),
-            Body::Fact(_) | Body::Correction(_) => {}
+            Body::Fact(_) | Body::Correction(_) | Body::Usage(_) => {}
         }
     }
     (jobs, steps, beats)
@@ -120,8 +120,8 @@ impl Record for JobEvent {
         fill_execution(&mut self.execution, &other.execution, own, theirs);
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
         fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
-        if own == theirs {
-            // A job that was held has 0 here until it is released.
+        if own == theirs && self.modified_at.is_none() {
+            // A job that is held has 0 here. Of undated records, the one after a release is likely the later.
             self.eligible_at =
                 self.eligible_at.filter(|&at| at > 0).or(other.eligible_at).or(self.eligible_at);
         }
@@ -198,4 +198,29 @@ fn fill_usage(into: &mut MeasuredUsage, from: &MeasuredUsage) {
     into.total_cpu_us = into.total_cpu_us.max(from.total_cpu_us);
     into.energy_joules = into.energy_joules.max(from.energy_joules);
     fill!(into, from, max_rss_bytes, tres_usage_in_tot, tres_usage);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_that_is_held_again_is_no_longer_eligible() {
+        let eligible_at = |sightings: [(Option<UnixSeconds>, UnixSeconds); 2]| {
+            let records = sightings.map(|(modified_at, eligible_at)| JobEvent {
+                phase: JobPhase::Submitted,
+                modified_at,
+                eligible_at: Some(eligible_at),
+                ..JobEvent::default()
+            });
+            let seen = |record| Observation { source: Source::Sacct, as_of: Some(1), record };
+            let mut observations = records.iter().map(seen).collect();
+            sort_by_trust(&mut observations);
+            merge(&observations).eligible_at
+        };
+
+        assert_eq!(eligible_at([(Some(10), 5), (Some(20), 0)]), Some(0));
+        assert_eq!(eligible_at([(Some(10), 0), (Some(20), 15)]), Some(15));
+        assert_eq!(eligible_at([(None, 0), (None, 15)]), Some(15));
+    }
 }

@@ -24,6 +24,8 @@ pub struct Run<'a> {
     /// The timing before repairs and corrections.
     pub recorded_timing: Timing,
     pub allocation: Allocation,
+    /// Its billing with the fraction that Slurm drops from the bill, and keeps for fair-share.
+    pub billing_rate: f64,
     /// `None` if unknown, which is not zero.
     pub gpus: Option<u64>,
     /// It ran on GPU nodes at a site that does not record their use.
@@ -76,6 +78,12 @@ impl<'a> Run<'a> {
         self.corrections.iter().any(|issued| matches!(issued.correction.action, Action::Refund(_)))
     }
 
+    /// Whether an operator has changed anything about it, by name or by a rule.
+    pub fn is_corrected(&self) -> bool {
+        let billing = self.allocation.entry(tres::BILLING);
+        !self.corrections.is_empty() || billing.is_some_and(|it| it.origin == Origin::Corrected)
+    }
+
     /// The memory that it asked for, in all.
     pub fn requested_memory_mib(&self) -> Option<u64> {
         let execution = &self.record.execution;
@@ -103,6 +111,7 @@ impl<'a> Run<'a> {
             recorded_timing: timing.clone(),
             timing,
             allocation: Allocation::default(),
+            billing_rate: 0.0,
             gpus: Some(0),
             gpus_untracked: false,
             awaits_dated_inventory: false,
@@ -320,6 +329,7 @@ impl<'a> Run<'a> {
         steps.iter_mut().for_each(|step| step.learn_from_run(self, findings));
         let first_finding = findings.len();
         billing::settle(self, site, findings);
+        self.billing_rate = billing::rate(self, site);
         finding::attribute(&mut findings[first_finding..], &self.record.job, None, self.at());
     }
 }

@@ -1,4 +1,4 @@
-//! Answers rendered for people and scripts: sacct, sreport, tables, findings and explanations.
+//! Answers rendered for people and scripts: sacct, sreport, sshare, tables, findings and explanations.
 
 // `json!` takes a level for each member of a job.
 #![recursion_limit = "512"]
@@ -7,8 +7,10 @@ pub mod corrections;
 pub mod explain;
 pub mod findings;
 pub mod grid;
+pub mod json;
 pub mod sacct;
 pub mod sreport;
+pub mod sshare;
 pub mod table;
 
 use std::borrow::Cow;

@@ -9,6 +9,8 @@ pub struct Run<'a> {
     pub waiting_cpus: u64,
     pub held: Held<'a>,
     pub tres: &'a [(TresId, u64)],
+    /// Its billing, with the fraction that fair-share keeps.
+    pub billing_rate: f64,
 }
 
 impl Run<'_> {

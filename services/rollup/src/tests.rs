@@ -62,7 +62,14 @@ impl Case {
             let payer = Payer { reservation: reservation.map(Into::into), ..Payer::default() };
             let held = Held { period: held, suspended_s: 0, suspensions: &[] };
             rollup.add(
-                &Run { payer, waited, waiting_cpus: tres[0].1, held, tres: &tres },
+                &Run {
+                    payer,
+                    waited,
+                    waiting_cpus: tres[0].1,
+                    held,
+                    tres: &tres,
+                    billing_rate: 0.0,
+                },
                 &mut self.catalog,
             );
         }

@@ -6,6 +6,7 @@
 mod calls;
 mod collect;
 mod connection;
+mod factors;
 mod ingest;
 mod intake;
 mod monitor;
@@ -21,6 +22,7 @@ use anyhow::{Context as _, Result};
 pub use calls::{Call, Handler};
 pub use collect::ToLedger;
 pub use connection::{Connection, Frame, Purpose, Replies};
+pub use factors::{Factor, Factors};
 pub use intake::{Conclusion, Intake};
 pub use pulse::Pulse;
 pub use quarantine::{Sifted, discard};
@@ -119,7 +121,7 @@ async fn run(
         dir.display(),
         web.local_addr()?
     );
-    tokio::spawn(monitor::answer(web, server.clone()));
+    tokio::spawn(monitor::answer(web, server.clone(), config.server.publish_factors));
 
     let mut outcome = Ok(());
     while let Some(ended) = parts.join_next().await {

@@ -16,6 +16,7 @@ pub mod sluid;
 pub mod state;
 pub mod task_set;
 pub mod time;
+pub mod timeline;
 pub mod tres;
 pub mod units;
 pub mod usage;

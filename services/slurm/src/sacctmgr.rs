@@ -1,12 +1,14 @@
 //! The listings of slurmdbd's tables that have all the columns a ledger can use.
 
-pub const ASSOCIATIONS: &str =
-    "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS";
+pub const ASSOCIATIONS: &str = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins";
+pub const QOS: &str = "sacctmgr -P show qos format=Name,ID,UsageFactor,Flags";
 pub const EVENTS: &str =
     "sacctmgr -P show event Start=1970-01-02 format=Cluster,NodeName,Start,End,State,Reason,TRES";
 pub const RESERVATIONS: &str = "sacctmgr -P show reservation Start=1970-01-02 format=Cluster,Name,ID,Start,End,TRES,NodeName,Flags,Associations";
 
 /// The account at the top of every cluster's tree.
 pub const ROOT: &str = "root";
+/// The QOS that slurmdbd falls back on.
+pub const DEFAULT_QOS: &str = "normal";
 /// The shares of an association that takes its parent's standing.
 pub const PARENT_SHARES: &str = "parent";

@@ -56,7 +56,10 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
         Body::Heartbeat(beat) if event.as_of.is_none() || beat.job_ids.contains(&0) => {
             return Err("a heartbeat needs as_of, and ids that Slurm could give".into());
         }
-        Body::Heartbeat(_) => {}
+        Body::Usage(_) if event.as_of.is_none() => {
+            return Err("a listing of usage needs as_of".into());
+        }
+        Body::Heartbeat(_) | Body::Usage(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
         Body::Correction(correction) => match &correction.action {
             Action::Retract(_) => {

@@ -7,11 +7,13 @@ mod avro;
 mod clock;
 mod jobcomp;
 mod json;
+mod listing;
 mod record;
 mod sacct;
 mod sacctmgr;
 mod scontrol;
 pub mod site;
+pub mod sshare;
 mod text;
 
 use std::io::{self, BufReader, Read};
@@ -117,6 +119,16 @@ pub enum SourceError {
     LineTooLong { line: u64 },
     #[error("line {line}: the JSON is broken: {reason}")]
     BrokenJson { line: u64, reason: String },
+    #[error(
+        "this is sshare's output. Hold it against the ledger with `sledger sshare --compare FILE`"
+    )]
+    Shares,
+    #[error("this is not sshare's output with its header. Save that of `sshare -a -m -P`")]
+    NoShares,
+    #[error("line {line}: {reason}")]
+    BrokenListing { line: u64, reason: String },
+    #[error("it lists account {0} twice. Give one listing, of one cluster")]
+    ListedTwice(String),
     #[error("{0} is larger than {limit} MiB, which none is", limit = text::MAX_WHOLE_BYTES >> 20)]
     TooLarge(&'static str),
 }
@@ -175,6 +187,8 @@ impl Input {
             Self::stream("jobcomp", move || jobcomp::next_batch(&mut text, &options))
         } else if scontrol::recognises(head) {
             listing("scontrol", text, &|text| Ok(scontrol::read(text, options)))
+        } else if sshare::recognises(head) {
+            Err(SourceError::Shares)
         } else if let Some(kind) = sacctmgr::Kind::of(head) {
             listing(kind.name(), text, &|text| sacctmgr::read(text, options))
         } else if sacctmgr::dump::recognises(head) {

@@ -1,7 +1,7 @@
 //! Reading an Arrow batch by column name and row.
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch};
-use arrow::datatypes::{Decimal128Type, Int64Type, UInt32Type, UInt64Type};
+use arrow::datatypes::{Decimal128Type, Float64Type, Int64Type, UInt32Type, UInt64Type};
 
 /// One column. Every cell of a column that the batch lacks is NULL.
 ///
@@ -27,6 +27,7 @@ impl<'a> Cells<'a> {
         int: i64 => Int64Type,
         uint: u32 => UInt32Type,
         ulong: u64 => UInt64Type,
+        float: f64 => Float64Type,
         seconds: i128 => Decimal128Type,
     }
 

@@ -85,13 +85,29 @@ impl Store {
         })
     }
 
-    /// Sums the hours of `period`, without touching the stored rollups.
+    pub(crate) fn each_charge_in(
+        &self,
+        cluster: &str,
+        period: &Period,
+        view: View,
+        catalog: &mut Catalog,
+        sink: RunSink<'_>,
+    ) -> Result<()> {
+        if period.is_empty() {
+            return Ok(());
+        }
+        let params = params!["from" => period.start, "to" => period.end];
+        self.each_charge(cluster, (statement(SQL, "in_period"), &params), view, catalog, sink)
+    }
+
+    /// Sums the hours of `period`, without touching the stored rollups. `also` sees each run.
     pub(crate) fn sum_hours(
         &self,
         cluster: &Cluster,
         period: &Period,
         view: View,
         catalog: &mut Catalog,
+        also: &mut dyn FnMut(&Run<'_>, &mut Catalog),
     ) -> Result<Vec<Totals>> {
         let site = self.site_in(&cluster.name, period, catalog)?;
         let rules = if view.as_recorded {
@@ -100,16 +116,10 @@ impl Store {
             Rules::Exact
         };
         let mut rollup = Rollup::new(&cluster.calendar(), period, &site, rules);
-        let params = params!["from" => period.start, "to" => period.end];
-        self.each_charge(
-            &cluster.name,
-            (statement(SQL, "in_period"), &params),
-            view,
-            catalog,
-            &mut |run, _, catalog| {
-                rollup.add(run, catalog);
-            },
-        )?;
+        self.each_charge_in(&cluster.name, period, view, catalog, &mut |run, _, catalog| {
+            rollup.add(run, catalog);
+            also(run, catalog);
+        })?;
         Ok(rollup.finish(catalog))
     }
 }
@@ -131,6 +141,7 @@ fn read(
             .map(|name| cells(name).int());
     let common = [(CPU, "cpus"), (MEM, "mem_mib"), (NODE, "nodes"), (BILLING, "billing")]
         .map(|(tres, column)| (catalog.tres_id(tres), cells(column).int()));
+    let billing_rate = cells("billing_rate").float();
     let (names, counts, others) = cells("other_tres").entries();
     let (names, counts) = (names.text(), counts.int());
     let (paused_at, resumed_at, pauses) = cells("suspensions").entries();
@@ -176,6 +187,7 @@ fn read(
                 suspensions: &suspensions,
             },
             tres: &tres,
+            billing_rate: billing_rate(row).unwrap_or(0.0),
         };
         sink(&run, node_list(row), catalog);
     }

@@ -5,7 +5,7 @@ use sledger_rollup::Calendar;
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::sql::statement;
+use crate::sql::{params, statement};
 use crate::{Result, Store};
 
 const SQL: &str = include_str!("../../../queries/store/clusters.sql");
@@ -56,7 +56,28 @@ impl Store {
         Ok(self.clusters()?.into_iter().map(|cluster| cluster.name).collect())
     }
 
-    pub(crate) fn refresh_clusters(&self) -> Result<()> {
-        Ok(self.connection.execute_batch(statement(SQL, "refresh"))?)
+    /// The clusters as they are now. Time mostly moves on, so the latest runs are tried first.
+    pub(crate) fn refresh_clusters(
+        &self,
+        before: &[Cluster],
+        touched: &[String],
+    ) -> Result<Vec<Cluster>> {
+        let describe = |floor: Option<UnixSeconds>| {
+            let (is_whole, floor) = (floor.is_none(), floor.unwrap_or(0));
+            self.run_script(statement(SQL, "clear"))?;
+            self.execute(
+                statement(SQL, "describe"),
+                &params!["is_whole" => is_whole, "floor" => floor],
+            )?;
+            self.clusters()
+        };
+        let floor = before.iter().filter_map(|cluster| cluster.last_seen).min();
+        let clusters = describe(floor)?;
+        let now = |name: &String| {
+            clusters.iter().find(|it| it.name == *name).map(|it| it.last_seen.is_some())
+        };
+        let has_all = before.iter().all(|old| now(&old.name) >= Some(old.last_seen.is_some()))
+            && touched.iter().all(|name| now(name) == Some(true));
+        if has_all || floor.is_none() { Ok(clusters) } else { describe(None) }
     }
 }

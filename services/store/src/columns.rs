@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Decimal128Array, Int64Array, MapBuilder, RecordBatch};
-use arrow::array::{StringArray, UInt32Array, UInt64Array};
+use arrow::array::{Float64Array, StringArray, UInt32Array, UInt64Array};
 use arrow::datatypes::DataType;
 
 pub(crate) struct Columns<'a, R> {
@@ -31,6 +31,7 @@ impl<'a, R> Columns<'a, R> {
         int: i64 => Int64Array,
         uint: u32 => UInt32Array,
         ulong: u64 => UInt64Array,
+        float: f64 => Float64Array,
     }
 
     fn with(mut self, name: &'static str, array: ArrayRef) -> Self {

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 
-use crate::sql::statement;
+use crate::sql::{quoted, statement};
 use crate::{Result, Store};
 
 const SQL: &str = include_str!("../../../queries/store/compare.sql");
@@ -22,9 +22,7 @@ pub struct Comparison {
 
 impl Store {
     pub fn compare_with(&self, old: &Path) -> Result<Comparison> {
-        // ATTACH takes no parameter.
-        let quoted = old.to_string_lossy().replace('\'', "''");
-        self.connection.execute_batch(&format!("ATTACH '{quoted}' AS old (READ_ONLY)"))?;
+        self.run_script(&format!("ATTACH '{}' AS old (READ_ONLY)", quoted(old)))?;
         let compare = || {
             let (jobs_added, jobs_removed, jobs_changed) =
                 self.one(statement(SQL, "records"), &[])?;

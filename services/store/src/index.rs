@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use sledger_events::{Body, Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
+use sledger_events::{Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
 
 use crate::columns::Columns;
 use crate::sql::{KeySet, Params, list, params, statement};
@@ -40,7 +40,7 @@ impl<'a> IndexRows<'a> {
         for (extent, entry) in entries {
             let import_number = entry.import_number;
             match &entry.content {
-                Content::Event(event) if !matches!(event.body, Body::Heartbeat(_)) => {
+                Content::Event(event) if !event.is_passing() => {
                     let mut keys = event.job().into_iter().flat_map(|job| job.keys());
                     let (key, alias) = (keys.next().unwrap_or(JobKey::SITE), keys.next());
                     let is_absorbed = rows.spans.last_mut().is_some_and(|(cluster, last)| {

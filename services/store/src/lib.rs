@@ -8,6 +8,8 @@ mod charges;
 mod clusters;
 mod columns;
 mod compare;
+mod drift;
+mod fairshare;
 mod findings;
 mod index;
 mod project;
@@ -23,6 +25,8 @@ mod sreport;
 mod status;
 mod streams;
 
+use std::cell::RefCell;
+use std::collections::HashMap;
 use std::path::Path;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
@@ -32,6 +36,7 @@ pub use cells::Cells;
 pub use clusters::Cluster;
 pub use compare::Comparison;
 use duckdb::{AccessMode, Config, Connection};
+pub use fairshare::ByTres;
 pub use findings::{FindingExample, FindingFilter, FindingGroup};
 pub use index::{IndexRows, Span};
 pub use report::{Dimension, Gaps, REPORTS, Report, ReportRequest};
@@ -57,6 +62,8 @@ pub enum StoreError {
     Query(String),
     #[error(transparent)]
     Arrow(#[from] arrow::error::ArrowError),
+    #[error(transparent)]
+    FairShare(#[from] sledger_fairshare::Obstacle),
     /// The receiver of an answer could not take it.
     #[error(transparent)]
     Output(#[from] std::io::Error),
@@ -83,12 +90,16 @@ impl From<duckdb::Error> for StoreError {
     }
 }
 
+const SERVE_SQL: &str = include_str!("../../../queries/store/serve.sql");
+
 pub type Result<T> = std::result::Result<T, StoreError>;
 
 pub struct Store {
     connection: Connection,
     /// Whether other connections change the store while this one reads it.
     is_shared: bool,
+    /// What the rollups were last written with, since reading it back would slow a stream.
+    catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -127,6 +138,9 @@ impl Store {
                 static OPENED: AtomicU32 = AtomicU32::new(0);
                 let spill_dir =
                     path.with_extension(format!("spill{}", OPENED.fetch_add(1, Relaxed)));
+                // The other cores read Kafka and normalize.
+                let cores = std::thread::available_parallelism().map_or(1, usize::from);
+                let config = config.threads(cores.div_ceil(2) as i64)?;
                 config.max_memory("2GiB")?.with("temp_directory", spill_dir.to_string_lossy())?
             }
             Access::Read => {
@@ -137,15 +151,25 @@ impl Store {
                     .with("temp_directory", spill_dir.to_string_lossy())?
             }
         };
-        Ok(Self {
-            connection: Connection::open_with_flags(path, config)?,
-            is_shared: access == Access::Serve,
-        })
+        if access != Access::Serve {
+            return Self::on(Connection::open_with_flags(path, config)?, false);
+        }
+        let connection = Connection::open_in_memory_with_flags(config)?;
+        connection
+            .execute_batch(&statement(SERVE_SQL, "attach").replace("{path}", &sql::quoted(path)))?;
+        Self::on(connection, true)
+    }
+
+    fn on(connection: Connection, is_shared: bool) -> Result<Self> {
+        if is_shared {
+            connection.execute_batch(statement(SERVE_SQL, "use"))?;
+        }
+        Ok(Self { connection, is_shared, catalogs: RefCell::default() })
     }
 
     /// Another connection to the same store.
     pub fn connect(&self) -> Result<Self> {
-        Ok(Self { connection: self.connection.try_clone()?, is_shared: self.is_shared })
+        Self::on(self.connection.try_clone()?, self.is_shared)
     }
 
     /// From now on this connection sees one state of the store, whatever others commit.

@@ -16,22 +16,23 @@ const SQL: &str = include_str!("../../../queries/store/project.sql");
 
 impl Store {
     pub fn begin(&self) -> Result<()> {
-        Ok(self.connection.execute_batch(statement(SQL, "begin"))?)
+        self.run_script(statement(SQL, "begin"))
     }
 
     /// Durable on return, with the journal position that the store now reflects.
     pub fn commit(&self, position: u64) -> Result<()> {
         self.execute(statement(index::SQL, "advance"), &params!["position" => position])?;
-        Ok(self.connection.execute_batch("COMMIT")?)
+        self.run_script("COMMIT")
     }
 
     pub fn roll_back(&self) -> Result<()> {
-        Ok(self.connection.execute_batch("ROLLBACK")?)
+        self.catalogs.take();
+        self.run_script("ROLLBACK")
     }
 
     /// Leaves everything in the store's own file, and no log beside it.
     pub fn checkpoint(&self) -> Result<()> {
-        Ok(self.connection.execute_batch("CHECKPOINT")?)
+        self.run_script("CHECKPOINT")
     }
 
     pub fn close(self) -> Result<()> {
@@ -117,17 +118,30 @@ impl Store {
         }
     }
 
-    /// Redoes what depends on several families.
-    pub fn run_second_stage(&self) -> Result<()> {
+    /// Redoes what depends on several families, for what the journal has from `position` on.
+    /// `touched` has the clusters of which families were replaced.
+    pub fn run_second_stage(
+        &self,
+        position: u64,
+        touched: &[String],
+        has_learned: bool,
+    ) -> Result<()> {
         self.shrink_pending_ranges()?;
         self.find_overallocations()?;
-        self.roll_up()
+        self.roll_up(touched)?;
+        self.find_uncharged_usage(position, has_learned)
     }
 
     fn shrink_pending_ranges(&self) -> Result<()> {
         type Range = (String, u64, u32, u32, String, Option<String>, Option<String>);
+        // As a bound, it lets DuckDB skip the tasks of all earlier arrays.
+        let (Some(first),): (Option<u32>,) =
+            self.one(statement(SQL, "first_pending_array"), &[])?
+        else {
+            return Ok(());
+        };
         for (cluster, family, run, array, tasks, shown, known) in
-            self.rows::<Range>(statement(SQL, "pending_ranges"), &[])?
+            self.rows::<Range>(statement(SQL, "pending_ranges"), &params!["first" => first])?
         {
             let known = known
                 .iter()
@@ -148,7 +162,7 @@ impl Store {
     }
 
     fn find_overallocations(&self) -> Result<()> {
-        self.connection.execute_batch(statement(SQL, "widen_changed_nodes"))?;
+        self.run_script(statement(SQL, "widen_changed_nodes"))?;
         let (mut found, mut cluster, mut holdings) =
             (Vec::new(), String::new(), Vec::<Holding>::new());
         let mut sweep = |cluster: &String, holdings: &mut Vec<Holding>| {

@@ -3,26 +3,29 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::Text;
+use sledger_fairshare::WhatIf;
 use sledger_rollup::{Calendar, Catalog, Payer, PayerId, Period, Totals, TresId, TresSeconds, Use};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::charges::View;
 use crate::columns::Columns;
+use crate::fairshare::Days;
 use crate::sql::{params, statement};
 use crate::{Cells, Cluster, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../queries/store/rollup.sql");
 const ALL_TIME: Period = UnixSeconds::MIN + 1..UnixSeconds::MAX;
 /// Those that hold hours or days, and are replaced a day at a time.
-const DAILY_TABLES: [&str; 4] = ["hours", "days", "dates", "utilization"];
+const DAILY_TABLES: [&str; 5] = ["hours", "days", "share_days", "dates", "utilization"];
 
+/// A numbering, and how many payers and TRES of it are stored.
+pub(crate) type StoredCatalog = (Catalog, (usize, usize));
 type UsageRow = (UnixSeconds, (PayerId, TresId), TresSeconds);
 
 impl Store {
-    pub(crate) fn roll_up(&self) -> Result<()> {
+    pub(crate) fn roll_up(&self, touched: &[String]) -> Result<()> {
         let before = self.clusters()?;
-        self.refresh_clusters()?;
-        let clusters = self.clusters()?;
+        let clusters = self.refresh_clusters(&before, touched)?;
         // Sums on other clocks, or of a cluster with no run left, are of no use.
         let (kept, void): (Vec<_>, Vec<_>) = before.iter().partition(|old| {
             let mut same = clusters
@@ -55,21 +58,26 @@ impl Store {
         if days.is_empty() {
             return Ok(());
         }
-        let (mut catalog, stored) = self.catalog(&cluster.name)?;
+        let kept = self.catalogs.borrow_mut().remove(&cluster.name);
+        let (mut catalog, stored) = kept.map_or_else(|| self.catalog(&cluster.name), Ok)?;
+        let policy = self.policy(cluster, &WhatIf::default())?;
         let spans = days.iter().flat_map(|days| calendar.cut(days, Calendar::month)).collect_vec();
         for in_month in spans.chunk_by(|a, b| calendar.month(a.start) == calendar.month(b.start)) {
             for days in in_month {
                 let view = View { as_recorded: false, now: until };
+                let mut shares = Days::new(&policy, &calendar, days);
                 let hours = self.sum_hours(
                     cluster,
                     &(days.start..days.end.min(until)),
                     view,
                     &mut catalog,
+                    &mut |run, catalog| shares.add(run, catalog),
                 )?;
                 DAILY_TABLES
                     .iter()
                     .try_for_each(|table| self.delete_sums(table, &cluster.name, days))?;
                 self.add_sums(&cluster.name, &calendar, &hours)?;
+                self.add_share_days(&cluster.name, &shares)?;
             }
             let month = calendar.month(in_month[0].start);
             self.delete_sums("months", &cluster.name, &month)?;
@@ -78,7 +86,10 @@ impl Store {
             self.execute(statement(SQL, "sum_month"), &params)?;
             self.execute(statement(SQL, "name_month"), &params)?;
         }
-        self.extend_catalog(&cluster.name, &catalog, stored)
+        self.extend_catalog(&cluster.name, &catalog, stored)?;
+        let stored = (catalog.payers.len(), catalog.tres.len());
+        self.catalogs.borrow_mut().insert(cluster.name.clone(), (catalog, stored));
+        Ok(())
     }
 
     fn delete_sums(&self, table: &str, cluster: &str, period: &Period) -> Result<()> {
@@ -137,8 +148,8 @@ impl Store {
         })
     }
 
-    /// The numbering that the stored rollups use, and how many payers and TRES of it are stored.
-    pub(crate) fn catalog(&self, cluster: &str) -> Result<(Catalog, (usize, usize))> {
+    /// The numbering that the stored rollups use.
+    pub(crate) fn catalog(&self, cluster: &str) -> Result<StoredCatalog> {
         let (mut catalog, params) = (Catalog::default(), params!["cluster" => cluster]);
         let tres = self.tres_names(cluster)?;
         catalog.tres.extend(tres.iter().map(Text::from));

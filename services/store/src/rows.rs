@@ -281,6 +281,8 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .int("recorded_cpus", |row| row.execution.cpus.map(i64::from))
         .int("recorded_nodes", |row| row.execution.nodes.map(i64::from))
         .flag("is_refunded", |row| row.own.is_refunded())
+        .flag("is_corrected", |row| row.own.is_corrected())
+        .float("billing_rate", |row| row.own.billing_rate)
         .text("wckey", |row| other_field(row, Field::WcKey))
         .owned_text("reservation", |row| {
             let by_id = || {

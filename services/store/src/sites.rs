@@ -6,6 +6,7 @@ use itertools::Itertools;
 use sledger_events::{JobKey, Text};
 use sledger_normalizer::{Site, Sites};
 use sledger_rollup::{Availability, Catalog, NodeEvent, Payer, Period, Reservation, Use};
+use sledger_slurm::sacctmgr::DEFAULT_QOS;
 use sledger_slurm::{hostlist, tres};
 
 use crate::columns::Columns;
@@ -14,8 +15,6 @@ use crate::sql::{list, params, statement};
 use crate::{Result, Store};
 
 const SQL: &str = include_str!("../../../queries/store/sites.sql");
-/// The QOS that slurmdbd falls back on.
-const DEFAULT_QOS: &str = "normal";
 
 /// An association as it is now.
 #[derive(Clone, Debug)]
@@ -50,11 +49,26 @@ impl Store {
         for (cluster, site) in sites.iter() {
             let params = params!["cluster" => cluster, "version" => site.latest_version(), "timezone" => site.time_zone()];
             self.execute(statement(SQL, "add_site"), &params)?;
+            self.add_settings(cluster, site)?;
             self.add_findings(cluster, site)?;
             self.add_accounts(cluster, site)?;
             self.add_availability(cluster, site)?;
         }
         Ok(run("note_changes")?)
+    }
+
+    fn add_settings(&self, cluster: &str, site: &Site) -> Result<()> {
+        let settings = site
+            .settings
+            .iter()
+            .flat_map(|(key, values)| values.changes().map(move |it| (key, it)));
+        let settings = settings.collect_vec();
+        let settings = Columns::of(&settings)
+            .constant("cluster", cluster)
+            .text("key", |(key, _)| key.as_str())
+            .text("value", |(_, (_, value))| value.as_str())
+            .int("valid_from", |(_, (from, _))| *from);
+        self.append("settings", &settings.finish())
     }
 
     fn add_findings(&self, cluster: &str, site: &Site) -> Result<()> {
@@ -85,6 +99,7 @@ impl Store {
             .text("parent", |row| row.fact.parent.as_deref())
             .text("shares", |row| row.fact.shares.as_deref())
             .text("default_qos", |row| row.fact.default_qos.as_deref())
+            .text("grp_tres_mins", |row| row.fact.grp_tres_mins.as_deref())
             .flag("is_deleted", |row| row.fact.is_deleted)
             .int("valid_from", |row| row.valid_from)
             .int("valid_until", |row| row.valid_until);

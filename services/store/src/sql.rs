@@ -1,6 +1,7 @@
 //! Running the statements in `queries/`.
 
 use std::fmt::Display;
+use std::path::Path;
 
 use arrow::array::RecordBatch;
 use duckdb::types::{ToSqlOutput, Value};
@@ -28,6 +29,11 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().join("\x1f")
 }
 
+/// A path as the inside of a literal, since ATTACH takes no parameter.
+pub fn quoted(path: &Path) -> String {
+    path.to_string_lossy().replace('\'', "''")
+}
+
 /// Numbers as the inside of `IN (...)`.
 pub fn numbers<T: Into<u64>>(numbers: impl IntoIterator<Item = T>) -> String {
     let list = numbers.into_iter().map(Into::into).join(", ");
@@ -49,7 +55,7 @@ pub struct KeySet<'a> {
 
 impl<'a> KeySet<'a> {
     pub fn new(store: &Store, cluster: &'a str, keys: &[JobKey]) -> Result<Self> {
-        store.connection.execute_batch(statement(index::SQL, "want"))?;
+        store.run_script(statement(index::SQL, "want"))?;
         let mut appender = store.connection.appender("wanted")?;
         appender.append_record_batch(Columns::of(keys).ulong("key", |key| key.0).finish())?;
         appender.flush()?;
@@ -86,6 +92,11 @@ fn with_numbers(sql: &str, params: &Params<'_>) -> Result<String> {
 }
 
 impl Store {
+    /// Runs statements that have no parameters.
+    pub(crate) fn run_script(&self, sql: &str) -> Result<()> {
+        Ok(self.connection.execute_batch(sql)?)
+    }
+
     fn with_statement<T>(
         &self,
         sql: &str,

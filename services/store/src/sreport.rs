@@ -101,7 +101,7 @@ impl Store {
         }
         for month in calendar.cut(&live, Calendar::month) {
             for Totals { hour, usage, utilization } in
-                self.sum_hours(window.cluster, &month, window.view(), &mut catalog)?
+                self.sum_hours(window.cluster, &month, window.view(), &mut catalog, &mut |_, _| {})?
             {
                 usage.into_iter().for_each(|(key, seconds)| add(key, seconds));
                 let wanted = utilization

@@ -4,10 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{Body, Content, Extent, Gap, JobKey, JournalEntry, Offset, Quarantined};
+use sledger_events::{
+    Body, Content, Event, Extent, Gap, JobKey, JournalEntry, Offset, Quarantined,
+};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
+use crate::drift::Listing;
 use crate::index::extent_columns;
 use crate::sql::{KeySet, list, params, statement};
 use crate::{Result, Store};
@@ -18,6 +21,7 @@ pub(crate) const SQL: &str = include_str!("../../../queries/store/streams.sql");
 pub(crate) struct StreamRows<'a> {
     /// The latest time and block, by cluster, job and import.
     heartbeats: HashMap<(&'a str, JobKey, Option<u32>), (UnixSeconds, u64)>,
+    listings: Vec<Listing<'a>>,
     offsets: BTreeMap<(&'a str, u32), (&'a Offset, UnixSeconds, u64)>,
     gaps: Vec<(&'a Gap, UnixSeconds)>,
     quarantined: Vec<(&'a Quarantined, UnixSeconds, Extent)>,
@@ -28,16 +32,24 @@ impl<'a> StreamRows<'a> {
     pub fn add(&mut self, extent: Extent, entry: &'a JournalEntry) {
         let at = entry.received_at;
         match &entry.content {
-            Content::Event(event) => {
-                let (Body::Heartbeat(beat), Some(seen_at)) = (&event.body, event.as_of) else {
-                    return;
-                };
-                for key in beat.job_ids.iter().copied().map(JobKey::raw).chain([JobKey::SITE]) {
-                    let latest = self.heartbeats.entry((&event.cluster, key, entry.import_number));
-                    let latest = latest.or_default();
-                    *latest = (seen_at, extent.block).max(*latest);
+            Content::Event(event @ Event { as_of: Some(seen_at), .. }) => match &event.body {
+                Body::Heartbeat(beat) => {
+                    for key in beat.job_ids.iter().copied().map(JobKey::raw).chain([JobKey::SITE]) {
+                        let latest =
+                            self.heartbeats.entry((&event.cluster, key, entry.import_number));
+                        let latest = latest.or_default();
+                        *latest = (*seen_at, extent.block).max(*latest);
+                    }
                 }
-            }
+                Body::Usage(listing) => self.listings.push(Listing {
+                    cluster: &event.cluster,
+                    seen_at: *seen_at,
+                    import_number: entry.import_number,
+                    block: extent.block,
+                    rows: &listing.rows,
+                }),
+                _ => {}
+            },
             Content::Offset(offset) => {
                 self.offsets.insert((&offset.topic, offset.partition), (offset, at, extent.block));
             }
@@ -62,6 +74,7 @@ impl Store {
             self.append("heartbeats", &beats.finish())?;
             self.execute(statement(SQL, "drop_old_heartbeats"), &[])?;
         }
+        self.add_listings(&rows.listings)?;
         if !rows.offsets.is_empty() {
             let offsets = rows.offsets.values().collect_vec();
             let offsets = Columns::of(&offsets)

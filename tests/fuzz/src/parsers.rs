@@ -9,7 +9,7 @@ use sledger_events::avro::Avro;
 use sledger_events::{Content, Event, JournalEntry};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_slurm::*;
-use sledger_sources::{Input, Options};
+use sledger_sources::{Input, Options, sshare};
 
 /// Gives whether the input reached `parser`, which is the name of a folder of seeds.
 pub fn exercise(parser: &str, bytes: &[u8]) -> bool {
@@ -18,6 +18,7 @@ pub fn exercise(parser: &str, bytes: &[u8]) -> bool {
     match parser {
         "notations" => notations(&text),
         "journal-entry" => entry(bytes),
+        "sshare" => shares(bytes),
         // It would read whichever of this machine's files it named.
         _ if text.replace('\0', "").to_lowercase().contains("include") => false,
         "sacct" => !is_in_columns() && file(bytes, &["sacct"]),
@@ -63,6 +64,11 @@ fn entry(mut bytes: &[u8]) -> bool {
         take(&[event]);
     }
     true
+}
+
+fn shares(bytes: &[u8]) -> bool {
+    let rows = sshare::read(Cursor::new(bytes.to_vec()));
+    rows.map(|rows| take(&sshare::events(&rows, "lab", 0))).is_ok()
 }
 
 fn file(bytes: &[u8], kinds: &[&str]) -> bool {

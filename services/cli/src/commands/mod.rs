@@ -4,6 +4,7 @@ mod collect;
 mod correct;
 mod demo;
 mod explain;
+mod feed;
 mod findings;
 mod import;
 mod quarantine;
@@ -14,15 +15,17 @@ mod serve;
 mod slurm;
 mod sql;
 mod sreport;
+mod sshare;
 mod status;
 mod verify;
 
 use anyhow::Result;
+pub use sshare::Listing;
 
 use crate::context::{Context, Outcome};
 
 /// The commands that stand in for Slurm's own, through a link of the same name.
-pub const SLURM_COMMANDS: [&str; 2] = ["sacct", "sreport"];
+pub const SLURM_COMMANDS: [&str; 3] = ["sacct", "sreport", "sshare"];
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -38,6 +41,10 @@ pub enum Command {
     Sacct(Box<sacct::Args>),
     /// Report usage and utilization, with Slurm's own options and output
     Sreport(sreport::Args),
+    /// Show fair-share with Slurm's own options and output, or hold it against the controller's
+    Sshare(Box<sshare::Args>),
+    /// Give the ledger's fair-share to the scheduler, as each pending job's SiteFactor
+    Feed(feed::Args),
     /// Run a read-only query on the ledger's views
     Sql(sql::Args),
     /// Show a named report, or list them
@@ -71,6 +78,8 @@ impl Command {
             Self::Demo(args) => args.run(context),
             Self::Sacct(args) => args.run(context),
             Self::Sreport(args) => args.run(context),
+            Self::Sshare(args) => args.run(context),
+            Self::Feed(args) => args.run(context),
             Self::Sql(args) => args.run(context),
             Self::Report(args) => args.run(context),
             Self::Findings(args) => args.run(context),
@@ -82,11 +91,20 @@ impl Command {
         Ok(Outcome::Done)
     }
 
+    /// Reads what only its caller may, before it goes to a server.
+    pub fn prepare(&self, context: &mut Context) -> Result<()> {
+        if let Self::Sshare(args) = self {
+            context.caller.listing = args.compare.fetch(context)?;
+        }
+        Ok(())
+    }
+
     /// Whether it leaves the ledger as it is.
     pub fn is_read_only(&self) -> bool {
         match self {
             Self::Sacct(_) | Self::Sreport(_) | Self::Sql(_) | Self::Report(_) => true,
-            Self::Explain(_) | Self::Status(_) => true,
+            Self::Explain(_) | Self::Status(_) | Self::Feed(_) => true,
+            Self::Sshare(args) => !args.compare.records(),
             Self::Correct(correct::Command::List { .. }) => true,
             Self::Quarantine(quarantine::Command::List { .. }) => true,
             Self::Findings(args) => !args.acknowledge,
@@ -100,6 +118,7 @@ impl Command {
         match self {
             Self::Demo(_) | Self::Import(_) | Self::Collect(_) | Self::Serve(_) => true,
             Self::Sql(_) | Self::Verify(_) => true,
+            Self::Feed(args) => args.print_factors.is_none(),
             Self::Replay(args) => args.makes_a_ledger(),
             _ => false,
         }

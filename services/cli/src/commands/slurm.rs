@@ -2,12 +2,14 @@
 
 use anyhow::Result;
 use sledger_reports::grid::Grid;
+use sledger_reports::json::{self, Envelope};
 use sledger_reports::sacct::TimeFormat;
 use sledger_slurm::job_id::{self, Part};
 use sledger_slurm::release::Release;
 use sledger_slurm::{hostlist, sluid};
 use sledger_store::{Cluster, JobPart, JobSelector, Store};
 
+use crate::accounts;
 use crate::caller::Caller;
 use crate::context::{ensure_among, usage};
 
@@ -56,6 +58,42 @@ pub fn clusters(
 /// The newest release that any of the clusters is known to run, else the newest there is.
 pub fn release(clusters: &[Cluster]) -> Release {
     clusters.iter().filter_map(Cluster::release).max().unwrap_or(Release::NEWEST)
+}
+
+/// For the JSON of `command`, in the layout that is named or else in that of `release`.
+pub fn envelope(
+    command: &str,
+    layout: Option<&str>,
+    release: Release,
+    cluster: Option<&Cluster>,
+    caller: &Caller,
+) -> Result<Envelope> {
+    let names = json::Layout::ALL.map(json::Layout::name).join(", ");
+    let chosen = match layout {
+        Some(name) => {
+            let found = json::Layout::ALL.into_iter().find(|layout| name.ends_with(layout.name()));
+            found.ok_or_else(|| {
+                usage(format!("{command} --json={name} is not supported. The layouts are {names}"))
+            })?
+        }
+        None => json::Layout::nearest(release),
+    };
+    if layout.is_none() && chosen.release() != release {
+        tracing::warn!(
+            "this is the JSON of Slurm {}, not of {release}. --json= chooses among {names}",
+            chosen.release()
+        );
+    }
+    // The command line, as it would have been for Slurm's own.
+    let words = caller.arguments.iter().map(|word| word.to_string_lossy().into_owned());
+    let words = words.skip_while(|word| word != command).filter(|word| word != "--as-recorded");
+    Ok(Envelope {
+        layout: chosen,
+        version: cluster.and_then(|it| it.version.clone()).unwrap_or_else(|| release.to_string()),
+        local_cluster: cluster.map(|cluster| cluster.name.clone()).unwrap_or_default(),
+        command: words.collect(),
+        caller: (caller.login(), accounts::group(caller.gid)),
+    })
 }
 
 pub fn time_format(caller: &Caller) -> TimeFormat {

@@ -1,22 +1,18 @@
 //! `sledger verify`.
 
 use std::collections::BTreeMap;
-use std::io::{Read, Seek, Write};
+use std::io::Write;
 
 use anyhow::{Result, ensure};
-use clap::Parser;
 use itertools::Itertools;
-use jiff::tz::TimeZone;
 use sledger_collector::Collector;
 use sledger_collector::verify::{Checked, Verdict};
 use sledger_daemon::Stop;
 use sledger_reports::counted;
 use sledger_rollup::{Calendar, Period};
 
-use crate::Cli;
-use crate::caller::Caller;
 use crate::context::{ConfigFile, Context, usage};
-use crate::terminal::{self, Output};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,21 +134,6 @@ fn write_verdicts(
     Ok(())
 }
 
-/// What `sledger sacct` prints, with or without a server.
 fn own_sacct(cluster: &str, words: &[&str], context: &Context) -> Result<Vec<u8>> {
-    let start = ["sledger", "sacct", "--as-recorded", "-M", cluster];
-    let arguments = start.iter().chain(words).map(Into::into).collect_vec();
-    let (command, mut file) = (Cli::try_parse_from(&arguments)?.command, tempfile::tempfile()?);
-    let mut inner = Context {
-        dir: context.dir.clone(),
-        now: context.now.with_time_zone(TimeZone::UTC),
-        is_now_fixed: context.is_now_fixed,
-        caller: Caller { arguments, variables: BTreeMap::new(), ..context.caller.clone() },
-        out: Output::new(file.try_clone()?),
-        server: None,
-    };
-    ensure!(crate::dispatch(&command, &mut inner)? == 0, "the ledger's jobs could not be listed");
-    let mut printed = Vec::new();
-    file.rewind().and_then(|()| file.read_to_end(&mut printed))?;
-    Ok(printed)
+    context.capture(&[&["sacct", "--as-recorded", "-M", cluster], words].concat())
 }

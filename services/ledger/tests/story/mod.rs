@@ -68,6 +68,7 @@ pub fn tell(random: &mut Rng) -> Vec<Event> {
         let beat = Body::Heartbeat(Heartbeat { job_ids });
         events.push(event(Source::Sacct, Some(moment(random)), beat));
     }
+    events.extend(fair_share(random));
     let mut ids: Vec<String> = Vec::new();
     for sequence in 0..random.u32(0..8) {
         let issued = correction(sequence, action(random, &runs, &ids));
@@ -153,6 +154,7 @@ fn sightings(
                 job,
                 execution,
                 partition: Some("main".into()),
+                user_name: Some("ana".into()),
                 ..JobEvent::default()
             }))
         };
@@ -240,6 +242,37 @@ fn fact(random: &mut Rng) -> Event {
         Some(valid_from),
         Body::Fact(Box::new(SiteFact { subject })),
     )
+}
+
+/// A tree, what decays its usage, and what the controller listed.
+fn fair_share(random: &mut Rng) -> Vec<Event> {
+    let (mut subjects, mut listings) = (Vec::new(), Vec::new());
+    for account in ["physics", "biology"] {
+        let fact = AssociationFact {
+            account: account.into(),
+            shares: Some("1".into()),
+            ..Default::default()
+        };
+        let user = AssociationFact { user: Some("ana".into()), ..fact.clone() };
+        let above = AssociationFact { parent: Some("root".into()), ..fact };
+        subjects.extend([above, user].map(|fact| (1, Subject::Association(fact))));
+        let (account, user) = (account.into(), Some("ana".into()));
+        let rows =
+            vec![ListedUsage { account, user, partition: None, raw_usage: random.u64(..2000) }];
+        listings.push(event(
+            Source::Sshare,
+            Some(moment(random)),
+            Body::Usage(UsageListing { rows }),
+        ));
+    }
+    for _ in 0..random.u8(..3) {
+        let (key, value) = (setting::HALF_LIFE.into(), pick(random, &["0", "60", "1-0"]).into());
+        subjects.push((moment(random), Subject::Setting(SettingFact { key, value })));
+    }
+    let fact = |(from, subject)| {
+        event(Source::Sacctmgr, Some(from), Body::Fact(Box::new(SiteFact { subject })))
+    };
+    subjects.into_iter().map(fact).chain(listings).collect()
 }
 
 fn action(random: &mut Rng, runs: &[RunRef], earlier: &[String]) -> Action {

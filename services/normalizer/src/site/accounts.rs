@@ -7,9 +7,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sledger_events::{AssociationFact, QosFact, Subject};
 use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::timeline::Timeline;
 
 use super::Fact;
-use super::timeline::Timeline;
 
 /// What was known of something from one moment until the next change.
 #[derive(Clone, Debug, PartialEq)]
@@ -65,6 +65,7 @@ pub fn associations(facts: &[Fact<'_>]) -> Vec<Dated<AssociationFact>> {
         let parent = field(&statements, |fact| &fact.parent);
         let shares = field(&statements, |fact| &fact.shares);
         let default_qos = field(&statements, |fact| &fact.default_qos);
+        let grp_tres_mins = field(&statements, |fact| &fact.grp_tres_mins);
         let is_deleted =
             Timeline::new(statements.iter().map(|(from, fact)| (*from, fact.is_deleted)));
         history(&statements, |at| AssociationFact {
@@ -73,6 +74,7 @@ pub fn associations(facts: &[Fact<'_>]) -> Vec<Dated<AssociationFact>> {
             parent: parent(at),
             shares: shares(at),
             default_qos: default_qos(at),
+            grp_tres_mins: grp_tres_mins(at),
             ..statements[0].1.clone()
         })
     });

@@ -7,10 +7,10 @@ use sledger_events::{DeviceFact, SetNodeGres, Source};
 use sledger_slurm::gres::{self, Gres};
 use sledger_slurm::hostlist;
 use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::timeline::Timeline;
 use sledger_slurm::units::{self, Unit};
 
 use super::names::Names;
-use super::timeline::Timeline;
 
 const GPU: &str = "gpu";
 

@@ -8,7 +8,6 @@ mod inventory;
 mod misnamed;
 mod names;
 mod reach;
-mod timeline;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -27,8 +26,8 @@ use sledger_events::{Source, Subject, setting};
 use sledger_slurm::billing::{Formula, Weights};
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::timeline::{Known, Timeline};
 use sledger_slurm::{duration, gres, tres};
-use timeline::{Known, Timeline};
 
 use crate::Finding;
 
@@ -84,7 +83,7 @@ pub struct Site {
     pub(crate) inventory: Inventory,
     pub(crate) names: Names,
     pub(crate) rules: Rules,
-    settings: BTreeMap<String, Timeline<String>>,
+    pub settings: BTreeMap<String, Timeline<String>>,
     weights: BTreeMap<String, Timeline<Weights>>,
     max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
     tres_names: BTreeMap<u32, Timeline<String>>,

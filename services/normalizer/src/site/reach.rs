@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use sledger_events::JobKey;
 use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::timeline::Timeline;
 
-use super::timeline::Timeline;
 use super::{JUDGED_SETTINGS, Site};
 
 /// A set of runs and steps, which may be larger than needed and is never smaller.

@@ -299,7 +299,7 @@ pub fn association(association: Object<'_>, options: &Options) -> Result<Event> 
         parent: text("parent_account"),
         shares: association.number::<u32>("shares_raw")?.map(|shares| shares.to_string()),
         default_qos: text("default/qos"),
-        is_deleted: false,
+        ..AssociationFact::default()
     })?;
     let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);
     facts.push_in(association.text("cluster").unwrap_or_default(), subject);

@@ -42,6 +42,7 @@ impl<'a> Line<'a> {
             account: account.to_owned(),
             shares: self.option(&["Fairshare", "Share", "Shares"]).or_else(|| Some("1".into())),
             default_qos: self.option(&["DefaultQOS"]),
+            grp_tres_mins: Some(self.option(&["GrpTRESMins"]).unwrap_or_default()),
             ..AssociationFact::default()
         }
     }

@@ -1,16 +1,15 @@
 //! `sacctmgr show assoc`, `qos`, `event` and `reservation`, alone or one after another.
 
 pub mod dump;
-mod listing;
 
 use std::collections::HashMap;
 
-use listing::{Header, Row};
 use sledger_events::{AssociationFact, NodeEventFact, QosFact, ReservationFact, Source, Subject};
 use sledger_slurm::digits;
 use sledger_slurm::sacctmgr::{EVENTS, RESERVATIONS, ROOT};
 use sledger_slurm::time::UnixSeconds;
 
+use crate::listing::{Header, Row};
 use crate::site::{self, Facts};
 use crate::{Batch, Options, SourceError, clock};
 
@@ -122,6 +121,8 @@ impl Tree {
             parent: text(&["parentname", "parname"])?,
             shares: text(&["share", "fairshare"])?,
             default_qos: text(&["defqos", "defaultqos"])?,
+            // The default listing cuts it short, and that is no reason to lose the row.
+            grp_tres_mins: row.cell(&["grptresmins"]).ok().flatten().map(str::to_owned),
             is_deleted: false,
         };
         if fact.user.is_none() {

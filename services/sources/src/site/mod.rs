@@ -14,18 +14,18 @@ use crate::Batch;
 
 /// The settings that bear on accounting. No other is kept, since some hold secrets.
 const SETTINGS: [&str; 14] = [
-    "AccountingStorageEnforce",
+    setting::ENFORCE,
     setting::ACCOUNTING_STORAGE_TRES,
-    "FairShareDampeningFactor",
+    setting::DAMPENING,
     setting::GRES_TYPES,
     setting::OVER_TIME_LIMIT,
     "PreemptMode",
-    "PriorityCalcPeriod",
-    "PriorityDecayHalfLife",
+    setting::CALC_PERIOD,
+    setting::HALF_LIFE,
     setting::PRIORITY_FLAGS,
-    "PriorityType",
-    "PriorityUsageResetPeriod",
-    "PriorityWeightFairshare",
+    setting::PRIORITY_TYPE,
+    setting::RESET_PERIOD,
+    setting::FAIRSHARE_WEIGHT,
     "PrivateData",
     "SelectType",
 ];
@@ -139,6 +139,7 @@ pub fn association(mut fact: AssociationFact) -> Result<Subject, String> {
             None => return Err(format!("{shares:?} is not a number of shares, or parent")),
         }
     }
+    fact.grp_tres_mins.as_deref().map(tres_list).transpose()?;
     // slurmdbd keeps accounts in lower case, however they were typed.
     fact.account = fact.account.to_lowercase();
     fact.parent = fact.parent.map(|parent| parent.to_lowercase()).filter(|_| fact.user.is_none());

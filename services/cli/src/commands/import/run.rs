@@ -1,13 +1,15 @@
 //! Journaling one source after another.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, mpsc};
 use std::thread;
 
 use anyhow::{Context as _, Result};
 use sledger_collector::saved::warn_if_cut_short;
-use sledger_events::{Body, Event, ImportFinished, ImportStarted};
+use sledger_events::{Body, Event, ImportFinished, ImportStarted, Subject, setting};
+use sledger_fairshare::Settings;
+use sledger_fairshare::drift::Cause;
 use sledger_server::Intake;
 use sledger_sources::{Batch, Input};
 
@@ -79,6 +81,7 @@ impl Run {
                 shown += 1;
             }
             warn_if_cut_short(&name, &batch);
+            warn_if_short_jobs_are_free(&name, &batch);
             counts += intake.add(Some(number), batch)?;
             terminal::show_progress(
                 "Importing",
@@ -118,9 +121,23 @@ impl Run {
                     self.records_in_doubt += u64::from(!step.execution.doubts.is_empty())
                 }
                 Body::Fact(_) | Body::Correction(_) => self.facts += 1,
-                Body::Heartbeat(_) => {}
+                Body::Heartbeat(_) | Body::Usage(_) => {}
             }
         }
         Ok(())
+    }
+}
+
+fn warn_if_short_jobs_are_free(file: &str, batch: &Batch) {
+    let settings = batch.events.iter().filter_map(|event| {
+        let Body::Fact(fact) = &event.body else { return None };
+        let Subject::Setting(setting) = &fact.subject else { return None };
+        Some((&*setting.key, &*setting.value))
+    });
+    let settings: BTreeMap<&str, &str> = settings.collect();
+    if settings.contains_key(setting::ENFORCE)
+        && Settings::read(|key| settings.get(key).unwrap_or(&"")).loses_short_jobs()
+    {
+        tracing::warn!("{file}: {}. {}", Cause::NoLimits.summary(), Cause::NoLimits.remedy());
     }
 }

@@ -7,8 +7,8 @@ use sledger_slurm::state::{PENDING, RESIZING};
 use sledger_slurm::usage::Direction;
 use sledger_slurm::{INFINITE, NO_VAL, digits, duration, hostlist};
 
-use super::Layout;
 use super::values::{Job, Tres};
+use crate::json::Layout;
 use crate::sacct::paths;
 use crate::sacct::row::Row;
 
@@ -161,7 +161,11 @@ pub fn job(job: &Job<'_>) -> Value {
     });
     without(
         value,
-        if job.json.layout == Layout::V42 { &ONLY_IN_V45[..JOB_MEMBERS_ONLY_IN_V45] } else { &[] },
+        if job.json.envelope.layout == Layout::V42 {
+            &ONLY_IN_V45[..JOB_MEMBERS_ONLY_IN_V45]
+        } else {
+            &[]
+        },
     )
 }
 
@@ -206,7 +210,7 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
     });
     without(
         value,
-        if job.json.layout == Layout::V42 {
+        if job.json.envelope.layout == Layout::V42 {
             &ONLY_IN_V45[JOB_MEMBERS_ONLY_IN_V45..]
         } else {
             &["/pid"]

@@ -1,4 +1,4 @@
-//! A table as sacctmgr prints it, in columns or delimited, or as a spreadsheet saves that.
+//! A table as sacctmgr or sshare prints it, in columns or delimited, or as a spreadsheet saves that.
 
 use std::ops::Range;
 
@@ -116,7 +116,7 @@ impl Row<'_> {
         let Some(at) = self.position(names) else { return Ok(None) };
         let cell = self.cells[at].trim();
         match self.cut_short.get(at) {
-            Some(true) => Err(format!("{cell:?} is cut short. List it again with `sacctmgr -P`")),
+            Some(true) => Err(format!("{cell:?} is cut short. List it again with -P")),
             _ => Ok(Some(cell)),
         }
     }

@@ -1,6 +1,8 @@
 //! A value that changes over time.
 
-use sledger_slurm::time::UnixSeconds;
+use std::ops::Range;
+
+use crate::time::UnixSeconds;
 
 /// Values with the moments from which they hold. No value is the same as the one before it.
 #[derive(Clone, Debug, PartialEq)]
@@ -40,6 +42,23 @@ impl<T: PartialEq> Timeline<T> {
 
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter().map(|(_, value)| value)
+    }
+
+    pub fn map<U: PartialEq>(&self, convert: impl Fn(&T) -> U) -> Timeline<U> {
+        Timeline::new(self.changes().map(|(from, value)| (from, convert(value))))
+    }
+
+    /// `period` cut where the value changes. The first value stands in for the time before it.
+    pub fn pieces<'a>(
+        &'a self,
+        period: &Range<UnixSeconds>,
+    ) -> impl Iterator<Item = (Range<UnixSeconds>, &'a T)> + use<'a, T> {
+        let Range { start, end } = *period;
+        self.0.iter().enumerate().filter_map(move |(at, (from, value))| {
+            let from = if at == 0 { start } else { start.max(*from) };
+            let until = self.0.get(at + 1).map_or(end, |(next, _)| end.min(*next));
+            (from < until).then_some((from..until, value))
+        })
     }
 
     /// The earliest moment for which `at` may answer differently in `other`.

@@ -1,0 +1,51 @@
+-- What fair-share reads. `internal.share_days` is kept by store/rollup.sql.
+
+-- name: settings
+SELECT key, valid_from, value FROM internal.settings WHERE cluster = $cluster ORDER BY key, valid_from;
+
+-- name: usage_factors
+SELECT name, valid_from, usage_factor FROM internal.qos
+WHERE cluster = $cluster AND usage_factor IS NOT NULL ORDER BY name, valid_from;
+
+-- name: associations
+-- The first that were listed also stand in for the time before.
+WITH own AS (FROM internal.associations WHERE cluster = $cluster),
+    moment AS (SELECT greatest($at, min(valid_from)) AS seen_at FROM own)
+SELECT account, user_name, partition, id, parent, shares, grp_tres_mins, is_deleted
+FROM own, moment
+WHERE valid_from <= seen_at AND coalesce(valid_until > seen_at, true);
+
+-- name: days
+SELECT until, payer, usage FROM internal.share_days WHERE cluster = $cluster AND period >= $from AND period < $to;
+
+-- name: promised
+-- What the runs of a moment may still hold, up to their time limits. Slurm's markers are not limits.
+SELECT account, user_name, partition, qos, entry.key, sum(entry.value::DOUBLE * left_s)
+FROM (
+    SELECT
+        account, user_name, partition, qos, started_at + time_limit_minutes::BIGINT * 60 - $at AS left_s,
+        unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry
+    FROM internal.runs
+    WHERE cluster = $cluster AND started_at <= $at AND (ended_at > $at OR NOT has_ended)
+        AND has_run AND is_charged AND time_limit_minutes < 4294967294
+)
+WHERE left_s > 0 AND entry.value > 0 AND entry.key <> 'energy'
+GROUP BY ALL;
+
+-- name: charges
+-- The runs that bear on a difference from the controller: those that were corrected, those that may
+-- have been running, and all of some accounts.
+SELECT
+    account, user_name, partition, qos, job, started_at, held_until, has_ended, billing_rate,
+    is_refunded, is_corrected, recorded_account
+FROM internal.runs
+WHERE cluster = $cluster AND started_at < $to AND held_until >= $from AND has_run AND (is_charged OR is_refunded)
+    AND (is_corrected OR NOT has_ended OR held_until >= $running_since OR account IN internal.items($accounts))
+ORDER BY started_at, job;
+
+-- name: current_to
+-- A record that is dated in the future says nothing of how current the ledger is.
+SELECT greatest(
+    (SELECT max(seen_at) FROM internal.heartbeats WHERE cluster = $cluster AND key = 0 AND seen_at <= $latest),
+    (SELECT last_seen FROM internal.clusters WHERE cluster = $cluster AND last_seen <= $latest)
+);

@@ -1,0 +1,108 @@
+//! How time that a job held counts towards usage, under settings that change.
+
+use std::collections::BTreeMap;
+
+use itertools::Itertools;
+use sledger_events::setting;
+use sledger_rollup::{Calendar, Period};
+use sledger_slurm::sacctmgr::DEFAULT_QOS;
+use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::timeline::Timeline;
+
+use crate::{Obstacle, Reset, Settings, WhatIf};
+
+/// Each setting acts from the moment at which it was made, as in a controller.
+pub struct Policy {
+    /// Never empty.
+    settings: Timeline<Settings>,
+    decay_per_s: Timeline<f64>,
+    usage_factors: BTreeMap<String, Timeline<f64>>,
+    calendar: Calendar,
+    is_stated: bool,
+}
+
+impl Policy {
+    /// `stated` has slurm.conf's values by key, and `usage_factors` the factors by QOS.
+    pub fn new(
+        stated: &BTreeMap<String, Timeline<String>>,
+        usage_factors: BTreeMap<String, Timeline<f64>>,
+        calendar: Calendar,
+        what_if: &WhatIf,
+    ) -> Self {
+        let moments = stated.values().flat_map(Timeline::changes).map(|(from, _)| from);
+        let read = |at| {
+            let value_of = |key: &str| Some(stated.get(key)?.at(Some(at))?.value.as_str());
+            (at, what_if.settings(Settings::read(|key| value_of(key).unwrap_or_default())))
+        };
+        let settings = Timeline::new(moments.sorted().pad_using(1, |_| 0).dedup().map(read));
+        Self {
+            decay_per_s: settings.map(Settings::decay_per_s),
+            settings,
+            usage_factors,
+            calendar,
+            is_stated: stated.contains_key(setting::HALF_LIFE),
+        }
+    }
+
+    pub fn at(&self, at: UnixSeconds) -> &Settings {
+        self.settings.at(Some(at)).expect("there is always a first").value
+    }
+
+    pub(crate) fn check(&self, at: UnixSeconds) -> Result<(), Obstacle> {
+        self.at(at).fault.clone().map_or(Ok(()), Err)
+    }
+
+    pub(crate) fn is_stated(&self) -> bool {
+        self.is_stated
+    }
+
+    /// The QOS, if its UsageFactor has to be assumed.
+    pub(crate) fn unknown_qos<'a>(&self, qos: Option<&'a str>) -> Option<&'a str> {
+        qos.filter(|&qos| qos != DEFAULT_QOS && !self.usage_factors.contains_key(qos))
+    }
+
+    pub(crate) fn settings_in(&self, period: &Period) -> impl Iterator<Item = &Settings> {
+        self.settings.pieces(period).map(|(_, settings)| settings)
+    }
+
+    /// The time whose usage counts at a moment: since the last reset, or else since a midnight
+    /// before any job.
+    pub fn remembered(&self, at: UnixSeconds) -> Period {
+        let (resets, ever) = (self.settings.map(|it| it.reset), self.calendar.day(0).start);
+        let once = resets.changes().filter(|(_, reset)| **reset == Reset::Now);
+        let periodic = resets.pieces(&(ever..at + 1)).filter_map(|(period, reset)| {
+            reset.latest(period.end - 1, &self.calendar).filter(|start| period.contains(start))
+        });
+        let starts = once.map(|(from, _)| from).filter(|&from| from <= at).chain(periodic);
+        starts.max().unwrap_or(ever)..at
+    }
+
+    /// The part of usage that outlasts a period.
+    pub fn remaining(&self, period: &Period) -> f64 {
+        let pieces = self.decay_per_s.pieces(period);
+        (-pieces.map(|(part, rate)| rate * (part.end - part.start) as f64).sum::<f64>()).exp()
+    }
+
+    pub fn usage_factor(&self, qos: Option<&str>, at: UnixSeconds) -> f64 {
+        let factors = qos.and_then(|qos| self.usage_factors.get(qos));
+        factors.and_then(|factors| factors.at(Some(at))).map_or(1.0, |known| *known.value)
+    }
+
+    /// The usage that a billing of 1 gives at the end of `window`, for its time within that.
+    pub fn accrued(&self, qos: Option<&str>, held: &Period, window: &Period) -> f64 {
+        let decayed = |period: &Period| -> f64 {
+            let pieces = self.decay_per_s.pieces(period).map(|(part, &rate)| {
+                let length_s = (part.end - part.start) as f64;
+                let at_end =
+                    if rate == 0.0 { length_s } else { -(-rate * length_s).exp_m1() / rate };
+                at_end * self.remaining(&(part.end..window.end))
+            });
+            pieces.sum()
+        };
+        let held = held.start.max(window.start)..held.end.min(window.end);
+        match qos.and_then(|qos| self.usage_factors.get(qos)) {
+            Some(factors) => factors.pieces(&held).map(|(part, by)| by * decayed(&part)).sum(),
+            None => decayed(&held),
+        }
+    }
+}

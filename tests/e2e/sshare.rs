@@ -1,0 +1,266 @@
+//! Fair-share from the ledger, and beside a controller's.
+
+use std::fs;
+
+use serde_json::Value;
+
+use crate::captures::import;
+use crate::support::{HEADER, Ledger, RELEASES, Ran, assert_has, fixture, job};
+
+const TREE: &str = "Account|User|ParentName|Share\n\
+    physics||root|3\nphysics|ana||1\nphysics|ben||1\nbiology||root|1\nbiology|cleo||1\n";
+const CONF: &str = "ClusterName=lab\nPriorityType=priority/multifactor\nPriorityDecayHalfLife=0\n\
+    AccountingStorageEnforce=limits\nPartitionName=main Nodes=n1 TRESBillingWeights=CPU=1,Mem=0.25G\n";
+const USERS: &str = "sshare -a -U -nP -o User,RawUsage,FairShare";
+
+/// ana has used 3 × 7200 billing-seconds, ben 1.5 × 3600, and cleo 2 × 3600.
+pub fn site(settings: &str) -> Ledger {
+    let ledger = Ledger::with(TREE);
+    ledger.import(&format!("{CONF}{settings}"));
+    ledger.import(
+        &[
+            HEADER,
+            &job("1", 0..2, "n1", "billing=3,cpu=2,mem=4G"),
+            &job("2", 0..1, "n1", "billing=1,cpu=1,mem=2G").replace("ana", "ben"),
+            &job("3", 1..2, "n1", "billing=2,cpu=1,mem=4G").replace("ana|physics", "cleo|biology"),
+        ]
+        .concat(),
+    );
+    ledger
+}
+
+fn lines(text: &str) -> Vec<&str> {
+    text.lines().collect()
+}
+
+fn uncharged_job() -> Ledger {
+    let (ledger, case) = (Ledger::new(), "cases/uncharged-job");
+    ledger.import_fixtures(
+        case,
+        &["jobs.psv", "associations.psv", "slurm.conf"],
+        "--valid-from 2020-01-01",
+    );
+    ledger.write("sshare.psv", fs::read(fixture(&format!("{case}/sshare.psv"))).unwrap());
+    ledger
+}
+
+#[test]
+fn a_job_that_slurm_never_charged_counts_until_the_reset() {
+    let ledger = uncharged_job();
+    let at =
+        |day| ledger.ok(&format!("sshare -a -nP -o Account,User,RawUsage,FairShare --now {day}"));
+
+    assert_eq!(
+        lines(&at("2020-03-11")),
+        [
+            "root||6816|",
+            " root|root|0|1.000000",
+            " robotics||6816|",
+            "  robotics|ana|0|0.800000",
+            "  robotics|ben|0|0.800000",
+            "  robotics|cleo|6816|0.200000",
+            "  robotics|dev|0|0.800000",
+        ]
+    );
+    assert_has(&at("2020-03-10T14:01:20"), "cleo|1920|");
+    assert_eq!(
+        ledger.ok("sshare -a -P -o Account,User,RawShares,NormShares,RawUsage,NormUsage,EffectvUsage,FairShare,LevelFS --now 2020-04-02"),
+        fs::read_to_string(ledger.path("sshare.psv")).unwrap()
+    );
+}
+
+#[test]
+fn a_comparison_names_the_job_and_the_setting_and_raises_a_finding() {
+    let ledger = uncharged_job();
+    let compare = "sshare --compare sshare.psv --now 2020-03-11";
+    let found = || ledger.sql("SELECT message FROM findings WHERE kind = 'usage-not-charged'");
+
+    let said = ledger.ok(&format!("{compare} --dry-run"));
+
+    assert_has(&said, "usage-not-charged: robotics/cleo: the controller lacks 6816 of 6816.");
+    assert_has(&said, "Job 776_2 ran for 00:03:33");
+    assert_has(&said, "Add limits to AccountingStorageEnforce in slurm.conf");
+    assert_eq!(found(), [""; 0]);
+    assert_eq!(ledger.ok(compare), said);
+    assert_has(&found().concat(), "robotics/cleo is 0 in the controller, and 6816 in the ledger");
+    ledger.assert_equals_replay();
+    ledger.ok("correct refund 776_2 --reason test");
+    assert_eq!(found(), [""; 0]);
+}
+
+#[test]
+fn importing_a_configuration_that_loses_short_jobs_warns() {
+    let warning = |conf: &str| Ledger::new().pipe("import -", conf).err;
+    let conf = fs::read_to_string(fixture("cases/uncharged-job/slurm.conf")).unwrap();
+
+    assert_has(&warning(&conf), "AccountingStorageEnforce lacks limits");
+    assert_has(&warning(&conf.replace("AccountingStorageEnforce", "#")), "lacks limits");
+    assert!(!warning(&conf.replace("=associations", "=safe")).contains("lacks limits"));
+}
+
+#[test]
+fn each_release_is_matched_in_layout_and_rank_and_agrees_in_usage() {
+    for release in RELEASES {
+        let (ledger, path) =
+            (Ledger::new(), |name: &str| fixture(&format!("captures/{release}/{name}")));
+        let read = |name| fs::read_to_string(path(name)).unwrap();
+        let files = [
+            "sacct-by-id.txt",
+            "scontrol-config.txt",
+            "scontrol-partition.txt",
+            "sacctmgr-assoc-ids.txt",
+            "sacctmgr-qos.txt",
+        ];
+        import(&ledger, release, &files);
+        std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sshare")).unwrap();
+        let now = read("captured-at.txt").trim().to_owned();
+        let sshare = |options: &[&str]| {
+            let mut command = ledger.program(ledger.path("sshare"));
+            Ran::from(command.args(options).env("SLEDGER_NOW", &now).output().unwrap()).succeeded()
+        };
+        // The controller's usage is as of its last recalculation, so these columns are left out.
+        let without = |text: String, columns: std::ops::Range<usize>| -> Vec<String> {
+            let cut = |line: &str| {
+                [&line[..columns.start], &line[columns.end.min(line.len())..]].concat()
+            };
+            text.lines()
+                .enumerate()
+                .map(|(at, line)| if at < 2 { line.into() } else { cut(line) })
+                .collect()
+        };
+
+        assert_eq!(without(sshare(&["-a"]), 55..81), without(read("sshare.txt"), 55..81));
+        assert_eq!(without(sshare(&["-al"]), 55..999), without(read("sshare-long.txt"), 55..999));
+        for file in ["sshare.txt", "sshare-long.txt", "sshare-long-parsable.txt"] {
+            assert_has(&sshare(&["--compare", &path(file), "--dry-run"]), "The controller agrees");
+        }
+    }
+}
+
+#[test]
+fn usage_has_the_fraction_of_billing_and_the_factor_of_its_qos() {
+    assert_eq!(
+        lines(&site("").ok(USERS)),
+        ["cleo|7200|1.000000", "ana|21600|0.333333", "ben|5400|0.666667"]
+    );
+
+    let ledger = site("");
+    ledger.import("Name|UsageFactor\npremium|2.5\n");
+    let row = job("4", 0..1, "n1", "billing=1,cpu=1|premium").replace("ana", "ben");
+    ledger.import(&(HEADER.replace('\n', "|QOS\n") + &row));
+
+    assert_has(&ledger.ok(USERS), "ben|14400|");
+}
+
+#[test]
+fn a_refund_changes_the_factor_and_undoing_it_restores_it() {
+    let ledger = site("");
+    let before = ledger.ok(USERS);
+
+    ledger.ok("correct refund 1 --reason outage");
+
+    assert_eq!(
+        lines(&ledger.ok(USERS)),
+        ["cleo|7200|0.333333", "ana|0|1.000000", "ben|5400|0.666667"]
+    );
+    assert_eq!(ledger.ok(&format!("{USERS} --as-recorded")), before);
+    let said =
+        ledger.pipe("sshare --compare -", "Account|User|RawUsage\nphysics|ana|21600\n").succeeded();
+    assert_has(&said, "Job 1 ran for 02:00:00 from 2025-03-01T00:00:00, and was refunded: 21600");
+    let id = ledger.rows("correct list")[0].split(',').next().unwrap().to_owned();
+    ledger.ok(&format!("correct undo {id} --reason mistaken"));
+    assert_eq!(ledger.ok(USERS), before);
+    assert_eq!(ledger.findings(), [""; 0]);
+}
+
+#[test]
+fn decay_is_the_same_from_the_days_sums_as_from_the_runs() {
+    let ledger = site("PriorityDecayHalfLife=1-0\n");
+    let ana = "sshare -u ana -U -nP -o RawUsage --now 2025-03-04T02:00";
+
+    // With k = -ln(1 - 0.693 / 86400): 3 × (1 - e^(-7200 k)) / k × e^(-259200 k) = 2624.65
+    assert_eq!(ledger.ok(ana), "2624\n");
+    assert_eq!(site("").ok(&format!("{ana} --half-life 1-0")), "21600|2624\n");
+}
+
+#[test]
+fn a_setting_that_is_learned_later_sums_the_days_anew() {
+    let ledger = site("");
+    let conf = CONF.replace("Life=0", "Life=1-0");
+
+    ledger.pipe("import - --valid-from 2025-02-01", conf).succeeded();
+
+    assert_eq!(ledger.ok("sshare -u ana -U -nP -o RawUsage --now 2025-03-04T02:00"), "2624\n");
+}
+
+#[test]
+fn what_if_stands_beside_what_is_and_records_nothing() {
+    let ledger = site("");
+    let (imports, ana) =
+        (ledger.ok("status --imports"), "sshare -u ana -U -nP -o RawUsage,FairShare");
+    let supposing = |options: &str| ledger.ok(&format!("{ana} {options}")).trim().to_owned();
+
+    assert_eq!(supposing("--shares physics=30,physics/ana=9"), "21600|21600|0.333333|1.000000");
+    assert_eq!(supposing("--weights main:CPU=1,Mem=1G"), "21600|43200|0.333333|0.333333");
+    assert_eq!(
+        supposing("--weights CPU=1,Mem=1G --formula max-tres"),
+        "21600|28800|0.333333|0.666667"
+    );
+    assert_eq!(supposing("--reset-period yearly"), "21600|0|0.333333|1.000000");
+    // 2^-((12/19 + (15/19 - 12/19) / 2) / (3/8))
+    assert_eq!(supposing("--algorithm classic"), "21600|21600|0.333333|0.268923");
+    assert_has(&ledger.fails(1, "sshare --shares chemistry=2"), "no association chemistry");
+    assert_eq!(ledger.ok("status --imports"), imports);
+}
+
+#[test]
+fn history_follows_a_factor_over_time() {
+    let history =
+        "-u cleo -nP -o RawUsage,FairShare --history 2025-03-01 --every 60 --now 2025-03-01T02:00";
+
+    assert_eq!(
+        lines(&site("").ok(&format!("sshare {history}"))),
+        [
+            "2025-03-01T00:00:00|0|1.000000",
+            "2025-03-01T01:00:00|0|1.000000",
+            "2025-03-01T02:00:00|7200|1.000000"
+        ]
+    );
+    assert_has(
+        &site("").ok(&format!("sshare {}", history.replace("cleo", "ana"))),
+        "01:00:00|10800|0.333333",
+    );
+}
+
+#[test]
+fn json_has_the_figures_of_the_table() {
+    let document: Value = serde_json::from_str(&site("").ok("sshare -u ana -U --json")).unwrap();
+
+    let ana = &document["shares"]["shares"][0];
+    assert_eq!(
+        (&ana["name"], &ana["parent"], &ana["usage"]),
+        (&"ana".into(), &"physics".into(), &21600.into())
+    );
+    assert_eq!(ana["tres"]["usage"][0], serde_json::json!({"name": "cpu", "value": 14400.0}));
+}
+
+#[test]
+fn what_is_lacking_or_cannot_be_read_is_named() {
+    let without_tree = Ledger::with(&(HEADER.to_owned() + &job("1", 0..1, "n1", "cpu=1")));
+    let compare = |text: &str| site("").pipe("sshare --compare -", text).err;
+
+    assert_has(&without_tree.fails(1, "sshare"), "lacks its associations");
+    assert_has(
+        &site("PriorityDecayHalfLife=soon\n").fails(1, "sshare"),
+        "PriorityDecayHalfLife=soon",
+    );
+    assert_has(&compare("Account|User|RawUsage\nphysics|ana|1.2E+04\n"), "line 2");
+    assert_has(
+        &compare("Account|User|RawUsage\nelsewhere|ana|1\n"),
+        "none of the listed associations",
+    );
+    assert_has(
+        &site("").pipe("import - --cluster lab", "Account|User|RawUsage\nphysics|ana|1\n").err,
+        "--compare",
+    );
+}

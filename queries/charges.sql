@@ -6,7 +6,8 @@ SELECT
     if(array_tasks IS NULL OR has_run, NULL, job) AS pending_tasks,
     coalesce(started_at, ended_at, if(has_run OR has_ended, eligible_at, $now)) AS waited_until,
     if(is_charged AND has_run, started_at, NULL) AS started_at, held_until, suspended_s, suspensions,
-    cpus, mem_mib, nodes, billing, billing_rate, other_tres, NULL::VARCHAR AS recorded_tres
+    cpus, mem_mib, nodes, billing, billing_rate, other_tres,
+    if($with_association, try_cast(other_fields['AssocID'] AS UINTEGER), NULL) AS association, NULL::VARCHAR AS recorded_tres
 FROM internal.runs
 WHERE NOT is_spent AND (is_charged OR is_refunded) AND {conditions};
 
@@ -22,6 +23,7 @@ SELECT
     if(recorded_state = 'SUSPENDED', $now, coalesce(recorded_ended_at, recorded_started_at + recorded_elapsed_s + suspended_s))
         - recorded_started_at - recorded_elapsed_s AS suspended_s,
     suspensions, cpus, mem_mib, nodes, billing, billing_rate, other_tres,
+    if($with_association, try_cast(other_fields['AssocID'] AS UINTEGER), NULL) AS association,
     if(repaired_tres IS NULL, NULL, nullif(alloc_tres, '')) AS recorded_tres
 FROM internal.runs
 WHERE NOT is_spent AND (is_charged OR is_refunded) AND {conditions};

@@ -15,6 +15,26 @@ SELECT account, user_name, partition, id, parent, shares, grp_tres_mins, is_dele
 FROM own, moment
 WHERE valid_from <= seen_at AND coalesce(valid_until > seen_at, true);
 
+-- name: lives
+-- The associations of each user who has had more than one in an account, unless those have always
+-- been there together, or who has had the same one twice.
+WITH each_one AS (
+    SELECT
+        account, user_name, partition, max(id) AS id, min(valid_from) AS listed_at,
+        max(valid_from) FILTER (is_deleted) AS removed_at, arg_max(is_deleted, valid_from) AS is_gone
+    FROM internal.associations
+    WHERE cluster = $cluster AND user_name IS NOT NULL AND valid_from <= $at
+    GROUP BY ALL
+)
+SELECT account, user_name, partition, id, removed_at
+FROM each_one
+WINDOW own AS (PARTITION BY account, user_name)
+QUALIFY (bool_or(removed_at IS NOT NULL) OVER own AND NOT bool_and(is_gone) OVER own)
+    OR (bool_or(partition IS NULL) OVER own AND min(listed_at) OVER own < max(listed_at) OVER own);
+
+-- name: of_users
+user_name IN (SELECT unnest(internal.items($users)))
+
 -- name: days
 SELECT until, payer, usage FROM internal.share_days WHERE cluster = $cluster AND period >= $from AND period < $to;
 
@@ -34,13 +54,16 @@ GROUP BY ALL;
 
 -- name: charges
 -- The runs that bear on a difference from the controller: those that were corrected, those that may
--- have been running, and all of some accounts.
+-- have been running, those whose UsageFactor is in doubt, and all of some accounts.
 SELECT
     account, user_name, partition, qos, job, started_at, held_until, has_ended, billing_rate,
-    is_refunded, is_corrected, recorded_account
+    is_refunded, is_corrected, recorded_account, try_cast(other_fields['AssocID'] AS UINTEGER)
 FROM internal.runs
 WHERE cluster = $cluster AND started_at < $to AND held_until >= $from AND has_run AND (is_charged OR is_refunded)
-    AND (is_corrected OR NOT has_ended OR held_until >= $running_since OR account IN internal.items($accounts))
+    AND (
+        is_corrected OR NOT has_ended OR held_until >= $running_since OR account IN internal.items($accounts)
+        OR (started_at < $doubtful_to AND held_until > $doubtful_from)
+    )
 ORDER BY started_at, job;
 
 -- name: current_to

@@ -117,7 +117,7 @@ CREATE TABLE internal.runs (
     recorded_state VARCHAR, recorded_started_at BIGINT,
     recorded_ended_at BIGINT, recorded_has_ended BOOLEAN, recorded_elapsed_s BIGINT,
     recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN, is_corrected BOOLEAN,
-    billing_rate DOUBLE,
+    billing_rate DOUBLE, has_ids BOOLEAN,
     -- A reservation of which only the id is known is `#ID`.
     wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
     -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;

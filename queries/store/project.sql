@@ -56,6 +56,10 @@ WHERE cluster = $cluster
     AND ($partition IS NULL OR partition = $partition)
     AND ($node_lists IS NULL OR node_list IN (SELECT unnest(internal.items($node_lists))));
 
+-- name: named_by_id
+SELECT DISTINCT family FROM internal.runs
+WHERE cluster = $cluster AND has_ids AND other_fields[$field] IN (SELECT unnest(internal.items($ids)));
+
 -- name: first_pending_array
 SELECT min(array_job_id) FROM internal.runs
 WHERE array_tasks IS NOT NULL AND array_task_id IS NULL AND NOT has_ended AND NOT has_run;

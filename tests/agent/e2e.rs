@@ -3,6 +3,11 @@
 // A test that cannot go on should stop.
 #![allow(clippy::unwrap_used)]
 
+#[allow(dead_code)]
+#[path = "../e2e/daemon.rs"]
+mod daemon;
+mod tap;
+
 use std::fs;
 use std::net::TcpListener;
 use std::process::Command;

@@ -12,9 +12,9 @@ use crate::support::{HEADER, Ledger, Ran, assert_has};
 const STAND_IN: &str = r#"#!/bin/bash
 case "${0##*/} $*" in
     'scontrol show config') cat config ;;
-    squeue*) printf '%s\n' '11|11|PD|ana|main|physics' '12|12|PD|ben|main,other|physics' \
-        '13|13|PD|cleo|main|biology' '14|14|PD|eve|main|physics' '15|15|R|ana|main|physics' ;;
-    sprio*) for id in 11 12 13 14; do echo "$id $(<"site/$id")"; done ;;
+    squeue*) printf '%s\n' '11|11|11|PD|ana|main|physics' '12|12|12|PD|ben|main,other|physics' \
+        '13|13|13|PD|cleo|main|biology' '14|14|14|PD|eve|main|physics' '15|15|15|R|ana|main|physics' ;;
+    sprio*) for id in 11 12 13 14; do echo "$id 1 $(<"site/$id") 0"; done ;;
     'scontrol update'*)
         echo "$*" >>updates
         for id in $(tr , ' ' <<<"${2#*=}"); do echo "${3#*=}" >"site/$id"; done ;;

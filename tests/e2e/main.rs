@@ -23,3 +23,4 @@ mod serve;
 mod site;
 mod sshare;
 mod support;
+mod tap;

@@ -194,6 +194,69 @@ fn a_setting_that_is_learned_later_sums_the_days_anew() {
 }
 
 #[test]
+fn usage_stays_with_the_association_that_it_ran_under() {
+    let ledger = site("");
+    let list = |day: &str, rows: &str| {
+        let listing = format!("Account|User|Partition|ID|Share\n{rows}");
+        ledger.pipe(&format!("import - --cluster lab --valid-from {day}"), listing).succeeded();
+    };
+    let under = |id: &str, association: &str| {
+        let row =
+            job(id, 0..1, "n1", &format!("billing=1,cpu=1|{association}")).replace("ana", "dev");
+        ledger.import(&(HEADER.replace('\n', "|AssocID\n") + &row));
+    };
+    list("2025-01-01", "physics|dev||7|1\n");
+    under("4", "7");
+
+    list("2025-04-01", "physics|dev|main|8|1\n");
+
+    let dev = "sshare -u dev -U -nP -o Partition,RawUsage";
+    assert_eq!(ledger.ok(dev), "|3600\nmain|0\n");
+    under("5", "8");
+    assert_eq!(ledger.ok(dev), "|3600\nmain|3600\n");
+}
+
+#[test]
+fn a_listing_that_is_partial_or_undated_leaves_the_findings_alone() {
+    let ledger = uncharged_job();
+    ledger.ok("sshare --compare sshare.psv --now 2020-03-11");
+    let before = ledger.findings();
+    ledger.write("mine.psv", "Account|User|RawUsage\nrobotics|ana|0\n");
+
+    let partial = ledger.run("sshare --compare mine.psv --now 2020-03-12");
+    let future = ledger.run("sshare --compare sshare.psv --now 2099-01-01");
+    let undated = Ran::from(
+        ledger.command("sshare --compare sshare.psv").env_remove("SLEDGER_NOW").output().unwrap(),
+    );
+
+    [partial, future, undated].iter().for_each(|ran| assert_has(&ran.err, "is not recorded"));
+    assert!(before.contains(&"usage-not-charged".into()) && ledger.findings() == before);
+}
+
+#[test]
+fn a_usage_factor_may_have_changed_before_that_was_seen() {
+    let ledger = site("");
+    ledger.import("Name|UsageFactor\npremium|1\n");
+    ledger.import(
+        &(HEADER.replace('\n', "|QOS\n")
+            + &job("4", 0..1, "n1", "billing=1,cpu=1|premium").replace("ana", "ben")),
+    );
+    let compare = || {
+        ledger.pipe("sshare --compare -", "Account|User|RawUsage\nphysics|ben|5400\n").succeeded()
+    };
+    assert_has(&compare(), "the controller lacks 3600");
+
+    ledger
+        .pipe(
+            "import - --cluster lab --valid-from 2025-03-01T02:00",
+            "Name|UsageFactor\npremium|0\n",
+        )
+        .succeeded();
+
+    assert_has(&compare(), "The controller agrees");
+}
+
+#[test]
 fn what_if_stands_beside_what_is_and_records_nothing() {
     let ledger = site("");
     let (imports, ana) =
@@ -209,7 +272,11 @@ fn what_if_stands_beside_what_is_and_records_nothing() {
     assert_eq!(supposing("--reset-period yearly"), "21600|0|0.333333|1.000000");
     // 2^-((12/19 + (15/19 - 12/19) / 2) / (3/8))
     assert_eq!(supposing("--algorithm classic"), "21600|21600|0.333333|0.268923");
-    assert_has(&ledger.fails(1, "sshare --shares chemistry=2"), "no association chemistry");
+    assert_has(&ledger.fails(2, "sshare --shares chemistry=2"), "no association chemistry");
+    let misspelt = ledger.run("sshare --weights mian:GRES/gpuu=2").err;
+    ["mian", "gres/gpuu"]
+        .iter()
+        .for_each(|name| assert_has(&misspelt, &format!("name {name}, which no job")));
     assert_eq!(ledger.ok("status --imports"), imports);
 }
 

@@ -61,7 +61,7 @@ fn a_disturbed_ledger_and_its_replica_equal_an_undisturbed_one() {
     let _replica_server = replica.serve();
     for host in [&calm, &host, &replica] {
         settles_at(true, || host.runs().len() == 2 && host.runs()[1] == "old 40000");
-        lab.assert_sacct_is_equalled(host, "ALL");
+        lab.assert_sacct_is_equalled(host, &lab.all_fields());
     }
     daemons.into_iter().take(2).for_each(Daemon::stop);
     let expected = charges(&calm.ledger);

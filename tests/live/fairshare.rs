@@ -193,3 +193,63 @@ fn short_jobs_that_slurm_never_charges_are_named_and_made_to_count() {
         .map(|id| number(format!("SLURM_TIME_FORMAT=%s sacct -X -n -o Start -j {id}")));
     assert!(starts[0] > starts[1], "{starts:?}");
 }
+
+#[test]
+fn a_removed_associations_usage_is_not_its_successors() {
+    let lab = Lab::new();
+    lab.up(OLDEST, &NO_DECAY);
+    let host = host_of(&lab);
+    let change = |how: &str| {
+        lab.run(&format!("sacctmgr -i {how}"));
+        host.ok("collect");
+    };
+    change("add user bob Account=teaching Partition=cpu");
+    ["physics", "teaching"]
+        .iter()
+        .for_each(|account| drop(submit(&lab, "bob", &format!("-A {account}"), 3)));
+    submit(&lab, "alice", "-A biology", 3);
+    await_all_jobs(&lab, 3);
+
+    change("add user bob Account=physics Partition=cpu");
+    change("delete user bob Account=teaching");
+    change("add user bob Account=teaching");
+    change("delete user alice Account=biology");
+    change("add user alice Account=biology");
+
+    let options = "-a -U -P -o Account,User,Partition,RawUsage";
+    assert_eq!(host.ok(&format!("sshare {options}")), lab.run(&format!("sshare {options}")));
+}
+
+fn feeds_each_part_of_a_job_by_itself(release: &str) {
+    let lab = Lab::new();
+    lab.up(release, &[&NO_DECAY[..], &["PriorityWeightFairshare=0"]].concat());
+    submit(&lab, "alice", "-A physics", 2);
+    await_all_jobs(&lab, 1);
+    lab.run("scontrol update PartitionName=gpu State=DOWN");
+    let array = submit(&lab, "alice", "-p gpu -A physics -a 1-6", 2);
+    submit(&lab, "alice", "-p gpu -A physics : -p gpu -A biology", 2);
+    let fixed = submit(&lab, "dave", "-p gpu", 2);
+    lab.run(&format!(
+        "scontrol update JobId={array}_2 SiteFactor=777; scontrol update JobId={array}_3 Account=biology
+        scontrol update JobId={fixed} Priority=50"
+    ));
+    let host = host_of(&lab);
+    host.ok("collect");
+    let feed =
+        |options: &str| host.ok(&format!("feed --state fed.json --weight 6 --apply {options}"));
+    let site_factors = || lab.run("sprio -h -o '%o %S' | awk '{print $1, $2}' | sort | xargs");
+    let before = site_factors();
+
+    feed("");
+
+    // Of six users' associations, alice's in physics is the last, and hers in biology ties for first.
+    assert_eq!(site_factors(), "biology 6 biology 6 physics 1 physics 1 physics 777 teaching 0\n");
+    assert_has(&feed(""), "Changed 0 pending jobs; 4 already right.");
+    feed("--undo");
+    assert_eq!(site_factors(), before);
+}
+
+#[test]
+fn arrays_and_heterogeneous_jobs_are_fed_part_by_part() {
+    [OLDEST, NEWEST].into_iter().for_each(feeds_each_part_of_a_job_by_itself);
+}

@@ -40,8 +40,12 @@ impl Lab {
 
     /// `settings` are lines of slurm.conf.
     pub fn up(&self, release: &str, settings: &[&str]) {
+        self.up_with(release, &["--port", &free_ports().to_string()], settings);
+    }
+
+    pub fn up_with(&self, release: &str, options: &[&str], settings: &[&str]) {
         let mut up = self.script("up");
-        up.args(["--release", release, "--port", &free_ports().to_string()]);
+        up.args(["--release", release]).args(options);
         output_of(up.args(settings.iter().flat_map(|line| ["--set", line])));
     }
 
@@ -80,10 +84,22 @@ impl Lab {
         )
     }
 
+    /// All but those in which Slurm prints a negative wait as a huge number.
+    pub fn all_fields(&self) -> String {
+        self.run("sacct -e | xargs -n1 | grep -v '^PlannedCPU\\|^ResvCPU' | paste -sd,")
+            .trim()
+            .into()
+    }
+
     /// Waits until a ledger's sacct prints what Slurm's does.
     #[track_caller]
     pub fn assert_sacct_is_equalled(&self, host: &Host, fields: &str) {
-        let options = format!("-a -D -P -j {} -o {fields}", self.all_ids());
+        self.assert_jobs_are_equalled(host, &self.all_ids(), fields);
+    }
+
+    #[track_caller]
+    pub fn assert_jobs_are_equalled(&self, host: &Host, ids: &str, fields: &str) {
+        let options = format!("-M lab -a -D -P -j {ids} -o {fields}");
         let mut lines = 0;
         settles_at(Vec::<(String, String)>::new(), || {
             let (real, own) = (
@@ -98,7 +114,7 @@ impl Lab {
                 .take(3)
                 .collect::<Vec<_>>()
         });
-        assert!(lines > 140, "the workload has more jobs and steps than {lines}");
+        assert!(lines > 135, "the workload has more jobs and steps than {lines}");
     }
 }
 

@@ -20,6 +20,7 @@ mod slurmdbd;
 #[allow(dead_code)]
 #[path = "../e2e/support.rs"]
 mod support;
+mod tap;
 mod topics;
 mod workload;
 

@@ -42,6 +42,44 @@ fn the_example_producer_gets_its_job_in() {
 }
 
 #[test]
+fn small_events_pass_a_limit_that_their_batch_does_not() {
+    let kafka = Kafka::start(1);
+    kafka.tool(
+        "TopicCommand --create --topic sledger.west --partitions 1 --config max.message.bytes=1000",
+    );
+    let host = Host::new(&kafka.brokers(), "");
+    let _server = host.serve();
+
+    host.publish("west", &jobs(1..501));
+
+    settles_at(["west 500"], || host.runs());
+}
+
+#[test]
+fn a_transactions_marker_is_no_lag_and_a_deleted_topic_is_a_finding() {
+    let kafka = Kafka::start(1);
+    kafka.create("sledger.west", 1);
+    let host = Host::new(&kafka.brokers(), "");
+    let server = host.serve();
+    let script = "import sys, confluent_kafka as k
+p = k.Producer({'bootstrap.servers': sys.argv[1], 'transactional.id': 't'})
+p.init_transactions(); p.begin_transaction(); p.produce('sledger.west', sys.argv[2]); p.commit_transaction()";
+
+    output_of(host.ledger.program("python3").args([
+        "-c",
+        script,
+        &kafka.brokers(),
+        &completion("west", 1),
+    ]));
+
+    settles_at(true, || host.ledger.rows("status --partitions").concat().contains(",2,"));
+    assert_has(&server.get("/metrics").1, "partition=\"0\"} 0\n");
+    assert_eq!(host.runs(), ["west 1"]);
+    kafka.tool("TopicCommand --delete --topic sledger.west");
+    settles_at(["stream-gap"], || host.ledger.findings());
+}
+
+#[test]
 fn a_bad_message_stalls_nothing_and_can_be_retried() {
     let kafka = Kafka::start(1);
     kafka.create("ended", 1);

@@ -38,7 +38,7 @@ fn the_agent_collect_and_slurms_own_plugin_all_bring_the_workload() {
 
     lab.assert_sacct_is_equalled(&host, STILL_FIELDS);
     lab.end_all_jobs();
-    lab.assert_sacct_is_equalled(&host, "ALL");
+    lab.assert_sacct_is_equalled(&host, &lab.all_fields());
     assert_has(&host.ok("verify --against-slurm now-1day..now --dry-run"), "The ledger has all");
 
     // Slurm gives this step a model of the job's other node.
@@ -62,7 +62,7 @@ fn the_agent_collect_and_slurms_own_plugin_all_bring_the_workload() {
         small.sledger("collect").env_remove("SLEDGER_CONFIG").env("PATH", path).output().unwrap(),
     )
     .succeeded();
-    lab.assert_sacct_is_equalled(&small, "ALL");
+    lab.assert_sacct_is_equalled(&small, &lab.all_fields());
 
     agent.stop();
     server.stop();

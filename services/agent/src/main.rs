@@ -4,6 +4,7 @@ mod poll;
 mod publish;
 mod send;
 mod spool;
+mod tap;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -41,6 +42,8 @@ struct Cli {
 enum Command {
     /// Follow this host's cluster through sacct, scontrol and sacctmgr
     Poll(poll::Args),
+    /// Stand between the controller and slurmdbd, and publish what passes as it happens
+    Tap(tap::Args),
     /// Send saved history: whatever `sledger import` reads
     Publish(publish::Args),
 }
@@ -69,30 +72,44 @@ async fn run(cli: Cli) -> Result<u64> {
     let mut scratch = None;
     let dir = match (&cli.command, cli.spool) {
         (_, Some(dir)) => dir,
-        (Command::Poll(_), None) => (config.agent.spool.clone()).ok_or_else(|| {
-            usage("name the spool's folder with --spool, or as agent.spool in the configuration")
-        })?,
+        (Command::Poll(_) | Command::Tap(_), None) => {
+            (config.agent.spool.clone()).ok_or_else(|| {
+                usage(
+                    "name the spool's folder with --spool, or as agent.spool in the configuration",
+                )
+            })?
+        }
         (Command::Publish(_), None) => scratch.insert(tempfile::tempdir()?).path().to_owned(),
     };
     let (spool, stop) = (Spool::open(&dir, &config)?, Stop::on_signals()?);
+    if let Command::Tap(args) = cli.command {
+        return args.run(config, spool, publisher, stop).await.map(|()| 0);
+    }
     let (done, has_finished) = tokio::sync::watch::channel(false);
     let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
-    let (finished, outcome) = tokio::sync::oneshot::channel();
+    let (finished, mut outcome) = tokio::sync::oneshot::channel();
     // Not a task: it may be waiting on a pipe when the process is to end.
     std::thread::spawn({
         let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
         move || {
-            let _ = finished.send(match cli.command {
+            let outcome = match cli.command {
                 Command::Poll(args) => args.run(config, &spool, &stop).map(|()| 0),
                 Command::Publish(args) => args.run(&spool, &stop),
-            });
+                Command::Tap(_) => unreachable!("it has returned"),
+            };
+            // Kafka may be down, and the failure must not wait for it.
+            let must_stop = is_daemon && outcome.is_err();
+            let _ = finished.send(outcome);
             done.send_replace(true);
+            if must_stop {
+                stop.ask();
+            }
         }
     });
     let sent = send::drain(&spool, publisher, &config.kafka, has_finished, &stop).await;
     match sent? {
         Some(set_aside) => Ok(outcome.await?? + if is_daemon { 0 } else { set_aside }),
-        None if is_daemon => Ok(0),
+        None if is_daemon => outcome.try_recv().unwrap_or(Ok(0)),
         None => anyhow::bail!("stopped before Kafka had acknowledged everything. Run it again"),
     }
 }

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sledger_collector::{Collector, Destination, State, follow};
+use sledger_collector::{Collector, Destination, Scope, State, follow};
 use sledger_daemon::{Config, Stop, Trouble};
 use sledger_sources::Batch;
 
@@ -23,12 +23,16 @@ pub struct Args {
 impl Args {
     pub fn run(self, mut config: Config, spool: &Spool, stop: &Stop) -> Result<()> {
         config.collect.since = self.since.or(config.collect.since);
-        let destination = &mut ToSpool { spool, stop };
         if self.once {
-            return Collector::connect(&config.collect, stop)?.catch_up(destination);
+            return Collector::connect(&config.collect, stop)?
+                .catch_up(&mut ToSpool { spool, stop });
         }
-        follow(&config.collect, destination, &Trouble::new("collecting"), stop)
+        keep_polling(&config, Scope::All, spool, stop)
     }
+}
+
+pub fn keep_polling(config: &Config, scope: Scope, spool: &Spool, stop: &Stop) -> Result<()> {
+    follow(&config.collect, scope, &mut ToSpool { spool, stop }, &Trouble::new("collecting"), stop)
 }
 
 struct ToSpool<'a> {

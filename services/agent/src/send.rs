@@ -42,13 +42,14 @@ async fn send_all(
     let (trouble, mut set_aside) = (Trouble::new("publishing"), 0);
     loop {
         let is_last_round = *has_finished.borrow() || has_finished.has_changed().is_err();
+        spool.close_log_if_idle()?;
         for path in spool.files()? {
             let name = path.display().to_string();
             let events = match Spool::read(&path) {
                 Ok(events) => events,
                 Err(error) => {
                     tracing::error!(
-                        "{name} cannot be read ({error}), and is set aside. `sledger verify --against-slurm` fetches what it held"
+                        "{name} cannot be read ({error}), and is set aside. `poll --once --since TIME` with a new spool sends it again"
                     );
                     let kept = path
                         .with_extension(format!("{}.damaged", jiff::Timestamp::now().as_second()));
@@ -75,6 +76,9 @@ async fn send_all(
                 set_aside += 1;
             }
             fs::remove_file(&path).context(name)?;
+        }
+        if spool.has_logged() {
+            continue;
         }
         if is_last_round {
             return Ok(set_aside);

@@ -10,13 +10,12 @@ use sledger_events::{
     setting,
 };
 use sledger_slurm::time::{LATEST, UnixSeconds};
-use sledger_slurm::units::Scaling;
-use sledger_slurm::{digits, split_at_byte, tres, usage};
-use sledger_sources::{Batch, Facts, site};
+use sledger_slurm::{split_at_byte, tres, usage};
+use sledger_sources::{Batch, Facts, codes, site};
 
+use crate::Result;
 use crate::host::Host;
 use crate::table::of_cluster;
-use crate::{Result, names};
 
 /// The reason that sacctmgr shows for a cluster's event that has a state.
 const OUTAGE: &str = "slurmctld disconnect";
@@ -40,8 +39,8 @@ pub struct Lookups {
 }
 
 impl Lookups {
-    fn tres_name<'a>(&'a self, id: &'a str) -> &'a str {
-        digits(id).and_then(|id| self.tres.get(&id)).map_or(id, String::as_str)
+    fn tres_name(&self, id: u32) -> Option<&str> {
+        self.tres.get(&id).map(String::as_str)
     }
 
     /// An allocation or a request by name, in slurmdbd's order. An unknown id stays an id.
@@ -50,9 +49,9 @@ impl Lookups {
         if let Some(named) = self.named_lists.get(list) {
             return Ok(named.clone());
         }
-        let entries: Vec<_> = tres::parse(list).try_collect().map_err(|error| error.to_string())?;
-        let entries = entries.into_iter().map(|(id, count)| (self.tres_name(id), count));
-        let named = Text::from(tres::format_in_order(entries, Scaling::Exact));
+        let named =
+            tres::named(list, |id| self.tres_name(id)).map_err(|error| error.to_string())?;
+        let named = Text::from(named);
         if self.named_lists.len() < REMEMBERED {
             self.named_lists.insert(list.to_owned(), named.clone());
         }
@@ -61,18 +60,7 @@ impl Lookups {
 
     /// A step's usage lists, with the site's own ids replaced by names.
     pub fn named_usage(&self, lists: &str) -> Text {
-        let lists = usage::join(split_at_byte(lists, b'|'));
-        let is_site_id = |text: &[u8]| {
-            matches!(text, [b'1'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'='])
-        };
-        if !lists.as_bytes().windows(5).any(is_site_id) {
-            return lists.into();
-        }
-        let name = |entry: &str| match entry.split_once('=') {
-            Some((id, rest)) if id.len() > 3 => format!("{}={rest}", self.tres_name(id)),
-            _ => entry.to_owned(),
-        };
-        lists.split_inclusive([',', '|']).map(name).collect()
+        usage::named(usage::join(split_at_byte(lists, b'|')), |id| self.tres_name(id)).into()
     }
 }
 
@@ -94,7 +82,7 @@ pub fn read(
     let mut tables =
         Tables { connection, lookups, facts: Facts::new(Source::Database, registered_at, now) };
     tables.facts.setting("ClusterName", cluster);
-    if let Some(release) = names::release(protocol) {
+    if let Some(release) = codes::release(protocol) {
         tables.facts.setting(setting::SLURM_VERSION, &release.to_string());
     }
     tables.tres()?;
@@ -158,7 +146,7 @@ impl Tables<'_> {
         {
             self.lookups.qos.insert(id, name.as_str().into());
             let (usage_factor, flags) =
-                (Some(format!("{factor:.6}")), Some(names::qos_flags(flags)));
+                (Some(format!("{factor:.6}")), Some(codes::qos_flags(flags)));
             self.add(modified_at, site::qos(QosFact { name, id: Some(id), usage_factor, flags }));
         }
         Ok(())
@@ -199,7 +187,7 @@ impl Tables<'_> {
                 } else {
                     some(reason)
                 },
-                state: node.as_ref().map(|_| names::node_state(state)),
+                state: node.as_ref().map(|_| codes::node_state(state)),
                 node,
                 started_at,
                 ended_at: time(until),
@@ -223,7 +211,7 @@ impl Tables<'_> {
                 ended_at: time(until).unwrap_or(LATEST),
                 tres: tres.into(),
                 nodes: Some(nodes),
-                flags: Some(names::reservation_flags(flags)),
+                flags: Some(codes::reservation_flags(flags)),
                 association_ids: Some(holders),
                 ..ReservationFact::default()
             });

@@ -4,13 +4,12 @@ use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, JobRef, Source,
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::job_id::PART_LIMIT;
+use sledger_slurm::sluid;
 use sledger_slurm::state::{RESIZING, Stage, State};
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::{sluid, task_set};
-use sledger_sources::Record;
+use sledger_sources::{Record, codes};
 
 use crate::facts::Lookups;
-use crate::names;
 use crate::table::{Row, columns};
 
 columns! {
@@ -118,29 +117,19 @@ pub fn set_times(
     (execution.elapsed_s, execution.suspended_s) = (Some(span_s - suspended_s), Some(suspended_s));
 }
 
-pub fn set_exit(record: &mut Record, status: Option<u64>, killed_by: Option<u32>) {
-    status.into_iter().for_each(|status| record.set_exit(Exit::from_wait_status(status as u32)));
-    let execution = record.execution();
-    execution.cancelled_by_uid =
-        killed_by.filter(|_| execution.state.as_deref() == Some("CANCELLED"));
-}
-
 fn ids(row: &Row<Column>) -> Result<JobRef, String> {
     let (array_job_id, het_job_id) = (row.id(Column::ArrayId), row.id(Column::HetId));
     let index = |column| row.small(column).filter(|&index| index < PART_LIMIT);
     let array_task_id = index(Column::ArrayTask).filter(|_| array_job_id.is_some());
     let tasks =
         row.text(Column::ArrayTasks).filter(|_| array_job_id.is_some() && array_task_id.is_none());
-    let tasks = tasks
-        .map(|mask| task_set::from_text_or_mask(&mask))
-        .transpose()
-        .map_err(|error| error.to_string())?;
-    let throttle = row.id(Column::ArrayMaxTasks).map(|most| format!("%{most}")).unwrap_or_default();
+    let tasks =
+        tasks.map(|mask| codes::array_tasks(&mask, row.id(Column::ArrayMaxTasks))).transpose()?;
     Ok(JobRef {
         job_id: row.id(Column::Id),
         array_job_id,
         array_task_id,
-        array_tasks: tasks.filter(|tasks| !tasks.is_empty()).map(|tasks| tasks + &throttle),
+        array_tasks: tasks.flatten(),
         het_job_id,
         het_job_offset: index(Column::HetOffset).filter(|_| het_job_id.is_some()),
         db_index: row.number(Column::DbIndex).map(u64::cast_signed),
@@ -150,7 +139,7 @@ fn ids(row: &Row<Column>) -> Result<JobRef, String> {
 
 pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent), String> {
     let text = |column| row.text(column).map(Text::from);
-    let state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
+    let state = codes::state(row.number(Column::Status).unwrap_or(0) as u32)?;
     let mut record = Record { cluster: lookups.cluster.clone(), ..Record::default() };
     set_times(
         &mut record,
@@ -158,7 +147,10 @@ pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent),
         [Column::Start, Column::End, Column::Suspended].map(|column| row.time(column)),
         Some(lookups.last_active_at.max(row.time(Column::Modified).unwrap_or(0))),
     );
-    set_exit(&mut record, row.number(Column::ExitCode), row.small(Column::KilledBy));
+    record.set_outcome(
+        row.number(Column::ExitCode).map(|status| status as u32),
+        row.small(Column::KilledBy),
+    );
     let allocated = lookups.named(&row.text(Column::AllocTres).unwrap_or_default())?;
     let requested = lookups.named(&row.text(Column::ReqTres).unwrap_or_default())?;
     let (account, user) =
@@ -195,7 +187,6 @@ pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent),
 }
 
 fn details(row: &Row<Column>, lookups: &Lookups, record: &mut Record) {
-    const PER_CPU: u64 = 1 << 63;
     TEXTS.into_iter().for_each(|(field, column)| record.keep(field, row.text(column)));
     NUMBERS.into_iter().for_each(|(field, column)| record.keep(field, row.number(column)));
     let named = |column, names: &'_ std::collections::HashMap<u32, Text>| {
@@ -213,8 +204,8 @@ fn details(row: &Row<Column>, lookups: &Lookups, record: &mut Record) {
         Field::AllocNodes,
         row.id(Column::NodeCount).filter(|&count| Some(count) != record.job.execution.nodes),
     );
-    record.keep(Field::Flags, row.number(Column::Flags).map(names::job_flags));
-    record.keep(Field::Reason, row.small(Column::Reason).and_then(names::reason));
+    record.keep(Field::Flags, row.number(Column::Flags).map(codes::job_flags));
+    record.keep(Field::Reason, row.small(Column::Reason).and_then(codes::reason));
     record.keep(
         Field::OriginalSluid,
         row.number(Column::FirstSluid).filter(|&sluid| sluid != 0).map(sluid::format),
@@ -222,10 +213,5 @@ fn details(row: &Row<Column>, lookups: &Lookups, record: &mut Record) {
     if let Some(status) = row.number(Column::DerivedExitCode) {
         record.set_derived_exit(Exit::from_wait_status(status as u32));
     }
-    if let Some(memory) = row.number(Column::ReqMem).filter(|&memory| memory & !PER_CPU < 1 << 50) {
-        record.keep(
-            if memory & PER_CPU == 0 { Field::ReqMemPerNode } else { Field::ReqMemPerCpu },
-            Some(memory & !PER_CPU),
-        );
-    }
+    record.keep_memory_request(row.number(Column::ReqMem));
 }

@@ -7,7 +7,6 @@ mod address;
 mod facts;
 mod host;
 mod job;
-mod names;
 mod step;
 mod table;
 
@@ -16,6 +15,7 @@ use std::path::Path;
 
 pub use address::is_address;
 use facts::Lookups;
+pub use host::Host;
 use itertools::Itertools;
 use mysql::Conn;
 use mysql::prelude::Queryable;

@@ -2,14 +2,11 @@
 
 use compact_str::format_compact;
 use sledger_events::{Event, Source, Text};
-use sledger_slurm::duration;
 use sledger_slurm::field::Field;
-use sledger_slurm::job_id::usual_frequency_request;
-use sledger_sources::Record;
+use sledger_sources::{Record, codes};
 
 use crate::facts::Lookups;
 use crate::job::{self, Parent};
-use crate::names;
 use crate::table::{Row, columns};
 
 columns! {
@@ -33,33 +30,16 @@ pub fn key(row: &Row<Column>) -> (u64, i64, u32) {
     )
 }
 
-/// Slurm's own steps got new numbers in 20.11, when the table got components.
-fn id(row: &Row<Column>, has_components: bool) -> Result<Text, String> {
-    let step = match (key(row).1, has_components) {
-        (number @ 0.., _) => format_compact!("{number}"),
-        (-6, true) => "interactive".into(),
-        (-5, true) | (-2, false) => "batch".into(),
-        (-4, true) | (-1, false) => "extern".into(),
-        (-3, _) => "TBD".into(),
-        (number, _) => return Err(format!("{number} is not a step's id")),
-    };
-    match row.small(Column::Component).map(u8::try_from) {
-        None => Ok(step),
-        Some(Ok(component)) => Ok(format_compact!("{step}+{component}")),
-        Some(Err(_)) => Err("it has more components than Slurm allows".into()),
-    }
-}
-
 pub fn read(
     row: &Row<Column>,
     job: &Parent,
     has_components: bool,
     lookups: &mut Lookups,
 ) -> Result<Event, String> {
-    let mut state = names::state(row.number(Column::Status).unwrap_or(0) as u32)?;
+    let mut state = codes::state(row.number(Column::Status).unwrap_or(0) as u32)?;
     let mut record = Record {
         cluster: job.cluster.clone(),
-        step: Some(id(row, has_components)?),
+        step: Some(codes::step(key(row).1 as u32, row.small(Column::Component), has_components)?),
         ..Record::default()
     };
     (record.job.job, record.tasks) = (job.job.clone(), row.small(Column::Tasks));
@@ -74,7 +54,10 @@ pub fn read(
         times,
         Some(lookups.last_active_at).filter(|_| !job.has_ended),
     );
-    job::set_exit(&mut record, row.number(Column::ExitCode), row.small(Column::KilledBy));
+    record.set_outcome(
+        row.number(Column::ExitCode).map(|status| status as u32),
+        row.small(Column::KilledBy),
+    );
     let microseconds = |seconds, rest| {
         i64::try_from(row.number(seconds)?)
             .ok()?
@@ -94,25 +77,12 @@ pub fn read(
     record.set_usage(lookups.named_usage(&row.last().unwrap_or_default()));
 
     record.keep(Field::AveCpuFreq, row.id(Column::Frequency).map(|khz| format_compact!("{khz}K")));
-    record.keep(
-        Field::Layout,
-        row.small(Column::Distribution).map(names::layout).filter(|&name| name != "Unknown"),
+    let frequencies = [Column::LeastFrequency, Column::MostFrequency, Column::Governor];
+    record.keep_launch(
+        row.small(Column::Distribution),
+        row.id(Column::TimeLimit),
+        frequencies.map(|column| row.number(column)),
     );
-    record.keep(
-        Field::Timelimit,
-        row.id(Column::TimeLimit).map(|minutes| duration::format_seconds(i64::from(minutes) * 60)),
-    );
-    for (field, column) in [
-        (Field::ReqCpuFreqMin, Column::LeastFrequency),
-        (Field::ReqCpuFreqMax, Column::MostFrequency),
-        (Field::ReqCpuFreqGov, Column::Governor),
-    ] {
-        let request = row.number(column).map(|number| names::frequency(number as u32));
-        record.keep(
-            field,
-            request.filter(|request| request != usual_frequency_request(record.step.as_deref())),
-        );
-    }
     for (field, column) in [
         (Field::Container, Column::Container),
         (Field::StdErr, Column::StdErr),

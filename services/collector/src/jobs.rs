@@ -10,7 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Batch;
 
 use crate::sacct::{self, RunId, Sacct, id_of, job_of, run_of};
-use crate::{fingerprint, now};
+use crate::{Slurm, fingerprint, now};
 
 const DAY_S: i64 = 86_400;
 /// 2008, when slurmdbd was first released.
@@ -221,6 +221,15 @@ pub fn date(event: &mut Event, is_current: bool, at: UnixSeconds) {
         }
         _ => {}
     }
+}
+
+/// Asks the controller, where slurmdbd is not asked for jobs.
+pub fn list_running(slurm: &Slurm, news: &mut Batch) -> Result<()> {
+    let at = now();
+    let listing = slurm.text("squeue", &["--all", "-h", "-t", "R,S", "-o", "%A"])?;
+    let ids = listing.split_whitespace().filter_map(|id| id.parse().ok()).sorted().collect_vec();
+    news.events.extend(heartbeats(&ids, at));
+    Ok(())
 }
 
 /// At least one, to say that the cluster was heard from.

@@ -18,7 +18,9 @@ use std::{fs, io};
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
 use sacct::Sacct;
+pub use sacct::dropped_fields;
 use serde::{Deserialize, Serialize};
+pub use sledger_backfill::Host;
 use sledger_daemon::{Stop, Trouble, config};
 use sledger_events::Event;
 use sledger_slurm::time::{self, UnixSeconds};
@@ -88,6 +90,13 @@ pub trait Destination {
     }
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    All,
+    /// What a tap does not hear: site facts, the controller's usage, and which jobs still run.
+    AllButJobs,
+}
+
 pub struct Collector {
     slurm: Slurm,
     settings: config::Collect,
@@ -96,6 +105,7 @@ pub struct Collector {
     windows: jobs::Windows,
     site_polled_at: Option<Instant>,
     shares_polled_at: Option<Instant>,
+    scope: Scope,
 }
 
 impl Collector {
@@ -118,6 +128,7 @@ impl Collector {
             windows,
             site_polled_at: None,
             shares_polled_at: None,
+            scope: Scope::All,
         })
     }
 
@@ -134,7 +145,8 @@ impl Collector {
         destination.wait_for_room()?;
         let mut batch = Batch { events: self.poll_shares(), ..Batch::default() };
         // An upgrade may have changed the fields.
-        let sacct = Sacct::learn(&self.slurm, &self.settings.drop_fields)?;
+        let learn = || Sacct::learn(&self.slurm, &self.settings.drop_fields);
+        let sacct = (self.scope == Scope::All).then(learn).transpose()?;
         let mut site_failure = None;
         let interval = Duration::from_secs(self.settings.site_interval_s.into());
         let is_site_due = self.site_polled_at.is_none_or(|at| at.elapsed() >= interval);
@@ -144,7 +156,10 @@ impl Collector {
             batch.absorb(facts);
         }
         loop {
-            let is_current = self.windows.poll(&sacct, &mut state.jobs, &mut batch)?;
+            let is_current = match &sacct {
+                Some(sacct) => self.windows.poll(sacct, &mut state.jobs, &mut batch)?,
+                None => jobs::list_running(&self.slurm, &mut batch).map(|()| true)?,
+            };
             batch.events.iter_mut().for_each(|event| event.cluster = self.cluster.as_str().into());
             for row in &batch.rejected {
                 tracing::warn!("a record from Slurm was set aside: {}", row.reason);
@@ -180,6 +195,7 @@ impl Collector {
 /// Collects until asked to stop. A failure is tried again, unless only a person can mend it.
 pub fn follow(
     settings: &config::Collect,
+    scope: Scope,
     destination: &mut dyn Destination,
     trouble: &Trouble,
     stop: &Stop,
@@ -192,7 +208,7 @@ pub fn follow(
             None => match Collector::connect(settings, stop) {
                 Ok(new) => {
                     tracing::info!("collecting from the cluster {}", new.cluster);
-                    collector.insert(new).catch_up(destination)
+                    collector.insert(Collector { scope, ..new }).catch_up(destination)
                 }
                 Err(error) if error.is::<Unfit>() => return Err(error),
                 Err(error) => Err(error),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_events::{Body, Event, JobEvent};
@@ -65,21 +65,24 @@ pub struct Sacct<'a> {
     fields: String,
 }
 
+/// Reads `collect.drop_fields`.
+pub fn dropped_fields(names: &[String]) -> Result<Vec<Field>, Unfit> {
+    let read = |name: &String| {
+        Field::find(name).filter(|field| field.shape() == Shape::Text).ok_or_else(|| {
+            Unfit(format!("collect.drop_fields: {name} is not one of sacct's fields of free text"))
+        })
+    };
+    names.iter().map(read).collect()
+}
+
 impl<'a> Sacct<'a> {
     /// Finds out which fields this release has.
     pub fn learn(slurm: &'a Slurm, dropped: &[String]) -> Result<Self> {
         slurm.ensure_is_slurms("sacct")?;
-        let is_free_text =
-            |name: &&String| Field::find(name).is_some_and(|field| field.shape() == Shape::Text);
-        if let Some(name) = dropped.iter().find(|name| !is_free_text(name)) {
-            bail!(Unfit(format!(
-                "collect.drop_fields: {name} is not one of sacct's fields of free text"
-            )));
-        }
         // These follow from others, and would change at every poll.
         use Field::{CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw};
         let mut unwanted = vec![CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw];
-        unwanted.extend(dropped.iter().filter_map(|name| Field::find(name)));
+        unwanted.extend(dropped_fields(dropped)?);
         let listed = slurm.text("sacct", &["--helpformat"])?;
         let is_wanted =
             |name: &&str| Field::find(name).is_none_or(|field| !unwanted.contains(&field));

@@ -226,11 +226,13 @@ impl Config {
     fn parse(text: &str) -> Result<Self, String> {
         toml::from_str(text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));
-            format!(
-                "line {}: {}",
-                before.filter(|&byte| byte == b'\n').count() + 1,
-                error.message()
-            )
+            let (line, message) =
+                (before.filter(|&byte| byte == b'\n').count() + 1, error.message());
+            match message.rsplit_once(", expected ").filter(|_| message.starts_with("invalid type"))
+            {
+                Some((_, expected)) => format!("line {line}: invalid type, expected {expected}"),
+                None => format!("line {line}: {message}"),
+            }
         })
     }
 }
@@ -257,6 +259,7 @@ mod tests {
     fn a_fault_is_placed_and_no_secret_is_quoted() {
         for (text, reason) in [
             ("[kafka]\nbroker = 'a'", "line 2: unknown field `broker`"),
+            ("[kafka]\nregistry = 'https://u:hunter2@host'", "line 2: invalid type"),
             ("[collect]\ninterval_s = 0", "line 2: invalid value"),
             ("[kafka.settings]\n\nsasl.password = hunter2", "line 3: "),
             ("[kafka.settings]\nsasl.password = ['hunter2']", "sasl.password: expected a string"),

@@ -113,6 +113,14 @@ impl JobEvent {
     }
 }
 
+impl StepEvent {
+    /// Whether it is a controller's word of an end, which says nothing of what the step was.
+    pub fn is_only_an_end(&self) -> bool {
+        let Execution { name, node_list, is_exact, .. } = &self.execution;
+        self.phase == StepPhase::Ended && *is_exact && name.is_none() && node_list.is_none()
+    }
+}
+
 impl MeasuredUsage {
     /// TotalCPU, or else the sum of its parts.
     pub fn cpu_us(&self) -> Option<i64> {

@@ -11,7 +11,7 @@ use sledger_events::ListedUsage;
 use sledger_rollup::{Payer, Period};
 use sledger_slurm::time::UnixSeconds;
 
-use crate::{Book, NodeId, truncated};
+use crate::{Book, NodeId, Tree, truncated};
 
 /// A recalculation may come this late, and a listing be this much older than its date.
 pub const SLACK_S: i64 = 5;
@@ -22,6 +22,7 @@ const ROUNDING: f64 = 1e-3;
 pub struct Charge {
     pub job: String,
     pub payer: Payer,
+    pub association: Option<u32>,
     pub held: Period,
     pub has_ended: bool,
     pub billing_rate: f64,
@@ -29,6 +30,12 @@ pub struct Charge {
     pub is_corrected: bool,
     /// The account that the controller charged, if a correction has moved it.
     pub recorded_account: Option<String>,
+}
+
+impl Charge {
+    fn place(&self, tree: &Tree) -> NodeId {
+        tree.place_run(&self.payer, self.association, self.held.start)
+    }
 }
 
 /// One row of a controller's listing, beside the ledger's.
@@ -127,7 +134,8 @@ pub fn running_since(at: UnixSeconds) -> UnixSeconds {
 }
 
 impl<'a> Drift<'a> {
-    /// `charges` has at least the runs that have not ended, or ended after `running_since`.
+    /// `charges` has at least the runs that have not ended, ended after `running_since`, or ran in
+    /// the policy's `doubtful_span`.
     pub fn new(book: &'a Book, listing: &[ListedUsage], charges: &[Charge]) -> Self {
         let (tree, policy, at) = (&book.tree, &book.policy, book.at);
         let period_s = book.settings().calc_period_s + SLACK_S;
@@ -136,7 +144,7 @@ impl<'a> Drift<'a> {
             !run.is_refunded && (!run.has_ended || run.held.end >= running_since(at))
         });
         let sum = |usage: &dyn Fn(&Charge) -> f64| {
-            tree.sum(running.clone().map(|run| (tree.place(&run.payer), usage(run))))
+            tree.sum(running.clone().map(|run| (run.place(tree), usage(run))))
         };
         let unticked = sum(&|run| book.usage_of(run, &run.held, &last_period));
         // A run may have gone on after its last sign of life.
@@ -144,6 +152,10 @@ impl<'a> Drift<'a> {
             true => 0.0,
             false => book.usage_of(run, &(run.held.end..at), &remembered),
         });
+        let doubt = |run: &Charge| {
+            run.billing_rate * policy.doubt(run.payer.qos.as_deref(), &run.held, &remembered)
+        };
+        let doubtful = tree.sum(charges.iter().map(|run| (run.place(tree), doubt(run))));
         // A reset reaches the controller only with the next recalculation, which charges its period.
         let is_just_reset = remembered.start > at - period_s;
         let aged = policy.remaining(&last_period);
@@ -153,8 +165,8 @@ impl<'a> Drift<'a> {
             let controller = listing[listed_at].raw_usage;
             let of = |amounts: &[f64]| nodes.iter().map(|&id| amounts[id]).sum::<f64>();
             let ledger = of(&book.raw_usage);
-            let least = (ledger - of(&unticked)) * aged * aged * (1.0 - ROUNDING);
-            let most = (ledger + of(&unseen)) / aged * (1.0 + ROUNDING);
+            let least = (ledger - of(&unticked) - of(&doubtful)) * aged * aged * (1.0 - ROUNDING);
+            let most = (ledger + of(&unseen) + of(&doubtful)) / aged * (1.0 + ROUNDING);
             let expected =
                 (least - nodes.len() as f64, if is_just_reset { f64::MAX } else { most + 1.0 });
             Pair { nodes, listed_at, ledger, controller, expected }
@@ -179,7 +191,7 @@ impl<'a> Drift<'a> {
             let moved_from = run.recorded_account.as_deref().map(|account| {
                 tree.place(&Payer { account: Some(account.into()), ..run.payer.clone() })
             });
-            let places = [tree.place(&run.payer)].into_iter().chain(moved_from);
+            let places = [run.place(tree)].into_iter().chain(moved_from);
             for id in places.flat_map(|id| tree.ancestors(id).chain([id])).unique() {
                 runs.entry(id).and_modify(|runs| runs.push(run));
             }

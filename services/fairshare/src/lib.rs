@@ -19,7 +19,7 @@ pub use settings::{Algorithm, Reset, Settings};
 use sledger_rollup::Payer;
 use sledger_slurm::sacctmgr::{ASSOCIATIONS, QOS};
 use sledger_slurm::time::UnixSeconds;
-pub use tree::{Node, NodeId, Shares, Tree};
+pub use tree::{Life, Node, NodeId, Shares, Tree};
 pub use what_if::WhatIf;
 
 /// Why a cluster's factors cannot be given.
@@ -31,8 +31,6 @@ pub enum Obstacle {
     Tangled(String),
     #[error("{key}={value} is not {expected}. Import a slurm.conf that sets it right")]
     Setting { key: &'static str, value: String, expected: &'static str },
-    #[error("there is no association {0}")]
-    NoAssociation(String),
 }
 
 /// A cluster's fair-share at one moment.
@@ -51,10 +49,10 @@ impl Book {
         at: UnixSeconds,
         policy: Policy,
         tree: Tree,
-        usage: &[(&Payer, f64)],
+        usage: &[(&Payer, NodeId, f64)],
     ) -> Result<Self, Obstacle> {
         policy.check(at)?;
-        let payers = || usage.iter().filter(|(_, usage)| *usage >= 1.0).map(|(payer, _)| *payer);
+        let payers = || usage.iter().filter(|(.., usage)| *usage >= 1.0).map(|(payer, ..)| *payer);
         let strangers = payers().filter(|payer| !tree.has_known(payer)).map(|payer| {
             [&payer.account, &payer.user].map(|name| name.as_deref().unwrap_or("?")).join("/")
         });
@@ -71,7 +69,7 @@ impl Book {
                 format!("the UsageFactor of QOS {names} is unknown, and taken as 1. Import the output of: {QOS}")
             }),
         ];
-        let raw_usage = tree.sum(usage.iter().map(|(payer, usage)| (tree.place(payer), *usage)));
+        let raw_usage = tree.sum(usage.iter().map(|&(_, place, usage)| (place, usage)));
         Ok(Self { at, doubts: doubts.into_iter().flatten().collect(), policy, tree, raw_usage })
     }
 

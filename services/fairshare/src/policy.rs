@@ -11,7 +11,10 @@ use sledger_slurm::timeline::Timeline;
 
 use crate::{Obstacle, Reset, Settings, WhatIf};
 
-/// Each setting acts from the moment at which it was made, as in a controller.
+/// How long a change may go unseen, as when `collect` runs daily.
+const UNSEEN_S: i64 = 86_400;
+
+/// Each setting acts from the moment at which it was first seen.
 pub struct Policy {
     /// Never empty.
     settings: Timeline<Settings>,
@@ -86,6 +89,27 @@ impl Policy {
     pub fn usage_factor(&self, qos: Option<&str>, at: UnixSeconds) -> f64 {
         let factors = qos.and_then(|qos| self.usage_factors.get(qos));
         factors.and_then(|factors| factors.at(Some(at))).map_or(1.0, |known| *known.value)
+    }
+
+    /// The times in which a QOS's UsageFactor is in doubt, each with by how much. A change is dated
+    /// when it is first seen, and a controller applies it to what it has yet to charge.
+    fn doubtful(&self, qos: &str) -> impl Iterator<Item = (Period, f64)> {
+        let changes = self.usage_factors.get(qos).into_iter().flat_map(Timeline::changes);
+        changes.tuple_windows().map(|((_, old), (at, new))| (at - UNSEEN_S..at, (new - old).abs()))
+    }
+
+    /// From the first such time to the last.
+    pub fn doubtful_span(&self) -> Period {
+        let times =
+            self.usage_factors.keys().flat_map(|qos| self.doubtful(qos)).map(|(time, _)| time);
+        times.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
+    }
+
+    /// How far `accrued` may be off for that.
+    pub(crate) fn doubt(&self, qos: Option<&str>, held: &Period, window: &Period) -> f64 {
+        let times = qos.into_iter().flat_map(|qos| self.doubtful(qos));
+        let within = |time: Period| held.start.max(time.start)..held.end.min(time.end);
+        times.map(|(time, by)| by * self.accrued(None, &within(time), window)).sum()
     }
 
     /// The usage that a billing of 1 gives at the end of `window`, for its time within that.

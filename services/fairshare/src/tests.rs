@@ -56,7 +56,8 @@ fn book(settings: &[(&str, &str)], tree: &str, usage: &[(&str, f64)]) -> Book {
     let policy = policy(&settings.iter().map(|&(key, value)| (key, 0, value)).collect_vec());
     let tree = Tree::new(facts(tree), &[]).expect("the tree is whole");
     let payers = usage.iter().map(|(name, _)| payer(name)).collect_vec();
-    let usage = payers.iter().zip(usage.iter().map(|(_, usage)| *usage)).collect_vec();
+    let usage =
+        payers.iter().zip(usage).map(|(payer, it)| (payer, tree.place(payer), it.1)).collect_vec();
     Book::new(DAY_S, policy, tree, &usage).expect("the settings can be read")
 }
 
@@ -238,6 +239,7 @@ fn cause(enforced: &str, controller: u64) -> Option<Cause> {
     let charges = [(0..100, true), (DAY_S - 1000..DAY_S, false)].map(|(held, has_ended)| Charge {
         job: "1".into(),
         payer: payer("root/x"),
+        association: None,
         held,
         has_ended,
         billing_rate: 1.0,

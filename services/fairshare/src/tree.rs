@@ -8,6 +8,7 @@ use sledger_events::AssociationFact;
 use sledger_rollup::Payer;
 use sledger_slurm::digits;
 use sledger_slurm::sacctmgr::{PARENT_SHARES, ROOT};
+use sledger_slurm::time::UnixSeconds;
 
 use crate::Obstacle;
 
@@ -67,16 +68,34 @@ fn key_of(fact: &AssociationFact) -> Key {
     key(&fact.account, fact.user.as_deref(), fact.partition.as_deref())
 }
 
+/// The associations that a payer's jobs can have run under, the likelier first.
+fn keys_of(payer: &Payer) -> Option<[Key; 2]> {
+    let (account, user) = (payer.account.as_deref()?, payer.user.as_deref()?);
+    Some([payer.partition.as_deref(), None].map(|only| key(account, Some(user), only)))
+}
+
+/// An association of a user whose associations in that account have not always been the same.
+pub struct Life {
+    pub account: String,
+    pub user: String,
+    pub partition: Option<String>,
+    pub id: Option<u32>,
+    /// The last time. It may have been added again since.
+    pub removed_at: Option<UnixSeconds>,
+}
+
 /// The account that an association is in, or below.
 fn above(fact: &AssociationFact) -> Option<&str> {
     if fact.user.is_some() { Some(&fact.account) } else { fact.parent.as_deref() }
 }
 
+#[derive(Default)]
 pub struct Tree {
     pub nodes: Vec<Node>,
     by_key: HashMap<Key, NodeId>,
     /// Where the usage of each removed association stays.
     heirs: HashMap<Key, NodeId>,
+    lives: HashMap<Key, Life>,
 }
 
 impl Tree {
@@ -93,7 +112,7 @@ impl Tree {
         present.sort_by_cached_key(|fact| (fact.user.is_none(), key_of(fact)));
         let mut below = present.into_iter().into_group_map_by(|fact| above(fact).map(String::from));
 
-        let mut tree = Self { nodes: Vec::new(), by_key: HashMap::new(), heirs: HashMap::new() };
+        let mut tree = Self::default();
         let mut waiting = vec![(root, None, 0)];
         while let Some((fact, parent, depth)) = waiting.pop() {
             if depth > DEEPEST {
@@ -109,11 +128,6 @@ impl Tree {
         if let Some(obstacle) = why_unreached(&below.into_values().flatten().sorted().collect_vec())
         {
             return Err(obstacle);
-        }
-        let is_known =
-            |name: &String| tree.nodes[1..].iter().any(|node| is_named(&node.fact, name));
-        if let Some((name, _)) = shares.iter().find(|(name, _)| !is_known(name)) {
-            return Err(Obstacle::NoAssociation(format!("{name} that has shares")));
         }
         tree.heirs = tree.heirs_of(&removed);
         Ok(tree)
@@ -167,8 +181,7 @@ impl Tree {
 
     /// The association that a payer's jobs ran under: that of their partition, or else of none.
     fn own_place(&self, payer: &Payer) -> Option<NodeId> {
-        let (account, user) = (payer.account.as_deref()?, payer.user.as_deref()?);
-        let keys = [payer.partition.as_deref(), None].map(|only| key(account, Some(user), only));
+        let keys = keys_of(payer)?;
         [&self.by_key, &self.heirs]
             .iter()
             .find_map(|places| keys.iter().find_map(|key| places.get(key)).copied())
@@ -178,13 +191,58 @@ impl Tree {
         self.own_place(payer).is_some()
     }
 
-    /// Where a payer's usage goes: to their association, or else to the nearest account.
+    fn nearest_account(&self, payer: &Payer) -> NodeId {
+        let key = key(payer.account.as_deref().unwrap_or_default(), None, None);
+        self.by_key.get(&key).or_else(|| self.heirs.get(&key)).copied().unwrap_or(0)
+    }
+
+    /// Where a payer's usage goes, unless it `is_unsettled`.
     pub fn place(&self, payer: &Payer) -> NodeId {
-        let account = || {
-            let key = key(payer.account.as_deref()?, None, None);
-            self.by_key.get(&key).or_else(|| self.heirs.get(&key)).copied()
-        };
-        self.own_place(payer).or_else(account).unwrap_or(0)
+        self.own_place(payer).unwrap_or_else(|| self.nearest_account(payer))
+    }
+
+    pub fn learn_lives(&mut self, lives: Vec<Life>) {
+        let key_of = |life: &Life| key(&life.account, Some(&life.user), life.partition.as_deref());
+        self.lives = lives.into_iter().map(|life| (key_of(&life), life)).collect();
+    }
+
+    /// The users for whom each run must be placed by itself.
+    pub fn unsettled_users(&self) -> impl Iterator<Item = &str> {
+        self.lives.values().map(|life| life.user.as_str()).unique()
+    }
+
+    fn lives_of(&self, payer: &Payer) -> impl Iterator<Item = (&Key, &Life)> + Clone {
+        let keys = keys_of(payer).filter(|_| !self.lives.is_empty());
+        keys.into_iter().flatten().filter_map(|key| self.lives.get_key_value(&key))
+    }
+
+    pub fn is_unsettled(&self, payer: &Payer) -> bool {
+        self.lives_of(payer).next().is_some()
+    }
+
+    /// Where a run's usage goes: to the association that it ran under, unless that has since been
+    /// removed.
+    pub fn place_run(
+        &self,
+        payer: &Payer,
+        association: Option<u32>,
+        started_at: UnixSeconds,
+    ) -> NodeId {
+        let mut lives = self.lives_of(payer);
+        let is_cut_off = |life: &Life| life.removed_at > Some(started_at);
+        let by_id = lives.clone().find(|(_, life)| life.id.is_some() && life.id == association);
+        match by_id.or_else(|| {
+            lives.find(|(key, life)| is_cut_off(life) || self.by_key.contains_key(*key))
+        }) {
+            None => self.place(payer),
+            Some((key, life)) => (self.by_key.get(key).copied().filter(|_| !is_cut_off(life)))
+                .unwrap_or_else(|| self.nearest_account(payer)),
+        }
+    }
+
+    /// Whether `name` is that of an association that has shares.
+    pub fn has(&self, name: &str) -> bool {
+        self.nodes[1..].iter().any(|node| is_named(&node.fact, name))
     }
 
     /// By `NodeId`: its own amounts, with all that is below it.

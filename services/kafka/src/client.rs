@@ -6,8 +6,9 @@ use rdkafka::{ClientConfig, ClientContext};
 use sledger_daemon::{Trouble, config};
 
 /// The settings on which it rests that nothing is lost.
-const RESERVED: [&str; 9] = [
+const RESERVED: [&str; 10] = [
     "acks",
+    "delivery.report.only.error",
     "request.required.acks",
     "auto.offset.reset",
     "enable.auto.commit",

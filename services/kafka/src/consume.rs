@@ -10,13 +10,13 @@ use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _};
 use rdkafka::message::OwnedMessage;
 use rdkafka::{Message, TopicPartitionList};
 use sledger_daemon::{Trouble, config};
-use sledger_events::{Content, Event, Offset, Quarantined};
+use sledger_events::{Content, Event, Gap, Offset, Quarantined};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::client::{self, Context, KafkaError};
 use crate::decode::{Decoder, Refusal, without_script};
 use crate::positions;
-use crate::survey::{Survey, survey};
+use crate::survey::{Partition, Survey, survey};
 
 const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(100);
@@ -64,6 +64,8 @@ struct Position {
     offset: Offset,
     moved_at: Instant,
     is_assigned: bool,
+    /// Whether a message has come since then, so that the library's position is this topic's.
+    has_read: bool,
 }
 
 pub struct Consumer {
@@ -98,6 +100,13 @@ fn list<'a>(offsets: impl Iterator<Item = &'a Offset>) -> TopicPartitionList {
 }
 
 impl Committer {
+    /// The library waits for the last commit, for long if Kafka is down.
+    pub fn close(self) {
+        let (closed, is_closed) = mpsc::channel::<()>();
+        thread::spawn(move || drop((self, closed)));
+        let _ = is_closed.recv_timeout(Duration::from_secs(3));
+    }
+
     pub fn commit<'a>(&self, offsets: impl Iterator<Item = &'a Offset>) {
         if let Err(error) = self.0.commit(&list(offsets), CommitMode::Async) {
             tracing::debug!("offsets were not committed to the group: {error}");
@@ -146,7 +155,12 @@ impl Consumer {
             let place = (offset.topic.clone(), offset.partition);
             (
                 place,
-                Position { offset, moved_at: Instant::now() - SURVEY_INTERVAL, is_assigned: false },
+                Position {
+                    offset,
+                    moved_at: Instant::now() - SURVEY_INTERVAL,
+                    is_assigned: false,
+                    has_read: false,
+                },
             )
         });
         Ok(Self {
@@ -234,6 +248,7 @@ impl Consumer {
         }
         delivery.bytes += payload.len();
         (position.offset.next, position.moved_at) = (offset + 1, Instant::now());
+        position.has_read = true;
         delivery.offsets.entry(place).or_insert_with(|| position.offset.clone()).next = offset + 1;
         true
     }
@@ -241,7 +256,13 @@ impl Consumer {
     /// Takes up new partitions, and those that are not what they were.
     fn follow(&mut self, survey: &Survey, delivery: &mut Delivery) {
         let mut must_assign = std::mem::take(&mut self.has_failed);
-        if !must_assign {
+        self.pass_markers(survey, delivery);
+        // Some refusals are reported once, and then the partition only stands still.
+        let is_stuck = |found: &Partition| {
+            let known = self.positions.get(&(found.topic.clone(), found.number));
+            known.is_some_and(|it| it.offset.next < found.held.end && it.moved_at < survey.began_at)
+        };
+        if !must_assign && !survey.partitions.iter().any(is_stuck) {
             self.watch.reading.clear();
         }
         for found in &survey.partitions {
@@ -265,13 +286,18 @@ impl Consumer {
                 );
                 self.positions.insert(
                     place,
-                    Position { offset, moved_at: Instant::now(), is_assigned: true },
+                    Position {
+                        offset,
+                        moved_at: Instant::now(),
+                        is_assigned: true,
+                        has_read: false,
+                    },
                 );
                 must_assign = true;
             }
         }
         if survey.faults.is_empty() {
-            must_assign |= self.drop_missing(survey);
+            must_assign |= self.drop_missing(survey, delivery);
         }
         let assigned = self.positions.values().filter(|position| position.is_assigned);
         if must_assign && let Err(error) = self.client.assign(&list(assigned.map(|it| &it.offset)))
@@ -280,8 +306,25 @@ impl Consumer {
         }
     }
 
+    /// The end of a transaction takes up an offset, and is no message.
+    fn pass_markers(&mut self, survey: &Survey, delivery: &mut Delivery) {
+        let Ok(passed) = self.client.position() else { return };
+        for Partition { topic, number, held, .. } in &survey.partitions {
+            let place = (topic.clone(), *number);
+            let at = passed.find_partition(topic, number.cast_signed()).map(|it| it.offset());
+            if let Some(position) = self.positions.get_mut(&place)
+                && position.has_read
+                && position.offset.next < held.end
+                && at == Some(rdkafka::Offset::Offset(held.end))
+            {
+                position.offset.next = held.end;
+                delivery.offsets.insert(place, position.offset.clone());
+            }
+        }
+    }
+
     /// Stops reading partitions that are gone, and says whether there were any.
-    fn drop_missing(&mut self, survey: &Survey) -> bool {
+    fn drop_missing(&mut self, survey: &Survey, delivery: &mut Delivery) -> bool {
         let found: BTreeSet<Place> =
             survey.partitions.iter().map(|it| (it.topic.clone(), it.number)).collect();
         self.watch.ends.lock().retain(|place, _| found.contains(place));
@@ -289,7 +332,15 @@ impl Consumer {
         for ((topic, _), position) in
             self.positions.iter_mut().filter(|(place, _)| !found.contains(place))
         {
-            has_dropped |= std::mem::take(&mut position.is_assigned);
+            if std::mem::take(&mut position.is_assigned) {
+                let Offset { partition, next, clusters, .. } = position.offset.clone();
+                let message = format!(
+                    "{topic}, partition {partition}, is gone, or we may no longer describe it. What it held from offset {next} on has not been read."
+                );
+                delivery.notes.push(Content::Gap(Gap { topic: topic.clone(), clusters, message }));
+                delivery.offsets.insert((topic.clone(), partition), position.offset.clone());
+                has_dropped = true;
+            }
             if self.decoder.topics.taken_from(topic).is_some()
                 && !found.contains(&(topic.clone(), 0))
             {

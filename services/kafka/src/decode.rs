@@ -148,6 +148,9 @@ impl Decoder {
     }
 }
 
+/// 2001. A run from long before would take minutes to sum, and be charged for decades.
+const BEFORE_SLURM: UnixSeconds = 1_000_000_000;
+
 fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), String> {
     let execution = match &event.body {
         Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
@@ -171,6 +174,9 @@ fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), St
         return Err(
             "it speaks of the future. Check the clocks, and that times are in seconds".into()
         );
+    }
+    if execution.and_then(|it| it.started_at).is_some_and(|at| at < BEFORE_SLURM) {
+        return Err("it starts before Slurm existed. Leave a start that is not known null".into());
     }
     check_foreign(event)?;
     match bound {

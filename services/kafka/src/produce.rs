@@ -77,6 +77,15 @@ impl Publisher {
     /// Returns once Kafka has acknowledged every event but those that it finds too large, whose
     /// positions it gives.
     pub async fn publish(&mut self, events: &[Event]) -> Result<Vec<usize>, PublishError> {
+        let mut too_large = Vec::new();
+        // A broker refuses a whole batch for its size, so each gets a second chance by itself.
+        for at in self.send(events).await? {
+            too_large.extend(self.send(&events[at..=at]).await?.iter().map(|_| at));
+        }
+        Ok(too_large)
+    }
+
+    async fn send(&mut self, events: &[Event]) -> Result<Vec<usize>, PublishError> {
         let (mut receipts, mut too_large, mut payload) = (Vec::new(), Vec::new(), Vec::new());
         let mut note =
             |at: usize, error: rdkafka::error::KafkaError| match error.rdkafka_error_code() {

@@ -61,7 +61,7 @@ kinds! {
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
     StreamGap "stream-gap"
-        "Fetch what is missing with `sledger verify --against-slurm PERIOD`, or publish a dump of that period, and then acknowledge this.",
+        "On the controller, run `sledger-agent poll --once --since TIME` with a new spool, which sends the jobs and site facts again. Then acknowledge this.",
     UsageNotCharged "usage-not-charged"
         "`sledger sshare --compare live` names the jobs, and the setting to change. `sledger feed` makes the usage count.",
 }

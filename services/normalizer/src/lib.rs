@@ -8,6 +8,7 @@ mod allocation;
 mod array;
 mod billing;
 mod checks;
+mod controller;
 mod finding;
 mod gpus;
 mod identity;

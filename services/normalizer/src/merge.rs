@@ -116,6 +116,9 @@ impl Record for JobEvent {
             (self.job.array_tasks, self.job.array_task_id) =
                 (other.job.array_tasks.clone(), other.job.array_task_id);
         }
+        if self.job.array_job_id.is_none() && self.job.array_tasks.is_none() {
+            self.job.array_tasks.clone_from(&other.job.array_tasks);
+        }
         fill_ids(&mut self.job, &other.job);
         fill_execution(&mut self.execution, &other.execution, own, theirs);
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
@@ -149,6 +152,10 @@ impl Record for StepEvent {
 
     fn fill_from(&mut self, other: &Self) {
         let own = self.progress();
+        if self.is_only_an_end() {
+            // After a resize, the controller gives that as the start of a step that ends.
+            self.execution.started_at = other.execution.started_at.or(self.execution.started_at);
+        }
         fill_ids(&mut self.job, &other.job);
         fill_execution(&mut self.execution, &other.execution, own, other.progress());
         fill!(self, other, tasks);
@@ -186,7 +193,11 @@ fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs:
     }
     // The rest is only true of the moment at which it was seen.
     if own == theirs {
-        fill!(into, from, state, cancelled_by_uid, exit_code, ended_at, elapsed_s);
+        fill!(into, from, state, cancelled_by_uid, exit_code, ended_at);
+        // Sources differ on whether a resize moves the start.
+        if !crate::runs::differ(&into.started_at, &from.started_at) {
+            fill!(into, from, elapsed_s);
+        }
         fill_usage(&mut into.usage, &from.usage);
     }
 }

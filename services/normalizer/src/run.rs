@@ -14,7 +14,9 @@ use crate::gpus::{self, NodeDetail, Pool};
 use crate::merge::{self, Record};
 use crate::runs::Draft;
 use crate::site::{Issued, Site};
-use crate::{Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, finding};
+use crate::{
+    Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, controller, finding,
+};
 
 #[derive(Debug, PartialEq)]
 pub struct Run<'a> {
@@ -34,6 +36,8 @@ pub struct Run<'a> {
     /// False if it was refunded, or its record fits several runs.
     pub is_charged: bool,
     pub is_runaway: bool,
+    /// Whether its user, QOS and reservation may have been named by their ids.
+    pub has_ids: bool,
     /// `None` if unknown or impossible.
     pub total_cpu_us: Option<i64>,
     /// Its steps' user and system time, if its source leaves the adding to the reader.
@@ -45,7 +49,8 @@ pub struct Run<'a> {
     /// What was repaired, other than TRES, in words.
     pub notes: Vec<&'static str>,
     corrected_account: Option<&'a str>,
-    is_from_database: bool,
+    /// Whether its source tells of every step, and of no sum over them.
+    has_all_steps: bool,
     pub(crate) node_detail: NodeDetail,
 }
 
@@ -101,7 +106,11 @@ impl<'a> Run<'a> {
         findings: &mut Vec<Finding>,
     ) -> Self {
         let first_finding = findings.len();
-        let record = merge::merge(&draft.observations);
+        let mut record = merge::merge(&draft.observations);
+        let has_ids = draft.observations.iter().any(|seen| seen.source == Source::Controller);
+        if has_ids {
+            controller::complete_job(record.to_mut(), &draft.observations, site);
+        }
         let alive_at =
             draft.observations.iter().filter_map(|seen| seen.as_of).max().max(also_alive_at);
         let timing = Timing::read(&record.execution, record.progress(), alive_at, findings);
@@ -119,12 +128,20 @@ impl<'a> Run<'a> {
             is_runaway: false,
             total_cpu_us: None,
             summed_cpu_us: None,
-            is_from_database: draft.observations[0].source == Source::Database,
+            has_all_steps: matches!(
+                draft.observations[0].source,
+                Source::Controller | Source::Database
+            ),
+            has_ids,
             peak_memory_bytes: None,
             notes: Vec::new(),
             corrected_account: None,
             node_detail: NodeDetail::default(),
         };
+        if has_ids && run.record.execution.elapsed_s.is_none() {
+            // slurmdbd would have added these up.
+            run.recorded_timing.date_suspensions(&draft.observations);
+        }
         run.start_after_resize(previous);
         if run.timing.has_run {
             run.allocation =
@@ -290,7 +307,7 @@ impl<'a> Run<'a> {
     /// slurmdbd keeps CPU time only for steps, and sacct adds up those that have ended.
     fn sum_cpu_time(&mut self, steps: &[Step<'_>]) {
         let execution = &self.record.execution;
-        let has_all_steps = self.is_from_database || (execution.is_exact && !steps.is_empty());
+        let has_all_steps = self.has_all_steps || (execution.is_exact && !steps.is_empty());
         if execution.usage.cpu_us().is_some() || !has_all_steps {
             return;
         }

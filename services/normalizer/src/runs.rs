@@ -198,6 +198,14 @@ impl<'a> Marks<'a> {
             return Some(Fit::Certain);
         }
         let same_db_index = self.ids.db_index.is_some() && self.ids.db_index == run.ids.db_index;
+        // The controller's word of a resize has only its time, at which the next run is submitted.
+        let is_next_run = self.was_resized()
+            && self.started_at.is_none()
+            && self.ended_at.is_some()
+            && run.ids.submitted_at >= self.ended_at;
+        if is_next_run && !same_db_index {
+            return None;
+        }
         if let (Some(own), Some(theirs)) = (self.ids.submitted_at, run.ids.submitted_at) {
             // Some sources keep the first submit time through a resize, and move only the start.
             let is_after_resize = own < theirs

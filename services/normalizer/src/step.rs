@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sledger_events::{StepEvent, Text};
+use sledger_events::{Source, StepEvent, Text};
 use sledger_slurm::release::Release;
 use sledger_slurm::state::RESIZING;
 use sledger_slurm::time::UnixSeconds;
@@ -14,7 +14,7 @@ use crate::gpus::{self, NodeDetail, Pool, Verdict};
 use crate::merge::{self, Progress, Record};
 use crate::site::Site;
 use crate::steps::Draft;
-use crate::{Allocation, Finding, Kind, Origin, Run, Timing, checks, finding};
+use crate::{Allocation, Finding, Kind, Origin, Run, Timing, checks, controller, finding};
 
 #[derive(Debug, PartialEq)]
 pub struct Step<'a> {
@@ -61,7 +61,17 @@ impl<'a> Step<'a> {
         findings: &mut Vec<Finding>,
     ) -> Self {
         let first_finding = findings.len();
-        let record = merge::merge(&draft.observations);
+        let mut record = merge::merge(&draft.observations);
+        if draft.observations.iter().any(|seen| seen.source == Source::Controller) {
+            let execution = &mut record.to_mut().execution;
+            let account = || run?.record.execution.account.clone();
+            execution.account = execution.account.take().or_else(account);
+            controller::name_execution(
+                execution,
+                site,
+                run.and_then(Run::at).or(execution.started_at),
+            );
+        }
         let execution = &record.execution;
         let alive_at = draft.last_sign_of_life().max(heartbeat_at);
         // A step's times are shown and never charged, so their oddities are not worth a finding.
@@ -89,6 +99,9 @@ impl<'a> Step<'a> {
         };
         if let Some(run) = run {
             step.end_with(run);
+            if step.record.execution.elapsed_s.is_none() {
+                step.timing.suspend_with(&run.timing);
+            }
         }
         step.resolve_gpus(run, site, at, findings);
         checks::doubts(&step.record.execution, findings);

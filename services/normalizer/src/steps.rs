@@ -1,5 +1,7 @@
 //! Finds the steps among one job id's events, and the run that each belongs to.
 
+use std::collections::HashSet;
+
 use itertools::Itertools;
 use sledger_events::{JobRef, StepEvent};
 use sledger_slurm::job_id;
@@ -38,6 +40,7 @@ pub fn find<'a>(
     let mut placed: Vec<_> = placed.collect();
     if runs.len() > 1 {
         place_by_namesake(&mut placed);
+        follow_through_resizes(&mut placed, runs);
     }
     placed.sort_by_key(|(key, _)| *key);
     let (mut drafts, mut last_key) = (Vec::<Draft<'a>>::new(), None);
@@ -77,6 +80,19 @@ fn place_by_namesake(placed: &mut Vec<(Key, StepObservation<'_>)>) {
         }
         true
     });
+}
+
+/// The end of a step that outlived a resize comes under a later run than its start.
+fn follow_through_resizes(placed: &mut [(Key, StepObservation<'_>)], runs: &[runs::Draft<'_>]) {
+    let known = placed.iter().filter(|(_, seen)| !seen.record.is_only_an_end());
+    let known: HashSet<Key> = known.map(|(key, _)| *key).collect();
+    for (key, _) in placed.iter_mut().filter(|(_, seen)| seen.record.is_only_an_end()) {
+        let before_resize =
+            |&at: &usize| at.checked_sub(1).filter(|&before| runs[before].marks.was_resized());
+        let mut keys =
+            std::iter::successors(key.0, before_resize).map(|at| (Some(at), key.1, key.2));
+        *key = keys.find(|key| known.contains(key)).unwrap_or(*key);
+    }
 }
 
 /// `runs` are in order of time.

@@ -138,6 +138,15 @@ impl Timing {
         self.hold(start, until);
     }
 
+    /// A step is suspended whenever its run is.
+    pub(crate) fn suspend_with(&mut self, run: &Self) {
+        let (Some(start), Some(until)) = (self.started_at, self.held_until) else { return };
+        let shared_s =
+            run.suspensions.iter().map(|&(from, to)| (to.min(until) - from.max(start)).max(0));
+        self.suspended_s = self.suspended_s.max(shared_s.sum());
+        self.hold(start, until);
+    }
+
     /// How long memory, nodes and GRES were held. CPUs are held only for `elapsed_s`.
     pub fn held_s(&self) -> i64 {
         self.held_until.zip(self.started_at).map_or(0, |(until, start)| until - start)

@@ -11,6 +11,8 @@ pub struct Run<'a> {
     pub tres: &'a [(TresId, u64)],
     /// Its billing, with the fraction that fair-share keeps.
     pub billing_rate: f64,
+    /// Its AssocID, if that was asked for and is known.
+    pub association: Option<u32>,
 }
 
 impl Run<'_> {

@@ -69,6 +69,7 @@ impl Case {
                     held,
                     tres: &tres,
                     billing_rate: 0.0,
+                    association: None,
                 },
                 &mut self.catalog,
             );

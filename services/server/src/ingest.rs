@@ -61,7 +61,7 @@ impl Drop for Closer<'_> {
 /// After a stop is asked for, it writes what it has read.
 pub fn run(server: &Server, mut consumer: Consumer, stop: &Stop) -> Result<()> {
     let (inbox, committer) = (Inbox::default(), consumer.committer());
-    thread::scope(|scope| {
+    let outcome = thread::scope(|scope| {
         scope.spawn(|| {
             let _closer = Closer(&inbox, stop);
             while !stop.is_asked() {
@@ -76,7 +76,10 @@ pub fn run(server: &Server, mut consumer: Consumer, stop: &Stop) -> Result<()> {
             committer.commit(journaled.values());
         }
         Ok(())
-    })
+    });
+    drop(consumer);
+    committer.close();
+    outcome
 }
 
 fn write(server: &Server, delivery: Delivery) -> Result<()> {

@@ -27,6 +27,7 @@ pub use intake::{Conclusion, Intake};
 pub use pulse::Pulse;
 pub use quarantine::{Sifted, discard};
 use sledger_daemon::{Config, Stop, Trouble};
+pub use sledger_kafka::KafkaError;
 use sledger_kafka::{Consumer, Decoder, Watch};
 use sledger_ledger::{LedgerError, Live};
 use sledger_slurm::time::UnixSeconds;
@@ -111,7 +112,13 @@ async fn run(
             (server.clone(), stop.clone(), config.collect.clone(), dir.to_owned());
         parts.spawn_blocking(move || {
             let mut destination = ToLedger::in_server(&dir, server.clone());
-            sledger_collector::follow(&settings, &mut destination, &server.collecting, &stop)
+            sledger_collector::follow(
+                &settings,
+                sledger_collector::Scope::All,
+                &mut destination,
+                &server.collecting,
+                &stop,
+            )
         });
     }
     parts.spawn(watch_soundness(server.clone(), stop.clone()));

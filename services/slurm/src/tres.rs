@@ -92,6 +92,18 @@ pub fn format_in_order<'a>(
     out
 }
 
+/// A list of ids by name, in the same order. An unknown id stays an id.
+pub fn named<'a>(
+    list: &'a str,
+    name_of: impl Fn(u32) -> Option<&'a str>,
+) -> Result<String, NotationError> {
+    let name = |id| {
+        crate::digits(id).and_then(|id| builtin_name(id).or_else(|| name_of(id))).unwrap_or(id)
+    };
+    let entries: Vec<_> = parse(list).collect::<Result<_, _>>()?;
+    Ok(format_in_order(entries.into_iter().map(|(id, count)| (name(id), count)), Scaling::Exact))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

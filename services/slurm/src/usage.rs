@@ -46,6 +46,21 @@ pub fn join<'a>(lists: impl IntoIterator<Item = &'a str>) -> String {
     parts.join("|")
 }
 
+/// The lists with the site's own ids replaced by names. An unknown id stays an id.
+pub fn named<'a>(lists: String, name_of: impl Fn(u32) -> Option<&'a str>) -> String {
+    let is_site_id =
+        |text: &[u8]| matches!(text, [b'1'..=b'9', b'0'..=b'9', b'0'..=b'9', b'0'..=b'9', b'=']);
+    if !lists.as_bytes().windows(5).any(is_site_id) {
+        return lists;
+    }
+    let named = |entry: &str| {
+        let (id, rest) = entry.split_once('=').filter(|(id, _)| id.len() > 3)?;
+        Some(format!("{}={rest}", name_of(digits(id)?)?))
+    };
+    let entries = lists.split_inclusive([',', '|']);
+    entries.map(|entry| named(entry).unwrap_or_else(|| entry.to_owned())).collect()
+}
+
 /// One of the lists, with each TRES by name.
 pub fn entries(
     lists: &str,

@@ -5,6 +5,7 @@
 
 mod avro;
 mod clock;
+pub mod codes;
 mod jobcomp;
 mod json;
 mod listing;

@@ -3,11 +3,15 @@
 use sledger_events::{
     Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase, Text,
 };
+use sledger_slurm::duration;
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
+use sledger_slurm::job_id::usual_frequency_request;
 use sledger_slurm::state::Stage;
 use sledger_slurm::tres::{self, CPU, ENERGY, MEM, NODE};
 use sledger_slurm::usage::{self, Direction, Statistic};
+
+use crate::codes;
 
 /// A record whose fields are filled in, as if it were a job's.
 #[derive(Default)]
@@ -40,6 +44,44 @@ impl Record {
         self.job.execution.exit_code =
             exit.is_told_by_its_text().then(|| compact_str::format_compact!("{exit}"));
         self.keep(Field::WaitStatus, (!exit.is_told_by_its_text()).then(|| exit.wait_status()));
+    }
+
+    /// Call it once the state is set.
+    pub fn set_outcome(&mut self, wait_status: Option<u32>, killed_by: Option<u32>) {
+        wait_status.into_iter().for_each(|status| self.set_exit(Exit::from_wait_status(status)));
+        let execution = self.execution();
+        execution.cancelled_by_uid =
+            killed_by.filter(|_| execution.state.as_deref() == Some("CANCELLED"));
+    }
+
+    /// From Slurm's number, whose highest bit says that it is for each CPU.
+    pub fn keep_memory_request(&mut self, request: Option<u64>) {
+        const PER_CPU: u64 = 1 << 63;
+        if let Some(request) = request.filter(|&request| request & !PER_CPU < 1 << 50) {
+            let field =
+                if request & PER_CPU == 0 { Field::ReqMemPerNode } else { Field::ReqMemPerCpu };
+            self.keep(field, Some(request & !PER_CPU));
+        }
+    }
+
+    /// From Slurm's numbers. What is usual for such a step is left out.
+    pub fn keep_launch(
+        &mut self,
+        distribution: Option<u32>,
+        limit_minutes: Option<u32>,
+        frequencies: [Option<u64>; 3],
+    ) {
+        self.keep(Field::Layout, distribution.map(codes::layout).filter(|&name| name != "Unknown"));
+        let limit_s = limit_minutes.map(|minutes| i64::from(minutes) * 60);
+        self.keep(Field::Timelimit, limit_s.map(duration::format_seconds));
+        let fields = [Field::ReqCpuFreqMin, Field::ReqCpuFreqMax, Field::ReqCpuFreqGov];
+        for (field, number) in fields.into_iter().zip(frequencies) {
+            let (request, usual) = (
+                number.map(|number| codes::frequency(number as u32)),
+                usual_frequency_request(self.step.as_deref()),
+            );
+            self.keep(field, request.filter(|request| request != usual));
+        }
     }
 
     pub fn set_derived_exit(&mut self, exit: Exit) {

@@ -76,14 +76,17 @@ fn read_row(row: &Row<'_>) -> std::result::Result<Listed, String> {
 /// Adds up the rows of a user's partitions, where the listing does not tell them apart.
 fn merged(rows: Vec<Listed>) -> Vec<Listed> {
     let key = |(row, _): &Listed| (row.account.clone(), row.user.clone(), row.partition.clone());
-    let add = |mut a: Listed, b: Listed| {
-        if key(&a) != key(&b) {
-            return Err((a, b));
+    let mut rows = rows.into_iter().sorted_by_key(key).collect_vec();
+    rows.dedup_by(|other, (row, factor)| {
+        let is_same = (&other.0.account, &other.0.user, &other.0.partition)
+            == (&row.account, &row.user, &row.partition);
+        if is_same {
+            row.raw_usage = (row.raw_usage + other.0.raw_usage).min(i64::MAX.cast_unsigned());
+            factor.clear();
         }
-        a.0.raw_usage = (a.0.raw_usage + b.0.raw_usage).min(i64::MAX.cast_unsigned());
-        Ok((a.0, String::new()))
-    };
-    rows.into_iter().sorted_by_key(key).coalesce(add).collect()
+        is_same
+    });
+    rows
 }
 
 /// The users' rows. An account's also holds the usage of those who have left, until a restart.

@@ -20,6 +20,13 @@ pub(crate) struct View {
     pub as_recorded: bool,
     /// Until when a job that still waits has waited.
     pub now: UnixSeconds,
+    pub with_association: bool,
+}
+
+impl View {
+    pub fn new(as_recorded: bool, now: UnixSeconds) -> Self {
+        Self { as_recorded, now, with_association: false }
+    }
 }
 
 /// Takes a run, its node list, and the catalog that numbers its TRES.
@@ -76,6 +83,7 @@ impl Store {
         let params = [
             params,
             &params!["cluster" => cluster, "now" => view.now, "as_recorded" => view.as_recorded],
+            &params!["with_association" => view.with_association],
         ]
         .concat();
         let reservations = ReservationNames::of(self, cluster)?;
@@ -141,7 +149,7 @@ fn read(
             .map(|name| cells(name).int());
     let common = [(CPU, "cpus"), (MEM, "mem_mib"), (NODE, "nodes"), (BILLING, "billing")]
         .map(|(tres, column)| (catalog.tres_id(tres), cells(column).int()));
-    let billing_rate = cells("billing_rate").float();
+    let (billing_rate, association) = (cells("billing_rate").float(), cells("association").uint());
     let (names, counts, others) = cells("other_tres").entries();
     let (names, counts) = (names.text(), counts.int());
     let (paused_at, resumed_at, pauses) = cells("suspensions").entries();
@@ -187,6 +195,7 @@ fn read(
                 suspensions: &suspensions,
             },
             tres: &tres,
+            association: association(row),
             billing_rate: billing_rate(row).unwrap_or(0.0),
         };
         sink(&run, node_list(row), catalog);

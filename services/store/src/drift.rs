@@ -46,7 +46,9 @@ impl Store {
     /// The runs that were corrected or may have been running, and all runs of `accounts`.
     pub fn charges(&self, cluster: &str, book: &Book, accounts: &[&str]) -> Result<Vec<Charge>> {
         let (remembered, since) = (book.policy.remembered(book.at), running_since(book.at));
+        let doubtful = book.policy.doubtful_span();
         let params = params![
+            "doubtful_from" => doubtful.start, "doubtful_to" => doubtful.end,
             "cluster" => cluster, "from" => remembered.start, "to" => remembered.end,
             "running_since" => since, "accounts" => list(accounts),
         ];
@@ -60,6 +62,7 @@ impl Store {
                 is_refunded: row.get(9)?,
                 is_corrected: row.get(10)?,
                 recorded_account: row.get(11)?,
+                association: row.get(12)?,
             })
         })
     }

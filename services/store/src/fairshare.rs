@@ -8,15 +8,15 @@ use std::collections::BTreeMap;
 use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{AssociationFact, Text};
-use sledger_fairshare::{Book, Policy, Tree, WhatIf};
+use sledger_fairshare::{Book, Life, NodeId, Policy, Tree, WhatIf};
 use sledger_rollup::{Calendar, Catalog, Payer, PayerId, Period, Run};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
 use sledger_slurm::tres::ENERGY;
 
-use crate::charges::View;
+use crate::charges::{self, View};
 use crate::columns::Columns;
-use crate::sql::{params, statement};
+use crate::sql::{list, params, statement};
 use crate::{Cells, Cluster, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../queries/fairshare.sql");
@@ -107,7 +107,12 @@ impl Store {
                 is_deleted,
             })
         })?;
-        Ok(Tree::new(facts, &what_if.shares)?)
+        let mut tree = Tree::new(facts, &what_if.shares)?;
+        tree.learn_lives(self.map_rows(statement(SQL, "lives"), &params, |row| {
+            let (account, user, partition, id, removed_at) = row.try_into()?;
+            Ok(Life { account, user, partition, id, removed_at })
+        })?);
+        Ok(tree)
     }
 
     pub fn book(&self, cluster: &Cluster, at: UnixSeconds, what_if: &WhatIf) -> Result<Book> {
@@ -121,7 +126,7 @@ impl Store {
         };
         let mut usage =
             self.usage_of_days(&cluster.name, &policy, &days, at, catalog.payers.len())?;
-        let view = View { as_recorded: what_if.as_recorded, now: at };
+        let view = View::new(what_if.as_recorded, at);
         for rest in [remembered.start..days.start, days.end..at] {
             let remaining = policy.remaining(&(rest.end..at));
             self.each_charge_in(
@@ -138,8 +143,57 @@ impl Store {
                 },
             )?;
         }
-        let usage = catalog.payers.iter().zip(usage).filter(|(_, usage)| *usage > 0.0);
-        Ok(Book::new(at, policy, tree, &usage.collect_vec())?)
+        let unsettled =
+            self.unsettled_usage(&cluster.name, (&policy, &tree), at, what_if, &mut catalog)?;
+        let settled = catalog
+            .payers
+            .iter()
+            .zip(usage)
+            .filter(|(payer, usage)| *usage > 0.0 && !tree.is_unsettled(payer));
+        let settled = settled.map(|(payer, usage)| (payer, tree.place(payer), usage));
+        let unsettled = unsettled
+            .into_iter()
+            .map(|((payer, place), usage)| (&catalog.payers[payer as usize], place, usage));
+        let usage = settled.chain(unsettled).collect_vec();
+        let mut book = Book::new(at, policy, tree, &usage)?;
+        book.doubts.extend(what_if.unused_names(&catalog));
+        Ok(book)
+    }
+
+    /// The usage of those whose associations have changed, which a day's sum cannot place.
+    fn unsettled_usage(
+        &self,
+        cluster: &str,
+        (policy, tree): (&Policy, &Tree),
+        at: UnixSeconds,
+        what_if: &WhatIf,
+        catalog: &mut Catalog,
+    ) -> Result<BTreeMap<(PayerId, NodeId), f64>> {
+        let (mut sums, users) = (BTreeMap::new(), list(tree.unsettled_users()));
+        if users.is_empty() {
+            return Ok(sums);
+        }
+        let (remembered, formula) = (policy.remembered(at), policy.at(at).formula);
+        let conditions =
+            [statement(charges::SQL, "in_period"), statement(SQL, "of_users")].join(" AND ");
+        let params = params!["from" => remembered.start, "to" => remembered.end, "users" => users];
+        let view = View { with_association: true, ..View::new(what_if.as_recorded, at) };
+        self.each_charge(
+            cluster,
+            (&conditions, &params),
+            view,
+            catalog,
+            &mut |run, _, catalog| {
+                if tree.is_unsettled(&run.payer) {
+                    let accrued =
+                        policy.accrued(run.payer.qos.as_deref(), &run.held.period, &remembered);
+                    let place = tree.place_run(&run.payer, run.association, run.held.period.start);
+                    let usage = what_if.billing_rate(run, catalog, formula) * accrued;
+                    *sums.entry((catalog.payer_id(&run.payer), place)).or_default() += usage;
+                }
+            },
+        )?;
+        Ok(sums)
     }
 
     /// By `PayerId`.
@@ -172,20 +226,18 @@ impl Store {
     pub fn tres_usage(&self, cluster: &str, book: &Book, as_recorded: bool) -> Result<ByTres> {
         let (remembered, mut catalog) = (book.policy.remembered(book.at), Catalog::default());
         let mut sums: HashMap<_, f64> = HashMap::default();
-        let view = View { as_recorded, now: book.at };
-        self.each_charge_in(cluster, &remembered, view, &mut catalog, &mut |run, _, catalog| {
+        let view = View { with_association: true, ..View::new(as_recorded, book.at) };
+        self.each_charge_in(cluster, &remembered, view, &mut catalog, &mut |run, _, _| {
             let accrued =
                 book.policy.accrued(run.payer.qos.as_deref(), &run.held.period, &remembered);
-            let payer = catalog.payer_id(&run.payer);
+            let place = book.tree.place_run(&run.payer, run.association, run.held.period.start);
             for &(tres, count) in run.tres {
-                *sums.entry((payer, tres)).or_default() += count as f64 * accrued;
+                *sums.entry((place, tres)).or_default() += count as f64 * accrued;
             }
         })?;
-        let places = catalog.payers.iter().map(|payer| book.tree.place(payer)).collect_vec();
-        let amounts =
-            sums.into_iter().sorted_by_key(|(key, _)| *key).map(|((payer, tres), sum)| {
-                (catalog.tres[tres as usize].to_string(), (places[payer as usize], sum))
-            });
+        let amounts = sums
+            .into_iter()
+            .map(|((place, tres), sum)| (catalog.tres[tres as usize].to_string(), (place, sum)));
         Ok(by_tres(&book.tree, amounts.filter(|(tres, _)| tres != ENERGY)))
     }
 

@@ -104,6 +104,10 @@ impl Store {
     pub fn reached(&self, cluster: &str, reach: &Reach) -> Result<Vec<JobKey>> {
         match reach {
             Reach::Jobs(keys) => Ok(keys.iter().copied().collect()),
+            Reach::Ids(field, ids) => {
+                let params = params!["cluster" => cluster, "field" => field, "ids" => list(ids)];
+                self.map_rows(statement(SQL, "named_by_id"), &params, |row| row.get(0).map(JobKey))
+            }
             Reach::Runs { since, with_gres, partition, nodes } => {
                 let node_lists = nodes
                     .as_ref()

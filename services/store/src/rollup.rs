@@ -64,7 +64,7 @@ impl Store {
         let spans = days.iter().flat_map(|days| calendar.cut(days, Calendar::month)).collect_vec();
         for in_month in spans.chunk_by(|a, b| calendar.month(a.start) == calendar.month(b.start)) {
             for days in in_month {
-                let view = View { as_recorded: false, now: until };
+                let view = View::new(false, until);
                 let mut shares = Days::new(&policy, &calendar, days);
                 let hours = self.sum_hours(
                     cluster,

@@ -282,6 +282,7 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .int("recorded_nodes", |row| row.execution.nodes.map(i64::from))
         .flag("is_refunded", |row| row.own.is_refunded())
         .flag("is_corrected", |row| row.own.is_corrected())
+        .flag("has_ids", |row| row.own.has_ids)
         .float("billing_rate", |row| row.own.billing_rate)
         .text("wckey", |row| other_field(row, Field::WcKey))
         .owned_text("reservation", |row| {

@@ -62,7 +62,7 @@ pub struct Unknowns {
 
 impl Window<'_> {
     fn view(&self) -> View {
-        View { as_recorded: self.as_recorded, now: self.now }
+        View::new(self.as_recorded, self.now)
     }
 
     /// The part that the rollups answer, and the rest up to the present.

@@ -10,6 +10,7 @@ use sledger_events::{Content, Event, JournalEntry};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_slurm::*;
 use sledger_sources::{Input, Options, sshare};
+use sledger_tap::{Budget, Conversation, Decoder};
 
 /// Gives whether the input reached `parser`, which is the name of a folder of seeds.
 pub fn exercise(parser: &str, bytes: &[u8]) -> bool {
@@ -19,6 +20,7 @@ pub fn exercise(parser: &str, bytes: &[u8]) -> bool {
         "notations" => notations(&text),
         "journal-entry" => entry(bytes),
         "sshare" => shares(bytes),
+        "tap" => overhear(bytes),
         // It would read whichever of this machine's files it named.
         _ if text.replace('\0', "").to_lowercase().contains("include") => false,
         "sacct" => !is_in_columns() && file(bytes, &["sacct"]),
@@ -64,6 +66,30 @@ fn entry(mut bytes: &[u8]) -> bool {
         take(&[event]);
     }
     true
+}
+
+/// The high byte of a protocol version, and then a frame without its length.
+fn overhear(bytes: &[u8]) -> bool {
+    const GREETING: &[u8] = b"\x19\x64\0\0\0\0\0\0\0\0\0\x0e\0\0\0\0\0\x04lab\0\0\0\0\0";
+    let Some((&version, message)) = bytes.split_first() else { return false };
+    let framed = |body: &[u8]| [&(body.len() as u32).to_be_bytes(), body].concat();
+    let accepted = framed(&[&[0x05, 0x99], &[0; 10][..], &[version, 0]].concat());
+    let greeted = || {
+        let mut conversation = Conversation::new(Budget::default());
+        assert_eq!(conversation.hear_client(&framed(GREETING)), Ok(()));
+        assert!(conversation.hear_slurmdbd(&accepted).is_ok());
+        conversation
+    };
+    for mut conversation in [Conversation::new(Budget::default()), greeted()] {
+        let _ = (conversation.hear_client(message), conversation.hear_slurmdbd(message));
+    }
+    let (mut conversation, mut events) = (greeted(), Vec::new());
+    framed(message).chunks(5).for_each(|part| drop(conversation.hear_client(part)));
+    if let Ok(Some(accepted)) = conversation.hear_slurmdbd(&accepted) {
+        Decoder::default().decode(&accepted, 1 << 30, &mut |event| events.extend(event));
+    }
+    take(&events);
+    !events.is_empty()
 }
 
 fn shares(bytes: &[u8]) -> bool {

@@ -4,7 +4,7 @@ use std::net::SocketAddr;
 
 use anyhow::Result;
 
-use crate::context::{ConfigFile, Context};
+use crate::context::{ConfigFile, Context, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -32,6 +32,8 @@ impl Args {
         config.kafka.brokers = self.kafka.clone().or(config.kafka.brokers);
         sledger_daemon::start_logging(config.log);
         let fixed_now = context.is_now_fixed.then(|| context.now_s());
-        sledger_server::serve(&context.dir, &config, fixed_now, crate::relay::answer)
+        sledger_server::serve(&context.dir, &config, fixed_now, crate::relay::answer).map_err(
+            |error| if error.is::<sledger_server::KafkaError>() { usage(error) } else { error },
+        )
     }
 }

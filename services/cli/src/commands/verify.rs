@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use sledger_collector::Collector;
 use sledger_collector::verify::{Checked, Verdict};
@@ -135,5 +135,7 @@ fn write_verdicts(
 }
 
 fn own_sacct(cluster: &str, words: &[&str], context: &Context) -> Result<Vec<u8>> {
-    context.capture(&[&["sacct", "--as-recorded", "-M", cluster], words].concat())
+    context
+        .capture(&[&["sacct", "--as-recorded", "-M", cluster], words].concat())
+        .context("reading the ledger, which `sledger collect` begins")
 }

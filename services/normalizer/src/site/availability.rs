@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 
-use itertools::Itertools;
-use sledger_events::{AssociationFact, NodeEventFact, ReservationFact, Subject};
+use itertools::{Either, Itertools};
+use sledger_events::{AssociationFact, NodeEventFact, ReservationFact, Source, Subject};
 use sledger_slurm::digits;
 use sledger_slurm::time::UnixSeconds;
 
@@ -26,11 +26,27 @@ pub fn node_events(facts: &[Fact<'_>], site: &Site) -> Vec<NodeEventFact> {
     let series = |event: &NodeEventFact| {
         (event.node.clone(), event.reason.clone().filter(|_| event.node.is_none()))
     };
-    let listed = facts.iter().filter_map(|(.., subject)| match subject {
-        Subject::NodeEvent(event) => Some(event),
+    let all = facts.iter().filter_map(|&(_, source, subject)| match subject {
+        Subject::NodeEvent(event) => Some((event, source == Source::Controller)),
         _ => None,
     });
-    let mut events = listed
+    let (live, listed): (Vec<_>, Vec<_>) =
+        all.partition_map(
+            |(event, is_live)| if is_live { Either::Left(event) } else { Either::Right(event) },
+        );
+    let (returns, live): (Vec<_>, Vec<_>) =
+        live.into_iter().partition(|event| event.ended_at.is_some());
+    let returns = returns.into_iter().map(|event| (&event.node, event.started_at)).into_group_map();
+    // slurmdbd's own record is the better, since a tap may have missed the end.
+    let by_series = listed.iter().into_group_map_by(|event| series(event));
+    let is_unlisted = |event: &&NodeEventFact| {
+        !by_series.get(&series(event)).into_iter().flatten().any(|other| {
+            other.started_at == event.started_at
+                || (other.started_at..other.ended_at.unwrap_or(other.started_at))
+                    .contains(&event.started_at)
+        })
+    };
+    let mut events = (listed.iter().copied().chain(live.into_iter().filter(is_unlisted)))
         .sorted_by_cached_key(|event| {
             (series(event), event.started_at, Reverse(event.ended_at), *event)
         })
@@ -42,7 +58,9 @@ pub fn node_events(facts: &[Fact<'_>], site: &Site) -> Vec<NodeEventFact> {
         let next = events.get(at + 1).filter(|next| series(next) == series(&events[at]));
         let next_start = next.map(|next| next.started_at);
         let event = &mut events[at];
-        event.ended_at = event.ended_at.into_iter().chain(next_start).min();
+        let returns = returns.get(&event.node).into_iter().flatten().copied();
+        let end = event.ended_at.or_else(|| returns.filter(|&at| at > event.started_at).min());
+        event.ended_at = end.into_iter().chain(next_start).min();
         event.tres = named_tres(&event.tres, site, event.started_at);
     }
     events

@@ -17,6 +17,7 @@ use corrections::Rules;
 pub use corrections::{Corrections, Issued};
 pub use inventory::Standing;
 use inventory::{Inventory, Statement};
+use itertools::Itertools;
 use names::Names;
 pub use names::Naming;
 pub use reach::Reach;
@@ -24,6 +25,7 @@ pub use sledger_events::Acknowledge as Acknowledgement;
 use sledger_events::{Action, AssociationFact, Body, Event, NodeEventFact, QosFact};
 use sledger_events::{Source, Subject, setting};
 use sledger_slurm::billing::{Formula, Weights};
+use sledger_slurm::field::Field;
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::{Known, Timeline};
@@ -87,6 +89,8 @@ pub struct Site {
     weights: BTreeMap<String, Timeline<Weights>>,
     max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
     tres_names: BTreeMap<u32, Timeline<String>>,
+    /// By the field that has an id, and then the id: the user, QOS or reservation that it stands for.
+    names_by_id: BTreeMap<(&'static str, u32), Timeline<String>>,
     pub associations: Vec<Dated<AssociationFact>>,
     pub qos: Vec<Dated<QosFact>>,
     pub node_events: Vec<NodeEventFact>,
@@ -218,7 +222,29 @@ impl Site {
         (site.associations, site.qos) = (accounts::associations(&facts), accounts::qos(&facts));
         site.node_events = availability::node_events(&facts, &site);
         site.reservations = availability::reservations(&facts, &site);
+        site.names_by_id = timelines(site.named_ids());
         site
+    }
+
+    fn named_ids(&self) -> Vec<((&'static str, u32), (UnixSeconds, String))> {
+        let users = self.associations.iter().filter_map(|Dated { valid_from, fact, .. }| {
+            let user = fact.user.as_ref().filter(|_| !fact.is_deleted)?;
+            Some((*valid_from, Field::AssocId, fact.id?, user))
+        });
+        let qos = self
+            .qos
+            .iter()
+            .filter_map(|it| Some((it.valid_from, Field::QosRaw, it.fact.id?, &it.fact.name)));
+        let reservations = self.reservations.iter().filter_map(|Reservation { fact, .. }| {
+            Some((fact.started_at, Field::ReservationId, fact.id?, &fact.name))
+        });
+        let all =
+            users.chain(qos).chain(reservations).sorted_by_key(|&(from, .., name)| (from, name));
+        all.map(|(from, field, id, name)| ((field.name(), id), (from, name.clone()))).collect()
+    }
+
+    pub(crate) fn name_of(&self, field: Field, id: u32, at: Option<UnixSeconds>) -> Option<&str> {
+        Some(self.names_by_id.get(&(field.name(), id))?.at(at)?.value)
     }
 
     fn setting(&self, key: &str, at: Option<UnixSeconds>) -> Option<Known<&String>> {

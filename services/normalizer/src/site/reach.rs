@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use itertools::Itertools;
 use sledger_events::JobKey;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
@@ -12,6 +13,8 @@ use super::{JUDGED_SETTINGS, Site};
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reach {
     Jobs(BTreeSet<JobKey>),
+    /// Those that a controller told of, with one of these ids in this field.
+    Ids(&'static str, Vec<u32>),
     /// Those that started at or after `since`, or have no start, and meet each condition given.
     Runs {
         since: UnixSeconds,
@@ -55,6 +58,8 @@ impl Site {
                 .min()
                 .map(|since| runs(since, false, None)),
         );
+        let ids = differences(&self.names_by_id, &before.names_by_id).map(|(key, _)| *key);
+        reaches.extend(ids.into_group_map().into_iter().map(|(field, ids)| Reach::Ids(field, ids)));
         if self.names != before.names {
             reaches.push(runs(UnixSeconds::MIN, true, None));
         }

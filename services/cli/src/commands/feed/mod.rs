@@ -12,7 +12,7 @@ use anyhow::{Context as _, Result, bail, ensure};
 use itertools::Itertools;
 use jiff::Timestamp;
 use plan::{Change, Memory, Plan};
-use queue::{Pending, Queue};
+use queue::Job;
 use sledger_collector::Slurm;
 use sledger_daemon::{Stop, Trouble};
 use sledger_events::setting;
@@ -27,7 +27,6 @@ const LARGEST_WEIGHT: i64 = 2_147_483_645;
 const DEFAULT_WEIGHT: u32 = 10_000;
 /// A server that keeps up is never this far behind.
 const MOST_LAG_MESSAGES: i64 = 10_000;
-const JOBS_PER_UPDATE: usize = 200;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -170,10 +169,10 @@ impl Args {
         let Controller { slurm, cluster, weight, state } = controller;
         let factors = (!self.undo).then(|| self.fresh_factors(cluster, context)).transpose()?;
         let mut memory = Memory::load(state).with_context(|| state.display().to_string())?;
-        let queue = Queue::read(slurm)?;
+        let jobs = queue::read(slurm)?;
         let plan = match factors {
-            Some(fresh) => memory.feed(&queue.pending, &fresh.factors, *weight, self.overwrite),
-            None => memory.undo(&queue.pending),
+            Some(fresh) => memory.feed(&jobs, &fresh.factors, *weight, self.overwrite),
+            None => memory.undo(&jobs),
         };
         for Change { job, factor, site_factor } in &plan.changes {
             let factor =
@@ -189,22 +188,30 @@ impl Args {
         }
         if self.apply && !plan.changes.is_empty() {
             if !self.undo {
-                memory.prepare(&queue.pending, &queue.families, &plan.changes);
+                memory.prepare(&jobs, &plan.changes);
                 memory.save(state)?;
             }
             apply(slurm, &plan.changes)?;
+        }
+        if self.apply && self.undo {
+            memory.keep(plan.out_of_reach.iter().copied());
+            memory.save(state)?;
         }
         self.summarise(&plan, context)
     }
 
     fn summarise(&self, plan: &Plan<'_>, context: &mut Context) -> Result<()> {
-        let warn = |jobs: &[&Pending], reason: &str| {
+        let warn = |jobs: &[&Job], reason: &str| {
             if let Some(first) = jobs.first() {
                 let count = counted(jobs.len() as u64, "job");
                 tracing::warn!("left alone {count}, such as {}, {reason}", first.id);
             }
         };
         warn(&plan.unknown, "whose association the ledger lacks");
+        warn(
+            &plan.out_of_reach,
+            "whose SiteFactor shows only while it waits unheld. Undo again then",
+        );
         let remedy = if self.undo { "" } else { ". --overwrite replaces it" };
         warn(&plan.foreign, &format!("whose SiteFactor something else has set{remedy}"));
         let (count, right) =
@@ -228,18 +235,15 @@ fn lock(state: &Path) -> Result<File> {
 }
 
 fn apply(slurm: &Slurm, changes: &[Change<'_>]) -> Result<()> {
-    let by_value = changes.iter().map(|it| (it.site_factor, it.job.id)).into_group_map();
-    let updates = by_value
-        .iter()
-        .flat_map(|(value, ids)| ids.chunks(JOBS_PER_UPDATE).map(move |ids| (ids, *value)));
+    let by_value = changes.iter().map(|it| (it.site_factor, it.job)).into_group_map();
     let failures =
-        updates.filter_map(|(ids, value)| queue::set_site_factor(slurm, ids, value).err());
+        by_value.iter().filter_map(|(value, jobs)| queue::set_site_factor(slurm, jobs, *value));
     let Some(failure) = failures.last() else { return Ok(()) };
     // A job that has started or ended meanwhile is no failure.
-    let pending = Queue::read(slurm)?.pending;
+    let pending = queue::read(slurm)?;
     let is_unchanged = |change: &&Change<'_>| {
         let job = pending.binary_search_by_key(&change.job.id, |job| job.id).map(|at| &pending[at]);
-        job.is_ok_and(|job| job.site_factor != Some(change.site_factor))
+        job.is_ok_and(|job| job.site_factor.is_some_and(|now| now != change.site_factor))
     };
     match changes.iter().filter(is_unchanged).count() as u64 {
         0 => Ok(()),

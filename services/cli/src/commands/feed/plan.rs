@@ -8,13 +8,14 @@ use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use sledger_server::Factor;
 
-use super::queue::Pending;
+use super::queue::Job;
 
-/// By `Pending::family`, since a task that splits from its array takes its SiteFactor along.
+/// By `Job::id`. A task that splits from its array takes its SiteFactor along, and so goes by the
+/// array's mark until it has its own.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Memory(BTreeMap<u32, Mark>);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Mark {
     /// Tells the job from a later one with its id.
     user: String,
@@ -25,7 +26,7 @@ struct Mark {
 }
 
 pub struct Change<'a> {
-    pub job: &'a Pending,
+    pub job: &'a Job,
     pub factor: Option<f64>,
     pub site_factor: i64,
 }
@@ -35,9 +36,11 @@ pub struct Plan<'a> {
     pub changes: Vec<Change<'a>>,
     pub already_right: u64,
     /// Those whose SiteFactor someone else has set.
-    pub foreign: Vec<&'a Pending>,
+    pub foreign: Vec<&'a Job>,
     /// Those whose association the ledger lacks.
-    pub unknown: Vec<&'a Pending>,
+    pub unknown: Vec<&'a Job>,
+    /// Those that an undo must come back to, since their SiteFactor cannot be seen now.
+    pub out_of_reach: Vec<&'a Job>,
 }
 
 impl Memory {
@@ -52,17 +55,17 @@ impl Memory {
         sledger_collector::save_json(self, path).context("saving what an undo needs")
     }
 
-    fn mark(&self, job: &Pending) -> Option<&Mark> {
-        self.0.get(&job.family).filter(|mark| mark.user == job.user)
+    fn mark(&self, job: &Job) -> Option<&Mark> {
+        self.0.get(&job.id).or_else(|| self.0.get(&job.family)).filter(|mark| mark.user == job.user)
     }
 
-    fn own_mark(&self, job: &Pending) -> Option<&Mark> {
-        self.mark(job).filter(|mark| job.site_factor.is_none_or(|now| mark.ours.contains(&now)))
+    fn own_mark(&self, job: &Job) -> Option<&Mark> {
+        self.mark(job).filter(|mark| job.site_factor.is_some_and(|now| mark.ours.contains(&now)))
     }
 
     pub fn feed<'a>(
         &self,
-        jobs: &'a [Pending],
+        jobs: &'a [Job],
         factors: &[Factor],
         weight: u32,
         overwrite: bool,
@@ -93,10 +96,12 @@ impl Memory {
         plan
     }
 
-    pub fn undo<'a>(&self, jobs: &'a [Pending]) -> Plan<'a> {
+    pub fn undo<'a>(&self, jobs: &'a [Job]) -> Plan<'a> {
         let mut plan = Plan::default();
         for (job, mark) in jobs.iter().filter_map(|job| Some((job, self.mark(job)?))) {
-            if job.site_factor == Some(mark.before) {
+            if job.site_factor.is_none() {
+                plan.out_of_reach.push(job);
+            } else if job.site_factor == Some(mark.before) {
                 plan.already_right += 1;
             } else if self.own_mark(job).is_some() {
                 plan.changes.push(Change { job, factor: None, site_factor: mark.before });
@@ -107,29 +112,23 @@ impl Memory {
         plan
     }
 
-    /// What to remember before `changes` are applied. `in_queue` has the families of all jobs that
-    /// have not ended, since a running one may be requeued.
-    pub fn prepare(&mut self, jobs: &[Pending], in_queue: &[u32], changes: &[Change<'_>]) {
-        self.0.retain(|family, _| in_queue.binary_search(family).is_ok());
-        let mut seen: HashMap<u32, Vec<Option<i64>>> = HashMap::new();
-        jobs.iter().for_each(|job| seen.entry(job.family).or_default().push(job.site_factor));
-        for (family, mark) in &mut self.0 {
-            // The values that no job has any more are dropped, but for the latest few.
-            let old = mark.ours.len().saturating_sub(8);
-            let is_held =
-                |value: &i64| seen.get(family).is_some_and(|it| it.contains(&Some(*value)));
-            mark.ours.extract_if(..old, |value| !is_held(value)).for_each(drop);
-        }
+    /// Keeps only the marks of `jobs`, each under its own id.
+    pub fn keep<'a>(&mut self, jobs: impl IntoIterator<Item = &'a Job>) {
+        self.0 =
+            jobs.into_iter().filter_map(|job| Some((job.id, self.mark(job)?.clone()))).collect();
+    }
+
+    /// What to remember before `changes` are applied. A running job is among `jobs`, since it may be
+    /// requeued.
+    pub fn prepare(&mut self, jobs: &[Job], changes: &[Change<'_>]) {
+        self.keep(jobs);
         for Change { job, site_factor, .. } in changes {
-            if self.own_mark(job).is_none() {
-                let (user, before) = (job.user.clone(), job.site_factor.unwrap_or(0));
-                let ours = self.mark(job).map(|mark| mark.ours.clone()).unwrap_or_default();
-                self.0.insert(job.family, Mark { user, before, ours });
-            }
-            let ours = self.0.get_mut(&job.family).map(|mark| &mut mark.ours);
-            ours.filter(|ours| !ours.contains(site_factor))
-                .into_iter()
-                .for_each(|ours| ours.push(*site_factor));
+            let now = job.site_factor.unwrap_or(0);
+            let (before, ours) = match self.own_mark(job) {
+                Some(mark) => (mark.before, vec![now, *site_factor]),
+                None => (now, vec![*site_factor]),
+            };
+            self.0.insert(job.id, Mark { user: job.user.clone(), before, ours });
         }
     }
 }

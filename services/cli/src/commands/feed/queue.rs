@@ -1,4 +1,4 @@
-//! The controller's pending jobs, and their SiteFactor.
+//! The controller's jobs, and their SiteFactor.
 
 use std::collections::HashMap;
 
@@ -6,62 +6,92 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use sledger_collector::Slurm;
 
-pub struct Pending {
+/// One of the controller's records, which may hold many tasks of an array.
+pub struct Job {
     pub id: u32,
     /// The id of its array, or else its own.
     pub family: u32,
+    /// What names it alone, if its id would name a whole array or heterogeneous job.
+    pub part: Option<String>,
     pub account: String,
     pub user: String,
     /// The first of its partitions, which decides its association.
     pub partition: String,
-    /// `None` while it is held or not eligible, when sprio does not list it.
+    /// `None` unless its priority is made of factors: while it runs, is held or not yet eligible, or
+    /// has a priority that was set by hand.
     pub site_factor: Option<i64>,
 }
 
-pub struct Queue {
-    pub pending: Vec<Pending>,
-    /// Of every job that has not ended, in order.
-    pub families: Vec<u32>,
+/// Those that have not ended, in order of id.
+pub fn read(slurm: &Slurm) -> Result<Vec<Job>> {
+    // Without -r, squeue folds an array's records into one row.
+    let listing = slurm.text("squeue", &["--all", "-r", "-h", "-o", "%A|%F|%i|%t|%u|%P|%a"])?;
+    let priorities = slurm.text("sprio", &["-h", "-o", "%i %Y %S %A %B %F %J %N %P %Q %T"])?;
+    let site_factors: HashMap<u32, Option<i64>> =
+        each_line(&priorities, "sprio", site_factor).try_collect()?;
+    let read = |line| {
+        let (id, family, name, state, user, partitions, account) =
+            str::trim(line).splitn(7, '|').collect_tuple()?;
+        Some((
+            id.parse::<u32>().ok()?,
+            (family.parse().ok()?, name, state, user, partitions, account),
+        ))
+    };
+    let rows: Vec<_> = each_line(&listing, "squeue", read).try_collect()?;
+    let jobs = rows.into_iter().into_group_map().into_iter().map(|(id, rows)| {
+        let (family, name, state, user, partitions, account) = rows[0];
+        let tasks = || rows.iter().filter_map(|row| row.1.split_once('_')?.1.parse().ok());
+        Job {
+            id,
+            family,
+            part: match name.contains('_') {
+                true => (id == family).then(|| format!("{id}_[{}]", ranges(tasks()))),
+                false => name.ends_with("+0").then(|| name.into()),
+            },
+            account: account.into(),
+            user: user.into(),
+            partition: partitions.split(',').next().unwrap_or_default().into(),
+            site_factor: site_factors.get(&id).copied().flatten().filter(|_| state == "PD"),
+        }
+    });
+    Ok(jobs.sorted_by_key(|job| job.id).collect())
 }
 
-impl Queue {
-    pub fn read(slurm: &Slurm) -> Result<Self> {
-        let listing = slurm.text("squeue", &["--all", "-h", "-o", "%A|%F|%t|%u|%P|%a"])?;
-        let priorities = slurm.text("sprio", &["-h", "-o", "%i %S"])?;
-        let read = |line: &str| {
-            let (id, value) = line.split_whitespace().collect_tuple()?;
-            Some((id.parse::<u32>().ok()?, value.parse().ok()?))
-        };
-        let site_factors: HashMap<u32, i64> =
-            each_line(&priorities, "sprio", read)?.into_iter().collect();
-        let read = |line: &str| {
-            let (id, family, state, user, partitions, account) =
-                line.trim().splitn(6, '|').collect_tuple()?;
-            let id = id.parse().ok()?;
-            let job = Pending {
-                id,
-                family: family.parse().ok()?,
-                account: account.into(),
-                user: user.into(),
-                partition: partitions.split(',').next()?.into(),
-                site_factor: site_factors.get(&id).copied(),
-            };
-            Some((job, state == "PD"))
-        };
-        let jobs = each_line(&listing, "squeue", read)?;
-        let families = jobs.iter().map(|(job, _)| job.family).sorted().dedup().collect();
-        let pending = jobs.into_iter().filter_map(|(job, is_pending)| is_pending.then_some(job));
-        Ok(Self { pending: pending.sorted_by_key(|job| job.id).collect(), families })
-    }
+fn site_factor(line: &str) -> Option<(u32, Option<i64>)> {
+    let mut words = line.split_whitespace();
+    let (id, priority, site_factor) = words.next_tuple()?;
+    let is_zero = |word: &str| word.split(',').all(|part| part == "0" || part.ends_with("=0"));
+    let is_set_by_hand =
+        priority.parse::<u32>().ok()? > 1 && words.chain([site_factor]).all(is_zero);
+    Some((id.parse().ok()?, Some(site_factor.parse().ok()?).filter(|_| !is_set_by_hand)))
 }
 
-fn each_line<T>(text: &str, command: &str, read: impl Fn(&str) -> Option<T>) -> Result<Vec<T>> {
+fn ranges(tasks: impl Iterator<Item = u32>) -> String {
+    let runs = tasks.sorted().map(|task| (task, task));
+    let runs = runs.coalesce(|a, b| if b.0 - a.1 <= 1 { Ok((a.0, b.1)) } else { Err((a, b)) });
+    runs.map(|(first, last)| format!("{first}-{last}")).join(",")
+}
+
+fn each_line<'a, T>(
+    text: &'a str,
+    command: &str,
+    read: impl Fn(&'a str) -> Option<T>,
+) -> impl Iterator<Item = Result<T>> {
     let lines = text.lines().filter(|line| !line.trim().is_empty());
-    lines.map(|line| read(line).with_context(|| format!("{command} printed {line:?}"))).collect()
+    lines.map(move |line| read(line).with_context(|| format!("{command} printed {line:?}")))
 }
 
-/// One call of scontrol takes many jobs, and goes on past one that has started meanwhile.
-pub fn set_site_factor(slurm: &Slurm, ids: &[u32], value: i64) -> Result<()> {
-    let arguments = [format!("JobId={}", ids.iter().join(",")), format!("SiteFactor={value}")];
-    slurm.run("scontrol", &["update", &arguments[0], &arguments[1]]).map(drop)
+/// Gives the last failure. One call of scontrol takes many ids, and goes on past a job that has
+/// started meanwhile.
+pub fn set_site_factor(slurm: &Slurm, jobs: &[&Job], value: i64) -> Option<anyhow::Error> {
+    const IDS_PER_CALL: usize = 200;
+    let ids = jobs.iter().filter(|job| job.part.is_none()).map(|job| job.id).collect_vec();
+    let lists = ids.chunks(IDS_PER_CALL).map(|ids| ids.iter().join(","));
+    let update = |list| {
+        slurm.run("scontrol", &["update", &format!("JobId={list}"), &format!("SiteFactor={value}")])
+    };
+    lists
+        .chain(jobs.iter().filter_map(|job| job.part.clone()))
+        .filter_map(|list| update(list).err())
+        .last()
 }

@@ -1,6 +1,6 @@
 //! `sledger sshare --compare`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Write};
 use std::path::PathBuf;
@@ -46,6 +46,8 @@ pub struct Listing {
     origin: String,
     cluster: Option<String>,
     rows: Vec<Listed>,
+    /// Whether its time is known, and has passed.
+    is_dated: bool,
 }
 
 impl Args {
@@ -68,8 +70,35 @@ impl Args {
             "-" => source::read(io::stdin()).map_err(Into::into),
             _ => File::open(path).map_err(Into::into).and_then(|file| Ok(source::read(file)?)),
         };
-        Ok(Some(Listing { rows: rows.with_context(|| origin.clone())?, origin, cluster }))
+        let is_dated = cluster.is_some()
+            || context.is_now_fixed && context.now_s() <= jiff::Timestamp::now().as_second();
+        Ok(Some(Listing { rows: rows.with_context(|| origin.clone())?, origin, is_dated, cluster }))
     }
+}
+
+/// Findings go by the latest listing alone, so one that is partial or misdated would hide them.
+fn is_fit_to_record(listing: &Listing, sheet: &Sheet) -> bool {
+    let key = |account: &str, user: &Option<String>| {
+        Some([account, user.as_deref()?].map(str::to_lowercase))
+    };
+    let listed: HashSet<_> =
+        listing.rows.iter().filter_map(|(row, _)| key(&row.account, &row.user)).collect();
+    let used =
+        sheet.book.tree.nodes.iter().zip(&sheet.book.raw_usage).filter(|(_, usage)| **usage >= 1.0);
+    let is_whole = used
+        .filter_map(|(node, _)| key(&node.fact.account, &node.fact.user))
+        .all(|key| listed.contains(&key));
+    if !listing.is_dated {
+        tracing::warn!(
+            "the listing is taken to be of {}, and is not recorded. Say when it was saved with --now",
+            time::format_utc(sheet.book.at)
+        );
+    } else if !is_whole {
+        tracing::warn!(
+            "the listing lacks some users, and is not recorded. Save that of `sshare -a`"
+        );
+    }
+    listing.is_dated && is_whole
 }
 
 impl super::Args {
@@ -89,7 +118,7 @@ impl super::Args {
         drop(ledger);
 
         let events = source::events(&listing.rows, &sheet.cluster, sheet.book.at);
-        if self.compare.records() && !events.is_empty() {
+        if self.compare.records() && !events.is_empty() && is_fit_to_record(&listing, &sheet) {
             let mut writer =
                 context.write().context("recording the listing, which --dry-run leaves out")?;
             let started = ImportStarted {

@@ -109,6 +109,11 @@ impl Args {
         let supposed = Some(self.what_if.over(&real)).filter(|supposed| *supposed != real);
         let mut now = self.sheet(store, cluster, context.now_s(), &real)?;
         warn(store, cluster, &now, context)?;
+        let mut named = supposed.iter().flat_map(|what_if| &what_if.shares);
+        if let Some((name, _)) = named.find(|(name, _)| !now.book.tree.has(name)) {
+            return Err(usage(format!("--shares: there is no association {name} that has shares")));
+        }
+        let mut known_doubts = now.book.doubts.clone();
         let selection = self.selection(context, self.history.is_some())?;
         if let Some(layout) = &self.json {
             fill(store, &mut now, &[Field::GrpTresRaw, Field::TresRunMins], &real)?;
@@ -151,6 +156,12 @@ impl Args {
                 let mut sheet =
                     ready.map_or_else(|| self.sheet(store, cluster, at, what_if), Ok)?;
                 fill(store, &mut sheet, &fields, what_if)?;
+                for doubt in sheet.book.doubts.drain(..) {
+                    if !known_doubts.contains(&doubt) {
+                        tracing::warn!("{}: {}", cluster.name, sledger_reports::printable(&doubt));
+                        known_doubts.push(doubt);
+                    }
+                }
                 sheets.push(sheet);
             }
             if count == 0 {

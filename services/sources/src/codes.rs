@@ -1,12 +1,14 @@
-//! The names of the numbers in slurmdbd's tables.
+//! The names of the numbers in slurmdbd's tables, and in the controller's messages to it.
 
 use std::sync::LazyLock;
 
+use compact_str::format_compact;
 use itertools::Itertools;
 use sledger_events::Text;
 use sledger_slurm::flags::JOB_FLAGS;
 use sledger_slurm::release::Release;
 use sledger_slurm::state::State;
+use sledger_slurm::task_set;
 
 /// The high byte of a cluster's protocol version, from 33 on.
 const RELEASES: [Release; 13] = [
@@ -38,6 +40,30 @@ pub fn state(number: u32) -> Result<State, String> {
     let name = flagged.or(BASES.get(number as usize & 0xff));
     name.and_then(|name| State::find(name))
         .ok_or_else(|| format!("{number} is not a state of Slurm's"))
+}
+
+/// A step's id. Slurm's own steps got new numbers in 20.11, when steps got components.
+pub fn step(number: u32, component: Option<u32>, has_components: bool) -> Result<Text, String> {
+    let step = match (number.cast_signed(), has_components) {
+        (number @ 0.., _) => format_compact!("{number}"),
+        (-6, true) => "interactive".into(),
+        (-5, true) | (-2, false) => "batch".into(),
+        (-4, true) | (-1, false) => "extern".into(),
+        (-3, _) => "TBD".into(),
+        (number, _) => return Err(format!("{number} is not a step's id")),
+    };
+    match component.map(u8::try_from) {
+        None => Ok(step),
+        Some(Ok(component)) => Ok(format_compact!("{step}+{component}")),
+        Some(Err(_)) => Err("it has more components than Slurm allows".into()),
+    }
+}
+
+/// The tasks of an array that have not split from it, and how many may run at once.
+pub fn array_tasks(mask: &str, most_at_once: Option<u32>) -> Result<Option<String>, String> {
+    let tasks = task_set::from_text_or_mask(mask).map_err(|error| error.to_string())?;
+    let throttle = most_at_once.map(|most| format!("%{most}")).unwrap_or_default();
+    Ok((!tasks.is_empty()).then(|| tasks + &throttle))
 }
 
 fn of_bits<'a>(bits: u64, names: impl IntoIterator<Item = (u32, &'a str)>) -> String {
@@ -146,7 +172,7 @@ pub fn frequency(number: u32) -> Text {
     ];
     match NAMED.iter().find(|(other, _)| *other == number) {
         Some((_, name)) => Text::const_new(name),
-        None if number < 0x8000_0000 => compact_str::format_compact!("{number}"),
+        None if number < 0x8000_0000 => format_compact!("{number}"),
         None => Text::const_new("Unknown"),
     }
 }

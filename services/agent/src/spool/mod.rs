@@ -3,6 +3,8 @@
 //! Each file is written whole, and holds messages one after another, compressed with a checksum.
 //! A message names its schema, so a later release can send what an earlier one spooled.
 
+mod log;
+
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,6 +14,8 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
+use log::Log;
+use parking_lot::Mutex;
 use sledger_daemon::{Config, Stop, Trouble};
 use sledger_events::{Event, wire};
 use tokio::sync::Notify;
@@ -29,6 +33,8 @@ struct Inner {
     next_number: AtomicU64,
     pushed: Notify,
     fullness: Trouble,
+    /// Where `append` writes. There is none before its first call.
+    log: Mutex<Option<Log>>,
     _lock: File,
 }
 
@@ -47,6 +53,7 @@ impl Spool {
             fs::create_dir_all(dir)?;
             let lock = File::create(dir.join("lock"))?;
             lock.try_lock().map_err(|_| anyhow!("another agent is using this spool"))?;
+            log::recover(dir)?;
             let last =
                 files_in(dir)?.last().and_then(|path| path.file_stem()?.to_str()?.parse().ok());
             anyhow::Ok(Inner {
@@ -56,6 +63,7 @@ impl Spool {
                 next_number: AtomicU64::new(last.map_or(0, |last: u64| last + 1)),
                 pushed: Notify::new(),
                 fullness: Trouble::new("the spool"),
+                log: Mutex::default(),
                 _lock: lock,
             })
         };
@@ -70,13 +78,61 @@ impl Spool {
         files_in(&self.0.dir).with_context(|| self.0.dir.display().to_string())
     }
 
+    /// In bytes.
+    pub fn size(&self) -> Result<u64> {
+        let sizes = self.files()?.into_iter().filter_map(|path| Some(path.metadata().ok()?.len()));
+        let logged = self.0.log.lock().as_ref().map_or(0, Log::size);
+        Ok(sizes.sum::<u64>() + logged)
+    }
+
+    pub fn has_room(&self) -> Result<bool> {
+        Ok(self.size()? < self.0.limit_bytes)
+    }
+
+    /// Such an event could never be sent, and would hold up all after it.
+    pub fn check_topic(&self, cluster: &str) -> Result<()> {
+        sledger_kafka::topic_of(&self.0.topic_prefix, cluster).map(drop).map_err(|why| anyhow!(why))
+    }
+
+    fn next_path(&self) -> PathBuf {
+        self.path(&format!("{:016}.{EXTENSION}", self.0.next_number.fetch_add(1, SeqCst)))
+    }
+
+    /// Takes `count` encoded messages. Durable on return, and several times quicker than `push`.
+    pub fn append(&self, messages: &[u8], count: usize) -> Result<()> {
+        let mut slot = self.0.log.lock();
+        let mut log = slot.take().map_or_else(|| Log::create(self.next_path()), Ok)?;
+        let outcome = log.append(messages, count);
+        // Nothing may follow a failed write, which may be torn.
+        if outcome.is_err() || log.is_full() {
+            log.close()?;
+        } else {
+            *slot = Some(log);
+        }
+        self.0.pushed.notify_one();
+        Ok(outcome?)
+    }
+
+    pub fn has_logged(&self) -> bool {
+        self.0.log.lock().as_ref().is_some_and(|log| log.size() > 0)
+    }
+
+    /// Makes what was appended one of `files`, unless others are still waiting.
+    pub fn close_log_if_idle(&self) -> Result<()> {
+        if self.has_logged() && self.files()?.is_empty() {
+            // The next is made first, so that no append waits for that.
+            let next = Log::create(self.next_path())?;
+            let last = self.0.log.lock().replace(next);
+            last.map_or(Ok(()), Log::close)?;
+        }
+        Ok(())
+    }
+
     /// Fails if a stop is asked for first.
     pub fn wait_for_room(&self, stop: &Stop) -> Result<()> {
         loop {
             ensure!(!stop.is_asked(), "stopped before the end");
-            let sizes =
-                self.files()?.into_iter().filter_map(|path| Some(path.metadata().ok()?.len()));
-            if sizes.sum::<u64>() < self.0.limit_bytes {
+            if self.has_room()? {
                 self.0.fullness.clear();
                 return Ok(());
             }
@@ -90,13 +146,10 @@ impl Spool {
     /// Durable on return.
     pub fn push(&self, events: &[Event]) -> Result<()> {
         for events in events.chunk_by(|a, b| a.cluster == b.cluster) {
-            // Such an event could never be sent, and would hold up all after it.
-            sledger_kafka::topic_of(&self.0.topic_prefix, &events[0].cluster)
-                .map_err(|why| anyhow!(why))?;
+            self.check_topic(&events[0].cluster)?;
         }
         for events in events.chunks(EVENTS_PER_FILE) {
-            let path =
-                self.path(&format!("{:016}.{EXTENSION}", self.0.next_number.fetch_add(1, SeqCst)));
+            let path = self.next_path();
             self.write(events, &path).with_context(|| path.display().to_string())?;
             self.0.pushed.notify_one();
         }

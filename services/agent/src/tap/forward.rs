@@ -1,0 +1,101 @@
+//! Passing each connection's bytes on, unchanged, in both directions.
+
+use std::io::{self, Read, Write};
+use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream, ToSocketAddrs};
+use std::thread;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use sledger_daemon::Trouble;
+use sledger_tap::{Budget, Conversation};
+
+use super::record::Recorder;
+
+const PATIENCE: Duration = Duration::from_secs(5);
+const BUFFER_BYTES: usize = 32 << 10;
+
+/// Whether connecting to `slurmdbd` would reach a listener at `own`.
+pub fn leads_to(slurmdbd: &str, own: SocketAddr) -> bool {
+    slurmdbd.to_socket_addrs().into_iter().flatten().any(|other| {
+        other == own
+            || own.ip().is_unspecified() && other.ip().is_loopback() && other.port() == own.port()
+    })
+}
+
+pub fn accept_all(listener: &TcpListener, slurmdbd: &[String], recorder: &Recorder) {
+    let (budget, trouble) = (&Budget::default(), &Trouble::new("forwarding"));
+    thread::scope(|scope| {
+        for client in listener.incoming() {
+            let serve = |client| {
+                thread::Builder::new().spawn_scoped(scope, move || match connect(slurmdbd) {
+                    Ok(server) => {
+                        trouble.clear();
+                        join(&client, &server, Conversation::new(budget.clone()), recorder);
+                    }
+                    Err(error) => trouble.raise(format!("slurmdbd cannot be reached: {error}")),
+                })
+            };
+            if let Err(error) = client.and_then(serve) {
+                trouble.raise(error);
+                thread::sleep(Duration::from_millis(100));
+            }
+        }
+    });
+}
+
+/// Names are looked up each time, since slurmdbd may move.
+fn connect(slurmdbd: &[String]) -> io::Result<TcpStream> {
+    let mut failure = io::Error::other("its name has no address");
+    for address in slurmdbd.iter().filter_map(|name| name.to_socket_addrs().ok()).flatten() {
+        match TcpStream::connect_timeout(&address, PATIENCE) {
+            Ok(server) => return Ok(server),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
+}
+
+fn join(client: &TcpStream, server: &TcpStream, conversation: Conversation, recorder: &Recorder) {
+    let conversation = Mutex::new(conversation);
+    let hear_client = |bytes: &[u8]| {
+        let heard = conversation.lock().hear_client(bytes);
+        heard.unwrap_or_else(|miss| recorder.miss(&miss));
+    };
+    let hear_slurmdbd = |bytes: &[u8]| {
+        let heard = conversation.lock().hear_slurmdbd(bytes);
+        match heard {
+            Ok(accepted) => accepted.into_iter().for_each(|accepted| recorder.record(accepted)),
+            Err(miss) => recorder.miss(&miss),
+        }
+    };
+    thread::scope(|scope| {
+        if thread::Builder::new().spawn_scoped(scope, || pass(client, server, hear_client)).is_ok()
+        {
+            pass(server, client, hear_slurmdbd);
+            // A client that is not answered any more has nothing more to say.
+            let _ = client.shutdown(Shutdown::Read);
+        }
+    });
+}
+
+/// Each side sees the other's end, or failure, as it would without the tap.
+fn pass(mut from: &TcpStream, mut to: &TcpStream, hear: impl Fn(&[u8])) {
+    let mut buffer = vec![0; BUFFER_BYTES];
+    let mut copy = || {
+        to.set_nodelay(true)?;
+        loop {
+            match from.read(&mut buffer) {
+                Ok(0) => return to.shutdown(Shutdown::Write),
+                Ok(length) => {
+                    hear(&buffer[..length]);
+                    to.write_all(&buffer[..length])?;
+                }
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+    };
+    if copy().is_err() {
+        let _ = (from.shutdown(Shutdown::Both), to.shutdown(Shutdown::Both));
+    }
+}

@@ -1,0 +1,106 @@
+//! `sledger-agent tap`.
+//!
+//! Slurm's accounting passes through this process, so once it listens, only a signal ends it.
+
+mod forward;
+mod metrics;
+mod record;
+
+use std::net::{SocketAddr, TcpListener};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use metrics::Metrics;
+use record::Recorder;
+use sledger_collector::Scope;
+use sledger_collector::saved::usage;
+use sledger_daemon::{Config, Stop, Trouble};
+use sledger_kafka::Publisher;
+
+use crate::spool::Spool;
+use crate::{poll, send};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the controller is to look for slurmdbd
+    #[arg(long, value_name = "ADDR")]
+    listen: SocketAddr,
+
+    /// Where slurmdbd is. A second is tried when the first cannot be reached
+    #[arg(long, value_name = "HOST:PORT", required = true, value_delimiter = ',', value_parser = host_and_port)]
+    slurmdbd: Vec<String>,
+
+    /// Also poll slurmdbd for jobs, which fills any gap
+    #[arg(long)]
+    poll: bool,
+
+    /// Serve /metrics here
+    #[arg(long, value_name = "ADDR")]
+    metrics: Option<SocketAddr>,
+}
+
+fn host_and_port(text: &str) -> Result<String, &'static str> {
+    let has_port = text.rsplit_once(':').is_some_and(|(_, port)| port.parse::<u16>().is_ok());
+    has_port.then(|| text.into()).ok_or("expected a host and a port, such as dbhost:6819")
+}
+
+impl Args {
+    pub async fn run(
+        self,
+        config: Config,
+        spool: Spool,
+        publisher: Publisher,
+        stop: Stop,
+    ) -> Result<()> {
+        let listener = TcpListener::bind(self.listen)
+            .with_context(|| format!("listening on {}", self.listen))?;
+        let address = listener.local_addr()?;
+        if self.slurmdbd.iter().any(|slurmdbd| forward::leads_to(slurmdbd, address)) {
+            return Err(usage("--slurmdbd is the tap's own address"));
+        }
+        let metrics = Metrics::default();
+        if let Some(address) = self.metrics {
+            metrics
+                .serve(address, spool.clone())
+                .await
+                .with_context(|| format!("listening on {address}"))?;
+        }
+        let recorder = Recorder::start(spool.clone(), &config.collect.drop_fields, metrics)?;
+        tracing::info!("forwarding from {address} to {}", self.slurmdbd.join(" or "));
+        thread::spawn(move || forward::accept_all(&listener, &self.slurmdbd, &recorder));
+
+        let scope = if self.poll { Scope::All } else { Scope::AllButJobs };
+        thread::spawn({
+            let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
+            move || {
+                while let Err(error) = poll::keep_polling(&config, scope, &spool, &stop) {
+                    tracing::error!("{error:#}");
+                    stop.sleep(Duration::from_secs(60));
+                }
+            }
+        });
+
+        let (done, has_finished) = tokio::sync::watch::channel(false);
+        tokio::spawn({
+            let stop = stop.clone();
+            async move {
+                stop.asked().await;
+                done.send_replace(true);
+            }
+        });
+        let (trouble, mut publisher) = (Trouble::new("publishing"), Some(publisher));
+        while !stop.is_asked() {
+            let drain = async {
+                let publisher =
+                    publisher.take().map_or_else(|| Publisher::new(&config.kafka), Ok)?;
+                send::drain(&spool, publisher, &config.kafka, has_finished.clone(), &stop).await
+            };
+            if let Err(error) = drain.await {
+                trouble.raise(format!("{error:#}"));
+                tokio::time::sleep(Duration::from_secs(1)).await;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,155 @@
+//! Decoding and spooling, on a thread for which no connection waits long.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::mpsc::{self, SyncSender};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::Result;
+use sledger_collector::Host;
+use sledger_daemon::Trouble;
+use sledger_events::{Body, Event, wire};
+use sledger_slurm::digits;
+use sledger_slurm::field::Field;
+use sledger_tap::{Accepted, Decoder, Miss};
+
+use super::metrics::Metrics;
+use crate::spool::Spool;
+
+/// How long slurmdbd's answer is held for the disk. A controller waits minutes for one.
+const PATIENCE: Duration = Duration::from_secs(2);
+const MOST_WAITING: usize = 64;
+const ROOM_CHECK: Duration = Duration::from_secs(1);
+
+pub struct Recorder {
+    /// The sender beside each message is dropped once that is on the disk.
+    queue: SyncSender<(Accepted, mpsc::Sender<()>)>,
+    /// Set while the thread is stuck, so that only the first answer waits for it.
+    is_late: Arc<AtomicBool>,
+    misses: Arc<Misses>,
+}
+
+struct Misses {
+    metrics: Metrics,
+    trouble: Trouble,
+}
+
+impl Misses {
+    fn note(&self, reason: &'static str, why: impl std::fmt::Display) {
+        self.metrics.count_miss(reason);
+        self.trouble
+            .raise(format!("{why}. Slurm's accounting is not affected, and --poll fills the gap"));
+    }
+
+    fn note_miss(&self, miss: &Miss) {
+        let reason = match miss {
+            Miss::Foreign => "protocol",
+            Miss::Version(_) => "version",
+            Miss::Oversized(_) => "oversized",
+            Miss::Undecodable { .. } => "undecodable",
+        };
+        self.note(reason, miss);
+    }
+}
+
+impl Recorder {
+    pub fn start(spool: Spool, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
+        let misses = Arc::new(Misses { metrics, trouble: Trouble::new("recording") });
+        let mut scribe = Scribe {
+            spool,
+            dropped: sledger_collector::dropped_fields(drop_fields)?,
+            misses: misses.clone(),
+            decoder: Decoder::default(),
+            host: Host::default(),
+            room: None,
+        };
+        let ((queue, messages), is_late) =
+            (mpsc::sync_channel(MOST_WAITING), Arc::<AtomicBool>::default());
+        let recorder = Self { queue, is_late: is_late.clone(), misses };
+        thread::Builder::new().name("recorder".into()).spawn(move || {
+            for (accepted, _done) in messages {
+                if let Err(error) = scribe.write(&accepted) {
+                    scribe.misses.note("spool", format!("{error:#}"));
+                }
+                is_late.store(false, SeqCst);
+            }
+        })?;
+        Ok(recorder)
+    }
+
+    pub fn miss(&self, miss: &Miss) {
+        self.misses.note_miss(miss);
+    }
+
+    /// Returns once the events are on the disk, or that has taken too long.
+    pub fn record(&self, accepted: Accepted) {
+        let (done, is_done) = mpsc::channel();
+        if self.queue.try_send((accepted, done)).is_err() {
+            self.misses.note("spool", "the spool does not keep up");
+        } else if !self.is_late.load(SeqCst)
+            && is_done.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout)
+        {
+            self.is_late.store(true, SeqCst);
+            tracing::warn!("the spool is slow, so slurmdbd's answers do not wait for it");
+        }
+    }
+}
+
+struct Scribe {
+    spool: Spool,
+    dropped: Vec<Field>,
+    misses: Arc<Misses>,
+    decoder: Decoder,
+    host: Host,
+    /// Whether the spool had room, and when.
+    room: Option<(bool, Instant)>,
+}
+
+impl Scribe {
+    fn write(&mut self, accepted: &Accepted) -> Result<()> {
+        if self.room.is_none_or(|(_, at)| at.elapsed() > ROOM_CHECK) {
+            self.room = Some((self.spool.has_room()?, Instant::now()));
+        }
+        anyhow::ensure!(matches!(self.room, Some((true, _))), "the spool is full");
+        self.spool.check_topic(accepted.cluster())?;
+        let (mut bytes, mut count) = (Vec::new(), 0);
+        self.decoder.decode(
+            accepted,
+            jiff::Timestamp::now().as_second(),
+            &mut |event| match event {
+                Ok(mut event) => {
+                    localize(&mut event, &self.dropped, &mut self.host);
+                    wire::encode(&event, &mut bytes);
+                    count += 1;
+                }
+                Err(miss) => self.misses.note_miss(&miss),
+            },
+        );
+        if count > 0 {
+            self.spool.append(&bytes, count)?;
+            self.misses.metrics.count_events(count);
+        }
+        Ok(())
+    }
+}
+
+/// Drops what the site does not keep, and adds the names that only a host knows, as sacct does.
+fn localize(event: &mut Event, dropped: &[Field], host: &mut Host) {
+    let execution = match &mut event.body {
+        Body::Job(job) => {
+            let id = |field: Field| digits::<u32>(job.execution.other_fields.get(field.name())?);
+            job.group_name = id(Field::Gid).and_then(|gid| host.group(gid));
+            job.user_name =
+                job.uid.filter(|_| id(Field::AssocId) == Some(0)).and_then(|uid| host.user(uid));
+            &mut job.execution
+        }
+        Body::Step(step) => &mut step.execution,
+        _ => return,
+    };
+    for field in dropped {
+        execution.other_fields.remove(field.name());
+        execution.name.take_if(|_| *field == Field::JobName);
+    }
+}

@@ -1,0 +1,112 @@
+//! Turning accepted messages, and batches of them, into events.
+
+use std::collections::HashMap;
+
+use sledger_events::{Body, Event, Source, Text};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::layouts::{self, kind};
+use crate::wire::{Message, Part, Reader, Result};
+use crate::{Accepted, Miss, facts, job, step};
+
+type Convert = fn(&Message<'_>, UnixSeconds) -> Result<Vec<Event>>;
+
+fn meaning(kind: u16) -> Option<(&'static [Part], Convert)> {
+    Some(match kind {
+        kind::JOB_START => (layouts::JOB_START, |it, _| Ok(vec![job::start(it)?])),
+        kind::JOB_COMPLETE => (layouts::JOB_COMPLETE, |it, _| Ok(vec![job::end(it)?])),
+        kind::JOB_SUSPEND => (layouts::JOB_SUSPEND, |it, _| Ok(vec![job::suspension(it)?])),
+        kind::STEP_START => (layouts::STEP_START, |it, _| Ok(vec![step::start(it)?])),
+        kind::STEP_COMPLETE => (layouts::STEP_COMPLETE, |it, _| {
+            Ok([step::end(it)?].into_iter().chain(job::totals(it)?).collect())
+        }),
+        kind::NODE_STATE => (layouts::NODE_STATE, |it, _| facts::node(it)),
+        kind::CLUSTER_TRES => (layouts::CLUSTER_TRES, |it, _| facts::capacity(it)),
+        kind::ADD_RESERVATION | kind::MODIFY_RESERVATION => {
+            (layouts::RESERVATION, facts::reservation)
+        }
+        kind::REMOVE_RESERVATION => (layouts::RESERVATION, facts::removal),
+        _ => return None,
+    })
+}
+
+pub fn is_recorded(kind: u16) -> bool {
+    matches!(kind, kind::BATCH | kind::JOB_STARTS) || meaning(kind).is_some()
+}
+
+#[derive(Default)]
+pub struct Decoder {
+    /// By job id, the `modified_at` of its latest message, while the clock has not passed that.
+    stamps: HashMap<u32, UnixSeconds>,
+    now: UnixSeconds,
+    /// By cluster, the TRES that it last had. A controller repeats them every few minutes.
+    capacities: HashMap<Text, Option<Text>>,
+}
+
+impl Decoder {
+    /// One message that cannot be decoded does not spoil the others of its batch.
+    pub fn decode(
+        &mut self,
+        accepted: &Accepted,
+        now: UnixSeconds,
+        sink: &mut dyn FnMut(std::result::Result<Event, Miss>),
+    ) {
+        if std::mem::replace(&mut self.now, now) != now {
+            self.stamps.retain(|_, at| *at >= now);
+        }
+        let Accepted { cluster, release, .. } = accepted;
+        let mut emit = |kind, events: Result<Vec<Event>>| match events {
+            Ok(events) => events.into_iter().for_each(|event| sink(Ok(event))),
+            Err(reason) => sink(Err(Miss::Undecodable { kind, reason })),
+        };
+        let mut one = |kind, body| {
+            let Some((layout, _)) = meaning(kind) else { return Ok(Vec::new()) };
+            self.convert(kind, &Reader(body).only_message(layout, *release)?, cluster)
+        };
+        let mut body = Reader(&accepted.body.bytes);
+        let whole = match accepted.kind {
+            kind::BATCH => body.count().and_then(|count| {
+                (0..count).try_for_each(|_| {
+                    let mut item = Reader(body.counted(1)?);
+                    item.u16().map(|kind| emit(kind, one(kind, item.0)))
+                })
+            }),
+            kind::JOB_STARTS => body.count().and_then(|count| {
+                (0..count).try_for_each(|_| {
+                    let before = body.0;
+                    body.message(layouts::JOB_START, *release)?;
+                    emit(
+                        kind::JOB_START,
+                        one(kind::JOB_START, &before[..before.len() - body.0.len()]),
+                    );
+                    Ok(())
+                })
+            }),
+            kind => one(kind, body.0).map(|events| emit(kind, Ok(events))),
+        };
+        emit(accepted.kind, whole.map(|()| Vec::new()));
+    }
+
+    fn convert(&mut self, kind: u16, message: &Message<'_>, cluster: &Text) -> Result<Vec<Event>> {
+        if kind == kind::CLUSTER_TRES {
+            let tres = message.text(layouts::Name::AllocTres);
+            if self.capacities.insert(cluster.clone(), tres.clone()) == Some(tres) {
+                return Ok(Vec::new());
+            }
+        }
+        let mut events =
+            meaning(kind).map_or(Ok(Vec::new()), |(_, convert)| convert(message, self.now))?;
+        for event in &mut events {
+            (event.cluster, event.source) = (cluster.clone(), Source::Controller);
+            // An end is said once. Of the rest, the later must count even within one second.
+            if let Body::Job(job) = &mut event.body
+                && kind != kind::JOB_COMPLETE
+            {
+                let stamp = self.stamps.entry(job.job.job_id.unwrap_or(0));
+                job.modified_at = Some(*stamp.and_modify(|at| *at += 1).or_insert(self.now));
+            }
+            sledger_sources::check_foreign(event)?;
+        }
+        Ok(events)
+    }
+}

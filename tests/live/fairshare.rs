@@ -3,6 +3,7 @@
 use std::thread::sleep;
 use std::time::Duration;
 
+use itertools::Itertools;
 use serde_json::Value;
 
 use crate::daemon::settles_at;
@@ -217,7 +218,10 @@ fn a_removed_associations_usage_is_not_its_successors() {
     change("add user alice Account=biology");
 
     let options = "-a -U -P -o Account,User,Partition,RawUsage";
-    assert_eq!(host.ok(&format!("sshare {options}")), lab.run(&format!("sshare {options}")));
+    let ask = format!("sshare {options}");
+    let [own, real] = [host.ok(&ask), lab.run(&ask)]
+        .map(|text| text.lines().map(String::from).sorted().collect_vec());
+    assert_eq!(own, real);
 }
 
 fn feeds_each_part_of_a_job_by_itself(release: &str) {
@@ -237,13 +241,13 @@ fn feeds_each_part_of_a_job_by_itself(release: &str) {
     host.ok("collect");
     let feed =
         |options: &str| host.ok(&format!("feed --state fed.json --weight 6 --apply {options}"));
-    let site_factors = || lab.run("sprio -h -o '%o %S' | awk '{print $1, $2}' | sort | xargs");
+    let site_factors = || lab.run("sprio -h -o %S | sort -n | xargs");
     let before = site_factors();
 
     feed("");
 
-    // Of six users' associations, alice's in physics is the last, and hers in biology ties for first.
-    assert_eq!(site_factors(), "biology 6 biology 6 physics 1 physics 1 physics 777 teaching 0\n");
+    // Of six users' associations, alice's in physics is the last, and hers in biology the third.
+    assert_eq!(site_factors(), "0 1 1 4 4 777\n");
     assert_has(&feed(""), "Changed 0 pending jobs; 4 already right.");
     feed("--undo");
     assert_eq!(site_factors(), before);

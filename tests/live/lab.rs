@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::process::Command;
 
+use itertools::Itertools;
 use tempfile::TempDir;
 
 use crate::daemon::settles_at;
@@ -108,11 +109,15 @@ impl Lab {
             );
             lines = real.lines().count();
             let pairs = real.lines().chain(["(end)"]).zip(own.lines().chain(["(end)"]));
-            pairs
-                .filter(|(real, own)| real != own)
-                .map(|(real, own)| (real.to_owned(), own.to_owned()))
-                .take(3)
-                .collect::<Vec<_>>()
+            let unlike = pairs.filter(|(real, own)| real != own).flat_map(|(real, own)| {
+                let cells = real.split('|').zip_longest(own.split('|')).zip(fields.split(','));
+                let cells =
+                    cells.filter(|(pair, _)| pair.as_ref().both().is_none_or(|(a, b)| a != b));
+                cells
+                    .map(|(pair, field)| (field.to_owned(), format!("{pair:?}")))
+                    .chain([("in".into(), own.chars().take(150).collect())])
+            });
+            unlike.take(20).collect::<Vec<_>>()
         });
         assert!(lines > 135, "the workload has more jobs and steps than {lines}");
     }

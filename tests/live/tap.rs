@@ -35,6 +35,7 @@ impl Site {
 
     /// slurmdbd is wrong about the resized job, and on 22.05 about a name that it has no characters
     /// for. 22.05 does not tell the tap every index, and later releases leave Reservation blank.
+    /// The lab's groups are unknown on the tap's host.
     fn assert_equals_sacct(&self) {
         self.lab.end_all_jobs();
         let resized = self.lab.run("sacct -a -X -n -P -o JobID --name resized");
@@ -46,7 +47,7 @@ impl Site {
         self.lab.assert_jobs_are_equalled(
             &self.host,
             &ids,
-            &fields.replace(",DBIndex", "").replace(",Reservation,", ","),
+            &fields.replace(",DBIndex", "").replace(",Group,", ",").replace(",Reservation,", ","),
         );
         let ledger = &self.host.ledger;
         assert_eq!(

@@ -49,7 +49,7 @@ fn association(sheet: &Sheet, id: NodeId) -> Value {
         "usage_normalized": if id == 0 { unset(0.0, false) } else { number(standing.norm_usage) },
         "usage": truncated(standing.raw_usage),
         "fairshare": {
-            "factor": number(standing.factor),
+            "factor": number(if id > 0 || sheet.has_factor(node) { standing.factor } else { 0.0 }),
             "level": match standing.level_fs {
                 _ if has_no_level => unset(0.0, false),
                 // Slurm writes an infinite level as this number.

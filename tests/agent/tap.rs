@@ -204,3 +204,40 @@ fn a_full_spool_does_not_stop_the_forwarding() {
     daemon.kill();
     assert_eq!(tap.spooled().len(), before);
 }
+
+#[test]
+fn nor_does_a_spool_that_cannot_be_opened() {
+    let tap = Tap::new("");
+    fs::write(tap.dir.path().join("spool"), "in the way").unwrap();
+    let mut daemon = tap.start();
+
+    tap.converse(&daemon, &opening());
+
+    assert_missed(&daemon, "spool");
+    fs::remove_file(tap.dir.path().join("spool")).unwrap();
+    daemon.awaits("the spool: working again");
+    tap.converse(&daemon, &opening());
+    assert_eq!(tap.spooled().len(), 1);
+}
+
+#[test]
+fn of_a_batch_only_what_was_accepted_is_recorded() {
+    let (tap, [greeting, (start, accepted)]) = (Tap::new(""), opening());
+    let failed = framed(&[5, 0x99, 0, 0, 0, 0, 0, 0, 0, 0, 0x1b, 0x58, 0, 0]);
+    let list = |kind: u16, items: &[&[u8]]| {
+        framed(
+            &[
+                &kind.to_be_bytes()[..],
+                &(items.len() as u32).to_be_bytes(),
+                &items.concat(),
+                &[0; 4],
+            ]
+            .concat(),
+        )
+    };
+    let batch = (list(1474, &[&start, &start, &start]), list(1475, &[&accepted, &failed]));
+
+    tap.converse(&tap.start(), &[greeting, batch]);
+
+    assert_eq!(tap.spooled().len(), 1);
+}

@@ -38,12 +38,15 @@ impl Site {
     /// The lab's groups are unknown on the tap's host.
     fn assert_equals_sacct(&self) {
         self.lab.end_all_jobs();
-        let resized = self.lab.run("sacct -a -X -n -P -o JobID --name resized");
+        let resized =
+            self.lab.run("sacct -a -X -nP -o JobID,JobName | grep -a '|resized$' | cut -d'|' -f1");
         let mangled =
             self.lab.run("sacct -a -X -nP -o JobID,JobName | grep -aF '??' | cut -d'|' -f1");
         let (ids, fields) = (self.lab.all_ids(), self.lab.all_fields());
-        let ids =
-            ids.split(',').filter(|&id| id != resized.trim() && id != mangled.trim()).join(",");
+        let ids = ids
+            .split(',')
+            .filter(|&id| !resized.lines().chain(mangled.lines()).contains(&id))
+            .join(",");
         self.lab.assert_jobs_are_equalled(
             &self.host,
             &ids,
@@ -94,6 +97,38 @@ fn on_the_oldest_slurm_it_brings_the_workload_with_no_polling() {
 #[test]
 fn on_the_newest_slurm_it_brings_the_workload_with_no_polling() {
     alone_it_brings_the_workload(&std::env::var("SLEDGER_RELEASE").unwrap_or(NEWEST.into()));
+}
+
+#[test]
+fn a_job_that_is_resized_and_then_requeued_has_three_runs() {
+    for release in [OLDEST, NEWEST] {
+        let (site, _tap) = Site::new(release, "");
+        let (_server, lab) = (site.host.serve(), &site.lab);
+        let id = lab.run("sbatch --parsable -N2 --requeue --wrap '((SLURM_RESTART_COUNT)) && srun sleep 2 || sleep 600'");
+        let state =
+            |wanted: &str| settles_at(wanted, || lab.run("squeue -h -o %T").trim().to_owned());
+        state("RUNNING");
+
+        lab.run(&format!(
+            "sleep 7; scontrol update JobId={} NumNodes=1; sleep 7; scontrol requeue {id}",
+            id.trim()
+        ));
+        state("PENDING");
+        lab.run(&format!("sleep 7; scontrol update StartTime=now JobId={id}"));
+        state("");
+
+        let runs = "SELECT state, (SELECT count(*) FROM steps WHERE steps.run = jobs.run) FROM jobs ORDER BY run";
+        settles_at(["RESIZING,2", "REQUEUED,0", "COMPLETED,3"], || site.host.ledger.sql(runs));
+        let last = "SELECT concat(epoch(started_at)::BIGINT, '|', epoch(ended_at)::BIGINT) FROM jobs WHERE state = 'COMPLETED'";
+        let real = || {
+            vec![
+                lab.run("SLURM_TIME_FORMAT=%s sacct -X -nP -o Start,End | tail -1")
+                    .trim()
+                    .to_owned(),
+            ]
+        };
+        settles_at(site.host.ledger.sql(last), real);
+    }
 }
 
 #[test]

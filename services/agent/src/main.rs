@@ -66,7 +66,6 @@ async fn run(cli: Cli) -> Result<u64> {
     let mut config = Config::load(cli.config.as_deref()).map_err(usage)?;
     config.kafka.brokers = cli.kafka.or(config.kafka.brokers);
     start_logging(config.log);
-    let publisher = Publisher::new(&config.kafka).map_err(usage)?;
 
     // A running poll has the configured spool, and files can be read again.
     let mut scratch = None;
@@ -81,10 +80,12 @@ async fn run(cli: Cli) -> Result<u64> {
         }
         (Command::Publish(_), None) => scratch.insert(tempfile::tempdir()?).path().to_owned(),
     };
-    let (spool, stop) = (Spool::open(&dir, &config)?, Stop::on_signals()?);
+    let stop = Stop::on_signals()?;
     if let Command::Tap(args) = cli.command {
-        return args.run(config, spool, publisher, stop).await.map(|()| 0);
+        return args.run(config, &dir, stop).await.map(|()| 0);
     }
+    let (publisher, spool) =
+        (Publisher::new(&config.kafka).map_err(usage)?, Spool::open(&dir, &config)?);
     let (done, has_finished) = tokio::sync::watch::channel(false);
     let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
     let (finished, mut outcome) = tokio::sync::oneshot::channel();

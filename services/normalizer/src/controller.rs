@@ -1,6 +1,6 @@
 //! What slurmdbd and sacct would add to a controller's messages: names for ids, and totals.
 
-use sledger_events::{Execution, JobEvent, Text};
+use sledger_events::{Execution, JobEvent, Source, Text};
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::time::UnixSeconds;
@@ -8,6 +8,7 @@ use sledger_slurm::tres::{self, CPU, ENERGY, MEM, NODE};
 use sledger_slurm::{digits, usage};
 
 use crate::merge::JobObservation;
+use crate::runs::Draft;
 use crate::site::Site;
 
 fn name_list(list: &mut Option<Text>, site: &Site, at: Option<UnixSeconds>) {
@@ -24,9 +25,13 @@ pub fn name_execution(execution: &mut Execution, site: &Site, at: Option<UnixSec
         lists.map(|lists| usage::named(lists.into(), |id| site.tres_name(id, at)).into());
 }
 
-pub fn complete_job(job: &mut JobEvent, observations: &[JobObservation<'_>], site: &Site) {
+pub fn complete_job(job: &mut JobEvent, draft: &Draft<'_>, site: &Site) {
+    if draft.has_stale_times {
+        (job.job.submitted_at, job.execution.started_at) =
+            (draft.marks.ids.submitted_at, draft.marks.started_at);
+    }
     name_job(job, site);
-    add_totals(job, observations);
+    add_totals(job, &draft.observations);
 }
 
 fn name_job(job: &mut JobEvent, site: &Site) {
@@ -47,6 +52,13 @@ fn name_job(job: &mut JobEvent, site: &Site) {
 fn add_totals(job: &mut JobEvent, observations: &[JobObservation<'_>]) {
     let (execution, told) =
         (&mut job.execution, observations.iter().map(|seen| &seen.record.execution));
+    // slurmdbd keeps the priority that a run first had.
+    let priority = Field::Priority.name();
+    let stated = observations.iter().filter_map(|seen| {
+        let rank = (seen.source == Source::Controller, seen.record.modified_at);
+        Some((rank, seen.record.execution.other_fields.get(priority)?))
+    });
+    execution.other_fields.extend(stated.min().map(|(_, first)| (priority.into(), first.clone())));
     let derived = Field::DerivedExitCode.name();
     let exits = told.clone().filter_map(|it| it.other_fields.get(derived));
     if let Some(greatest) = exits.max_by_key(|exit| Exit::parse(exit).map(Exit::wait_status)) {

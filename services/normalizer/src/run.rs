@@ -109,7 +109,7 @@ impl<'a> Run<'a> {
         let mut record = merge::merge(&draft.observations);
         let has_ids = draft.observations.iter().any(|seen| seen.source == Source::Controller);
         if has_ids {
-            controller::complete_job(record.to_mut(), &draft.observations, site);
+            controller::complete_job(record.to_mut(), draft, site);
         }
         let alive_at =
             draft.observations.iter().filter_map(|seen| seen.as_of).max().max(also_alive_at);

@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{JobEvent, JobRef};
+use sledger_events::{JobEvent, JobRef, Source};
 use sledger_slurm::state::{self, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
@@ -26,6 +26,8 @@ pub struct Draft<'a> {
     pub marks: Marks<'a>,
     /// Set for a record that fits several runs, and so is kept by itself.
     pub ambiguous: bool,
+    /// Whether some of its events have an earlier run's submission and start, and `marks` the true ones.
+    pub has_stale_times: bool,
 }
 
 /// What tells one run from another.
@@ -68,11 +70,25 @@ pub fn find(mut observations: Vec<JobObservation<'_>>) -> Vec<Draft<'_>> {
     observations.sort_by_key(|seen| {
         (seen.record.job.submitted_at.is_none(), seen.record.execution.started_at.is_none())
     });
+    let executions = observations.iter().map(|seen| &seen.record.execution);
+    let resized = executions.filter(|it| it.state.as_deref() == Some(state::RESIZING));
+    let resizes = resized.filter_map(|it| it.ended_at).collect_vec();
+    if !resizes.is_empty() {
+        observations.sort_by_key(|seen| is_dated_by_resize(seen, &resizes));
+    }
     let is_alone = observations.len() == 1;
     let mut drafts: Vec<Draft<'_>> = Vec::new();
     let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::default();
     for seen in observations {
         let marks = Marks::of(&seen);
+        if is_dated_by_resize(&seen, &resizes)
+            && let Some(draft) = run_after_requeue(&marks, &mut drafts)
+        {
+            draft.marks.learn(&marks);
+            draft.observations.push(seen);
+            draft.has_stale_times = true;
+            continue;
+        }
         let candidates: Vec<usize> = match (marks.ids.submitted_at, marks.started_at) {
             (None, None) => (0..drafts.len()).collect(),
             (submit, _) => {
@@ -106,7 +122,12 @@ pub fn find(mut observations: Vec<JobObservation<'_>>) -> Vec<Draft<'_>> {
                 draft.marks.learn(&marks);
                 draft.observations.push(seen);
             }
-            None => drafts.push(Draft { observations: vec![seen], marks, ambiguous }),
+            None => drafts.push(Draft {
+                observations: vec![seen],
+                marks,
+                ambiguous,
+                has_stale_times: false,
+            }),
         }
     }
     drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
@@ -114,6 +135,29 @@ pub fn find(mut observations: Vec<JobObservation<'_>>) -> Vec<Draft<'_>> {
         (marks.began_at(), marks.ended_at.is_none(), marks.ended_at)
     });
     drafts
+}
+
+/// Once a job has been resized, all that a controller says of it but its starts has that time as its
+/// submission, even after a requeue.
+fn is_dated_by_resize(seen: &JobObservation<'_>, resizes: &[UnixSeconds]) -> bool {
+    seen.source == Source::Controller
+        && seen.record.execution.name.is_none()
+        && seen.record.job.submitted_at.is_some_and(|at| resizes.contains(&at))
+}
+
+/// The run that such an event is of, if that was submitted after the resize.
+fn run_after_requeue<'a, 'b>(
+    event: &Marks<'_>,
+    drafts: &'b mut [Draft<'a>],
+) -> Option<&'b mut Draft<'a>> {
+    let is_same_row =
+        |run: &Marks<'_>| event.ids.db_index.is_some() && event.ids.db_index == run.ids.db_index;
+    // A requeue submits the next run in the second in which the last one ends.
+    let had_begun = |run: &Marks<'_>| run.began_at() < event.seen_at;
+    let candidates =
+        drafts.iter_mut().filter(|run| is_same_row(&run.marks) || had_begun(&run.marks));
+    let latest = candidates.max_by_key(|run| (is_same_row(&run.marks), run.marks.began_at()))?;
+    (latest.marks.ids.submitted_at > event.ids.submitted_at).then_some(latest)
 }
 
 impl<'a> Marks<'a> {

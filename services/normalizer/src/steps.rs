@@ -113,7 +113,13 @@ fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
     let has_same = |id: fn(&JobRef) -> Option<i64>| {
         nearby().find(|&at| id(&step.job).is_some() && id(&step.job) == id(&runs[at].marks.ids))
     };
-    has_same(|job| job.db_index).or_else(|| has_same(|job| job.submitted_at)).or_else(|| {
+    // After a resize and a requeue, a controller still gives the resize as the job's submission.
+    let is_over = |&at: &usize| {
+        !runs[at].marks.was_resized()
+            && runs[at].marks.ended_at.is_some_and(|end| start > Some(end))
+    };
+    let by_submit = || has_same(|job| job.submitted_at).filter(|at| !is_over(at));
+    has_same(|job| job.db_index).or_else(by_submit).or_else(|| {
         let Some(start) = start else {
             return nearby().next().filter(|_| nearby().count() == 1);
         };

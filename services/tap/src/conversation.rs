@@ -22,6 +22,8 @@ pub struct Accepted {
     pub(crate) release: Release,
     pub(crate) kind: u16,
     pub(crate) body: Body,
+    /// How many of a batch's messages it accepted. The others will come again.
+    pub(crate) most: usize,
 }
 
 impl Accepted {
@@ -62,10 +64,26 @@ fn cluster_of(greeting: &[u8]) -> wire::Result<Text> {
     Ok(cluster.unwrap_or_default().to_lowercase())
 }
 
-/// The code and the protocol version in a reply, if it is one of those that have a code.
-fn verdict(reply: &Frame) -> Option<(u64, u16)> {
-    let message = Reader(&reply.body.as_ref()?.bytes).message(layouts::RETURN_CODE, NEWEST).ok()?;
+/// A return code, and the protocol version beside it.
+fn code_in(body: &[u8]) -> Option<(u64, u16)> {
+    let message = Reader(body).message(layouts::RETURN_CODE, NEWEST).ok()?;
     Some((message.number(Name::ReturnCode)?, message.number(Name::Version)? as u16))
+}
+
+fn verdict(reply: &Frame) -> Option<(u64, u16)> {
+    code_in(&reply.body.as_ref().filter(|_| reply.kind == kind::RETURN_CODE)?.bytes)
+}
+
+/// slurmdbd answers a batch's messages in turn, up to the first that fails.
+fn accepted_of_batch(reply: &Frame) -> Option<usize> {
+    let mut replies =
+        Reader(&reply.body.as_ref().filter(|_| reply.kind == kind::BATCH_REPLY)?.bytes);
+    let count = replies.count().ok()?;
+    let mut is_accepted = || {
+        let mut reply = Reader(replies.counted(1).ok()?);
+        Some(reply.u16().ok()? != kind::RETURN_CODE || code_in(reply.0)?.0 == 0)
+    };
+    Some((0..count).take_while(|_| is_accepted() == Some(true)).count())
 }
 
 impl Conversation {
@@ -111,8 +129,8 @@ impl Conversation {
         if matches!(self.stage, Stage::Over) {
             return Ok(None);
         }
-        let has_code = |kind| kind == kind::RETURN_CODE;
-        let Some(reply) = self.replies.next(&mut bytes, has_code, &self.budget) else {
+        let has_codes = |kind| matches!(kind, kind::RETURN_CODE | kind::BATCH_REPLY);
+        let Some(reply) = self.replies.next(&mut bytes, has_codes, &self.budget) else {
             return Ok(None);
         };
         match (&self.stage, self.unanswered.take(), verdict(&reply)) {
@@ -131,7 +149,7 @@ impl Conversation {
                         code == 0
                             || request.kind == kind::CLUSTER_TRES && TRES_CHANGED.contains(&code)
                     }
-                    None => !has_code(reply.kind),
+                    None => reply.kind != kind::RETURN_CODE,
                 };
                 if !is_accepted || !is_recorded(request.kind) {
                     return Ok(None);
@@ -142,6 +160,7 @@ impl Conversation {
                     cluster: cluster.clone(),
                     release: release.ok_or(Miss::Version(*version))?,
                     kind: request.kind,
+                    most: accepted_of_batch(&reply).unwrap_or(usize::MAX),
                     body: request.body.ok_or(Miss::Oversized(request.length))?,
                 }))
             }

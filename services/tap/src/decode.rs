@@ -66,7 +66,7 @@ impl Decoder {
         let mut body = Reader(&accepted.body.bytes);
         let whole = match accepted.kind {
             kind::BATCH => body.count().and_then(|count| {
-                (0..count).try_for_each(|_| {
+                (0..count.min(accepted.most)).try_for_each(|_| {
                     let mut item = Reader(body.counted(1)?);
                     item.u16().map(|kind| emit(kind, one(kind, item.0)))
                 })
@@ -98,12 +98,14 @@ impl Decoder {
             meaning(kind).map_or(Ok(Vec::new()), |(_, convert)| convert(message, self.now))?;
         for event in &mut events {
             (event.cluster, event.source) = (cluster.clone(), Source::Controller);
-            // An end is said once. Of the rest, the later must count even within one second.
-            if let Body::Job(job) = &mut event.body
-                && kind != kind::JOB_COMPLETE
-            {
-                let stamp = self.stamps.entry(job.job.job_id.unwrap_or(0));
-                job.modified_at = Some(*stamp.and_modify(|at| *at += 1).or_insert(self.now));
+            match &mut event.body {
+                // Of two messages about a job, the later must count even within one second.
+                Body::Job(job) if job.execution.state.is_some() => {
+                    let stamp = self.stamps.entry(job.job.job_id.unwrap_or(0));
+                    job.modified_at = Some(*stamp.and_modify(|at| *at += 1).or_insert(self.now));
+                }
+                Body::Step(step) if kind == kind::STEP_START => step.modified_at = Some(self.now),
+                _ => {}
             }
             sledger_sources::check_foreign(event)?;
         }

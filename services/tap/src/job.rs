@@ -214,7 +214,7 @@ pub fn totals(message: &Message<'_>) -> Result<Option<Event>> {
     failure
         .into_iter()
         .for_each(|status| record.set_derived_exit(exit::Exit::from_wait_status(status)));
-    record.finish(Source::Controller).map(Some)
+    Ok(Some(Event { as_of: message.time(End), ..record.finish(Source::Controller)? }))
 }
 
 /// Sent when a job is suspended, and when it is resumed.

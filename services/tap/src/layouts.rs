@@ -24,6 +24,7 @@ pub mod kind {
     pub const MODIFY_RESERVATION: u16 = 1463;
     pub const JOB_STARTS: u16 = 1472;
     pub const BATCH: u16 = 1474;
+    pub const BATCH_REPLY: u16 = 1475;
     pub const GREETING: u16 = 6500;
 }
 

@@ -32,6 +32,7 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
     let mut record = record(message, message.small(Status).map_or(RUNNING, |it| it & BASE_STATE))?;
     (record.stage, record.tasks) = (Some(Stage::Running), message.small(Tasks));
     let execution = record.execution();
+    execution.started_at.take_if(|_| execution.state.as_deref() == Some("PENDING"));
     (execution.name, execution.node_list) = (message.text(Title), message.text(Nodes));
     execution.alloc_tres = job::tres_list(message, AllocTres)?;
     record.set_outcome(Some(0), None);

@@ -14,7 +14,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
-use crate::spool::Spool;
+use super::Slot;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -34,7 +34,7 @@ impl Metrics {
     }
 
     /// Returns once it listens.
-    pub async fn serve(&self, address: SocketAddr, spool: Spool) -> io::Result<()> {
+    pub async fn serve(&self, address: SocketAddr, spool: Slot) -> io::Result<()> {
         let (mut registry, unsent) =
             (Registry::with_prefix("sledger_tap"), Gauge::<i64>::default());
         registry.register("events", "Events that were spooled", self.events.clone());
@@ -42,7 +42,7 @@ impl Metrics {
         registry.register("unsent_bytes", "What waits in the spool for Kafka", unsent.clone());
         let registry = Arc::new(registry);
         let answer = move || async move {
-            unsent.set(spool.size().map_or(-1, u64::cast_signed));
+            unsent.set(spool.get().and_then(|spool| spool.size().ok()).unwrap_or(0).cast_signed());
             let mut text = String::new();
             let _ = encode(&mut text, &registry);
             ([(CONTENT_TYPE, OPEN_METRICS)], text)

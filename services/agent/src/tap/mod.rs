@@ -7,6 +7,8 @@ mod metrics;
 mod record;
 
 use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
 use std::thread;
 use std::time::Duration;
 
@@ -17,9 +19,15 @@ use sledger_collector::Scope;
 use sledger_collector::saved::usage;
 use sledger_daemon::{Config, Stop, Trouble};
 use sledger_kafka::Publisher;
+use tokio::time::sleep;
 
 use crate::spool::Spool;
 use crate::{poll, send};
+
+const RETRY: Duration = Duration::from_secs(1);
+
+/// Empty until the spool can be opened.
+type Slot = Arc<OnceLock<Spool>>;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -46,30 +54,36 @@ fn host_and_port(text: &str) -> Result<String, &'static str> {
 }
 
 impl Args {
-    pub async fn run(
-        self,
-        config: Config,
-        spool: Spool,
-        publisher: Publisher,
-        stop: Stop,
-    ) -> Result<()> {
+    pub async fn run(self, config: Config, spool_dir: &Path, stop: Stop) -> Result<()> {
         let listener = TcpListener::bind(self.listen)
             .with_context(|| format!("listening on {}", self.listen))?;
         let address = listener.local_addr()?;
         if self.slurmdbd.iter().any(|slurmdbd| forward::leads_to(slurmdbd, address)) {
             return Err(usage("--slurmdbd is the tap's own address"));
         }
-        let metrics = Metrics::default();
-        if let Some(address) = self.metrics {
-            metrics
-                .serve(address, spool.clone())
-                .await
-                .with_context(|| format!("listening on {address}"))?;
+        let (metrics, slot, trouble) =
+            (Metrics::default(), Slot::default(), Trouble::new("the spool"));
+        let open = || {
+            let spool = Spool::open(spool_dir, &config)
+                .inspect_err(|error| trouble.raise(format!("{error:#}")));
+            spool.ok().map(|spool| slot.get_or_init(|| spool).clone())
+        };
+        let mut spool = open();
+        if let Some(address) = self.metrics
+            && let Err(error) = metrics.serve(address, slot.clone()).await
+        {
+            tracing::error!("there are no metrics on {address}: {error}");
         }
-        let recorder = Recorder::start(spool.clone(), &config.collect.drop_fields, metrics)?;
+        let recorder = Recorder::start(slot.clone(), &config.collect.drop_fields, metrics)?;
         tracing::info!("forwarding from {address} to {}", self.slurmdbd.join(" or "));
         thread::spawn(move || forward::accept_all(&listener, &self.slurmdbd, &recorder));
 
+        while spool.is_none() && !stop.is_asked() {
+            sleep(RETRY).await;
+            spool = open();
+        }
+        let Some(spool) = spool else { return Ok(()) };
+        trouble.clear();
         let scope = if self.poll { Scope::All } else { Scope::AllButJobs };
         thread::spawn({
             let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
@@ -80,27 +94,32 @@ impl Args {
                 }
             }
         });
-
-        let (done, has_finished) = tokio::sync::watch::channel(false);
-        tokio::spawn({
-            let stop = stop.clone();
-            async move {
-                stop.asked().await;
-                done.send_replace(true);
-            }
-        });
-        let (trouble, mut publisher) = (Trouble::new("publishing"), Some(publisher));
-        while !stop.is_asked() {
-            let drain = async {
-                let publisher =
-                    publisher.take().map_or_else(|| Publisher::new(&config.kafka), Ok)?;
-                send::drain(&spool, publisher, &config.kafka, has_finished.clone(), &stop).await
-            };
-            if let Err(error) = drain.await {
-                trouble.raise(format!("{error:#}"));
-                tokio::time::sleep(Duration::from_secs(1)).await;
-            }
-        }
+        keep_sending(&spool, &config, &stop).await;
         Ok(())
+    }
+}
+
+async fn keep_sending(spool: &Spool, config: &Config, stop: &Stop) {
+    let ((done, has_finished), asked) = (tokio::sync::watch::channel(false), stop.clone());
+    tokio::spawn(async move {
+        asked.asked().await;
+        done.send_replace(true);
+    });
+    let trouble = Trouble::new("publishing");
+    while !stop.is_asked() {
+        let drain = async {
+            send::drain(
+                spool,
+                Publisher::new(&config.kafka)?,
+                &config.kafka,
+                has_finished.clone(),
+                stop,
+            )
+            .await
+        };
+        if let Err(error) = drain.await {
+            trouble.raise(format!("{error:#}"));
+            sleep(RETRY).await;
+        }
     }
 }

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Context as _, Result};
 use sledger_collector::Host;
 use sledger_daemon::Trouble;
 use sledger_events::{Body, Event, wire};
@@ -15,8 +15,8 @@ use sledger_slurm::digits;
 use sledger_slurm::field::Field;
 use sledger_tap::{Accepted, Decoder, Miss};
 
+use super::Slot;
 use super::metrics::Metrics;
-use crate::spool::Spool;
 
 /// How long slurmdbd's answer is held for the disk. A controller waits minutes for one.
 const PATIENCE: Duration = Duration::from_secs(2);
@@ -55,7 +55,7 @@ impl Misses {
 }
 
 impl Recorder {
-    pub fn start(spool: Spool, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
+    pub fn start(spool: Slot, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
         let misses = Arc::new(Misses { metrics, trouble: Trouble::new("recording") });
         let mut scribe = Scribe {
             spool,
@@ -98,7 +98,7 @@ impl Recorder {
 }
 
 struct Scribe {
-    spool: Spool,
+    spool: Slot,
     dropped: Vec<Field>,
     misses: Arc<Misses>,
     decoder: Decoder,
@@ -109,11 +109,12 @@ struct Scribe {
 
 impl Scribe {
     fn write(&mut self, accepted: &Accepted) -> Result<()> {
+        let spool = self.spool.get().context("the spool cannot be opened")?;
         if self.room.is_none_or(|(_, at)| at.elapsed() > ROOM_CHECK) {
-            self.room = Some((self.spool.has_room()?, Instant::now()));
+            self.room = Some((spool.has_room()?, Instant::now()));
         }
         anyhow::ensure!(matches!(self.room, Some((true, _))), "the spool is full");
-        self.spool.check_topic(accepted.cluster())?;
+        spool.check_topic(accepted.cluster())?;
         let (mut bytes, mut count) = (Vec::new(), 0);
         self.decoder.decode(
             accepted,
@@ -128,7 +129,7 @@ impl Scribe {
             },
         );
         if count > 0 {
-            self.spool.append(&bytes, count)?;
+            spool.append(&bytes, count)?;
             self.misses.metrics.count_events(count);
         }
         Ok(())

@@ -1,5 +1,8 @@
 -- Holding each controller's latest listing of usage against the ledger.
 
+-- name: has_listings
+SELECT count(*) > 0 FROM internal.listings;
+
 -- name: due
 -- The clusters whose listing, or whose usage before it, has changed.
 WITH latest AS (

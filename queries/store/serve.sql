@@ -1,8 +1,7 @@
 -- Opening the store for a server.
 
 -- name: attach
--- The stream waits while a checkpoint compresses the log and merges row groups, so both are small.
-SET checkpoint_threshold = '8MiB';
+-- The stream waits while a checkpoint merges row groups, so they are small.
 ATTACH '{path}' AS store (ROW_GROUP_SIZE 16384);
 
 -- name: use

@@ -104,7 +104,7 @@ fn a_job_that_is_resized_and_then_requeued_has_three_runs() {
     for release in [OLDEST, NEWEST] {
         let (site, _tap) = Site::new(release, "");
         let (_server, lab) = (site.host.serve(), &site.lab);
-        let id = lab.run("sbatch --parsable -N2 --requeue --wrap '((SLURM_RESTART_COUNT)) && srun sleep 2 || sleep 600'");
+        let id = lab.run("sbatch --parsable -N2 --requeue --wrap 'printenv SLURM_RESTART_COUNT && srun sleep 2 || sleep 600'");
         let state =
             |wanted: &str| settles_at(wanted, || lab.run("squeue -h -o %T").trim().to_owned());
         state("RUNNING");

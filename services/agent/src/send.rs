@@ -11,6 +11,8 @@ use tokio::time::sleep;
 
 use crate::spool::Spool;
 
+/// A new file for each of a tap's messages would slow the disk that its answers wait for.
+const GATHERING: Duration = Duration::from_millis(100);
 /// How long a stop waits for Kafka. What is left stays in the spool.
 const GRACE: Duration = Duration::from_secs(5);
 
@@ -42,6 +44,9 @@ async fn send_all(
     let (trouble, mut set_aside) = (Trouble::new("publishing"), 0);
     loop {
         let is_last_round = *has_finished.borrow() || has_finished.has_changed().is_err();
+        if spool.has_logged() && !is_last_round {
+            sleep(GATHERING).await;
+        }
         spool.close_log_if_idle()?;
         for path in spool.files()? {
             let name = path.display().to_string();

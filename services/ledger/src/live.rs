@@ -22,6 +22,7 @@ use crate::{Ledger, Progress, Replay, Result, Writer, io_error, replay};
 
 /// A snapshot that held up the stream for longer than this is used again, until it is too old.
 const CHEAP_COPY: Duration = Duration::from_millis(100);
+const LOG_BYTES: u64 = 5 << 20;
 const OLDEST_SNAPSHOT: Duration = Duration::from_secs(60);
 
 pub struct Live {
@@ -131,6 +132,17 @@ impl Live {
         let turn = self.stream(now);
         self.was_commanded.store(true, Relaxed);
         turn
+    }
+
+    /// Moves the store's log into its file while that is quick, and at a moment when no one waits to
+    /// hear of a commit. DuckDB would do it later, within one.
+    pub fn checkpoint_if_due(&self) {
+        let writer = self.writer.lock();
+        let log = fs::metadata(folder::log_of(&self.folder.store()));
+        if writer.is_at_rest() && log.is_ok_and(|log| log.len() > LOG_BYTES) {
+            // A reader may stand in the way, and then the next one will do.
+            let _ = writer.store.checkpoint();
+        }
     }
 
     /// False once a change has failed, after which the ledger must be opened again.

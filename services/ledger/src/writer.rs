@@ -98,6 +98,11 @@ impl Writer {
         self.is_sound
     }
 
+    /// False while an import's transaction is open between its turns.
+    pub(crate) fn is_at_rest(&self) -> bool {
+        self.is_sound && !self.in_transaction
+    }
+
     pub fn corrections(&self) -> &Corrections {
         &self.knowledge.corrections
     }

@@ -74,6 +74,7 @@ pub fn run(server: &Server, mut consumer: Consumer, stop: &Stop) -> Result<()> {
             write(server, delivery)?;
             // All of them, so that a commit which was lost is made good.
             committer.commit(journaled.values());
+            server.live.checkpoint_if_due();
         }
         Ok(())
     });

@@ -69,6 +69,9 @@ impl Store {
 
     /// Redoes `usage-not-charged`, where what the journal has from `position` on bears on it.
     pub(crate) fn find_uncharged_usage(&self, position: u64, has_learned: bool) -> Result<()> {
+        if let (false,) = self.one(statement(SQL, "has_listings"), &[])? {
+            return Ok(());
+        }
         let params = params!["position" => position, "has_learned" => has_learned];
         for (name, at) in self.rows::<(String, Option<_>)>(statement(SQL, "due"), &params)? {
             self.execute(statement(SQL, "clear"), &params!["cluster" => name])?;

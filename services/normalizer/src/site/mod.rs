@@ -78,6 +78,7 @@ impl Sites {
     }
 }
 
+type FieldAndId = (&'static str, u32);
 type Fact<'a> = (UnixSeconds, Source, &'a Subject);
 
 #[derive(Debug, Default)]
@@ -90,7 +91,7 @@ pub struct Site {
     max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
     tres_names: BTreeMap<u32, Timeline<String>>,
     /// By the field that has an id, and then the id: the user, QOS or reservation that it stands for.
-    names_by_id: BTreeMap<(&'static str, u32), Timeline<String>>,
+    names_by_id: BTreeMap<FieldAndId, Timeline<String>>,
     pub associations: Vec<Dated<AssociationFact>>,
     pub qos: Vec<Dated<QosFact>>,
     pub node_events: Vec<NodeEventFact>,
@@ -226,7 +227,7 @@ impl Site {
         site
     }
 
-    fn named_ids(&self) -> Vec<((&'static str, u32), (UnixSeconds, String))> {
+    fn named_ids(&self) -> Vec<(FieldAndId, (UnixSeconds, String))> {
         let users = self.associations.iter().filter_map(|Dated { valid_from, fact, .. }| {
             let user = fact.user.as_ref().filter(|_| !fact.is_deleted)?;
             Some((*valid_from, Field::AssocId, fact.id?, user))

@@ -93,5 +93,5 @@ pub fn set_site_factor(slurm: &Slurm, jobs: &[&Job], value: i64) -> Option<anyho
     lists
         .chain(jobs.iter().filter_map(|job| job.part.clone()))
         .filter_map(|list| update(list).err())
-        .last()
+        .reduce(|_, later| later)
 }

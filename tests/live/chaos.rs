@@ -4,7 +4,7 @@ use std::thread::{self, sleep};
 use std::time::Duration;
 
 use crate::daemon::{Daemon, settles_at};
-use crate::kafka::Kafka;
+use crate::kafka::{Kafka, output_of};
 use crate::lab::{Lab, OLDEST};
 use crate::pipeline::Host;
 use crate::support::{Ledger, jobs};
@@ -23,6 +23,10 @@ fn a_disturbed_ledger_and_its_replica_equal_an_undisturbed_one() {
     let _calm_server = Daemon::server(&mut calm.sledger("serve --collect"));
     [&host, &calm].iter().for_each(|host| host.ledger.write("history", jobs(HISTORY)));
     calm.ok("import history --cluster old");
+
+    // Site facts hold from when they are first seen, which for both must be before the jobs.
+    output_of(&mut host.agent("poll --once --spool spool"));
+    settles_at(2, || calm.runs().len());
 
     let lines = ["poll --spool spool", "publish history --cluster old --spool other"];
     let mut commands =

@@ -66,6 +66,8 @@ struct Position {
     is_assigned: bool,
     /// Whether a message has come since then, so that the library's position is this topic's.
     has_read: bool,
+    /// Where it had been read to, if it is being read again for more clusters.
+    sifted_to: i64,
 }
 
 pub struct Consumer {
@@ -160,6 +162,7 @@ impl Consumer {
                     moved_at: Instant::now() - SURVEY_INTERVAL,
                     is_assigned: false,
                     has_read: false,
+                    sifted_to: 0,
                 },
             )
         });
@@ -236,6 +239,7 @@ impl Consumer {
         let (payload, offset) = (message.payload().unwrap_or_default(), message.offset());
         match self.decoder.decode_for(bound, payload, now) {
             Ok(events) => delivery.events.extend(events),
+            Err(Refusal::Bad(_)) if offset < position.sifted_to => {}
             Err(Refusal::Bad(reason)) => {
                 let ((topic, partition), payload) = (place.clone(), without_script(payload));
                 let message = Quarantined { topic, partition, offset, payload, reason };
@@ -279,6 +283,8 @@ impl Consumer {
                     place.1,
                     offset.next
                 );
+                let same_log = known.filter(|_| gap.is_none());
+                let sifted_to = same_log.map_or(0, |it| it.sifted_to.max(it.offset.next));
                 delivery.notes.extend(gap.map(Content::Gap));
                 delivery.offsets.extend(has_moved.then(|| (place.clone(), offset.clone())));
                 self.bound.extend(
@@ -291,6 +297,7 @@ impl Consumer {
                         moved_at: Instant::now(),
                         is_assigned: true,
                         has_read: false,
+                        sifted_to,
                     },
                 );
                 must_assign = true;

@@ -85,9 +85,10 @@ impl Lab {
         )
     }
 
-    /// All but those in which Slurm prints a negative wait as a huge number.
+    /// All but those in which Slurm prints a negative wait as a huge number, and
+    /// ConsumedEnergy, where a ledger can have 0 for a requeued run that Slurm leaves blank.
     pub fn all_fields(&self) -> String {
-        self.run("sacct -e | xargs -n1 | grep -v '^PlannedCPU\\|^ResvCPU' | paste -sd,")
+        self.run("sacct -e | xargs -n1 | grep -v '^PlannedCPU\\|^ResvCPU\\|^ConsumedEnergy$' | paste -sd,")
             .trim()
             .into()
     }

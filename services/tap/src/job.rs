@@ -53,7 +53,8 @@ fn resized_at(message: &Message<'_>, has_started: bool) -> Option<UnixSeconds> {
         status(message) & IS_RESIZING != 0
             || has_started && message.time(Start).is_some_and(|start| start < at)
     };
-    message.time(Eligible).filter(is_resized)
+    // After a requeue, that time is older than the submission, and no longer says anything.
+    message.time(Eligible).filter(is_resized).filter(|&at| Some(at) >= message.time(Submit))
 }
 
 /// Sent when a job is submitted, changed or started, and before 24.11 possibly after it has ended.

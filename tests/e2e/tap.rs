@@ -138,6 +138,32 @@ fn a_resized_job_had_its_old_size_before_the_resize() {
     }
 }
 
+/// slurmdbd 22.05 makes one record of the last two runs, so there the times are those of its steps
+/// and of the controller's completion log.
+#[test]
+fn a_job_that_is_resized_and_then_requeued_has_three_runs() {
+    for (release, runs) in [
+        ("22.05.8", ["RESIZING,02,7,2,2", "REQUEUED,09,8,1,0", "COMPLETED,24,5,2,3"]),
+        ("26.05.5", ["RESIZING,57,7,2,2", "REQUEUED,04,7,1,0", "COMPLETED,19,5,2,3"]),
+    ] {
+        let (ledger, folder) = (Ledger::new(), format!("{release}/resize-requeue"));
+
+        stream(&ledger, overheard(&folder));
+
+        let steps = "(SELECT count(*) FROM steps WHERE steps.run = jobs.run)";
+        let query = format!(
+            "SELECT state, strftime(started_at, '%S'), elapsed_s, cpus, {steps} FROM jobs WHERE name = 'wrap' ORDER BY run"
+        );
+        assert_eq!(ledger.sql(&query), runs);
+        assert_eq!(ledger.findings(), [""; 0]);
+        let node_seconds = ledger.seconds("node");
+        let sacct = format!("{folder}/sacct.txt");
+        ledger.import_fixtures("captures", &[&sacct], "--cluster lab");
+        assert_eq!(ledger.sql("SELECT (SELECT count(*) FROM jobs), count(*) FROM steps"), ["3,5"]);
+        assert_eq!(ledger.seconds("node"), node_seconds);
+    }
+}
+
 #[test]
 fn the_stream_and_a_dump_are_one_record_of_each_run_and_step() {
     for release in RELEASES {

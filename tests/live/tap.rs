@@ -100,7 +100,6 @@ fn on_the_newest_slurm_it_brings_the_workload_with_no_polling() {
 }
 
 #[test]
-#[ignore = "fails on 22.05, where the last two runs become one: see docs/tap.md"]
 fn a_job_that_is_resized_and_then_requeued_has_three_runs() {
     for release in [OLDEST, NEWEST] {
         let (site, _tap) = Site::new(release, "");
@@ -121,13 +120,9 @@ fn a_job_that_is_resized_and_then_requeued_has_three_runs() {
         let runs = "SELECT state, (SELECT count(*) FROM steps WHERE steps.run = jobs.run) FROM jobs ORDER BY run";
         settles_at(["RESIZING,2", "REQUEUED,0", "COMPLETED,3"], || site.host.ledger.sql(runs));
         let last = "SELECT concat(epoch(started_at)::BIGINT, '|', epoch(ended_at)::BIGINT) FROM jobs WHERE state = 'COMPLETED'";
-        let real = || {
-            vec![
-                lab.run("SLURM_TIME_FORMAT=%s sacct -X -nP -o Start,End | tail -1")
-                    .trim()
-                    .to_owned(),
-            ]
-        };
+        // slurmdbd 22.05 has the start of the first run on that of the last, but not on its steps.
+        let batch = "SLURM_TIME_FORMAT=%s sacct -nP -o JobName,Start,End | grep ^batch | tail -1";
+        let real = || vec![lab.run(batch).trim().replace("batch|", "")];
         settles_at(site.host.ledger.sql(last), real);
     }
 }

@@ -48,6 +48,9 @@ enum Command {
     Publish(publish::Args),
 }
 
+/// Puts events into the spool, and gives the number of records that were rejected.
+type Fill = Box<dyn FnOnce(Config, &Spool, &Stop) -> Result<u64> + Send>;
+
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
     match run(Cli::parse()).await {
@@ -81,23 +84,23 @@ async fn run(cli: Cli) -> Result<u64> {
         (Command::Publish(_), None) => scratch.insert(tempfile::tempdir()?).path().to_owned(),
     };
     let stop = Stop::on_signals()?;
-    if let Command::Tap(args) = cli.command {
-        return args.run(config, &dir, stop).await.map(|()| 0);
-    }
+    let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
+    let fill: Fill = match cli.command {
+        Command::Tap(args) => return args.run(config, &dir, stop).await.map(|()| 0),
+        Command::Poll(args) => {
+            Box::new(move |config, spool, stop| args.run(config, spool, stop).map(|()| 0))
+        }
+        Command::Publish(args) => Box::new(move |_, spool, stop| args.run(spool, stop)),
+    };
     let (publisher, spool) =
         (Publisher::new(&config.kafka).map_err(usage)?, Spool::open(&dir, &config)?);
     let (done, has_finished) = tokio::sync::watch::channel(false);
-    let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
     let (finished, mut outcome) = tokio::sync::oneshot::channel();
     // Not a task: it may be waiting on a pipe when the process is to end.
     std::thread::spawn({
         let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
         move || {
-            let outcome = match cli.command {
-                Command::Poll(args) => args.run(config, &spool, &stop).map(|()| 0),
-                Command::Publish(args) => args.run(&spool, &stop),
-                Command::Tap(_) => unreachable!("it has returned"),
-            };
+            let outcome = fill(config, &spool, &stop);
             // Kafka may be down, and the failure must not wait for it.
             let must_stop = is_daemon && outcome.is_err();
             let _ = finished.send(outcome);

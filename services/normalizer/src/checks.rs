@@ -96,8 +96,10 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
         ));
     }
     let Some((best, others)) = draft.observations.split_first() else { return };
+    // An unannounced run has borrowed an earlier run's start, which is undated for that.
+    let mut others = others.iter().filter(|seen| !draft.is_unannounced || seen.as_of.is_some());
     if let Some((other, (what, chosen, rejected))) =
-        others.iter().find_map(|other| Some((other, disagreement(best, other, run, site)?)))
+        others.find_map(|other| Some((other, disagreement(best, other, run, site)?)))
     {
         let (best, other) = (best.source.name(), other.source.name());
         let message = format!(

@@ -1,6 +1,6 @@
 //! What slurmdbd and sacct would add to a controller's messages: names for ids, and totals.
 
-use sledger_events::{Execution, JobEvent, Source, Text};
+use sledger_events::{Execution, JobEvent, JobPhase, Source, Text};
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::time::UnixSeconds;
@@ -29,6 +29,12 @@ pub fn complete_job(job: &mut JobEvent, draft: &Draft<'_>, site: &Site) {
     if draft.has_stale_times {
         (job.job.submitted_at, job.execution.started_at) =
             (draft.marks.ids.submitted_at, draft.marks.started_at);
+    }
+    if draft.is_unannounced {
+        (job.job.db_index, job.eligible_at) = (None, None);
+        if job.phase != JobPhase::Ended {
+            (job.execution.node_list, job.execution.alloc_tres) = (None, None);
+        }
     }
     name_job(job, site);
     add_totals(job, &draft.observations);

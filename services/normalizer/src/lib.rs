@@ -43,7 +43,7 @@ pub struct Job<'a> {
 
 pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site) -> Job<'a> {
     let (job_events, step_events, beats) = merge::observations(events);
-    let drafts = runs::find(job_events);
+    let drafts = runs::find(job_events, &step_events);
     let step_drafts = steps::find(step_events, &drafts);
 
     let mut job = Job::default();

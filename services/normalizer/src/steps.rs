@@ -118,8 +118,10 @@ fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
         !runs[at].marks.was_resized()
             && runs[at].marks.ended_at.is_some_and(|end| start > Some(end))
     };
+    let is_followed = |&at: &usize| runs.get(at + 1).is_some_and(|next| next.is_unannounced);
+    let by_index = has_same(|job| job.db_index).filter(|at| !(is_over(at) && is_followed(at)));
     let by_submit = || has_same(|job| job.submitted_at).filter(|at| !is_over(at));
-    has_same(|job| job.db_index).or_else(by_submit).or_else(|| {
+    by_index.or_else(by_submit).or_else(|| {
         let Some(start) = start else {
             return nearby().next().filter(|_| nearby().count() == 1);
         };

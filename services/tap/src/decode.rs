@@ -59,43 +59,46 @@ impl Decoder {
             Ok(events) => events.into_iter().for_each(|event| sink(Ok(event))),
             Err(reason) => sink(Err(Miss::Undecodable { kind, reason })),
         };
-        let mut one = |kind, body| {
-            let Some((layout, _)) = meaning(kind) else { return Ok(Vec::new()) };
-            self.convert(kind, &Reader(body).only_message(layout, *release)?, cluster)
+        let mut one = |kind, body: &mut Reader<'_>, is_last: bool| {
+            let Some((layout, convert)) = meaning(kind) else { return Ok(Ok(Vec::new())) };
+            let message = match is_last {
+                true => Reader(body.0).only_message(layout, *release)?,
+                false => body.message(layout, *release)?,
+            };
+            Result::Ok(self.convert(kind, convert, &message, cluster))
         };
         let mut body = Reader(&accepted.body.bytes);
         let whole = match accepted.kind {
             kind::BATCH => body.count().and_then(|count| {
                 (0..count.min(accepted.most)).try_for_each(|_| {
                     let mut item = Reader(body.counted(1)?);
-                    item.u16().map(|kind| emit(kind, one(kind, item.0)))
+                    item.u16().map(|kind| emit(kind, one(kind, &mut item, true).flatten()))
                 })
             }),
             kind::JOB_STARTS => body.count().and_then(|count| {
                 (0..count).try_for_each(|_| {
-                    let before = body.0;
-                    body.message(layouts::JOB_START, *release)?;
-                    emit(
-                        kind::JOB_START,
-                        one(kind::JOB_START, &before[..before.len() - body.0.len()]),
-                    );
-                    Ok(())
+                    one(kind::JOB_START, &mut body, false).map(|it| emit(kind::JOB_START, it))
                 })
             }),
-            kind => one(kind, body.0).map(|events| emit(kind, Ok(events))),
+            kind => one(kind, &mut body, true).map(|events| emit(kind, events)),
         };
         emit(accepted.kind, whole.map(|()| Vec::new()));
     }
 
-    fn convert(&mut self, kind: u16, message: &Message<'_>, cluster: &Text) -> Result<Vec<Event>> {
+    fn convert(
+        &mut self,
+        kind: u16,
+        convert: Convert,
+        message: &Message<'_>,
+        cluster: &Text,
+    ) -> Result<Vec<Event>> {
         if kind == kind::CLUSTER_TRES {
             let tres = message.text(layouts::Name::AllocTres);
             if self.capacities.insert(cluster.clone(), tres.clone()) == Some(tres) {
                 return Ok(Vec::new());
             }
         }
-        let mut events =
-            meaning(kind).map_or(Ok(Vec::new()), |(_, convert)| convert(message, self.now))?;
+        let mut events = convert(message, self.now)?;
         for event in &mut events {
             (event.cluster, event.source) = (cluster.clone(), Source::Controller);
             match &mut event.body {

@@ -3,15 +3,17 @@
 //! An id is used again by a requeue, a resize and a wrap of the counter, and no column tells runs
 //! apart in every source. So events are placed one by one, those with the most to go on first.
 
+mod resize;
+
 use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{JobEvent, JobRef, Source};
+use sledger_events::{JobEvent, JobRef};
 use sledger_slurm::state::{self, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
-use crate::merge::{self, JobObservation, Progress, Record};
+use crate::merge::{self, JobObservation, Progress, Record, StepObservation};
 
 /// No two time zones are further apart.
 pub const WIDEST_ZONE_GAP_S: i64 = 26 * 3600;
@@ -28,6 +30,16 @@ pub struct Draft<'a> {
     pub ambiguous: bool,
     /// Whether some of its events have an earlier run's submission and start, and `marks` the true ones.
     pub has_stale_times: bool,
+    /// Whether its start was never told, so that what it asked for is an earlier run's word.
+    pub is_unannounced: bool,
+}
+
+impl<'a> Draft<'a> {
+    fn of(seen: JobObservation<'a>) -> Self {
+        let marks = Marks::of(&seen);
+        let [ambiguous, has_stale_times, is_unannounced] = [false; 3];
+        Self { observations: vec![seen], marks, ambiguous, has_stale_times, is_unannounced }
+    }
 }
 
 /// What tells one run from another.
@@ -65,30 +77,20 @@ enum Clue {
 }
 
 /// The runs, in order of time.
-pub fn find(mut observations: Vec<JobObservation<'_>>) -> Vec<Draft<'_>> {
+pub fn find<'a>(
+    mut observations: Vec<JobObservation<'a>>,
+    steps: &[StepObservation<'_>],
+) -> Vec<Draft<'a>> {
     merge::sort_by_trust(&mut observations);
     observations.sort_by_key(|seen| {
         (seen.record.job.submitted_at.is_none(), seen.record.execution.started_at.is_none())
     });
-    let executions = observations.iter().map(|seen| &seen.record.execution);
-    let resized = executions.filter(|it| it.state.as_deref() == Some(state::RESIZING));
-    let resizes = resized.filter_map(|it| it.ended_at).collect_vec();
-    if !resizes.is_empty() {
-        observations.sort_by_key(|seen| is_dated_by_resize(seen, &resizes));
-    }
+    let late = resize::set_aside(&mut observations, steps);
     let is_alone = observations.len() == 1;
     let mut drafts: Vec<Draft<'_>> = Vec::new();
     let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::default();
     for seen in observations {
         let marks = Marks::of(&seen);
-        if is_dated_by_resize(&seen, &resizes)
-            && let Some(draft) = run_after_requeue(&marks, &mut drafts)
-        {
-            draft.marks.learn(&marks);
-            draft.observations.push(seen);
-            draft.has_stale_times = true;
-            continue;
-        }
         let candidates: Vec<usize> = match (marks.ids.submitted_at, marks.started_at) {
             (None, None) => (0..drafts.len()).collect(),
             (submit, _) => {
@@ -122,42 +124,15 @@ pub fn find(mut observations: Vec<JobObservation<'_>>) -> Vec<Draft<'_>> {
                 draft.marks.learn(&marks);
                 draft.observations.push(seen);
             }
-            None => drafts.push(Draft {
-                observations: vec![seen],
-                marks,
-                ambiguous,
-                has_stale_times: false,
-            }),
+            None => drafts.push(Draft { ambiguous, ..Draft::of(seen) }),
         }
     }
+    late.place(&mut drafts);
     drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
     drafts.sort_by_key(|Draft { marks, .. }| {
         (marks.began_at(), marks.ended_at.is_none(), marks.ended_at)
     });
     drafts
-}
-
-/// Once a job has been resized, all that a controller says of it but its starts has that time as its
-/// submission, even after a requeue.
-fn is_dated_by_resize(seen: &JobObservation<'_>, resizes: &[UnixSeconds]) -> bool {
-    seen.source == Source::Controller
-        && seen.record.execution.name.is_none()
-        && seen.record.job.submitted_at.is_some_and(|at| resizes.contains(&at))
-}
-
-/// The run that such an event is of, if that was submitted after the resize.
-fn run_after_requeue<'a, 'b>(
-    event: &Marks<'_>,
-    drafts: &'b mut [Draft<'a>],
-) -> Option<&'b mut Draft<'a>> {
-    let is_same_row =
-        |run: &Marks<'_>| event.ids.db_index.is_some() && event.ids.db_index == run.ids.db_index;
-    // A requeue submits the next run in the second in which the last one ends.
-    let had_begun = |run: &Marks<'_>| run.began_at() < event.seen_at;
-    let candidates =
-        drafts.iter_mut().filter(|run| is_same_row(&run.marks) || had_begun(&run.marks));
-    let latest = candidates.max_by_key(|run| (is_same_row(&run.marks), run.marks.began_at()))?;
-    (latest.marks.ids.submitted_at > event.ids.submitted_at).then_some(latest)
 }
 
 impl<'a> Marks<'a> {

@@ -16,4 +16,4 @@ COPY --from=build /out /usr/local
 USER sledger
 ENV SLEDGER_DATA=/var/lib/sledger
 VOLUME /var/lib/sledger
-CMD ["sledger", "serve", "--listen", "0.0.0.0:9477"]
+CMD ["sledger", "serve"]

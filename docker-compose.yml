@@ -1,7 +1,9 @@
-# The whole pipeline on one machine, to try it. Nothing here has a password or a second copy.
+# The whole pipeline on one machine, to try it. Nothing here is secret or has a second copy.
 #
 #   docker compose up --build --detach
 #   docker compose exec server sledger report usage --by account
+#
+# The dashboard is on http://127.0.0.1:9477, with any name and the password "demo".
 
 x-sledger: &sledger
   build: .

@@ -1,4 +1,4 @@
--- What `sledger findings` shows. Both statements select the same findings.
+-- What `sledger findings` shows. All statements select the same findings.
 
 -- name: selected
 SELECT *
@@ -27,3 +27,12 @@ SELECT
 FROM ({selected})
 GROUP BY kind, cluster, cause
 ORDER BY cluster, kind, count(*) DESC, cause;
+
+-- name: causes
+SELECT
+    kind, cluster, cause, count(*) AS findings, to_timestamp(min(occurred_at)) AS first_at, to_timestamp(max(last_at)) AS last_at,
+    arg_min({'job': job, 'message': message}, (occurred_at, job_id, step, message)).job AS example_job,
+    arg_min({'job': job, 'message': message}, (occurred_at, job_id, step, message)).message AS example
+FROM ({selected})
+GROUP BY kind, cluster, cause
+ORDER BY findings DESC, cluster, kind, cause;

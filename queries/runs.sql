@@ -16,4 +16,5 @@ WHERE NOT is_spent
     AND ($node_lists IS NULL OR node_list IN (SELECT unnest(internal.items($node_lists))))
     AND ($from IS NULL OR held_until > $from OR started_at >= $from)
     AND ($to IS NULL OR started_at < $to)
-ORDER BY cluster, coalesce(submitted_at, started_at), family, run;
+ORDER BY cluster, coalesce(submitted_at, started_at), family, run
+LIMIT $most;

@@ -27,11 +27,12 @@ SELECT
 FROM internal.imports
 ORDER BY import_number;
 
+-- name: behind
+SELECT part[1] AS topic, part[2]::UINTEGER AS partition, part[3]::BIGINT AS lag
+FROM (SELECT split(unnest(internal.items($lag)), ':') AS part)
+
 -- name: partitions
-WITH behind AS (
-    SELECT part[1] AS topic, part[2]::UINTEGER AS partition, part[3]::BIGINT AS lag
-    FROM (SELECT split(unnest(internal.items($lag)), ':') AS part)
-),
+WITH behind AS ({behind}),
 held AS (SELECT topic, partition, count(*) AS quarantined FROM internal.quarantine GROUP BY ALL)
 SELECT
     topic, partition, next AS next_offset, lag, to_timestamp(received_at) AS last_read,
@@ -57,3 +58,22 @@ SELECT topic, count(*) FROM internal.quarantine GROUP BY ALL ORDER BY ALL;
 -- name: awaiting_dated_inventory
 SELECT (SELECT count(*) FROM internal.runs WHERE awaits_dated_inventory)
     + (SELECT count(*) FROM internal.steps WHERE awaits_dated_inventory);
+
+-- name: currency
+WITH behind AS ({behind})
+SELECT
+    cluster, release, timezone, (SELECT min(date) FROM internal.dates WHERE dates.cluster = clusters.cluster) AS first_day,
+    to_timestamp(last_seen) AS last_seen, to_timestamp(newest_event_at) AS newest_event,
+    $now - newest_event_at AS age_s,
+    (
+        SELECT sum(lag)::BIGINT FROM behind JOIN internal.offsets USING (topic, partition)
+        WHERE clusters = '' OR cluster IN string_split(clusters, ',')
+    ) AS lag_messages
+FROM internal.clusters JOIN internal.newest_events USING (cluster)
+ORDER BY cluster;
+
+-- name: messages_outside
+WITH others AS (FROM internal.offsets WHERE clusters <> '' AND $cluster NOT IN string_split(clusters, ','))
+SELECT
+    (SELECT coalesce(sum(lag), 0)::BIGINT FROM ({behind}) ANTI JOIN others USING (topic)),
+    (SELECT count(*) FROM internal.quarantine ANTI JOIN others USING (topic));

@@ -68,6 +68,8 @@ CREATE TABLE internal.associations (
     valid_from BIGINT, valid_until BIGINT
 );
 
+CREATE TABLE internal.coordinators (cluster VARCHAR, account VARCHAR, user_name VARCHAR);
+
 CREATE TABLE internal.qos (
     cluster VARCHAR, name VARCHAR, id UINTEGER, usage_factor VARCHAR, flags VARCHAR,
     valid_from BIGINT, valid_until BIGINT
@@ -117,7 +119,7 @@ CREATE TABLE internal.runs (
     recorded_state VARCHAR, recorded_started_at BIGINT,
     recorded_ended_at BIGINT, recorded_has_ended BOOLEAN, recorded_elapsed_s BIGINT,
     recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN, is_corrected BOOLEAN,
-    billing_rate DOUBLE, has_ids BOOLEAN,
+    billing_rate DOUBLE, has_ids BOOLEAN, correction_notes VARCHAR, follows_resize BOOLEAN, gpu_busy_s DOUBLE,
     -- A reservation of which only the id is known is `#ID`.
     wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
     -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
@@ -188,4 +190,21 @@ CREATE TABLE internal.dates (cluster VARCHAR, period BIGINT, date VARCHAR);
 CREATE TABLE internal.utilization (
     cluster VARCHAR, period BIGINT, day BIGINT, tres_id UINTEGER, count BIGINT, allocated HUGEINT,
     down HUGEINT, planned_down HUGEINT, planned HUGEINT, idle HUGEINT, overcommitted HUGEINT
+);
+
+-- The prices in force. `rate` and `sequence` are those of the correction that set each, and a NULL
+-- cluster, partition, QOS or account stands for all.
+CREATE TABLE internal.rates (
+    rate VARCHAR, sequence UINTEGER, cluster VARCHAR, partition VARCHAR, qos VARCHAR, account VARCHAR,
+    tres VARCHAR, price_billionths BIGINT, valid_from VARCHAR, valid_until VARCHAR, author VARCHAR, reason VARCHAR
+);
+
+-- These two are copied from the journal, and never worked out. schemas/sledger.Closing.avsc describes them.
+CREATE TABLE internal.closings (
+    cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR, corrections UINTEGER
+);
+CREATE TABLE internal.billed_lines (
+    cluster VARCHAR, month VARCHAR, kind VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR,
+    partition VARCHAR, qos VARCHAR, job VARCHAR, started_at BIGINT, reservation VARCHAR, tres VARCHAR,
+    tres_seconds BIGINT, rate VARCHAR, price_billionths BIGINT, amount_millionths BIGINT, reason VARCHAR
 );

@@ -88,7 +88,7 @@ CREATE VIEW job_tres AS
 SELECT
     cluster, job, job_id::BIGINT AS job_id, entry.key AS tres, entry.value AS count,
     coalesce(tres_origins[entry.key], 'recorded') AS origin,
-    family AS job_key, run::BIGINT + 1 AS run
+    family AS job_key, run::BIGINT + 1 AS run, internal.utc(started_at) AS started_at
 FROM (SELECT *, unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry FROM internal.runs)
 WHERE entry.value IS NOT NULL;
 
@@ -96,7 +96,7 @@ CREATE VIEW step_tres AS
 SELECT
     cluster, job, job_id::BIGINT AS job_id, step, entry.key AS tres, entry.value AS count,
     coalesce(tres_origins[entry.key], 'recorded') AS origin,
-    family AS job_key, run::BIGINT + 1 AS run
+    family AS job_key, run::BIGINT + 1 AS run, internal.utc(started_at) AS started_at
 FROM (SELECT *, unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry FROM internal.steps)
 WHERE entry.value IS NOT NULL;
 
@@ -228,3 +228,30 @@ FROM internal.quarantine;
 CREATE VIEW rejected_rows AS
 SELECT import_number::BIGINT AS import_number, file, line::BIGINT AS line, reason, text
 FROM internal.rejected_rows LEFT JOIN internal.imports USING (import_number);
+
+CREATE VIEW coordinators AS FROM internal.coordinators;
+
+CREATE MACRO internal.price(billionths) AS (billionths::DECIMAL(28, 0) * 0.000000001)::DECIMAL(18, 9);
+CREATE MACRO internal.money(millionths) AS (millionths::DECIMAL(31, 0) * 0.000001)::DECIMAL(28, 6);
+
+-- What a price is for, and how many TRES-seconds or joules that is.
+CREATE MACRO internal.unit(tres) AS
+    CASE WHEN tres = 'energy' THEN 'kWh' WHEN tres = 'mem' OR tres LIKE 'bb/%' THEN 'GiB-hour' ELSE 'hour' END;
+CREATE MACRO internal.unit_size(tres) AS
+    CASE internal.unit(tres) WHEN 'kWh' THEN 3600000 WHEN 'GiB-hour' THEN 1024 * 3600 ELSE 3600 END;
+
+CREATE VIEW rates AS
+SELECT
+    rate, cluster, partition, qos, account, tres, internal.price(price_billionths) AS price, internal.unit(tres) AS unit,
+    valid_from::DATE AS valid_from, valid_until::DATE AS valid_until, author, reason
+FROM internal.rates;
+
+CREATE VIEW closings AS
+SELECT cluster, month, internal.utc(closed_at) AS closed_at, author, reason FROM internal.closings WHERE part = 0;
+
+CREATE VIEW billed_lines AS
+SELECT
+    cluster, month, kind, usage_month, account, user_name, partition, qos, job, internal.utc(started_at) AS started_at,
+    reservation, tres, tres_seconds, rate, internal.price(price_billionths) AS price,
+    internal.money(amount_millionths) AS amount, reason
+FROM internal.billed_lines;

@@ -1,22 +1,28 @@
--- GPU hours by model; with the untyped ones, they add up to the total
-, typed AS (
-    SELECT *, [entry FOR entry IN map_entries(other_tres) IF entry.key LIKE 'gres/gpu:%'] AS models
-    FROM parts
-    WHERE gpus > 0
-), by_model AS (
-    SELECT *, unnest(list_append(models, {
-        'key': 'gres/gpu:(untyped)',
-        'value': gpus - coalesce(list_sum([entry.value FOR entry IN models]), 0)::BIGINT
-    })) AS entry
-    FROM typed
+-- GPU hours by model, with MIG instances, shards and MPS apart
+WITH held AS (
+    SELECT *, unnest(map_entries(other_tres)) AS entry
+    FROM runs_during($edges, $days)
+    WHERE is_charged AND cardinality(other_tres) > 0 AND ($cluster IS NULL OR cluster = $cluster)
+), sums AS (
+    SELECT
+        {by}
+        split_part(entry.key, ':', 1) AS gres, split_part(entry.key, ':', 2) AS type,
+        -- A total includes its types, so the untyped part is what they leave.
+        if(type <> '', entry.value, entry.value - coalesce(list_sum(
+            [other.value FOR other IN map_entries(other_tres) IF starts_with(other.key, entry.key || ':')]
+        ), 0)) AS count,
+        held_s
+    FROM held
+    WHERE gres IN ('gres/gpu', 'gres/shard', 'gres/mps')
 )
 SELECT
     {by}
-    entry.key[length('gres/gpu:') + 1:] AS model,
+    if(gres = 'gres/gpu' AND regexp_matches(type, '[0-9]g\.[0-9]+gb'), 'mig', gres[6:]) AS kind,
+    if(type = '', '(untyped)', type) AS model,
     count(*) AS jobs,
-    sum(entry.value * held_s)::BIGINT AS gpu_seconds,
-    sum(entry.value * held_s) / 3600 AS gpu_hours
-FROM by_model
-WHERE entry.value > 0
+    sum(count::HUGEINT * held_s)::BIGINT AS gpu_seconds,
+    sum(count::HUGEINT * held_s) / 3600 AS gpu_hours
+FROM sums
+WHERE count > 0
 GROUP BY ALL
 ORDER BY ALL;

@@ -1,14 +1,14 @@
 -- The jobs that had a no_consume GRES, such as a file system's tag
-, tags AS (
+WITH tagged AS (
     SELECT *, [entry.key FOR entry IN map_entries(other_tres) IF entry.key LIKE 'gres/%' AND entry.value = 0] AS tags
-    FROM parts
-), tagged AS (
-    SELECT *, unnest(tags) AS gres FROM tags
+    FROM runs_during($edges, $days)
+    WHERE is_charged AND cardinality(other_tres) > 0 AND ($cluster IS NULL OR cluster = $cluster)
 )
 SELECT
     {by}
-    gres, job, user_name, state, node_list, to_timestamp(started_at) AS started_at, to_timestamp(ended_at) AS ended_at
-FROM tagged
+    gres, job, user_name, state, node_list,
+    started_at AT TIME ZONE 'UTC' AS started_at, ended_at AT TIME ZONE 'UTC' AS ended_at
+FROM (SELECT *, unnest(tags) AS gres FROM tagged)
 -- A typed tag stands for its untyped twin.
 WHERE len([tag FOR tag IN tags IF starts_with(tag, gres || ':')]) = 0
     AND gres NOT IN ('gres/gpumem', 'gres/gpuutil')

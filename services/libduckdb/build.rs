@@ -1,16 +1,11 @@
 //! Finds DuckDB's prebuilt library, because compiling DuckDB takes over half an hour.
 //!
-//! `DUCKDB_LIB_DIR` is used if set. Otherwise the library that DuckDB's makers publish on npm is
-//! fetched once, checked, and kept under `$CARGO_HOME/lib`, where installed binaries find it too.
+//! `DUCKDB_LIB_DIR` is used if set, and otherwise the library that DuckDB's makers publish on npm.
 
-use std::error::Error;
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::{env, fs};
 
-use sha2::{Digest, Sha256};
-
-type Result<T> = std::result::Result<T, Box<dyn Error>>;
+use sledger_npm::{Package, Result};
 
 const VERSION: &str = "2.0.0-r.1";
 
@@ -61,33 +56,8 @@ fn fetch(os: &str, name: &str) -> Result<PathBuf> {
         .into_iter()
         .find(|platform| (platform.0, platform.1) == (os, &arch))
         .ok_or(format!("none is published for {os} on {arch}"))?;
-    let cargo_home = env::var_os("CARGO_HOME")
-        .map(PathBuf::from)
-        .or(env::home_dir().map(|home| home.join(".cargo")))
-        .ok_or("CARGO_HOME is not set")?;
-    let dir = cargo_home.join(format!("lib/duckdb-{VERSION}-{platform}"));
-    if dir.join(name).exists() {
-        return Ok(dir);
-    }
-
-    fs::create_dir_all(&dir)?;
-    let scratch = tempfile::tempdir_in(&dir)?;
-    let package = format!("@duckdb/node-bindings-{platform}@{VERSION}");
-    let tarball = format!("duckdb-node-bindings-{platform}-{VERSION}.tgz");
-    run(scratch.path(), "npm", &["pack", "--silent", &package])?;
-    if format!("{:x}", Sha256::digest(fs::read(scratch.path().join(&tarball))?)) != sha256 {
-        return Err(format!("{package} does not have the expected checksum").into());
-    }
-    let member = format!("package/{name}");
-    run(scratch.path(), "tar", &["-xzf", &tarball, &member])?;
-    fs::rename(scratch.path().join(member), dir.join(name))?;
-    Ok(dir)
-}
-
-fn run(dir: &Path, program: &str, arguments: &[&str]) -> Result<()> {
-    match Command::new(program).args(arguments).current_dir(dir).output() {
-        Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(format!("`{program} {}`: {}", arguments.join(" "), output.status).into()),
-        Err(error) => Err(format!("{program}: {error}").into()),
-    }
+    let package = format!("@duckdb/node-bindings-{platform}");
+    let mut path = Package { name: &package, version: VERSION, sha256 }.file(name)?;
+    path.pop();
+    Ok(path)
 }

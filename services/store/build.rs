@@ -5,7 +5,7 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const INPUTS: [&str; 11] = [
+const INPUTS: [&str; 12] = [
     "src",
     "../slurm/src",
     "../normalizer/src",
@@ -14,6 +14,7 @@ const INPUTS: [&str; 11] = [
     "../ledger/src",
     "../../queries/charges.sql",
     "../../queries/fairshare.sql",
+    "../../queries/macros.sql",
     "../../queries/store",
     "../../queries/tables.sql",
     "../../queries/views.sql",

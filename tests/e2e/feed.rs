@@ -48,7 +48,7 @@ impl Controller {
 
     fn command(&self, line: &str) -> Command {
         let mut command = self.0.command(line);
-        command.env_remove("SLEDGER_NOW").env_remove("SLEDGER_SERVER");
+        command.env_remove("SLEDGER_NOW");
         command.env("SLEDGER_CONFIG", "sledger.toml").env("XDG_STATE_HOME", "state");
         command
     }
@@ -115,11 +115,7 @@ fn a_weight_that_would_count_twice_is_warned_of() {
 #[test]
 fn following_a_server_brings_a_refund_to_the_queue() {
     let controller = Controller::new(0);
-    let closed = Daemon::server(&mut controller.command("serve"));
-    assert_has(&controller.feed(&format!("--server {}", closed.url())).err, "publish_factors");
-    closed.stop();
-    controller.0.write("server.toml", "[server]\npublish_factors = true\n");
-    let server = Daemon::server(&mut controller.command("serve --config server.toml"));
+    let server = Daemon::server(&mut controller.command("serve"));
     let line = format!(
         "--data elsewhere feed --server {} --follow --interval 1 --apply --weight 900",
         server.url()

@@ -91,7 +91,10 @@ impl Ledger {
         command
             .env_remove("SACCT_FORMAT")
             .env_remove("SLURM_TIME_FORMAT")
-            .env_remove("SLEDGER_CONFIG");
+            .env_remove("SLEDGER_CONFIG")
+            .env_remove("SLEDGER_SERVER")
+            .env_remove("SLEDGER_TOKEN")
+            .env_remove("SUDO_USER");
         command
     }
 

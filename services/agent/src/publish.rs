@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use sledger_collector::saved::{Opener, ReadOptions, Source, usage, warn_if_cut_short};
 use sledger_daemon::Stop;
-use sledger_events::Body;
 use sledger_sources::{Batch, Input};
 
 use crate::spool::Spool;
@@ -44,11 +43,9 @@ impl Args {
                     event.cluster =
                         cluster.as_ref().map_err(usage).with_context(|| name.clone())?.into();
                 }
-                for _ in
-                    batch.events.extract_if(.., |event| matches!(event.body, Body::Correction(_)))
-                {
+                for _ in batch.events.extract_if(.., |event| event.is_decision()) {
                     tracing::warn!(
-                        "{name}: a correction is left out, since no server takes one from a topic"
+                        "{name}: a correction or a closing is left out, since no server takes one from a topic"
                     );
                     rejected += 1;
                 }

@@ -1,11 +1,7 @@
 //! What this host knows of its users.
 
 use nix::unistd::{Group, User};
-
-/// A user's login, or else their number.
-pub fn login(uid: u32) -> String {
-    User::from_uid(uid.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
-}
+pub use sledger_server::login;
 
 /// A group's name, or else its number.
 pub fn group(gid: u32) -> String {

@@ -7,6 +7,7 @@ use std::{env, fs};
 
 use nix::unistd::{Gid, Uid};
 use serde::{Deserialize, Serialize};
+use sledger_server::Identity;
 
 use crate::commands::Listing;
 
@@ -14,11 +15,12 @@ use crate::commands::Listing;
 const VARIABLES: [&str; 5] =
     ["SACCT_FORMAT", "SLURM_TIME_FORMAT", "SREPORT_CLUSTER", "SREPORT_TRES", "SUDO_USER"];
 
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub struct Caller {
     pub arguments: Vec<OsString>,
-    /// A server has these two from the kernel, and not from the caller.
-    pub uid: u32,
+    /// Set by a server, which takes no caller's word for it.
+    #[serde(skip)]
+    pub identity: Option<Identity>,
     pub gid: u32,
     /// The cluster in the caller's slurm.conf.
     pub cluster: Option<String>,
@@ -26,6 +28,8 @@ pub struct Caller {
     pub variables: BTreeMap<String, String>,
     /// For `sshare --compare`.
     pub listing: Option<Listing>,
+    /// For `sql --file`.
+    pub query: Option<String>,
 }
 
 impl Caller {
@@ -33,12 +37,13 @@ impl Caller {
         let variable = |name: &str| Some((name.to_owned(), env::var(name).ok()?));
         Self {
             arguments,
-            uid: Uid::current().into(),
+            identity: None,
             gid: Gid::current().into(),
             cluster: local_cluster(),
             is_at_terminal: io::stdout().is_terminal(),
             variables: VARIABLES.into_iter().filter_map(variable).collect(),
             listing: None,
+            query: None,
         }
     }
 
@@ -49,7 +54,18 @@ impl Caller {
     }
 
     pub fn login(&self) -> String {
-        crate::accounts::login(self.uid)
+        self.identity
+            .as_ref()
+            .map_or_else(|| crate::accounts::login(Uid::current().into()), |it| it.login.clone())
+    }
+
+    /// Always the caller, and beside them whoever they say that they act for.
+    pub fn author(&self, on_behalf_of: Option<&str>) -> String {
+        let login = self.login();
+        match on_behalf_of.or(self.variable("SUDO_USER")).filter(|other| *other != login) {
+            Some(other) => format!("{login} for {other}"),
+            None => login,
+        }
     }
 }
 

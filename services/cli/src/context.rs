@@ -5,16 +5,16 @@ use std::io::{Read, Seek};
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use anyhow::{Context as _, Result};
-use clap::Parser;
+use anyhow::Result;
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use sledger_collector::saved::local_zone;
 pub use sledger_collector::saved::{UsageError, usage};
 use sledger_daemon::Config;
+use sledger_daemon::config::Role;
 use sledger_ledger::{Ledger, WriteAccess, Writer};
-use sledger_reports::table::{Format, TableWriter};
-use sledger_server::{Intake, Server};
+use sledger_reports::table::{self, Format};
+use sledger_server::{Intake, Remote, Server, Zone};
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_store::{RecordBatch, Sink, Store};
 
@@ -30,6 +30,8 @@ pub enum Outcome {
 pub struct Context {
     /// As the caller named it.
     pub dir: PathBuf,
+    /// Set if the ledger is a server's, wherever that is, and not the one in `dir`.
+    pub remote: Option<Remote>,
     pub now: ZonedDateTime,
     /// Whether `now` was given, and is not the clock's.
     pub is_now_fixed: bool,
@@ -37,30 +39,44 @@ pub struct Context {
     pub out: Output,
     /// Set if the command is running in the ledger's server.
     pub server: Option<Arc<Server>>,
+    /// The zone of `now`, as it came to the server.
+    pub sent_zone: Option<Zone>,
 }
 
 impl Context {
-    pub fn new(dir: Option<PathBuf>, now: Option<&str>, caller: Caller) -> Result<Self> {
+    pub fn new(
+        dir: Option<PathBuf>,
+        remote: Option<Remote>,
+        now: Option<&str>,
+        caller: Caller,
+    ) -> Result<Self> {
         let zone = local_zone()?;
         let data_home = env::var_os("XDG_DATA_HOME")
             .map(PathBuf::from)
             .or_else(|| Some(env::home_dir()?.join(".local/share")));
         let dir = dir
             .or_else(|| Some(data_home?.join("sledger")))
+            .or_else(|| remote.as_ref().map(|_| PathBuf::new()))
             .ok_or_else(|| usage("name the ledger's folder with --data"))?;
         let mut context = Self {
             dir,
-            now: Timestamp::now().to_zoned_datetime(zone.clone()),
-            is_now_fixed: now.is_some(),
+            remote,
+            now: Timestamp::now().to_zoned_datetime(zone),
+            is_now_fixed: false,
             caller,
             out: Output::new(std::io::stdout()),
             server: None,
+            sent_zone: None,
         };
-        if let Some(now) = now {
-            context.now =
-                Timestamp::from_second(context.time("--now", now)?)?.to_zoned_datetime(zone);
-        }
+        now.map_or(Ok(()), |now| context.fix_now(now))?;
         Ok(context)
+    }
+
+    pub fn fix_now(&mut self, text: &str) -> Result<()> {
+        self.now = Timestamp::from_second(self.time("--now", text)?)?
+            .to_zoned_datetime(self.zone().clone());
+        self.is_now_fixed = true;
+        Ok(())
     }
 
     pub fn zone(&self) -> &TimeZone {
@@ -75,7 +91,30 @@ impl Context {
         time::parse_argument(text, &self.now).map_err(|error| usage(format!("{option}: {error}")))
     }
 
+    /// The caller's login, if they may see only their own jobs and the accounts that they coordinate.
+    pub fn scope(&self) -> Option<&str> {
+        self.caller.identity.as_ref().filter(|it| it.role == Role::User).map(|it| it.login.as_str())
+    }
+
+    /// So that a part is not taken for the whole.
+    pub fn warn_if_scoped(&self) {
+        self.scope().inspect(|login| {
+            tracing::info!(
+                "this covers only the jobs of {login}, and the accounts that they coordinate"
+            )
+        });
+    }
+
+    /// As much of the ledger as the caller may see.
     pub fn read(&self) -> Result<Ledger> {
+        match self.server.as_ref().zip(self.scope()) {
+            Some((server, login)) => Ok(server.live.read_as(login)?),
+            None => self.read_all(),
+        }
+    }
+
+    /// For a command that sees to `scope` itself.
+    pub fn read_all(&self) -> Result<Ledger> {
         match &self.server {
             Some(server) => Ok(server.live.read()?),
             None => sledger_server::open_to_read(&self.dir, terminal::show_progress),
@@ -92,20 +131,26 @@ impl Context {
 
     /// Starts a ledger if there is none.
     pub fn intake(&self) -> Result<Intake> {
-        Intake::open(&self.dir, self.now_s(), terminal::show_progress)
+        match &self.remote {
+            Some(remote) => Ok(Intake::Remote(remote.clone(), self.now_s())),
+            None => Intake::open(&self.dir, self.now_s(), terminal::show_progress),
+        }
     }
 
     /// What another command prints in UTC, with or without a server.
     pub fn capture(&self, words: &[&str]) -> Result<Vec<u8>> {
         let arguments: Vec<_> = ["sledger"].iter().chain(words).map(Into::into).collect();
-        let (command, mut file) = (Cli::try_parse_from(&arguments)?.command, tempfile::tempfile()?);
+        let (command, mut file) =
+            (Cli::without_environment(&arguments)?.command, tempfile::tempfile()?);
         let mut inner = Self {
             dir: self.dir.clone(),
+            remote: self.remote.clone(),
             now: self.now.with_time_zone(TimeZone::UTC),
             is_now_fixed: self.is_now_fixed,
             caller: Caller { arguments, variables: Default::default(), ..self.caller.clone() },
             out: Output::new(file.try_clone()?),
             server: None,
+            sent_zone: None,
         };
         anyhow::ensure!(crate::dispatch(&command, &mut inner)? == 0, "the ledger did not answer");
         let mut printed = Vec::new();
@@ -123,13 +168,21 @@ impl Context {
         format: Format,
         produce: impl FnOnce(Sink<'_>) -> Result<T>,
     ) -> Result<T> {
-        if format == Format::Parquet && self.caller.is_at_terminal {
-            return Err(usage("Parquet is not text: send it to a file with `> FILE`"));
+        self.check(format)?;
+        table::write(
+            format,
+            self.now.time_zone(),
+            self.caller.is_at_terminal,
+            &mut self.out,
+            produce,
+        )
+    }
+
+    pub fn check(&self, format: Format) -> Result<()> {
+        match self.caller.is_at_terminal && !format.is_text() {
+            true => Err(usage(format!("{format:?} is not text: send it to a file with `> FILE`"))),
+            false => Ok(()),
         }
-        let mut writer = TableWriter::new(format, self.now.time_zone(), &mut self.out);
-        let result = produce(&mut |batch| writer.write(&batch))?;
-        writer.finish().context("writing the answer")?;
-        Ok(result)
     }
 }
 

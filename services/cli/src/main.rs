@@ -13,10 +13,13 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use caller::Caller;
-use clap::Parser;
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches, Parser};
 use commands::Command;
-use context::{Context, Outcome, UsageError};
+use context::{Context, Outcome, UsageError, usage};
+use sledger_daemon::config::Role;
 use sledger_ledger::LedgerError;
+use sledger_server::{FORBIDDEN, Forbidden, Remote, worker};
 use sledger_store::StoreError;
 
 /// Imports make and drop millions of small strings on several threads.
@@ -26,7 +29,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// An event-sourced accounting ledger for Slurm clusters.
 ///
 /// Times are read and shown in TZ. Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some
-/// records were rejected.
+/// records were rejected, 4 not allowed by the server.
 #[derive(Parser)]
 #[command(name = "sledger", version, max_term_width = 100)]
 struct Cli {
@@ -40,6 +43,16 @@ struct Cli {
     )]
     data: Option<PathBuf>,
 
+    /// Ask this server, at a URL or a socket's path. It knows you by SLEDGER_TOKEN, MUNGE or the socket
+    #[arg(
+        long,
+        global = true,
+        env = "SLEDGER_SERVER",
+        value_name = "URL",
+        help_heading = "Global options"
+    )]
+    server: Option<String>,
+
     /// Act as if it were this time
     #[arg(
         long,
@@ -52,6 +65,40 @@ struct Cli {
 
     #[command(subcommand)]
     command: Command,
+}
+
+impl Cli {
+    /// For a command line that is not this process's own.
+    fn without_environment(arguments: &[OsString]) -> Result<Self, clap::Error> {
+        Self::from_arg_matches(
+            &Self::command().mut_args(|option| option.env(None)).try_get_matches_from(arguments)?,
+        )
+    }
+
+    /// Of `--data` and `--server`, one that is typed overrules the other's variable.
+    fn of_this_process(arguments: &[OsString]) -> Self {
+        let matches = Self::command().get_matches_from(arguments);
+        let mut cli = Self::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+        let is_typed = |option| matches.value_source(option) == Some(ValueSource::CommandLine);
+        cli.server.take_if(|url| {
+            url.is_empty()
+                || !is_typed("server") && (is_typed("data") || cli.command.needs_folder())
+        });
+        cli
+    }
+
+    fn context(&self, caller: Caller) -> anyhow::Result<Context> {
+        let remote: Option<Remote> = self
+            .server
+            .as_deref()
+            .map(str::parse)
+            .transpose()
+            .map_err(|why| usage(format!("--server: {why}")))?;
+        if remote.is_some() && self.command.needs_folder() {
+            return Err(usage("this works on a ledger's folder, and cannot take --server"));
+        }
+        Context::new(self.data.clone(), remote, self.now.as_deref(), caller)
+    }
 }
 
 /// Called through a link named after one of Slurm's commands, it is that command.
@@ -68,9 +115,12 @@ fn arguments() -> Vec<OsString> {
 }
 
 fn main() -> ExitCode {
+    if std::env::args_os().skip(1).eq([worker::COMMAND]) {
+        worker::work();
+    }
     let caller = Caller::of_this_process(arguments());
-    let cli = Cli::parse_from(&caller.arguments);
-    let context = Context::new(cli.data, cli.now.as_deref(), caller);
+    let cli = Cli::of_this_process(&caller.arguments);
+    let context = cli.context(caller);
     // A server's configuration says how it logs.
     if !matches!(cli.command, Command::Serve(_)) {
         terminal::start_logging();
@@ -104,7 +154,11 @@ fn report(error: anyhow::Error) -> u8 {
         return 0;
     }
     tracing::error!("{error:#}");
-    if error.is::<UsageError>() { 2 } else { 1 }
+    match () {
+        () if error.is::<UsageError>() => 2,
+        () if error.is::<Forbidden>() => FORBIDDEN,
+        () => 1,
+    }
 }
 
 fn run(command: &Command, context: &mut Context) -> anyhow::Result<u8> {
@@ -119,7 +173,7 @@ fn run(command: &Command, context: &mut Context) -> anyhow::Result<u8> {
         tracing::warn!("{damage}, so it will be rebuilt from the journal");
         sledger_ledger::discard_store(&context.dir)?;
         anyhow::ensure!(
-            command.is_read_only() && !context.out.was_written(),
+            command.role() < Role::Operator && !context.out.was_written(),
             "the command did not finish; run it again"
         );
         result = command.run(context);

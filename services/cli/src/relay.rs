@@ -1,20 +1,17 @@
-//! Running a command in the ledger's server. The same code runs there, so it prints the same bytes.
+//! Running a command in a server. The same code runs there, so it prints the same bytes.
 
 use std::ffi::OsString;
 use std::io::{self, Write};
-use std::{env, fs};
 
 use anyhow::{Result, ensure};
-use clap::Parser;
 use jiff::Timestamp;
-use jiff::fmt::temporal::{DateTimeParser, DateTimePrinter};
-use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
-use sledger_server::{Call, Connection, Frame, Purpose};
+use sledger_daemon::config::Role;
+use sledger_server::{Call, Connection, Frame, Frames, Purpose, Request, Zone};
 
 use crate::caller::Caller;
 use crate::commands::Command;
-use crate::context::Context;
+use crate::context::{Context, usage};
 use crate::terminal::{self, Output};
 use crate::{Cli, report, run};
 
@@ -23,56 +20,37 @@ use crate::{Cli, report, run};
 struct Invocation {
     caller: Caller,
     dir: OsString,
-    now_s: i64,
-    is_now_fixed: bool,
+    /// Set if it was given, and is not the clock's.
+    now_s: Option<i64>,
     zone: Zone,
 }
 
-#[derive(Serialize, Deserialize)]
-enum Zone {
-    Named(String),
-    /// The content of a zone's file that has no name, as /etc/localtime may be.
-    File(Vec<u8>),
-}
-
-impl Zone {
-    fn of(zone: &TimeZone) -> Result<Self> {
-        if let Ok(name) = DateTimePrinter::new().time_zone_to_string(zone) {
-            return Ok(Self::Named(name));
-        }
-        let path = env::var("TZ").unwrap_or_else(|_| "/etc/localtime".into());
-        Ok(Self::File(fs::read(path.trim_start_matches(':'))?))
-    }
-
-    fn load(&self) -> Result<TimeZone> {
-        Ok(match self {
-            Self::Named(name) => DateTimeParser::new().parse_time_zone(name)?,
-            Self::File(bytes) => TimeZone::tzif("Local", bytes)?,
-        })
-    }
-}
-
-/// The caller's side. Gives the exit status, or `None` if the ledger has no server.
+/// The caller's side. Gives the exit status, or `None` if there is no server.
 pub fn to_server(command: &Command, context: &mut Context) -> Result<Option<u8>> {
-    if !sledger_ledger::is_served(&context.dir) {
+    if context.remote.is_none() && !sledger_ledger::is_served(&context.dir) {
         return Ok(None);
     }
     let purpose = Purpose::Command(serde_json::to_value(Invocation {
         caller: context.caller.clone(),
-        dir: context.dir.clone().into(),
-        now_s: context.now_s(),
-        is_now_fixed: context.is_now_fixed,
+        dir: context
+            .remote
+            .as_ref()
+            .map_or_else(|| context.dir.clone().into(), |remote| remote.to_string().into()),
+        now_s: context.is_now_fixed.then(|| context.now_s()),
         zone: Zone::of(context.zone())?,
     })?);
-    let Some(mut connection) = Connection::open(&context.dir, !command.is_read_only(), &purpose)?
-    else {
-        return Ok(None);
+    let answers = match &context.remote {
+        Some(remote) => Some(remote.call(&purpose, &[])?),
+        None => Connection::open(&context.dir, command.role() == Role::Operator, &purpose)?
+            .map(|it| it.answers),
     };
+    answers.map(|answers| print(answers, &mut context.out)).transpose()
+}
+
+fn print(mut answers: Frames, out: &mut Output) -> Result<u8> {
     loop {
-        match connection.receive()? {
-            (Frame::Stdout, bytes) => {
-                context.out.write_all(&bytes).and_then(|()| context.out.flush())?
-            }
+        match answers.receive()? {
+            (Frame::Stdout, bytes) => out.write_all(&bytes).and_then(|()| out.flush())?,
             (Frame::Stderr, bytes) => {
                 terminal::clear_progress();
                 let _ = io::stderr().write_all(&bytes);
@@ -81,28 +59,55 @@ pub fn to_server(command: &Command, context: &mut Context) -> Result<Option<u8>>
                 let (task, done, total): (String, _, _) = serde_json::from_slice(&bytes)?;
                 terminal::show_progress(&task, done, total);
             }
-            (_, status) => return Ok(Some(serde_json::from_slice(&status)?)),
+            (_, status) => return Ok(serde_json::from_slice(&status)?),
         }
     }
 }
 
 /// The server's side.
 pub fn answer(call: Call) -> u8 {
-    let Call { server, invocation, uid, gid, may_write, replies } = call;
+    let Call { server, identity, request, replies } = call;
     let answer = || {
-        let Invocation { caller, dir, now_s, is_now_fixed, zone } =
-            serde_json::from_value(invocation)?;
-        let Cli { command, .. } = Cli::try_parse_from(&caller.arguments)?;
+        let Invocation { caller, dir, now_s, zone } = match request {
+            Request::Relayed(invocation) => serde_json::from_value(invocation)?,
+            Request::Routed { words, zone, query } => {
+                let arguments =
+                    ["sledger".into()].into_iter().chain(words).map(OsString::from).collect();
+                Invocation {
+                    caller: Caller { arguments, query, ..Caller::default() },
+                    dir: OsString::new(),
+                    now_s: None,
+                    zone,
+                }
+            }
+        };
+        let Cli { command, now, .. } =
+            Cli::without_environment(&caller.arguments).map_err(|error| {
+                usage(
+                    error
+                        .to_string()
+                        .lines()
+                        .next()
+                        .unwrap_or_default()
+                        .trim_start_matches("error: "),
+                )
+            })?;
         ensure!(!command.runs_with_caller(), "a server does not run this command");
-        ensure!(may_write || command.is_read_only(), "this socket is only for reading");
+        identity.require(command.role())?;
         let mut context = Context {
             dir: dir.into(),
-            now: Timestamp::from_second(now_s)?.to_zoned_datetime(zone.load()?),
-            is_now_fixed,
-            caller: Caller { uid, gid, ..caller },
+            remote: None,
+            now: Timestamp::from_second(now_s.unwrap_or_else(|| server.now()))?
+                .to_zoned_datetime(zone.load()?),
+            is_now_fixed: now_s.is_some(),
+            caller: Caller { identity: Some(identity), ..caller },
             out: Output::new(replies.writer(Frame::Stdout)),
             server: Some(server),
+            sent_zone: Some(zone),
         };
+        if let Some(now) = now.filter(|_| now_s.is_none()) {
+            context.fix_now(&now)?;
+        }
         run(&command, &mut context)
     };
     terminal::for_caller(&replies, || answer().unwrap_or_else(report))

@@ -6,7 +6,7 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sledger_events::{AssociationFact, Body, Event, Source, Subject, setting};
-use sledger_slurm::sacctmgr::{ASSOCIATIONS, EVENTS, QOS, RESERVATIONS};
+use sledger_slurm::sacctmgr::{ASSOCIATIONS, COORDINATORS, EVENTS, QOS, RESERVATIONS};
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::{Batch, Facts, stated_setting};
 
@@ -18,7 +18,7 @@ const FROM_THE_START: &str = "Start=1970-01-02";
 /// How far back a listing of events reaches before the last.
 const OVERLAP_S: i64 = 7 * 86_400;
 
-const COMMANDS: [&str; 9] = [
+const COMMANDS: [&str; 10] = [
     "scontrol show config",
     "scontrol --all show node",
     "scontrol --all show partition",
@@ -26,6 +26,7 @@ const COMMANDS: [&str; 9] = [
     "sacctmgr -P show tres",
     QOS,
     ASSOCIATIONS,
+    COORDINATORS,
     EVENTS,
     RESERVATIONS,
 ];

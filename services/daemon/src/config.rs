@@ -17,6 +17,8 @@ pub struct Config {
     pub collect: Collect,
     pub agent: Agent,
     pub server: Server,
+    pub sql: Sql,
+    pub access: Access,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -115,8 +117,11 @@ impl Default for Agent {
 #[serde(default, deny_unknown_fields)]
 pub struct Server {
     pub listen: SocketAddr,
+    pub postgres: Option<SocketAddr>,
+    pub socket: Option<PathBuf>,
+    pub tls: Option<Tls>,
+    pub allow_plain_text: bool,
     pub collect: bool,
-    pub publish_factors: bool,
     pub group: Option<String>,
     #[serde(deserialize_with = "cluster_names")]
     pub clusters: Vec<String>,
@@ -129,8 +134,11 @@ impl Default for Server {
         let listen = (Ipv4Addr::LOCALHOST, 9477).into();
         Self {
             listen,
+            postgres: None,
+            socket: None,
+            tls: None,
+            allow_plain_text: false,
             collect: false,
-            publish_factors: false,
             group: None,
             clusters: Vec::new(),
             topics: Vec::new(),
@@ -144,6 +152,68 @@ pub struct Topic {
     pub name: String,
     #[serde(deserialize_with = "cluster_names")]
     pub clusters: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Tls {
+    pub certificate: PathBuf,
+    pub key: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Sql {
+    pub timeout_s: NonZeroU32,
+    pub memory_mib: NonZeroU32,
+    pub at_once: NonZeroU32,
+}
+
+impl Default for Sql {
+    fn default() -> Self {
+        Self {
+            timeout_s: const { NonZeroU32::new(120).unwrap() },
+            memory_mib: const { NonZeroU32::new(2048).unwrap() },
+            at_once: const { NonZeroU32::new(4).unwrap() },
+        }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Access {
+    pub operators: Vec<String>,
+    pub analysts: Vec<String>,
+    pub munge: bool,
+    pub munge_socket: Option<PathBuf>,
+    #[serde(rename = "token")]
+    pub tokens: Vec<Token>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Token {
+    pub user: String,
+    pub role: Option<Role>,
+    #[serde(deserialize_with = "sha256")]
+    pub sha256: String,
+}
+
+/// Each may do all that the one before it may.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Role {
+    User,
+    Analyst,
+    Operator,
+}
+
+impl Role {
+    pub const ALL: [Self; 3] = [Self::User, Self::Analyst, Self::Operator];
+
+    pub fn name(self) -> &'static str {
+        ["user", "analyst", "operator"][self as usize]
+    }
 }
 
 /// A value that is never shown, not even in the message that says what is wrong with it.
@@ -194,6 +264,16 @@ fn librdkafka_settings<'de, D: Deserializer<'de>>(
         }
     }
     Ok(settings)
+}
+
+fn sha256<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
+    let digest = Secret::deserialize(input)?.0.to_lowercase();
+    match digest.len() == 64 && digest.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+        true => Ok(digest),
+        false => Err(D::Error::custom(
+            "expected the 64 digits that `sledger token` prints, and not the token",
+        )),
+    }
 }
 
 fn cluster_names<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<String>, D::Error> {
@@ -264,6 +344,7 @@ mod tests {
             ("[kafka.settings]\n\nsasl.password = hunter2", "line 3: "),
             ("[kafka.settings]\nsasl.password = ['hunter2']", "sasl.password: expected a string"),
             ("[kafka.registry]\nurl = 'a'\npasword = 'hunter2'", "line 3: unknown field `pasword`"),
+            ("[[access.token]]\nuser = 'a'\nsha256 = 'hunter2'", "line 3: expected the 64 digits"),
             ("[server]\nclusters = ['east,west']", "is not the name of one cluster"),
         ] {
             let error = Config::parse(text).expect_err(text);

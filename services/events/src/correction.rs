@@ -29,6 +29,8 @@ records! {
         Retract(Retract),
         #[serde(rename = "sledger.Undo")]
         Undo(Undo),
+        #[serde(rename = "sledger.SetRate")]
+        SetRate(SetRate),
     }
 
     pub struct RunRef {
@@ -81,6 +83,25 @@ records! {
     pub struct Undo {
         pub correction: String,
     }
+
+    pub struct SetRate {
+        pub prices: Vec<Price>,
+        pub partition: Option<String>,
+        pub qos: Option<String>,
+        pub account: Option<String>,
+        pub valid_from: String,
+        pub valid_until: Option<String>,
+    }
+
+    pub struct Price {
+        pub tres: String,
+        pub billionths: i64,
+    }
+}
+
+impl Price {
+    /// Every price is below it, so that no amount can overflow.
+    pub const LIMIT_BILLIONTHS: i64 = 1_000_000_000_000_000_000;
 }
 
 impl Action {

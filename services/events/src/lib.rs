@@ -6,6 +6,7 @@
 
 pub mod avro;
 mod binary;
+mod closing;
 mod correction;
 mod entry;
 mod job;
@@ -16,6 +17,7 @@ pub mod wire;
 use std::fmt::Write;
 
 use binary::records;
+pub use closing::*;
 pub use correction::*;
 pub use entry::*;
 pub use job::*;
@@ -64,6 +66,8 @@ records! {
         Heartbeat(Heartbeat),
         #[serde(rename = "sledger.UsageListing")]
         Usage(UsageListing),
+        #[serde(rename = "sledger.Closing")]
+        Closing(Box<Closing>),
     }
 
     pub struct Heartbeat {
@@ -106,13 +110,18 @@ impl Event {
         match &self.body {
             Body::Job(job) => Some(&job.job),
             Body::Step(step) => Some(&step.job),
-            Body::Fact(_) | Body::Correction(_) | Body::Heartbeat(_) | Body::Usage(_) => None,
+            _ => None,
         }
     }
 
-    /// Whether it tells how things stood at a moment, so that only the latest of its kind counts.
+    /// Whether it tells how things stood at a moment. The store keeps such an event as it is.
     pub fn is_passing(&self) -> bool {
-        matches!(self.body, Body::Heartbeat(_) | Body::Usage(_))
+        matches!(self.body, Body::Heartbeat(_) | Body::Usage(_) | Body::Closing(_))
+    }
+
+    /// Whether only an operator may say it.
+    pub fn is_decision(&self) -> bool {
+        matches!(self.body, Body::Correction(_) | Body::Closing(_))
     }
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.

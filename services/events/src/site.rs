@@ -28,6 +28,8 @@ records! {
         NodeEvent(NodeEventFact),
         #[serde(rename = "sledger.ReservationFact")]
         Reservation(ReservationFact),
+        #[serde(rename = "sledger.CoordinatorsFact")]
+        Coordinators(CoordinatorsFact),
     }
 
     pub struct NodeFact {
@@ -102,6 +104,11 @@ records! {
         pub association_ids: Option<String>,
         pub users: Option<String>,
         pub accounts: Option<String>,
+    }
+
+    pub struct CoordinatorsFact {
+        pub account: String,
+        pub users: Vec<String>,
     }
 }
 

@@ -154,6 +154,7 @@ const BEFORE_SLURM: UnixSeconds = 1_000_000_000;
 fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), String> {
     let execution = match &event.body {
         Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
+        Body::Closing(_) => return Err("closings are never taken from a topic".into()),
         Body::Job(job) => Some(&job.execution),
         Body::Step(step) => Some(&step.execution),
         Body::Fact(_) | Body::Heartbeat(_) | Body::Usage(_) => None,

@@ -49,7 +49,7 @@ impl Writer {
         let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
             match &event.body {
-                Body::Heartbeat(_) | Body::Usage(_) => continue,
+                Body::Heartbeat(_) | Body::Usage(_) | Body::Closing(_) => continue,
                 // A suspension's start or end is an event, and no record of a job.
                 Body::Job(job) => counts.jobs += u64::from(!job.is_only_a_change()),
                 Body::Step(_) => counts.steps += 1,
@@ -69,7 +69,7 @@ impl Writer {
     }
 
     /// Says which events are new, and where other imports have put the rest. A passing event is
-    /// always new, since only the latest counts.
+    /// always new, since the store keeps only one of its kind.
     fn sift(&self, import: Option<u32>, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
         let keys = events
             .iter()

@@ -120,6 +120,12 @@ impl Live {
         Ledger::with_store(&self.dir, store.freeze()?)
     }
 
+    /// As `read`, with only what `login` may see.
+    pub fn read_as(&self, login: &str) -> Result<Ledger> {
+        let store = self.current.lock().connect_as(login)?;
+        Ledger::with_store(&self.dir, store.freeze()?)
+    }
+
     /// A turn for what streams in, which snapshots may take a while to show.
     pub fn stream(&self, now: UnixSeconds) -> WriteAccess {
         let mut writer = self.writer.lock_arc();

@@ -73,6 +73,7 @@ impl Projection<'_> {
                 self.touch_what_changed(before, &knowledge, &mut touch)?;
             }
             store.set_sites(&knowledge.sites, &knowledge.retracted)?;
+            store.set_rates(&knowledge.corrections)?;
         }
 
         let (total, mut done) = (touched.values().map(Vec::len).sum::<usize>() as u64, 0);

@@ -47,7 +47,7 @@ fn contents(dir: &Path) -> Vec<String> {
         rows.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
         Ok(())
     };
-    ledger.store().query(&query, &mut keep).unwrap();
+    ledger.store().query(&query, &[], &mut keep).unwrap();
     rows
 }
 

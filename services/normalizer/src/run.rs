@@ -44,6 +44,10 @@ pub struct Run<'a> {
     pub summed_cpu_us: Option<[i64; 2]>,
     /// The largest of its steps' estimates.
     pub peak_memory_bytes: Option<i64>,
+    /// How long its GPUs were busy at most, all added up: Slurm keeps only each step's peak load.
+    pub gpu_busy_s: Option<f64>,
+    /// Whether it goes on from the run before, and so never waited.
+    pub follows_resize: bool,
     /// The corrections that name it, oldest first.
     pub corrections: Vec<&'a Issued>,
     /// What was repaired, other than TRES, in words.
@@ -134,6 +138,8 @@ impl<'a> Run<'a> {
             ),
             has_ids,
             peak_memory_bytes: None,
+            gpu_busy_s: None,
+            follows_resize: false,
             notes: Vec::new(),
             corrected_account: None,
             node_detail: NodeDetail::default(),
@@ -168,6 +174,7 @@ impl<'a> Run<'a> {
     fn start_after_resize(&mut self, previous: Option<&Run<'_>>) {
         let resized = previous
             .filter(|previous| previous.record.execution.state.as_deref() == Some(RESIZING));
+        self.follows_resize = resized.is_some();
         if let Some(resized_at) = resized.and_then(|previous| previous.recorded_timing.ended_at)
             && self.timing.started_at.is_some_and(|start| start < resized_at)
         {
@@ -343,6 +350,10 @@ impl<'a> Run<'a> {
         }
         self.sum_cpu_time(steps);
         self.peak_memory_bytes = steps.iter().filter_map(|step| step.peak_memory_bytes).max();
+        let busy_s = |step: &Step<'_>| {
+            Some(step.peak_gpu_percent? as f64 / 100.0 * step.timing.held_s() as f64)
+        };
+        self.gpu_busy_s = steps.iter().filter_map(busy_s).reduce(|a, b| a + b);
         steps.iter_mut().for_each(|step| step.learn_from_run(self, findings));
         let first_finding = findings.len();
         billing::settle(self, site, findings);

@@ -3,10 +3,11 @@
 use std::borrow::Cow;
 
 use sledger_events::{Source, StepEvent, Text};
+use sledger_slurm::digits;
 use sledger_slurm::release::Release;
 use sledger_slurm::state::RESIZING;
 use sledger_slurm::time::UnixSeconds;
-use sledger_slurm::tres::{GPU, MEM, NODE};
+use sledger_slurm::tres::{self, GPU, GPU_UTILIZATION, MEM, NODE};
 use sledger_slurm::units::{self, Unit};
 use sledger_slurm::usage::{Direction, Statistic};
 
@@ -30,6 +31,8 @@ pub struct Step<'a> {
     pub total_cpu_us: Option<i64>,
     /// Over all its tasks.
     pub peak_memory_bytes: Option<i64>,
+    /// Its tasks' peaks added up, where 100 is one GPU at full load.
+    pub peak_gpu_percent: Option<i64>,
     /// Its run's state, if that ended and the step's own end was never reported.
     inherited_state: Option<String>,
     pub(crate) verdict: Verdict,
@@ -90,6 +93,7 @@ impl<'a> Step<'a> {
             run: draft.run,
             total_cpu_us: checks::cpu_time(execution, &timing, &allocation, cpu_findings),
             peak_memory_bytes: peak_memory_bytes(&record),
+            peak_gpu_percent: measured_total(&record, GPU_UTILIZATION),
             record,
             timing,
             allocation,
@@ -217,17 +221,23 @@ impl<'a> Step<'a> {
     }
 }
 
+/// One entry of TRESUsageInTot.
+fn measured_total(step: &StepEvent, name: &str) -> Option<i64> {
+    let usage = &step.execution.usage;
+    let stored = |lists| sledger_slurm::usage::get(lists, Direction::In, Statistic::Total, name);
+    let printed = || {
+        let entries = usage.tres_usage_in_tot.as_deref()?.split(',');
+        let (_, amount) = entries
+            .filter_map(|entry| entry.split_once('='))
+            .find(|(key, _)| digits(key).and_then(tres::builtin_name).unwrap_or(key) == name)?;
+        units::parse(amount, Unit::One)
+    };
+    usage.tres_usage.as_deref().and_then(stored).or_else(printed)?.try_into().ok()
+}
+
 /// MaxRSS is the peak of one task, so it stands for the step only once multiplied.
 fn peak_memory_bytes(step: &StepEvent) -> Option<i64> {
-    let usage = &step.execution.usage;
-    let measured = usage.tres_usage_in_tot.as_deref().and_then(|totals| {
-        let bytes = totals
-            .split(',')
-            .find_map(|entry| entry.strip_prefix("mem=").or(entry.strip_prefix("2=")))?;
-        units::parse(bytes, Unit::One)?.try_into().ok()
-    });
-    let total = |lists| sledger_slurm::usage::get(lists, Direction::In, Statistic::Total, MEM);
-    let measured = usage.tres_usage.as_deref().and_then(total).map(u64::cast_signed).or(measured);
     let tasks = step.tasks.or((step.step == "batch").then_some(1));
-    measured.or_else(|| usage.max_rss_bytes?.checked_mul(tasks?.into()))
+    measured_total(step, MEM)
+        .or_else(|| step.execution.usage.max_rss_bytes?.checked_mul(tasks?.into()))
 }

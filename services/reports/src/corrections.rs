@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+use rust_decimal::Decimal;
 use sledger_events::Action;
 use sledger_normalizer::Issued;
 use sledger_slurm::time::{self, UnixSeconds};
@@ -55,6 +56,23 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
         ),
         Action::Acknowledge(seen) => format!("acknowledge {}: {}", seen.kind, seen.cause),
         Action::Retract(retract) => format!("retract import {}", retract.import_number),
+        Action::SetRate(rate) => {
+            let prices = rate.prices.iter().map(|price| {
+                format!("{}={}", price.tres, Decimal::new(price.billionths, 9).normalize())
+            });
+            let scope =
+                [("account", &rate.account), ("QOS", &rate.qos), ("partition", &rate.partition)];
+            let scope = scope
+                .into_iter()
+                .filter_map(|(what, name)| Some(format!(" for {what} {}", name.as_ref()?)));
+            let until = rate.valid_until.as_ref().map_or("on".into(), |date| format!("to {date}"));
+            format!(
+                "price {}{} from {} {until}",
+                prices.format(","),
+                scope.format(""),
+                rate.valid_from
+            )
+        }
         Action::Undo(undo) => format!("undo {}", undo.correction),
     }
 }

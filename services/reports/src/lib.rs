@@ -15,6 +15,8 @@ pub mod table;
 
 use std::borrow::Cow;
 
+use sledger_store::Gaps;
+
 /// Users' text, with what a terminal would act on spelled out instead.
 pub fn printable(text: &str) -> Cow<'_, str> {
     // The second range reorders the text around it.
@@ -45,5 +47,24 @@ pub fn charged_twice(cluster: &str, runs: u64) -> Option<String> {
     (runs > 0).then(|| {
         let runs = counted(runs, "run");
         format!("time is charged twice for {runs} on {cluster}: see `sledger findings --kind sources-disagree`")
+    })
+}
+
+/// What totals of the TRES in `needed` leave out.
+pub fn left_out(gaps: &Gaps, needed: &[impl AsRef<str>]) -> impl Iterator<Item = String> {
+    let of = |tres: &str, runs| if needed.iter().any(|it| it.as_ref() == tres) { runs } else { 0 };
+    let unknown = [
+        ("times", gaps.times),
+        ("GPUs", of("gres/gpu", gaps.gpus)),
+        ("CPUs", of("cpu", gaps.cpus)),
+        ("nodes", of("node", gaps.nodes)),
+        ("billing", of("billing", gaps.billing)),
+        ("memory", of("mem", gaps.memory)),
+    ];
+    unknown.into_iter().filter(|(_, runs)| *runs > 0).map(|(what, runs)| {
+        format!(
+            "no record has the {what} of {}, so the hours that need them are left out",
+            counted(runs, "run")
+        )
     })
 }

@@ -1,4 +1,4 @@
-//! Arrow batches as an aligned table, CSV, JSON or Parquet.
+//! Arrow batches as an aligned table, CSV, JSON, Parquet or an Arrow stream.
 
 use std::io::{self, Write};
 use std::str::FromStr;
@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
 use arrow::datatypes::{DataType, Float64Type, TimeUnit, TimestampMicrosecondType};
+use arrow::ipc::writer::StreamWriter;
 use arrow::json::writer::{JsonArray, Writer as JsonWriter, WriterBuilder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
 use jiff::Timestamp;
@@ -13,17 +14,21 @@ use jiff::tz::TimeZone;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::WriterProperties;
+use serde::{Deserialize, Serialize};
+use sledger_store::Sink;
 use unicode_width::UnicodeWidthStr;
 
 use crate::printable;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Format {
     #[default]
     Table,
     Csv,
     Json,
     Parquet,
+    /// Arrow's IPC stream.
+    Arrow,
 }
 
 impl FromStr for Format {
@@ -35,15 +40,21 @@ impl FromStr for Format {
             "csv" => Ok(Self::Csv),
             "json" => Ok(Self::Json),
             "parquet" => Ok(Self::Parquet),
-            _ => Err("expected table, csv, json or parquet"),
+            "arrow" => Ok(Self::Arrow),
+            _ => Err("expected table, csv, json, parquet or arrow"),
         }
     }
 }
 
 type Output<'a> = &'a mut (dyn Write + Send);
 
-/// Writes one table, batch by batch. Times with a zone are shown in `zone`.
-pub struct TableWriter<'a> {
+impl Format {
+    pub fn is_text(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Arrow)
+    }
+}
+
+struct TableWriter<'a> {
     state: State<'a>,
     zone: TimeZone,
 }
@@ -55,14 +66,15 @@ enum State<'a> {
     Csv(Box<csv::Writer<Output<'a>>>),
     Json(JsonWriter<Output<'a>, JsonArray>),
     Parquet(Box<ArrowWriter<Output<'a>>>),
+    Arrow(Box<StreamWriter<Output<'a>>>),
 }
 
 impl<'a> TableWriter<'a> {
-    pub fn new(format: Format, zone: &TimeZone, out: Output<'a>) -> Self {
+    fn new(format: Format, zone: &TimeZone, out: Output<'a>) -> Self {
         Self { state: State::New(format, Some(out)), zone: zone.clone() }
     }
 
-    pub fn write(&mut self, batch: &RecordBatch) -> io::Result<()> {
+    fn write(&mut self, batch: &RecordBatch) -> io::Result<()> {
         if let State::New(format, out) = &mut self.state
             && let Some(out) = out.take()
         {
@@ -82,10 +94,11 @@ impl<'a> TableWriter<'a> {
                 json.write(&localized(batch, &self.zone, WITH_OFFSET)?).map_err(arrow_error)
             }
             State::Parquet(parquet) => Ok(parquet.write(batch)?),
+            State::Arrow(stream) => stream.write(batch).map_err(arrow_error),
         }
     }
 
-    pub fn finish(self) -> io::Result<()> {
+    fn finish(self) -> io::Result<()> {
         match self.state {
             State::New(..) => Ok(()),
             State::Table(mut table) => table.flush(),
@@ -94,20 +107,53 @@ impl<'a> TableWriter<'a> {
                 json.finish().map_err(arrow_error).and_then(|()| writeln!(json.into_inner()))
             }
             State::Parquet(parquet) => Ok(parquet.close().map(drop)?),
+            State::Arrow(mut stream) => stream.finish().map_err(arrow_error),
         }
     }
 }
 
-/// Writes a table that is all in one batch.
-pub fn write(
-    batch: &RecordBatch,
+/// Writes as one table all that `produce` gives its sink. Times with a zone are shown in `zone`.
+pub fn write<T, E: From<io::Error>>(
     format: Format,
     zone: &TimeZone,
+    is_at_terminal: bool,
     out: Output<'_>,
-) -> io::Result<()> {
+    produce: impl FnOnce(Sink<'_>) -> Result<T, E>,
+) -> Result<T, E> {
+    let mut guarded;
+    let out: Output<'_> = if is_at_terminal {
+        guarded = Printable { out, line: Vec::new() };
+        &mut guarded
+    } else {
+        out
+    };
     let mut writer = TableWriter::new(format, zone, out);
-    writer.write(batch)?;
-    writer.finish()
+    let result = produce(&mut |batch| writer.write(&batch))?;
+    writer.finish()?;
+    Ok(result)
+}
+
+/// Lets no control character through but the end of a line. Every text format ends with one.
+struct Printable<'a> {
+    out: Output<'a>,
+    line: Vec<u8>,
+}
+
+impl Write for Printable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        for piece in bytes.split_inclusive(|&byte| byte == b'\n') {
+            self.line.extend(piece);
+            if self.line.pop_if(|byte| *byte == b'\n').is_some() {
+                writeln!(self.out, "{}", printable(&String::from_utf8_lossy(&self.line)))?;
+                self.line.clear();
+            }
+        }
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
 }
 
 const WITH_OFFSET: &str = "%Y-%m-%dT%H:%M:%S%:z";
@@ -126,7 +172,8 @@ impl<'a> State<'a> {
             }),
             Format::Csv => {
                 let mut csv = csv::Writer::from_writer(out);
-                csv.write_record(fields.iter().map(|field| field.name())).map_err(csv_error)?;
+                csv.write_record(fields.iter().map(|field| inert(field.name().clone())))
+                    .map_err(csv_error)?;
                 Self::Csv(Box::new(csv))
             }
             Format::Json => Self::Json(WriterBuilder::new().with_explicit_nulls(true).build(out)),
@@ -139,6 +186,9 @@ impl<'a> State<'a> {
                     Some(properties),
                 )?))
             }
+            Format::Arrow => Self::Arrow(Box::new(
+                StreamWriter::try_new(out, batch.schema_ref()).map_err(arrow_error)?,
+            )),
         })
     }
 }
@@ -180,6 +230,20 @@ fn localized(batch: &RecordBatch, zone: &TimeZone, format: &str) -> io::Result<R
     RecordBatch::try_from_iter(columns).map_err(arrow_error)
 }
 
+/// Text that a spreadsheet will not run as a formula.
+fn inert(text: String) -> String {
+    let is_formula =
+        text.starts_with(['\t', '\r']) || text.trim_start().starts_with(['=', '+', '-', '@']);
+    if is_formula { format!("'{text}") } else { text }
+}
+
+/// Whether a column of fractions is one that people read to four places.
+fn is_measure(name: &str) -> bool {
+    ["_hours", "_kwh", "_wait_s", "efficiency", "utilization", "quantity"]
+        .iter()
+        .any(|end| name.ends_with(end))
+}
+
 /// Gives each row as text that is safe for a terminal, or else for a spreadsheet.
 fn cells(
     batch: &RecordBatch,
@@ -194,19 +258,14 @@ fn cells(
         let cells = columns.map(|((field, column), formatter)| {
             let text = formatter.value(row).try_to_string().map_err(arrow_error)?;
             Ok(match column.as_primitive_opt::<Float64Type>() {
-                Some(hours)
-                    if for_terminal && field.name().ends_with("_hours") && hours.is_valid(row) =>
+                Some(figures)
+                    if for_terminal && is_measure(field.name()) && figures.is_valid(row) =>
                 {
-                    format!("{:.4}", hours.value(row))
+                    format!("{:.4}", figures.value(row))
                 }
                 _ if for_terminal => printable(&text).into_owned(),
-                // A spreadsheet would run such a cell as a formula.
-                _ if !column.data_type().is_numeric()
-                    && text.starts_with(['=', '+', '-', '@', '\t', '\r']) =>
-                {
-                    format!("'{text}")
-                }
-                _ => text,
+                _ if column.data_type().is_numeric() => text,
+                _ => inert(text),
             })
         });
         take(cells.collect::<io::Result<_>>()?)?;
@@ -261,15 +320,15 @@ mod tests {
 
     use super::*;
 
-    fn rendered(format: Format) -> String {
+    fn rendered(format: Format, is_at_terminal: bool) -> String {
         let columns: [(&str, ArrayRef); 3] = [
             ("name", Arc::new(StringArray::from(vec!["=1+1", "a\x1b[2J,b"]))),
             ("change", Arc::new(Int64Array::from(vec![Some(-5), None]))),
             ("cpu_hours", Arc::new(Float64Array::from(vec![1.0 / 8.0, 10.0]))),
         ];
         let mut out = Vec::new();
-        write(&RecordBatch::try_from_iter(columns).unwrap(), format, &TimeZone::UTC, &mut out)
-            .unwrap();
+        let batch = RecordBatch::try_from_iter(columns).unwrap();
+        write(format, &TimeZone::UTC, is_at_terminal, &mut out, |sink| sink(batch)).unwrap();
         String::from_utf8(out).unwrap()
     }
 
@@ -281,13 +340,14 @@ name          change  cpu_hours
 =1+1              -5     0.1250
 a\\u{1b}[2J,b            10.0000
 ";
-        assert_eq!(rendered(Format::Table), expected);
+        assert_eq!(rendered(Format::Table, false), expected);
+        assert!(rendered(Format::Csv, true).ends_with("0.125\n\"a\\u{1b}[2J,b\",,10.0\n"));
     }
 
     #[test]
     fn a_spreadsheet_gets_no_formulas() {
         assert_eq!(
-            rendered(Format::Csv),
+            rendered(Format::Csv, false),
             "name,change,cpu_hours\n'=1+1,-5,0.125\n\"a\x1b[2J,b\",,10.0\n"
         );
     }
@@ -295,6 +355,6 @@ a\\u{1b}[2J,b            10.0000
     #[test]
     fn json_keeps_text_and_nulls_as_they_are() {
         let expected = r#"[{"name":"=1+1","change":-5,"cpu_hours":0.125},{"name":"a\u001b[2J,b","change":null,"cpu_hours":10.0}]"#;
-        assert_eq!(rendered(Format::Json).trim_end(), expected);
+        assert_eq!(rendered(Format::Json, false).trim_end(), expected);
     }
 }

@@ -1,13 +1,43 @@
 //! Hours, days and months on the clocks of one place.
 
+use std::fmt;
+use std::str::FromStr;
+
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
+use sledger_slurm::NotationError;
 use sledger_slurm::time::{LATEST, UnixSeconds};
 
 use crate::{Period, common};
 
 const HOUR_S: i64 = 3600;
+
+/// A month of some year, on no clock in particular.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Month(Date);
+
+impl Month {
+    pub fn next(self) -> Self {
+        Self(self.0.saturating_add(Span::new().months(1)))
+    }
+}
+
+impl FromStr for Month {
+    type Err = NotationError;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let first = Date::strptime("%Y-%m-%d", format!("{}-01", text.trim().replace('/', "-")));
+        let first = first.ok().filter(|date| (1970..2106).contains(&date.year()));
+        first.map(Self).ok_or_else(|| NotationError::new(text, "a month such as 2025-03"))
+    }
+}
+
+impl fmt::Display for Month {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.strftime("%Y-%m").fmt(f)
+    }
+}
 
 #[derive(Clone, Debug)]
 pub struct Calendar(pub TimeZone);
@@ -27,11 +57,20 @@ impl Calendar {
 
     /// The day that `at` is in. It has 23 or 25 hours when the clocks change.
     pub fn day(&self, at: UnixSeconds) -> Period {
-        self.period(self.date(at), Span::new().days(1))
+        self.day_of(self.date(at))
+    }
+
+    /// `date` is within Slurm's times.
+    pub fn day_of(&self, date: Date) -> Period {
+        self.period(date, Span::new().days(1))
+    }
+
+    pub fn period_of(&self, month: Month) -> Period {
+        self.period(month.0, Span::new().months(1))
     }
 
     pub fn month(&self, at: UnixSeconds) -> Period {
-        self.period(self.date(at).first_of_month(), Span::new().months(1))
+        self.period_of(Month(self.date(at).first_of_month()))
     }
 
     /// Hours count from midnight, so where clocks move by half an hour, one is that short.

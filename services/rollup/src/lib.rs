@@ -11,7 +11,7 @@ mod site;
 
 use std::ops::Range;
 
-pub use calendar::Calendar;
+pub use calendar::{Calendar, Month};
 use catalog::{CPU, ENERGY};
 pub use catalog::{Catalog, Payer, PayerId, TresId, Use};
 use foldhash::HashMap;

@@ -1,15 +1,12 @@
 //! Every user's fair-share factor, as `sledger feed` takes them.
 
-use anyhow::{Context as _, Result, bail};
+use anyhow::{Context as _, Result};
 use serde::{Deserialize, Serialize};
 use sledger_fairshare::WhatIf;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::Store;
 
 use crate::Server;
-
-/// Room for a million associations.
-const MOST_BYTES: u64 = 256 << 20;
 
 #[derive(Serialize, Deserialize)]
 pub struct Factors {
@@ -31,24 +28,6 @@ pub struct Factor {
 }
 
 impl Factors {
-    /// From the server at `url`.
-    pub fn fetch(url: &str, cluster: &str) -> Result<Self> {
-        let request = sledger_kafka::http_agent()
-            .get(format!("{}/factors/{cluster}", url.trim_end_matches('/')));
-        let request = request.config().http_status_as_error(false).build();
-        let mut answer = request.call().context("asking the server for factors")?;
-        match answer.status().as_u16() {
-            200 => Ok(answer.body_mut().with_config().limit(MOST_BYTES).read_json()?),
-            404 => bail!(
-                "the server gives no factors. Set server.publish_factors in its configuration"
-            ),
-            status => bail!(
-                "the server answered {status}: {}",
-                answer.body_mut().read_to_string()?.trim()
-            ),
-        }
-    }
-
     pub fn of(
         store: &Store,
         name: &str,

@@ -3,6 +3,7 @@
 //! Files and Slurm are read by the caller, with the caller's rights. Only events go to the server.
 
 use std::collections::BTreeMap;
+use std::io::Write;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,12 +17,15 @@ use sledger_ledger::{Additions, LedgerError, Writer};
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Batch;
 
-use crate::{Connection, Frame, Purpose, Server};
+use crate::frames::CutOff;
+use crate::{Connection, Frame, Frames, Purpose, Remote, Replies, Server};
 
 pub enum Intake {
     Own(Box<Writer>),
     InServer(Arc<Server>),
-    Remote(Connection),
+    OnThisHost(Connection),
+    /// Each order is a call of its own, at this time.
+    Remote(Remote, UnixSeconds),
 }
 
 #[derive(Serialize, Deserialize)]
@@ -62,21 +66,33 @@ fn obey(writer: &mut Writer, order: Order, additions: Additions) -> Result<Value
     })
 }
 
+fn encode(order: &Order, additions: &Additions) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    additions.events.encode(&mut bytes);
+    additions.notes.encode(&mut bytes);
+    Ok([Frame::Value.encode(&serde_json::to_vec(order)?)?, Frame::Contents.encode(&bytes)?]
+        .concat())
+}
+
 /// The server's side. Others get their turns between orders, so a slow source holds up no one.
 pub(crate) fn take_orders(
-    connection: &mut Connection,
+    requests: &mut Frames,
+    replies: &Replies,
     server: &Server,
     now: UnixSeconds,
 ) -> Result<()> {
     let mut take = || {
-        while let Ok(order) = connection.value() {
-            let (_, bytes) = connection.receive()?;
+        loop {
+            let order = match requests.value() {
+                Err(error) if error.is::<CutOff>() => return anyhow::Ok(()),
+                order => order?,
+            };
+            let (_, bytes) = requests.receive()?;
             let rest = &mut &bytes[..];
             let additions = Additions { events: Avro::decode(rest)?, notes: Avro::decode(rest)? };
             let answer = obey(&mut server.live.write(now), order, additions)?;
-            connection.replies.send_value(Frame::Value, &answer)?;
+            replies.send_value(Frame::Value, &answer)?;
         }
-        anyhow::Ok(())
     };
     // What came before an interruption is kept, and must show.
     take().and(server.live.write(now).close().map_err(Into::into))
@@ -87,7 +103,7 @@ impl Intake {
     pub fn open(dir: &Path, now: UnixSeconds, progress: sledger_ledger::Progress) -> Result<Self> {
         loop {
             if let Some(connection) = Connection::open(dir, true, &Purpose::Intake(now))? {
-                return Ok(Self::Remote(connection));
+                return Ok(Self::OnThisHost(connection));
             }
             match Writer::create(dir, now, progress) {
                 Err(LedgerError::Served(_)) => {}
@@ -102,14 +118,13 @@ impl Intake {
             Self::InServer(server) => {
                 obey(&mut server.live.stream(server.now()), order, additions)?
             }
-            Self::Remote(connection) => {
-                let mut bytes = Vec::new();
-                additions.events.encode(&mut bytes);
-                additions.notes.encode(&mut bytes);
+            Self::OnThisHost(connection) => {
                 // If the server has gone, the answer says so. A broken pipe would pass for our own.
-                let _ = connection.replies.send_value(Frame::Value, &order);
-                let _ = connection.replies.send(Frame::Contents, &bytes);
-                connection.value()?
+                let _ = connection.stream.write_all(&encode(&order, &additions)?);
+                connection.answers.value()?
+            }
+            Self::Remote(remote, now) => {
+                remote.call(&Purpose::Intake(*now), &encode(&order, &additions)?)?.value()?
             }
         };
         Ok(serde_json::from_value(answer)?)
@@ -157,7 +172,7 @@ impl Intake {
     pub fn close(self) -> Result<()> {
         match self {
             Self::Own(writer) => Ok(writer.close()?),
-            Self::InServer(_) | Self::Remote(_) => Ok(()),
+            _ => Ok(()),
         }
     }
 }

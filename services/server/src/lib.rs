@@ -3,44 +3,64 @@
 //! A change that fails part of the way ends the server. The journal is then whole, and starting
 //! again brings the store up to it.
 
+mod accept;
+mod access;
 mod calls;
+mod client;
 mod collect;
-mod connection;
 mod factors;
+mod frames;
+mod http;
 mod ingest;
 mod intake;
-mod monitor;
+mod listeners;
+mod munge;
+mod postgres;
 mod pulse;
 mod quarantine;
 mod snapshot;
+mod sockets;
+mod sql;
+mod zone;
 
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result};
-pub use calls::{Call, Handler};
+use access::Gate;
+pub use access::{Exposed, Forbidden, Identity, digest, login};
+use anyhow::Result;
+pub use calls::{Call, FORBIDDEN, Handler, Request};
+pub use client::{Connection, Remote};
 pub use collect::ToLedger;
-pub use connection::{Connection, Frame, Purpose, Replies};
 pub use factors::{Factor, Factors};
+pub use frames::{Frame, Frames, Purpose, Replies};
 pub use intake::{Conclusion, Intake};
+use listeners::Listeners;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use pulse::Pulse;
 pub use quarantine::{Sifted, discard};
-use sledger_daemon::{Config, Stop, Trouble};
+use sledger_daemon::{Config, Stop, Trouble, config};
 pub use sledger_kafka::KafkaError;
 use sledger_kafka::{Consumer, Decoder, Watch};
 use sledger_ledger::{LedgerError, Live};
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::StoreError;
+use sledger_store::{StoreError, Turns};
 pub use snapshot::{open_to_read, replay_into};
-use tokio::net::TcpListener;
+pub use sql::{Query, Shape, worker};
 use tokio::task::JoinSet;
+pub use zone::Zone;
 
-/// How long a stop waits for the commands that are running.
-const GRACE: Duration = Duration::from_secs(20);
+/// One for each connection that the listeners take, and some for the server itself.
+const MOST_THREADS: usize = 2048;
 
 pub struct Server {
     pub live: Live,
+    handler: Handler,
+    gate: Gate,
+    crowd: calls::Crowd,
+    sql: config::Sql,
+    sql_turns: Turns,
     decoder: Arc<Decoder>,
     kafka: Arc<Watch>,
     collecting: Trouble,
@@ -50,8 +70,13 @@ pub struct Server {
 }
 
 impl Server {
-    fn now(&self) -> UnixSeconds {
+    pub fn now(&self) -> UnixSeconds {
         self.fixed_now.unwrap_or_else(|| jiff::Timestamp::now().as_second())
+    }
+
+    async fn admit(self: &Arc<Self>, credential: Option<String>) -> Result<Identity> {
+        let server = self.clone();
+        tokio::task::spawn_blocking(move || server.gate.admit(credential.as_deref())).await?
     }
 }
 
@@ -62,7 +87,14 @@ pub fn serve(
     fixed_now: Option<UnixSeconds>,
     handler: Handler,
 ) -> Result<()> {
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    Gate::check(config)?;
+    // Otherwise callers could use up the descriptors that the journal needs.
+    let _ = getrlimit(Resource::RLIMIT_NOFILE)
+        .and_then(|(_, most)| setrlimit(Resource::RLIMIT_NOFILE, most, most));
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .max_blocking_threads(MOST_THREADS)
+        .enable_all()
+        .build()?;
     let outcome = runtime.block_on(run(dir, config, fixed_now, handler));
     // A command may still be writing to a caller who has stopped reading.
     runtime.shutdown_background();
@@ -76,13 +108,14 @@ async fn run(
     handler: Handler,
 ) -> Result<()> {
     let _claim = sledger_ledger::claim_server(dir)?;
-    let address = config.server.listen;
-    let web =
-        TcpListener::bind(address).await.with_context(|| format!("listening on {address}"))?;
-    // Callers queue here while the store catches up.
-    let sockets = calls::Sockets::bind(dir)?;
+    let listeners = Listeners::bind(dir, &config.server).await?;
     let server = Arc::new(Server {
         live: Live::open(dir)?,
+        handler,
+        gate: Gate::new(config, dir)?,
+        crowd: calls::Crowd::default(),
+        sql: config.sql,
+        sql_turns: Turns::new(config.sql.at_once.get() as usize),
         decoder: Arc::new(Decoder::new(config)),
         kafka: Arc::default(),
         collecting: Trouble::new("collecting"),
@@ -122,13 +155,8 @@ async fn run(
         });
     }
     parts.spawn(watch_soundness(server.clone(), stop.clone()));
-    parts.spawn(sockets.answer(server.clone(), handler, stop.clone()));
-    tracing::info!(
-        "serving {}, with /healthz and /metrics on http://{}",
-        dir.display(),
-        web.local_addr()?
-    );
-    tokio::spawn(monitor::answer(web, server.clone(), config.server.publish_factors));
+    tracing::info!("serving {}", dir.display());
+    listeners.answer(&server, &stop, &mut parts)?;
 
     let mut outcome = Ok(());
     while let Some(ended) = parts.join_next().await {

@@ -33,6 +33,11 @@ pub struct Pulse {
     pub troubles: Vec<String>,
 }
 
+impl Pulse {
+    /// A server that keeps up is never this far behind.
+    pub const MOST_LAG_MESSAGES: i64 = 10_000;
+}
+
 impl Server {
     /// What keeps events from arriving.
     pub fn troubles(&self) -> Vec<String> {

@@ -16,7 +16,7 @@ fn with_snapshot<T>(
 ) -> Result<T> {
     loop {
         let mut connection = Connection::open(dir, false, &Purpose::Snapshot { may_lag })?;
-        let name: Option<String> = connection.as_mut().map(Connection::value).transpose()?;
+        let name: Option<String> = connection.as_mut().map(|it| it.answers.value()).transpose()?;
         match work(name.as_deref()) {
             Err(LedgerError::Served(served)) if served == dir && name.is_none() => {}
             result => return Ok(result?),

@@ -2,6 +2,7 @@
 
 pub const ASSOCIATIONS: &str = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins";
 pub const QOS: &str = "sacctmgr -P show qos format=Name,ID,UsageFactor,Flags";
+pub const COORDINATORS: &str = "sacctmgr -P show account withcoord format=Account,Coordinators";
 pub const EVENTS: &str =
     "sacctmgr -P show event Start=1970-01-02 format=Cluster,NodeName,Start,End,State,Reason,TRES";
 pub const RESERVATIONS: &str = "sacctmgr -P show reservation Start=1970-01-02 format=Cluster,Name,ID,Start,End,TRES,NodeName,Flags,Associations";

@@ -13,6 +13,8 @@ pub const ENERGY: &str = "energy";
 pub const NODE: &str = "node";
 pub const BILLING: &str = "billing";
 pub const GPU: &str = "gres/gpu";
+/// Measured, and never allocated.
+pub const GPU_UTILIZATION: &str = "gres/gpuutil";
 
 /// Those whose ids, from 1 up, are the same in every database. Ids from 1001 on are the site's own.
 const BUILTIN: [&str; 8] = [CPU, MEM, ENERGY, NODE, BILLING, "fs/disk", "vmem", "pages"];

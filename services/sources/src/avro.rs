@@ -2,8 +2,10 @@
 
 use std::io::Read;
 
+use itertools::Itertools;
+use jiff::civil::Date;
 use sledger_events::avro::Container;
-use sledger_events::{Action, Body, Event, Execution, JobRef};
+use sledger_events::{Action, Body, Event, Execution, JobRef, Price, SetRate};
 use sledger_slurm::job_id::{self, PART_LIMIT};
 use sledger_slurm::time::LATEST;
 
@@ -59,11 +61,24 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
         Body::Usage(_) if event.as_of.is_none() => {
             return Err("a listing of usage needs as_of".into());
         }
+        Body::Closing(closing) => {
+            let months = closing.lines.iter().map(|line| line.usage_month.as_str());
+            let is_month = |month| is_date(&format!("{month}-01"));
+            if event.as_of.is_none() || !months.chain([&*closing.month]).dedup().all(is_month) {
+                return Err("a closing needs as_of, and months such as 2025-03".into());
+            }
+            times.extend(closing.lines.iter().map(|line| line.started_at));
+        }
         Body::Heartbeat(_) | Body::Usage(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
         Body::Correction(correction) => match &correction.action {
             Action::Retract(_) => {
                 return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
+            }
+            Action::SetRate(rate) if !is_sound(rate) => {
+                return Err(
+                    "a rate needs dates such as 2025-03-01, and prices from 0 to a billion".into(),
+                );
             }
             action => times.extend(action.times()),
         },
@@ -74,4 +89,14 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
         }
         None => Ok(()),
     }
+}
+
+fn is_date(text: &str) -> bool {
+    text.parse::<Date>()
+        .is_ok_and(|date| (1970..2106).contains(&date.year()) && date.to_string() == text)
+}
+
+fn is_sound(rate: &SetRate) -> bool {
+    rate.valid_until.iter().chain([&rate.valid_from]).all(|date| is_date(date))
+        && rate.prices.iter().all(|price| (0..Price::LIMIT_BILLIONTHS).contains(&price.billionths))
 }

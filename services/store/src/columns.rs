@@ -6,7 +6,7 @@ use arrow::array::{ArrayRef, BooleanArray, Decimal128Array, Int64Array, MapBuild
 use arrow::array::{Float64Array, StringArray, UInt32Array, UInt64Array};
 use arrow::datatypes::DataType;
 
-pub(crate) struct Columns<'a, R> {
+pub struct Columns<'a, R> {
     rows: &'a [R],
     columns: Vec<(&'static str, ArrayRef)>,
 }

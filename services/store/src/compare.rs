@@ -4,7 +4,7 @@ use std::path::Path;
 
 use arrow::array::RecordBatch;
 
-use crate::sql::{quoted, statement};
+use crate::sql::{literal, statement};
 use crate::{Result, Store};
 
 const SQL: &str = include_str!("../../../queries/store/compare.sql");
@@ -22,7 +22,7 @@ pub struct Comparison {
 
 impl Store {
     pub fn compare_with(&self, old: &Path) -> Result<Comparison> {
-        self.run_script(&format!("ATTACH '{}' AS old (READ_ONLY)", quoted(old)))?;
+        self.run_script(&format!("ATTACH {} AS old (READ_ONLY)", literal(&old.to_string_lossy())))?;
         let compare = || {
             let (jobs_added, jobs_removed, jobs_changed) =
                 self.one(statement(SQL, "records"), &[])?;

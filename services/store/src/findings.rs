@@ -59,6 +59,11 @@ impl Store {
         filter.run("each", 0, |sql, params| self.stream(sql, params, sink))
     }
 
+    /// One row for each kind, cluster and cause.
+    pub fn finding_causes(&self, filter: &FindingFilter, sink: Sink<'_>) -> Result<()> {
+        filter.run("causes", 0, |sql, params| self.stream(sql, params, sink))
+    }
+
     pub fn finding_groups(
         &self,
         filter: &FindingFilter,

@@ -5,12 +5,15 @@
 
 mod cells;
 mod charges;
+mod closings;
 mod clusters;
 mod columns;
 mod compare;
 mod drift;
+mod export;
 mod fairshare;
 mod findings;
+mod free;
 mod index;
 mod project;
 mod report;
@@ -18,39 +21,53 @@ mod rollup;
 mod rows;
 mod runs;
 mod sacct;
+mod scope;
 mod selection;
 mod sites;
 mod sql;
 mod sreport;
+mod statement;
 mod status;
 mod streams;
+mod turns;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::Path;
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 
 pub use arrow::array::RecordBatch;
 pub use cells::Cells;
 pub use clusters::Cluster;
+pub use columns::Columns;
 pub use compare::Comparison;
 use duckdb::{AccessMode, Config, Connection};
+pub use export::Export;
 pub use fairshare::ByTres;
 pub use findings::{FindingExample, FindingFilter, FindingGroup};
+pub use free::Parameter;
 pub use index::{IndexRows, Span};
 pub use report::{Dimension, Gaps, REPORTS, Report, ReportRequest};
 pub use rows::FamilyRows;
 pub use runs::{RunFilter, RunSummary};
 pub use sacct::{Listing, Page, Place, SacctRequest};
+pub use scope::Viewer;
 pub use selection::{JobPart, JobSelector, Selection};
 pub use sites::{Association, ReservationRecord};
 pub use sql::Sink;
 use sql::{params, statement};
 pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
-pub use status::Vitals;
+pub use statement::{Basis, Closed, Statement, StatementTable};
+pub use status::{Lag, Vitals};
+pub use turns::{Turns, half_the_cores};
 
 const VERSION: &str = env!("STORE_VERSION");
+const VIEWS: &str = concat!(
+    include_str!("../../../queries/views.sql"),
+    include_str!("../../../queries/macros.sql")
+);
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -100,6 +117,11 @@ pub struct Store {
     is_shared: bool,
     /// What the rollups were last written with, since reading it back would slow a stream.
     catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
+    /// Set if this connection sees only what one user may.
+    scope: Option<Viewer>,
+    has_stand_ins: Cell<bool>,
+    /// For reports and statements, among all connections.
+    turns: Arc<Turns>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -114,11 +136,8 @@ impl Store {
     /// Makes an empty store for a journal. Nothing may be at `path`.
     pub fn create(path: &Path, journal_id: &str, access: Access) -> Result<Self> {
         let store = Self::open(path, access)?;
-        let (tables, views) = (
-            include_str!("../../../queries/tables.sql"),
-            include_str!("../../../queries/views.sql"),
-        );
-        store.connection.execute_batch(&["BEGIN;", tables, views].concat())?;
+        let tables = include_str!("../../../queries/tables.sql");
+        store.connection.execute_batch(&["BEGIN;", tables, VIEWS].concat())?;
         store.execute(
             statement(index::SQL, "start"),
             &params!["version" => VERSION, "journal_id" => journal_id],
@@ -139,8 +158,7 @@ impl Store {
                 let spill_dir =
                     path.with_extension(format!("spill{}", OPENED.fetch_add(1, Relaxed)));
                 // The other cores read Kafka and normalize.
-                let cores = std::thread::available_parallelism().map_or(1, usize::from);
-                let config = config.threads(cores.div_ceil(2) as i64)?;
+                let config = config.threads(half_the_cores() as i64)?;
                 config.max_memory("2GiB")?.with("temp_directory", spill_dir.to_string_lossy())?
             }
             Access::Read => {
@@ -152,24 +170,30 @@ impl Store {
             }
         };
         if access != Access::Serve {
-            return Self::on(Connection::open_with_flags(path, config)?, false);
+            return Ok(Self::on(Connection::open_with_flags(path, config)?, false));
         }
-        let connection = Connection::open_in_memory_with_flags(config)?;
-        connection
-            .execute_batch(&statement(SERVE_SQL, "attach").replace("{path}", &sql::quoted(path)))?;
-        Self::on(connection, true)
+        let store = Self::on(Connection::open_in_memory_with_flags(config)?, true);
+        let path = sql::literal(&path.to_string_lossy());
+        store.run_script(&statement(SERVE_SQL, "attach").replace("{path}", &path))?;
+        store.run_script(statement(SERVE_SQL, "use")).map(|()| store)
     }
 
-    fn on(connection: Connection, is_shared: bool) -> Result<Self> {
-        if is_shared {
-            connection.execute_batch(statement(SERVE_SQL, "use"))?;
-        }
-        Ok(Self { connection, is_shared, catalogs: RefCell::default() })
+    fn on(connection: Connection, is_shared: bool) -> Self {
+        let (catalogs, scope, has_stand_ins) = Default::default();
+        let turns = Arc::new(Turns::new(half_the_cores()));
+        Self { connection, is_shared, catalogs, scope, has_stand_ins, turns }
     }
 
-    /// Another connection to the same store.
+    /// Another connection to the same store, which sees no more than this one.
     pub fn connect(&self) -> Result<Self> {
-        Self::on(self.connection.try_clone()?, self.is_shared)
+        let (scope, turns) = (self.scope.clone(), self.turns.clone());
+        let store = Self { scope, turns, ..Self::on(self.connection.try_clone()?, self.is_shared) };
+        match &self.scope {
+            Some(viewer) => viewer.enter(&store)?,
+            None if self.is_shared => store.run_script(statement(SERVE_SQL, "use"))?,
+            None => {}
+        }
+        Ok(store)
     }
 
     /// From now on this connection sees one state of the store, whatever others commit.
@@ -201,11 +225,5 @@ impl Store {
     pub fn position_in(&self, journal_id: &str) -> Result<Option<u64>> {
         let (version, id, position) = self.state()?;
         Ok((version == VERSION && id == journal_id).then_some(position))
-    }
-
-    /// Runs a user's own query, which can touch no file but the store.
-    pub fn query(&self, sql: &str, sink: Sink<'_>) -> Result<()> {
-        self.connection.execute_batch(include_str!("../../../queries/confine.sql"))?;
-        self.stream(sql, &[], sink)
     }
 }

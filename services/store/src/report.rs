@@ -1,26 +1,53 @@
 //! The named reports in `queries/reports/`.
 
-use jiff::tz::TimeZone;
-use jiff::{Span, Timestamp};
-use sledger_slurm::time::UnixSeconds;
+use std::io;
 
-use crate::sql::{list, params, statement};
-use crate::{Result, Sink, Store};
+use arrow::array::RecordBatch;
+use itertools::Itertools;
+use jiff::Timestamp;
+use sledger_rollup::{Calendar, Period};
+use sledger_slurm::time::{LATEST, UnixSeconds};
 
-const PERIODS: &str = include_str!("../../../queries/reports/periods.sql");
-const GAPS: &str = include_str!("../../../queries/reports/gaps.sql");
+use crate::sql::{literal, params, statement};
+use crate::{Result, Store};
+
+const SQL: &str = include_str!("../../../queries/report.sql");
+const MOST_PERIODS: usize = 20_000;
+const MOST_ROWS: usize = 2_000_000;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Report {
     pub name: &'static str,
+    /// What it can be broken down by.
+    pub dimensions: &'static [Dimension],
     sql: &'static str,
 }
 
-pub const REPORTS: [Report; 3] = [
-    Report { name: "usage", sql: include_str!("../../../queries/reports/usage.sql") },
-    Report { name: "gpus", sql: include_str!("../../../queries/reports/gpus.sql") },
-    Report { name: "no-consume", sql: include_str!("../../../queries/reports/no-consume.sql") },
-];
+macro_rules! report {
+    ($name:literal, $dimensions:expr) => {
+        Report {
+            name: $name,
+            dimensions: $dimensions,
+            sql: include_str!(concat!("../../../queries/reports/", $name, ".sql")),
+        }
+    };
+}
+
+pub const REPORTS: [Report; 10] = {
+    use Dimension::*;
+    [
+        report!("usage", &Dimension::ALL),
+        report!("accounts", &[Partition, Qos, Hour, Day, Month]),
+        report!("gpus", &Dimension::ALL),
+        report!("no-consume", &[Cluster, Account, Partition, Qos, Hour, Day, Month]),
+        report!("utilization", &[Cluster, Hour, Day, Month]),
+        report!("waits", &Dimension::ALL),
+        report!("efficiency", &Dimension::ALL),
+        report!("waste", &[]),
+        report!("lost", &Dimension::ALL),
+        report!("energy", &Dimension::ALL),
+    ]
+};
 
 impl Report {
     /// The comment that opens its file.
@@ -37,23 +64,21 @@ pub enum Dimension {
     User,
     Partition,
     Qos,
+    Job,
+    Hour,
     Day,
     Month,
 }
 
 impl Dimension {
-    pub const ALL: [Self; 7] = [
-        Self::Cluster,
-        Self::Account,
-        Self::User,
-        Self::Partition,
-        Self::Qos,
-        Self::Day,
-        Self::Month,
-    ];
+    pub const ALL: [Self; 9] = {
+        use Dimension::*;
+        [Cluster, Account, User, Partition, Qos, Job, Hour, Day, Month]
+    };
 
     pub fn name(self) -> &'static str {
-        ["cluster", "account", "user", "partition", "qos", "day", "month"][self as usize]
+        ["cluster", "account", "user", "partition", "qos", "job", "hour", "day", "month"]
+            [self as usize]
     }
 }
 
@@ -62,62 +87,82 @@ pub struct ReportRequest {
     pub report: Report,
     pub by: Vec<Dimension>,
     pub cluster: Option<String>,
-    pub from: Option<UnixSeconds>,
-    pub to: Option<UnixSeconds>,
+    pub period: Period,
     /// Whose days and months are meant.
-    pub zone: TimeZone,
+    pub calendar: Calendar,
 }
 
-/// How many runs a report's totals leave out, for want of each value.
+/// How many runs a total leaves out, for want of each value.
 pub struct Gaps {
     pub times: u64,
     pub cpus: u64,
     pub nodes: u64,
     pub gpus: u64,
     pub billing: u64,
+    pub memory: u64,
 }
 
 impl Store {
-    pub fn report(&self, request: &ReportRequest, sink: Sink<'_>) -> Result<Gaps> {
-        let (first, last): (Option<i64>, Option<i64>) = self.one(statement(GAPS, "span"), &[])?;
-        let from = request.from.unwrap_or(0).max(first.unwrap_or(0));
-        let to = request.to.unwrap_or(i64::MAX).min(last.map_or(0, |last| last + 1));
-        let periods = periods(from, to, request);
-        let edges = list(periods.iter().map(|(from, _)| *from).chain([to]));
-        let by: String =
-            request.by.iter().map(|dimension| format!("\"{}\",", dimension.name())).collect();
-        let params = params![
-            "edges" => edges, "days" => list(periods.iter().map(|(_, day)| day)),
-            "cluster" => request.cluster, "from" => from, "to" => to,
-        ];
-        self.stream(&[PERIODS, &request.report.sql.replace("{by}", &by)].concat(), &params, sink)?;
-        let (times, cpus, nodes, gpus, billing) = self.one(statement(GAPS, "unknown"), &params)?;
-        Ok(Gaps { times, cpus, nodes, gpus, billing })
+    /// A query that needs nothing else, so that it can be copied.
+    pub fn report_sql(&self, request: &ReportRequest) -> Result<String> {
+        let (first, end): (Option<i64>, i64) = self.one(statement(SQL, "span"), &[])?;
+        let from = request.period.start.max(first.unwrap_or(LATEST)).min(LATEST);
+        let period = from..request.period.end.min(end).max(from);
+        let is_by = |dimension| request.by.contains(&dimension);
+        let unit: fn(&Calendar, UnixSeconds) -> Period = match () {
+            () if is_by(Dimension::Hour) => Calendar::hour,
+            () if is_by(Dimension::Day) => Calendar::day,
+            () if is_by(Dimension::Month) => Calendar::month,
+            () => |_, _| 0..UnixSeconds::MAX,
+        };
+        let starts = request.calendar.cut(&period, unit).map(|part| part.start);
+        let edges = starts.take(MOST_PERIODS + 1).chain([period.end]).collect_vec();
+        if edges.len() > MOST_PERIODS + 1 {
+            return Err(too_large(format!("{MOST_PERIODS} periods")).into());
+        }
+        let by: String = request.by.iter().map(|it| format!("\"{}\",", it.name())).collect();
+        let sql = with_periods(request.report.sql, &edges, &request.calendar);
+        let sql = if by.is_empty() {
+            sql.lines().filter(|line| line.trim() != "{by}").join("\n")
+        } else {
+            sql
+        };
+        let cluster = request.cluster.as_deref().map_or("NULL".into(), literal);
+        Ok(sql.trim_end().replace("{by}", &by).replace("$cluster", &cluster))
+    }
+
+    /// All of the answer, so that a slow reader holds up no other report.
+    pub fn report(&self, request: &ReportRequest) -> Result<Vec<RecordBatch>> {
+        let _turn = self.turns.wait();
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        self.stream(&self.report_sql(request)?, &[], &mut |batch| {
+            rows += batch.num_rows();
+            batches.push(batch);
+            if rows > MOST_ROWS { Err(too_large(format!("{MOST_ROWS} rows"))) } else { Ok(()) }
+        })?;
+        Ok(batches)
+    }
+
+    pub fn gaps(&self, cluster: Option<&str>, period: &Period) -> Result<Gaps> {
+        let _turn = self.turns.wait();
+        let params = params!["cluster" => cluster, "from" => period.start, "to" => period.end];
+        let (times, cpus, nodes, gpus, billing, memory) =
+            self.one(statement(SQL, "gaps"), &params)?;
+        Ok(Gaps { times, cpus, nodes, gpus, billing, memory })
     }
 }
 
-/// The start of each period, and the date that it falls on.
-fn periods(
-    from: UnixSeconds,
-    to: UnixSeconds,
-    request: &ReportRequest,
-) -> Vec<(UnixSeconds, String)> {
-    let Some(date) = Timestamp::from_second(from)
-        .ok()
-        .filter(|_| from < to)
-        .map(|at| request.zone.to_datetime(at).date())
-    else {
-        return Vec::new();
-    };
-    let later = match (request.by.contains(&Dimension::Day), request.by.contains(&Dimension::Month))
-    {
-        (true, _) => Some(date.series(Span::new().days(1))),
-        (_, true) => Some(date.first_of_month().series(Span::new().months(1))),
-        _ => None,
-    };
-    let later = later.into_iter().flatten().skip(1).map_while(|date| {
-        let start = request.zone.to_timestamp(date.into()).ok()?.as_second();
-        (start < to).then(|| (start, date.to_string()))
-    });
-    [(from, date.to_string())].into_iter().chain(later).collect()
+fn too_large(limit: String) -> io::Error {
+    io::Error::other(format!(
+        "a report has room for {limit}. Shorten it with --from and --to, or give fewer --by"
+    ))
+}
+
+/// Fills in the arguments of `runs_during`.
+pub(crate) fn with_periods(sql: &str, edges: &[UnixSeconds], calendar: &Calendar) -> String {
+    let moments = edges.iter().filter_map(|&at| Timestamp::from_second(at).ok());
+    let moments = moments.map(|at| at.strftime("'%F %T'").to_string()).join(", ");
+    let days =
+        edges.iter().dropping_back(1).map(|&at| format!("'{}'", calendar.date(at))).join(", ");
+    sql.replace("$edges", &format!("[{moments}]")).replace("$days", &format!("[{days}]"))
 }

@@ -2,8 +2,9 @@
 
 use arrow::array::{Int64Builder, RecordBatch, StringBuilder};
 use arrow::compute::concat_batches;
+use itertools::Itertools;
 use sledger_events::{Execution, JobKey, JobRef, Text};
-use sledger_normalizer::{Allocation, Finding, Job, Origin, Run, Step, Timing};
+use sledger_normalizer::{Allocation, Finding, Issued, Job, Origin, Run, Step, Timing};
 use sledger_slurm::field::Field;
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use sledger_slurm::{job_id, split_at_byte};
@@ -282,6 +283,12 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .int("recorded_nodes", |row| row.execution.nodes.map(i64::from))
         .flag("is_refunded", |row| row.own.is_refunded())
         .flag("is_corrected", |row| row.own.is_corrected())
+        .owned_text("correction_notes", |row| {
+            let note = |issued: &&Issued| format!("{}: {}", issued.id, issued.correction.reason);
+            Some(row.own.corrections.iter().map(note).join("; ")).filter(|notes| !notes.is_empty())
+        })
+        .flag("follows_resize", |row| row.own.follows_resize)
+        .float("gpu_busy_s", |row| row.own.gpu_busy_s)
         .flag("has_ids", |row| row.own.has_ids)
         .float("billing_rate", |row| row.own.billing_rate)
         .text("wckey", |row| other_field(row, Field::WcKey))

@@ -6,8 +6,8 @@ use sledger_events::{JobKey, JobRef, RunRef};
 use sledger_slurm::digits;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::sql::{list_or_null, params};
-use crate::{Result, Store};
+use crate::sql::{list, list_or_null, numbers, params};
+use crate::{Result, Sink, Store};
 
 /// Each condition that is given must hold.
 #[derive(Clone, Debug, Default)]
@@ -42,8 +42,24 @@ pub struct RunSummary {
 }
 
 impl Store {
+    /// All runs and steps of the jobs that `runs` belong to.
+    pub fn timeline(&self, runs: &[RunSummary], sink: Sink<'_>) -> Result<()> {
+        let families = numbers(runs.iter().map(|run| run.family.0));
+        let wanted = list(runs.iter().map(|run| format!("{}/{}", run.cluster, run.family.0)));
+        let sql = include_str!("../../../queries/timeline.sql").replace("{families}", &families);
+        self.stream(&sql, &params!["wanted" => wanted], sink)
+    }
+
     /// In order of cluster and time.
     pub fn find_runs(&self, filter: &RunFilter) -> Result<Vec<RunSummary>> {
+        self.first_runs(filter, i64::MAX)
+    }
+
+    pub fn has_runs(&self, filter: &RunFilter) -> Result<bool> {
+        Ok(!self.first_runs(filter, 1)?.is_empty())
+    }
+
+    fn first_runs(&self, filter: &RunFilter, most: i64) -> Result<Vec<RunSummary>> {
         let cluster = filter.cluster.as_deref();
         let node_lists = filter
             .nodes
@@ -54,7 +70,7 @@ impl Store {
             "cluster" => cluster, "job" => filter.job, "number" => filter.job.as_deref().and_then(digits::<u32>),
             "accounts" => list_or_null(&filter.accounts), "users" => list_or_null(&filter.users),
             "partitions" => list_or_null(&filter.partitions), "qos" => list_or_null(&filter.qos),
-            "states" => list_or_null(&filter.states), "node_lists" => node_lists, "from" => filter.from, "to" => filter.to,
+            "states" => list_or_null(&filter.states), "node_lists" => node_lists, "from" => filter.from, "to" => filter.to, "most" => most,
         ];
         self.map_rows(include_str!("../../../queries/runs.sql"), &params, |row| {
             let job = JobRef {

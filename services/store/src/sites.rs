@@ -104,6 +104,16 @@ impl Store {
             .int("valid_from", |row| row.valid_from)
             .int("valid_until", |row| row.valid_until);
         self.append("associations", &associations.finish())?;
+        let coordinators = site
+            .coordinators
+            .iter()
+            .flat_map(|fact| fact.users.iter().map(move |user| (fact, user)));
+        let coordinators = coordinators.collect_vec();
+        let coordinators = Columns::of(&coordinators)
+            .constant("cluster", cluster)
+            .text("account", |(fact, _)| fact.account.as_str())
+            .text("user_name", |(_, user)| user.as_str());
+        self.append("coordinators", &coordinators.finish())?;
         let qos = Columns::of(&site.qos)
             .constant("cluster", cluster)
             .text("name", |row| row.fact.name.as_str())

@@ -1,7 +1,6 @@
 //! Running the statements in `queries/`.
 
 use std::fmt::Display;
-use std::path::Path;
 
 use arrow::array::RecordBatch;
 use duckdb::types::{ToSqlOutput, Value};
@@ -29,9 +28,9 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().join("\x1f")
 }
 
-/// A path as the inside of a literal, since ATTACH takes no parameter.
-pub fn quoted(path: &Path) -> String {
-    path.to_string_lossy().replace('\'', "''")
+/// Text where a statement takes no parameter.
+pub fn literal(text: &str) -> String {
+    format!("'{}'", text.replace('\'', "''"))
 }
 
 /// Numbers as the inside of `IN (...)`.
@@ -91,6 +90,20 @@ fn with_numbers(sql: &str, params: &Params<'_>) -> Result<String> {
     Ok(filled)
 }
 
+pub(crate) fn stream(
+    statement: &mut Statement<'_>,
+    values: &[&dyn ToSql],
+    sink: Sink<'_>,
+) -> Result<()> {
+    let batches = statement.stream_arrow(values)?;
+    let mut if_empty = Some(RecordBatch::new_empty(batches.get_schema()));
+    for batch in batches {
+        if_empty = None;
+        sink(batch?)?;
+    }
+    Ok(if_empty.map_or(Ok(()), sink)?)
+}
+
 impl Store {
     /// Runs statements that have no parameters.
     pub(crate) fn run_script(&self, sql: &str) -> Result<()> {
@@ -143,15 +156,7 @@ impl Store {
     }
 
     pub(crate) fn stream(&self, sql: &str, params: &Params<'_>, sink: Sink<'_>) -> Result<()> {
-        self.with_statement(sql, params, |statement, values| {
-            let batches = statement.stream_arrow(values)?;
-            let mut if_empty = Some(RecordBatch::new_empty(batches.get_schema()));
-            for batch in batches {
-                if_empty = None;
-                sink(batch?)?;
-            }
-            Ok(if_empty.map_or(Ok(()), sink)?)
-        })
+        self.with_statement(sql, params, |statement, values| stream(statement, values, sink))
     }
 
     pub(crate) fn batches(&self, sql: &str, params: &Params<'_>) -> Result<Vec<RecordBatch>> {

@@ -110,7 +110,14 @@ impl Store {
                 hours.extend(wanted.map(|row| (hour, row)));
             }
         }
-        let payers = catalog.payers.into_iter().zip(amounts);
+        // Hours that are summed on the spot have every holder of a reservation.
+        let is_visible = |payer: &Payer| {
+            let (account, user) = (payer.account.as_deref(), payer.user.as_deref());
+            self.scope
+                .as_ref()
+                .is_none_or(|viewer| viewer.sees(&window.cluster.name, account, user))
+        };
+        let payers = catalog.payers.into_iter().zip(amounts).filter(|(payer, _)| is_visible(payer));
         Ok(Usage {
             tres: catalog.tres.into_iter().collect(),
             payers: payers

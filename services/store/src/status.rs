@@ -19,6 +19,17 @@ pub struct Vitals {
     pub quarantined: Vec<(String, i64)>,
 }
 
+/// Messages not yet in the store, by topic and partition.
+pub type Lag = BTreeMap<(String, u32), i64>;
+
+fn listed(lag: &Lag) -> String {
+    list(lag.iter().map(|((topic, partition), lag)| format!("{topic}:{partition}:{lag}")))
+}
+
+fn with_lag(name: &str) -> String {
+    statement(SQL, name).replace("{behind}", statement(SQL, "behind"))
+}
+
 impl Store {
     pub fn vitals(&self) -> Result<Vitals> {
         Ok(Vitals {
@@ -29,9 +40,21 @@ impl Store {
     }
 
     /// `lag` is known only to a server.
-    pub fn partition_table(&self, lag: &BTreeMap<(String, u32), i64>) -> Result<RecordBatch> {
-        let lag = lag.iter().map(|((topic, partition), lag)| format!("{topic}:{partition}:{lag}"));
-        self.table(statement(SQL, "partitions"), &params!["lag" => list(lag)])
+    pub fn partition_table(&self, lag: &Lag) -> Result<RecordBatch> {
+        self.table(&with_lag("partitions"), &params!["lag" => listed(lag)])
+    }
+
+    /// How far behind each cluster the ledger is.
+    pub fn currency_table(&self, lag: &Lag, now: UnixSeconds) -> Result<RecordBatch> {
+        self.table(&with_lag("currency"), &params!["lag" => listed(lag), "now" => now])
+    }
+
+    /// How many messages that may be a cluster's are yet to be read, and how many are in quarantine.
+    pub fn messages_outside(&self, cluster: &str, lag: &Lag) -> Result<(u64, u64)> {
+        self.one(
+            &with_lag("messages_outside"),
+            &params!["lag" => listed(lag), "cluster" => cluster],
+        )
     }
 
     pub fn quarantine_table(&self, topic: Option<&str>) -> Result<RecordBatch> {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{
-    Body, Content, Event, Extent, Gap, JobKey, JournalEntry, Offset, Quarantined,
+    Body, Closing, Content, Event, Extent, Gap, JobKey, JournalEntry, Offset, Quarantined,
 };
 use sledger_slurm::time::UnixSeconds;
 
@@ -22,6 +22,7 @@ pub(crate) struct StreamRows<'a> {
     /// The latest time and block, by cluster, job and import.
     heartbeats: HashMap<(&'a str, JobKey, Option<u32>), (UnixSeconds, u64)>,
     listings: Vec<Listing<'a>>,
+    closings: Vec<(&'a str, UnixSeconds, &'a Closing)>,
     offsets: BTreeMap<(&'a str, u32), (&'a Offset, UnixSeconds, u64)>,
     gaps: Vec<(&'a Gap, UnixSeconds)>,
     quarantined: Vec<(&'a Quarantined, UnixSeconds, Extent)>,
@@ -48,6 +49,7 @@ impl<'a> StreamRows<'a> {
                     block: extent.block,
                     rows: &listing.rows,
                 }),
+                Body::Closing(closing) => self.closings.push((&event.cluster, *seen_at, closing)),
                 _ => {}
             },
             Content::Offset(offset) => {
@@ -75,6 +77,9 @@ impl Store {
             self.execute(statement(SQL, "drop_old_heartbeats"), &[])?;
         }
         self.add_listings(&rows.listings)?;
+        for &(cluster, closed_at, closing) in &rows.closings {
+            self.add_closing(cluster, closed_at, closing)?;
+        }
         if !rows.offsets.is_empty() {
             let offsets = rows.offsets.values().collect_vec();
             let offsets = Columns::of(&offsets)

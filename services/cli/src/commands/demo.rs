@@ -16,10 +16,12 @@ macro_rules! fixture {
     };
 }
 
-const FILES: [(&str, &[u8]); 5] = [
+const FILES: [(&str, &[u8]); 7] = [
     ("lab-sacct.txt", fixture!("captures/26.05.5/sacct-by-id.txt")),
     ("slurm.conf", fixture!("captures/26.05.5/slurm.conf")),
     ("gres.conf", fixture!("captures/26.05.5/gres.conf")),
+    ("lab-events.txt", fixture!("captures/26.05.5/sacctmgr-event.txt")),
+    ("lab-associations.txt", fixture!("captures/26.05.5/sacctmgr-assoc-ids.txt")),
     ("west-sacct.txt", fixture!("cases/wrong-step-gpu/jobs.psv")),
     ("west-sinfo.txt", fixture!("cases/wrong-step-gpu/sinfo.txt")),
 ];
@@ -28,7 +30,7 @@ const FILES: [(&str, &[u8]); 5] = [
 const TOUR: [(&str, &str); 10] = [
     (
         "Import what a real Slurm 26.05 cluster printed, and its configuration.",
-        "import|lab-sacct.txt|slurm.conf|gres.conf|--timezone|UTC|--valid-from|2026-01-01",
+        "import|lab-sacct.txt|lab-events.txt|lab-associations.txt|slurm.conf|gres.conf|--timezone|UTC|--valid-from|2026-01-01",
     ),
     ("Usage by account.", "report|usage|--by|account"),
     (
@@ -58,7 +60,7 @@ const TOUR: [(&str, &str); 10] = [
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep the demo's ledger in this new folder, to explore with --data
+    /// Keep the demo's ledger in this new folder, to explore with --data, or to serve
     #[arg(long, value_name = "DIR")]
     into: Option<PathBuf>,
 }

@@ -38,12 +38,16 @@ pub struct Args {
     #[arg(long)]
     each: bool,
 
-    /// table, csv, json or parquet; all but table imply --each
+    /// One row for each cause, with an example
+    #[arg(long, conflicts_with = "each")]
+    causes: bool,
+
+    /// table, csv, json, parquet or arrow; all but table imply --each, unless --causes is given
     #[arg(long, default_value = "table")]
     format: Format,
 
     /// Mark each selected cause as seen, over the period of its selected findings
-    #[arg(long, requires = "reason", conflicts_with_all = ["all", "each", "format"])]
+    #[arg(long, requires = "reason", conflicts_with_all = ["all", "each", "causes", "format"])]
     pub acknowledge: bool,
 
     /// Why they need no more attention
@@ -64,6 +68,13 @@ impl Args {
         }
         let ledger = context.read()?;
         let filter = self.filter(ledger.store(), context)?;
+        if self.causes {
+            return context.print_batches(self.format, |sink| {
+                Ok(ledger
+                    .store()
+                    .finding_causes(&filter, &mut |batch| sink(findings::with_remedies(&batch)?))?)
+            });
+        }
         if self.each || self.format != Format::Table {
             return context.print_batches(self.format, |sink| {
                 Ok(ledger

@@ -1,13 +1,16 @@
 //! One module for each command.
 
+mod access;
 mod collect;
 mod correct;
 mod demo;
 mod explain;
+mod export;
 mod feed;
 mod findings;
 mod import;
 mod quarantine;
+mod rate;
 mod replay;
 mod report;
 mod sacct;
@@ -16,10 +19,12 @@ mod slurm;
 mod sql;
 mod sreport;
 mod sshare;
+mod statement;
 mod status;
 mod verify;
 
 use anyhow::Result;
+use sledger_daemon::config::Role;
 pub use sshare::Listing;
 
 use crate::context::{Context, Outcome};
@@ -49,6 +54,15 @@ pub enum Command {
     Sql(sql::Args),
     /// Show a named report, or list them
     Report(report::Args),
+    /// Set prices, or list them
+    #[command(subcommand)]
+    Rate(rate::Command),
+    /// Show what each account owes for a month
+    Statement(statement::Args),
+    /// Record a month's statement as billed, so that nothing moves it
+    Close(statement::close::Args),
+    /// Write the views as Parquet, by cluster and month
+    Export(export::Args),
     /// Show what is wrong in the data
     Findings(findings::Args),
     /// Show one job's events, repairs and charge
@@ -65,6 +79,10 @@ pub enum Command {
     /// List the messages from Kafka that could not be taken, retry them or give them up
     #[command(subcommand)]
     Quarantine(quarantine::Command),
+    /// Make a token by which a server can know a caller
+    Token(access::Token),
+    /// Show who the server takes you for, and your role
+    Whoami(access::Whoami),
 }
 
 impl Command {
@@ -82,43 +100,63 @@ impl Command {
             Self::Feed(args) => args.run(context),
             Self::Sql(args) => args.run(context),
             Self::Report(args) => args.run(context),
+            Self::Rate(command) => command.run(context),
+            Self::Statement(args) => args.run(context),
+            Self::Close(args) => args.run(context),
+            Self::Export(args) => args.run(context),
             Self::Findings(args) => args.run(context),
             Self::Explain(args) => args.run(context),
             Self::Correct(command) => command.run(context),
             Self::Replay(args) => args.run(context),
             Self::Status(args) => args.run(context),
+            Self::Token(args) => args.run(context),
+            Self::Whoami(args) => args.run(context),
         }?;
         Ok(Outcome::Done)
     }
 
     /// Reads what only its caller may, before it goes to a server.
     pub fn prepare(&self, context: &mut Context) -> Result<()> {
-        if let Self::Sshare(args) = self {
-            context.caller.listing = args.compare.fetch(context)?;
+        match self {
+            Self::Sshare(args) => context.caller.listing = args.compare.fetch(context)?,
+            Self::Sql(args) => context.caller.query = args.read_file()?,
+            _ => {}
         }
         Ok(())
     }
 
-    /// Whether it leaves the ledger as it is.
-    pub fn is_read_only(&self) -> bool {
+    /// The least role that may run it. Only an operator's commands change the ledger.
+    pub fn role(&self) -> Role {
         match self {
-            Self::Sacct(_) | Self::Sreport(_) | Self::Sql(_) | Self::Report(_) => true,
-            Self::Explain(_) | Self::Status(_) | Self::Feed(_) => true,
-            Self::Sshare(args) => !args.compare.records(),
-            Self::Correct(correct::Command::List { .. }) => true,
-            Self::Quarantine(quarantine::Command::List { .. }) => true,
-            Self::Findings(args) => !args.acknowledge,
-            _ => false,
+            Self::Sshare(args) if args.compare.records() => Role::Operator,
+            Self::Sshare(args) if args.is_for_analysts() => Role::Analyst,
+            Self::Sreport(args) if args.is_for_analysts() => Role::Analyst,
+            Self::Sacct(_) | Self::Sreport(_) | Self::Sshare(_) | Self::Report(_) => Role::User,
+            Self::Statement(_) | Self::Explain(_) | Self::Whoami(_) => Role::User,
+            Self::Rate(rate::Command::List { .. }) => Role::User,
+            Self::Status(args) if args.lag => Role::User,
+            Self::Sql(_) | Self::Status(_) | Self::Feed(_) | Self::Export(_) => Role::Analyst,
+            Self::Correct(correct::Command::List { .. }) => Role::Analyst,
+            Self::Quarantine(quarantine::Command::List { .. }) => Role::Analyst,
+            Self::Findings(args) if !args.acknowledge => Role::Analyst,
+            _ => Role::Operator,
         }
     }
 
     /// Whether it runs in its caller's process even if the ledger has a server. These touch the
-    /// caller's files, Slurm or SQL, which must not happen with the server's rights.
+    /// caller's files or Slurm, which must not happen with the server's rights.
     pub fn runs_with_caller(&self) -> bool {
         match self {
-            Self::Demo(_) | Self::Import(_) | Self::Collect(_) | Self::Serve(_) => true,
-            Self::Sql(_) | Self::Verify(_) => true,
+            Self::Import(_) | Self::Collect(_) | Self::Verify(_) | Self::Token(_) => true,
             Self::Feed(args) => args.print_factors.is_none(),
+            _ => self.needs_folder(),
+        }
+    }
+
+    /// Whether it works on a ledger's own files, which `--server` does not reach.
+    pub fn needs_folder(&self) -> bool {
+        match self {
+            Self::Demo(_) | Self::Serve(_) | Self::Export(_) => true,
             Self::Replay(args) => args.makes_a_ledger(),
             _ => false,
         }

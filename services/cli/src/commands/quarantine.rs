@@ -15,7 +15,7 @@ pub enum Command {
     List {
         #[command(flatten)]
         which: Which,
-        /// table, csv, json or parquet
+        /// table, csv, json, parquet or arrow
         #[arg(long, default_value = "table")]
         format: Format,
     },

@@ -4,11 +4,12 @@ use std::io::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
-use sledger_reports::counted;
 use sledger_reports::table::Format;
-use sledger_store::{Dimension, REPORTS, Report, ReportRequest};
+use sledger_rollup::Calendar;
+use sledger_slurm::time::LATEST;
+use sledger_store::{Columns, Dimension, REPORTS, Report, ReportRequest, Store};
 
-use crate::context::{Context, Period, known_cluster};
+use crate::context::{Context, Period, known_cluster, usage};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +20,7 @@ pub struct Args {
     #[command(flatten)]
     period: Period,
 
-    /// Break it down by any of cluster, account, user, partition, qos, day and month
+    /// Break it down by any of cluster, account, user, partition, qos, job, hour, day and month
     #[arg(long, value_delimiter = ',', value_parser = dimension)]
     by: Vec<Dimension>,
 
@@ -27,7 +28,11 @@ pub struct Args {
     #[arg(long)]
     cluster: Option<String>,
 
-    /// table, csv, json or parquet
+    /// Print its query, to copy and change
+    #[arg(long, requires = "name", conflicts_with = "format")]
+    sql: bool,
+
+    /// table, csv, json, parquet or arrow
     #[arg(long, default_value = "table")]
     format: Format,
 }
@@ -43,47 +48,69 @@ fn dimension(name: &str) -> Result<Dimension, String> {
     let found = Dimension::ALL
         .into_iter()
         .find(|dimension| dimension.name().eq_ignore_ascii_case(name.trim()));
-    found.ok_or_else(|| format!("expected {}", Dimension::ALL.map(Dimension::name).join(", ")))
+    found.ok_or_else(|| format!("expected {}", names(&Dimension::ALL)))
+}
+
+fn names(dimensions: &[Dimension]) -> String {
+    dimensions.iter().map(|dimension| dimension.name()).join(", ")
 }
 
 impl Args {
     pub fn run(&self, context: &mut Context) -> Result<()> {
         let Some(report) = self.name else {
-            return Ok(REPORTS.iter().try_for_each(|report| {
-                writeln!(context.out, "{:12}{}", report.name, report.summary())
-            })?);
+            let list =
+                Columns::of(&REPORTS).text("report", |it| it.name).text("shows", |it| it.summary());
+            return context.print_table(&list.finish(), self.format);
         };
+        if let Some(by) = self.by.iter().find(|by| !report.dimensions.contains(by)) {
+            return Err(usage(match report.dimensions {
+                [] => format!("the report {} takes no --by", report.name),
+                some => format!(
+                    "the report {} cannot be by {}, only by {}",
+                    report.name,
+                    by.name(),
+                    names(some)
+                ),
+            }));
+        }
         let (from, to) = self.period.read(context)?;
         let ledger = context.read()?;
+        let store = ledger.store();
         let request = ReportRequest {
             report,
             by: self.by.iter().copied().unique().collect(),
-            cluster: known_cluster(ledger.store(), self.cluster.as_deref())?,
-            from,
-            to,
-            zone: context.zone().clone(),
+            cluster: known_cluster(store, self.cluster.as_deref())?,
+            period: from.unwrap_or(0)..to.unwrap_or(LATEST),
+            calendar: Calendar(context.zone().clone()),
         };
-        let gaps = context
-            .print_batches(self.format, |sink| Ok(ledger.store().report(&request, sink)?))?;
-        context.out.flush()?;
-        for cluster in ledger.store().clusters()? {
+        if self.sql {
+            return Ok(writeln!(context.out, "{}", store.report_sql(&request)?)?);
+        }
+        let batches = store.report(&request)?;
+        warn(store, &request, context)?;
+        ledger.leave_open();
+        context.print_batches(self.format, |sink| Ok(batches.into_iter().try_for_each(sink)?))
+    }
+}
+
+/// Says what the figures leave out.
+fn warn(store: &Store, request: &ReportRequest, context: &Context) -> Result<()> {
+    if request.report.name != "utilization" {
+        context.warn_if_scoped();
+    }
+    for cluster in store.clusters()? {
+        if request.cluster.as_ref().is_none_or(|name| *name == cluster.name) {
             sledger_reports::charged_twice(&cluster.name, cluster.runs_charged_twice)
                 .inspect(|warning| tracing::warn!("{warning}"));
         }
-        let unknown = [
-            ("times", gaps.times),
-            ("GPUs", gaps.gpus),
-            ("CPUs", gaps.cpus),
-            ("nodes", gaps.nodes),
-            ("billing", gaps.billing),
-        ];
-        let shown = if report.name == "usage" { unknown.len() } else { 2 };
-        for (what, runs) in unknown.into_iter().take(shown).filter(|(_, runs)| *runs > 0) {
-            tracing::warn!(
-                "no record has the {what} of {}, so the hours that need them are left out",
-                counted(runs, "run")
-            );
-        }
-        Ok(())
     }
+    let gaps = store.gaps(request.cluster.as_deref(), &request.period)?;
+    let needed: &[&str] = match request.report.name {
+        "usage" | "accounts" | "lost" => &["gres/gpu", "cpu", "node", "billing"],
+        "efficiency" | "waste" | "utilization" => &["gres/gpu", "cpu"],
+        "gpus" => &["gres/gpu"],
+        _ => &[],
+    };
+    sledger_reports::left_out(&gaps, needed).for_each(|warning| tracing::warn!("{warning}"));
+    Ok(())
 }

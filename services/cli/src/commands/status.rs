@@ -1,6 +1,5 @@
 //! `sledger status`.
 
-use std::collections::BTreeMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -20,7 +19,11 @@ pub struct Args {
     #[arg(long, conflicts_with = "imports")]
     partitions: bool,
 
-    /// table, or csv, json or parquet for the clusters, imports or partitions alone
+    /// Show only how far behind each cluster the ledger is
+    #[arg(long, conflicts_with_all = ["imports", "partitions"])]
+    pub lag: bool,
+
+    /// table, or csv, json, parquet or arrow for one table alone
     #[arg(long, default_value = "table")]
     format: Format,
 }
@@ -31,8 +34,11 @@ impl Args {
         let ledger = context.read()?;
         let store = ledger.store();
         let pulse = context.server.as_ref().map(|server| server.pulse(store)).transpose()?;
-        let partitions =
-            store.partition_table(pulse.as_ref().map_or(&BTreeMap::new(), |pulse| &pulse.lag))?;
+        let lag = pulse.as_ref().map(|pulse| pulse.lag.clone()).unwrap_or_default();
+        if self.lag {
+            return context.print_table(&store.currency_table(&lag, context.now_s())?, self.format);
+        }
+        let partitions = store.partition_table(&lag)?;
         if self.partitions {
             return context.print_table(&partitions, self.format);
         }

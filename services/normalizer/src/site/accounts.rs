@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use sledger_events::{AssociationFact, QosFact, Subject};
+use sledger_events::{AssociationFact, CoordinatorsFact, QosFact, Subject};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
 
@@ -100,4 +100,19 @@ pub fn qos(facts: &[Fact<'_>]) -> Vec<Dated<QosFact>> {
         })
     });
     histories.collect()
+}
+
+/// Each account's latest. Where two listings of one moment differ, only those in both.
+pub fn coordinators(facts: &[Fact<'_>]) -> Vec<CoordinatorsFact> {
+    let mut latest: BTreeMap<&str, (UnixSeconds, CoordinatorsFact)> = BTreeMap::new();
+    for &(from, _, subject) in facts {
+        let Subject::Coordinators(fact) = subject else { continue };
+        match latest.get_mut(&*fact.account) {
+            Some((at, known)) if *at == from => {
+                known.users.retain(|user| fact.users.contains(user))
+            }
+            _ => _ = latest.insert(&fact.account, (from, fact.clone())),
+        }
+    }
+    latest.into_values().map(|(_, fact)| fact).collect()
 }

@@ -22,7 +22,9 @@ use names::Names;
 pub use names::Naming;
 pub use reach::Reach;
 pub use sledger_events::Acknowledge as Acknowledgement;
-use sledger_events::{Action, AssociationFact, Body, Event, NodeEventFact, QosFact};
+use sledger_events::{
+    Action, AssociationFact, Body, CoordinatorsFact, Event, NodeEventFact, QosFact,
+};
 use sledger_events::{Source, Subject, setting};
 use sledger_slurm::billing::{Formula, Weights};
 use sledger_slurm::field::Field;
@@ -94,6 +96,8 @@ pub struct Site {
     names_by_id: BTreeMap<FieldAndId, Timeline<String>>,
     pub associations: Vec<Dated<AssociationFact>>,
     pub qos: Vec<Dated<QosFact>>,
+    /// As last known.
+    pub coordinators: Vec<CoordinatorsFact>,
     pub node_events: Vec<NodeEventFact>,
     pub reservations: Vec<Reservation>,
     /// What is wrong in the facts themselves.
@@ -172,6 +176,7 @@ impl Site {
                     );
                 }
                 Subject::Association(_)
+                | Subject::Coordinators(_)
                 | Subject::Qos(_)
                 | Subject::NodeEvent(_)
                 | Subject::Reservation(_) => {}
@@ -221,6 +226,7 @@ impl Site {
         site.inventory = Inventory::new(&statements, &devices, &node_corrections, &site.names);
         site.findings.extend(conflicts::among(&facts).chain(conflicts::on_nodes(&site.inventory)));
         (site.associations, site.qos) = (accounts::associations(&facts), accounts::qos(&facts));
+        site.coordinators = accounts::coordinators(&facts);
         site.node_events = availability::node_events(&facts, &site);
         site.reservations = availability::reservations(&facts, &site);
         site.names_by_id = timelines(site.named_ids());

@@ -10,7 +10,7 @@ use sledger_fairshare::{Algorithm, Book, Node, NodeId, Shares, Standing, Tree, t
 use sledger_slurm::release::Release;
 use sledger_slurm::sacctmgr::PARENT_SHARES;
 use sledger_slurm::tres;
-use sledger_store::ByTres;
+use sledger_store::{ByTres, Columns, RecordBatch, Viewer};
 
 use crate::grid::{Grid, Overflow};
 
@@ -106,6 +106,8 @@ pub struct Selection {
     pub accounts: Vec<String>,
     pub users: Vec<String>,
     pub only_users: bool,
+    /// Set, with the cluster, if only some rows may be seen.
+    pub viewer: Option<(Viewer, String)>,
 }
 
 impl Selection {
@@ -113,7 +115,9 @@ impl Selection {
         let among = |names: &[String], name: &str| {
             names.is_empty() || names.iter().any(|other| other.eq_ignore_ascii_case(name))
         };
-        among(&self.accounts, &node.fact.account)
+        let (account, user) = (Some(&*node.fact.account), node.fact.user.as_deref());
+        self.viewer.as_ref().is_none_or(|(viewer, cluster)| viewer.sees(cluster, account, user))
+            && among(&self.accounts, &node.fact.account)
             && node.fact.user.as_ref().map_or(!self.only_users, |user| among(&self.users, user))
     }
 
@@ -169,6 +173,33 @@ impl Sheet {
     fn has_factor(&self, node: &Node) -> bool {
         let is_classic = self.book.settings().algorithm != Algorithm::FairTree;
         node.is_user() || is_classic && self.release < Release(25, 11)
+    }
+
+    /// The rows with their types, for programs.
+    pub fn table(&self, rows: &[Row]) -> RecordBatch {
+        let nodes = &self.book.tree.nodes;
+        let ratio = |field| {
+            move |row: &Row| match self.cell(*row, field) {
+                Cell::Ratio(ratio) => Some(ratio),
+                _ => None,
+            }
+        };
+        Columns::of(rows)
+            .constant("cluster", &self.cluster)
+            .text("account", |row| &*nodes[row.id].fact.account)
+            .text("user_name", |row| nodes[row.id].fact.user.as_deref())
+            .text("partition", |row| nodes[row.id].fact.partition.as_deref())
+            .int("depth", |row| row.indent as i64)
+            .int("raw_shares", |row| match self.cell(*row, Field::RawShares) {
+                Cell::Count(shares) => Some(shares.cast_signed()),
+                _ => None,
+            })
+            .float("norm_shares", ratio(Field::NormShares))
+            .count("raw_usage", |row| Some(truncated(self.standings[row.id].raw_usage)))
+            .float("norm_usage", ratio(Field::NormUsage))
+            .float("effective_usage", ratio(Field::EffectvUsage))
+            .float("fair_share", ratio(Field::FairShare))
+            .finish()
     }
 
     pub fn cell(&self, Row { id, indent }: Row, field: Field) -> Cell {

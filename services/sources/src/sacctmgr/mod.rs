@@ -1,10 +1,13 @@
-//! `sacctmgr show assoc`, `qos`, `event` and `reservation`, alone or one after another.
+//! `sacctmgr show assoc`, `account`, `qos`, `event` and `reservation`, alone or one after another.
 
 pub mod dump;
 
 use std::collections::HashMap;
 
-use sledger_events::{AssociationFact, NodeEventFact, QosFact, ReservationFact, Source, Subject};
+use itertools::Itertools;
+use sledger_events::{
+    AssociationFact, CoordinatorsFact, NodeEventFact, QosFact, ReservationFact, Source, Subject,
+};
 use sledger_slurm::digits;
 use sledger_slurm::sacctmgr::{EVENTS, RESERVATIONS, ROOT};
 use sledger_slurm::time::UnixSeconds;
@@ -13,9 +16,12 @@ use crate::listing::{Header, Row};
 use crate::site::{self, Facts};
 use crate::{Batch, Options, SourceError, clock};
 
+const COORDINATORS_COLUMN: [&str; 2] = ["coordaccounts", "coordinators"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
     Associations,
+    Coordinators,
     Qos,
     Events,
     Reservations,
@@ -34,6 +40,8 @@ impl Kind {
             Some(Self::Events)
         } else if header.has("name") && header.has("usagefactor") {
             Some(Self::Qos)
+        } else if header.has("account") && any(&COORDINATORS_COLUMN) && !header.has("user") {
+            Some(Self::Coordinators)
         } else {
             let is_tree = any(&["share", "parentname", "parname", "parentid", "id"]);
             (header.has("account") && header.has("user") && is_tree).then_some(Self::Associations)
@@ -43,6 +51,7 @@ impl Kind {
     pub fn name(self) -> &'static str {
         match self {
             Self::Associations => "sacctmgr show assoc",
+            Self::Coordinators => "sacctmgr show account",
             Self::Qos => "sacctmgr show qos",
             Self::Events => "sacctmgr show event",
             Self::Reservations => "sacctmgr show reservation",
@@ -53,7 +62,7 @@ impl Kind {
         let (command, needed): (_, &[&str]) = match self {
             Self::Events => (EVENTS, &["TRES", "TimeEnd", "State", "Reason"]),
             Self::Reservations => (RESERVATIONS, &["TRES", "TimeEnd"]),
-            Self::Associations | Self::Qos => return Ok(()),
+            Self::Associations | Self::Coordinators | Self::Qos => return Ok(()),
         };
         match needed.iter().find(|column| !header.has(&column.to_lowercase())) {
             Some(column) => Err(SourceError::MissingColumn { column, command }),
@@ -82,6 +91,7 @@ pub fn read(text: &str, options: &Options) -> crate::Result<Batch> {
             let outcome = header.row(line).and_then(|row| {
                 let subject = match kind {
                     Kind::Associations => tree.association(&row)?,
+                    Kind::Coordinators => coordinators(&row)?,
                     Kind::Qos => qos(&row)?,
                     Kind::Events => event(&row, options)?,
                     Kind::Reservations => reservation(&row, options)?,
@@ -139,6 +149,14 @@ impl Tree {
         }
         site::association(fact)
     }
+}
+
+fn coordinators(row: &Row<'_>) -> Read {
+    let users = row.cell(&COORDINATORS_COLUMN)?.unwrap_or_default().split(',').map(str::trim);
+    Ok(Subject::Coordinators(CoordinatorsFact {
+        account: row.value(&["account"])?.ok_or("it names no account")?.to_lowercase(),
+        users: users.filter(|user| !user.is_empty()).map(str::to_owned).sorted().dedup().collect(),
+    }))
 }
 
 fn qos(row: &Row<'_>) -> Read {

@@ -42,7 +42,7 @@ pub enum Command {
     },
     /// List all corrections
     List {
-        /// table, csv, json or parquet
+        /// table, csv, json, parquet or arrow
         #[arg(long, default_value = "table")]
         format: Format,
     },
@@ -111,7 +111,7 @@ pub struct Signature {
     #[arg(long, value_name = "TEXT")]
     reason: String,
 
-    /// Who decided [default: the user who runs this]
+    /// Who decided, if not the caller; both are kept
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
 
@@ -134,11 +134,8 @@ impl Signature {
         if self.reason.trim().is_empty() {
             return Err(usage("--reason must say why"));
         }
-        let author = self
-            .author
-            .clone()
-            .or_else(|| context.caller.variable("SUDO_USER").map(str::to_owned))
-            .unwrap_or_else(|| context.caller.login());
+        let author = context.caller.author(self.author.as_deref());
+        let is_price = actions.iter().all(|(_, action)| matches!(action, Action::SetRate(_)));
         let (mut events, mut lines) = (Vec::new(), Vec::new());
         for (sequence, (cluster, action)) in
             (writer.corrections().all().len() as u32..).zip(actions)
@@ -166,9 +163,10 @@ impl Signature {
         let effect = writer.correct(events, self.dry_run)?;
         writer.close()?;
         lines.iter().try_for_each(|line| writeln!(context.out, "{}", printable(line)))?;
-        if effect.num_rows() == 0 {
-            return Ok(writeln!(context.out, "No account's usage changes.")?);
+        match effect.num_rows() {
+            0 if is_price => Ok(()),
+            0 => Ok(writeln!(context.out, "No account's usage changes.")?),
+            _ => context.print_table(&effect, Format::Table),
         }
-        context.print_table(&effect, Format::Table)
     }
 }

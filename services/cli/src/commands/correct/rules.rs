@@ -32,7 +32,7 @@ impl Cluster {
 
 /// A rule may be for records that are yet to come, but a slip in a name is likelier.
 fn warn_if_idle(filter: RunFilter, name: &str, store: &Store) -> Result<()> {
-    if store.find_runs(&filter)?.is_empty() {
+    if !store.has_runs(&filter)? {
         tracing::warn!("no job in the ledger has run on {name}");
     }
     Ok(())

@@ -17,7 +17,7 @@ use sledger_collector::Slurm;
 use sledger_daemon::{Stop, Trouble};
 use sledger_events::setting;
 use sledger_reports::{counted, printable};
-use sledger_server::Factors;
+use sledger_server::{Factors, Pulse};
 use sledger_slurm::{digits, duration};
 
 use crate::context::{ConfigFile, Context, usage};
@@ -25,8 +25,6 @@ use crate::context::{ConfigFile, Context, usage};
 /// The largest SiteFactor that Slurm takes.
 const LARGEST_WEIGHT: i64 = 2_147_483_645;
 const DEFAULT_WEIGHT: u32 = 10_000;
-/// A server that keeps up is never this far behind.
-const MOST_LAG_MESSAGES: i64 = 10_000;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -51,9 +49,6 @@ pub struct Args {
     /// Also replace a SiteFactor that something else has set
     #[arg(long)]
     overwrite: bool,
-    /// Take the factors from this server, and not from a ledger on this host
-    #[arg(long, env = "SLEDGER_SERVER", value_name = "URL")]
-    server: Option<String>,
     /// Where to remember what was set [default: ~/.local/state/sledger/feed-CLUSTER.json]
     #[arg(long, value_name = "FILE")]
     state: Option<PathBuf>,
@@ -138,12 +133,8 @@ impl Args {
     }
 
     fn fresh_factors(&self, cluster: &str, context: &Context) -> Result<Factors> {
-        let factors: Factors = match &self.server {
-            Some(url) => Factors::fetch(url, cluster)?,
-            None => {
-                serde_json::from_slice(&context.capture(&["feed", "--print-factors", cluster])?)?
-            }
-        };
+        let factors: Factors =
+            serde_json::from_slice(&context.capture(&["feed", "--print-factors", cluster])?)?;
         ensure!(factors.cluster == cluster, "the factors are those of {}", factors.cluster);
         match factors.current_to.map(|at| context.now_s().saturating_sub(at)) {
             Some(age_s) if age_s > self.max_age.into() => bail!(
@@ -154,7 +145,7 @@ impl Args {
             Some(_) => {}
         }
         ensure!(
-            factors.lag_messages <= MOST_LAG_MESSAGES,
+            factors.lag_messages <= Pulse::MOST_LAG_MESSAGES,
             "the ledger is stale: its server has {} messages left to read. Nothing was changed",
             factors.lag_messages
         );

@@ -6,7 +6,7 @@ use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::Result;
-use sledger_reports::sreport::{self, Request, SreportError, Style, Unit};
+use sledger_reports::sreport::{self, Report, Request, SreportError, Style, Unit};
 use sledger_rollup::{Calendar, Period};
 use sledger_slurm::keyword;
 use sledger_slurm::release::Release;
@@ -78,6 +78,12 @@ fn is_by_name(key: &str) -> Result<bool, &'static str> {
 }
 
 impl Args {
+    /// These are worked out from everyone's jobs, and would be wrong from a part of them.
+    pub fn is_for_analysts(&self) -> bool {
+        self.as_recorded
+            || Words::read(&self.words).is_ok_and(|words| words.report == Report::Reservations)
+    }
+
     pub fn run(&self, context: &mut Context) -> Result<()> {
         if self.federation {
             return Err(usage(
@@ -134,6 +140,9 @@ impl Args {
                 time::format(*at, context.zone())
             )
         }));
+        if !self.quiet && request.report != Report::Utilization {
+            context.warn_if_scoped();
+        }
         let mut names = HashMap::new();
         let style = Style {
             grid: self.layout.grid("|"),

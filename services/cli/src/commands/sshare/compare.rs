@@ -51,8 +51,12 @@ pub struct Listing {
 }
 
 impl Args {
+    pub fn is_asked(&self) -> bool {
+        self.compare.is_some()
+    }
+
     pub fn records(&self) -> bool {
-        self.compare.is_some() && !self.dry_run
+        self.is_asked() && !self.dry_run
     }
 
     pub fn fetch(&self, context: &Context) -> Result<Option<Listing>> {
@@ -112,7 +116,7 @@ impl super::Args {
             ));
         };
         let what_if = WhatIf { as_recorded: self.as_recorded, ..WhatIf::default() };
-        let sheet = self.sheet(ledger.store(), cluster, context.now_s(), &what_if)?;
+        let sheet = self.sheet(ledger.store(), cluster, context, context.now_s(), &what_if)?;
         super::warn(ledger.store(), cluster, &sheet, context)?;
         self.write_comparison(ledger.store(), &sheet, &listing.rows, context)?;
         drop(ledger);
@@ -166,7 +170,7 @@ impl super::Args {
         }
 
         // A comparison is of everyone, unless users are named.
-        let selection = self.selection(context, false)?;
+        let selection = self.selection(store, cluster, context, false)?;
         let users = if self.users.is_empty() { Vec::new() } else { selection.users };
         let rows = Selection { users, ..selection }.rows(&book.tree);
         let pairs: HashMap<_, _> = drift.pairs.iter().map(|pair| (pair.nodes[0], pair)).collect();

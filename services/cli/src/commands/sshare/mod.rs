@@ -11,10 +11,11 @@ use itertools::Itertools;
 use sledger_fairshare::{Algorithm, Settings, WhatIf};
 use sledger_reports::json::Layout as JsonLayout;
 use sledger_reports::sshare::{self, Cell, Column, Field, Selection, Sheet};
+use sledger_reports::table::Format;
 use sledger_slurm::release::Release;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::{digits, tres};
-use sledger_store::{Cluster, Store, Window};
+use sledger_store::{Cluster, RecordBatch, Store, Window};
 
 use super::slurm::{self, Layout};
 use crate::accounts;
@@ -60,6 +61,9 @@ pub struct Args {
     /// Print JSON, in the layout of the cluster's release or in this one
     #[arg(long, value_name = "VERSION", require_equals = true, conflicts_with_all = ["compare", "history", "WhatIfArgs"])]
     json: Option<Option<String>>,
+    /// Print the main columns with their types, as csv, json, parquet or arrow
+    #[arg(long, value_name = "FORMAT", conflicts_with_all = ["compare", "history", "WhatIfArgs", "json", "format"])]
+    table: Option<Format>,
     /// With --compare, list every job
     #[arg(short = 'v', long, action = clap::ArgAction::Count)]
     verbose: u8,
@@ -82,6 +86,11 @@ pub struct Args {
 }
 
 impl Args {
+    /// A user could work out from these what others have used.
+    pub fn is_for_analysts(&self) -> bool {
+        self.compare.is_asked() || self.what_if.over(&WhatIf::default()) != WhatIf::default()
+    }
+
     pub fn run(&self, context: &mut Context) -> Result<()> {
         if self.helpformat {
             return Ok(sshare::write_field_names(&mut context.out)?);
@@ -89,10 +98,19 @@ impl Args {
         if let Some(listing) = context.caller.listing.take() {
             return self.compare(listing, context);
         }
-        let ledger = context.read()?;
+        // A factor depends on everyone's usage, so a user's rows are picked from the whole tree.
+        let ledger = context.read_all()?;
         let store = ledger.store();
         let clusters = slurm::clusters(store, &self.clusters, false, &context.caller)?;
         anyhow::ensure!(!clusters.is_empty(), "the ledger has no cluster yet");
+        if let Some(format) = self.table {
+            let tables: Vec<_> = clusters
+                .iter()
+                .map(|cluster| self.as_table(store, cluster, context))
+                .try_collect()?;
+            return context
+                .print_batches(format, |sink| Ok(tables.into_iter().try_for_each(sink)?));
+        }
         for (at, cluster) in clusters.iter().enumerate() {
             if !self.clusters.is_empty() || clusters.len() > 1 {
                 let gap = if at > 0 { "\n" } else { "" };
@@ -104,17 +122,25 @@ impl Args {
         Ok(())
     }
 
+    fn as_table(&self, store: &Store, cluster: &Cluster, context: &Context) -> Result<RecordBatch> {
+        let real = WhatIf { as_recorded: self.as_recorded, ..WhatIf::default() };
+        let sheet = self.sheet(store, cluster, context, context.now_s(), &real)?;
+        warn(store, cluster, &sheet, context)?;
+        Ok(sheet
+            .table(&self.selection(store, &cluster.name, context, false)?.rows(&sheet.book.tree)))
+    }
+
     fn show(&self, store: &Store, cluster: &Cluster, context: &mut Context) -> Result<()> {
         let real = WhatIf { as_recorded: self.as_recorded, ..WhatIf::default() };
         let supposed = Some(self.what_if.over(&real)).filter(|supposed| *supposed != real);
-        let mut now = self.sheet(store, cluster, context.now_s(), &real)?;
+        let mut now = self.sheet(store, cluster, context, context.now_s(), &real)?;
         warn(store, cluster, &now, context)?;
         let mut named = supposed.iter().flat_map(|what_if| &what_if.shares);
         if let Some((name, _)) = named.find(|(name, _)| !now.book.tree.has(name)) {
             return Err(usage(format!("--shares: there is no association {name} that has shares")));
         }
         let mut known_doubts = now.book.doubts.clone();
-        let selection = self.selection(context, self.history.is_some())?;
+        let selection = self.selection(store, &cluster.name, context, self.history.is_some())?;
         if let Some(layout) = &self.json {
             fill(store, &mut now, &[Field::GrpTresRaw, Field::TresRunMins], &real)?;
             let release = now.release.max(JsonLayout::V42.release());
@@ -154,7 +180,7 @@ impl Args {
             for what_if in [&real].into_iter().chain(&supposed) {
                 let ready = now.take_if(|sheet| sheet.book.at == at);
                 let mut sheet =
-                    ready.map_or_else(|| self.sheet(store, cluster, at, what_if), Ok)?;
+                    ready.map_or_else(|| self.sheet(store, cluster, context, at, what_if), Ok)?;
                 fill(store, &mut sheet, &fields, what_if)?;
                 for doubt in sheet.book.doubts.drain(..) {
                     if !known_doubts.contains(&doubt) {
@@ -187,12 +213,18 @@ impl Args {
         &self,
         store: &Store,
         cluster: &Cluster,
+        context: &Context,
         at: UnixSeconds,
         what_if: &WhatIf,
     ) -> Result<Sheet> {
-        let book = store
+        let mut book = store
             .book(cluster, at, what_if)
             .with_context(|| format!("cluster {}", cluster.name))?;
+        // A doubt may name anyone.
+        if context.scope().is_some() && !book.doubts.is_empty() {
+            book.doubts =
+                vec!["some figures rest on assumptions, which an analyst's sshare lists".into()];
+        }
         Ok(Sheet {
             cluster: cluster.name.clone(),
             release: cluster.release().unwrap_or(Release::NEWEST),
@@ -205,7 +237,13 @@ impl Args {
     }
 
     /// With `spares_accounts`, naming users leaves out the accounts' own rows.
-    fn selection(&self, context: &Context, spares_accounts: bool) -> Result<Selection> {
+    fn selection(
+        &self,
+        store: &Store,
+        cluster: &str,
+        context: &Context,
+        spares_accounts: bool,
+    ) -> Result<Selection> {
         let name = |user: &String| digits(user).map_or_else(|| user.clone(), accounts::login);
         let users = match self.users.is_empty() {
             _ if self.all || self.users.iter().any(|user| user == "-1") => Vec::new(),
@@ -213,7 +251,9 @@ impl Args {
             false => self.users.iter().map(name).collect(),
         };
         let only_users = self.only_users || spares_accounts && !self.users.is_empty();
-        Ok(Selection { accounts: self.accounts.clone(), users, only_users })
+        let viewer = context.scope().map(|login| store.viewer(login)).transpose()?;
+        let viewer = viewer.map(|viewer| (viewer, cluster.to_owned()));
+        Ok(Selection { accounts: self.accounts.clone(), users, only_users, viewer })
     }
 
     fn columns(&self, algorithm: Algorithm, is_brief: bool) -> Result<Vec<Column>> {

@@ -1,59 +1,35 @@
-//! /healthz, /metrics for Prometheus, and /factors for a feed.
+//! /healthz, and /metrics for Prometheus.
 
 use std::sync::Arc;
 
 use anyhow::Result;
-use axum::Router;
-use axum::extract::{Path, State};
+use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use axum::routing::get;
 use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
 
-use crate::{Factors, Server};
+use super::refusal;
+use crate::Server;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub async fn answer(listener: TcpListener, server: Arc<Server>, publishes_factors: bool) {
-    let mut routes = Router::new().route("/healthz", get(health)).route("/metrics", get(metrics));
-    if publishes_factors {
-        routes = routes.route("/factors/{cluster}", get(factors));
-    }
-    // It retries a failed accept by itself, and so never ends.
-    let _ = axum::serve(listener, routes.with_state(server)).await;
-}
-
-async fn health(State(server): State<Arc<Server>>) -> (StatusCode, String) {
+pub async fn health(State(server): State<Arc<Server>>) -> (StatusCode, String) {
     match &server.troubles()[..] {
         [] => (StatusCode::OK, "ok\n".into()),
         troubles => (StatusCode::SERVICE_UNAVAILABLE, troubles.join("\n") + "\n"),
     }
 }
 
-async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    respond(OPEN_METRICS, move || render(&server)).await
-}
-
-async fn factors(State(server): State<Arc<Server>>, Path(cluster): Path<String>) -> Response {
-    let write = move || {
-        let factors =
-            Factors::of(server.live.read()?.store(), &cluster, server.now(), Some(&server))?;
-        Ok(serde_json::to_string(&factors)?)
-    };
-    respond("application/json", write).await
-}
-
-async fn respond(
-    media_type: &'static str,
-    write: impl FnOnce() -> Result<String> + Send + 'static,
-) -> Response {
-    match tokio::task::spawn_blocking(write).await.unwrap_or_else(|panic| Err(panic.into())) {
-        Ok(text) => ([(header::CONTENT_TYPE, media_type)], text).into_response(),
-        Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, format!("{error:#}\n")).into_response(),
+pub async fn metrics(State(server): State<Arc<Server>>) -> Response {
+    match tokio::task::spawn_blocking(move || render(&server))
+        .await
+        .unwrap_or_else(|panic| Err(panic.into()))
+    {
+        Ok(text) => ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
+        Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, error),
     }
 }
 

@@ -1,0 +1,72 @@
+-- The tables with arguments that reports are made of. docs/sql.md describes each column.
+--
+-- `edges` lists the periods' boundaries in order, in UTC, and `days` the date on which each begins.
+
+CREATE MACRO internal.edge_s(edges, position) AS epoch(edges[position]::TIMESTAMP)::BIGINT;
+
+-- Runs meet periods through buckets of about a period's length. A join on ranges is seven times slower.
+CREATE MACRO internal.bucket(edges, t) AS (t - internal.edge_s(edges, 1))
+    // greatest((internal.edge_s(edges, -1) - internal.edge_s(edges, 1)) // greatest(len(edges) - 1, 1), 1);
+
+CREATE MACRO periods(edges, days := NULL) AS TABLE
+SELECT period_from, period_to, period_from AT TIME ZONE 'UTC' AS hour, day, day[:7] AS month
+FROM (
+    SELECT
+        unnest((edges::TIMESTAMP[])[:-2]) AS period_from, unnest((edges::TIMESTAMP[])[2:]) AS period_to,
+        unnest(days::VARCHAR[]) AS day
+);
+
+CREATE MACRO runs_during(edges, days := NULL) AS TABLE
+WITH buckets AS (
+    SELECT *, unnest(range(internal.bucket(edges, from_s), internal.bucket(edges, to_s - 1) + 1)) AS bucket
+    FROM (SELECT *, epoch(period_from)::BIGINT AS from_s, epoch(period_to)::BIGINT AS to_s FROM periods(edges, days))
+), spans AS NOT MATERIALIZED (
+    SELECT
+        *, internal.bucket(edges, greatest(started_at, internal.edge_s(edges, 1))) AS first_bucket,
+        internal.bucket(edges, least(held_until, internal.edge_s(edges, -1)) - 1) AS last_bucket
+    FROM internal.runs
+    WHERE started_at < internal.edge_s(edges, -1) AND held_until >= internal.edge_s(edges, 1) AND (is_charged OR is_refunded)
+), cut AS (
+    SELECT *, greatest(started_at, from_s) AS a, least(held_until, to_s) AS b
+    FROM (
+        SELECT *, first_bucket AS bucket FROM spans
+        UNION ALL
+        SELECT *, unnest(range(first_bucket + 1, last_bucket + 1)) FROM spans WHERE last_bucket > first_bucket
+    )
+    JOIN buckets USING (bucket)
+    -- A run that took no time counts in the period in which it started.
+    WHERE (b > a OR (started_at = a AND a < to_s)) AND bucket = internal.bucket(edges, a)
+)
+SELECT
+    cluster, job, name, user_name, user_name AS "user", account, partition, qos, state, node_list, is_charged,
+    internal.utc(started_at) AS started_at, internal.utc(ended_at) AS ended_at, correction_notes,
+    cpus, nodes, gpus, mem_mib, billing, other_tres, hour, day, month,
+    b - a AS held_s,
+    internal.ran_s(cut.started_at, held_until, elapsed_s, suspended_s, suspensions, b)
+        - internal.ran_s(cut.started_at, held_until, elapsed_s, suspended_s, suspensions, a) AS ran_s,
+    if(a = cut.started_at AND NOT follows_resize, a - coalesce(nullif(eligible_at, 0), submitted_at), NULL) AS waited_s,
+    if(b = held_until, coalesce(nullif(energy_joules, 0), nullif(other_tres['energy'], 0)), NULL) AS energy_joules,
+    -- Slurm reports 0 where it measures nothing, and nothing of a step until it ends.
+    if(has_ended AND cpu_time_is_possible, nullif(total_cpu_us, 0) / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL) AS cpu_efficiency,
+    if(has_ended, nullif(peak_memory_bytes, 0) / nullif(mem_mib, 0) / 1048576, NULL) AS memory_efficiency,
+    if(has_ended, gpu_busy_s / nullif(held_until - cut.started_at, 0) / nullif(gpus, 0), NULL) AS gpu_efficiency
+FROM cut;
+
+-- Each account's path from the top of its tree, at each of some moments.
+CREATE MACRO accounts_at(moments) AS TABLE
+WITH RECURSIVE histories AS (
+    SELECT *, valid_from = min(valid_from) OVER (PARTITION BY cluster, account) AS is_first
+    FROM internal.associations WHERE user_name IS NULL AND partition IS NULL
+), parents AS (
+    SELECT moment, cluster, account, parent
+    FROM histories, (SELECT unnest(moments::TIMESTAMP[]) AS moment)
+    WHERE (is_first OR valid_from <= epoch(moment)) AND coalesce(valid_until > epoch(moment), true)
+), upwards AS (
+    SELECT moment, cluster, account, [account] AS path, parent FROM parents
+    UNION ALL
+    SELECT below.moment, below.cluster, below.account, list_prepend(below.parent, path), above.parent
+    FROM upwards AS below
+    LEFT JOIN parents AS above ON (above.moment, above.cluster, above.account) = (below.moment, below.cluster, below.parent)
+    WHERE NOT list_contains(path, below.parent)
+)
+SELECT moment, cluster, account, arg_max(path, len(path)) AS path FROM upwards GROUP BY ALL;

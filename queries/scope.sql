@@ -1,0 +1,49 @@
+-- What a user may see through a server: their own jobs, and the accounts that they coordinate.
+--
+-- Each of the store's tables has a stand-in here, in the server's memory, and the views are made
+-- again on top of those. A table that is not named below is empty.
+
+-- name: tables
+SELECT table_name FROM duckdb_tables() WHERE database_name = 'store' AND schema_name = 'internal';
+
+-- name: begin
+BEGIN;
+USE memory;
+CREATE SCHEMA internal;
+CREATE MACRO internal.is_visible(cluster, account, user_name) AS user_name = getvariable('login')
+    OR list_contains(getvariable('coordinated'), cluster || '/' || account);
+
+-- name: hide
+CREATE VIEW internal.{table} AS FROM store.internal.{table} WHERE false;
+
+-- name: whole
+-- These say nothing of any job. Payers are only numbers' names, and reach no answer without usage.
+state clusters sites settings tres_table tres_names dates qos payers utilization node_events reservations holders
+heartbeats offsets closings rates
+
+-- name: show
+CREATE OR REPLACE VIEW internal.{table} AS FROM store.internal.{table};
+
+-- name: sums
+hours days months
+
+-- name: show_sums
+CREATE OR REPLACE VIEW internal.{table} AS
+FROM store.internal.{table}
+SEMI JOIN (FROM store.internal.payers WHERE internal.is_visible(cluster, account, user_name)) USING (cluster, payer);
+
+-- name: visible
+CREATE OR REPLACE VIEW internal.runs AS FROM store.internal.runs WHERE internal.is_visible(cluster, account, user_name);
+CREATE OR REPLACE VIEW internal.steps AS FROM store.internal.steps SEMI JOIN internal.runs USING (cluster, family, run);
+CREATE OR REPLACE VIEW internal.billed_lines AS
+FROM store.internal.billed_lines WHERE internal.is_visible(cluster, account, user_name);
+CREATE OR REPLACE VIEW internal.associations AS
+FROM store.internal.associations WHERE user_name IS NULL OR internal.is_visible(cluster, account, user_name);
+
+-- name: coordinated
+SELECT cluster, account FROM internal.coordinators WHERE user_name = $login;
+
+-- name: enter
+USE memory;
+SET VARIABLE login = {login};
+SET VARIABLE coordinated = [{coordinated}]::VARCHAR[];

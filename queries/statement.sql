@@ -1,0 +1,222 @@
+-- A cluster's statement for a month. docs/statements.md has the rules.
+--
+-- Each line is rounded once, to millionths, and everything else is a sum of lines.
+
+-- name: begin
+CREATE OR REPLACE TEMP TABLE lines AS FROM internal.billed_lines LIMIT 0;
+CREATE OR REPLACE TEMP TABLE changes (
+    cluster VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR, job VARCHAR, reservation VARCHAR, tres VARCHAR,
+    billed BIGINT, now_known BIGINT, settled BIGINT, unsettled_seconds BIGINT, reason VARCHAR
+);
+
+-- name: closings
+SELECT month, closed_at, author, reason FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
+
+-- name: price_changes
+SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
+
+-- name: priced
+SELECT DISTINCT split_part(tres, ':', 1) FROM internal.rates
+WHERE coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true);
+
+-- name: work_out
+-- The month's own lines as they are now known. Those without a rate have no price.
+CREATE OR REPLACE TEMP TABLE due AS
+WITH runs AS (
+    SELECT
+        job, epoch(started_at)::BIGINT AS started_at, account, user_name, partition, qos, day, is_charged, correction_notes,
+        cpus, held_s, ran_s, energy_joules, internal.tres_of(cpus, mem_mib, nodes, billing, other_tres) AS entries
+    FROM runs_during($edges, $days) WHERE cluster = $cluster
+), held AS (
+    SELECT 'usage' AS kind, * EXCLUDE (entry), entry.key AS tres, entry.value::HUGEINT * held_s AS seconds
+    FROM (SELECT * EXCLUDE (entries), unnest(entries) AS entry FROM runs) WHERE entry.key <> 'energy'
+    UNION ALL BY NAME
+    SELECT 'usage' AS kind, * EXCLUDE (entries), 'energy' AS tres, energy_joules AS seconds FROM runs WHERE energy_joules > 0
+    UNION ALL BY NAME
+    SELECT 'suspended' AS kind, * EXCLUDE (entries), 'cpu' AS tres, cpus::HUGEINT * (ran_s - held_s) AS seconds
+    FROM runs WHERE ran_s < held_s
+    UNION ALL BY NAME
+    SELECT kind, reservation, account, user_name, partition, qos, day, true AS is_charged, tres, seconds::HUGEINT AS seconds
+    FROM internal.days
+    JOIN (FROM internal.payers WHERE kind = 'reservation') USING (cluster, payer)
+    JOIN internal.tres_names USING (cluster, tres_id)
+    JOIN periods($edges, $days) ON period >= epoch(period_from) AND period < epoch(period_to)
+    WHERE cluster = $cluster AND period >= $from AND period < $to
+), wanted AS (
+    SELECT kind, job, started_at, reservation, account, user_name, partition, qos, day, is_charged, correction_notes, tres, seconds
+    FROM held WHERE split_part(tres, ':', 1) IN internal.items($priced) AND seconds <> 0
+), parts AS (
+    -- A GRES's total includes its types, so those are taken out of it.
+    SELECT * EXCLUDE (seconds), sum(seconds) AS seconds
+    FROM (
+        FROM wanted
+        UNION ALL
+        SELECT * REPLACE (split_part(tres, ':', 1) AS tres, -seconds AS seconds) FROM wanted WHERE tres LIKE 'gres/%:%'
+    )
+    GROUP BY ALL
+    HAVING sum(seconds) > 0 OR kind = 'suspended'
+), prices AS (
+    SELECT
+        used.*, arg_max(
+            {'rate': rate, 'billionths': price_billionths},
+            (
+                rates.tres = used.tres, coalesce(list_position(coalesce(path, [used.account]), rates.account), 0),
+                rates.qos IS NOT NULL, rates.partition IS NOT NULL, rates.cluster IS NOT NULL, valid_from, sequence, rate
+            )
+        ) AS price
+    FROM (SELECT DISTINCT day, account, partition, qos, tres FROM parts) AS used
+    LEFT JOIN accounts_at([($edges)[1]]) AS tree ON tree.cluster = $cluster AND tree.account = used.account
+    JOIN internal.rates ON split_part(rates.tres, ':', 1) = split_part(used.tres, ':', 1)
+    WHERE rates.tres IN (used.tres, split_part(used.tres, ':', 1))
+        AND coalesce(rates.cluster = $cluster, true)
+        AND (rates.partition IS NULL OR rates.partition = used.partition)
+        AND (rates.qos IS NULL OR rates.qos = lower(used.qos))
+        AND (rates.account IS NULL OR rates.account = 'root' OR list_contains(coalesce(path, [used.account]), rates.account))
+        AND valid_from <= day AND coalesce(day < valid_until, true)
+    GROUP BY ALL
+), summed AS (
+    SELECT
+        parts.* EXCLUDE (day, seconds), price.rate, price.billionths AS price_billionths, sum(seconds)::BIGINT AS tres_seconds
+    FROM parts LEFT JOIN prices
+        ON (parts.day, parts.tres) = (prices.day, prices.tres) AND parts.account IS NOT DISTINCT FROM prices.account
+        AND parts.partition IS NOT DISTINCT FROM prices.partition AND parts.qos IS NOT DISTINCT FROM prices.qos
+    GROUP BY ALL
+), rounded AS (
+    -- Halves go away from zero.
+    SELECT *, (sign(tres_seconds) * (
+        (abs(tres_seconds)::HUGEINT * price_billionths + internal.unit_size(tres)::BIGINT * 500) // (internal.unit_size(tres)::BIGINT * 1000)
+    ))::BIGINT AS amount_millionths
+    FROM summed
+)
+SELECT * EXCLUDE (is_charged), NULL::VARCHAR AS reason FROM rounded
+UNION ALL BY NAME
+SELECT
+    'refund' AS kind, * EXCLUDE (kind, is_charged, tres_seconds, amount_millionths), correction_notes AS reason,
+    -sum(tres_seconds)::BIGINT AS tres_seconds, -sum(amount_millionths)::BIGINT AS amount_millionths
+FROM rounded WHERE NOT is_charged
+GROUP BY ALL;
+
+-- name: unpriced
+SELECT tres, count(DISTINCT (job, started_at, reservation)), min(coalesce(job, reservation)) FROM due WHERE rate IS NULL GROUP BY tres ORDER BY tres;
+
+-- name: take_due
+INSERT INTO lines BY NAME
+SELECT $cluster AS cluster, $month AS month, $month AS usage_month, * EXCLUDE (correction_notes) FROM due WHERE rate IS NOT NULL;
+
+-- name: take_billed
+INSERT INTO lines FROM internal.billed_lines WHERE cluster = $cluster AND month = $month;
+
+-- name: compare
+-- A closed month as it was billed, as `due` has it, and as later statements have settled it.
+INSERT INTO changes
+WITH sides AS (
+    SELECT 'now' AS side, kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, rate, correction_notes
+    FROM due WHERE rate IS NOT NULL
+    UNION ALL
+    SELECT if(month = usage_month, 'billed', 'settled'), kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, rate, NULL
+    FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month
+), differing AS (
+    SELECT account, user_name, coalesce(job, '') AS job, coalesce(reservation, '') AS reservation, tres
+    FROM sides
+    GROUP BY ALL
+    HAVING sum(CASE side WHEN 'now' THEN amount_millionths WHEN 'billed' THEN -amount_millionths ELSE 0 END) <> 0 OR bool_or(side = 'settled')
+), newer_rates AS (
+    SELECT DISTINCT rate, rate || ': ' || rates.reason AS note FROM internal.rates, internal.closings
+    WHERE closings.cluster = $cluster AND month = $month AND sequence >= corrections
+), sums AS (
+    SELECT
+        account, user_name, job, reservation, tres,
+        sum(amount_millionths) FILTER (side = 'billed') AS billed, sum(tres_seconds) FILTER (side = 'billed') AS billed_s,
+        sum(amount_millionths) FILTER (side = 'now') AS now_known, sum(tres_seconds) FILTER (side = 'now') AS now_s,
+        sum(amount_millionths) FILTER (side = 'settled') AS settled, sum(tres_seconds) FILTER (side = 'settled') AS settled_s,
+        count(*) FILTER (side = 'now' AND kind = 'refund') - count(*) FILTER (side = 'billed' AND kind = 'refund') AS more_refunds,
+        bool_or(side = 'now' AND note IS NOT NULL) AS has_new_price,
+        max(note) FILTER (side = 'now') AS price_note, max(correction_notes) AS notes
+    FROM sides LEFT JOIN newer_rates USING (rate)
+    WHERE (coalesce(job, ''), coalesce(reservation, '')) IN (SELECT job, reservation FROM differing)
+    GROUP BY ALL
+)
+SELECT
+    $cluster, $month, account, user_name, job, reservation, tres,
+    coalesce(billed, 0), coalesce(now_known, 0), coalesce(settled, 0),
+    coalesce(now_s, 0) - coalesce(billed_s, 0) - coalesce(settled_s, 0),
+    concat_ws('; ', CASE
+        WHEN coalesce(now_known, 0) = coalesce(billed, 0) THEN 'as it was billed again'
+        WHEN count(billed) OVER of_job = 0 AND NOT has_new_price THEN 'recorded after the close'
+        WHEN count(now_known) OVER of_job = 0 THEN 'no longer charged in this month'
+        WHEN count(billed) OVER of_account = 0 AND count(billed) OVER of_job > 0 THEN 'moved from another account'
+        WHEN count(now_known) OVER of_account = 0 THEN 'moved to another account'
+        WHEN more_refunds > 0 THEN 'refunded'
+        WHEN more_refunds < 0 THEN 'refund undone'
+        WHEN now_s = billed_s OR (billed IS NULL AND has_new_price) THEN 'price changed'
+        ELSE 'allocation or times changed'
+    END, max(notes) OVER of_job, price_note)
+FROM sums
+WINDOW of_job AS (PARTITION BY job, reservation), of_account AS (PARTITION BY job, reservation, account)
+QUALIFY coalesce(now_known, 0) <> coalesce(billed, 0) OR settled IS NOT NULL;
+
+-- name: settle
+INSERT INTO lines BY NAME
+SELECT
+    cluster, $month AS month, usage_month, account, user_name, job, reservation, tres, reason,
+    unsettled_seconds AS tres_seconds, now_known - billed - settled AS amount_millionths,
+    if(amount_millionths < 0, 'credit', 'late charge') AS kind
+FROM changes WHERE cluster = $cluster AND amount_millionths <> 0;
+
+-- name: forget_changes
+DELETE FROM changes WHERE cluster = $cluster;
+
+-- name: select
+DELETE FROM {table} WHERE NOT coalesce(account IN internal.items($accounts), false);
+
+-- name: summary
+SELECT
+    cluster, account, kind, usage_month, tres, count(DISTINCT job) AS jobs,
+    sum(tres_seconds) / internal.unit_size(tres) AS quantity, internal.unit(tres) AS unit,
+    internal.price(price_billionths) AS price, internal.money(sum(amount_millionths)) AS amount
+FROM lines
+GROUP BY cluster, account, kind, usage_month, tres, price_billionths
+ORDER BY cluster, account, usage_month DESC, kind DESC, tres, price;
+
+-- name: jobs
+SELECT
+    cluster, account, kind, usage_month, job, to_timestamp(started_at) AS started_at, reservation, user_name, partition, qos, tres,
+    tres_seconds, rate, internal.price(price_billionths) AS price, internal.money(amount_millionths) AS amount, reason
+FROM lines
+ORDER BY cluster, account, usage_month DESC, lines.started_at, job, reservation, user_name, tres, kind DESC, price, amount;
+
+-- name: totals
+SELECT
+    cluster, account, internal.money(sum(amount)) AS amount, internal.money(sum(amount + change)) AS now_known,
+    internal.money(sum(change)) AS difference, internal.money(sum(settled)) AS settled
+FROM (
+    SELECT cluster, account, amount_millionths AS amount, 0 AS change, 0 AS settled FROM lines
+    UNION ALL
+    SELECT cluster, account, 0, now_known - billed, settled FROM changes
+)
+GROUP BY cluster, account
+ORDER BY cluster, account;
+
+-- name: changes
+SELECT
+    cluster, account, job, reservation, user_name, tres, internal.money(billed) AS billed, internal.money(now_known) AS now_known,
+    internal.money(changes.now_known - changes.billed) AS difference, internal.money(settled) AS settled, reason
+FROM changes
+ORDER BY cluster, account, try_cast(regexp_extract(job, '^[0-9]+') AS BIGINT), job, reservation, user_name, tres;
+
+-- name: has_changes
+SELECT count(*) > 0 FROM changes;
+
+-- name: to_bill
+FROM lines WHERE cluster = $cluster ORDER BY account, usage_month, started_at, job, reservation, user_name, tres, kind, rate, tres_seconds;
+
+-- name: open_findings
+SELECT kind, count(*) FROM internal.all_findings
+WHERE cluster = $cluster AND NOT is_acknowledged
+    AND (kind = 'stream-gap' AND occurred_at >= $from OR kind = 'runaway-job' AND occurred_at < $to)
+GROUP BY kind ORDER BY kind;
+
+-- name: rates
+SELECT * FROM rates
+WHERE coalesce(cluster = $cluster, true)
+ORDER BY valid_from, cluster NULLS FIRST, partition NULLS FIRST, qos NULLS FIRST, account NULLS FIRST, tres, rate;

@@ -1,0 +1,93 @@
+//! `sledger close`.
+
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use rust_decimal::Decimal;
+use sledger_events::{BilledLine, Body, Closing, Event, Source};
+use sledger_ledger::Additions;
+use sledger_reports::counted;
+
+use super::{Which, doubts};
+use crate::context::{Context, usage};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    which: Which,
+
+    /// Close it in spite of doubts; the reason is kept with it
+    #[arg(long, value_name = "TEXT")]
+    reason: Option<String>,
+
+    /// Check and add up, and record nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+impl Args {
+    pub fn run(&self, context: &mut Context) -> Result<()> {
+        if self.reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+            return Err(usage("--reason must say why"));
+        }
+        let (mut writer, month) = (context.write()?, self.which.month);
+        writer.project()?;
+        let (store, corrections) = (writer.store(), writer.corrections().all().len() as u32);
+        let (statement, mut events, mut doubts, mut receipts) =
+            (store.statement(month)?, Vec::new(), Vec::new(), Vec::new());
+        for cluster in self.which.clusters(store)? {
+            let name = &cluster.name;
+            ensure!(
+                cluster.calendar().period_of(month).end <= context.now_s(),
+                "{month} has not ended on {name}"
+            );
+            let basis = statement.add(&cluster)?;
+            if basis.closed.is_some() {
+                continue;
+            }
+            doubts.extend(doubts::about(&cluster, month, &basis, store, context)?);
+            let parts = statement.lines(name)?;
+            receipts.push(format!("{month} for {name}: {}", in_all(parts.iter().flatten())));
+            events.extend(parts.into_iter().zip(0..).map(|(lines, part)| {
+                let (author, reason) = (context.caller.author(None), self.reason.clone());
+                let closing =
+                    Closing { month: month.to_string(), author, reason, corrections, part, lines };
+                Event {
+                    cluster: name.into(),
+                    source: Source::Operator,
+                    as_of: Some(context.now_s()),
+                    body: Body::Closing(Box::new(closing)),
+                }
+            }));
+        }
+        ensure!(
+            !events.is_empty(),
+            "{month} is closed already. `sledger statement {month}` shows what has changed since"
+        );
+        ensure!(
+            doubts.is_empty() || self.reason.is_some(),
+            "{month} may be incomplete, and stays open. Mend this, or close it with --reason:\n  {}",
+            doubts.join("\n  ")
+        );
+        doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
+        if !self.dry_run {
+            writer.add(None, Additions { events, notes: Vec::new() })?;
+        }
+        writer.close()?;
+        let verb = if self.dry_run { "Dry run: would close" } else { "Closed" };
+        Ok(receipts.iter().try_for_each(|receipt| {
+            writeln!(context.out, "{verb} {}", sledger_reports::printable(receipt))
+        })?)
+    }
+}
+
+fn in_all<'a>(lines: impl Iterator<Item = &'a BilledLine> + Clone) -> String {
+    let accounts = lines.clone().map(|line| &line.account).unique().count();
+    let amount: Decimal = lines.clone().map(|line| Decimal::new(line.amount_millionths, 6)).sum();
+    format!(
+        "{amount:.6} in {} for {}.",
+        counted(lines.count() as u64, "line"),
+        counted(accounts as u64, "account")
+    )
+}

@@ -1,0 +1,34 @@
+//! A month's statement, as it was billed.
+
+use sledger_slurm::time::UnixSeconds;
+
+use crate::{Text, records};
+
+records! {
+    pub struct Closing {
+        pub month: String,
+        pub author: String,
+        pub reason: Option<String>,
+        pub corrections: u32,
+        pub part: u32,
+        pub lines: Vec<BilledLine>,
+    }
+
+    pub struct BilledLine {
+        pub kind: Text,
+        pub usage_month: Text,
+        pub account: Option<Text>,
+        pub user_name: Option<Text>,
+        pub partition: Option<Text>,
+        pub qos: Option<Text>,
+        pub job: Option<Text>,
+        pub started_at: Option<UnixSeconds>,
+        pub reservation: Option<Text>,
+        pub tres: Text,
+        pub tres_seconds: i64,
+        pub rate: Option<Text>,
+        pub price_billionths: Option<i64>,
+        pub amount_millionths: i64,
+        pub reason: Option<Text>,
+    }
+}

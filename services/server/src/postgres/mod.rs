@@ -1,0 +1,176 @@
+//! PostgreSQL's wire protocol, for psql, psycopg and Grafana. The SQL is DuckDB's.
+
+mod parameters;
+mod queries;
+pub(crate) mod rows;
+mod session;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Weak};
+use std::task::Poll;
+use std::time::Duration;
+
+use anyhow::{Result, bail, ensure};
+use futures::{SinkExt, StreamExt};
+use parking_lot::Mutex;
+use pgwire::api::auth::{self, AuthDriver, DefaultServerParameterProvider};
+use pgwire::api::{ClientInfo, NoopHandler, PgWireConnectionState};
+use pgwire::error::{ErrorInfo, PgWireError};
+use pgwire::messages::startup::{Authentication, SecretKey, Startup};
+use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
+use pgwire::tokio::server::{
+    MaybeTls, PgWireMessageServerCodec, negotiate_tls, process_error, process_message,
+};
+use queries::Queries;
+use sledger_daemon::Stop;
+use sledger_daemon::config::Role;
+use tokio::net::{TcpListener, TcpStream};
+use tokio::sync::Notify;
+use tokio::time::timeout;
+use tokio_rustls::TlsAcceptor;
+use tokio_util::codec::Framed;
+
+use crate::{Server, accept};
+
+const LOGIN_TIME: Duration = Duration::from_secs(30);
+const MOST_LOGIN_BYTES: usize = 64 << 10;
+
+type Socket = Framed<MaybeTls, PgWireMessageServerCodec<String>>;
+
+struct Service {
+    server: Arc<Server>,
+    tls: Option<TlsAcceptor>,
+    needs_tls: bool,
+    /// What each session's client names it by, to cancel its query.
+    sessions: Mutex<HashMap<(i32, SecretKey), Weak<Notify>>>,
+}
+
+pub async fn answer(
+    listener: TcpListener,
+    tls: Option<TlsAcceptor>,
+    needs_tls: bool,
+    server: Arc<Server>,
+    stop: Stop,
+) -> Result<()> {
+    let service = Arc::new(Service { server, tls, needs_tls, sessions: Mutex::default() });
+    let serve = |(stream, _)| {
+        let (service, stop) = (service.clone(), stop.clone());
+        async move {
+            tokio::select! {
+                () = stop.asked() => {}
+                ended = service.talk(stream) => {
+                    ended.unwrap_or_else(|error| tracing::debug!("a PostgreSQL client: {error:#}"))
+                }
+            }
+        }
+    };
+    accept::each(listener, TcpListener::poll_accept, stop.clone(), serve).await
+}
+
+fn failure(severity: &str, code: &str, message: impl ToString) -> PgWireError {
+    PgWireError::UserError(Box::new(ErrorInfo::new(
+        severity.into(),
+        code.into(),
+        message.to_string(),
+    )))
+}
+
+/// The library itself would gather a message of up to a gigabyte, from anyone.
+async fn receive(socket: &mut Socket, most_bytes: usize) -> Result<PgWireFrontendMessage> {
+    let next = std::future::poll_fn(|context| match socket.poll_next_unpin(context) {
+        Poll::Pending if socket.read_buffer().len() > most_bytes => Poll::Ready(None),
+        poll => poll,
+    });
+    Ok(next
+        .await
+        .transpose()?
+        .unwrap_or_else(|| PgWireFrontendMessage::Terminate(Default::default())))
+}
+
+impl Service {
+    async fn talk(&self, stream: TcpStream) -> Result<()> {
+        let Some(mut socket) =
+            timeout(LOGIN_TIME, negotiate_tls(stream, self.tls.clone())).await??
+        else {
+            return Ok(());
+        };
+        let most_bytes = match timeout(LOGIN_TIME, receive(&mut socket, MOST_LOGIN_BYTES)).await?? {
+            PgWireFrontendMessage::Startup(startup) => {
+                match timeout(LOGIN_TIME, self.log_in(&mut socket, &startup)).await? {
+                    Ok(most_bytes) => most_bytes,
+                    Err(error) => {
+                        return Ok(process_error(
+                            &mut socket,
+                            failure("FATAL", "28000", format!("{error:#}")),
+                            true,
+                        )
+                        .await?);
+                    }
+                }
+            }
+            PgWireFrontendMessage::CancelRequest(request) => {
+                let session = self
+                    .sessions
+                    .lock()
+                    .get(&(request.pid, request.secret_key))
+                    .and_then(Weak::upgrade);
+                session.inspect(|session| session.notify_waiters());
+                return Ok(());
+            }
+            _ => return Ok(()),
+        };
+
+        let (cancel, queries, unused) = (
+            Arc::new(Notify::new()),
+            Arc::new(Queries(self.server.clone())),
+            Arc::new(NoopHandler),
+        );
+        self.sessions.lock().retain(|_, session| session.strong_count() > 0);
+        self.sessions.lock().insert(socket.pid_and_secret_key(), Arc::downgrade(&cancel));
+        loop {
+            let message = receive(&mut socket, most_bytes).await?;
+            if matches!(message, PgWireFrontendMessage::Terminate(_)) {
+                return Ok(());
+            }
+            let is_extended = message.is_extended_query();
+            let outcome = tokio::select! {
+                () = cancel.notified() => Err(PgWireError::QueryCanceled),
+                outcome = process_message(message, &mut socket, unused.clone(), queries.clone(), queries.clone(), unused.clone(), unused.clone()) => outcome,
+            };
+            if let Err(error) = outcome {
+                process_error(&mut socket, error, is_extended).await?;
+            }
+        }
+    }
+
+    /// Gives the most that the client may send at once. The names of user and database do not count.
+    async fn log_in(&self, socket: &mut Socket, startup: &Startup) -> Result<usize> {
+        auth::protocol_negotiation(socket, startup).await?;
+        auth::save_startup_parameters_to_metadata(socket, startup);
+        ensure!(
+            socket.is_secure() || !self.needs_tls,
+            "this server needs TLS: use sslmode=verify-full"
+        );
+        let mut password = None;
+        if !self.server.gate.is_open {
+            socket.set_state(PgWireConnectionState::AuthenticationInProgress);
+            socket
+                .send(PgWireBackendMessage::Authentication(Authentication::CleartextPassword))
+                .await?;
+            let PgWireFrontendMessage::PasswordMessageFamily(message) =
+                receive(socket, MOST_LOGIN_BYTES).await?
+            else {
+                bail!("the password is a token, or what `munge -s sledger` prints");
+            };
+            password = Some(message.into_password()?.password);
+        }
+        let identity = self.server.admit(password).await?;
+        identity.require(Role::Analyst)?;
+
+        let mut parameters = DefaultServerParameterProvider::default();
+        (parameters.default_transaction_read_only, parameters.is_superuser) = (true, false);
+        (parameters.time_zone, parameters.client_encoding) = ("UTC".into(), Some("UTF8".into()));
+        AuthDriver::<_, ()>::new(parameters).complete_authentication(socket, None).await?;
+        Ok(identity.most_request_bytes())
+    }
+}

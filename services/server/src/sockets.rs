@@ -1,0 +1,116 @@
+//! The Unix sockets.
+//!
+//! Who may connect to the two in a ledger's folder is left to their modes, so that the server admits
+//! those whom the folder would. Anyone may connect to the public one, in the role that they have.
+
+use std::fs::{self, File, Permissions};
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use sledger_daemon::Stop;
+use sledger_daemon::config::Role;
+use tokio::net::{UnixListener, UnixStream};
+
+use crate::calls::LONGEST_STALL;
+use crate::{Frames, Identity, Replies, Server, accept, access};
+
+pub(crate) fn socket_name(may_write: bool) -> &'static str {
+    if may_write { "write.sock" } else { "read.sock" }
+}
+
+/// A socket's path can have only about a hundred bytes, so a longer one goes through a descriptor.
+pub(crate) fn with_short_path<T>(
+    dir: &Path,
+    name: &str,
+    open: impl FnOnce(PathBuf) -> io::Result<T>,
+) -> io::Result<T> {
+    match dir.join(name) {
+        path if path.as_os_str().len() < 100 => open(path),
+        _ => File::open(dir)
+            .and_then(|dir| open(format!("/proc/self/fd/{}/{name}", dir.as_raw_fd()).into())),
+    }
+}
+
+/// Removed when dropped.
+pub(crate) struct Socket {
+    listener: UnixListener,
+    path: PathBuf,
+    /// Set if it is the same for all who can connect.
+    role: Option<Role>,
+}
+
+impl Socket {
+    pub fn in_ledger(dir: &Path, may_write: bool) -> Result<Self> {
+        let (path, draft) = (dir.join(socket_name(may_write)), "draft.sock");
+        let bind = || {
+            // It has been there as long as the journal, and was made in the same way.
+            let locks = fs::metadata(dir.join("locks"))?;
+            let _ = fs::remove_file(dir.join(draft));
+            let listener = with_short_path(dir, draft, UnixListener::bind)?;
+            // Connecting takes the right to write to a socket.
+            let mode = if may_write { locks.mode() & 0o222 } else { (locks.mode() & 0o444) >> 1 };
+            // If the group cannot be kept, its rights must not pass to ours.
+            let has_group =
+                std::os::unix::fs::chown(dir.join(draft), None, Some(locks.gid())).is_ok();
+            let mode = if has_group { mode } else { mode & !0o070 | (mode & 0o007) << 3 };
+            fs::set_permissions(dir.join(draft), Permissions::from_mode(mode | 0o600))?;
+            fs::rename(dir.join(draft), &path).map(|()| listener)
+        };
+        let listener = bind().with_context(|| format!("making a socket in {}", dir.display()))?;
+        Ok(Self {
+            listener,
+            path,
+            role: Some(if may_write { Role::Operator } else { Role::Analyst }),
+        })
+    }
+
+    pub fn public(path: &Path) -> Result<Self> {
+        let is_socket = fs::symlink_metadata(path).is_ok_and(|it| it.file_type().is_socket());
+        if is_socket && std::os::unix::net::UnixStream::connect(path).is_err() {
+            // A server that was killed has left it.
+            let _ = fs::remove_file(path);
+        }
+        let bind = || {
+            let listener = UnixListener::bind(path)?;
+            fs::set_permissions(path, Permissions::from_mode(0o666)).map(|()| listener)
+        };
+        let listener = bind().with_context(|| format!("making the socket {}", path.display()))?;
+        Ok(Self { listener, path: path.to_owned(), role: None })
+    }
+
+    pub async fn answer(self, server: Arc<Server>, stop: Stop) -> Result<()> {
+        let role = self.role;
+        let serve = |(stream, _)| {
+            let server = server.clone();
+            tokio::task::spawn_blocking(move || talk(stream, role, &server))
+        };
+        accept::each(self, |socket, context| socket.listener.poll_accept(context), stop, serve)
+            .await
+    }
+}
+
+impl Drop for Socket {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.path);
+    }
+}
+
+fn talk(stream: UnixStream, role: Option<Role>, server: &Arc<Server>) -> io::Result<()> {
+    let (uid, stream) = (stream.peer_cred()?.uid(), stream.into_std()?);
+    let identity = match role {
+        Some(role) => Identity { login: access::login(uid), role, known_by: "the ledger's folder" },
+        None => server.gate.identify(uid, "the socket"),
+    };
+    stream.set_nonblocking(false)?;
+    stream.set_write_timeout(Some(LONGEST_STALL))?;
+    // An import's source, or a replay from a snapshot, may take any time.
+    stream.set_read_timeout(role.is_none().then_some(Duration::from_secs(10)))?;
+    let requests = Frames::new(stream.try_clone()?, identity.most_request_bytes());
+    server.talk(identity, requests, &Replies::to(stream));
+    Ok(())
+}

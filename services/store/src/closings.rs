@@ -1,0 +1,105 @@
+//! Prices and closings in the store, as the journal has them.
+
+use itertools::Itertools;
+use sledger_events::{Action, BilledLine, Closing, Text};
+use sledger_normalizer::Corrections;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::columns::Columns;
+use crate::sql::{params, statement};
+use crate::{Cells, RecordBatch, Result, Store};
+
+const SQL: &str = include_str!("../../../queries/store/closings.sql");
+
+impl Store {
+    /// After `set_sites`, which clears them.
+    pub fn set_rates(&self, corrections: &Corrections) -> Result<()> {
+        let rates = corrections.in_force().filter_map(|issued| match &issued.correction.action {
+            Action::SetRate(rate) => {
+                Some(rate.prices.iter().map(move |price| (issued, rate, price)))
+            }
+            _ => None,
+        });
+        let rates = rates.flatten().collect_vec();
+        let rates = Columns::of(&rates)
+            .text("rate", |(issued, ..)| issued.id.as_str())
+            .uint("sequence", |(issued, ..)| issued.correction.sequence)
+            .text("cluster", |(issued, ..)| {
+                Some(issued.cluster.as_str()).filter(|it| !it.is_empty())
+            })
+            .text("partition", |(_, rate, _)| rate.partition.as_deref())
+            .text("qos", |(_, rate, _)| rate.qos.as_deref())
+            .text("account", |(_, rate, _)| rate.account.as_deref())
+            .text("tres", |(.., price)| price.tres.as_str())
+            .int("price_billionths", |(.., price)| price.billionths)
+            .text("valid_from", |(_, rate, _)| rate.valid_from.as_str())
+            .text("valid_until", |(_, rate, _)| rate.valid_until.as_deref())
+            .text("author", |(issued, ..)| issued.correction.author.as_str())
+            .text("reason", |(issued, ..)| issued.correction.reason.as_str());
+        self.append("rates", &rates.finish())
+    }
+
+    pub(crate) fn add_closing(
+        &self,
+        cluster: &str,
+        closed_at: UnixSeconds,
+        closing: &Closing,
+    ) -> Result<()> {
+        let params = params![
+            "cluster" => cluster, "month" => closing.month, "closed_at" => closed_at, "part" => closing.part,
+            "author" => closing.author, "reason" => closing.reason, "corrections" => closing.corrections,
+        ];
+        if let (true,) = self.one(statement(SQL, "is_known"), &params)? {
+            return Ok(());
+        }
+        if self.execute(statement(SQL, "drop_later"), &params)? > 0 {
+            self.execute(statement(SQL, "drop_lines"), &params)?;
+        }
+        self.execute(statement(SQL, "add"), &params)?;
+        let lines = Columns::of(&closing.lines)
+            .constant("cluster", cluster)
+            .constant("month", &closing.month)
+            .text("kind", |line| line.kind.as_str())
+            .text("usage_month", |line| line.usage_month.as_str())
+            .text("account", |line| line.account.as_deref())
+            .text("user_name", |line| line.user_name.as_deref())
+            .text("partition", |line| line.partition.as_deref())
+            .text("qos", |line| line.qos.as_deref())
+            .text("job", |line| line.job.as_deref())
+            .int("started_at", |line| line.started_at)
+            .text("reservation", |line| line.reservation.as_deref())
+            .text("tres", |line| line.tres.as_str())
+            .int("tres_seconds", |line| line.tres_seconds)
+            .text("rate", |line| line.rate.as_deref())
+            .int("price_billionths", |line| line.price_billionths)
+            .int("amount_millionths", |line| line.amount_millionths)
+            .text("reason", |line| line.reason.as_deref());
+        self.append("billed_lines", &lines.finish())
+    }
+}
+
+/// Rows with the columns of `internal.billed_lines`.
+pub(crate) fn lines_of(batch: &RecordBatch) -> Vec<BilledLine> {
+    let line = |row| {
+        let text = |name| Cells::of(batch, name).text()(row).map(Text::from);
+        let int = |name| Cells::of(batch, name).int()(row);
+        BilledLine {
+            kind: text("kind").unwrap_or_default(),
+            usage_month: text("usage_month").unwrap_or_default(),
+            account: text("account"),
+            user_name: text("user_name"),
+            partition: text("partition"),
+            qos: text("qos"),
+            job: text("job"),
+            started_at: int("started_at"),
+            reservation: text("reservation"),
+            tres: text("tres").unwrap_or_default(),
+            tres_seconds: int("tres_seconds").unwrap_or(0),
+            rate: text("rate"),
+            price_billionths: int("price_billionths"),
+            amount_millionths: int("amount_millionths").unwrap_or(0),
+            reason: text("reason"),
+        }
+    };
+    (0..batch.num_rows()).map(line).collect()
+}

@@ -1,0 +1,153 @@
+//! Working out a month's statement, in a connection's own temporary tables.
+
+use itertools::Itertools;
+use jiff::civil::Date;
+use sledger_events::BilledLine;
+use sledger_rollup::Month;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::report::with_periods;
+use crate::sql::{list, params, statement};
+use crate::{Cluster, RecordBatch, Result, Sink, Store, closings};
+
+const SQL: &str = include_str!("../../../queries/statement.sql");
+
+pub struct Statement<'a> {
+    store: &'a Store,
+    month: Month,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum StatementTable {
+    /// By account, kind, TRES and price.
+    Summary,
+    Jobs,
+    Totals,
+    Changes,
+}
+
+/// Who closed a month, and when.
+#[derive(Clone, Debug)]
+pub struct Closed {
+    pub at: UnixSeconds,
+    pub author: String,
+    pub reason: Option<String>,
+}
+
+/// What a cluster's lines rest on.
+pub struct Basis {
+    pub closed: Option<Closed>,
+    /// The TRES that have any price in the month, without their types.
+    pub priced: Vec<String>,
+    /// Of those, each that some runs or reservations have no price for; how many; and one of them.
+    pub unpriced: Vec<(String, u64, String)>,
+}
+
+impl Store {
+    /// An empty statement. It replaces any other on this connection.
+    pub fn statement(&self, month: Month) -> Result<Statement<'_>> {
+        self.run_script(statement(SQL, "begin"))?;
+        Ok(Statement { store: self, month })
+    }
+
+    pub fn rate_table(&self, cluster: Option<&str>) -> Result<RecordBatch> {
+        self.table(statement(SQL, "rates"), &params!["cluster" => cluster])
+    }
+
+    /// In order.
+    pub fn closings(&self, cluster: &str) -> Result<Vec<(Month, Closed)>> {
+        self.map_rows(statement(SQL, "closings"), &params!["cluster" => cluster], |row| {
+            let (month, at, author, reason): (String, _, _, _) = row.try_into()?;
+            let month = month
+                .parse()
+                .map_err(|error| duckdb::Error::ToSqlConversionFailure(Box::new(error)))?;
+            Ok((month, Closed { at, author, reason }))
+        })
+    }
+
+    /// The kinds of finding that cast doubt on a month, and how many there are of each.
+    pub fn findings_against(&self, cluster: &Cluster, month: Month) -> Result<Vec<(String, u64)>> {
+        let period = cluster.calendar().period_of(month);
+        let params = params!["cluster" => cluster.name, "from" => period.start, "to" => period.end];
+        self.rows(statement(SQL, "open_findings"), &params)
+    }
+}
+
+impl Statement<'_> {
+    /// Adds a cluster's lines. What has changed in closed months is settled in the one after the last.
+    pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
+        let closings = self.store.closings(&cluster.name)?;
+        let run = |name, month: Month| {
+            let _turn = self.store.turns.wait();
+            self.store.execute(
+                statement(SQL, name),
+                &params!["cluster" => cluster.name, "month" => month.to_string()],
+            )
+        };
+        if closings.last().is_some_and(|(last, _)| last.next() == self.month) {
+            for &(month, _) in &closings {
+                self.work_out(cluster, month)?;
+                run("compare", month)?;
+            }
+            run("settle", self.month)?;
+            run("forget_changes", self.month)?;
+        }
+        let priced = self.work_out(cluster, self.month)?;
+        let closed =
+            closings.into_iter().find(|(month, _)| *month == self.month).map(|(_, closed)| closed);
+        for name in if closed.is_some() { &["take_billed", "compare"][..] } else { &["take_due"] } {
+            run(name, self.month)?;
+        }
+        Ok(Basis { closed, priced, unpriced: self.store.rows(statement(SQL, "unpriced"), &[])? })
+    }
+
+    /// Fills `due`, and gives the TRES that have a price.
+    fn work_out(&self, cluster: &Cluster, month: Month) -> Result<Vec<String>> {
+        let (store, calendar, name) = (self.store, cluster.calendar(), month.to_string());
+        let _turn = store.turns.wait();
+        let period = calendar.period_of(month);
+        let params = params!["cluster" => cluster.name, "month" => name, "from" => period.start, "to" => period.end];
+        let priced: Vec<String> =
+            store.map_rows(statement(SQL, "priced"), &params, |row| row.get(0))?;
+        let changes: Vec<Option<String>> =
+            store.map_rows(statement(SQL, "price_changes"), &params, |row| row.get(0))?;
+        let changes = changes.iter().flatten().filter_map(|date| date.parse::<Date>().ok());
+        let changes =
+            changes.map(|date| calendar.day_of(date).start).filter(|at| period.contains(at));
+        let edges = changes.chain([period.start, period.end]).sorted().dedup().collect_vec();
+        let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);
+        store.execute(&sql, &[&params[..], &params!["priced" => list(&priced)]].concat())?;
+        Ok(priced)
+    }
+
+    pub fn keep_accounts(&self, accounts: &[String]) -> Result<()> {
+        for table in ["lines", "changes"] {
+            let sql = statement(SQL, "select").replace("{table}", table);
+            self.store.execute(&sql, &params!["accounts" => list(accounts)])?;
+        }
+        Ok(())
+    }
+
+    pub fn has_changes(&self) -> Result<bool> {
+        Ok(self.store.one::<(bool,)>(statement(SQL, "has_changes"), &[])?.0)
+    }
+
+    pub fn stream(&self, table: StatementTable, sink: Sink<'_>) -> Result<()> {
+        let name = ["summary", "jobs", "totals", "changes"][table as usize];
+        self.store.stream(statement(SQL, name), &[], sink)
+    }
+
+    /// A cluster's lines, in parts of a size that suits an event. There is at least one part.
+    pub fn lines(&self, cluster: &str) -> Result<Vec<Vec<BilledLine>>> {
+        let mut parts = Vec::new();
+        self.store.stream(
+            statement(SQL, "to_bill"),
+            &params!["cluster" => cluster],
+            &mut |batch| {
+                parts.push(closings::lines_of(&batch));
+                Ok(())
+            },
+        )?;
+        Ok(parts)
+    }
+}

@@ -62,7 +62,7 @@ SELECT (SELECT count(*) FROM internal.runs WHERE awaits_dated_inventory)
 -- name: currency
 WITH behind AS ({behind})
 SELECT
-    cluster, release, timezone, (SELECT min(date) FROM internal.dates WHERE dates.cluster = clusters.cluster) AS first_day,
+    cluster, release, timezone, first_day,
     to_timestamp(last_seen) AS last_seen, to_timestamp(newest_event_at) AS newest_event,
     $now - newest_event_at AS age_s,
     (
@@ -70,6 +70,11 @@ SELECT
         WHERE clusters = '' OR cluster IN string_split(clusters, ',')
     ) AS lag_messages
 FROM internal.clusters JOIN internal.newest_events USING (cluster)
+LEFT JOIN (
+    SELECT cluster, min(date) AS first_day
+    FROM internal.dates JOIN (SELECT cluster, min(period) AS period FROM internal.days GROUP BY cluster) USING (cluster, period)
+    GROUP BY cluster
+) USING (cluster)
 ORDER BY cluster;
 
 -- name: messages_outside

@@ -51,7 +51,7 @@ fn a_step_gets_the_gpu_model_of_its_node() {
         .iter()
         .map(|row| row.rsplit_once(',').unwrap().0.to_owned())
         .collect();
-    assert_eq!(by_model, ["(untyped),1,64", "rtx2080ti,1,64"]);
+    assert_eq!(by_model, ["gpu,(untyped),1,64", "gpu,rtx2080ti,1,64"]);
 
     let explanation = ledger.ok("explain 10342997");
     assert_has(&explanation, "Slurm recorded 4 × gtx1080ti, but gpu510-17 had 8 × rtx2080ti");

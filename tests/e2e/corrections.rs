@@ -53,7 +53,7 @@ fn the_latest_correction_wins_and_undo_brings_back_the_one_before() {
     assert_eq!(ledger.sql(BY_ACCOUNT), ["physics,1", "zoology,8"]);
     assert_has(
         &ledger.rows("correct list")[0],
-        ",2027-01-01T00:00:00+00:00,ana,lab,in force,set job 1: account=zoology,first",
+        " for ana,lab,in force,set job 1: account=zoology,first",
     );
     assert_has(&ledger.rows("correct list")[1], ",undone,");
     assert_has(
@@ -104,7 +104,7 @@ fn standing_rules_hold_for_records_that_arrive_later() {
         job("4", 7..8, "n2", "cpu=1,gres/gpu=2")
     ));
 
-    assert_eq!(ledger.rows("report gpus"), ["tesla_t4,2,18000,5.0", "v100,1,7200,2.0"]);
+    assert_eq!(ledger.rows("report gpus"), ["gpu,tesla_t4,2,18000,5.0", "gpu,v100,1,7200,2.0"]);
     assert_eq!(
         ledger.sql("SELECT job, billing FROM jobs ORDER BY 1"),
         ["1,4", "2,2", "3,12", "4,22"]
@@ -269,5 +269,5 @@ fn one_alias_can_lead_to_another() {
     ledger.ok("correct alias gpu:t4 gpu:turing --reason r");
     ledger.ok("correct alias gpu:turing gpu:tesla_t4 --reason r");
 
-    assert_eq!(ledger.rows("report gpus"), ["tesla_t4,1,14400,4.0"]);
+    assert_eq!(ledger.rows("report gpus"), ["gpu,tesla_t4,1,14400,4.0"]);
 }

@@ -1,8 +1,6 @@
 //! A server or an agent in the background, and waiting for what it does.
 
 use std::fs::{self, File};
-use std::io::{Read, Write};
-use std::net::TcpStream;
 use std::process::{Child, Command, Stdio};
 use std::thread::sleep;
 use std::time::{Duration, Instant};
@@ -10,6 +8,8 @@ use std::time::{Duration, Instant};
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
 use tempfile::NamedTempFile;
+use ureq::http::{Request, Response};
+use ureq::{Agent, Body};
 
 /// Far longer than anything should take: it only keeps a failure from hanging.
 const DEADLINE: Duration = Duration::from_secs(180);
@@ -46,7 +46,7 @@ impl Daemon {
     #[track_caller]
     pub fn server(command: &mut Command) -> Self {
         let mut server = Self::start(command.args(["--listen", "127.0.0.1:0"]));
-        server.awaits("/metrics on http://");
+        server.awaits("/metrics on http");
         server
     }
 
@@ -60,22 +60,44 @@ impl Daemon {
         assert!(self.log().contains(part), "it ended without saying {part:?}");
     }
 
-    fn address(&self) -> String {
-        let log = self.log();
-        log.split("/metrics on http://").nth(1).unwrap().split(['\n', '"']).next().unwrap().into()
+    /// What follows `words` in the log, to the end of that message.
+    pub fn logged(&self, words: &str) -> String {
+        self.log().split(words).nth(1).unwrap().split(['\n', '"']).next().unwrap().into()
     }
 
-    #[allow(dead_code)] // The live tests share this file.
     pub fn url(&self) -> String {
-        format!("http://{}", self.address())
+        self.logged("/metrics on ")
     }
 
-    /// The status line and the body of a server's answer.
+    /// With a body, it is a POST.
+    pub fn request(
+        &self,
+        path: &str,
+        headers: &[(&str, &str)],
+        body: Option<&str>,
+    ) -> Response<Body> {
+        let request = Request::builder()
+            .method(if body.is_some() { "POST" } else { "GET" })
+            .uri(self.url() + path);
+        let request =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let agent = Agent::new_with_config(
+            Agent::config_builder().http_status_as_error(false).proxy(None).build(),
+        );
+        match body {
+            Some(body) => agent.run(request.body(body).unwrap()).unwrap(),
+            None => agent.run(request.body(()).unwrap()).unwrap(),
+        }
+    }
+
+    /// The status and the text of a server's answer.
+    pub fn ask(&self, path: &str, headers: &[(&str, &str)], body: Option<&str>) -> (u16, String) {
+        let mut answer = self.request(path, headers, body);
+        (answer.status().as_u16(), answer.body_mut().read_to_string().unwrap())
+    }
+
     pub fn get(&self, path: &str) -> (u16, String) {
-        let (mut stream, mut answer) = (TcpStream::connect(self.address()).unwrap(), String::new());
-        write!(stream, "GET {path} HTTP/1.0\r\n\r\n").unwrap();
-        stream.read_to_string(&mut answer).unwrap();
-        (answer[9..12].parse().unwrap(), answer.split_once("\r\n\r\n").unwrap().1.to_owned())
+        self.ask(path, &[], None)
     }
 
     /// Its exit status, once it has ended by itself.

@@ -5,6 +5,8 @@
 // A test that cannot go on should stop.
 #![allow(clippy::unwrap_used)]
 
+mod access;
+mod api;
 mod captured_commands;
 mod captures;
 mod cases;
@@ -12,15 +14,19 @@ mod collect;
 mod corrections;
 mod daemon;
 mod docs;
+mod export;
 mod feed;
 mod formats;
 mod import;
+mod named_reports;
 mod records;
 mod recovery;
 mod reports;
 mod rollups;
+mod sandbox;
 mod serve;
 mod site;
 mod sshare;
+mod statements;
 mod support;
 mod tap;

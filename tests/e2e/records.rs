@@ -12,7 +12,7 @@ fn holding(tres: &str) -> Ledger {
 fn typed_and_untyped_gpus_are_never_added() {
     let ledger = holding("cpu=1,gres/gpu:a100=2,gres/gpu=2");
 
-    assert_eq!(ledger.rows("report gpus"), ["a100,1,7200,2.0"]);
+    assert_eq!(ledger.rows("report gpus"), ["gpu,a100,1,7200,2.0"]);
     assert_eq!(ledger.seconds("gres/gpu"), 2 * HOUR);
 }
 
@@ -30,7 +30,7 @@ fn typed_gpus_alone_give_the_total() {
 fn a_mig_instance_keeps_its_whole_type() {
     assert_eq!(
         holding("gres/gpu:a100_3g.20gb=1,gres/gpu=1").rows("report gpus"),
-        ["a100_3g.20gb,1,3600,1.0"]
+        ["mig,a100_3g.20gb,1,3600,1.0"]
     );
 }
 

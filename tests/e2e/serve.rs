@@ -62,6 +62,12 @@ fn every_command_prints_the_same_through_a_server() {
         (0, "TZ=UTC", "correct list"),
         (0, "TZ=UTC", "sql 'SELECT job, is_charged FROM jobs ORDER BY ALL'"),
         (1, "TZ=UTC", "sql 'DELETE FROM internal.runs'"),
+        (0, "TZ=UTC", "rate set cpu=36 --from 2020-01 --reason r"),
+        (1, "TZ=UTC", "close 2026-12"),
+        (0, "TZ=UTC", "close 2026-12 --reason r"),
+        (0, "TZ=Asia/Tokyo", "statement 2026-12 --jobs"),
+        (0, "TZ=./zone", "sql 'SELECT to_timestamp(0)'"),
+        (0, "TZ=UTC", "export exported"),
         (0, "TZ=UTC", "findings"),
         (0, "TZ=UTC", "findings --acknowledge --reason seen"),
         (0, "TZ=UTC", "explain 40"),
@@ -182,8 +188,8 @@ fn the_sockets_admit_those_whom_the_folder_would() {
     let mode = |name| ledger.path(name).metadata().unwrap().permissions().mode() & 0o777;
     assert_eq!([mode("ledger/read.sock"), mode("ledger/write.sock")], [0o620, 0o600]);
     fs::rename(ledger.path("ledger/read.sock"), ledger.path("ledger/write.sock")).unwrap();
-    assert_has(&ledger.fails(1, "correct refund 1 --reason r"), "only for reading");
-    assert_has(&ledger.pipe("import -", jobs(2..3)).err, "only for reading");
+    assert_has(&ledger.fails(4, "correct refund 1 --reason r"), "needs the role operator");
+    assert_has(&ledger.pipe("import -", jobs(2..3)).err, "needs the role operator");
 }
 
 #[test]

@@ -3,9 +3,11 @@
 // A test that cannot go on should stop.
 #![allow(clippy::unwrap_used)]
 
+mod analysts;
 mod backfill;
 mod baseline;
 mod chaos;
+#[allow(dead_code)]
 #[path = "../e2e/daemon.rs"]
 mod daemon;
 mod differential;
@@ -16,6 +18,7 @@ mod mariadb;
 mod pipeline;
 mod public;
 mod registry;
+mod roles;
 mod slurmdbd;
 #[allow(dead_code)]
 #[path = "../e2e/support.rs"]

@@ -1,7 +1,7 @@
 // One job: its runs and steps over time, and its explanation.
 
 import { COLOURS, GREY, bars } from "./charts.js";
-import { clock, duration, element, faint, heading } from "./elements.js";
+import { clock, duration, element, faint, heading, nothing } from "./elements.js";
 
 const MOST_BARS = 200;
 
@@ -18,11 +18,13 @@ export async function job(view) {
   const zero = spans.reduce((earliest, span) => Math.min(earliest, Date.parse(span.from)), Infinity);
   const shown = spans.slice(0, MOST_BARS).map((span) => ({ ...span, value: [span.from, span.to].map((at) => (Date.parse(at) - zero) / 1000) }));
   const tooltip = (span) => `${span.state}, ${clock(span.from)} to ${clock(span.to)}`;
+  const timeline = [
+    shown.length ? bars("The job's runs and steps over time", shown, { tick: duration, tooltip, heightPx: 40 + 30 * shown.length }) : nothing("It has not started."),
+    spans.length > MOST_BARS ? faint(`These are the first ${MOST_BARS} of ${spans.length}.`) : null,
+  ];
   return [
     heading(`Job ${id}`, about, element("a", { href: view.link({ job: null }) }, "Close")),
-    shown.length ? bars("The job's runs and steps over time", shown, { tick: duration, tooltip, heightPx: 40 + 24 * shown.length }) : null,
-    spans.length > MOST_BARS ? faint(`These are the first ${MOST_BARS} of ${spans.length}.`) : null,
-    element("pre", {}, explanation),
+    element("div", { className: "pair" }, element("div", {}, timeline), element("pre", { tabIndex: 0 }, explanation)),
   ];
 }
 

@@ -21,18 +21,19 @@ pub struct Identity {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("this needs the role {}, and {login} has the role {}", needed.name(), has.name())]
-pub struct Forbidden {
-    login: String,
-    has: Role,
-    needed: Role,
-}
+#[error("{0}")]
+pub struct Forbidden(pub(crate) String);
 
 impl Identity {
     pub fn require(&self, needed: Role) -> Result<(), Forbidden> {
         match self.role >= needed {
             true => Ok(()),
-            false => Err(Forbidden { login: self.login.clone(), has: self.role, needed }),
+            false => Err(Forbidden(format!(
+                "this needs the role {}, and {} has the role {}",
+                needed.name(),
+                self.login,
+                self.role.name()
+            ))),
         }
     }
 

@@ -10,6 +10,8 @@ use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
+use crate::Forbidden;
+
 /// It changes whenever what passes between a server and its callers does.
 const PROTOCOL: u32 = 1;
 pub(crate) const MOST_FRAME_BYTES: usize = 256 << 20;
@@ -24,6 +26,8 @@ pub enum Frame {
     Stderr,
     Progress,
     Failure,
+    /// A failure for want of a role.
+    Forbidden,
 }
 
 impl Frame {
@@ -80,7 +84,8 @@ impl Replies {
     }
 
     pub(crate) fn send_failure(&self, error: &anyhow::Error) {
-        let _ = self.send(Frame::Failure, format!("{error:#}").as_bytes());
+        let kind = if error.is::<Forbidden>() { Frame::Forbidden } else { Frame::Failure };
+        let _ = self.send(kind, format!("{error:#}").as_bytes());
     }
 
     /// Sends whatever is written to it as frames of one kind.
@@ -130,11 +135,11 @@ impl Frames {
 
     /// A `Failure` is an error.
     pub fn receive(&mut self) -> Result<(Frame, Vec<u8>)> {
-        use Frame::*;
+        use Frame::{Contents, Failure, Progress, Stderr, Stdout, Value};
         let mut head = [0; 5];
         self.input.read_exact(&mut head).map_err(|_| CutOff)?;
         let [kind, length @ ..] = head;
-        let kind = *[Value, Contents, Stdout, Stderr, Progress, Failure]
+        let kind = *[Value, Contents, Stdout, Stderr, Progress, Failure, Frame::Forbidden]
             .get(usize::from(kind))
             .ok_or(CutOff)?;
         let length = u32::from_le_bytes(length) as usize;
@@ -147,6 +152,7 @@ impl Frames {
         self.input.read_exact(&mut content).map_err(|_| CutOff)?;
         match kind {
             Failure => bail!("{}", String::from_utf8_lossy(&content)),
+            Frame::Forbidden => bail!(Forbidden(String::from_utf8_lossy(&content).into())),
             kind => Ok((kind, content)),
         }
     }

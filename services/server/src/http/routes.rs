@@ -17,7 +17,7 @@ pub struct Route {
 impl Route {
     /// Whether a query comes as the request's body.
     pub fn is_posted(&self) -> bool {
-        self.command == "sql"
+        self.command.starts_with("sql")
     }
 
     pub fn subject(&self) -> Option<&'static str> {

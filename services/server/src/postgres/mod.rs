@@ -11,12 +11,13 @@ use std::task::Poll;
 use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
+use axum::body::Bytes;
 use futures::{SinkExt, StreamExt};
 use parking_lot::Mutex;
 use pgwire::api::auth::{self, AuthDriver, DefaultServerParameterProvider};
 use pgwire::api::{ClientInfo, NoopHandler, PgWireConnectionState};
 use pgwire::error::{ErrorInfo, PgWireError};
-use pgwire::messages::startup::{Authentication, SecretKey, Startup};
+use pgwire::messages::startup::{Authentication, Startup};
 use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
 use pgwire::tokio::server::{
     MaybeTls, PgWireMessageServerCodec, negotiate_tls, process_error, process_message,
@@ -42,7 +43,7 @@ struct Service {
     tls: Option<TlsAcceptor>,
     needs_tls: bool,
     /// What each session's client names it by, to cancel its query.
-    sessions: Mutex<HashMap<(i32, SecretKey), Weak<Notify>>>,
+    sessions: Mutex<HashMap<(i32, Bytes), Weak<Notify>>>,
 }
 
 pub async fn answer(
@@ -112,7 +113,7 @@ impl Service {
                 let session = self
                     .sessions
                     .lock()
-                    .get(&(request.pid, request.secret_key))
+                    .get(&(request.pid, request.secret_key.to_bytes()))
                     .and_then(Weak::upgrade);
                 session.inspect(|session| session.notify_waiters());
                 return Ok(());
@@ -126,7 +127,8 @@ impl Service {
             Arc::new(NoopHandler),
         );
         self.sessions.lock().retain(|_, session| session.strong_count() > 0);
-        self.sessions.lock().insert(socket.pid_and_secret_key(), Arc::downgrade(&cancel));
+        let (pid, key) = socket.pid_and_secret_key();
+        self.sessions.lock().insert((pid, key.to_bytes()), Arc::downgrade(&cancel));
         loop {
             let message = receive(&mut socket, most_bytes).await?;
             if matches!(message, PgWireFrontendMessage::Terminate(_)) {

@@ -37,7 +37,13 @@ fn query_error(message: &str) -> PgWireError {
         .into_iter()
         .find(|(start, _)| message.starts_with(start))
         .map_or("22000", |(_, code)| code);
-    failure("ERROR", code, message.replace('\0', " "))
+    let is_of_catalog = message.contains("pg_catalog");
+    let hint = if is_of_catalog {
+        "\nThis is DuckDB: in place of \\d, use SHOW TABLES or DESCRIBE jobs."
+    } else {
+        ""
+    };
+    failure("ERROR", code, message.replace('\0', " ") + hint)
 }
 
 /// The content of the next frame that has any. The last frame says that the answer is whole.

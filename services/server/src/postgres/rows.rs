@@ -138,6 +138,13 @@ fn encode(
         Type::DATE => out.encode_field(
             &array.as_primitive::<Date32Type>().value_as_date(row).ok_or(OUT_OF_RANGE)?,
         ),
+        // The library would add a fraction of zeros.
+        Type::TIMESTAMP if field.format() == FieldFormat::Text => {
+            out.encode_field(&time()?.to_string())
+        }
+        Type::TIMESTAMPTZ if field.format() == FieldFormat::Text => {
+            out.encode_field(&format!("{}+00", time()?))
+        }
         Type::TIMESTAMP => out.encode_field(&time()?),
         Type::TIMESTAMPTZ => out.encode_field(&time()?.and_utc()),
         Type::BYTEA => out.encode_field(&array.as_binary::<i32>().value(row)),

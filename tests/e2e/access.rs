@@ -1,0 +1,150 @@
+//! What a user sees through a server. The live tests hold each role against each route.
+
+use std::collections::HashMap;
+
+use crate::daemon::Daemon;
+use crate::sshare::site;
+use crate::support::{HEADER, Ledger, Ran, assert_has, job};
+
+/// ana and ben have a job each in physics, and cleo one in biology. dana coordinates physics.
+struct Site {
+    ledger: Ledger,
+    server: Daemon,
+    tokens: HashMap<&'static str, String>,
+}
+
+impl Site {
+    fn new() -> Self {
+        let ledger = site("");
+        ledger.import("Account|Coord Accounts\nphysics|dana\nbiology|\n");
+        ledger.import(
+            &[HEADER, &job("3.0", 1..2, "n1", "cpu=1").replace("ana|physics", "|biology")].concat(),
+        );
+        ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
+        let (mut config, mut tokens) =
+            ("[access]\noperators = ['olga']\n".to_owned(), HashMap::new());
+        for user in ["ana", "dana", "olga", "x' OR true --"] {
+            let made = Ran::from(ledger.command("token").arg(user).output().unwrap());
+            tokens.insert(
+                user,
+                made.err
+                    .split_whitespace()
+                    .find(|word| word.starts_with("sledger_"))
+                    .unwrap()
+                    .into(),
+            );
+            config += &made.out;
+        }
+        ledger.write("sledger.toml", config);
+        Self {
+            server: Daemon::server(&mut ledger.command("serve --config sledger.toml")),
+            ledger,
+            tokens,
+        }
+    }
+
+    fn run(&self, user: &str, line: &str) -> Ran {
+        let mut command = self.ledger.command(line);
+        command.env("SLEDGER_SERVER", self.server.url()).env("SLEDGER_TOKEN", &self.tokens[user]);
+        command.output().unwrap().into()
+    }
+}
+
+#[test]
+fn a_user_sees_their_own_jobs_and_a_coordinator_their_accounts() {
+    let site = Site::new();
+    let lines = |user, line| {
+        site.run(user, line).succeeded().lines().map(str::to_owned).collect::<Vec<_>>()
+    };
+    let rows = |user, line| lines(user, line).split_off(1);
+
+    for (user, jobs) in [
+        ("ana", &["1"][..]),
+        ("dana", &["1", "2"]),
+        ("olga", &["1", "2", "3", "3.0"]),
+        ("x' OR true --", &[]),
+    ] {
+        assert_eq!(lines(user, "sacct -a -nP -S 2025-01-01 -o JobID"), jobs, "{user}");
+        assert_eq!(lines(user, "sacct -nP -j 1,2,3,3.0 -o JobID"), jobs, "{user}");
+    }
+    assert_eq!(rows("ana", "report usage --by user --format csv"), ["ana,1,4.0,,0.0,6.0"]);
+    assert_eq!(
+        rows("ana", "statement 2025-03 --totals --format csv"),
+        ["lab,physics,4.000000,4.000000,0.000000,0.000000"]
+    );
+    assert_eq!(
+        rows("dana", "statement 2025-03 --totals --format csv"),
+        ["lab,physics,5.000000,5.000000,0.000000,0.000000"]
+    );
+    assert_eq!(
+        lines("dana", "sreport -nP -t hours user top start=2025-03-01 format=Login,Used"),
+        ["ana|4", "ben|1"]
+    );
+    assert_has(&site.run("ana", "report usage").err, "this covers only the jobs of ana");
+    // Her factor is the one that she has among everyone.
+    let shares = "sshare -a -nP -U -o User,RawUsage,FairShare";
+    assert_eq!(
+        lines("ana", shares),
+        lines("olga", shares).into_iter().filter(|row| row.starts_with("ana|")).collect::<Vec<_>>()
+    );
+}
+
+#[test]
+fn no_command_of_a_users_names_another() {
+    let site = Site::new();
+    site.ledger.ok("close 2025-03 --reason r");
+    site.ledger.ok("correct refund 2 3 --reason r");
+    site.ledger.import(&[HEADER, &job("4", 2..3, "n1", "cpu=1").replace("ana", "ben")].concat());
+
+    for line in [
+        "sacct -a -D -S 2025-01-01 -o ALL",
+        "sacct -a -S 2025-01-01 --as-recorded --json",
+        "sreport cluster AccountUtilizationByUser start=2025-03-01",
+        "sshare -a -l --history 2026-12-30",
+        "sshare -a --json",
+        "sshare -a --table csv",
+        "report usage --by user,account",
+        "statement 2025-03",
+        "statement 2025-03 --jobs",
+        "statement 2025-04 --jobs",
+        "explain 2",
+        "explain 2 --format csv",
+    ] {
+        let [hers, all] =
+            ["ana", "olga"].map(|user| site.run(user, line)).map(|ran| ran.out + &ran.err);
+        assert!(
+            all.contains("ben") && !hers.contains("ben") && !hers.contains("cleo"),
+            "{line}:\n{hers}\n{all}"
+        );
+    }
+    assert_has(&site.run("ana", "explain 1").succeeded(), "user ana");
+}
+
+#[test]
+fn a_reused_id_does_not_show_the_other_job() {
+    let site = Site::new();
+
+    site.ledger.import(
+        &[HEADER, &job("1", 0..1, "n1", "cpu=1").replace("2025", "2026").replace("ana", "ben")]
+            .concat(),
+    );
+
+    assert_has(&site.run("ana", "explain 1").err, "shares its id with one that you may not see");
+    assert!(!site.run("ana", "explain 1 --format csv").succeeded().contains("ben"));
+}
+
+#[test]
+fn an_operator_works_from_afar_under_their_own_name() {
+    let site = Site::new();
+    site.ledger.write("more", [HEADER, &job("4", 0..1, "n1", "cpu=1")].concat());
+    assert_has(&site.run("ana", "import more").err, "needs the role operator");
+
+    site.run("olga", "import more").succeeded();
+    site.run("olga", "correct refund 4 --reason r --author director").succeeded();
+
+    assert_has(&site.ledger.ok("correct list"), "olga for director");
+    assert_eq!(
+        site.run("olga", "sql 'SELECT job FROM jobs WHERE NOT is_charged' --format csv").out,
+        "job\n4\n"
+    );
+}

@@ -1,0 +1,96 @@
+//! Analysts' own tools against a server: psql, psycopg, pyarrow, DuckDB and a browser.
+
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
+
+use crate::daemon::{Daemon, settles_at};
+use crate::in_repository;
+use crate::kafka::{Kafka, output_of};
+use crate::pipeline::Host;
+use crate::support::{HEADER, Ledger, assert_has, job, jobs};
+
+fn python(ledger: &Ledger, script: &str, arguments: &[&str]) -> String {
+    output_of(
+        ledger
+            .program("python3")
+            .arg(in_repository(&format!("tests/live/{script}")))
+            .args(arguments),
+    )
+}
+
+#[test]
+fn every_client_gets_the_reports_totals_while_newer_events_stream_in() {
+    let kafka = Kafka::start(1);
+    let host = Host::new(&kafka.brokers(), "[server]\npostgres = '127.0.0.1:0'\n");
+    // Job n holds n CPUs for n % 4 + 1 hours; even ones are biology's.
+    let hours = |id: u32| id % 4 + 1;
+    let row = |id: u32| {
+        job(&id.to_string(), 0..hours(id), "n1", &format!("cpu={id}"))
+            .replace("physics", ["biology", "physics"][id as usize % 2])
+    };
+    host.publish("lab", &(1..=200).map(row).fold(HEADER.to_owned(), |dump, row| dump + &row));
+    let total = |first: u32| (first..=200).step_by(2).map(|id| id * hours(id)).sum::<u32>();
+    let expected = format!("biology,{}\nphysics,{}\n", total(2), total(1));
+    let server = host.serve();
+    let count = || host.ledger.sql("SELECT count(*) FROM jobs")[0].parse::<u32>().unwrap();
+    settles_at(200, count);
+    let (postgres, is_done) = (server.logged("SQL on "), AtomicBool::new(false));
+
+    thread::scope(|scope| {
+        scope.spawn(|| {
+            for first in (1000..100_000).step_by(100).take_while(|_| !is_done.load(SeqCst)) {
+                host.publish("lab", &jobs(first..first + 100).replace("2025-03", "2025-04"));
+            }
+        });
+        let rounds = scope.spawn(|| {
+            for _ in 0..3 {
+                let before = count();
+                let report = host.ledger.rows("report usage --by account --from 2025-03-01 --to 2025-04-01");
+                let report = report.iter().map(|row| row.split(',').collect::<Vec<_>>());
+                assert_eq!(report.map(|row| format!("{},{}\n", row[0], row[2].trim_end_matches(".0"))).collect::<String>(), expected);
+
+                let query = "SELECT account, sum(tres_seconds) // 3600 FROM usage_hourly \
+                    WHERE tres = 'cpu' AND hour >= '2025-03-01' AND hour < '2025-04-01' GROUP BY 1 ORDER BY 1";
+                assert_eq!(output_of(host.ledger.program("psql").args(["-XAt", "-F,", "-c", query, &postgres])), expected);
+                host.ok("export exported");
+                for client in ["psycopg", "psycopg-binary", "pyarrow-sql", "pyarrow-report", "pyarrow-export", "duckdb-hours", "duckdb-jobs"] {
+                    assert_eq!(python(&host.ledger, "totals.py", &[client, &server.url(), &postgres]), expected, "{client}");
+                }
+                settles_at(true, || count() > before);
+            }
+        });
+        let outcome = rounds.join();
+        is_done.store(true, SeqCst);
+        outcome.unwrap();
+    });
+
+    kafka.send("sledger.lab", &[("lab/1", "not an event")]);
+    settles_at(1, || host.ledger.rows("quarantine list").len());
+    assert_has(&host.ledger.fails(1, "close 2025-03"), "lab: quarantine holds 1 message");
+}
+
+#[test]
+fn psycopg_and_an_openapi_validator_find_no_fault() {
+    let ledger = Ledger::with(&jobs(1..4));
+    let server = Daemon::server(&mut ledger.command("serve --postgres 127.0.0.1:0"));
+
+    python(&ledger, "protocols.py", &[&server.url(), &server.logged("SQL on ")]);
+
+    server.stop();
+}
+
+#[test]
+fn the_dashboard_works_in_chromium() {
+    let ledger = Ledger::new();
+    ledger.ok("demo --into ledger");
+    let markup = "<img src=x onerror=alert(1)>";
+    let row = job("7", 0..2, "n1", "cpu=600")
+        .replace("ana|physics", &format!("{markup}|{markup}"))
+        .replace('\n', &format!("|{markup}|00:01:00\n"));
+    ledger
+        .pipe("import - --cluster east", HEADER.replace('\n', "|JobName|TotalCPU\n") + &row)
+        .succeeded();
+    let server = Daemon::server(&mut ledger.command("serve"));
+
+    python(&ledger, "dashboard.py", &[&server.url(), markup]);
+}

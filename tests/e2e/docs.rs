@@ -40,6 +40,21 @@ fn the_uncharged_job_shows_as_written() {
 }
 
 #[test]
+fn a_month_is_billed_as_written() {
+    let ledger = Ledger::new();
+    ledger.write(
+        "jobs.psv",
+        "JobID|Account|User|State|Start|End|AllocTRES
+1|physics|ada|COMPLETED|2025-03-03T00:00:00|2025-03-03T10:00:00|cpu=16,gres/gpu=2,gres/gpu:a100=2,node=1
+2|physics|bo|FAILED|2025-03-09T00:00:00|2025-03-09T05:00:00|cpu=8,gres/gpu=1,node=1
+3|biology|cy|COMPLETED|2025-03-31T12:00:00|2025-04-01T12:00:00|cpu=100,node=2
+",
+    );
+
+    assert_eq!(run_examples("statements.md", &ledger), 6);
+}
+
+#[test]
 fn a_rejected_row_shows_as_written() {
     let ledger = Ledger::new();
     ledger.write(

@@ -23,17 +23,47 @@ WITH
 SELECT kind, sum(raised)::BIGINT AS raised, sum(cleared)::BIGINT AS cleared FROM changes GROUP BY kind ORDER BY kind;
 
 -- name: usage
-WITH charges AS (
-    SELECT *, true AS is_new FROM internal.charges UNION ALL SELECT *, false FROM old.internal.charges
-), totals AS (
-    SELECT
-        cluster, account, tres,
-        sum(if(is_new, 0, internal.tres_seconds(tres, count, started_at, held_until, elapsed_s))) AS before,
-        sum(if(is_new, internal.tres_seconds(tres, count, started_at, held_until, elapsed_s), 0)) AS after
-    FROM charges
+-- Only a public view is sure to be in another version's store.
+WITH totals AS (
+    SELECT cluster, account, tres, sum(if(is_new, 0, tres_seconds)) AS before, sum(if(is_new, tres_seconds, 0)) AS after
+    FROM (SELECT *, true AS is_new FROM usage_monthly UNION ALL BY NAME SELECT *, false AS is_new FROM old.main.usage_monthly)
     GROUP BY ALL
 )
 SELECT cluster, account, tres, before / 3600 AS before_hours, after / 3600 AS after_hours, (after - before) / 3600 AS change_hours
 FROM totals
 WHERE before <> after
 ORDER BY ALL;
+
+-- name: tables
+-- `records` compares the first two. The others only name numbers, which each store gives in its own order.
+SELECT table_name FROM duckdb_tables()
+WHERE database_name = current_database() AND schema_name = 'internal'
+    AND table_name NOT IN ('runs', 'steps', 'payers', 'tres_names', 'dates')
+ORDER BY table_name;
+
+-- name: differ
+SELECT (SELECT sum(hash(rows)) FROM ({new}) AS rows) IS DISTINCT FROM (SELECT sum(hash(rows)) FROM ({old}) AS rows);
+
+-- name: differ_beyond_rounding
+-- The last digits of a floating sum depend on the order of its terms.
+SELECT count(*) > 0 FROM (
+    SELECT * EXCLUDE (usage), sum(usage) AS difference, max(usage) AS size
+    FROM ({new} UNION ALL SELECT * REPLACE (-usage AS usage) FROM ({old}))
+    GROUP BY ALL
+)
+WHERE abs(difference) > 1e-9 * size;
+
+-- name: rows
+FROM {store}.{table}
+
+-- name: sums
+SELECT * EXCLUDE (payer, tres_id)
+FROM {store}.{table}
+LEFT JOIN {store}.payers USING (cluster, payer) LEFT JOIN {store}.tres_names USING (cluster, tres_id)
+LEFT JOIN {store}.dates USING (cluster, period)
+
+-- name: utilization
+SELECT * EXCLUDE (tres_id) FROM {store}.utilization LEFT JOIN {store}.tres_names USING (cluster, tres_id)
+
+-- name: share_days
+SELECT * EXCLUDE (payer) FROM {store}.share_days LEFT JOIN {store}.payers USING (cluster, payer)

@@ -1,201 +1,31 @@
-"""Time events on their way through a real Kafka broker into a ledger that holds a year of jobs.
+"""Time events on their way through a real Kafka broker into a ledger that holds a year of jobs."""
 
-    cargo build --release && python3 tests/bench/streaming.py WORK_DIR
-
-The events are that year's first jobs again, a year later and under new ids.
-"""
-
-import argparse
-import bisect
-import itertools
-import os
-import re
-import shutil
-import subprocess
-import sys
-import threading
 import time
-from collections import defaultdict
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
 
-from confluent_kafka import Consumer, KafkaError, Message, Producer, TopicPartition
-from measuring import INVENTORY, ROOT, SLEDGER, ask, dump_in, measure
-
-AGENT = SLEDGER.with_name("sledger-agent")
-KAFKA_LAB = ROOT / "tests/lab/kafka-lab"
-PORT = 29500
-BROKERS = f"127.0.0.1:{PORT}"
-CLUSTER, GROUP, PARTITIONS = "bench", "bench", 6
-TOPIC = f"sledger.{CLUSTER}"
-RATE = 5000
-
-
-def a_year_later(dump: Path, id_offset: int) -> Iterator[str]:
-    """The dump's rows, whose first two columns are JobID and JobIDRaw."""
-    with dump.open() as file:
-        next(file)
-        for row in file:
-            *ids, rest = row.split("|", 2)
-            ids = [re.sub(r"^\d+", lambda id: str(int(id[0]) + id_offset), text) for text in ids]
-            yield "|".join([*ids, rest.replace("|2026-", "|2027-").replace("|2025-", "|2026-")])
-
-
-def publish(dump: Path, rows: Iterator[str], count: int, prefix: str, scratch: Path) -> None:
-    file, config = scratch / "rows.psv", scratch / "agent.toml"
-    with dump.open() as original, file.open("w") as out:
-        out.writelines([next(original), *itertools.islice(rows, count)])
-    config.write_text(f'[kafka]\nbrokers = "{BROKERS}"\ntopic_prefix = "{prefix}"\n')
-    measure(AGENT, "--config", config, "publish", file)
-
-
-def client(group: str) -> Consumer:
-    return Consumer({"bootstrap.servers": BROKERS, "group.id": group, "enable.auto.commit": False})
-
-
-def staged_messages(count: int) -> list[Message]:
-    reader, messages = client("staging"), list[Message]()
-    reader.assign([TopicPartition(f"staged.{CLUSTER}", 0, 0)])
-    while len(messages) < count:
-        messages += reader.consume(min(count - len(messages), 10_000), timeout=10)
-    reader.close()
-    return messages
-
-
-def committed(watcher: Consumer) -> list[int]:
-    """The server commits these once the store has committed the events before them."""
-    places = [TopicPartition(TOPIC, number) for number in range(PARTITIONS)]
-    return [max(place.offset, 0) for place in watcher.committed(places, timeout=30)]
-
-
-@contextmanager
-def serving(ledger: Path, scratch: Path) -> Iterator[subprocess.Popen[bytes]]:
-    config = scratch / "server.toml"
-    config.write_text(f'[server]\ngroup = "{GROUP}"\nlisten = "127.0.0.1:0"\n')
-    options = ["--config", str(config), "--kafka", BROKERS]
-    with subprocess.Popen([str(SLEDGER), "--data", str(ledger), "serve", *options]) as server:
-        try:
-            yield server
-        finally:
-            server.terminate()
-
-
-def wait_for(watcher: Consumer, server: subprocess.Popen[bytes], events: int) -> None:
-    while sum(committed(watcher)) < events:
-        if server.poll() is not None:
-            sys.exit("the server stopped")
-        time.sleep(0.05)
-
-
-def steady_delays_s(messages: list[Message], watcher: Consumer, ledger: Path) -> list[float]:
-    """For each message, the time from when it was due to be sent until it was seen committed."""
-    producer = Producer(
-        {
-            "bootstrap.servers": BROKERS,
-            "enable.idempotence": True,
-            "partitioner": "murmur2_random",
-            "compression.type": "zstd",
-            "linger.ms": 20,
-        }
-    )
-    sent: dict[int, list[tuple[int, int]]] = defaultdict(list)
-    sightings: list[tuple[float, list[int]]] = []
-    total, began = sum(committed(watcher)) + len(messages), time.monotonic()
-
-    def send() -> None:
-        for number, message in enumerate(messages):
-            if (early_s := began + number / RATE - time.monotonic()) > 0:
-                producer.poll(0)
-                time.sleep(max(early_s, 0.005))
-
-            def note(error: KafkaError | None, it: Message, number: int = number) -> None:
-                if not error:
-                    sent[it.partition() or 0].append((it.offset() or 0, number))
-
-            producer.produce(TOPIC, message.value(), message.key(), on_delivery=note)
-        producer.flush()
-
-    def query_newest() -> None:
-        """Holds the committed offsets to their word, and loads the server as a user would."""
-        while sender.is_alive():
-            time.sleep(2)
-            if seen := bisect.bisect_left(sent[0], (sightings[-1][1][0], 0)):
-                key = messages[sent[0][seen - 1][1]].key() or b""
-                command = ["--data", str(ledger), "sacct", "-n", "-j", key.decode().split("/")[1]]
-                if not subprocess.run([SLEDGER, *command], check=False, capture_output=True).stdout:
-                    unseen.append(key)
-
-    unseen: list[bytes] = []
-    sender, prober = threading.Thread(target=send), threading.Thread(target=query_newest)
-    sender.start()
-    prober.start()
-    while not sightings or sum(sightings[-1][1]) < total:
-        offsets = committed(watcher)
-        sightings.append((time.monotonic(), offsets))
-        time.sleep(0.02)
-    sender.join()
-    prober.join()
-    if unseen:
-        sys.exit(f"committed, and not listed by sacct: {unseen}")
-
-    delays_s = []
-    for partition, places in sent.items():
-        offsets = [seen[partition] for _, seen in sightings]
-        for offset, number in places:
-            seen_at = sightings[bisect.bisect_right(offsets, offset)][0]
-            delays_s.append(seen_at - began - number / RATE)
-    return sorted(delays_s)
-
-
-def run(dump: Path, scratch: Path, backlog: int, steady: int) -> None:
-    ledger, kafka = scratch / "ledger", scratch / "kafka"
-    measure(SLEDGER, "--data", ledger, "import", dump, INVENTORY, "--valid-from", "2024-01-01")
-    records = "SELECT (SELECT count(*) FROM jobs) + (SELECT count(*) FROM steps)"
-    held, last_id = map(int, ask(ledger, f"{records}, max(job_id) FROM jobs"))
-    rows = a_year_later(dump, last_id)
-    staging = ["--create", "--topic", f"staged.{CLUSTER}", "--partitions", "1"]
-    measure(KAFKA_LAB, "tool", kafka, "TopicCommand", *staging)
-    publish(dump, rows, backlog, "sledger.", scratch)
-    publish(dump, rows, steady, "staged.", scratch)
-    messages, watcher = staged_messages(steady), client(GROUP)
-    committed(watcher)
-
-    began = time.monotonic()
-    with serving(ledger, scratch) as server:
-        wait_for(watcher, server, backlog)
-        took_s = time.monotonic() - began
-        print(f"Catching up: {backlog} events in {took_s:.1f} s, {backlog / took_s:.0f} a second.")
-        delays_s = steady_delays_s(messages, watcher, ledger)
-        status = Path(f"/proc/{server.pid}/status").read_text()
-    shares = {"median": 0.5, "99%": 0.99, "longest": 1}
-    figures = [f"{k} {delays_s[int((steady - 1) * share)]:.2f} s" for k, share in shares.items()]
-    print(f"At {RATE} a second, {len(delays_s)} events: {', '.join(figures)}.")
-    print(f"The server's peak memory: {int(status.split('VmHWM:')[1].split()[0]) / 977:.0f} MB.")
-    if ask(ledger, records) != [str(expected := held + backlog + steady)]:
-        sys.exit(
-            f"the ledger has {ask(ledger, records)} runs and steps, and should have {expected}"
-        )
+import stream
+from measuring import emptied, options, peak_mb, serving
+from year import copy_ledger, dump_in
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("work", type=Path, metavar="WORK_DIR")
-    parser.add_argument("--jobs", type=int, default=1_000_000)
+    parser = options(__doc__)
     parser.add_argument("--backlog", type=int, default=1_000_000, help="events to catch up on")
     parser.add_argument("--seconds", type=int, default=60, help="of steady streaming")
     args = parser.parse_args()
-    os.environ["TZ"] = "UTC"
-    dump, scratch = dump_in(args.work, args.jobs), args.work.resolve() / "streaming"
-    shutil.rmtree(scratch, ignore_errors=True)
-    measure(KAFKA_LAB, "install")
-    try:
-        measure(KAFKA_LAB, "up", scratch / "kafka", PORT)
-        run(dump, scratch, args.backlog, args.seconds * RATE)
-    finally:
-        measure(KAFKA_LAB, "kill", scratch / "kafka")
+    dump, scratch = dump_in(args.work, args.jobs), emptied(args.work / "scratch")
+    ledger = copy_ledger(args.work, args.jobs, scratch / "ledger")
+    with stream.kafka(scratch):
+        messages, records = stream.prepare(dump, ledger, args.backlog, args.seconds * stream.RATE)
+        watcher = stream.client(stream.GROUP)
+        stream.committed(watcher)
+        began = time.monotonic()
+        with serving(ledger, "--kafka", stream.BROKERS) as server:
+            stream.wait_for(watcher, server, args.backlog)
+            print(f"Catching up: {args.backlog / (time.monotonic() - began):.0f} events a second.")
+            delays_s = stream.steady_delays_s(messages, watcher, ledger)
+            print(f"At {stream.RATE} a second: {stream.summary(delays_s)}.")
+            print(f"The server's peak memory: {peak_mb(server.process.pid):.0f} MB.")
+    stream.check_records(ledger, records)
 
 
 if __name__ == "__main__":

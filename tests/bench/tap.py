@@ -1,15 +1,10 @@
 """Time `sledger-agent tap` between a captured controller and a stand-in for slurmdbd.
 
-    cargo build --release && python3 tests/bench/tap.py WORK_DIR
-
 The spool is in WORK_DIR, whose disk decides the delay. Events go on to real Kafka and a server.
 """
 
-import argparse
 import itertools
 import multiprocessing
-import os
-import shutil
 import socket
 import statistics
 import struct
@@ -19,11 +14,11 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from measuring import ROOT, SLEDGER, measure
+from measuring import AGENT, ROOT, SLEDGER, emptied, options, peak_mb
+from stream import BROKERS, kafka
 
-AGENT, KAFKA_LAB = SLEDGER.with_name("sledger-agent"), ROOT / "tests/lab/kafka-lab"
 CAPTURE = ROOT / "tests/fixtures/captures/26.05.5"
-KAFKA_PORT, SLURMDBD_PORT, TAP_PORT = 29600, 29650, 29651
+SLURMDBD_PORT, TAP_PORT = 29650, 29651
 JOB_COMPLETE, JOB_START, STEP_COMPLETE, STEP_START, BATCH = 1424, 1425, 1441, 1442, 1474
 
 
@@ -94,10 +89,10 @@ def step_delays_s(greeting: bytes, messages: list[bytes], ledger: Path) -> list[
 
 
 def run(scratch: Path, greeting: bytes, messages: list[bytes], count: int) -> None:
-    ledger, kafka = scratch / "ledger", ["--kafka", f"127.0.0.1:{KAFKA_PORT}"]
+    ledger, brokers = scratch / "ledger", ["--kafka", BROKERS]
     (config := scratch / "sledger.toml").write_text('[collect]\nslurm_bin = "none"\n')
-    serve = [str(SLEDGER), "--data", str(ledger), "serve", "--listen", "127.0.0.1:0", *kafka]
-    tap = [str(AGENT), "tap", "--config", str(config), "--spool", str(scratch / "spool"), *kafka]
+    serve = [str(SLEDGER), "--data", str(ledger), "serve", "--listen", "127.0.0.1:0", *brokers]
+    tap = [str(AGENT), "tap", "--config", str(config), "--spool", str(scratch / "spool"), *brokers]
     tap += ["--listen", f"127.0.0.1:{TAP_PORT}", "--slurmdbd", f"127.0.0.1:{SLURMDBD_PORT}"]
     with subprocess.Popen(tap) as agent, subprocess.Popen(serve) as server:
         try:
@@ -123,35 +118,25 @@ def run(scratch: Path, greeting: bytes, messages: list[bytes], count: int) -> No
             print(f"Decoding, encoding and spooling: {count / cpu_s:.0f} in a CPU-second.")
             while any((scratch / "spool").glob("*.events")):
                 time.sleep(0.1)
-            status = Path(f"/proc/{agent.pid}/status").read_text()
-            print(f"Peak memory: {int(status.split('VmHWM:')[1].split()[0]) / 977:.0f} MB.")
+            print(f"Peak memory: {peak_mb(agent.pid):.0f} MB.")
         finally:
             agent.terminate()
             server.terminate()
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("work", type=Path, metavar="WORK_DIR")
+    parser = options(__doc__)
     parser.add_argument("--messages", type=int, default=1_000_000)
     args = parser.parse_args()
-    os.environ["TZ"] = "UTC"
-    scratch = args.work.resolve() / "tap"
-    shutil.rmtree(scratch, ignore_errors=True)
+    scratch = emptied(args.work / "scratch")
     greeting, *frames = pieces((CAPTURE / "dbd-stream.to-dbd").read_bytes())
     wanted = JOB_START, JOB_COMPLETE, STEP_START, STEP_COMPLETE
     messages = [message for message in unbatched(frames) if kind(message) in wanted]
     success = next(pieces((CAPTURE / "dbd-stream.from-dbd").read_bytes()))
     listener = socket.create_server(("127.0.0.1", SLURMDBD_PORT))
     multiprocessing.Process(target=accept_everything, args=(listener, success), daemon=True).start()
-    measure(KAFKA_LAB, "install")
-    try:
-        measure(KAFKA_LAB, "up", scratch / "kafka", KAFKA_PORT)
+    with kafka(scratch):
         run(scratch, greeting, messages, args.messages)
-    finally:
-        measure(KAFKA_LAB, "kill", scratch / "kafka")
 
 
 if __name__ == "__main__":

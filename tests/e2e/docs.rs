@@ -1,20 +1,43 @@
 //! The manual's examples do what it says, and its lists are complete.
 
 use std::fs;
+use std::path::Path;
 
-use crate::support::{Ledger, assert_has, fixture};
+use itertools::Itertools;
+use nix::unistd::getuid;
+
+use crate::support::{Ledger, Ran, assert_has, binary, blocks, fixture, jobs, words};
+
+const DOCS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs");
 
 fn page(name: &str) -> String {
-    fs::read_to_string(format!("{}/../../docs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap()
+    fs::read_to_string(format!("{DOCS}/{name}")).unwrap()
+}
+
+fn pages() -> Vec<String> {
+    let names =
+        fs::read_dir(DOCS).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
+    names.filter(|name| name.ends_with(".md")).chain(["../README.md".into()]).sorted().collect()
+}
+
+/// A correction's id, and who closed a month, depend on who runs the test.
+fn for_anyone(output: &str) -> String {
+    let output =
+        output.replace(&format!(" by {}", sledger_server::login(getuid().as_raw())), " by root");
+    let is_id = |word: &str| word.len() == 11 && u64::from_str_radix(&word[..10], 16).is_ok();
+    output
+        .split(' ')
+        .map(|word| if word.ends_with(':') && is_id(word) { "ID:" } else { word })
+        .join(" ")
 }
 
 /// Runs each command in a page's `console` blocks, and gives how many there were.
 fn run_examples(name: &str, ledger: &Ledger) -> usize {
     let page = page(name);
-    let blocks = page.split("```console\n").skip(1).map(|rest| rest.split("```").next().unwrap());
+    let blocks = blocks(&page, "console").into_iter();
     let examples: Vec<&str> = blocks.flat_map(|block| block.split("$ sledger ").skip(1)).collect();
     for (line, output) in examples.iter().map(|example| example.split_once('\n').unwrap()) {
-        assert_eq!(ledger.run(line).out, output, "sledger {line}");
+        assert_eq!(for_anyone(&ledger.run(line).out), for_anyone(output), "sledger {line}");
     }
     examples.len()
 }
@@ -63,6 +86,98 @@ fn a_rejected_row_shows_as_written() {
     );
 
     assert_eq!(run_examples("importing.md", &ledger), 2);
+}
+
+#[test]
+fn every_other_command_line_works() {
+    const CANNOT_RUN_HERE: [&str; 6] =
+        ["collect", "mysql:", "serve", "live", "--against-slurm", "sledger-agent"];
+    let ledger = Ledger::of_capture("26.05.5", &["sacct-by-id.txt", "sacctmgr-assoc-ids.txt"]);
+    ledger.write("jobs.txt", jobs(10_342_997..10_342_998));
+    let conf = fixture("captures/26.05.5/slurm.conf");
+    let mut count = 0;
+
+    for page in pages().iter().map(|name| page(name)) {
+        for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()) {
+            let line = line.trim_start_matches("MYSQL_PWD=... ").split(" #").next().unwrap();
+            let line = line.replace('"', "'").replace("/etc/slurm/slurm.conf", &conf);
+            let [program @ ("sledger" | "sledger-agent"), arguments @ ..] = &words(&line)[..]
+            else {
+                continue;
+            };
+            let only_parse =
+                CANNOT_RUN_HERE.iter().any(|word| line.contains(word)).then_some("--help");
+
+            let ran = Ran::from(
+                ledger.program(binary(program)).args(arguments).args(only_parse).output().unwrap(),
+            );
+
+            assert_eq!(ran.status, 0, "{line}: {ran:?}");
+            count += 1;
+        }
+    }
+    assert!(count > 20, "{count}");
+}
+
+#[test]
+fn the_queries_give_a_months_hours() {
+    let ledger = Ledger::with(&jobs(1..4));
+    ledger.ok("export exported");
+    let (on_views, on_export) = (page("sql.md"), page("reports.md"));
+    let on_export =
+        blocks(&on_export, "sql")[0].replace("DIR", ledger.path("exported").to_str().unwrap());
+    let mut hours = Vec::new();
+
+    let duckdb =
+        sledger_store::Store::open(&ledger.path("other.duckdb"), sledger_store::Access::Write)
+            .unwrap();
+    duckdb
+        .query(&on_export, &[], &mut |batch| {
+            hours.extend(
+                (0..batch.num_rows()).map(sledger_store::Cells::of(&batch, "cpu_hours").float()),
+            );
+            Ok(())
+        })
+        .unwrap();
+
+    assert_eq!(hours, [Some(3.0)]);
+    assert_eq!(ledger.sql(blocks(&on_views, "sql")[0]), ["physics,3.0"]);
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let anchor = |title: &str| title.to_lowercase().replace(' ', "-").replace([',', '\'', '`'], "");
+    for name in pages() {
+        for rest in page(&name).split("](").skip(1).filter(|rest| !rest.starts_with("http")) {
+            let link = rest.split(')').next().unwrap();
+            let (file, part) = link.split_once('#').unwrap_or((link, ""));
+            let own = Path::new(DOCS).join(&name);
+            let path = if file.is_empty() { own } else { own.with_file_name(file) };
+
+            assert!(path.exists(), "{name}: {link}");
+            let has_part = |text: String| {
+                text.lines().any(|line| {
+                    line.starts_with('#') && anchor(line.trim_start_matches(['#', ' '])) == part
+                })
+            };
+            assert!(
+                part.is_empty() || has_part(fs::read_to_string(path).unwrap()),
+                "{name}: {link}"
+            );
+        }
+    }
+}
+
+#[test]
+fn completions_and_man_pages_know_the_commands() {
+    let ledger = Ledger::new();
+
+    ledger.ok("generate man-pages man");
+
+    assert_has(&fs::read_to_string(ledger.path("man/sledger-correct-job.1")).unwrap(), "reason");
+    for shell in ["bash", "zsh", "fish"] {
+        assert_has(&ledger.ok(&format!("generate completions {shell}")), "against-slurm");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 
 mod access;
 mod api;
+mod backup;
 mod captured_commands;
 mod captures;
 mod cases;
@@ -21,6 +22,7 @@ mod import;
 mod named_reports;
 mod records;
 mod recovery;
+mod released;
 mod reports;
 mod rollups;
 mod sandbox;

@@ -1,10 +1,13 @@
-//! The journal is the truth: what survives a kill, a lost store, and damage.
+//! The journal is the truth: what survives a lost store, an upgrade, and damage.
+//! `tests/live/faults` has the seeded faults.
 
 use std::fs;
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::thread::sleep;
 use std::time::Duration;
+
+use sledger_store::{Access, Store};
 
 use crate::support::{Ledger, Ran, assert_has, jobs};
 
@@ -40,6 +43,58 @@ fn a_store_that_is_lost_damaged_stale_or_anothers_is_rebuilt() {
     }
 }
 
+/// Changes the store behind the ledger's back.
+fn tamper(ledger: &Ledger, sql: &str) {
+    let store = Store::open(&ledger.path(STORE), Access::Write).unwrap();
+    store.query(sql, &[], &mut |_| Ok(())).unwrap();
+    store.close().unwrap();
+}
+
+#[test]
+fn verify_finds_any_part_of_the_store_that_is_not_what_the_journal_gives() {
+    let ledger = Ledger::with(&jobs(1..3));
+    ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
+    ledger.ok("close 2025-03 --reason r");
+    let whole = fs::read(ledger.path(STORE)).unwrap();
+    ledger.assert_equals_replay();
+
+    for (part, sql) in [
+        ("jobs", "UPDATE internal.runs SET name = 'other' WHERE job = '2'"),
+        ("hours", "UPDATE internal.hours SET seconds = seconds + 1"),
+        ("share_days", "UPDATE internal.share_days SET usage = usage * 1.000001"),
+        ("billed_lines", "DELETE FROM internal.billed_lines WHERE job = '1'"),
+        ("spans", "INSERT INTO internal.spans FROM internal.spans LIMIT 1"),
+        ("days, hours, months, share_days", "UPDATE internal.payers SET account = 'other'"),
+    ] {
+        ledger.write(STORE, &whole);
+        tamper(&ledger, sql);
+
+        assert_has(&ledger.fails(1, "verify"), &format!("differs from the journal in: {part}. "));
+    }
+    ledger.ok("replay");
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn the_rebuild_after_an_upgrade_says_what_changed_for_each_account() {
+    let ledger = Ledger::with(&jobs(1..3));
+    let old = fs::read(ledger.path(STORE)).unwrap();
+    // The old store is also behind, and what it has yet to see is no change of rule.
+    ledger.import(&jobs(3..4));
+    ledger.write(STORE, old);
+    tamper(&ledger, "UPDATE internal.state SET version = 'older'");
+    tamper(&ledger, "UPDATE internal.months SET seconds = 1800");
+    tamper(&ledger, "ALTER TABLE internal.steps ADD COLUMN gone INTEGER");
+
+    let ran = ledger.run("report usage --format csv");
+
+    let change = "lab physics cpu: 0.5000 hours before, 2.0000 now (+1.5000)";
+    assert_has(&ran.err, change);
+    assert_has(&fs::read_to_string(ledger.path("ledger/upgrades.log")).unwrap(), change);
+    assert_eq!(ledger.seconds("cpu"), 3 * 3600);
+    ledger.assert_equals_replay();
+}
+
 #[test]
 fn a_torn_tail_is_cut_off() {
     let ledger = Ledger::with(&jobs(1..3));
@@ -58,38 +113,11 @@ fn damage_in_the_journal_is_reported_and_the_store_is_kept() {
     ledger.import(&jobs(3..5));
     change_file(&ledger, JOURNAL, |bytes| bytes[block + 15] ^= 1);
 
-    assert_has(&ledger.fails(1, "replay"), &format!("damaged in {JOURNAL} at byte {block}"));
+    for line in ["replay", "verify", "backup copy"] {
+        assert_has(&ledger.fails(1, line), &format!("damaged in {JOURNAL} at byte {block}"));
+    }
 
     assert_eq!(ledger.seconds("cpu"), 4 * 3600);
-}
-
-fn kill_after(ledger: &Ledger, line: &str, delay: Duration) {
-    let mut child =
-        ledger.command(line).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
-    sleep(delay);
-    child.kill().unwrap();
-    child.wait().unwrap();
-}
-
-#[test]
-fn a_kill_at_any_moment_loses_nothing_that_was_acknowledged() {
-    let mut random = fastrand::Rng::with_seed(1);
-    let ledger = Ledger::with(&jobs(1..101));
-    ledger.write("more.txt", jobs(101..3001));
-    let distinct =
-        "SELECT count(*) = count(DISTINCT job), count(*) FILTER (job_id <= 100) FROM jobs";
-
-    for _ in 0..5 {
-        kill_after(&ledger, "import more.txt", Duration::from_millis(random.u64(20..700)));
-        assert_eq!(ledger.sql(distinct), ["true,100"]);
-    }
-    ledger.ok("import more.txt");
-    for _ in 0..5 {
-        kill_after(&ledger, "replay", Duration::from_millis(random.u64(20..900)));
-        let ran = ledger.run("sql 'SELECT count(*) FROM jobs' --format csv");
-        assert_eq!((ran.out.lines().last(), ran.err.as_str()), (Some("3000"), ""));
-    }
-    ledger.assert_equals_replay();
 }
 
 /// An import that has taken the ledger, and waits for more of its input.

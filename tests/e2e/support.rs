@@ -15,6 +15,14 @@ pub fn fixture(path: &str) -> String {
     format!("{}/../../tests/fixtures/{path}", env!("CARGO_MANIFEST_DIR"))
 }
 
+/// `SLEDGER_BIN_DIR` names other binaries to test, such as a tarball's.
+pub fn binary(name: &str) -> PathBuf {
+    match std::env::var_os("SLEDGER_BIN_DIR") {
+        Some(dir) => Path::new(&dir).join(name),
+        None => Path::new(env!("CARGO_BIN_EXE_sledger")).with_file_name(name),
+    }
+}
+
 pub struct Ledger {
     scratch: TempDir,
 }
@@ -99,7 +107,7 @@ impl Ledger {
     }
 
     pub fn command(&self, line: &str) -> Command {
-        let mut command = self.program(env!("CARGO_BIN_EXE_sledger"));
+        let mut command = self.program(binary("sledger"));
         command.args(words(line));
         command
     }
@@ -212,10 +220,7 @@ impl Ledger {
     /// Checks that what was done step by step is what a replay gives.
     #[track_caller]
     pub fn assert_equals_replay(&self) {
-        assert_has(
-            &self.ok("replay --dry-run"),
-            "Jobs: 0 added, 0 removed, 0 changed.\nFindings: no change.\nUsage: no change.",
-        );
+        assert_eq!(self.ok("verify"), "The journal is whole.\nThe store agrees with it.\n");
     }
 }
 
@@ -244,4 +249,12 @@ pub fn job(id: &str, hours: std::ops::Range<u32>, nodes: &str, tres: &str) -> St
 pub fn jobs(ids: std::ops::Range<u32>) -> String {
     ids.map(|id| job(&id.to_string(), 0..1, "n1", "cpu=1"))
         .fold(HEADER.to_owned(), |dump, row| dump + &row)
+}
+
+/// What is in a page's blocks of code in one language.
+pub fn blocks<'a>(page: &'a str, language: &str) -> Vec<&'a str> {
+    page.split(&format!("```{language}\n"))
+        .skip(1)
+        .map(|rest| rest.split("```").next().unwrap())
+        .collect()
 }

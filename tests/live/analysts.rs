@@ -7,7 +7,7 @@ use crate::daemon::{Daemon, settles_at};
 use crate::in_repository;
 use crate::kafka::{Kafka, output_of};
 use crate::pipeline::Host;
-use crate::support::{HEADER, Ledger, assert_has, job, jobs};
+use crate::support::{HEADER, Ledger, Ran, assert_has, blocks, job, jobs};
 
 fn python(ledger: &Ledger, script: &str, arguments: &[&str]) -> String {
     output_of(
@@ -93,4 +93,26 @@ fn the_dashboard_works_in_chromium() {
     let server = Daemon::server(&mut ledger.command("serve"));
 
     python(&ledger, "dashboard.py", &[&server.url(), markup]);
+}
+
+#[test]
+fn curl_and_psql_work_as_the_manual_says() {
+    let ledger = Ledger::with(&jobs(1..8));
+    let made = ledger.run("token ana --role analyst");
+    let token = made.err.split_whitespace().find(|word| word.starts_with("sledger_")).unwrap();
+    ledger.write("sledger.toml", &made.out);
+    let server =
+        Daemon::server(&mut ledger.command("serve --config sledger.toml --postgres 127.0.0.1:0"));
+    let postgres = server.logged("SQL on postgresql://").replace(':', " -p ");
+    let page = std::fs::read_to_string(in_repository("docs/access.md")).unwrap();
+    let script = blocks(&page, "sh").concat().replace("https://ledger:9477", &server.url());
+
+    let mut shell = ledger.program("sh");
+    shell.args(["-ec", &script.replace("ledger -p 9478", &postgres)]).env("SLEDGER_TOKEN", token);
+    let printed = Ran::from(shell.env("no_proxy", "*").output().unwrap()).succeeded();
+
+    let printed = printed.split_whitespace().collect::<String>();
+    ["physics,2025-03,7,7.0", ":7}", "physics|7"]
+        .iter()
+        .for_each(|part| assert_has(&printed, part));
 }

@@ -12,6 +12,7 @@ mod chaos;
 mod daemon;
 mod differential;
 mod fairshare;
+mod faults;
 mod kafka;
 mod lab;
 mod mariadb;

@@ -1,10 +1,9 @@
 //! Agents and servers on a real Kafka, under the real clock.
 
-use std::path::Path;
 use std::process::Command;
 
 use crate::daemon::Daemon;
-use crate::support::{Ledger, Ran, words};
+use crate::support::{Ledger, Ran, binary, words};
 
 /// A host with its own folder, ledger and configuration.
 pub struct Host {
@@ -24,8 +23,7 @@ impl Host {
     }
 
     fn program(&self, name: &str, line: &str) -> Command {
-        let mut command =
-            self.ledger.program(Path::new(env!("CARGO_BIN_EXE_sledger")).with_file_name(name));
+        let mut command = self.ledger.program(binary(name));
         command.args(words(line)).env_remove("SLEDGER_NOW").env("SLEDGER_CONFIG", "sledger.toml");
         command
     }

@@ -18,7 +18,7 @@ def main() -> None:
     for path in sorted(journal.glob("*.avro")):
         with path.open("rb") as file:
             for entry in fastavro.reader(file, reader_schema=schema):
-                print(json.dumps(entry))
+                print(json.dumps(entry, default=bytes.hex))
 
 
 if __name__ == "__main__":

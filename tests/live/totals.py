@@ -44,9 +44,9 @@ def totals() -> Iterable[Any]:
             return [(row["account"], row["tres_seconds_sum"] / 3600) for row in sums]
         case "duckdb-hours":
             files = "'exported/usage_hourly/*/*/*.parquet'"
-            return duckdb.sql(IN_MARCH.replace("usage_hourly", files)).fetchall()
+            return duckdb.execute(IN_MARCH.replace("usage_hourly", files)).fetchall()
         case "duckdb-jobs":
-            return duckdb.sql("""
+            return duckdb.execute("""
                 SELECT account, sum(cpus * elapsed_s) / 3600 FROM 'exported/jobs/*/*/*.parquet'
                 WHERE cluster = 'lab' AND month = '2025-03' GROUP BY account
             """).fetchall()

@@ -10,9 +10,9 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use sledger_collector::saved::{UsageError, usage};
-use sledger_daemon::{Config, Stop, start_logging};
+use sledger_daemon::{Config, Generate, Stop, start_logging};
 use sledger_kafka::Publisher;
 use spool::Spool;
 
@@ -46,6 +46,9 @@ enum Command {
     Tap(tap::Args),
     /// Send saved history: whatever `sledger import` reads
     Publish(publish::Args),
+    /// Make shell completions or man pages
+    #[command(subcommand)]
+    Generate(Generate),
 }
 
 /// Puts events into the spool, and gives the number of records that were rejected.
@@ -73,6 +76,9 @@ async fn run(cli: Cli) -> Result<u64> {
     // A running poll has the configured spool, and files can be read again.
     let mut scratch = None;
     let dir = match (&cli.command, cli.spool) {
+        (Command::Generate(what), _) => {
+            return Ok(what.run(Cli::command(), &mut std::io::stdout()).map(|()| 0)?);
+        }
         (_, Some(dir)) => dir,
         (Command::Poll(_) | Command::Tap(_), None) => {
             (config.agent.spool.clone()).ok_or_else(|| {
@@ -91,6 +97,7 @@ async fn run(cli: Cli) -> Result<u64> {
             Box::new(move |config, spool, stop| args.run(config, spool, stop).map(|()| 0))
         }
         Command::Publish(args) => Box::new(move |_, spool, stop| args.run(spool, stop)),
+        Command::Generate(_) => unreachable!("it needs no spool"),
     };
     let (publisher, spool) =
         (Publisher::new(&config.kafka).map_err(usage)?, Spool::open(&dir, &config)?);

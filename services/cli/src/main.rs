@@ -153,7 +153,15 @@ fn report(error: anyhow::Error) -> u8 {
     if is_closed_pipe(&error) {
         return 0;
     }
-    tracing::error!("{error:#}");
+    let message = format!("{error:#}");
+    // DuckDB's errors come as text.
+    if ["No space left on device", "Disk quota exceeded"].iter().any(|it| message.contains(it)) {
+        tracing::error!(
+            "{message}\nFree some space, and run it again. All that was acknowledged is safe"
+        );
+    } else {
+        tracing::error!("{message}");
+    }
     match () {
         () if error.is::<UsageError>() => 2,
         () if error.is::<Forbidden>() => FORBIDDEN,

@@ -1,9 +1,11 @@
-//! What the agent and the server share: their configuration, logs and way of stopping.
+//! What the agent and the server share: their configuration, logs, manuals and way of stopping.
 
 pub mod config;
+mod generate;
 mod log;
 mod stop;
 
 pub use config::{Config, ConfigError};
+pub use generate::Generate;
 pub use log::{Trouble, start_logging};
 pub use stop::Stop;

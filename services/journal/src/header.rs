@@ -9,6 +9,7 @@ use apache_avro::reader::datum::GenericDatumReader;
 use apache_avro::types::Value;
 use apache_avro::writer::datum::GenericDatumWriter;
 use apache_avro::{AvroResult, Schema};
+use sha2::{Digest, Sha256};
 use sledger_events::JournalEntry;
 use sledger_events::avro::{Decoder, ENTRY_SCHEMA_JSON};
 
@@ -19,13 +20,20 @@ pub(crate) type SyncMarker = [u8; 16];
 
 const MAGIC: &[u8; 4] = b"Obj\x01";
 const CODEC: &str = "zstandard";
+/// One wrong letter in the schema would pass for another release's, and lose a field in silence.
+const DIGEST_KEY: &str = "sledger.schema.sha256";
+
+fn digest(schema: &str) -> String {
+    format!("{:x}", Sha256::digest(schema))
+}
 
 fn metadata_schema() -> Schema {
     Schema::map(Schema::Bytes).build()
 }
 
 pub(crate) fn encode(marker: &SyncMarker) -> Vec<u8> {
-    let metadata = [("avro.schema", ENTRY_SCHEMA_JSON.as_str()), ("avro.codec", CODEC)]
+    let schema = ENTRY_SCHEMA_JSON.as_str();
+    let metadata = [("avro.schema", schema), ("avro.codec", CODEC), (DIGEST_KEY, &digest(schema))]
         .map(|(key, value)| (key.to_owned(), Value::Bytes(value.into())));
     let metadata = GenericDatumWriter::builder(&metadata_schema())
         .build()
@@ -47,6 +55,9 @@ pub(crate) fn read(file: &File, path: &Path) -> Result<(SyncMarker, Decoder<Jour
     };
     if &magic != MAGIC || text("avro.codec") != CODEC {
         return Err(damaged(path, 0, "the header is not that of a journal file"));
+    }
+    if text(DIGEST_KEY) != digest(text("avro.schema")) {
+        return Err(damaged(path, 0, "the header's schema fails its checksum"));
     }
     let decoder = Decoder::of_entries(text("avro.schema")).map_err(|error| {
         damaged(path, 0, format!("{error}. If a newer sledger wrote it, it is whole: use that"))

@@ -7,6 +7,7 @@
 //!   fault is damage: it is reported with file and offset, and never skipped.
 
 mod block;
+mod copy;
 mod header;
 mod manifest;
 mod reader;
@@ -52,6 +53,11 @@ pub enum JournalError {
         manifest::FORMAT
     )]
     NewerFormat { path: PathBuf, found: u32 },
+    #[error(
+        "{} has what this ledger does not, and is left as it is. It is newer, another ledger's, or damaged: name a new folder",
+        .0.display()
+    )]
+    NotACopy(PathBuf),
 }
 
 pub type Result<T> = std::result::Result<T, JournalError>;

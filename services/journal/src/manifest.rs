@@ -23,6 +23,10 @@ pub struct Manifest {
 }
 
 impl Manifest {
+    pub(crate) fn new(id: String, committed_bytes: Vec<u64>) -> Self {
+        Self { format: FORMAT, id, committed_bytes }
+    }
+
     /// Reads the manifest, if there is one, and checks that no file is shorter than it says.
     pub fn load(dir: &Path) -> Result<Option<Self>> {
         #[derive(Deserialize)]

@@ -1,6 +1,6 @@
 //! Reading the journal: in order, or the entries at known places.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,6 @@ use sledger_events::{Extent, JournalEntry};
 
 use crate::block::{self, Block, Packed};
 use crate::header::{self, SyncMarker};
-use crate::writer::new_id;
 use crate::{JournalError, Manifest, Position, Result};
 use crate::{damaged, file_number_and_offset, file_path, io_error, position};
 
@@ -54,6 +53,13 @@ impl JournalFile {
         Ok((packed, cursor.offset))
     }
 
+    pub fn has_marker_before(&self, offset: u64) -> Result<bool> {
+        let mut found = SyncMarker::default();
+        let at = offset - found.len() as u64;
+        self.file.read_exact_at(&mut found, at).map_err(self.fault_at(at))?;
+        Ok(found == self.marker)
+    }
+
     pub fn fault_at(&self, offset: u64) -> impl Fn(io::Error) -> JournalError {
         move |error| match error.raw_os_error() {
             Some(_) => io_error(&self.path)(error),
@@ -85,24 +91,6 @@ impl Reader {
         let (number, offset) = file_number_and_offset(at);
         self.files.iter().take(number.saturating_sub(1)).map(|file| file.length).sum::<u64>()
             + offset
-    }
-
-    /// Copies as much of the journal as `part` covers into the new folder `dir`.
-    pub fn copy(&self, part: &Manifest, dir: &Path) -> Result<Manifest> {
-        fs::create_dir_all(dir).map_err(io_error(dir))?;
-        for ((number, &length), file) in (1..).zip(&part.committed_bytes).zip(&self.files) {
-            let path = file_path(dir, number);
-            let copy = || {
-                let mut copy = File::create_new(&path)?;
-                io::copy(&mut File::open(&file.path)?.take(length), &mut copy)?;
-                copy.sync_all()
-            };
-            copy().map_err(io_error(&path))?;
-        }
-        // The two journals go their own ways from here.
-        let manifest = Manifest { id: new_id()?, ..part.clone() };
-        manifest.save(dir)?;
-        Ok(manifest)
     }
 
     /// Decodes the next few blocks from `from` on, on all cores, and moves `from` past them.

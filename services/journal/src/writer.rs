@@ -9,10 +9,9 @@ use rayon::prelude::*;
 use sledger_events::{Extent, JournalEntry};
 
 use crate::block::Packed;
-use crate::manifest::{self, FORMAT};
 use crate::reader::JournalFile;
 use crate::{JournalError, Manifest, Reader, Result};
-use crate::{file_path, header, io_error, position};
+use crate::{damaged, file_path, header, io_error, manifest, position};
 
 /// Small enough that fetching one job's events is cheap, and large enough to compress well.
 const ENTRIES_PER_BLOCK: usize = 1024;
@@ -46,7 +45,7 @@ impl Writer {
         let id = new_id()?;
         let mut writer = Self {
             dir: dir.to_owned(),
-            manifest: known.unwrap_or(Manifest { format: FORMAT, id, committed_bytes: Vec::new() }),
+            manifest: known.unwrap_or(Manifest::new(id, Vec::new())),
             last_file: open_to_write(&file_path(dir, files.len()))?,
             reader: Reader { files },
             file_bytes: FILE_BYTES,
@@ -139,6 +138,12 @@ fn recover(path: PathBuf, committed: u64, may_cut: bool) -> Result<JournalFile> 
     let length = fs::metadata(&path).map_err(io_error(&path))?.len();
     let mut file = JournalFile::open(path, length)?;
     let mut offset = committed.max(file.first_block);
+    // A manifest that pointed into a block would have all from there on cut off as torn.
+    if !file.has_marker_before(offset)? {
+        let reason =
+            "no block ends where manifest.json says. If the manifest is what is wrong, remove it";
+        return Err(damaged(&file.path, offset, reason));
+    }
     while offset < length {
         let whole = file.read_block(offset).and_then(|(block, next)| {
             block.unpack(offset, &file.decoder).map(|_| next).map_err(file.fault_at(offset))

@@ -83,6 +83,10 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
     for &(key, value) in common.iter().chain(defaults) {
         config.set(key, value);
     }
+    if cfg!(feature = "portable") {
+        // That OpenSSL does not know where this system keeps its certificates.
+        config.set("ssl.ca.location", "probe");
+    }
     let mut secrets = Vec::new();
     for (key, value) in &kafka.settings {
         if RESERVED.contains(&key.strip_prefix("topic.").unwrap_or(key)) {

@@ -75,6 +75,10 @@ impl Folder {
         self.dir.join("store.duckdb")
     }
 
+    pub fn upgrade_log(&self) -> PathBuf {
+        self.dir.join("upgrades.log")
+    }
+
     /// Where a replay builds.
     pub fn next_store(&self) -> PathBuf {
         self.dir.join("next.duckdb")

@@ -4,6 +4,7 @@
 //! is built anew if it is missing, damaged or of another version. One process writes a ledger at a
 //! time, and readers share it.
 
+mod backup;
 mod family;
 mod folder;
 mod import;
@@ -12,11 +13,13 @@ mod live;
 mod project;
 mod reader;
 mod replay;
+mod upgrade;
 mod writer;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
+pub use backup::{Backup, back_up};
 pub use folder::{Lock, claim_server, is_served};
 pub use import::Additions;
 pub use live::{Live, Snapshot, WriteAccess};

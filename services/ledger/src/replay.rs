@@ -11,7 +11,7 @@ use sledger_store::{Access, Comparison, Store};
 use crate::folder::{self, Folder, Mode};
 use crate::project::{self, Projection};
 use crate::writer::must_exist;
-use crate::{LedgerError, Progress, Result, io_error};
+use crate::{LedgerError, Progress, Result};
 
 #[derive(Clone, Debug, Default)]
 pub struct Replay {
@@ -20,6 +20,8 @@ pub struct Replay {
     /// Make a second ledger there, and leave this one alone.
     pub into: Option<PathBuf>,
     pub dry_run: bool,
+    /// Compare everything that the stores hold, and not only jobs, findings and usage.
+    pub audit: bool,
 }
 
 /// Builds a new store beside the old one, and swaps it in by one rename.
@@ -71,8 +73,15 @@ pub(crate) fn rebuild(
     let journal = Reader::open(&source.journal(), manifest)?;
     let end = options.until.map_or(Ok(journal.end()), |until| position_after(&journal, until))?;
     let manifest = manifest.cut_at(end);
+    let compare = |new: &Store| {
+        let compared = old.exists().then(|| new.compare_with(old, options.audit));
+        compared.transpose().unwrap_or_else(|error| {
+            tracing::warn!("the old store cannot be compared with the new: {error}");
+            None
+        })
+    };
     let Some(into) = options.into.as_deref().filter(|_| !options.dry_run) else {
-        let built = build(source, &manifest, old, progress);
+        let built = build(source, &manifest, progress, compare);
         if built.is_ok() && !options.dry_run && options.until.is_none() {
             swap()?;
         }
@@ -83,20 +92,18 @@ pub(crate) fn rebuild(
     }
     let target = Folder::new(into);
     let _locks = (target.lock_writer()?, target.lock_store(Mode::Exclusive)?);
-    // A copy that was cut short must not pass for a ledger.
-    let draft = target.journal().with_extension("draft");
-    let manifest = journal.copy(&manifest, &draft)?;
-    fs::rename(&draft, target.journal()).map_err(io_error(&draft))?;
-    let comparison = build(&target, &manifest, old, progress)?;
+    let manifest = Reader::open(&source.journal(), &manifest)?.copy(&target.journal())?;
+    let comparison = build(&target, &manifest, progress, compare)?;
     target.swap_in_next_store().map(|()| comparison)
 }
 
-fn build(
+/// Builds the folder's next store, and lets `inspect` see it.
+pub(crate) fn build<T>(
     folder: &Folder,
     manifest: &Manifest,
-    old: &Path,
     progress: Progress,
-) -> Result<Option<Comparison>> {
+    inspect: impl FnOnce(&Store) -> T,
+) -> Result<T> {
     let journal = Reader::open(&folder.journal(), manifest)?;
     folder::remove_store(&folder.next_store())?;
     let store = Store::create(&folder.next_store(), &manifest.id, Access::Write)?;
@@ -112,13 +119,9 @@ fn build(
     }
     .run(&[])?;
     store.commit(journal.end())?;
-    let comparison =
-        old.exists().then(|| store.compare_with(old)).transpose().unwrap_or_else(|error| {
-            tracing::warn!("the old store cannot be compared with the new: {error}");
-            None
-        });
+    let found = inspect(&store);
     store.close()?;
-    Ok(comparison)
+    Ok(found)
 }
 
 /// The position of the first block that was received after `until`.

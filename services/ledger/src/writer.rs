@@ -12,7 +12,7 @@ use sledger_store::{Access, IndexRows, RecordBatch, Store, StoreError};
 use crate::folder::{self, Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge};
 use crate::project::{self, Projection};
-use crate::{LedgerError, Progress, Result};
+use crate::{LedgerError, Progress, Result, upgrade};
 
 /// The one writer of a ledger. Readers in other processes wait until it is dropped.
 ///
@@ -53,7 +53,7 @@ impl Writer {
     ) -> Result<Self> {
         let locks = [folder.lock_writer()?, folder.lock_store(Mode::Exclusive)?];
         let journal = sledger_journal::Writer::open(&folder.journal())?;
-        let (store, projected) = open_store(folder, &journal, access)?;
+        let (store, projected) = open_store(folder, &journal, access, progress)?;
         let mut writer = Self {
             store,
             journal,
@@ -84,7 +84,8 @@ impl Writer {
         self.change(|writer| {
             writer.store.retire()?;
             folder.swap_in_next_store()?;
-            (writer.store, writer.projected) = open_store(folder, &writer.journal, Access::Serve)?;
+            (writer.store, writer.projected) =
+                open_store(folder, &writer.journal, Access::Serve, writer.progress)?;
             Ok(())
         })?;
         self.catch_up().inspect_err(|_| self.is_sound = false)
@@ -210,20 +211,26 @@ fn open_store(
     folder: &Folder,
     journal: &sledger_journal::Writer,
     access: Access,
+    progress: Progress,
 ) -> Result<(Store, Position)> {
     let (path, manifest) = (folder.store(), journal.manifest());
     if path.exists() {
-        let opened = Store::open(&path, access)
-            .and_then(|store| Ok((store.position_in(&manifest.id)?, store)));
+        let opened = Store::open(&path, access).and_then(|store| Ok((store.state()?, store)));
         let reason = match opened {
-            Ok((Some(position), store)) if position <= manifest.end() => {
-                return Ok((store, position));
+            Ok((state, _)) if state.journal_id != manifest.id => {
+                "it is another journal's".to_owned()
             }
-            Ok((Some(_), _)) => {
+            Ok((state, _)) if state.position > manifest.end() => {
                 "it holds more than the journal does, as after restoring an older journal"
                     .to_owned()
             }
-            Ok((None, _)) => "it was built by another version, or from another journal".to_owned(),
+            Ok((state, store)) if state.has_our_rules() => return Ok((store, state.position)),
+            Ok((state, store)) if state.position > 0 => {
+                drop(store);
+                upgrade::rebuild(folder, &manifest.cut_at(state.position), progress)?;
+                return Ok((Store::open(&path, access)?, state.position));
+            }
+            Ok(_) => "another version of sledger began it".to_owned(),
             Err(error @ StoreError::InUse(_)) => return Err(error.into()),
             Err(error) => error.to_string(),
         };

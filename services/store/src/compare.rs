@@ -18,26 +18,66 @@ pub struct Comparison {
     pub findings: RecordBatch,
     /// Hours before and after, for each account and TRES that differs.
     pub usage: RecordBatch,
+    /// The tables and views of which any row differs, if all were compared.
+    pub differing: Vec<String>,
+}
+
+pub struct UsageChange {
+    pub cluster: String,
+    pub account: Option<String>,
+    pub tres: String,
+    pub before_hours: f64,
+    pub after_hours: f64,
 }
 
 impl Store {
-    pub fn compare_with(&self, old: &Path) -> Result<Comparison> {
+    fn beside<T>(&self, old: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.run_script(&format!("ATTACH {} AS old (READ_ONLY)", literal(&old.to_string_lossy())))?;
-        let compare = || {
+        let outcome = work();
+        self.run_script("DETACH old").and(outcome)
+    }
+
+    pub fn compare_with(&self, old: &Path, audit: bool) -> Result<Comparison> {
+        self.beside(old, || {
             let (jobs_added, jobs_removed, jobs_changed) =
                 self.one(statement(SQL, "records"), &[])?;
-            let [findings, usage] =
-                ["findings", "usage"].map(|name| self.table(statement(SQL, name), &[]));
             Ok(Comparison {
                 jobs_added,
                 jobs_removed,
                 jobs_changed,
-                findings: findings?,
-                usage: usage?,
+                findings: self.table(statement(SQL, "findings"), &[])?,
+                usage: self.table(statement(SQL, "usage"), &[])?,
+                differing: if audit { self.differing()? } else { Vec::new() },
             })
-        };
-        let comparison = compare();
-        self.connection.execute_batch("DETACH old")?;
-        comparison
+        })
+    }
+
+    /// As `Comparison::usage`, which is all that a store of any version can be asked for.
+    pub fn usage_changes_from(&self, old: &Path) -> Result<Vec<UsageChange>> {
+        self.beside(old, || {
+            self.map_rows(statement(SQL, "usage"), &[], |row| {
+                let (cluster, account, tres, before_hours, after_hours) = row.try_into()?;
+                Ok(UsageChange { cluster, account, tres, before_hours, after_hours })
+            })
+        })
+    }
+
+    fn differing(&self) -> Result<Vec<String>> {
+        let mut differing = Vec::new();
+        for (table,) in self.rows::<(String,)>(statement(SQL, "tables"), &[])? {
+            let (rows, test) = match &*table {
+                "hours" | "days" | "months" => ("sums", "differ"),
+                "utilization" => ("utilization", "differ"),
+                "share_days" => ("share_days", "differ_beyond_rounding"),
+                _ => ("rows", "differ"),
+            };
+            let of =
+                |store| statement(SQL, rows).replace("{table}", &table).replace("{store}", store);
+            let test = statement(SQL, test).replace("{new}", &of("internal"));
+            if self.one::<(bool,)>(&test.replace("{old}", &of("old.internal")), &[])?.0 {
+                differing.push(table);
+            }
+        }
+        Ok(differing)
     }
 }

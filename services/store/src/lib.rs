@@ -42,7 +42,7 @@ pub use arrow::array::RecordBatch;
 pub use cells::Cells;
 pub use clusters::Cluster;
 pub use columns::Columns;
-pub use compare::Comparison;
+pub use compare::{Comparison, UsageChange};
 use duckdb::{AccessMode, Config, Connection};
 pub use export::Export;
 pub use fairshare::ByTres;
@@ -132,6 +132,20 @@ pub enum Access {
     Serve,
 }
 
+/// How much of which journal a store reflects. Every version can read this of any other's.
+#[derive(PartialEq, Eq)]
+pub struct State {
+    version: String,
+    pub journal_id: String,
+    pub position: u64,
+}
+
+impl State {
+    pub fn has_our_rules(&self) -> bool {
+        self.version == VERSION
+    }
+}
+
 impl Store {
     /// Makes an empty store for a journal. Nothing may be at `path`.
     pub fn create(path: &Path, journal_id: &str, access: Access) -> Result<Self> {
@@ -211,8 +225,9 @@ impl Store {
         Ok((twin.state()? == self.state()?).then_some(twin))
     }
 
-    fn state(&self) -> Result<(String, String, u64)> {
-        self.one(statement(index::SQL, "state"), &[])
+    pub fn state(&self) -> Result<State> {
+        let (version, journal_id, position) = self.one(statement(index::SQL, "state"), &[])?;
+        Ok(State { version, journal_id, position })
     }
 
     /// Makes closing it touch no file, since another store is about to have its name.
@@ -223,7 +238,7 @@ impl Store {
     /// How much of the journal is reflected, or `None` if this is another journal's store or was
     /// built by other rules.
     pub fn position_in(&self, journal_id: &str) -> Result<Option<u64>> {
-        let (version, id, position) = self.state()?;
-        Ok((version == VERSION && id == journal_id).then_some(position))
+        let state = self.state()?;
+        Ok((state.has_our_rules() && state.journal_id == journal_id).then_some(state.position))
     }
 }

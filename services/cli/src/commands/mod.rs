@@ -1,6 +1,7 @@
 //! One module for each command.
 
 mod access;
+mod backup;
 mod collect;
 mod correct;
 mod demo;
@@ -24,6 +25,8 @@ mod status;
 mod verify;
 
 use anyhow::Result;
+use clap::CommandFactory;
+use sledger_daemon::Generate;
 use sledger_daemon::config::Role;
 pub use sshare::Listing;
 
@@ -74,8 +77,10 @@ pub enum Command {
     Replay(replay::Args),
     /// Show the ledger's clusters, imports and streams
     Status(status::Args),
-    /// Prove a period complete, and fetch what is missing
+    /// Check the journal and the store, or prove a period complete against slurmdbd
     Verify(verify::Args),
+    /// Copy the journal, or what it has gained, into a folder; also beside a server
+    Backup(backup::Args),
     /// List the messages from Kafka that could not be taken, retry them or give them up
     #[command(subcommand)]
     Quarantine(quarantine::Command),
@@ -83,6 +88,9 @@ pub enum Command {
     Token(access::Token),
     /// Show who the server takes you for, and your role
     Whoami(access::Whoami),
+    /// Make shell completions or man pages
+    #[command(subcommand)]
+    Generate(Generate),
 }
 
 impl Command {
@@ -111,6 +119,8 @@ impl Command {
             Self::Status(args) => args.run(context),
             Self::Token(args) => args.run(context),
             Self::Whoami(args) => args.run(context),
+            Self::Backup(args) => args.run(context),
+            Self::Generate(what) => Ok(what.run(crate::Cli::command(), &mut context.out)?),
         }?;
         Ok(Outcome::Done)
     }
@@ -147,7 +157,8 @@ impl Command {
     /// caller's files or Slurm, which must not happen with the server's rights.
     pub fn runs_with_caller(&self) -> bool {
         match self {
-            Self::Import(_) | Self::Collect(_) | Self::Verify(_) | Self::Token(_) => true,
+            Self::Import(_) | Self::Collect(_) | Self::Token(_) | Self::Generate(_) => true,
+            Self::Verify(args) => args.asks_slurm(),
             Self::Feed(args) => args.print_factors.is_none(),
             _ => self.needs_folder(),
         }
@@ -156,7 +167,7 @@ impl Command {
     /// Whether it works on a ledger's own files, which `--server` does not reach.
     pub fn needs_folder(&self) -> bool {
         match self {
-            Self::Demo(_) | Self::Serve(_) | Self::Export(_) => true,
+            Self::Demo(_) | Self::Serve(_) | Self::Export(_) | Self::Backup(_) => true,
             Self::Replay(args) => args.makes_a_ledger(),
             _ => false,
         }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use sledger_ledger::Replay;
 use sledger_reports::table::Format;
+use sledger_store::Comparison;
 
 use crate::context::{Context, usage};
 use crate::terminal;
@@ -37,36 +38,46 @@ impl Args {
             ));
         }
         let until = self.until.as_ref().map(|text| context.time("--until", text)).transpose()?;
-        let options = Replay { until, into: self.into.clone(), dry_run: self.dry_run };
-        let progress = terminal::show_progress;
+        let options =
+            Replay { until, into: self.into.clone(), dry_run: self.dry_run, audit: false };
         let comparison = match &context.server {
-            Some(server) => server.live.replay(&options, progress)?,
             None if self.makes_a_ledger() => {
-                sledger_server::replay_into(&context.dir, &options, progress)?
+                sledger_server::replay_into(&context.dir, &options, terminal::show_progress)?
             }
-            None => sledger_ledger::replay(&context.dir, &options, progress)?,
+            _ => rebuild(&options, context)?,
         };
         match &self.into {
             _ if self.dry_run => writeln!(context.out, "Dry run: the ledger is unchanged.")?,
             Some(into) => writeln!(context.out, "Built a ledger in {}.", into.display())?,
             None => writeln!(context.out, "Rebuilt the store from the journal.")?,
         }
-        let Some(changes) = comparison else {
-            return Ok(writeln!(context.out, "There was no earlier store to compare with.")?);
-        };
-        writeln!(
-            context.out,
-            "Jobs: {} added, {} removed, {} changed.",
-            changes.jobs_added, changes.jobs_removed, changes.jobs_changed
-        )?;
-        for (what, table) in [("Findings", &changes.findings), ("Usage", &changes.usage)] {
-            if table.num_rows() == 0 {
-                writeln!(context.out, "{what}: no change.")?;
-            } else {
-                writeln!(context.out, "{what}:")?;
-                context.print_table(table, Format::Table)?;
-            }
+        match comparison {
+            Some(changes) => print(&changes, context),
+            None => Ok(writeln!(context.out, "There was no earlier store to compare with.")?),
         }
-        Ok(())
     }
+}
+
+pub fn rebuild(options: &Replay, context: &Context) -> Result<Option<Comparison>> {
+    Ok(match &context.server {
+        Some(server) => server.live.replay(options, terminal::show_progress)?,
+        None => sledger_ledger::replay(&context.dir, options, terminal::show_progress)?,
+    })
+}
+
+pub fn print(changes: &Comparison, context: &mut Context) -> Result<()> {
+    writeln!(
+        context.out,
+        "Jobs: {} added, {} removed, {} changed.",
+        changes.jobs_added, changes.jobs_removed, changes.jobs_changed
+    )?;
+    for (what, table) in [("Findings", &changes.findings), ("Usage", &changes.usage)] {
+        if table.num_rows() == 0 {
+            writeln!(context.out, "{what}: no change.")?;
+        } else {
+            writeln!(context.out, "{what}:")?;
+            context.print_table(table, Format::Table)?;
+        }
+    }
+    Ok(())
 }

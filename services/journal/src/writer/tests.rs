@@ -94,6 +94,39 @@ fn no_flipped_bit_changes_an_entry_unnoticed() {
 }
 
 #[test]
+fn a_flipped_bit_in_the_header_is_damage() {
+    let (dir, [first, _]) = two_blocks();
+    let path = file_path(dir.path(), 1);
+    let whole = fs::read(&path).unwrap();
+
+    for byte in (0..first as usize).step_by(13) {
+        let mut bytes = whole.clone();
+        bytes[byte] ^= 1 << (byte % 8);
+        fs::write(&path, bytes).unwrap();
+
+        assert!(matches!(read_all(dir.path()), Err(JournalError::Damaged { .. })), "byte {byte}");
+    }
+}
+
+#[test]
+fn no_flipped_bit_in_the_manifest_cuts_anything_off() {
+    let (dir, _) = two_blocks();
+    let (path, journal) = (dir.path().join("manifest.json"), file_path(dir.path(), 1));
+    let (whole, blocks) = (fs::read(&path).unwrap(), fs::read(&journal).unwrap());
+
+    for bit in 0..whole.len() * 8 {
+        let mut bytes = whole.clone();
+        bytes[bit / 8] ^= 1 << (bit % 8);
+        fs::write(&path, bytes).unwrap();
+
+        read_all(dir.path())
+            .into_iter()
+            .for_each(|read| assert_eq!(read, entries(0..6), "bit {bit}"));
+        assert_eq!(fs::read(&journal).unwrap(), blocks, "bit {bit}");
+    }
+}
+
+#[test]
 fn a_file_cut_at_the_end_of_a_block_is_damaged() {
     let (dir, [_, second]) = two_blocks();
     open_to_write(&file_path(dir.path(), 1)).unwrap().set_len(second).unwrap();

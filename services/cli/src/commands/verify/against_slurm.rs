@@ -1,4 +1,4 @@
-//! `sledger verify`.
+//! `sledger verify --against-slurm`.
 
 use std::collections::BTreeMap;
 use std::io::Write;
@@ -14,25 +14,17 @@ use sledger_rollup::{Calendar, Period};
 use crate::context::{ConfigFile, Context, usage};
 use crate::terminal;
 
-#[derive(clap::Args)]
-pub struct Args {
-    /// Hold this period against this host's slurmdbd: 2026, 2026-03, 2026-03-14 or FROM..TO
-    #[arg(long, value_name = "PERIOD")]
-    against_slurm: String,
-
-    /// Name the jobs that differ, and fetch nothing
-    #[arg(long)]
-    dry_run: bool,
-
-    #[command(flatten)]
-    config: ConfigFile,
+pub struct Check<'a> {
+    pub period: &'a str,
+    pub dry_run: bool,
+    pub config: &'a ConfigFile,
 }
 
 fn needs_fetching(job: &&Checked) -> bool {
     matches!(job.verdict, Verdict::Missing | Verdict::Differs)
 }
 
-impl Args {
+impl Check<'_> {
     pub fn run(&self, context: &mut Context) -> Result<()> {
         let period = self.period(context)?;
         let collector = Collector::connect(&self.config.load()?.collect, &Stop::default())?;
@@ -85,16 +77,12 @@ impl Args {
         if verdicts.values().any(|(verdict, _)| *verdict > Verdict::OnlyInLedger) {
             writeln!(context.out, "Fetched them from slurmdbd.")?;
         }
-        Ok(writeln!(
-            context.out,
-            "The ledger has all that slurmdbd has of {}.",
-            self.against_slurm
-        )?)
+        Ok(writeln!(context.out, "The ledger has all that slurmdbd has of {}.", self.period)?)
     }
 
     /// As far as it has passed.
     fn period(&self, context: &Context) -> Result<Period> {
-        let (text, calendar) = (self.against_slurm.trim(), Calendar(context.zone().clone()));
+        let (text, calendar) = (self.period.trim(), Calendar(context.zone().clone()));
         let time = |text: &str| context.time("--against-slurm", text);
         let period = match (text.split_once(".."), text.len()) {
             (Some((from, to)), _) => time(from)?..time(to)?,

@@ -12,11 +12,17 @@ CREATE OR REPLACE TEMP TABLE changes (
 -- name: closings
 SELECT month, closed_at, author, reason FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
 
+-- name: is_waived
+SELECT count(*) > 0 FROM internal.closings WHERE cluster = $cluster AND list_contains(doubts, $doubt);
+
 -- name: price_changes
 SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
 
 -- name: priced
-SELECT DISTINCT split_part(tres, ':', 1) FROM internal.rates
+-- What was billed counts too, so that a price that has been withdrawn is missed.
+SELECT split_part(tres, ':', 1) FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month
+UNION
+SELECT split_part(tres, ':', 1) FROM internal.rates
 WHERE coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true);
 
 -- name: work_out
@@ -143,6 +149,8 @@ SELECT
     concat_ws('; ', CASE
         WHEN coalesce(now_known, 0) = coalesce(billed, 0) THEN 'as it was billed again'
         WHEN count(billed) OVER of_job = 0 AND NOT has_new_price THEN 'recorded after the close'
+        WHEN now_known IS NULL AND (coalesce(job, reservation), tres) IN (SELECT coalesce(job, reservation), tres FROM due WHERE rate IS NULL)
+            THEN 'no price holds any more'
         WHEN count(now_known) OVER of_job = 0 THEN 'no longer charged in this month'
         WHEN count(billed) OVER of_account = 0 AND count(billed) OVER of_job > 0 THEN 'moved from another account'
         WHEN count(now_known) OVER of_account = 0 THEN 'moved to another account'
@@ -215,6 +223,10 @@ SELECT kind, count(*) FROM internal.all_findings
 WHERE cluster = $cluster AND NOT is_acknowledged
     AND (kind = 'stream-gap' AND occurred_at >= $from OR kind = 'runaway-job' AND occurred_at < $to)
 GROUP BY kind ORDER BY kind;
+
+-- name: lost_from_sight
+SELECT count(*), min(job) FROM internal.runs
+WHERE cluster = $cluster AND is_charged AND has_run AND NOT has_ended AND held_until > started_at AND held_until < $to;
 
 -- name: rates
 SELECT * FROM rates

@@ -201,7 +201,8 @@ CREATE TABLE internal.rates (
 
 -- These two are copied from the journal, and never worked out. schemas/sledger.Closing.avsc describes them.
 CREATE TABLE internal.closings (
-    cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR, corrections UINTEGER
+    cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR,
+    doubts VARCHAR[], corrections UINTEGER
 );
 CREATE TABLE internal.billed_lines (
     cluster VARCHAR, month VARCHAR, kind VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR,

@@ -247,7 +247,8 @@ SELECT
 FROM internal.rates;
 
 CREATE VIEW closings AS
-SELECT cluster, month, internal.utc(closed_at) AS closed_at, author, reason FROM internal.closings WHERE part = 0;
+SELECT cluster, month, internal.utc(closed_at) AS closed_at, author, reason, array_to_string(doubts, '; ') AS doubts
+FROM internal.closings WHERE part = 0;
 
 CREATE VIEW billed_lines AS
 SELECT

@@ -12,4 +12,4 @@ DELETE FROM internal.closings WHERE cluster = $cluster AND month = $month AND (c
 DELETE FROM internal.billed_lines WHERE cluster = $cluster AND month = $month;
 
 -- name: add
-INSERT INTO internal.closings VALUES ($cluster, $month, $closed_at, $part, $author, $reason, $corrections);
+INSERT INTO internal.closings VALUES ($cluster, $month, $closed_at, $part, $author, $reason, internal.items($doubts), $corrections);

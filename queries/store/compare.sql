@@ -34,6 +34,13 @@ FROM totals
 WHERE before <> after
 ORDER BY ALL;
 
+-- name: billing_lost
+SELECT format('{} is no longer closed for {}', month, cluster)
+FROM old.internal.closings ANTI JOIN internal.closings AS kept USING (cluster, month)
+UNION
+SELECT format('the price of {} from {} is gone', tres, valid_from) FROM old.internal.rates ANTI JOIN internal.rates AS kept USING (rate)
+ORDER BY ALL;
+
 -- name: tables
 -- `records` compares the first two. The others only name numbers, which each store gives in its own order.
 SELECT table_name FROM duckdb_tables()

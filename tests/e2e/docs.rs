@@ -97,7 +97,7 @@ fn every_other_command_line_works() {
     let conf = fixture("captures/26.05.5/slurm.conf");
     let mut count = 0;
 
-    for page in pages().iter().map(|name| page(name)) {
+    for page in pages().iter().map(|name| page(name).replace("\\\n", "")) {
         for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()) {
             let line = line.trim_start_matches("MYSQL_PWD=... ").split(" #").next().unwrap();
             let line = line.replace('"', "'").replace("/etc/slurm/slurm.conf", &conf);

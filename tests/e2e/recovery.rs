@@ -113,7 +113,7 @@ fn damage_in_the_journal_is_reported_and_the_store_is_kept() {
     ledger.import(&jobs(3..5));
     change_file(&ledger, JOURNAL, |bytes| bytes[block + 15] ^= 1);
 
-    for line in ["replay", "verify", "backup copy"] {
+    for line in ["replay", "verify", "backup copy", "close 2025-03 --reason r"] {
         assert_has(&ledger.fails(1, line), &format!("damaged in {JOURNAL} at byte {block}"));
     }
 

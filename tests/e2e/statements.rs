@@ -237,3 +237,42 @@ fn a_price_that_could_be_misread_is_refused() {
         assert_has(&ledger.fails(2, &format!("rate set {options} --reason r")), reason);
     }
 }
+
+#[test]
+fn a_closed_month_is_settled_only_with_the_checks_that_closed_it() {
+    let ledger = Ledger::with(&[HEADER, &job("1", 0..1, "n1", "cpu=2"), LATER].concat());
+    let set = ledger.ok("rate set cpu=1 --partition main --from 2025-01-01 --reason r");
+    ledger.ok("close 2025-03");
+    let elsewhere = |id| [HEADER, &job(id, 0..1, "n1", "cpu=7").replace("main", "big")].concat();
+
+    ledger.import(&elsewhere("2"));
+
+    let doubt = "lab: in 2025-03, no price of cpu holds for 1 run, such as 2";
+    for line in ["statement 2025-03", "statement 2025-04", "close 2025-04"] {
+        assert_has(&ledger.run(line).err, doubt);
+    }
+    ledger.ok("close 2025-04 --reason 'big is free'");
+    assert_has(&ledger.sql("SELECT doubts FROM closings WHERE month = '2025-04'")[0], doubt);
+    ledger.ok("close 2025-05 --dry-run");
+
+    let id = set.split([' ', ':']).nth(2).unwrap();
+    assert!(!ledger.ok(&format!("correct undo {id} --reason slip")).contains("usage changes"));
+
+    assert_has(&ledger.fails(1, "close 2025-05"), "no price of cpu holds for 2 runs");
+    assert_eq!(columns(&ledger, "2025-03 --changes", "reason"), ["no price holds any more"]);
+}
+
+#[test]
+fn a_skipped_month_and_a_run_lost_from_sight_are_doubts() {
+    let ledger = priced(&[job("1", 0..1, "n1", "cpu=2")], "cpu=1");
+    ledger.ok("close 2025-03");
+    assert_has(&ledger.fails(1, "close 2025-05"), "2025-04 comes first");
+
+    ledger.import(
+        "JobID|Account|Start|End|Elapsed|State|AllocTRES\n\
+         7|physics|2025-04-29T00:00:00|Unknown|01:00:00|RUNNING|cpu=1\n",
+    );
+    assert_has(&ledger.fails(1, "close 2025-04"), "the last word of 1 run, such as 7");
+    ledger.ok("correct job 7 --set end=2025-04-29T02:00:00 --reason r");
+    assert_has(&ledger.ok("close 2025-04"), "2.000000 in 1 line");
+}

@@ -9,6 +9,7 @@ records! {
         pub month: String,
         pub author: String,
         pub reason: Option<String>,
+        pub doubts: Vec<String>,
         pub corrections: u32,
         pub part: u32,
         pub lines: Vec<BilledLine>,

@@ -43,7 +43,7 @@ pub enum JournalError {
     #[error("{}: {error}", path.display())]
     Io { path: PathBuf, error: io::Error },
     #[error(
-        "the journal is damaged in {} at byte {offset}: {reason}. Nothing was skipped; restore that file from a backup",
+        "the journal is damaged in {} at byte {offset}: {reason}. Nothing was skipped; restore the ledger from a backup, as docs/operating.md says",
         path.display()
     )]
     Damaged { path: PathBuf, offset: u64, reason: String },

@@ -1,9 +1,9 @@
-//! Backing up a ledger, which is copying its journal.
+//! Checking a ledger's journal, and backing it up.
 
 use std::fs;
 use std::path::Path;
 
-use sledger_journal::{Manifest, Reader};
+use sledger_journal::{Manifest, Position, Reader};
 
 use crate::folder::Folder;
 use crate::writer::must_exist;
@@ -19,24 +19,38 @@ pub struct Backup {
 /// `dir` meanwhile does not wait.
 pub fn back_up(dir: &Path, into: &Path, progress: Progress) -> Result<Backup> {
     must_exist(dir)?;
-    let (source, target) = (Folder::new(dir).journal(), Folder::new(into));
-    let manifest = Manifest::load(&source)?.ok_or_else(|| LedgerError::NotFound(dir.to_owned()))?;
+    let (source, target) = (Folder::new(dir), Folder::new(into));
+    let manifest = source.manifest()?;
     let is_foreign = fs::read_dir(into).is_ok_and(|mut entries| entries.next().is_some())
         && !target.journal().exists()
         && !into.join("locks").exists();
     if is_foreign || fs::canonicalize(into).ok() == fs::canonicalize(dir).ok() {
         return Err(LedgerError::NotEmpty(into.to_owned()));
     }
+    target.create_as_private_as(&source)?;
     let _lock = target.lock_writer()?;
-    let (journal, held) = (Reader::open(&source, &manifest)?, Manifest::load(&target.journal())?);
+    let journal = Reader::open(&source.journal(), &manifest)?;
+    let held = Manifest::load(&target.journal())?;
     journal.ensure_begins_with(&target.journal())?;
 
     // Damage must show now, and not on the day that the backup is needed.
-    let mut checked = held.as_ref().map_or(0, Manifest::end);
-    while checked < journal.end() {
-        journal.read_on(&mut checked)?;
-        progress("Checking the journal", journal.bytes_before(checked), manifest.total_bytes());
-    }
+    check(&journal, held.as_ref().map_or(0, Manifest::end), progress)?;
     let holds_bytes = journal.copy(&target.journal())?.total_bytes();
     Ok(Backup { held_bytes: held.map_or(0, |held| held.total_bytes()), holds_bytes })
+}
+
+/// Reads every block that is committed. It takes no lock.
+pub fn check_journal(dir: &Path, progress: Progress) -> Result<()> {
+    must_exist(dir)?;
+    let folder = Folder::new(dir);
+    check(&Reader::open(&folder.journal(), &folder.manifest()?)?, 0, progress)
+}
+
+fn check(journal: &Reader, mut from: Position, progress: Progress) -> Result<()> {
+    while from < journal.end() {
+        journal.read_on(&mut from)?;
+        let [done, all] = [from, journal.end()].map(|at| journal.bytes_before(at));
+        progress("Checking the journal", done, all);
+    }
+    Ok(())
 }

@@ -8,11 +8,13 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
 
 use itertools::Itertools;
+use sledger_journal::Manifest;
 
 use crate::{LedgerError, Result, io_error};
 
@@ -71,6 +73,25 @@ impl Folder {
         self.dir.join("journal")
     }
 
+    pub fn manifest(&self) -> Result<Manifest> {
+        Manifest::load(&self.journal())?.ok_or_else(|| LedgerError::NoManifest(self.journal()))
+    }
+
+    /// Makes the folder if need be, and shuts out whoever cannot enter `original` or its journal.
+    pub fn create_as_private_as(&self, original: &Self) -> Result<()> {
+        const OWNER: u32 = 0o7700;
+        let mode = |path: &Path| fs::metadata(path).map(|it| it.permissions().mode() & 0o7777);
+        let create = || {
+            fs::create_dir_all(&self.dir)?;
+            let own = mode(&self.dir)?;
+            match own & (mode(&original.dir)? & mode(&original.journal())? | OWNER) {
+                same if same == own => Ok(()),
+                less => fs::set_permissions(&self.dir, fs::Permissions::from_mode(less)),
+            }
+        };
+        create().map_err(io_error(&self.dir))
+    }
+
     pub fn store(&self) -> PathBuf {
         self.dir.join("store.duckdb")
     }
@@ -118,6 +139,14 @@ impl Folder {
                 }
             }
         }
+    }
+
+    /// Gives the store a second name, under which it outlasts the next swap.
+    pub fn keep_store(&self) -> Result<PathBuf> {
+        let mut names = (1..).map(|number| self.dir.join(format!("kept-{number}.duckdb")));
+        let kept = names.find(|path| !path.exists()).unwrap_or_default();
+        fs::hard_link(self.store(), &kept).map_err(io_error(&kept))?;
+        Ok(kept)
     }
 
     /// Puts the store that a replay built in the old one's place. The caller holds `store.lock`.

@@ -13,13 +13,13 @@ mod live;
 mod project;
 mod reader;
 mod replay;
-mod upgrade;
+mod supersede;
 mod writer;
 
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use backup::{Backup, back_up};
+pub use backup::{Backup, back_up, check_journal};
 pub use folder::{Lock, claim_server, is_served};
 pub use import::Additions;
 pub use live::{Live, Snapshot, WriteAccess};
@@ -33,6 +33,8 @@ pub use writer::Writer;
 pub enum LedgerError {
     #[error("there is no ledger in {}. Start one with `sledger import`, or name another with --data", .0.display())]
     NotFound(PathBuf),
+    #[error("{} has lost its manifest. `sledger verify` makes it again", .0.display())]
+    NoManifest(PathBuf),
     #[error("{} is not empty. Name a new folder", .0.display())]
     NotEmpty(PathBuf),
     #[error("a server has the ledger in {}", .0.display())]

@@ -73,8 +73,7 @@ impl Ledger {
         // The store's state is fixed by its first query. The journal is never behind that.
         store.last_import()?;
         let folder = Folder::new(dir);
-        let manifest = Manifest::load(&folder.journal())?;
-        let manifest = manifest.ok_or_else(|| LedgerError::NotFound(dir.to_owned()))?;
+        let manifest = folder.manifest()?;
         Ok(Self { store, folder, manifest, lock: None })
     }
 

@@ -11,7 +11,7 @@ use sledger_store::{Access, Comparison, Store};
 use crate::folder::{self, Folder, Mode};
 use crate::project::{self, Projection};
 use crate::writer::must_exist;
-use crate::{LedgerError, Progress, Result};
+use crate::{LedgerError, Progress, Result, supersede};
 
 #[derive(Clone, Debug, Default)]
 pub struct Replay {
@@ -34,6 +34,10 @@ pub fn replay(dir: &Path, options: &Replay, progress: Progress) -> Result<Option
     let journal = sledger_journal::Writer::open(&source.journal())?;
     rebuild(&source, journal.manifest(), &source.store(), options, progress, || {
         let _lock = source.lock_store(Mode::Exclusive)?;
+        let old = Store::open(&source.store(), Access::Read).and_then(|old| old.state());
+        if old.is_ok_and(|old| supersede::is_foreign(&old, journal.manifest())) {
+            supersede::keep(&source, &[])?;
+        }
         source.swap_in_next_store()
     })
 }
@@ -46,9 +50,8 @@ pub fn replay_snapshot(
     progress: Progress,
 ) -> Result<Option<Comparison>> {
     assert!(options.into.is_some() && !options.dry_run, "only the server writes in its folder");
-    let (source, not_found) = (Folder::new(dir), || LedgerError::NotFound(dir.to_owned()));
-    let (manifest, old) =
-        (Manifest::load(&source.journal())?.ok_or_else(not_found)?, source.snapshots().join(name));
+    let source = Folder::new(dir);
+    let (manifest, old) = (source.manifest()?, source.snapshots().join(name));
     let position = Store::open(&old, Access::Read)?.position_in(&manifest.id)?;
     rebuild(
         &source,
@@ -91,6 +94,7 @@ pub(crate) fn rebuild(
         return Err(LedgerError::NotEmpty(into.to_owned()));
     }
     let target = Folder::new(into);
+    target.create_as_private_as(source)?;
     let _locks = (target.lock_writer()?, target.lock_store(Mode::Exclusive)?);
     let manifest = Reader::open(&source.journal(), &manifest)?.copy(&target.journal())?;
     let comparison = build(&target, &manifest, progress, compare)?;

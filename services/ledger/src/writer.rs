@@ -12,7 +12,7 @@ use sledger_store::{Access, IndexRows, RecordBatch, Store, StoreError};
 use crate::folder::{self, Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge};
 use crate::project::{self, Projection};
-use crate::{LedgerError, Progress, Result, upgrade};
+use crate::{LedgerError, Progress, Result, supersede};
 
 /// The one writer of a ledger. Readers in other processes wait until it is dropped.
 ///
@@ -217,17 +217,15 @@ fn open_store(
     if path.exists() {
         let opened = Store::open(&path, access).and_then(|store| Ok((store.state()?, store)));
         let reason = match opened {
-            Ok((state, _)) if state.journal_id != manifest.id => {
-                "it is another journal's".to_owned()
-            }
-            Ok((state, _)) if state.position > manifest.end() => {
-                "it holds more than the journal does, as after restoring an older journal"
-                    .to_owned()
+            Ok((state, store)) if supersede::is_foreign(&state, manifest) => {
+                drop(store);
+                supersede::after_restore(folder, manifest, progress)?;
+                return Ok((Store::open(&path, access)?, manifest.end()));
             }
             Ok((state, store)) if state.has_our_rules() => return Ok((store, state.position)),
             Ok((state, store)) if state.position > 0 => {
                 drop(store);
-                upgrade::rebuild(folder, &manifest.cut_at(state.position), progress)?;
+                supersede::after_upgrade(folder, &manifest.cut_at(state.position), progress)?;
                 return Ok((Store::open(&path, access)?, state.position));
             }
             Ok(_) => "another version of sledger began it".to_owned(),

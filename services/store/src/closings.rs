@@ -6,7 +6,7 @@ use sledger_normalizer::Corrections;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
-use crate::sql::{params, statement};
+use crate::sql::{list, params, statement};
 use crate::{Cells, RecordBatch, Result, Store};
 
 const SQL: &str = include_str!("../../../queries/store/closings.sql");
@@ -48,6 +48,7 @@ impl Store {
         let params = params![
             "cluster" => cluster, "month" => closing.month, "closed_at" => closed_at, "part" => closing.part,
             "author" => closing.author, "reason" => closing.reason, "corrections" => closing.corrections,
+            "doubts" => list(&closing.doubts),
         ];
         if let (true,) = self.one(statement(SQL, "is_known"), &params)? {
             return Ok(());

@@ -52,6 +52,11 @@ impl Store {
         })
     }
 
+    /// Each closing and each price that only the store `old` has, in words.
+    pub fn billing_lost_from(&self, old: &Path) -> Result<Vec<String>> {
+        self.beside(old, || self.map_rows(statement(SQL, "billing_lost"), &[], |row| row.get(0)))
+    }
+
     /// As `Comparison::usage`, which is all that a store of any version can be asked for.
     pub fn usage_changes_from(&self, old: &Path) -> Result<Vec<UsageChange>> {
         self.beside(old, || {

@@ -59,7 +59,7 @@ pub use sites::{Association, ReservationRecord};
 pub use sql::Sink;
 use sql::{params, statement};
 pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
-pub use statement::{Basis, Closed, Statement, StatementTable};
+pub use statement::{Basis, Closed, Pricing, Statement, StatementTable};
 pub use status::{Lag, Vitals};
 pub use turns::{Turns, half_the_cores};
 

@@ -37,7 +37,13 @@ pub struct Closed {
 /// What a cluster's lines rest on.
 pub struct Basis {
     pub closed: Option<Closed>,
-    /// The TRES that have any price in the month, without their types.
+    /// The closed months that it settles, and then its own.
+    pub months: Vec<Pricing>,
+}
+
+pub struct Pricing {
+    pub month: Month,
+    /// The TRES that have or had any price in the month, without their types.
     pub priced: Vec<String>,
     /// Of those, each that some runs or reservations have no price for; how many; and one of them.
     pub unpriced: Vec<(String, u64, String)>,
@@ -71,12 +77,23 @@ impl Store {
         let params = params!["cluster" => cluster.name, "from" => period.start, "to" => period.end];
         self.rows(statement(SQL, "open_findings"), &params)
     }
+
+    /// How many runs were last seen running before `at`, and one of them.
+    pub fn lost_from_sight(&self, cluster: &str, at: UnixSeconds) -> Result<(u64, Option<String>)> {
+        self.one(statement(SQL, "lost_from_sight"), &params!["cluster" => cluster, "to" => at])
+    }
+
+    /// Whether a month has been closed in spite of this very doubt.
+    pub fn is_waived(&self, cluster: &str, doubt: &str) -> Result<bool> {
+        let params = params!["cluster" => cluster, "doubt" => doubt];
+        Ok(self.one::<(bool,)>(statement(SQL, "is_waived"), &params)?.0)
+    }
 }
 
 impl Statement<'_> {
     /// Adds a cluster's lines. What has changed in closed months is settled in the one after the last.
     pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
-        let closings = self.store.closings(&cluster.name)?;
+        let (closings, mut months) = (self.store.closings(&cluster.name)?, Vec::new());
         let run = |name, month: Month| {
             let _turn = self.store.turns.wait();
             self.store.execute(
@@ -86,23 +103,23 @@ impl Statement<'_> {
         };
         if closings.last().is_some_and(|(last, _)| last.next() == self.month) {
             for &(month, _) in &closings {
-                self.work_out(cluster, month)?;
+                months.push(self.work_out(cluster, month)?);
                 run("compare", month)?;
             }
             run("settle", self.month)?;
             run("forget_changes", self.month)?;
         }
-        let priced = self.work_out(cluster, self.month)?;
+        months.push(self.work_out(cluster, self.month)?);
         let closed =
             closings.into_iter().find(|(month, _)| *month == self.month).map(|(_, closed)| closed);
         for name in if closed.is_some() { &["take_billed", "compare"][..] } else { &["take_due"] } {
             run(name, self.month)?;
         }
-        Ok(Basis { closed, priced, unpriced: self.store.rows(statement(SQL, "unpriced"), &[])? })
+        Ok(Basis { closed, months })
     }
 
-    /// Fills `due`, and gives the TRES that have a price.
-    fn work_out(&self, cluster: &Cluster, month: Month) -> Result<Vec<String>> {
+    /// Fills `due`.
+    fn work_out(&self, cluster: &Cluster, month: Month) -> Result<Pricing> {
         let (store, calendar, name) = (self.store, cluster.calendar(), month.to_string());
         let _turn = store.turns.wait();
         let period = calendar.period_of(month);
@@ -117,7 +134,7 @@ impl Statement<'_> {
         let edges = changes.chain([period.start, period.end]).sorted().dedup().collect_vec();
         let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);
         store.execute(&sql, &[&params[..], &params!["priced" => list(&priced)]].concat())?;
-        Ok(priced)
+        Ok(Pricing { month, priced, unpriced: store.rows(statement(SQL, "unpriced"), &[])? })
     }
 
     pub fn keep_accounts(&self, accounts: &[String]) -> Result<()> {

@@ -105,6 +105,16 @@ fn undo(id: &str, writer: &Writer) -> Result<Addressed> {
     }
 }
 
+fn is_about_a_price(action: &Action, writer: &Writer) -> bool {
+    match action {
+        Action::SetRate(_) => true,
+        Action::Undo(undo) => writer.corrections().all().iter().any(|issued| {
+            issued.id == undo.correction && matches!(issued.correction.action, Action::SetRate(_))
+        }),
+        _ => false,
+    }
+}
+
 #[derive(clap::Args)]
 pub struct Signature {
     /// Why; it is kept with the correction
@@ -135,7 +145,7 @@ impl Signature {
             return Err(usage("--reason must say why"));
         }
         let author = context.caller.author(self.author.as_deref());
-        let is_price = actions.iter().all(|(_, action)| matches!(action, Action::SetRate(_)));
+        let is_price = actions.iter().all(|(_, action)| is_about_a_price(action, &writer));
         let (mut events, mut lines) = (Vec::new(), Vec::new());
         for (sequence, (cluster, action)) in
             (writer.corrections().all().len() as u32..).zip(actions)

@@ -11,6 +11,7 @@ use sledger_reports::counted;
 
 use super::{Which, doubts};
 use crate::context::{Context, usage};
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -31,6 +32,8 @@ impl Args {
         if self.reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
             return Err(usage("--reason must say why"));
         }
+        // A closing in a damaged journal would be lost with the restore.
+        sledger_ledger::check_journal(&context.dir, terminal::show_progress)?;
         let (mut writer, month) = (context.write()?, self.which.month);
         writer.project()?;
         let (store, corrections) = (writer.store(), writer.corrections().all().len() as u32);
@@ -46,13 +49,23 @@ impl Args {
             if basis.closed.is_some() {
                 continue;
             }
-            doubts.extend(doubts::about(&cluster, month, &basis, store, context)?);
+            let mut own_doubts = doubts::about(&cluster, month, &basis, store, context)?;
+            let due = store.closings(name)?.pop().map(|(last, _)| last.next());
+            if let Some(due) = due.filter(|due| *due < month) {
+                own_doubts.push(format!("{name}: {due} comes first, and is still open"));
+            }
             let parts = statement.lines(name)?;
             receipts.push(format!("{month} for {name}: {}", in_all(parts.iter().flatten())));
             events.extend(parts.into_iter().zip(0..).map(|(lines, part)| {
-                let (author, reason) = (context.caller.author(None), self.reason.clone());
-                let closing =
-                    Closing { month: month.to_string(), author, reason, corrections, part, lines };
+                let closing = Closing {
+                    month: month.to_string(),
+                    author: context.caller.author(None),
+                    reason: self.reason.clone(),
+                    doubts: own_doubts.clone(),
+                    corrections,
+                    part,
+                    lines,
+                };
                 Event {
                     cluster: name.into(),
                     source: Source::Operator,
@@ -60,6 +73,7 @@ impl Args {
                     body: Body::Closing(Box::new(closing)),
                 }
             }));
+            doubts.extend(own_doubts);
         }
         ensure!(
             !events.is_empty(),

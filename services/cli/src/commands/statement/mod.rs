@@ -69,10 +69,8 @@ impl Args {
         context.warn_if_scoped();
         for cluster in self.which.clusters(store)? {
             let basis = statement.add(&cluster)?;
-            if basis.closed.is_none() {
-                let doubts = doubts::about(&cluster, month, &basis, store, context)?;
-                doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
-            }
+            let doubts = doubts::about(&cluster, month, &basis, store, context)?;
+            doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
             headings.push(heading(&cluster, month, &basis));
         }
         self.select(&statement, store)?;

@@ -1,0 +1,72 @@
+//! Replacing a store that is sound, but of other rules or another journal, and saying what changes.
+
+use std::io::Write;
+use std::path::Path;
+
+use sledger_journal::Manifest;
+use sledger_store::{State, Store, UsageChange};
+
+use crate::folder::Folder;
+use crate::{Progress, Result, io_error, replay};
+
+/// `manifest` is cut to what the old store reflects, so that only the rules differ. The caller
+/// holds both locks.
+pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: Progress) -> Result<()> {
+    tracing::warn!("rebuilding the store from the journal: another version of sledger built it");
+    match replay::build(folder, manifest, progress, |new| new.usage_changes_from(&folder.store()))?
+    {
+        Ok(changes) if changes.is_empty() => tracing::info!("no account's usage has changed"),
+        Ok(changes) => announce(&changes, &folder.upgrade_log())?,
+        Err(error) => tracing::warn!("the old store cannot be compared with the new: {error}"),
+    }
+    folder.swap_in_next_store()
+}
+
+/// They are also kept in a file, since the first command after an upgrade may be anyone's.
+fn announce(changes: &[UsageChange], log: &Path) -> Result<()> {
+    let version = env!("CARGO_PKG_VERSION");
+    let lines: String = changes.iter().map(|change| format!("\n  {}", describe(change))).collect();
+    let text = format!("sledger {version} counts this usage differently:{lines}");
+    tracing::warn!("{text}\nClosed months stay as billed. This is kept in {}", log.display());
+    let file = std::fs::File::options().append(true).create(true).open(log);
+    file.and_then(|mut file| writeln!(file, "{text}")).map_err(io_error(log))
+}
+
+fn describe(change: &UsageChange) -> String {
+    let UsageChange { cluster, account, tres, before_hours, after_hours } = change;
+    format!(
+        "{cluster} {} {tres}: {before_hours:.4} hours before, {after_hours:.4} now ({:+.4})",
+        account.as_deref().unwrap_or("(no account)"),
+        after_hours - before_hours
+    )
+}
+
+/// Whether a store may hold what the journal does not, as when an older journal has been restored.
+pub fn is_foreign(store: &State, manifest: &Manifest) -> bool {
+    store.journal_id != manifest.id || store.position > manifest.end()
+}
+
+/// The old store may be the last trace of a bill, so it is kept unless nothing differs. The caller
+/// holds both locks.
+pub fn after_restore(folder: &Folder, manifest: &Manifest, progress: Progress) -> Result<()> {
+    tracing::warn!("rebuilding the store from the journal: it is of another, or a longer one");
+    let losses = |new: &Store| -> Result<Vec<String>> {
+        let usage = new.usage_changes_from(&folder.store())?;
+        let billing = new.billing_lost_from(&folder.store())?;
+        Ok(billing.into_iter().chain(usage.iter().map(describe)).collect())
+    };
+    match replay::build(folder, manifest, progress, losses)? {
+        Ok(losses) if losses.is_empty() => {}
+        losses => keep(folder, &losses.unwrap_or_default())?,
+    }
+    folder.swap_in_next_store()
+}
+
+pub fn keep(folder: &Folder, losses: &[String]) -> Result<()> {
+    let lines: String = losses.iter().map(|loss| format!("\n  {loss}")).collect();
+    tracing::warn!(
+        "the old store may hold what this journal lacks, and is kept as {}{lines}",
+        folder.keep_store()?.display()
+    );
+    Ok(())
+}

@@ -98,6 +98,19 @@ fn every_command_prints_the_same_through_a_server() {
 }
 
 #[test]
+fn a_caller_in_another_folder_closes_a_month() {
+    let ledger = Ledger::new();
+    ledger.import(&jobs(1..3));
+    ledger.write("elsewhere/note", "");
+    let _server = serve(&ledger);
+
+    let mut close = ledger.command("--data ../ledger close 2025-03 --reason r");
+    let ran = Ran::from(close.current_dir(ledger.path("elsewhere")).output().unwrap());
+
+    assert_has(&ran.out, "Closed 2025-03");
+}
+
+#[test]
 fn a_replay_stops_no_query_and_loses_no_import() {
     let ledger = Ledger::with(&jobs(1..3001));
     let (_server, imported) = (serve(&ledger), AtomicU32::new(3000));

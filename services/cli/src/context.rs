@@ -28,8 +28,9 @@ pub enum Outcome {
 }
 
 pub struct Context {
-    /// As the caller named it.
     pub dir: PathBuf,
+    /// In a server, what the caller named the ledger: a URL, or a path from where they stand.
+    pub named_as: Option<PathBuf>,
     /// Set if the ledger is a server's, wherever that is, and not the one in `dir`.
     pub remote: Option<Remote>,
     pub now: ZonedDateTime,
@@ -60,6 +61,7 @@ impl Context {
             .ok_or_else(|| usage("name the ledger's folder with --data"))?;
         let mut context = Self {
             dir,
+            named_as: None,
             remote,
             now: Timestamp::now().to_zoned_datetime(zone),
             is_now_fixed: false,
@@ -144,6 +146,7 @@ impl Context {
             (Cli::without_environment(&arguments)?.command, tempfile::tempfile()?);
         let mut inner = Self {
             dir: self.dir.clone(),
+            named_as: None,
             remote: self.remote.clone(),
             now: self.now.with_time_zone(TimeZone::UTC),
             is_now_fixed: self.is_now_fixed,

@@ -95,7 +95,8 @@ pub fn answer(call: Call) -> u8 {
         ensure!(!command.runs_with_caller(), "a server does not run this command");
         identity.require(command.role())?;
         let mut context = Context {
-            dir: dir.into(),
+            dir: server.live.dir().into(),
+            named_as: Some(dir.into()),
             remote: None,
             now: Timestamp::from_second(now_s.unwrap_or_else(|| server.now()))?
                 .to_zoned_datetime(zone.load()?),

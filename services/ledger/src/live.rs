@@ -111,6 +111,10 @@ impl Live {
         })
     }
 
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
     pub fn journal_id(&self) -> String {
         self.writer.lock().journal.manifest().id.clone()
     }

@@ -56,7 +56,7 @@ impl Args {
         writeln!(
             context.out,
             "Ledger {}: journal {journal}, store {store}, corrections in force {in_force}",
-            context.dir.display()
+            context.named_as.as_ref().unwrap_or(&context.dir).display()
         )?;
         if let Some(pulse) = pulse {
             let (events, recent) = (counted(pulse.events, "event"), pulse.events_in_last_minute);

@@ -27,15 +27,22 @@ fn read(release: &str, name: &str) -> Vec<u8> {
 }
 
 fn overheard(release: &str) -> Vec<Event> {
+    overheard_with(release, |_| {})
+}
+
+/// A frame passes each millisecond.
+fn overheard_with(release: &str, after_each: fn(&mut Decoder)) -> Vec<Event> {
     let [requests, replies] =
         ["to", "from"].map(|way| read(release, &format!("dbd-stream.{way}-dbd")));
     let (mut conversation, mut decoder) =
         (Conversation::new(Budget::default()), Decoder::default());
     let mut events = Vec::new();
-    for (request, reply) in frames(&requests).zip(frames(&replies)) {
+    let clock_us = (1_798_200_100_000_000..).step_by(1000);
+    for ((request, reply), now_us) in frames(&requests).zip(frames(&replies)).zip(clock_us) {
         conversation.hear_client(request).unwrap();
         if let Some(accepted) = conversation.hear_slurmdbd(reply).unwrap() {
-            decoder.decode(&accepted, 1_798_200_100, &mut |event| events.push(event.unwrap()));
+            decoder.decode(&accepted, now_us, &mut |event| events.push(event.unwrap()));
+            after_each(&mut decoder);
         }
     }
     events
@@ -95,6 +102,18 @@ fn each_stream_gives_the_runs_and_steps_that_sacct_printed() {
         let untold = ["Group", if release == "22.05.8" { "DBIndex" } else { BLANK_IN_SLURM }];
         assert_same(cells(&tapped, "ALL"), cells(&dumped, "ALL"), release, &untold);
         tapped.assert_equals_replay();
+    }
+}
+
+#[test]
+fn the_later_of_two_messages_counts_though_the_tap_is_restarted_within_their_second() {
+    for release in RELEASES {
+        let (steady, restarted) = (Ledger::new(), Ledger::new());
+
+        stream(&steady, overheard(release));
+        stream(&restarted, overheard_with(release, |decoder| *decoder = Decoder::default()));
+
+        assert_same(cells(&restarted, "ALL"), cells(&steady, "ALL"), release, &[]);
     }
 }
 

@@ -161,7 +161,7 @@ pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent),
     job.uid = row.small(Column::Uid);
     job.user_name = user.flatten().or_else(|| lookups.host.user(job.uid?));
     job.group_name = row.small(Column::Gid).and_then(|gid| lookups.host.group(gid));
-    job.modified_at = row.time(Column::Modified);
+    job.modified_at_us = row.time(Column::Modified).map(|at| at * 1_000_000);
     job.partition = text(Column::Partition);
     job.qos = row.id(Column::Qos).and_then(|id| lookups.qos.get(&id)).cloned();
     job.eligible_at = row.time(Column::Eligible).or(Some(0));

@@ -213,11 +213,12 @@ fn add_node_gres(events: &mut Vec<Event>, sacct: &Sacct<'_>) {
 
 /// History that has ended is left undated, so that reading it again adds nothing.
 pub fn date(event: &mut Event, is_current: bool, at: UnixSeconds) {
+    let at_us = Some(at * 1_000_000);
     match &mut event.body {
         _ if event.source != Source::Sacct => {}
-        Body::Job(job) if is_current || job.phase != JobPhase::Ended => job.modified_at = Some(at),
+        Body::Job(job) if is_current || job.phase != JobPhase::Ended => job.modified_at_us = at_us,
         Body::Step(step) if is_current || step.phase != StepPhase::Ended => {
-            step.modified_at = Some(at)
+            step.modified_at_us = at_us
         }
         _ => {}
     }

@@ -80,7 +80,7 @@ records! {
         pub req_tres: Option<Text>,
         pub req_gres: Option<Text>,
         pub node_gres: Vec<NodeGres>,
-        pub modified_at: Option<UnixSeconds>,
+        pub modified_at_us: Option<i64>,
     }
 
     pub struct NodeGres {
@@ -101,7 +101,7 @@ records! {
         pub step: Text,
         pub execution: Execution,
         pub tasks: Option<u32>,
-        pub modified_at: Option<UnixSeconds>,
+        pub modified_at_us: Option<i64>,
     }
 }
 

@@ -61,7 +61,7 @@ fn add_totals(job: &mut JobEvent, observations: &[JobObservation<'_>]) {
     // slurmdbd keeps the priority that a run first had.
     let priority = Field::Priority.name();
     let stated = observations.iter().filter_map(|seen| {
-        let rank = (seen.source == Source::Controller, seen.record.modified_at);
+        let rank = (seen.source == Source::Controller, seen.record.modified_at_us);
         Some((rank, seen.record.execution.other_fields.get(priority)?))
     });
     execution.other_fields.extend(stated.min().map(|(_, first)| (priority.into(), first.clone())));

@@ -47,7 +47,7 @@ pub enum Progress {
 pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
-    fn modified_at(&self) -> Option<UnixSeconds>;
+    fn modified_at_us(&self) -> Option<i64>;
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
 }
@@ -65,7 +65,7 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
             seen.record.progress(),
             seen.source,
             !execution.doubts.is_empty(),
-            Reverse((seen.record.modified_at(), seen.as_of)),
+            Reverse((seen.record.modified_at_us(), seen.as_of)),
             imprecision,
         )
     };
@@ -103,8 +103,8 @@ impl Record for JobEvent {
         &self.execution
     }
 
-    fn modified_at(&self) -> Option<UnixSeconds> {
-        self.modified_at
+    fn modified_at_us(&self) -> Option<i64> {
+        self.modified_at_us
     }
 
     fn fill_from(&mut self, other: &Self) {
@@ -123,7 +123,7 @@ impl Record for JobEvent {
         fill_execution(&mut self.execution, &other.execution, own, theirs);
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
         fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
-        if own == theirs && self.modified_at.is_none() {
+        if own == theirs && self.modified_at_us.is_none() {
             // A job that is held has 0 here. Of undated records, the one after a release is likely the later.
             self.eligible_at =
                 self.eligible_at.filter(|&at| at > 0).or(other.eligible_at).or(self.eligible_at);
@@ -146,8 +146,8 @@ impl Record for StepEvent {
         &self.execution
     }
 
-    fn modified_at(&self) -> Option<UnixSeconds> {
-        self.modified_at
+    fn modified_at_us(&self) -> Option<i64> {
+        self.modified_at_us
     }
 
     fn fill_from(&mut self, other: &Self) {
@@ -217,10 +217,10 @@ mod tests {
 
     #[test]
     fn a_job_that_is_held_again_is_no_longer_eligible() {
-        let eligible_at = |sightings: [(Option<UnixSeconds>, UnixSeconds); 2]| {
-            let records = sightings.map(|(modified_at, eligible_at)| JobEvent {
+        let eligible_at = |sightings: [(Option<i64>, UnixSeconds); 2]| {
+            let records = sightings.map(|(modified_at_us, eligible_at)| JobEvent {
                 phase: JobPhase::Submitted,
-                modified_at,
+                modified_at_us,
                 eligible_at: Some(eligible_at),
                 ..JobEvent::default()
             });

@@ -148,7 +148,7 @@ impl Record {
                     step,
                     execution,
                     tasks,
-                    modified_at: None,
+                    modified_at_us: None,
                 }))
             }
             None => Body::Job(Box::new(job)),

@@ -36,8 +36,9 @@ pub fn is_recorded(kind: u16) -> bool {
 
 #[derive(Default)]
 pub struct Decoder {
-    /// By job id, the `modified_at` of its latest message, while the clock has not passed that.
-    stamps: HashMap<u32, UnixSeconds>,
+    /// Rises with each message, so that the later of two counts. It keeps to the clock, so that
+    /// this also holds across a restart.
+    stamp_us: i64,
     now: UnixSeconds,
     /// By cluster, the TRES that it last had. A controller repeats them every few minutes.
     capacities: HashMap<Text, Option<Text>>,
@@ -48,12 +49,10 @@ impl Decoder {
     pub fn decode(
         &mut self,
         accepted: &Accepted,
-        now: UnixSeconds,
+        now_us: i64,
         sink: &mut dyn FnMut(std::result::Result<Event, Miss>),
     ) {
-        if std::mem::replace(&mut self.now, now) != now {
-            self.stamps.retain(|_, at| *at >= now);
-        }
+        (self.now, self.stamp_us) = (now_us / 1_000_000, self.stamp_us.max(now_us));
         let Accepted { cluster, release, .. } = accepted;
         let mut emit = |kind, events: Result<Vec<Event>>| match events {
             Ok(events) => events.into_iter().for_each(|event| sink(Ok(event))),
@@ -99,15 +98,13 @@ impl Decoder {
             }
         }
         let mut events = convert(message, self.now)?;
+        self.stamp_us += 1;
+        let stamp_us = Some(self.stamp_us);
         for event in &mut events {
             (event.cluster, event.source) = (cluster.clone(), Source::Controller);
             match &mut event.body {
-                // Of two messages about a job, the later must count even within one second.
-                Body::Job(job) if job.execution.state.is_some() => {
-                    let stamp = self.stamps.entry(job.job.job_id.unwrap_or(0));
-                    job.modified_at = Some(*stamp.and_modify(|at| *at += 1).or_insert(self.now));
-                }
-                Body::Step(step) if kind == kind::STEP_START => step.modified_at = Some(self.now),
+                Body::Job(job) if job.execution.state.is_some() => job.modified_at_us = stamp_us,
+                Body::Step(step) if kind == kind::STEP_START => step.modified_at_us = stamp_us,
                 _ => {}
             }
             sledger_sources::check_foreign(event)?;

@@ -116,18 +116,16 @@ impl Scribe {
         anyhow::ensure!(matches!(self.room, Some((true, _))), "the spool is full");
         spool.check_topic(accepted.cluster())?;
         let (mut bytes, mut count) = (Vec::new(), 0);
-        self.decoder.decode(
-            accepted,
-            jiff::Timestamp::now().as_second(),
-            &mut |event| match event {
+        self.decoder.decode(accepted, jiff::Timestamp::now().as_microsecond(), &mut |event| {
+            match event {
                 Ok(mut event) => {
                     localize(&mut event, &self.dropped, &mut self.host);
                     wire::encode(&event, &mut bytes);
                     count += 1;
                 }
                 Err(miss) => self.misses.note_miss(&miss),
-            },
-        );
+            }
+        });
         if count > 0 {
             spool.append(&bytes, count)?;
             self.misses.metrics.count_events(count);

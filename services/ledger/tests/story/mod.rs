@@ -144,7 +144,7 @@ fn sightings(
                 step,
                 execution,
                 tasks: Some(1),
-                modified_at: None,
+                modified_at_us: None,
             }))
         } else {
             Body::Job(Box::new(JobEvent {

@@ -2,7 +2,11 @@
 
 -- name: span
 SELECT
-    least((SELECT min(started_at) FROM internal.runs WHERE is_charged OR is_refunded), (SELECT min(period) FROM internal.utilization)),
+    least(
+        -- Unlike min(), this skips the later row groups.
+        (SELECT started_at FROM internal.runs WHERE is_charged OR is_refunded ORDER BY started_at LIMIT 1),
+        (SELECT min(period) FROM internal.utilization)
+    ),
     greatest((SELECT max(last_seen) FROM internal.clusters), 0) + 1;
 
 -- name: gaps
@@ -15,5 +19,5 @@ SELECT
     count(*) FILTER (started_at IS NOT NULL AND billing IS NULL),
     count(*) FILTER (started_at IS NOT NULL AND mem_mib IS NULL)
 FROM internal.runs
-WHERE is_charged AND has_run AND ($cluster IS NULL OR cluster = $cluster)
+WHERE is_incomplete AND is_charged AND has_run AND ($cluster IS NULL OR cluster = $cluster)
     AND (started_at IS NULL OR (least(if(has_ended, held_until, $to), $to) > greatest(started_at, $from)));

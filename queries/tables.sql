@@ -125,7 +125,7 @@ CREATE TABLE internal.runs (
     -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
     -- the first moment at which it waited or ran; and the largest of its ids.
     queued_at BIGINT, active_from BIGINT, greatest_id UINTEGER,
-    -- Whether anything that usage or a wait is made from is unknown.
+    -- Whether anything that usage or a wait is made from is unknown, or the run has not ended.
     is_incomplete BOOLEAN,
     -- A pending range all of whose tasks have records of their own.
     is_spent BOOLEAN
@@ -144,7 +144,9 @@ CREATE TABLE internal.steps (
     other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
     db_index UBIGINT, recorded_account VARCHAR,
 
-    step VARCHAR, step_order BIGINT, tasks UINTEGER, end_is_inherited BOOLEAN, tres_usage VARCHAR
+    step VARCHAR, step_order BIGINT, tasks UINTEGER, end_is_inherited BOOLEAN,
+    -- The largest column. This saves a third over what DuckDB would choose.
+    tres_usage VARCHAR USING COMPRESSION zstd
 );
 
 -- Family 0 has the findings about the site's own facts.

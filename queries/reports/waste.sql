@@ -1,5 +1,5 @@
 -- The twenty runs that left the most unused, of CPUs, of memory in GiB, and of GPUs
-WITH runs AS NOT MATERIALIZED (
+WITH runs AS MATERIALIZED (
     FROM runs_during($edges, $days) WHERE ($cluster IS NULL OR cluster = $cluster)
 ), worst AS (
     (

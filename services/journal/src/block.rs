@@ -11,7 +11,7 @@ use crate::header::SyncMarker;
 
 /// The most that a block may hold, compressed or not. It bounds what damage can make us allocate.
 const MAX_BYTES: usize = 256 << 20;
-const ZSTD_LEVEL: i32 = 1;
+const ZSTD_LEVEL: i32 = 3;
 
 /// A block's entries, each with the place where it lies.
 pub type Block = Vec<(Extent, JournalEntry)>;

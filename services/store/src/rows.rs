@@ -316,8 +316,8 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .flag("is_incomplete", |row| {
             let has = |tres| row.allocation.get(tres).is_some();
             let has_usage = row.timing.started_at.is_some()
-                && has(CPU)
-                && (has(MEM) || has(BILLING))
+                && row.timing.has_ended
+                && [CPU, NODE, MEM, BILLING].into_iter().all(has)
                 && row.gpus.is_some();
             (row.timing.has_run && !has_usage)
                 || row.own.record.eligible_at.is_none()

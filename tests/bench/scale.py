@@ -5,6 +5,7 @@ The earlier years are the same jobs again, each 54 weeks before the next, and un
 
 import statistics
 import sys
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import duckdb
@@ -90,7 +91,10 @@ def main() -> None:
     dump = dump_in(args.work, args.jobs)
     one, totals = figures(dump, [dump], args.work / "one")
     (last_id,) = ask(args.work / "one/ledger", "SELECT max(job_id) FROM jobs")
-    many, all_totals = figures(dump, years(dump, args.years, int(last_id)), args.work / "many")
+    # A child's peak memory is never less than its parent's, so this process must stay small.
+    with ProcessPoolExecutor(1) as elsewhere:
+        files = elsewhere.submit(years, dump, args.years, int(last_id)).result()
+    many, all_totals = figures(dump, files, args.work / "many")
 
     print(f"| | {totals[0]:,} runs | {all_totals[0]:,} runs | Ratio |\n|---|--:|--:|--:|")
     for name in one:

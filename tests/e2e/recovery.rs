@@ -12,6 +12,7 @@ use sledger_store::{Access, Store};
 use crate::support::{Ledger, Ran, assert_has, jobs};
 
 const STORE: &str = "ledger/store.duckdb";
+const MANIFEST: &str = "ledger/journal/manifest.json";
 const JOURNAL: &str = "ledger/journal/000001.avro";
 
 fn change_file(ledger: &Ledger, name: &str, change: impl FnOnce(&mut Vec<u8>)) {
@@ -93,6 +94,17 @@ fn the_rebuild_after_an_upgrade_says_what_changed_for_each_account() {
     assert_has(&fs::read_to_string(ledger.path("ledger/upgrades.log")).unwrap(), change);
     assert_eq!(ledger.seconds("cpu"), 3 * 3600);
     ledger.assert_equals_replay();
+}
+
+#[test]
+fn a_correction_that_was_killed_before_its_commit_shows_at_once_and_not_at_the_next_change() {
+    let ledger = Ledger::with(&jobs(1..3));
+    let before = [STORE, MANIFEST].map(|name| (name, fs::read(ledger.path(name)).unwrap()));
+    ledger.ok("correct refund 1 --reason r");
+
+    before.iter().for_each(|(name, bytes)| ledger.write(name, bytes));
+
+    assert_eq!(ledger.seconds("cpu"), 3600);
 }
 
 #[test]

@@ -55,6 +55,14 @@ impl Manifest {
         Ok(Some(manifest))
     }
 
+    /// Whether more has been written in `dir` than is committed.
+    pub fn is_behind(&self, dir: &Path) -> bool {
+        let committed = self.committed_bytes.iter().chain([&0]);
+        (1..).zip(committed).any(|(number, &committed)| {
+            fs::metadata(file_path(dir, number)).is_ok_and(|file| file.len() > committed)
+        })
+    }
+
     /// The position after the last committed block.
     pub fn end(&self) -> Position {
         position(self.committed_bytes.len(), self.committed_bytes.last().copied().unwrap_or(0))

@@ -41,18 +41,31 @@ pub struct History {
 impl Ledger {
     pub fn open(dir: &Path, progress: Progress) -> Result<Self> {
         must_exist(dir)?;
+        // Opening to write is what mends a ledger. Nothing is appended, so no time is needed.
+        let mend = || Writer::open(dir, 0, progress)?.close();
         let mut has_caught_up = false;
         loop {
             match Self::open_if_current(dir) {
-                Ok(Some(ledger)) => return Ok(ledger),
-                Err(LedgerError::Store(_)) if !has_caught_up => {}
-                Ok(None) => {}
+                Ok(Some(ledger)) if has_caught_up || !ledger.was_cut_off() => return Ok(ledger),
+                Ok(Some(ledger)) => {
+                    drop(ledger);
+                    mend().unwrap_or_else(|error| {
+                        tracing::warn!(
+                            "an interrupted change is not shown, and may yet take effect: {error}"
+                        )
+                    });
+                }
+                Err(LedgerError::Store(_)) if !has_caught_up => mend()?,
+                Ok(None) => mend()?,
                 Err(error) => return Err(error),
             }
-            // Opening to write is what mends a store. Nothing is appended, so no time is needed.
-            Writer::open(dir, 0, progress)?.close()?;
             has_caught_up = true;
         }
+    }
+
+    /// The next writer keeps a killed one's whole blocks, so a reader must not answer without them.
+    fn was_cut_off(&self) -> bool {
+        self.manifest.is_behind(&self.folder.journal())
     }
 
     fn open_if_current(dir: &Path) -> Result<Option<Self>> {

@@ -89,15 +89,20 @@ pub enum StoreError {
 impl From<duckdb::Error> for StoreError {
     fn from(error: duckdb::Error) -> Self {
         const SIGNS_OF_DAMAGE: [&str; 4] = [
-            "IO Error: Corrupt database",
-            "IO Error: Could not read enough bytes",
+            "Corrupt database",
+            "Could not read enough bytes",
             "Serialization Error",
             "Data Corruption",
         ];
+        // A commit or a checkpoint that meets damage gives it as its cause, under a kind of its own.
+        const KINDS: [&str; 5] =
+            ["IO Error", "Serialization", "Data Corruption", "FATAL", "TransactionContext"];
         let message = error.to_string();
-        // Later lines quote the query, which can say anything.
+        // Later lines quote the query, and other kinds its values, which can say anything.
         let first_line = message.lines().next().unwrap_or_default();
-        if SIGNS_OF_DAMAGE.iter().any(|sign| first_line.starts_with(sign)) {
+        if KINDS.iter().any(|kind| first_line.starts_with(kind))
+            && SIGNS_OF_DAMAGE.iter().any(|sign| first_line.contains(sign))
+        {
             Self::Damaged(first_line.to_owned())
         } else if first_line.starts_with("IO Error: Could not set lock") {
             Self::InUse(first_line.to_owned())

@@ -266,6 +266,42 @@ fn records_that_disagree_on_a_charge_are_reported() {
     assert_eq!((ledger.findings(), ledger.seconds("gres/gpu")), (vec![], 4 * HOUR));
 }
 
+/// Slurm 22.05 printed such rows, a second or two apart. Each order must give the same.
+fn in_both_orders(header: &str, early: &str, late: &str) -> [Ledger; 2] {
+    [[early, late], [late, early]].map(|[first, second]| {
+        let ledger = Ledger::with(&format!("{header}\n{first}\n"));
+        ledger.import(&format!("{header}\n{second}\n"));
+        ledger
+    })
+}
+
+#[test]
+fn a_row_made_from_a_jobs_end_alone_gives_way_to_the_whole_one() {
+    for ledger in in_both_orders(
+        "JobID|JobName|Partition|QOS|Submit|Start|End|State|NCPUS",
+        "14|allocation||Unknown|1740787200|1740787201|1740787202|FAILED|1",
+        "14|exit-3|cpu|normal|1740787200|1740787201|1740787202|FAILED|1",
+    ) {
+        assert_eq!(ledger.sql("SELECT name, partition, qos FROM jobs"), ["exit-3,cpu,normal"]);
+        assert_eq!(ledger.findings(), [""; 0]);
+    }
+}
+
+#[test]
+fn a_row_that_still_runs_just_after_its_resize_is_no_further_run() {
+    for ledger in in_both_orders(
+        "JobID|DBIndex|Submit|Start|End|ElapsedRaw|State|NCPUS",
+        "40|74|1740787200|1740787200|Unknown|4|RUNNING|2\n\
+         40|78|1740787203|1740787203|Unknown|1|RUNNING|1",
+        "40|74|1740787200|1740787200|1740787203|3|RESIZING|2\n\
+         40|78|1740787203|1740787200|1740787207|7|COMPLETED|1",
+    ) {
+        assert_eq!(ledger.sql("SELECT state FROM jobs ORDER BY run"), ["RESIZING", "COMPLETED"]);
+        assert_eq!(ledger.seconds("cpu"), 2 * 3 + 4);
+        assert_eq!(ledger.findings(), [""; 0]);
+    }
+}
+
 #[test]
 fn a_step_that_exceeds_its_job_is_reported_and_not_charged() {
     let ledger = Ledger::with(&format!(

@@ -133,7 +133,7 @@ fn disagreement(
             ("account", account, &theirs.account),
             ("user", merged.user_name.as_ref(), &rival.user_name),
             ("partition", merged.partition.as_ref(), &rival.partition),
-            ("QOS", merged.qos.as_ref(), &rival.qos),
+            ("QOS", merged.qos.as_ref().filter(|_| !rival.is_placeholder()), &rival.qos),
         ] {
             if let Some((a, b)) = a.zip(b.as_ref()).filter(|(a, b)| a != b) {
                 return Some((what.into(), a.to_string(), b.to_string()));

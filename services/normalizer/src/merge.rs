@@ -48,6 +48,10 @@ pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
     fn modified_at_us(&self) -> Option<i64>;
+    /// When a job's end reaches slurmdbd before its start, the row has no QOS, and a made-up name and uid.
+    fn is_placeholder(&self) -> bool {
+        false
+    }
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
 }
@@ -64,6 +68,7 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
         (
             seen.record.progress(),
             seen.source,
+            seen.record.is_placeholder(),
             !execution.doubts.is_empty(),
             Reverse((seen.record.modified_at_us(), seen.as_of)),
             imprecision,
@@ -107,6 +112,10 @@ impl Record for JobEvent {
         self.modified_at_us
     }
 
+    fn is_placeholder(&self) -> bool {
+        self.qos.as_deref() == Some("Unknown")
+    }
+
     fn fill_from(&mut self, other: &Self) {
         let (own, theirs) = (self.progress(), other.progress());
         if (own, theirs) == (Progress::Waiting, Progress::Waiting)
@@ -121,6 +130,9 @@ impl Record for JobEvent {
         }
         fill_ids(&mut self.job, &other.job);
         fill_execution(&mut self.execution, &other.execution, own, theirs);
+        if self.is_placeholder() && other.qos.is_some() {
+            self.qos = None;
+        }
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
         fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
         if own == theirs && self.modified_at_us.is_none() {

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{JobEvent, JobRef};
+use sledger_events::{JobEvent, JobRef, Source};
 use sledger_slurm::state::{self, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
@@ -52,6 +52,8 @@ pub struct Marks<'a> {
     state: Option<&'a str>,
     elapsed_s: Option<i64>,
     seen_at: Option<UnixSeconds>,
+    /// Whether slurmdbd showed it as unended, which it does until the controller's word arrives.
+    may_lag: bool,
     /// As when its times fall in the hour that clocks repeat, and were read as the earlier.
     is_in_doubt: bool,
 }
@@ -147,6 +149,8 @@ impl<'a> Marks<'a> {
             state: execution.state.as_deref(),
             elapsed_s: execution.elapsed_s,
             seen_at: seen.as_of,
+            may_lag: progress != Progress::Ended
+                && matches!(seen.source, Source::Database | Source::Sacct),
             is_in_doubt: !execution.doubts.is_empty(),
         }
     }
@@ -156,6 +160,7 @@ impl<'a> Marks<'a> {
         self.started_at = self.started_at.or(other.started_at);
         self.ended_at = self.ended_at.or(other.ended_at);
         self.seen_at = self.seen_at.max(other.seen_at);
+        self.may_lag |= other.may_lag;
         if other.has_ended && !self.has_ended {
             (self.has_ended, self.state, self.elapsed_s) = (true, other.state, other.elapsed_s);
         }
@@ -189,8 +194,12 @@ impl<'a> Marks<'a> {
     fn fit(&self, run: &Self) -> Option<Fit> {
         let both_ended = self.has_ended && run.has_ended;
         let outlives = |resized: &Self, other: &Self| {
-            resized.was_resized()
-                && resized.ended_at.zip(other.seen_at).is_some_and(|(end, seen)| seen > end)
+            let Some(end) = resized.ended_at.filter(|_| resized.was_resized()) else {
+                return false;
+            };
+            // slurmdbd's row for the next run is submitted at the resize.
+            let is_old_row = other.may_lag && other.ids.submitted_at.is_some_and(|at| at < end);
+            other.seen_at > Some(end) && !is_old_row
         };
         let outlives_resize = outlives(run, self) || outlives(self, run);
         // Parts of an array that are cancelled at different times each get a record.

@@ -288,6 +288,18 @@ fn a_row_made_from_a_jobs_end_alone_gives_way_to_the_whole_one() {
 }
 
 #[test]
+fn made_up_values_give_way_whatever_the_columns_and_however_far_the_other_row_had_come() {
+    for ledger in in_both_orders(
+        "JobID|JobName|UID|Group|Priority|Submit|Eligible|Start|End|ElapsedRaw|State|NCPUS",
+        "14|exit-3|1004|teachers|77|1740787200|1740787200|1740787201|Unknown|1|RUNNING|1",
+        "14|allocation|0|root|0|1740787200|Unknown|1740787201|1740787204|3|FAILED|1",
+    ) {
+        let sacct = "sacct -nPj 14 -o JobName,UID,Group,Priority,Eligible,ElapsedRaw,State";
+        assert_eq!(ledger.ok(sacct), "exit-3|1004|teachers|77|2025-03-01T00:00:00|3|FAILED\n");
+    }
+}
+
+#[test]
 fn a_row_that_still_runs_just_after_its_resize_is_no_further_run() {
     for ledger in in_both_orders(
         "JobID|DBIndex|Submit|Start|End|ElapsedRaw|State|NCPUS",

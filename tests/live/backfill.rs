@@ -65,6 +65,22 @@ fn a_second_backfill_takes_what_was_changed_and_an_old_copy_charges_nothing_sinc
     assert_eq!(ledger.sql(changed), ["zoozebra,teaching,4000"]);
 }
 
+#[test]
+fn a_row_made_from_a_jobs_end_alone_gives_way_to_a_less_trusted_source() {
+    let database = MariaDb::of_capture("22.05.8");
+    database.sql(
+        "UPDATE lab_job_table SET job_name = 'allocation', id_user = 0, id_group = 0, id_qos = 0,
+             `partition` = '', priority = 0, time_eligible = 0 WHERE id_job = 1",
+    );
+    let (ledger, text) =
+        (backfilled(&database), Ledger::of_capture("22.05.8", &["sacct-by-id.txt"]));
+    let sacct = "sacct -nPXj 1 -o JobName,UID,GID,QOS,Partition,Priority,Eligible";
+    assert_has(&ledger.ok(sacct), "allocation|0|0|");
+
+    ledger.import_fixtures("captures/22.05.8", &["sacct-by-id.txt"], "");
+    assert_eq!(ledger.ok(sacct), text.ok(sacct));
+}
+
 /// No 18.08 can be installed here, so the changes since then are undone in 22.05's tables.
 #[test]
 fn the_tables_of_18_08_give_the_same_records_and_hashed_gres_their_names() {

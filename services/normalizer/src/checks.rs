@@ -11,7 +11,7 @@ use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
 use crate::merge::{JobObservation, Progress, Record};
 use crate::runs::{Draft, WIDEST_ZONE_GAP_S, names_differ};
 use crate::site::Site;
-use crate::{Allocation, Finding, Kind, Origin, Run, Step, Timing, finding};
+use crate::{Allocation, Finding, Kind, Origin, Run, Step, Timing, finding, placeholder};
 
 /// The CPU time used, unless the allocation cannot have supplied it.
 pub fn cpu_time(
@@ -133,7 +133,7 @@ fn disagreement(
             ("account", account, &theirs.account),
             ("user", merged.user_name.as_ref(), &rival.user_name),
             ("partition", merged.partition.as_ref(), &rival.partition),
-            ("QOS", merged.qos.as_ref().filter(|_| !rival.is_placeholder()), &rival.qos),
+            ("QOS", merged.qos.as_ref().filter(|_| !placeholder::is_one(rival)), &rival.qos),
         ] {
             if let Some((a, b)) = a.zip(b.as_ref()).filter(|(a, b)| a != b) {
                 return Some((what.into(), a.to_string(), b.to_string()));

@@ -14,6 +14,7 @@ mod gpus;
 mod identity;
 mod merge;
 mod overallocation;
+mod placeholder;
 mod run;
 mod runs;
 mod site;

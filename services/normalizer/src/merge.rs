@@ -9,6 +9,8 @@ use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::may_be_rounded;
 
+use crate::placeholder;
+
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Observation<'a, T> {
     pub source: Source,
@@ -48,9 +50,9 @@ pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
     fn modified_at_us(&self) -> Option<i64>;
-    /// When a job's end reaches slurmdbd before its start, the row has no QOS, and a made-up name and uid.
-    fn is_placeholder(&self) -> bool {
-        false
+    /// The record without what its source made up, if that is anything.
+    fn true_part(&self) -> Option<Self> {
+        None
     }
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
@@ -68,7 +70,6 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
         (
             seen.record.progress(),
             seen.source,
-            seen.record.is_placeholder(),
             !execution.doubts.is_empty(),
             Reverse((seen.record.modified_at_us(), seen.as_of)),
             imprecision,
@@ -80,9 +81,16 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
 
 /// `observations` is sorted by trust, and not empty.
 pub fn merge<'a, T: Record>(observations: &[Observation<'a, T>]) -> Cow<'a, T> {
-    let mut merged = Cow::Borrowed(observations[0].record);
+    // Where nothing better is known, made-up values are shown as Slurm shows them.
+    let knows_better =
+        observations.len() > 1 && observations.iter().any(|seen| seen.record.true_part().is_none());
+    let record = |seen: &Observation<'a, T>| {
+        let true_part = knows_better.then(|| seen.record.true_part()).flatten();
+        true_part.map_or(Cow::Borrowed(seen.record), Cow::Owned)
+    };
+    let mut merged = record(&observations[0]);
     for seen in &observations[1..] {
-        merged.to_mut().fill_from(seen.record);
+        merged.to_mut().fill_from(&record(seen));
     }
     merged
 }
@@ -112,8 +120,8 @@ impl Record for JobEvent {
         self.modified_at_us
     }
 
-    fn is_placeholder(&self) -> bool {
-        self.qos.as_deref() == Some("Unknown")
+    fn true_part(&self) -> Option<Self> {
+        placeholder::is_one(self).then(|| placeholder::true_part(self))
     }
 
     fn fill_from(&mut self, other: &Self) {
@@ -130,9 +138,6 @@ impl Record for JobEvent {
         }
         fill_ids(&mut self.job, &other.job);
         fill_execution(&mut self.execution, &other.execution, own, theirs);
-        if self.is_placeholder() && other.qos.is_some() {
-            self.qos = None;
-        }
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
         fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
         if own == theirs && self.modified_at_us.is_none() {

@@ -37,6 +37,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
 
 pub use arrow::array::RecordBatch;
 pub use cells::Cells;
@@ -151,6 +152,12 @@ impl State {
     }
 }
 
+/// DuckDB compiles its grammar and keywords on first use, in a fifth of a short command's time.
+/// Refusing this setting makes it do both with no database, so another core can while one opens.
+fn prepare_parser() {
+    let _ = Config::default().with("force_variant_shredding", "UNION(a INT)");
+}
+
 impl Store {
     /// Makes an empty store for a journal. Nothing may be at `path`.
     pub fn create(path: &Path, journal_id: &str, access: Access) -> Result<Self> {
@@ -189,7 +196,11 @@ impl Store {
             }
         };
         if access != Access::Serve {
-            return Ok(Self::on(Connection::open_with_flags(path, config)?, false));
+            let connection = thread::scope(|scope| {
+                let _ = thread::Builder::new().spawn_scoped(scope, prepare_parser);
+                Connection::open_with_flags(path, config)
+            });
+            return Ok(Self::on(connection?, false));
         }
         let store = Self::on(Connection::open_in_memory_with_flags(config)?, true);
         let path = sql::literal(&path.to_string_lossy());

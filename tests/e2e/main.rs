@@ -25,6 +25,7 @@ mod recovery;
 mod released;
 mod reports;
 mod rollups;
+mod sacct;
 mod sandbox;
 mod serve;
 mod site;

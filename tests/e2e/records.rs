@@ -300,6 +300,16 @@ fn made_up_values_give_way_whatever_the_columns_and_however_far_the_other_row_ha
 }
 
 #[test]
+fn a_job_that_is_really_named_allocation_keeps_its_values() {
+    let ledger = Ledger::with(
+        "JobID|JobName|Priority|Submit|Start|End|State\n14|allocation|77|1740787200|1740787201|1740790801|COMPLETED\n",
+    );
+    ledger.import("JobID|Partition|Submit|State\n14|cpu|1740787200|PENDING\n");
+
+    assert_eq!(ledger.ok("sacct -nPj 14 -o JobName,Priority,Partition"), "allocation|77|cpu\n");
+}
+
+#[test]
 fn a_row_that_still_runs_just_after_its_resize_is_no_further_run() {
     for ledger in in_both_orders(
         "JobID|DBIndex|Submit|Start|End|ElapsedRaw|State|NCPUS",

@@ -14,7 +14,13 @@ pub fn is_one(job: &JobEvent) -> bool {
         (job.execution.name.as_deref(), job.qos.as_deref()),
         (Some("allocation"), None | Some("Unknown")) | (None, Some("Unknown"))
     );
-    has_signs && job.partition.is_none() && job.uid.is_none_or(|uid| uid == 0)
+    let number = |field: Field| job.execution.other_fields.get(field.name());
+    has_signs
+        && (job.partition.is_none() && job.req_tres.is_none())
+        && job.uid.is_none_or(|uid| uid == 0)
+        && job.eligible_at.is_none_or(|at| at == 0)
+        && job.group_name.as_ref().is_none_or(|group| group == "root")
+        && [Gid, Priority, QosRaw, ReqCpus].into_iter().filter_map(number).all(|text| text == "0")
 }
 
 pub fn true_part(job: &JobEvent) -> JobEvent {

@@ -158,6 +158,7 @@ fn sacct_prints_the_captured_json() {
         let differences = |seconds: i64| {
             let printed =
                 String::from_utf8(capture.run("sacct-json", capture.began_at() + seconds)).unwrap();
+            assert_eq!(printed.chars().last(), expected.chars().last(), "{release}");
             let pairs = with_paths(&expected).into_iter().zip(printed.lines().chain([""]));
             // The capture was made by root.
             let differing = pairs.filter(|((path, theirs), ours)| {

@@ -109,6 +109,7 @@ impl Writer<'_> {
         let mut text = if self.has_jobs { String::new() } else { self.json.opening() };
         self.json.envelope.close(']', !self.has_jobs, 1, &mut text);
         self.json.envelope.print_members(&self.json.envelope.members()[1], false, &mut text);
-        writeln!(out, "{text}\n}}")
+        let ending = if self.json.envelope.layout == Layout::V38 { "" } else { "\n" };
+        write!(out, "{text}\n}}{ending}")
     }
 }

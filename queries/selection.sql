@@ -76,7 +76,10 @@ lower(wckey) IN internal.items(lower($wckeys))
 lower(other_fields['Reason']) IN internal.items(lower($reasons))
 
 -- name: flags
-list_has_any(string_split(lower(other_fields['Flags']), ','), internal.items(lower($flags)))
+-- Slurm misspelt one of them until 23.11.
+list_has_any(
+    string_split(replace(lower(other_fields['Flags']), 'recieved', 'received'), ','),
+    internal.items(replace(lower($flags), 'recieved', 'received')))
 
 -- name: constraints
 list_bool_and([contains(lower(coalesce(other_fields['Constraints'], '')), wanted) FOR wanted IN internal.items(lower($constraints))])
@@ -92,6 +95,9 @@ time_limit_minutes BETWEEN {range}
 
 -- name: het_leaders
 SELECT DISTINCT het_job_id FROM internal.runs WHERE het_job_id IS NOT NULL AND job_id IN ({numbers});
+
+-- name: any_run
+SELECT 1 FROM internal.runs WHERE {conditions} LIMIT 1;
 
 -- name: never_recorded
 -- The columns that can be selected by, and that no run in a sample of the window has.

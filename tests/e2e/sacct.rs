@@ -1,8 +1,8 @@
-//! sacct's answers that are too long for one page, or to be held whole.
+//! sacct's and sreport's options at their edges, as Slurm 22.05 takes them, and long answers.
 
 use std::fmt::Write;
 
-use crate::support::Ledger;
+use crate::support::{Ledger, assert_has};
 
 /// With a few fields these take three pages. With all, they are too many to hold.
 const JOBS: u32 = 26_000;
@@ -41,4 +41,84 @@ fn an_answer_has_the_same_rows_in_the_same_order_however_it_is_read() {
         let first_three = |line: &str| line.split('|').take(3).collect::<Vec<_>>().join("|");
         assert!(printed.lines().map(first_three).eq(ids.flat_map(rows_of)), "{options}");
     }
+}
+
+/// Job 3 was requeued on n1, and ran again on n2.
+fn small() -> Ledger {
+    Ledger::with(
+        "JobID|User|Account|QOS|Flags|Timelimit|Submit|Start|End|State|NodeList|NCPUS
+1|ana|physics|high|SchedMain,StartRecieved|01:00:00|2025-04-30T10:00:00|2025-04-30T10:00:00|2025-04-30T11:00:00|COMPLETED|n1|1
+2|bo|biology|low|SchedMain,StartReceived|02:00:00|2025-04-30T11:00:00|2025-04-30T11:00:00|2025-04-30T12:00:00|FAILED|n3|1
+3|cy|physics|low|SchedMain|02:00:00|2025-04-30T12:00:00|2025-04-30T12:00:00|2025-04-30T13:00:00|REQUEUED|n1|1
+3|cy|physics|low|SchedMain|02:00:00|2025-04-30T13:00:00|2025-04-30T13:00:00|2025-04-30T14:00:00|COMPLETED|n2|1
+",
+    )
+}
+
+const APRIL: &str = "--now 2026-01-15 sacct -anP -o JobID -S 04/01 -E 2025-04-31";
+
+#[test]
+fn options_select_what_slurms_do() {
+    let ledger = small();
+    for (options, ids) in [
+        ("", "1 2 3"),
+        ("-u bo", "2"),
+        ("-u bo -a", "1 2 3"),
+        ("-u bo -u -1", "1 2 3"),
+        ("-u -1 -u bo", "2"),
+        ("-u ana -a -u bo", "1 2"),
+        ("-q high -q low", "2 3"),
+        ("-N n1", "1"),
+        ("-N n1 -D", "1 3"),
+        ("-N 'n2 n3'", "2 3"),
+        ("-N n1 -N n2", "1"),
+        ("-A \"physics\"", "1 3"),
+        ("-A ''", "1 2 3"),
+        ("--state=\"F,TO,\"", "2"),
+        ("-K 60", "1 2 3"),
+        ("-k 1 -K 60", "1"),
+        ("-F StartRecieved", "1 2"),
+    ] {
+        assert_eq!(
+            ledger.ok(&format!("{APRIL} {options}")).trim().replace('\n', " "),
+            ids,
+            "{options}"
+        );
+    }
+}
+
+#[test]
+fn the_later_of_all_clusters_and_one_counts() {
+    let ledger = small();
+    let other = "JobID|Submit|Start|End\n9|1746000000|1746000000|1746000060\n";
+    ledger.pipe("import - --cluster west", other).succeeded();
+
+    for (options, rows) in [("-L -M west", 1), ("-M all -M west", 1), ("-M west -L", 4)] {
+        assert_eq!(ledger.ok(&format!("{APRIL} {options}")).lines().count(), rows, "{options}");
+    }
+}
+
+#[test]
+fn a_slip_is_not_taken_for_no_jobs_or_for_all() {
+    let ledger = small();
+    for option in ["-u", "-q", "-F"] {
+        assert_has(
+            &ledger.run(&format!("{APRIL} {option} slip")).err,
+            &format!("matches {option}"),
+        );
+    }
+    assert_eq!(ledger.run(&format!("{APRIL} -u bo -q high")).err, "");
+    assert_has(&ledger.fails(2, &format!("{APRIL} -s CG")), "does not record the state COMPLETING");
+    assert_has(&ledger.fails(2, &format!("{APRIL} -u ''")), "names nobody");
+    assert_has(&ledger.fails(2, &format!("{APRIL} -k 0")), "a limit of 0");
+    assert_has(&ledger.fails(2, "sreport user top accounts="), "Accounts= names nothing");
+}
+
+#[test]
+fn a_top_count_of_minus_one_is_everyone() {
+    let top =
+        small().ok("sreport -P user top start=2025-04-01 end=2025-04-31 topcount=-1 format=login");
+
+    assert_has(&top, "Top 4294967295 Users 2025-04-01T00:00:00 - 2025-04-30T23:59:59");
+    assert!(top.ends_with("Login\ncy\nana\nbo\n"), "{top}");
 }

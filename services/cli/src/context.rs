@@ -93,6 +93,10 @@ impl Context {
         time::parse_argument(text, &self.now).map_err(|error| usage(format!("{option}: {error}")))
     }
 
+    pub fn slurm_time(&self, option: &str, text: &str) -> Result<UnixSeconds> {
+        time::parse_as_slurm(text, &self.now).map_err(|error| usage(format!("{option}: {error}")))
+    }
+
     /// The caller's login, if they may see only their own jobs and the accounts that they coordinate.
     pub fn scope(&self) -> Option<&str> {
         self.caller.identity.as_ref().filter(|it| it.role == Role::User).map(|it| it.login.as_str())

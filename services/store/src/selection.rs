@@ -162,6 +162,14 @@ impl Store {
         Ok(lacking)
     }
 
+    /// Whatever the window, the clusters and the nodes.
+    pub fn has_any_run(&self, selection: &Selection) -> Result<bool> {
+        self.with_conditions(selection, "true", |conditions, params| {
+            let sql = statement(SQL, "any_run").replace("{conditions}", conditions);
+            Ok(!self.rows::<(u32,)>(&sql, params)?.is_empty())
+        })
+    }
+
     fn job_condition(&self, selection: &Selection) -> Result<String> {
         let jobs = || selection.jobs.iter();
         let whole =

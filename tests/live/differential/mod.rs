@@ -26,11 +26,14 @@ fn pick<'a>(random: &mut Rng, items: &[&'a str]) -> &'a str {
 
 fn time(random: &mut Rng, month: u8, day: u8) -> String {
     let (hour, minute) = (random.u8(..24), random.u8(..60));
-    match random.u8(..5) {
+    match random.u8(..8) {
         0 => format!("2025-{month:02}-{day:02}"),
         1 => format!("{month:02}/{day:02}/25-{hour:02}:{minute:02}"),
         2 => format!("{month:02}{day:02}25"),
         3 => format!("2025-{month:02}-{day:02}T{hour:02}:{minute:02}"),
+        4 => format!("2025-{month:02}-{day:02}-{hour:02}:{minute:02}"),
+        5 => format!("{month:02}.{day:02}.25T{hour:02}:{minute:02}"),
+        6 => format!("{hour}:{minute:02} 2025-{month:02}-{day:02}"),
         _ => format!("2025-{month:02}-{day:02}T{hour:02}:{minute:02}:{:02}", random.u8(..60)),
     }
 }

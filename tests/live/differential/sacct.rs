@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::{pick, time};
 
-/// Differences that docs/sacct.md lists are kept out of the generated commands. Slurm 22.05 prints
+/// Differences that docs/differences.md lists are kept out of the generated commands. Slurm 22.05 prints
 /// nonsense for the wait of a job that never started.
 const NEVER_ASKED: [&str; 3] = ["Reserved", "ResvCPU", "ResvCPURAW"];
 /// A dump does not date suspensions, and drops the milliseconds of a long step's CPU time.
@@ -60,6 +60,15 @@ pub fn command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String>,
         "-F SchedBackfill",
         "-M bench",
         "-W beta",
+        "-N n[001-250]",
+        "-u u0769,u0099,u0001",
+        "-u u0769 -a -u u0099",
+        "-u u0769 -u -1",
+        "-q high -q low",
+        "-r \"gpu,mpi\"",
+        "--state='CD,F,'",
+        "-K 60",
+        "-F StartRecieved",
     ];
     let switches = [
         "-X",

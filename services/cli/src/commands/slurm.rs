@@ -34,6 +34,17 @@ impl Layout {
     }
 }
 
+/// The items between commas. Slurm drops the quotes that a script has left around them.
+pub fn list(text: &str) -> impl Iterator<Item = String> {
+    let items = text.split(',').map(|item| item.trim_matches([' ', '\'', '"']));
+    items.filter(|item| !item.is_empty()).map(str::to_owned)
+}
+
+/// Those of an option that may be given several times.
+pub fn items<'a>(lists: impl IntoIterator<Item = &'a String>) -> Vec<String> {
+    lists.into_iter().flat_map(|text| list(text)).collect()
+}
+
 /// The clusters that a command means: those named, else this host's, else all that the ledger has.
 pub fn clusters(
     store: &Store,
@@ -43,7 +54,7 @@ pub fn clusters(
 ) -> Result<Vec<Cluster>> {
     let mut clusters = store.clusters()?;
     let known: Vec<String> = clusters.iter().map(|cluster| cluster.name.clone()).collect();
-    let mut named: Vec<String> = named.iter().map(|name| name.to_lowercase()).collect();
+    let mut named: Vec<String> = items(named).iter().map(|name| name.to_lowercase()).collect();
     if all || named.iter().any(|name| name == "all" || name == "-1") {
         return Ok(clusters);
     }

@@ -9,7 +9,7 @@ use std::thread;
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
-use matches::{Found, Match};
+use matches::{Held, Match};
 pub use page::{Listing, Page, Place};
 pub use request::SacctRequest;
 use request::Table;
@@ -32,7 +32,7 @@ impl Store {
             self.bound_memory()?;
         }
         let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
-        let Found { matches, runs: all_runs } = self.find(request, &mut nodes)?;
+        let (matches, held) = self.find(request, &mut nodes)?;
         let pages = || matches.chunks(request.runs_per_page());
         // Runs and steps are read side by side, a page ahead of the one that is being printed.
         thread::scope(|scope| {
@@ -50,13 +50,21 @@ impl Store {
                 });
                 Ok(Box::new(receiver.into_iter()))
             };
-            let mut runs = all_runs.is_none().then(|| read(Table::Runs)).transpose()?;
+            let with_runs: Box<dyn Iterator<Item = Result<Page>>> = match &held {
+                Some(Held { runs, places }) => {
+                    let places = places.chunks(request.runs_per_page());
+                    Box::new(places.map(|places| Ok(Page::new(runs.clone(), places))))
+                }
+                None => {
+                    let runs = pages().zip(read(Table::Runs)?);
+                    Box::new(
+                        runs.map(|(matches, runs)| Ok(Page::of_families(request, matches, runs?))),
+                    )
+                }
+            };
             let mut steps = request.with_steps().then(|| read(Table::Steps)).transpose()?;
-            for matches in pages() {
-                let mut page = match runs.as_mut().and_then(Iterator::next) {
-                    Some(runs) => Page::of_families(request, matches, runs?),
-                    None => Page::of_found(matches, all_runs.clone().unwrap_or_default()),
-                };
+            for (matches, page) in pages().zip(with_runs) {
+                let mut page = page?;
                 if let Some(steps) = steps.as_mut().and_then(Iterator::next) {
                     page.list_steps(request, matches, steps?, &mut nodes);
                 }
@@ -83,8 +91,12 @@ impl Store {
     ) -> Result<Vec<RecordBatch>> {
         // Up to here a list in the statement is quicker than a table.
         const FEW: usize = 32;
-        let families =
-            matches.iter().map(|found| JobKey(found.key.1)).sorted_unstable().dedup().collect_vec();
+        let families = matches
+            .iter()
+            .map(|found| JobKey(found.key.family))
+            .sorted_unstable()
+            .dedup()
+            .collect_vec();
         let condition = if families.len() <= FEW {
             statement(SQL, "few_families")
                 .replace("{list}", &numbers(families.iter().map(|key| key.0)))

@@ -36,16 +36,9 @@ fn positions(matches: &[Match]) -> HashMap<RunKey, usize> {
 }
 
 impl Page {
-    /// `runs` are the rows that the matches were found in.
-    pub(super) fn of_found(matches: &[Match], runs: Vec<RecordBatch>) -> Self {
-        let listing =
-            |found: &Match| Listing { run: found.key.2.map(|_| found.place), ..Listing::default() };
-        Self {
-            runs,
-            steps: Vec::new(),
-            jobs: matches.iter().map(listing).collect(),
-            has_steps: false,
-        }
+    pub(super) fn new(runs: Vec<RecordBatch>, places: &[Option<Place>]) -> Self {
+        let jobs = places.iter().map(|&run| Listing { run, ..Listing::default() }).collect();
+        Self { runs, steps: Vec::new(), jobs, has_steps: false }
     }
 
     /// `runs` are those of the matches' families.
@@ -54,17 +47,16 @@ impl Page {
         matches: &[Match],
         runs: Vec<RecordBatch>,
     ) -> Self {
-        let (mut jobs, positions) =
-            (matches.iter().map(|_| Listing::default()).collect_vec(), positions(matches));
+        let (mut places, positions) = (vec![None; matches.len()], positions(matches));
         for (number, batch) in runs.iter().enumerate() {
             let key = request.keys(batch);
             for row in 0..batch.num_rows() {
                 if let Some(&at) = key(row).and_then(|key| positions.get(&key)) {
-                    jobs[at].run = Some((number, row));
+                    places[at] = Some((number, row));
                 }
             }
         }
-        Self { runs, steps: Vec::new(), jobs, has_steps: false }
+        Self::new(runs, &places)
     }
 
     pub(super) fn list_steps(
@@ -80,8 +72,8 @@ impl Page {
         let asked =
             jobs.iter().map(|job| ((job.number, job.part), job.step.as_deref())).into_group_map();
         let steps_asked =
-            |at: usize| matches[at].names().filter_map(|name| asked.get(&name)).flatten();
-        for (at, listing) in self.jobs.iter_mut().enumerate().filter(|_| !jobs.is_empty()) {
+            |at: usize| matches[at].names.iter().filter_map(|name| asked.get(name)).flatten();
+        for (at, listing) in self.jobs.iter_mut().enumerate() {
             listing.is_for_steps =
                 steps_asked(at).next().is_some() && steps_asked(at).all(Option::is_some);
         }

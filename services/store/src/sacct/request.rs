@@ -21,8 +21,14 @@ pub struct SacctRequest {
     pub numbers: Vec<&'static str>,
 }
 
-/// The cluster's position in the selection, the family, and the run.
-pub type RunKey = (usize, u64, Option<u32>);
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct RunKey {
+    /// Its position in the selection.
+    pub cluster: usize,
+    pub family: u64,
+    /// `None` for steps whose job has no record.
+    pub run: Option<u32>,
+}
 
 #[derive(Clone, Copy)]
 pub enum Table {
@@ -37,10 +43,11 @@ impl Table {
             Self::Runs => "run_columns",
             Self::Steps => "step_columns",
         };
-        let mut lines =
-            [own, "common_columns"].into_iter().flat_map(|it| statement(SQL, it).lines());
-        lines
-            .find(|line| line.rsplit(' ').next().is_some_and(|last| last.trim_matches('"') == name))
+        let lines = [own, "common_columns"].into_iter().flat_map(|it| statement(SQL, it).lines());
+        let gives = |line: &str| {
+            line.rsplit(" AS ").next().map(|last| last.trim_matches('"')) == Some(name)
+        };
+        lines.filter(|line| !line.starts_with("--")).find(|line| gives(line))
     }
 
     fn text(self, field: Field) -> String {
@@ -66,6 +73,11 @@ impl SacctRequest {
             Table::Runs => &[],
             Table::Steps => &["step", "step_order", "started_at", "ended_at", "end_is_inherited"],
         };
+        debug_assert!(
+            self.numbers
+                .iter()
+                .all(|name| Table::Runs.column(name).or(Table::Steps.column(name)).is_some())
+        );
         let by_node = self.selection.nodes.as_ref().map(|_| &Field::NodeList);
         let texts = self.texts.iter().chain(by_node).filter(|&&field| field != Field::Cluster);
         let numbers = self.numbers.iter().chain(deciding).filter_map(|name| table.column(name));
@@ -85,7 +97,7 @@ impl SacctRequest {
                 .clusters
                 .iter()
                 .position(|wanted| Some(wanted.name.as_str()) == cluster(row));
-            Some((position?, family(row)?, run(row)))
+            Some(RunKey { cluster: position?, family: family(row)?, run: run(row) })
         }
     }
 }

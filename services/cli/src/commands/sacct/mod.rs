@@ -1,99 +1,28 @@
 //! `sledger sacct`: Slurm's own options, on the ledger.
 
+mod filters;
 mod json;
 mod refused;
 
 use std::io::Write;
-use std::ops::RangeInclusive;
 
 use anyhow::Result;
+use filters::Filters;
 use refused::Refused;
 use sledger_reports::sacct::{Style, columns};
 use sledger_slurm::release::Release;
-use sledger_slurm::state::State;
 use sledger_slurm::time::{self, UnixSeconds};
-use sledger_slurm::units::{self, Scaling, Unit};
-use sledger_slurm::{duration, hostlist};
+use sledger_slurm::units::{Scaling, Unit};
 use sledger_store::{SacctRequest, Selection};
 
-use super::slurm::{self, Layout, job_selectors};
+use super::slurm::{self, Layout};
 use crate::context::{Context, usage};
 
 #[derive(clap::Args)]
 #[command(infer_long_args = true, args_override_self = true, version = env!("CARGO_PKG_VERSION"))]
 pub struct Args {
-    /// Everyone's jobs; otherwise only the caller's, unless that is root or -j or -N is given
-    #[arg(short = 'a', long)]
-    allusers: bool,
-    /// Only these accounts
-    #[arg(short = 'A', long, value_delimiter = ',')]
-    accounts: Vec<String>,
-    /// Only these association ids
-    #[arg(short = 'x', long, value_delimiter = ',')]
-    associations: Vec<String>,
-    /// Every cluster
-    #[arg(short = 'L', long)]
-    allclusters: bool,
-    /// Only these clusters
-    #[arg(short = 'M', long, value_delimiter = ',', allow_hyphen_values = true)]
-    clusters: Vec<String>,
-    /// Only jobs with all these constraints
-    #[arg(short = 'C', long, value_delimiter = ',')]
-    constraints: Vec<String>,
-    /// Only jobs with any of these flags
-    #[arg(short = 'F', long, value_delimiter = ',')]
-    flags: Vec<String>,
-    /// Only these groups, by name or id
-    #[arg(short = 'g', long, visible_alias = "gid", value_delimiter = ',')]
-    group: Vec<String>,
-    /// Only these jobs or steps
-    #[arg(short = 'j', long, value_name = "JOB[.STEP]")]
-    jobs: Vec<String>,
-    /// Only these job names
-    #[arg(long, value_delimiter = ',')]
-    name: Vec<String>,
-    /// Only jobs with this many CPUs
-    #[arg(short = 'I', long, value_name = "MIN[-MAX]", value_parser = count_range)]
-    ncpus: Option<RangeInclusive<u32>>,
-    /// Only jobs with this many nodes
-    #[arg(short = 'i', long, value_name = "MIN[-MAX]", value_parser = count_range)]
-    nnodes: Option<RangeInclusive<u32>>,
-    /// Only jobs that ran on any of these nodes
-    #[arg(short = 'N', long)]
-    nodelist: Option<String>,
-    /// Only these partitions
-    #[arg(short = 'r', long, value_delimiter = ',')]
-    partition: Vec<String>,
-    /// Only these QOS
-    #[arg(short = 'q', long, value_delimiter = ',')]
-    qos: Vec<String>,
-    /// Only jobs that last waited for one of these reasons
-    #[arg(short = 'R', long, value_delimiter = ',')]
-    reason: Vec<String>,
-    /// Only jobs that were in one of these states during the window
-    #[arg(short = 's', long, value_delimiter = ',', value_parser = |text: &str| State::parse(text).map(|(state, _)| state.name))]
-    state: Vec<&'static str>,
-    /// Only jobs with this time limit or, with -K, at least this
-    #[arg(short = 'k', long, value_name = "TIME", value_parser = duration::parse_limit_minutes)]
-    timelimit_min: Option<u32>,
-    /// Only jobs with at most this time limit
-    #[arg(short = 'K', long, value_name = "TIME", value_parser = duration::parse_limit_minutes)]
-    timelimit_max: Option<u32>,
-    /// Only these users, by name or id; -1 for all
-    #[arg(
-        short = 'u',
-        long,
-        visible_alias = "uid",
-        value_delimiter = ',',
-        allow_hyphen_values = true
-    )]
-    user: Vec<String>,
-    /// Only these wckeys
-    #[arg(short = 'W', long, value_delimiter = ',')]
-    wckeys: Vec<String>,
-    /// Whether any component's id means the whole heterogeneous job (yes), or none does (no)
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
-    whole_hetjob: Option<bool>,
+    #[command(flatten)]
+    filters: Filters,
     /// The start of the window [default: midnight; with -j, the beginning; with -s, now]
     #[arg(short = 'S', long)]
     starttime: Option<String>,
@@ -152,18 +81,11 @@ pub struct Args {
     #[arg(long)]
     local: bool,
 
+    #[arg(long, hide = true, action = clap::ArgAction::HelpShort)]
+    usage: Option<bool>,
+
     #[command(flatten)]
     refused: Refused,
-}
-
-fn count_range(text: &str) -> Result<RangeInclusive<u32>, &'static str> {
-    let count = |text| {
-        units::parse(text, Unit::One)
-            .and_then(|count| count.try_into().ok())
-            .ok_or("expected a count, or MIN-MAX")
-    };
-    let (least, most) = text.split_once('-').unwrap_or((text, text));
-    Ok(count(least)?..=count(most)?)
 }
 
 impl Args {
@@ -171,15 +93,21 @@ impl Args {
         self.refused.check()?;
         let ledger = context.read()?;
         let store = ledger.store();
-        let clusters = slurm::clusters(store, &self.clusters, self.allclusters, &context.caller)?;
-        let release = slurm::release(&clusters);
+        let selection = self.filters.selection(store, &context.caller)?;
+        let release = slurm::release(&selection.clusters);
         if self.helpformat {
             return Ok(columns::write_names(release, &mut context.out)?);
         }
-        let (from, to) = self.window(context)?;
+        let (from, to) = self.window(&selection, context)?;
         let style = self.style(release, (from, to), context)?;
         let request = SacctRequest {
-            selection: Selection { clusters, from, to, ..self.selection(context.caller.login())? },
+            selection: Selection {
+                from,
+                to,
+                duplicates: self.duplicates,
+                as_recorded: self.as_recorded,
+                ..selection
+            },
             allocations_only: self.allocations,
             is_unsorted: false,
             texts: style.texts(),
@@ -199,21 +127,26 @@ impl Args {
         })?;
         if header.is_some() {
             style.write_header(&mut context.out)?;
-            store
-                .blind_filters(&request.selection)?
-                .iter()
-                .for_each(|what| tracing::warn!("{}", sledger_reports::lacking(what)));
+            self.filters.explain_emptiness(store, &request.selection, context)?;
         }
         ledger.leave_open();
         Ok(context.out.flush()?)
     }
 
-    fn window(&self, context: &Context) -> Result<(UnixSeconds, UnixSeconds)> {
+    fn window(
+        &self,
+        selection: &Selection,
+        context: &Context,
+    ) -> Result<(UnixSeconds, UnixSeconds)> {
         let now = context.now_s();
-        let start =
-            self.starttime.as_ref().map(|text| context.time("--starttime", text)).transpose()?;
-        let end = self.endtime.as_ref().map(|text| context.time("--endtime", text)).transpose()?;
-        let (has_jobs, has_states) = (!self.jobs.is_empty(), !self.state.is_empty());
+        let start = self
+            .starttime
+            .as_ref()
+            .map(|text| context.slurm_time("--starttime", text))
+            .transpose()?;
+        let end =
+            self.endtime.as_ref().map(|text| context.slurm_time("--endtime", text)).transpose()?;
+        let (has_jobs, has_states) = (!selection.jobs.is_empty(), !selection.states.is_empty());
         let from = match start {
             Some(start) => start,
             None if has_jobs => 0,
@@ -230,54 +163,6 @@ impl Args {
         }
         // The end is not part of the window, but an instant or the present second must be.
         Ok((from, to + i64::from(to == from || to == now)))
-    }
-
-    fn selection(&self, caller: String) -> Result<Selection> {
-        let is_widened =
-            self.allusers || caller == "root" || !self.jobs.is_empty() || self.nodelist.is_some();
-        let users = match &self.user[..] {
-            _ if self.allusers || self.user.iter().any(|user| user == "-1") => Vec::new(),
-            [] if !is_widened => vec![caller],
-            users => users.to_vec(),
-        };
-        let limits = match (self.timelimit_min, self.timelimit_max) {
-            (None, None) => None,
-            (least, most) => Some(least.unwrap_or(1)..=most.or(least).unwrap_or(u32::MAX)),
-        };
-        Ok(Selection {
-            jobs: self
-                .jobs
-                .iter()
-                .map(|list| job_selectors(list))
-                .collect::<Result<Vec<_>>>()?
-                .concat(),
-            whole_hetjob: self.whole_hetjob,
-            states: self.state.clone(),
-            users,
-            groups: self.group.clone(),
-            accounts: self.accounts.clone(),
-            partitions: self.partition.clone(),
-            qos: self.qos.clone(),
-            names: self.name.clone(),
-            associations: self.associations.clone(),
-            wckeys: self.wckeys.clone(),
-            reasons: self.reason.clone(),
-            flags: self.flags.clone(),
-            constraints: self.constraints.clone(),
-            nodes: self
-                .nodelist
-                .as_deref()
-                .map(hostlist::expand)
-                .transpose()
-                .map_err(usage)?
-                .map(FromIterator::from_iter),
-            cpu_count: self.ncpus.clone(),
-            node_count: self.nnodes.clone(),
-            time_limit_minutes: limits,
-            duplicates: self.duplicates,
-            as_recorded: self.as_recorded,
-            ..Selection::default()
-        })
     }
 
     fn style(

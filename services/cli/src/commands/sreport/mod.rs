@@ -95,7 +95,7 @@ impl Args {
         if let Some(list) =
             context.caller.variable("SREPORT_CLUSTER").filter(|_| self.cluster.is_empty())
         {
-            words.clusters.extend(words::list(list));
+            words.clusters.extend(slurm::list(list));
         }
         let tres = self.tres.as_deref().or(context.caller.variable("SREPORT_TRES"));
         words.options.sort_by_name = self.sort;
@@ -124,7 +124,7 @@ impl Args {
             release,
             now: context.now_s(),
             unit: self.unit,
-            tres: words::list(tres.unwrap_or_default()).collect(),
+            tres: slurm::list(tres.unwrap_or_default()).collect(),
             format: words.format,
             options: words.options,
         };
@@ -176,11 +176,11 @@ fn period(words: &Words, release: Release, context: &Context) -> Result<Period> 
         if goes_up { hour.end } else { hour.start }
     };
     let start = match &words.start {
-        Some(text) => round(context.time("Start", text)?, false),
+        Some(text) => round(context.slurm_time("Start", text)?, false),
         None => calendar.day(today - 1).start,
     };
     let end = match &words.end {
-        Some(text) => round(context.time("End", text)?.min(now), true),
+        Some(text) => round(context.slurm_time("End", text)?.min(now), true),
         None => today,
     };
     Ok(start..end.max(start + 3600))

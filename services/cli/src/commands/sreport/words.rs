@@ -8,7 +8,7 @@ use sledger_reports::sreport::{Options, Report};
 use sledger_slurm::{digits, hostlist, keyword};
 use sledger_store::Selection;
 
-use crate::commands::slurm::job_selectors;
+use crate::commands::slurm::{job_selectors, list};
 use crate::context::usage;
 
 pub struct Words {
@@ -89,11 +89,6 @@ fn find(
     names.into_iter().find(|(name, least)| keyword(word, name, *least)).map(|(name, _)| *name)
 }
 
-pub fn list(text: &str) -> impl Iterator<Item = String> {
-    let items = text.split(',').map(|item| item.trim_matches([' ', '\'', '"']));
-    items.filter(|item| !item.is_empty()).map(str::to_owned)
-}
-
 fn report(topic: &str, name: &str) -> Result<Report> {
     let topic = find(topic, TOPICS).map(|topic| topic.replace("resv", "reservation"));
     let topic =
@@ -154,10 +149,11 @@ impl Words {
             "Start" => self.start = Some(value.to_owned()),
             "End" => self.end = Some(value.to_owned()),
             "TopCount" => {
-                options.top_count = Some(
-                    digits(value)
-                        .ok_or_else(|| usage(format!("TopCount={value} is not a count")))?,
-                )
+                // Scripts give -1 for everyone, which Slurm wraps around.
+                let count = value
+                    .parse::<i32>()
+                    .map_err(|_| usage(format!("TopCount={value} is not a count")))?;
+                options.top_count = Some(count.cast_unsigned() as usize);
             }
             "Grouping" if value.starts_with(['i', 'I']) => options.each_size = true,
             "Grouping" => options.grouping = grouping(value)?,
@@ -166,6 +162,11 @@ impl Words {
                 .nodes
                 .get_or_insert_default()
                 .extend(hostlist::expand(value).map_err(usage)?),
+            "Users" if value.is_empty() && self.report == Report::AccountByUser => {}
+            // A script's variable is unset. Slurm would report on nothing.
+            _ if key != "Format" && list(value).next().is_none() => {
+                return Err(usage(format!("{key}= names nothing. Leave it out to report on all")));
+            }
             _ => {
                 let items = match key {
                     "Accounts" | "Acct" => &mut selection.accounts,

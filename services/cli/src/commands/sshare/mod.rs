@@ -248,12 +248,12 @@ impl Args {
         let users = match self.users.is_empty() {
             _ if self.all || self.users.iter().any(|user| user == "-1") => Vec::new(),
             true => vec![context.caller.login()],
-            false => self.users.iter().map(name).collect(),
+            false => slurm::items(&self.users).iter().map(name).collect(),
         };
         let only_users = self.only_users || spares_accounts && !self.users.is_empty();
         let viewer = context.scope().map(|login| store.viewer(login)).transpose()?;
         let viewer = viewer.map(|viewer| (viewer, cluster.to_owned()));
-        Ok(Selection { accounts: self.accounts.clone(), users, only_users, viewer })
+        Ok(Selection { accounts: slurm::items(&self.accounts), users, only_users, viewer })
     }
 
     fn columns(&self, algorithm: Algorithm, is_brief: bool) -> Result<Vec<Column>> {

@@ -16,7 +16,8 @@ pub fn is_one(job: &JobEvent) -> bool {
     );
     let number = |field: Field| job.execution.other_fields.get(field.name());
     has_signs
-        && (job.partition.is_none() && job.req_tres.is_none())
+        && job.partition.is_none()
+        && job.req_tres.as_ref().is_none_or(|list| list.is_empty())
         && job.uid.is_none_or(|uid| uid == 0)
         && job.eligible_at.is_none_or(|at| at == 0)
         && job.group_name.as_ref().is_none_or(|group| group == "root")
@@ -26,7 +27,7 @@ pub fn is_one(job: &JobEvent) -> bool {
 pub fn true_part(job: &JobEvent) -> JobEvent {
     let mut job = job.clone();
     (job.execution.name, job.uid, job.group_name, job.qos) = Default::default();
-    (job.eligible_at, job.req_mem) = Default::default();
+    (job.eligible_at, job.req_mem, job.req_tres) = Default::default();
     job.execution.other_fields.retain(|name, _| MADE_UP.iter().all(|field| field.name() != name));
     job
 }

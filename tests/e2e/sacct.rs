@@ -73,7 +73,7 @@ fn options_select_what_slurms_do() {
         ("-N 'n2 n3'", "2 3"),
         ("-N n1 -N n2", "1"),
         ("-A \"physics\"", "1 3"),
-        ("-A ''", "1 2 3"),
+        ("-C ''", "1 2 3"),
         ("--state=\"F,TO,\"", "2"),
         ("-K 60", "1 2 3"),
         ("-k 1 -K 60", "1"),
@@ -88,13 +88,20 @@ fn options_select_what_slurms_do() {
 }
 
 #[test]
-fn the_later_of_all_clusters_and_one_counts() {
+fn all_clusters_and_named_ones_combine_as_in_slurm() {
     let ledger = small();
-    let other = "JobID|Submit|Start|End\n9|1746000000|1746000000|1746000060\n";
+    let other =
+        "JobID|User|Account|NCPUS|Submit|Start|End\n9|di|art|1|1746000000|1746000000|1746000060\n";
     ledger.pipe("import - --cluster west", other).succeeded();
 
     for (options, rows) in [("-L -M west", 1), ("-M all -M west", 1), ("-M west -L", 4)] {
         assert_eq!(ledger.ok(&format!("{APRIL} {options}")).lines().count(), rows, "{options}");
+    }
+    for options in ["-a clusters=west", "-M nowhere -M west"] {
+        let top = format!(
+            "sreport -nP user top start=2025-04-01 end=2025-05-01 format=cluster {options}"
+        );
+        assert_eq!(ledger.ok(&top), "west\n", "{options}");
     }
 }
 
@@ -109,7 +116,9 @@ fn a_slip_is_not_taken_for_no_jobs_or_for_all() {
     }
     assert_eq!(ledger.run(&format!("{APRIL} -u bo -q high")).err, "");
     assert_has(&ledger.fails(2, &format!("{APRIL} -s CG")), "does not record the state COMPLETING");
-    assert_has(&ledger.fails(2, &format!("{APRIL} -u ''")), "names nobody");
+    for option in ["-u", "-A", "-r", "-M", "--name"] {
+        assert_has(&ledger.fails(2, &format!("{APRIL} {option} ''")), "names nothing");
+    }
     assert_has(&ledger.fails(2, &format!("{APRIL} -k 0")), "a limit of 0");
     assert_has(&ledger.fails(2, "sreport user top accounts="), "Accounts= names nothing");
 }
@@ -121,4 +130,28 @@ fn a_top_count_of_minus_one_is_everyone() {
 
     assert_has(&top, "Top 4294967295 Users 2025-04-01T00:00:00 - 2025-04-30T23:59:59");
     assert!(top.ends_with("Login\ncy\nana\nbo\n"), "{top}");
+}
+
+#[test]
+fn groupings_add_up_and_an_unknown_tres_is_left_out() {
+    let (ledger, april) = (small(), "start=2025-04-01 end=2025-05-01");
+
+    let sizes = ledger.ok(&format!("sreport -P job sizes flatview {april} grouping=4 grouping=16"));
+    assert_has(&sizes, "|0-3 CPUs|4-15 CPUs|>= 16 CPUs|");
+    let top = ledger.run(&format!(
+        "sreport -nP -T cpu,gres/fpga user top {april} users=bo format=tresname,used"
+    ));
+    assert_has(&top.err, "knows no TRES gres/fpga");
+    assert_eq!(top.succeeded(), "cpu|60\n");
+}
+
+#[test]
+fn steps_are_cut_only_to_a_window_that_has_a_start() {
+    let ledger = Ledger::with(
+        "JobID|Start|End\n7|2025-04-30T10:00:00|2025-04-30T12:00:00\n7.0|2025-04-30T10:00:00|2025-04-30T12:00:00\n",
+    );
+    let sacct = "sacct -nPT -j 7 -o Elapsed -E 2025-04-30T11:00";
+
+    assert_eq!(ledger.ok(sacct), "01:00:00\n02:00:00\n");
+    assert_eq!(ledger.ok(&format!("{sacct} -S 2025-04-30")), "01:00:00\n01:00:00\n");
 }

@@ -112,10 +112,11 @@ impl<'a> Jobs<'a> {
     }
 
     fn as_seen_now<'r>(&self, mut row: Row<'r>) -> Row<'r> {
-        let suspended_in_window_s =
-            self.truncate_to.map(|(from, to)| row.suspended_within(from..to));
+        // Slurm cuts steps only to a window that has a start.
+        let window = self.truncate_to.filter(|&(from, _)| from > 0 || !row.is_step);
+        let suspended_in_window_s = window.map(|(from, to)| row.suspended_within(from..to));
         row.continue_until(self.now);
-        if let Some(((from, to), suspended_s)) = self.truncate_to.zip(suspended_in_window_s) {
+        if let Some(((from, to), suspended_s)) = window.zip(suspended_in_window_s) {
             row.truncate(from, to.min(self.now), suspended_s);
         }
         row

@@ -129,8 +129,8 @@ impl Request {
         }
     }
 
-    /// The TRES to show, as slurmdbd spells them. A name that no cluster has is surely a slip.
-    fn tres_shown(&self, store: &Store) -> Result<Vec<String>> {
+    /// The TRES to show, as slurmdbd spells them. A name that no cluster has is left out.
+    fn tres_shown(&self, store: &Store, sheet: &mut Sheet) -> Result<Vec<String>> {
         if self.tres.is_empty() {
             return Ok(vec![CPU.into()]);
         }
@@ -145,15 +145,16 @@ impl Request {
         if is_among(&self.tres, Some("ALL")) {
             return Ok(known);
         }
-        let find = |name: &String| {
-            known.iter().find(|other| other.eq_ignore_ascii_case(name)).cloned().ok_or_else(|| {
-                SreportError::Usage(format!(
-                    "the ledger knows no TRES {name}. It knows {}",
-                    known.join(", ")
-                ))
-            })
-        };
-        self.tres.iter().map(find).collect()
+        let (shown, unknown): (Vec<_>, Vec<_>) = (self.tres.iter())
+            .map(|name| known.iter().find(|it| it.eq_ignore_ascii_case(name)).cloned().ok_or(name))
+            .partition_result();
+        let complaint =
+            |name| format!("the ledger knows no TRES {name}. It knows {}", known.join(", "));
+        if shown.is_empty() {
+            return Err(SreportError::Usage(complaint(unknown[0])));
+        }
+        sheet.warnings.extend(unknown.into_iter().map(complaint));
+        Ok(shown)
     }
 
     /// Fails, or leaves warnings on the sheet, if the ledger cannot give the whole answer.

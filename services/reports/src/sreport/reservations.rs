@@ -21,7 +21,7 @@ fn is_wanted(record: &ReservationRecord, request: &Request) -> bool {
 }
 
 pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
-    request.tres_shown(store)?;
+    request.tres_shown(store, sheet)?;
     for window in request.windows() {
         let (cluster, wanted) = (window.cluster, &request.selection);
         let mut records = store.reservations(&cluster.name, &window.period)?;

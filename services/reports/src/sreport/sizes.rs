@@ -56,7 +56,7 @@ fn account_of<'a>(payer: &'a Payer, tree: &Tree<'a>, request: &Request) -> Optio
 
 pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
     let (report, options, unit) = (request.report, &request.options, request.unit);
-    let [tres] = &request.tres_shown(store)?[..] else {
+    let [tres] = &request.tres_shown(store, sheet)?[..] else {
         return Err(SreportError::Usage("a job report takes one TRES at a time".into()));
     };
     sheet.notes = request.tres.iter().map(|given| format!("TRES type is {given}")).collect();

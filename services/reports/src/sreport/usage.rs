@@ -37,7 +37,7 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
             "jobs share nodes, so their use has no percentage. Ask for cpu".into(),
         ));
     }
-    let shown = request.tres_shown(store)?;
+    let shown = request.tres_shown(store, sheet)?;
     let has = |field| sheet.columns.iter().any(|column| column.field == field);
     let (with_energy, with_qos_id) = (has(Field::Energy), has(Field::QosId));
     let (mut widest, mut widest_energy) = (0, 0);
@@ -112,6 +112,8 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
                     Field::TresName => Cell::text(Some(tres)),
                     Field::Used => Cell::amount(unit, seconds(line, tres), total(tres)),
                     Field::Energy => Cell::amount(unit, seconds(line, ENERGY), total(ENERGY)),
+                    // sreport's manual has it in an example, though these reports never fill it.
+                    Field::TresCount if request.release < Release(23, 2) => Cell::Count("0".into()),
                     _ => return None,
                 })
             });

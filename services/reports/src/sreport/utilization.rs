@@ -27,7 +27,7 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
             "jobs share nodes, so they have no utilization. Ask for cpu".into(),
         ));
     }
-    let (shown, period) = (request.tres_shown(store)?, request.period());
+    let (shown, period) = (request.tres_shown(store, sheet)?, request.period());
     let mut printed = Vec::new();
     for window in request.windows() {
         let cluster = &window.cluster.name;

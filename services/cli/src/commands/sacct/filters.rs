@@ -155,6 +155,7 @@ fn items_but(words_for_all: &[&str], lists: &[String]) -> Vec<String> {
 
 impl Filters {
     pub fn selection(&self, store: &Store, caller: &Caller) -> Result<Selection> {
+        self.refuse_empty_lists()?;
         let clusters = items_but(&ALL_CLUSTERS, &self.clusters);
         let jobs = self.jobs.iter().map(|list| job_selectors(list.trim_matches(['\'', '"'])));
         let nodes = self.nodelist.first().map(|list| hostlist::expand(&list.replace(' ', ",")));
@@ -169,7 +170,7 @@ impl Filters {
             jobs: jobs.flatten_ok().try_collect()?,
             whole_hetjob: self.whole_hetjob,
             states: items(&self.state).into_iter().map(state).try_collect()?,
-            users: self.users(caller.login())?,
+            users: self.users(caller.login()),
             groups: items(&self.group),
             accounts: items(&self.accounts),
             partitions: items(&self.partition),
@@ -190,16 +191,34 @@ impl Filters {
         })
     }
 
-    fn users(&self, caller: String) -> Result<Vec<String>> {
-        if self.user.iter().chain(&self.group).any(|list| slurm::list(list).next().is_none()) {
-            return Err(usage("-u or -g names nobody"));
+    /// A script's variable is unset. Slurm would fail, or list nothing.
+    fn refuse_empty_lists(&self) -> Result<()> {
+        let options: [(_, &[String]); 9] = [
+            ("-A", &self.accounts),
+            ("-F", self.flags.as_slice()),
+            ("-g", &self.group),
+            ("-M", &self.clusters),
+            ("--name", &self.name),
+            ("-q", self.qos.as_slice()),
+            ("-r", &self.partition),
+            ("-u", &self.user),
+            ("-x", &self.associations),
+        ];
+        match options.iter().find(|(_, lists)| !lists.is_empty() && items(*lists).is_empty()) {
+            Some((option, _)) => {
+                Err(usage(format!("{option} names nothing. Leave it out to list all")))
+            }
+            None => Ok(()),
         }
+    }
+
+    fn users(&self, caller: String) -> Vec<String> {
         let is_widened = caller == "root" || !self.jobs.is_empty() || !self.nodelist.is_empty();
-        Ok(match items_but(&ALL_USERS, &self.user) {
+        match items_but(&ALL_USERS, &self.user) {
             _ if self.all.users => Vec::new(),
             named if named.is_empty() && !is_widened => vec![caller],
             named => named,
-        })
+        }
     }
 
     /// Says why nothing was found, where that may not be for lack of jobs.

@@ -35,12 +35,12 @@ The period is yesterday unless given.";
 #[derive(clap::Args)]
 #[command(infer_long_args = true, args_override_self = true, after_help = REPORTS, version = env!("CARGO_PKG_VERSION"))]
 pub struct Args {
-    /// Every cluster
+    /// Every cluster, unless some are named
     #[arg(short = 'a', long = "all_clusters")]
     all_clusters: bool,
     /// Only these clusters [default: SREPORT_CLUSTER]
-    #[arg(short = 'M', long, value_delimiter = ',')]
-    cluster: Vec<String>,
+    #[arg(short = 'M', long)]
+    cluster: Option<String>,
     /// Seconds, Minutes, Hours, Percent, SecPer, MinPer or HourPer
     #[arg(short = 't', value_name = "UNIT", default_value = "Minutes")]
     unit: Unit,
@@ -91,19 +91,15 @@ impl Args {
             ));
         }
         let mut words = Words::read(&self.words)?;
-        words.clusters.extend(self.cluster.iter().cloned());
-        if let Some(list) =
-            context.caller.variable("SREPORT_CLUSTER").filter(|_| self.cluster.is_empty())
-        {
-            words.clusters.extend(slurm::list(list));
-        }
+        let clusters = self.cluster.as_deref().or(context.caller.variable("SREPORT_CLUSTER"));
+        words.clusters.extend(slurm::list(clusters.unwrap_or_default()));
         let tres = self.tres.as_deref().or(context.caller.variable("SREPORT_TRES"));
         words.options.sort_by_name = self.sort;
         let ledger = context.read()?;
         let clusters = slurm::clusters(
             ledger.store(),
             &words.clusters,
-            self.all_clusters || words.all_clusters,
+            (self.all_clusters || words.all_clusters) && words.clusters.is_empty(),
             &context.caller,
         )?;
         let release = slurm::release(&clusters);

@@ -156,7 +156,7 @@ impl Words {
                 options.top_count = Some(count.cast_unsigned() as usize);
             }
             "Grouping" if value.starts_with(['i', 'I']) => options.each_size = true,
-            "Grouping" => options.grouping = grouping(value)?,
+            "Grouping" => add_classes(&mut options.grouping, value)?,
             "Jobs" => selection.jobs.extend(job_selectors(value)?),
             "Nodes" => selection
                 .nodes
@@ -195,13 +195,15 @@ impl Words {
     }
 }
 
-fn grouping(text: &str) -> Result<Vec<(u64, Option<i32>)>> {
+fn add_classes(grouping: &mut Vec<(u64, Option<i32>)>, text: &str) -> Result<()> {
     let bound = |item: String| {
         let (size, width) = sledger_reports::sreport::split_width(&item).ok()?;
         Some((digits(size).filter(|&size| size > 0)?, width))
     };
-    let bounds: Option<Vec<_>> = list(text).map(bound).collect();
-    bounds.filter(|bounds| bounds.is_sorted_by(|a, b| a.0 < b.0)).ok_or_else(|| {
+    let bounds: Option<Vec<_>> =
+        grouping.drain(..).map(Some).chain(list(text).map(bound)).collect();
+    *grouping = bounds.filter(|bounds| bounds.is_sorted_by(|a, b| a.0 < b.0)).ok_or_else(|| {
         usage(format!("Grouping={text} is not Individual, or rising CPU counts such as 4,16,64"))
-    })
+    })?;
+    Ok(())
 }

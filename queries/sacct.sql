@@ -1,9 +1,10 @@
 -- `sledger sacct`. One query finds the runs, and brings their fields if they are few enough. Else those
 -- are read a page at a time, as steps always are, so that memory hardly grows with the answer.
 
--- name: bound_cache
--- DuckDB would otherwise keep every block that it has read.
+-- name: settings
+-- DuckDB would otherwise keep every block that it has read, and its threads would wait for each other.
 SET memory_limit = '160MiB';
+SET preserve_insertion_order = false;
 
 -- name: bound_threads
 -- Each thread pins a few blocks.

@@ -159,13 +159,17 @@ impl Store {
         self.with_statement(sql, params, |statement, values| stream(statement, values, sink))
     }
 
+    /// At least one. This is quicker than streaming, in which DuckDB's threads wait for the reader.
     pub(crate) fn batches(&self, sql: &str, params: &Params<'_>) -> Result<Vec<RecordBatch>> {
-        let mut batches = Vec::new();
-        self.stream(sql, params, &mut |batch| {
-            batches.push(batch);
-            Ok(())
-        })?;
-        Ok(batches)
+        self.with_statement(sql, params, |statement, values| {
+            statement.execute(values)?;
+            let mut batches = Vec::new();
+            while let Some(columns) = statement.step()? {
+                batches.push(columns.into());
+            }
+            batches.extend(batches.is_empty().then(|| RecordBatch::new_empty(statement.schema())));
+            Ok(batches)
+        })
     }
 
     /// A small answer, in one piece.

@@ -9,7 +9,7 @@ use sledger_slurm::time::UnixSeconds;
 use super::request::{RunKey, Table};
 use super::{Place, SQL, SacctRequest};
 use crate::selection::NodeFilter;
-use crate::sql::{Sink, params, statement};
+use crate::sql::{Params, params, statement};
 use crate::{Cells, JobPart, Result, Store};
 
 /// So many pages of runs are held in memory, to save reading them twice.
@@ -88,11 +88,8 @@ impl Store {
         nodes: &mut NodeFilter<'_>,
     ) -> Result<(Vec<Match>, Option<Held>)> {
         let most = MOST_PAGES * request.runs_per_page();
-        let (mut runs, limit) = (Vec::new(), format!("LIMIT {}", most + 1));
-        self.select(request, request.columns(Table::Runs), &limit, &mut |batch| {
-            runs.push(batch);
-            Ok(())
-        })?;
+        let (shown, limit) = (request.columns(Table::Runs), format!("LIMIT {}", most + 1));
+        let runs = self.select(request, shown, &limit, |sql, params| self.batches(sql, params))?;
         let runs =
             Some(runs).filter(|runs| runs.iter().map(RecordBatch::num_rows).sum::<usize>() <= most);
 
@@ -104,11 +101,11 @@ impl Store {
         };
         match &runs {
             Some(runs) => runs.iter().cloned().try_for_each(read)?,
-            None => self.select(request, Vec::new(), "", &mut read)?,
+            None => self.select(request, Vec::new(), "", |sql, params| {
+                self.stream(sql, params, &mut read)
+            })?,
         }
-        let mut found = in_order(found, request);
-        // As in Slurm, a run that a later one hides is not listed for having been on the nodes.
-        found.retain(|it| it.is_on_nodes);
+        let found = listed(found, request);
 
         let names_steps = request.selection.jobs.iter().any(|job| job.step.is_some());
         let as_match = |it: &Candidate| Match {
@@ -120,13 +117,13 @@ impl Store {
     }
 
     /// The selected runs on any node and cluster, with `shown` and what a `Candidate` is made from.
-    fn select(
+    fn select<T>(
         &self,
         request: &SacctRequest,
         shown: Vec<String>,
         limit: &str,
-        sink: Sink<'_>,
-    ) -> Result<()> {
+        run: impl FnOnce(&str, &Params<'_>) -> Result<T>,
+    ) -> Result<T> {
         let selection = &request.selection;
         let names = (IDS.into_iter().chain(["known_since", "was_resized"]))
             .chain(selection.nodes.as_ref().map(|_| "NodeList"))
@@ -138,12 +135,13 @@ impl Store {
             .replace("{limit}", limit);
         self.with_conditions(selection, &selection.window(), |conditions, params| {
             let params = [params, &params!["as_recorded" => selection.as_recorded]].concat();
-            self.stream(&sql.replace("{conditions}", conditions), &params, sink)
+            run(&sql.replace("{conditions}", conditions), &params)
         })
     }
 }
 
-fn in_order(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
+/// Those that are shown, in order. As in Slurm, a later run hides an earlier one on whatever nodes.
+fn listed(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
     if !request.selection.duplicates {
         // An id means its latest run among these, and those that a resize ended.
         let id = |it: &Candidate| (it.key.cluster, it.key.family, it.job_id);
@@ -158,8 +156,9 @@ fn in_order(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate>
         let mut last = None;
         let (latest, older): (Vec<_>, Vec<_>) =
             found.into_iter().partition(|it| last.replace(it.job_id) != Some(it.job_id));
-        return older.into_iter().rev().chain(latest).collect();
+        return older.into_iter().rev().chain(latest).filter(|it| it.is_on_nodes).collect();
     }
+    found.retain(|it| it.is_on_nodes);
     found.sort_unstable_by_key(|it| {
         (it.known_since, it.array.0, it.array.1.unwrap_or(u32::MAX), it.job_id, it.key)
     });

@@ -29,7 +29,7 @@ impl Store {
         sink: &mut dyn FnMut(Page) -> std::io::Result<()>,
     ) -> Result<()> {
         if !self.is_shared {
-            self.bound_memory()?;
+            self.tune_for_sacct()?;
         }
         let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
         let (matches, held) = self.find(request, &mut nodes)?;
@@ -74,12 +74,12 @@ impl Store {
         })
     }
 
-    fn bound_memory(&self) -> Result<()> {
+    fn tune_for_sacct(&self) -> Result<()> {
         if thread::available_parallelism().is_ok_and(|cores| cores.get() > MOST_THREADS) {
             let threads = MOST_THREADS.to_string();
             self.run_script(&statement(SQL, "bound_threads").replace("{threads}", &threads))?;
         }
-        self.run_script(statement(SQL, "bound_cache"))
+        self.run_script(statement(SQL, "settings"))
     }
 
     /// The runs, or the steps, of the families that have a match.

@@ -91,7 +91,7 @@ impl Page {
                     && nodes.passes(node_list(row))
                     && (!self.jobs[at].is_for_steps || steps_asked(at).contains(&step(row)))
                 {
-                    listed.push((at, order(row), started_at(row), (number, row)));
+                    listed.push((at, order(row), started_at(row), step(row), (number, row)));
                 } else {
                     self.jobs[at].has_unlisted_steps = true;
                 }

@@ -66,6 +66,8 @@ def beside_slurm(site: Path, scratch: Path, rounds: int, with_dumps: bool) -> No
     url = f"mysql://root@localhost/acct?socket={socket}"
     backfill = measure(SLEDGER, "--data", alone, "import", url, *facts)
     measure("cp", "-r", alone, served)
+    # Or the first answers would be timed while that copy is written out.
+    os.sync()
 
     print("| | Slurm, s | Alone, s | Times faster | Served, s | Times faster |")
     print("|---|--:|--:|--:|--:|--:|")

@@ -11,7 +11,7 @@ SET preserve_insertion_order = false;
 SET threads = {threads};
 
 -- name: runs
-SELECT cluster AS "Cluster", family, run, {columns} FROM {runs} WHERE {conditions} {limit};
+SELECT cluster AS "Cluster", family, run, {columns} FROM {runs} WHERE NOT is_spent AND {conditions} {limit};
 
 -- name: steps
 SELECT cluster AS "Cluster", family, run, {columns} FROM internal.steps WHERE {conditions};
@@ -31,11 +31,12 @@ array_task_id
 het_job_id
 het_job_offset
 db_index
-coalesce(submitted_at, started_at) AS known_since
+coalesce(submitted_at, if(has_run, started_at, recorded_started_at)) AS known_since
 state = 'RESIZING' AS was_resized
 has_run
 submitted_at
 eligible_at
+if(has_run, started_at, recorded_started_at) AS started_at
 held_until
 suspensions
 time_limit_minutes::BIGINT AS time_limit_minutes
@@ -57,6 +58,7 @@ req_gres AS "ReqGRES"
 -- name: step_columns
 step
 step_order
+started_at
 end_is_inherited
 tres_usage
 cpus
@@ -71,7 +73,6 @@ NULL::VARCHAR AS "Partition"
 
 -- name: common_columns
 has_ended
-started_at
 ended_at
 elapsed_s
 suspended_s

@@ -2,9 +2,7 @@
 -- that were asked for, since planning the rest would take longer than answering.
 --
 -- A dump may lack any column. What is not known of a run's times does not keep it out of a window.
-
--- name: runs
-(SELECT * REPLACE (if(has_run, started_at, recorded_started_at) AS started_at) FROM {table} WHERE NOT is_spent)
+-- Slurm can give a start to a job that never ran, and sacct goes by it.
 
 -- name: runs_as_recorded
 (
@@ -13,7 +11,7 @@
         recorded_started_at AS started_at, recorded_ended_at AS ended_at, recorded_has_ended AS has_ended,
         recorded_elapsed_s AS elapsed_s, NULL::VARCHAR AS repaired_tres
     )
-    FROM {table} WHERE NOT is_spent
+    FROM {table}
 )
 
 -- name: eligible
@@ -23,10 +21,11 @@ queued_at > 0 AND queued_at < $to AND (ended_at >= $from OR ended_at IS NULL)
 (submitted_at < $to OR submitted_at IS NULL) AND (ended_at >= $from OR ended_at IS NULL)
 
 -- name: was_pending
-queued_at > 0 AND queued_at < $to AND coalesce(coalesce(started_at, ended_at) > $from, state = 'PENDING')
+queued_at > 0 AND queued_at < $to
+    AND coalesce(coalesce(if(has_run, started_at, recorded_started_at), ended_at) > $from, state = 'PENDING')
 
 -- name: was_running
-started_at < $to AND (ended_at > $from OR (ended_at IS NULL AND state = 'RUNNING'))
+if(has_run, started_at, recorded_started_at) < $to AND (ended_at > $from OR (ended_at IS NULL AND state = 'RUNNING'))
 
 -- name: was_suspended
 (suspended_s > 0 OR state = 'SUSPENDED') AND if(

@@ -69,10 +69,11 @@ impl Selection {
     pub(crate) fn runs(&self, with_orphans: bool) -> String {
         let has_orphans =
             with_orphans && self.clusters.iter().any(|cluster| cluster.has_orphan_steps);
-        statement(SQL, if self.as_recorded { "runs_as_recorded" } else { "runs" }).replace(
-            "{table}",
-            if has_orphans { "internal.runs_and_orphans" } else { "internal.runs" },
-        )
+        let table = if has_orphans { "internal.runs_and_orphans" } else { "internal.runs" };
+        match self.as_recorded {
+            true => statement(SQL, "runs_as_recorded").replace("{table}", table),
+            false => table.into(),
+        }
     }
 
     /// What it means to be in the window, for sacct.

@@ -16,6 +16,12 @@ SELECT cluster AS "Cluster", family, run, {columns} FROM {runs} WHERE NOT is_spe
 -- name: steps
 SELECT cluster AS "Cluster", family, run, {columns} FROM internal.steps WHERE {conditions};
 
+-- name: selected_families
+-- None, if the runs are more than a page.
+family IN (
+    SELECT unnest(list(family)) FROM (SELECT family FROM {runs} WHERE NOT is_spent AND {conditions} LIMIT {page} + 1)
+    HAVING count(*) <= {page})
+
 -- name: few_families
 family BETWEEN $least AND $greatest AND family IN ({list})
 

@@ -130,9 +130,20 @@ impl Store {
             .chain(selection.jobs.first().map(|_| "db_index"));
         let columns = names.map(|name| Table::Runs.column(name).expect("it is in the file").into());
         let sql = statement(SQL, "runs")
-            .replace("{runs}", &selection.runs(request.with_steps()))
             .replace("{columns}", &columns.chain(shown).unique().join(", "))
             .replace("{limit}", limit);
+        self.of_selected(request, &sql, run)
+    }
+
+    /// Fills in a statement's `{runs}` and `{conditions}`.
+    pub(super) fn of_selected<T>(
+        &self,
+        request: &SacctRequest,
+        sql: &str,
+        run: impl FnOnce(&str, &Params<'_>) -> Result<T>,
+    ) -> Result<T> {
+        let selection = &request.selection;
+        let sql = sql.replace("{runs}", &selection.runs(request.with_steps()));
         self.with_conditions(selection, &selection.window(), |conditions, params| {
             let params = [params, &params!["as_recorded" => selection.as_recorded]].concat();
             run(&sql.replace("{conditions}", conditions), &params)

@@ -5,7 +5,7 @@ mod page;
 mod request;
 
 use std::sync::mpsc;
-use std::thread;
+use std::{iter, thread};
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
@@ -32,7 +32,18 @@ impl Store {
             self.tune_for_sacct()?;
         }
         let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
-        let (matches, held) = self.find(request, &mut nodes)?;
+        // Finding a few runs keeps only one core busy, so another reads their steps meanwhile.
+        let looks_ahead =
+            request.with_steps() && request.selection.nodes.is_none() && !self.is_shared;
+        let twin = looks_ahead.then(|| self.connect()).transpose()?;
+        let mut only_page = Ok(None);
+        let (matches, held) = thread::scope(|scope| {
+            if let Some(twin) = twin {
+                let only_page = &mut only_page;
+                scope.spawn(move || *only_page = twin.steps_if_one_page(request));
+            }
+            self.find(request, &mut nodes)
+        })?;
         let pages = || matches.chunks(request.runs_per_page());
         // Runs and steps are read side by side, a page ahead of the one that is being printed.
         thread::scope(|scope| {
@@ -62,7 +73,10 @@ impl Store {
                     )
                 }
             };
-            let mut steps = request.with_steps().then(|| read(Table::Steps)).transpose()?;
+            let mut steps: Option<Box<dyn Iterator<Item = _>>> = match only_page? {
+                Some(steps) => Some(Box::new(iter::once(Ok(steps)))),
+                None => request.with_steps().then(|| read(Table::Steps)).transpose()?,
+            };
             for (matches, page) in pages().zip(with_runs) {
                 let mut page = page?;
                 if let Some(steps) = steps.as_mut().and_then(Iterator::next) {
@@ -80,6 +94,16 @@ impl Store {
             self.run_script(&statement(SQL, "bound_threads").replace("{threads}", &threads))?;
         }
         self.run_script(statement(SQL, "settings"))
+    }
+
+    /// Those of the selected runs' families, if there are any and those runs fit in a page.
+    fn steps_if_one_page(&self, request: &SacctRequest) -> Result<Option<Vec<RecordBatch>>> {
+        let sql = statement(SQL, "steps")
+            .replace("{columns}", &request.columns(Table::Steps).join(", "))
+            .replace("{conditions}", statement(SQL, "selected_families"))
+            .replace("{page}", &request.runs_per_page().to_string());
+        let steps = self.of_selected(request, &sql, |sql, params| self.batches(sql, params))?;
+        Ok(Some(steps).filter(|steps| steps[0].num_rows() > 0))
     }
 
     /// The runs, or the steps, of the families that have a match.

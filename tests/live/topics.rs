@@ -72,7 +72,9 @@ p.init_transactions(); p.begin_transaction(); p.produce('sledger.west', sys.argv
         &completion("west", 1),
     ]));
 
-    settles_at(true, || host.ledger.rows("status --partitions").concat().contains(",2,"));
+    // The message has offset 0 and the marker 1, so the next is 2.
+    let partition = || host.ledger.rows("status --partitions").concat();
+    settles_at(true, || partition().starts_with("sledger.west,0,2,"));
     assert_has(&server.get("/metrics").1, "partition=\"0\"} 0\n");
     assert_eq!(host.runs(), ["west 1"]);
     kafka.tool("TopicCommand --delete --topic sledger.west");

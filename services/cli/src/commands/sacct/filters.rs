@@ -206,7 +206,7 @@ impl Filters {
         ];
         match options.iter().find(|(_, lists)| !lists.is_empty() && items(*lists).is_empty()) {
             Some((option, _)) => {
-                Err(usage(format!("{option} names nothing. Leave it out to list all")))
+                Err(usage(format!("{option} names nothing. Give it a value, or leave it out")))
             }
             None => Ok(()),
         }

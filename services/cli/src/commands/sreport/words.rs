@@ -165,7 +165,9 @@ impl Words {
             "Users" if value.is_empty() && self.report == Report::AccountByUser => {}
             // A script's variable is unset. Slurm would report on nothing.
             _ if key != "Format" && list(value).next().is_none() => {
-                return Err(usage(format!("{key}= names nothing. Leave it out to report on all")));
+                return Err(usage(format!(
+                    "{key}= names nothing. Give it a value, or leave it out"
+                )));
             }
             _ => {
                 let items = match key {

@@ -1,20 +1,25 @@
 -- `sledger sacct`. One query finds the runs, and brings their fields if they are few enough. Else those
 -- are read a page at a time, as steps always are, so that memory hardly grows with the answer.
+--
+-- DuckDB plans a statement when it is prepared and again when it is run. Naming the table by a
+-- parameter stops the first.
 
 -- name: settings
 -- DuckDB would otherwise keep every block that it has read, and its threads would wait for each other.
 SET memory_limit = '160MiB';
 SET preserve_insertion_order = false;
 
--- name: bound_threads
--- Each thread pins a few blocks.
+-- name: threads
 SET threads = {threads};
 
 -- name: runs
 SELECT cluster AS "Cluster", family, run, {columns} FROM {runs} WHERE NOT is_spent AND {conditions} {limit};
 
 -- name: steps
-SELECT cluster AS "Cluster", family, run, {columns} FROM internal.steps WHERE {conditions};
+SELECT cluster AS "Cluster", family, run, {columns} FROM query_table($steps) WHERE {conditions};
+
+-- name: node_lists
+SELECT family, node_list FROM {runs} WHERE NOT is_spent AND {conditions};
 
 -- name: selected_families
 -- None, if the runs are more than a page.
@@ -23,10 +28,10 @@ family IN (
     HAVING count(*) <= {page})
 
 -- name: few_families
-family BETWEEN $least AND $greatest AND family IN ({list})
+family BETWEEN {least} AND {greatest} AND family IN ({list})
 
 -- name: many_families
-family BETWEEN $least AND $greatest AND family IN (FROM wanted)
+family BETWEEN {least} AND {greatest} AND family IN (FROM wanted)
 
 -- name: run_columns
 -- One to a line. A query has only those that it needs, since planning takes longer than most answers.
@@ -48,8 +53,6 @@ suspensions
 time_limit_minutes::BIGINT AS time_limit_minutes
 if($as_recorded, coalesce(recorded_cpus, cpus), coalesce(cpus, recorded_cpus)) AS cpus
 if($as_recorded, coalesce(recorded_nodes, nodes), coalesce(nodes, recorded_nodes)) AS nodes
-job AS "JobID"
-job_id::VARCHAR AS "JobIDRaw"
 account AS "Account"
 coalesce(repaired_tres, alloc_tres) AS "AllocTRES"
 user_name AS "User"
@@ -69,13 +72,9 @@ end_is_inherited
 tres_usage
 cpus
 nodes
-job || '.' || step AS "JobID"
-job_id || '.' || step AS "JobIDRaw"
 if($as_recorded, coalesce(recorded_account, account), account) AS "Account"
 if($as_recorded, alloc_tres, coalesce(repaired_tres, alloc_tres)) AS "AllocTRES"
 tasks::VARCHAR AS "NTasks"
--- Slurm leaves it blank, and looking for it would take a quarter of the time.
-NULL::VARCHAR AS "Partition"
 
 -- name: common_columns
 has_ended
@@ -88,6 +87,9 @@ system_cpu_us
 total_cpu_us
 max_rss_bytes
 energy_joules
+-- A step has its job's.
+job AS "JobID"
+job_id::VARCHAR AS "JobIDRaw"
 name AS "JobName"
 state AS "State"
 exit_code AS "ExitCode"

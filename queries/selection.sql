@@ -4,6 +4,9 @@
 -- A dump may lack any column. What is not known of a run's times does not keep it out of a window.
 -- Slurm can give a start to a job that never ran, and sacct goes by it.
 
+-- name: runs
+query_table($runs)
+
 -- name: runs_as_recorded
 (
     SELECT * REPLACE (
@@ -11,7 +14,7 @@
         recorded_started_at AS started_at, recorded_ended_at AS ended_at, recorded_has_ended AS has_ended,
         recorded_elapsed_s AS elapsed_s, NULL::VARCHAR AS repaired_tres
     )
-    FROM {table}
+    FROM query_table($runs)
 )
 
 -- name: eligible
@@ -42,10 +45,22 @@ state IS DISTINCT FROM 'REVOKED'
 
 -- name: jobs
 -- The first line only lets DuckDB skip nearly all of the table.
-family <= {greatest_family} AND greatest_id >= {least_id} AND (
-    job_id IN ({numbers}) OR array_job_id IN ({numbers}) OR het_job_id IN ({leaders})
-    OR array_job_id::UBIGINT * 4294967296 + array_task_id IN ({tasks})
-    OR het_job_id::UBIGINT * 4294967296 + het_job_offset IN ({components}) OR db_index IN ({sluids}))
+family <= {greatest_family} AND greatest_id >= {least_id} AND ({any_of})
+
+-- name: whole_jobs
+job_id IN ({list}) OR array_job_id IN ({list})
+
+-- name: whole_hetjobs
+het_job_id IN ({list})
+
+-- name: tasks
+array_job_id::UBIGINT * 4294967296 + array_task_id IN ({list})
+
+-- name: components
+het_job_id::UBIGINT * 4294967296 + het_job_offset IN ({list})
+
+-- name: sluids
+db_index IN ({list})
 
 -- name: users
 user_name IN internal.items($users) OR uid::VARCHAR IN internal.items($users)

@@ -98,7 +98,9 @@ CREATE TABLE internal.holders (
 -- each. `tres_origins`, `repaired_tres` and `recorded_account` have only what is not as recorded,
 -- and an empty map is NULL.
 CREATE TABLE internal.runs (
-    cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, job_id UINTEGER,
+    cluster VARCHAR, family UBIGINT, run UINTEGER,
+    -- Every sacct reads it, and it is hardly smaller compressed.
+    job VARCHAR USING COMPRESSION uncompressed, job_id UINTEGER,
     name VARCHAR, account VARCHAR, state VARCHAR, cancelled_by_uid UINTEGER, exit_code VARCHAR,
     started_at BIGINT, ended_at BIGINT, held_until BIGINT, elapsed_s BIGINT, suspended_s BIGINT,
     has_ended BOOLEAN, node_list VARCHAR,

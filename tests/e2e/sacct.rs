@@ -30,17 +30,34 @@ fn dump() -> String {
 #[test]
 fn an_answer_has_the_same_rows_in_the_same_order_however_it_is_read() {
     let ledger = Ledger::with(&dump());
-    let rows_of = |id: u32| {
+    let rows_of = |id: u32, has_duplicates: bool| {
+        let first = (has_duplicates && id.is_multiple_of(7)).then(|| format!("{id}|{id}|REQUEUED"));
         let step = id.is_multiple_of(3).then(|| format!("{id}.0|{id}|COMPLETED"));
-        [format!("{id}|{id}|COMPLETED")].into_iter().chain(step)
+        first.into_iter().chain([format!("{id}|{id}|COMPLETED")]).chain(step)
     };
-    for (options, every) in [("", 1), ("-N n0", 2), ("-N n0 -o ALL", 2)] {
-        let ids = (1..=JOBS).rev().filter(|id| id % every == 0);
-        let printed =
-            ledger.ok(&format!("sacct -anP -S 2025-03-01 -o JobID,NCPUS,State {options}"));
+    // A page has 12,000 runs. That many are found up to job 10,500, and listed up to 12,000.
+    let edges = [10_500, 10_501, 12_000, 12_001].map(|last| ("", 1, last));
+    let on_a_node = [("-N n0", 2, 24_000), ("-N n0", 2, 24_002), ("-N n0 -D", 2, 24_000)];
+    let whole = [("", 1, JOBS), ("-N n0 -o ALL", 2, JOBS)];
+    for (options, every, last) in edges.into_iter().chain(on_a_node).chain(whole) {
+        let ids = (1..=last).rev().filter(|id| id % every == 0);
+        let expected = ids.flat_map(|id| rows_of(id, options.contains("-D")));
+        let printed = ledger
+            .ok(&format!("sacct -anP -S 2025-03-01 -I 1-{last} -o JobID,NCPUS,State {options}"));
         let first_three = |line: &str| line.split('|').take(3).collect::<Vec<_>>().join("|");
-        assert!(printed.lines().map(first_three).eq(ids.flat_map(rows_of)), "{options}");
+        assert!(printed.lines().map(first_three).eq(expected), "{options} up to {last}");
     }
+}
+
+#[test]
+fn a_step_has_its_ids_with_or_without_its_job() {
+    let ledger = Ledger::with("JobID|JobIDRaw|Start\n7_1|8|1746000000\n7_1.0|8.0|1746000000\n");
+    let sacct = "sacct -anP -S 2025-04-01 -o JobID,JobIDRaw";
+    assert_eq!(ledger.ok(sacct), "7_1|8\n7_1.0|8.0\n");
+
+    ledger.import("JobID|JobIDRaw|Start\n7_2.batch|9.batch|1746000060\n");
+
+    assert_eq!(ledger.ok(sacct), "7_1|8\n7_1.0|8.0\n7_2.batch|9.batch\n");
 }
 
 /// Job 3 was requeued on n1, and ran again on n2.
@@ -103,6 +120,28 @@ fn all_clusters_and_named_ones_combine_as_in_slurm() {
         );
         assert_eq!(ledger.ok(&top), "west\n", "{options}");
     }
+}
+
+#[test]
+fn the_oldest_json_puts_earlier_runs_first_within_each_cluster() {
+    let ledger = small();
+    let other = "JobID|Submit|Start|End|State
+3|1746000000|1746000000|1746000060|REQUEUED
+3|1746000070|1746000070|1746000080|FAILED
+";
+    ledger.pipe("import - --cluster west", other).succeeded();
+
+    let printed = ledger.ok(&format!("{APRIL} -L -D --json=v0.0.38"));
+
+    let answer: serde_json::Value = serde_json::from_str(&printed).unwrap();
+    let jobs = answer["jobs"].as_array().unwrap().iter();
+    let order: Vec<_> = jobs
+        .map(|job| format!("{} {} {}", job["cluster"], job["job_id"], job["state"]["current"]))
+        .collect();
+    assert_eq!(
+        order.join(", ").replace('"', ""),
+        "lab 3 REQUEUED, lab 1 COMPLETED, lab 2 FAILED, lab 3 COMPLETED, west 3 REQUEUED, west 3 FAILED"
+    );
 }
 
 #[test]

@@ -65,15 +65,9 @@ pub struct Selection {
 }
 
 impl Selection {
-    /// The runs to select from, with repaired or recorded values under the same names.
-    pub(crate) fn runs(&self, with_orphans: bool) -> String {
-        let has_orphans =
-            with_orphans && self.clusters.iter().any(|cluster| cluster.has_orphan_steps);
-        let table = if has_orphans { "internal.runs_and_orphans" } else { "internal.runs" };
-        match self.as_recorded {
-            true => statement(SQL, "runs_as_recorded").replace("{table}", table),
-            false => table.into(),
-        }
+    /// What follows FROM: the table `$runs`, with repaired or recorded values under the same names.
+    pub(crate) fn runs(&self) -> &'static str {
+        statement(SQL, if self.as_recorded { "runs_as_recorded" } else { "runs" })
     }
 
     /// What it means to be in the window, for sacct.
@@ -200,17 +194,25 @@ impl Store {
         let ids = jobs().map(|job| job.number).chain(leaders.iter().copied());
         let ids = ids.chain(sluids.iter().map(|_| u32::MAX));
         let (least, greatest) = ids.minmax().into_option().unwrap_or_default();
+        let widened = |ids: Vec<u32>| ids.into_iter().map(u64::from).collect();
+        let kinds: [(_, Vec<u64>); 5] = [
+            ("whole_jobs", widened(whole)),
+            ("whole_hetjobs", widened(leaders)),
+            ("tasks", tasks),
+            ("components", components),
+            ("sluids", sluids),
+        ];
+        let given = kinds.into_iter().filter(|(_, ids)| !ids.is_empty());
+        let any_of = given
+            .map(|(kind, ids)| statement(SQL, kind).replace("{list}", &numbers(ids)))
+            .join(" OR ");
         Ok(statement(SQL, "jobs")
             .replace(
                 "{greatest_family}",
                 &(JobKey::raw(greatest).0 | u64::from(u32::MAX)).to_string(),
             )
             .replace("{least_id}", &least.to_string())
-            .replace("{numbers}", &numbers(whole))
-            .replace("{leaders}", &numbers(leaders))
-            .replace("{sluids}", &numbers(sluids))
-            .replace("{tasks}", &numbers(tasks))
-            .replace("{components}", &numbers(components)))
+            .replace("{any_of}", &any_of))
     }
 }
 

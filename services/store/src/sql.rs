@@ -3,7 +3,6 @@
 use std::fmt::Display;
 
 use arrow::array::RecordBatch;
-use duckdb::types::{ToSqlOutput, Value};
 use duckdb::{Row, Statement, ToSql};
 use itertools::Itertools;
 use sledger_events::JobKey;
@@ -68,28 +67,6 @@ impl<'a> KeySet<'a> {
     }
 }
 
-/// Writes numbers and flags into a statement, which DuckDB then plans once and not twice. Text is
-/// always bound.
-fn with_numbers(sql: &str, params: &Params<'_>) -> Result<String> {
-    let mut pieces = sql.split('$');
-    let mut filled = pieces.next().unwrap_or_default().to_owned();
-    for piece in pieces {
-        let end = piece.find(|c: char| !c.is_ascii_lowercase() && c != '_').unwrap_or(piece.len());
-        let (name, rest) = piece.split_at(end);
-        let value =
-            params.iter().find(|(given, _)| *given == name).map(|(_, value)| value.to_sql());
-        let literal = match value.transpose()? {
-            Some(ToSqlOutput::Owned(Value::Boolean(flag))) => flag.to_string(),
-            Some(ToSqlOutput::Owned(Value::BigInt(number))) => format!("({number})"),
-            Some(ToSqlOutput::Owned(Value::UBigInt(number))) => format!("{number}::UBIGINT"),
-            Some(ToSqlOutput::Owned(Value::UInt(number))) => number.to_string(),
-            _ => format!("${name}"),
-        };
-        filled.extend([&literal, rest]);
-    }
-    Ok(filled)
-}
-
 pub(crate) fn stream(
     statement: &mut Statement<'_>,
     values: &[&dyn ToSql],
@@ -116,7 +93,7 @@ impl Store {
         params: &Params<'_>,
         run: impl FnOnce(&mut Statement<'_>, &[&dyn ToSql]) -> Result<T>,
     ) -> Result<T> {
-        let mut statement = self.connection.prepare(&with_numbers(sql, params)?)?;
+        let mut statement = self.connection.prepare(sql)?;
         let mut values = Vec::new();
         for index in 1..=statement.parameter_count() {
             let name = statement.parameter_name(index)?;

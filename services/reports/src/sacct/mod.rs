@@ -117,8 +117,8 @@ impl Style {
     }
 
     fn pending_tasks<'a>(&self, row: &Row<'a>) -> Option<(&'a str, TaskSet)> {
-        let (array, tasks) =
-            row.text(Field::JobId).filter(|_| self.expand_arrays)?.split_once("_[")?;
+        let label = row.text(Field::JobId).filter(|_| self.expand_arrays && !row.is_step)?;
+        let (array, tasks) = label.split_once("_[")?;
         Some((array, tasks.strip_suffix(']')?.parse().ok()?))
     }
 
@@ -134,6 +134,9 @@ impl Style {
             cell.clear();
             match (column.field, id) {
                 (Field::JobId, Some(id)) => cell.push_str(id),
+                (field @ (Field::JobId | Field::JobIdRaw), _) if let Some(step) = row.step() => {
+                    cell.extend(run.text(field).into_iter().flat_map(|job| [job, ".", step]));
+                }
                 (field @ (Field::StdErr | Field::StdIn | Field::StdOut), _)
                     if self.expand_patterns =>
                 {

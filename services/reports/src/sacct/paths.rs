@@ -1,7 +1,7 @@
 //! The patterns in the names of a job's output files, such as `slurm-%j.out`.
 
 use sledger_slurm::field::Field;
-use sledger_slurm::job_id::{self, Part};
+use sledger_slurm::job_id::Part;
 use sledger_slurm::{NO_VAL, hostlist};
 
 use super::row::Row;
@@ -41,9 +41,7 @@ pub fn expand(field: Field, row: &Row<'_>, job: &Row<'_>) -> Option<String> {
 }
 
 fn value(letter: char, width: usize, row: &Row<'_>, job: &Row<'_>) -> Option<String> {
-    let id = |row: &Row<'_>, field| row.text(field).map(str::to_owned);
-    let (label, raw) = (id(row, Field::JobId)?, id(row, Field::JobIdRaw)?);
-    let (label, raw) = (job_id::parse(&label).ok()?, job_id::parse(&raw).ok()?);
+    let (label, raw) = (job.id(Field::JobId)?, job.id(Field::JobIdRaw)?);
     let (array, task) =
         if let Part::Task(task) = label.part { (label.number, task) } else { (raw.number, NO_VAL) };
     let padded = |number: u32| format!("{number:0width$}");
@@ -53,12 +51,12 @@ fn value(letter: char, width: usize, row: &Row<'_>, job: &Row<'_>) -> Option<Str
         'a' => padded(task),
         'b' => padded(task % 10),
         'j' => padded(raw.number),
-        'J' => [Some(padded(raw.number)), raw.step.map(str::to_owned)]
+        'J' => [Some(padded(raw.number)), row.step().map(str::to_owned)]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()
             .join("."),
-        's' => raw.step.unwrap_or("batch").into(),
+        's' => row.step().unwrap_or("batch").into(),
         'n' | 't' => padded(0),
         'N' => hostlist::expand(row.text(Field::NodeList)?).ok()?.into_iter().next()?,
         'u' => job.text(Field::User)?.into(),

@@ -3,7 +3,7 @@
 use arrow::array::{Array, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
 use sledger_rollup::{Held, Period};
 use sledger_slurm::field::Field;
-use sledger_slurm::job_id::usual_frequency_request;
+use sledger_slurm::job_id::{self, JobId, usual_frequency_request};
 use sledger_slurm::state::SUSPENDED;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Cells, Listing, Page};
@@ -14,6 +14,7 @@ macro_rules! rows {
         struct Rows<'a> {
             batch: &'a RecordBatch,
             texts: Vec<Option<&'a StringArray>>,
+            step_names: Option<&'a StringArray>,
             usage_lists: Option<&'a StringArray>,
             $($flag: Option<&'a BooleanArray>,)*
             $($number: Option<&'a Int64Array>,)*
@@ -34,6 +35,7 @@ macro_rules! rows {
                 let column = |name| batch.column_by_name(name);
                 Self {
                     batch,
+                    step_names: column("step").map(AsArray::as_string),
                     usage_lists: column("tres_usage").map(AsArray::as_string),
                     texts: Field::ALL.iter().map(|field| column(field.name())?.as_string_opt()).collect(),
                     $($flag: column(stringify!($flag)).map(AsArray::as_boolean),)*
@@ -124,25 +126,33 @@ impl<'a> Jobs<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// A field as it was recorded, if it was, and was asked for.
+    /// A field as it was recorded, if it was, and was asked for. A step's ids are its run's to give.
     pub fn text(&self, field: Field) -> Option<&'a str> {
-        self.rows.texts[field as usize]
-            .filter(|column| column.is_valid(self.index))
-            .map(|column| column.value(self.index))
+        self.text_in(self.rows.texts[field as usize])
+    }
+
+    /// JobID or JobIDRaw.
+    pub fn id(&self, field: Field) -> Option<JobId<'a>> {
+        job_id::parse(self.text(field)?).ok()
+    }
+
+    /// What follows the dot in a step's id.
+    pub fn step(&self) -> Option<&'a str> {
+        self.text_in(self.rows.step_names)
     }
 
     /// A step's usage as slurmdbd keeps it, if a source gave that.
     pub fn usage_lists(&self) -> Option<&'a str> {
-        self.rows
-            .usage_lists
-            .filter(|column| column.is_valid(self.index))
-            .map(|column| column.value(self.index))
+        self.text_in(self.rows.usage_lists)
+    }
+
+    fn text_in(&self, column: Option<&'a StringArray>) -> Option<&'a str> {
+        column.filter(|column| column.is_valid(self.index)).map(|column| column.value(self.index))
     }
 
     /// ReqCPUFreq and its kin. Sources other than sacct's text leave out what is usual.
     pub fn frequency_request(&self, field: Field) -> &'a str {
-        let step = self.text(Field::JobId).and_then(|id| id.rsplit_once('.'));
-        self.text(field).unwrap_or_else(|| usual_frequency_request(step.map(|(_, step)| step)))
+        self.text(field).unwrap_or_else(|| usual_frequency_request(self.step()))
     }
 
     fn suspended_within(&self, window: Period) -> i64 {

@@ -6,7 +6,8 @@ use arrow::array::RecordBatch;
 use itertools::Itertools;
 use sledger_slurm::time::UnixSeconds;
 
-use super::request::{RunKey, Table};
+use super::families::Families;
+use super::request::{RUNS, RUNS_AND_ORPHANS, RunKey, STEPS, Table};
 use super::{Place, SQL, SacctRequest};
 use crate::selection::NodeFilter;
 use crate::sql::{Params, params, statement};
@@ -85,11 +86,15 @@ impl Store {
     pub(super) fn find(
         &self,
         request: &SacctRequest,
+        among: Option<&Families>,
         nodes: &mut NodeFilter<'_>,
     ) -> Result<(Vec<Match>, Option<Held>)> {
         let most = MOST_PAGES * request.runs_per_page();
-        let (shown, limit) = (request.columns(Table::Runs), format!("LIMIT {}", most + 1));
-        let runs = self.select(request, shown, &limit, |sql, params| self.batches(sql, params))?;
+        let among = among.map(|families| families.condition(self)).transpose()?;
+        let select = |shown, limit: &str| select(request, shown, among.as_deref(), limit);
+        let with_fields = select(request.columns(Table::Runs), &format!("LIMIT {}", most + 1));
+        let runs =
+            self.of_selected(request, &with_fields, |sql, params| self.batches(sql, params))?;
         let runs =
             Some(runs).filter(|runs| runs.iter().map(RecordBatch::num_rows).sum::<usize>() <= most);
 
@@ -101,7 +106,7 @@ impl Store {
         };
         match &runs {
             Some(runs) => runs.iter().cloned().try_for_each(read)?,
-            None => self.select(request, Vec::new(), "", |sql, params| {
+            None => self.of_selected(request, &select(Vec::new(), ""), |sql, params| {
                 self.stream(sql, params, &mut read)
             })?,
         }
@@ -116,25 +121,6 @@ impl Store {
         Ok((found.iter().map(as_match).collect(), runs.map(|runs| Held { runs, places: places() })))
     }
 
-    /// The selected runs on any node and cluster, with `shown` and what a `Candidate` is made from.
-    fn select<T>(
-        &self,
-        request: &SacctRequest,
-        shown: Vec<String>,
-        limit: &str,
-        run: impl FnOnce(&str, &Params<'_>) -> Result<T>,
-    ) -> Result<T> {
-        let selection = &request.selection;
-        let names = (IDS.into_iter().chain(["known_since", "was_resized"]))
-            .chain(selection.nodes.as_ref().map(|_| "NodeList"))
-            .chain(selection.jobs.first().map(|_| "db_index"));
-        let columns = names.map(|name| Table::Runs.column(name).expect("it is in the file").into());
-        let sql = statement(SQL, "runs")
-            .replace("{columns}", &columns.chain(shown).unique().join(", "))
-            .replace("{limit}", limit);
-        self.of_selected(request, &sql, run)
-    }
-
     /// Fills in a statement's `{runs}` and `{conditions}`.
     pub(super) fn of_selected<T>(
         &self,
@@ -143,12 +129,26 @@ impl Store {
         run: impl FnOnce(&str, &Params<'_>) -> Result<T>,
     ) -> Result<T> {
         let selection = &request.selection;
-        let sql = sql.replace("{runs}", &selection.runs(request.with_steps()));
+        let sql = sql.replace("{runs}", selection.runs());
+        let runs = if request.with_orphans() { RUNS_AND_ORPHANS } else { RUNS };
+        let own = params!["runs" => runs, "steps" => STEPS, "as_recorded" => selection.as_recorded];
         self.with_conditions(selection, &selection.window(), |conditions, params| {
-            let params = [params, &params!["as_recorded" => selection.as_recorded]].concat();
-            run(&sql.replace("{conditions}", conditions), &params)
+            run(&sql.replace("{conditions}", conditions), &[params, &own].concat())
         })
     }
+}
+
+/// For the selected runs on any node and cluster, with `shown` and what a `Candidate` is made from.
+fn select(request: &SacctRequest, shown: Vec<String>, among: Option<&str>, limit: &str) -> String {
+    let selection = &request.selection;
+    let names = (IDS.into_iter().chain(["known_since", "was_resized"]))
+        .chain(selection.nodes.as_ref().map(|_| "NodeList"))
+        .chain(selection.jobs.first().map(|_| "db_index"));
+    let columns = names.map(|name| Table::Runs.column(name).expect("it is in the file").into());
+    statement(SQL, "runs")
+        .replace("{columns}", &columns.chain(shown).unique().join(", "))
+        .replace("{conditions}", &["{conditions}"].into_iter().chain(among).join(" AND "))
+        .replace("{limit}", limit)
 }
 
 /// Those that are shown, in order. As in Slurm, a later run hides an earlier one on whatever nodes.
@@ -162,12 +162,15 @@ fn listed(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
         });
     }
     if request.is_unsorted {
-        // By id, but each run that a later one follows is put in front of all so far.
+        // By id, but each run that a later one follows is put in front of its cluster's so far.
         found.sort_unstable_by_key(|it| (it.key.cluster, it.job_id, Reverse(it.key)));
         let mut last = None;
-        let (latest, older): (Vec<_>, Vec<_>) =
-            found.into_iter().partition(|it| last.replace(it.job_id) != Some(it.job_id));
-        return older.into_iter().rev().chain(latest).filter(|it| it.is_on_nodes).collect();
+        let (latest, older): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| {
+            let id = (it.key.cluster, it.job_id);
+            last.replace(id) != Some(id)
+        });
+        let listed = older.into_iter().rev().chain(latest).filter(|it| it.is_on_nodes);
+        return listed.sorted_by_key(|it| it.key.cluster).collect();
     }
     found.retain(|it| it.is_on_nodes);
     found.sort_unstable_by_key(|it| {

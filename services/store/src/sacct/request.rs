@@ -9,6 +9,14 @@ use super::SQL;
 use crate::sql::statement;
 use crate::{Cells, Selection};
 
+pub const RUNS: &str = "internal.runs";
+pub const RUNS_AND_ORPHANS: &str = "internal.runs_and_orphans";
+pub const STEPS: &str = "internal.steps";
+
+/// Slurm leaves these blank for a step, and looking for them would take a quarter of the time.
+const OF_RUNS_ONLY: [Field; 6] =
+    [Field::User, Field::Uid, Field::Group, Field::Partition, Field::Qos, Field::ReqTres];
+
 #[derive(Clone, Debug)]
 pub struct SacctRequest {
     pub selection: Selection,
@@ -62,6 +70,11 @@ impl SacctRequest {
         !self.allocations_only && self.selection.states != [PENDING]
     }
 
+    /// Whether some of the steps may have no run.
+    pub(super) fn with_orphans(&self) -> bool {
+        self.with_steps() && self.selection.clusters.iter().any(|it| it.has_orphan_steps)
+    }
+
     /// Fewer where rows are wide, so that a page takes about the same memory.
     pub(super) fn runs_per_page(&self) -> usize {
         360_000 / (self.texts.len() + self.numbers.len()).max(30)
@@ -79,7 +92,12 @@ impl SacctRequest {
                 .all(|name| Table::Runs.column(name).or(Table::Steps.column(name)).is_some())
         );
         let by_node = self.selection.nodes.as_ref().map(|_| &Field::NodeList);
-        let texts = self.texts.iter().chain(by_node).filter(|&&field| field != Field::Cluster);
+        let texts = self.texts.iter().chain(by_node).filter(|&field| match (table, field) {
+            (_, Field::Cluster) => false,
+            (Table::Runs, _) => true,
+            (Table::Steps, Field::JobId | Field::JobIdRaw) => self.with_orphans(),
+            (Table::Steps, _) => !OF_RUNS_ONLY.contains(field),
+        });
         let numbers = self.numbers.iter().chain(deciding).filter_map(|name| table.column(name));
         texts.map(|&field| table.text(field)).chain(numbers.map(Into::into)).unique().collect()
     }

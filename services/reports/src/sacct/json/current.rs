@@ -180,6 +180,7 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
     let limit_minutes =
         duration::parse_ms(text(Timelimit)).map_or(INFINITE.into(), |ms| ms / 60_000);
     let frequency = |field| optional(digits::<u32>(step.frequency_request(field)));
+    let id = job.run.text(JobIdRaw).zip(step.step()).map(|(job, step)| format!("{job}.{step}"));
     let value = json!({
         "time": {
             "elapsed": step.elapsed_s.unwrap_or(0), "end": optional(step.ended_at.or(Some(0))),
@@ -201,7 +202,7 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
             "energy": {"consumed": optional(step.energy_joules.or(Some(0)))},
         },
         "step": {
-            "id": text(JobIdRaw), "name": text(JobName), "stderr": text(StdErr), "stdin": text(StdIn), "stdout": text(StdOut),
+            "id": id.unwrap_or_default(), "name": text(JobName), "stderr": text(StdErr), "stdin": text(StdIn), "stdout": text(StdOut),
             "stderr_expanded": path(StdErr), "stdin_expanded": path(StdIn), "stdout_expanded": path(StdOut),
         },
         "submit_line": text(SubmitLine),

@@ -99,7 +99,7 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
         json!({"max": max, "min": min, "average": average, "total": total})
     };
     let [system, total, user] = cpu_times(step);
-    let id = step.id(JobId).and_then(|id| id.step).unwrap_or_default();
+    let id = step.step().unwrap_or_default();
     let (id, component) =
         id.split_once('+').map_or((id, None), |(id, component)| (id, digits::<u32>(component)));
     let frequency = |field| digits::<u32>(step.frequency_request(field));

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::flags::JOB_FLAGS;
-use sledger_slurm::job_id::{self, JobId, Part};
+use sledger_slurm::job_id::{JobId, Part};
 use sledger_slurm::tres::{self, CPU};
 use sledger_slurm::units::{self, MemoryRequest, Unit};
 use sledger_slurm::usage::{self, Direction, Statistic};
@@ -35,10 +35,6 @@ pub struct Tres {
 impl<'a> Row<'a> {
     pub(super) fn number(&self, field: Field) -> Option<u64> {
         digits(self.text(field)?)
-    }
-
-    pub(super) fn id(&self, field: Field) -> Option<JobId<'a>> {
-        job_id::parse(self.text(field)?).ok()
     }
 
     pub(super) fn exit(&self, text: Field, status: Field) -> Exit {

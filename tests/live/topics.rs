@@ -148,7 +148,7 @@ fn new_partitions_are_read_and_what_kafka_lost_is_reported() {
     kafka.tool(&format!("TopicCommand --alter --topic {topic} --partitions 3"));
     host.publish("west", &jobs(21..51));
     settles_at(["west 46"], || host.runs());
-    assert_eq!(host.ledger.rows("status --partitions").len(), 3);
+    settles_at(3, || host.ledger.rows("status --partitions").len());
 
     // While it runs, and again while it does not, with more in the new topic than was read of the old.
     kafka.tool(&format!("TopicCommand --delete --topic {topic}"));

@@ -115,7 +115,7 @@ impl<'a> Jobs<'a> {
 
     fn as_seen_now<'r>(&self, mut row: Row<'r>) -> Row<'r> {
         // Slurm cuts steps only to a window that has a start.
-        let window = self.truncate_to.filter(|&(from, _)| from > 0 || !row.is_step);
+        let window = self.truncate_to.filter(|&(from, _)| from != 0 || !row.is_step);
         let suspended_in_window_s = window.map(|(from, to)| row.suspended_within(from..to));
         row.continue_until(self.now);
         if let Some(((from, to), suspended_s)) = window.zip(suspended_in_window_s) {

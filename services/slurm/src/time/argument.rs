@@ -45,7 +45,7 @@ fn read(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<UnixSeconds> {
     }
     // Dates and names have these characters too, so each is tried as what parts the two.
     let halves = text.match_indices(['-', 't', ' ']).map(|(at, _)| (&text[..at], &text[at + 1..]));
-    let mut readings = [(text, "midnight"), ("today", text)]
+    let mut readings = [(text.trim_end_matches(['-', 't']), "midnight"), ("today", text)]
         .into_iter()
         .chain(halves.flat_map(|(first, second)| [(first, second), (second, first)]));
     let at = readings.find_map(|(date, time)| {
@@ -87,8 +87,8 @@ fn read_date(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<Date> {
     let is_last_years = year.is_none() && month > now.month();
     let year = year.unwrap_or(now.year() - i16::from(is_last_years));
     let date = Date::new(year, month, 1).ok()?.checked_add(Span::new().days(day - 1)).ok()?;
-    let is_plain = !is_last_years && date.month() == month;
-    (year >= 1970 && (is_plain || doubt == Doubt::Guess)).then_some(date)
+    let is_plain = !is_last_years && date.month() == month && year >= 1970;
+    (year >= 1900 && (is_plain || doubt == Doubt::Guess)).then_some(date)
 }
 
 /// `HH:MM[:SS] [AM|PM]`, or one of the times of day that Slurm knows by name.
@@ -98,7 +98,13 @@ fn read_time(text: &str) -> Option<Time> {
     if let Some((_, hour)) = NAMED.iter().find(|(name, _)| *name == text) {
         return Time::new(*hour, 0, 0, 0).ok();
     }
-    let text = text.replace(' ', "");
+    let mut text = text.replace(' ', "");
+    // Slurm's twelve-hour clock also has a 0.
+    if let Some((hour, rest)) = text.split_once(':').filter(|_| text.ends_with('m'))
+        && digits::<u8>(hour) == Some(0)
+    {
+        text = format!("12:{rest}");
+    }
     ["%H:%M:%S", "%H:%M", "%I:%M:%S%p", "%I:%M%p"]
         .iter()
         .find_map(|format| Time::strptime(format, &text).ok())
@@ -133,6 +139,11 @@ mod tests {
             ("now - 2 days", "2025-03-08T09:00:00"),
             ("03.01", "2025-03-01T00:00:00"),
             ("2:30PM", "2025-03-10T14:30:00"),
+            ("0:00AM", "2025-03-10T00:00:00"),
+            ("0:30PM", "2025-03-10T12:30:00"),
+            ("2025-01-03T", "2025-01-03T00:00:00"),
+            ("01/03-", "2025-01-03T00:00:00"),
+            ("midnight", "2025-03-10T00:00:00"),
             ("noon", "2025-03-10T12:00:00"),
             ("today", "2025-03-10T00:00:00"),
             ("now-2days", "2025-03-08T09:00:00"),
@@ -141,7 +152,7 @@ mod tests {
             let at = parse_argument(text, &now()).unwrap();
             assert_eq!(format(at, &TimeZone::UTC), expected, "{text}");
         }
-        for bad in ["", "2025-13-01", "now-", "now-1fortnight", "01/02/2024"] {
+        for bad in ["", "2025-13-01", "now-", "now-1fortnight", "13:00PM", "01/02/2024"] {
             assert!(parse_argument(bad, &now()).is_err(), "{bad}");
         }
     }
@@ -152,6 +163,7 @@ mod tests {
             ("2025-04-31", "2025-05-01T00:00:00"),
             ("2025-02-31T23:59", "2025-03-03T23:59:00"),
             ("12/01", "2024-12-01T00:00:00"),
+            ("1969-12-31", "1969-12-31T00:00:00"),
         ] {
             let at = parse_as_slurm(text, &now()).unwrap();
             assert_eq!(format(at, &TimeZone::UTC), expected, "{text}");

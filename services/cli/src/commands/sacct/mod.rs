@@ -153,7 +153,7 @@ impl Args {
             None if has_states => now,
             None => context.now.start_of_day()?.timestamp().as_second(),
         };
-        let to = end.unwrap_or(if has_states && from > 0 { from } else { now });
+        let to = end.unwrap_or(if has_states && from != 0 { from } else { now });
         let [first, last] = [from, to].map(|at| time::format(at, context.zone()));
         if from > to {
             return Err(usage(format!("the window's start ({first}) is after its end ({last})")));

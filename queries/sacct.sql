@@ -13,7 +13,7 @@ SET preserve_insertion_order = false;
 SET threads = {threads};
 
 -- name: runs
-SELECT cluster AS "Cluster", family, run, {columns} FROM {runs} WHERE NOT is_spent AND {conditions} {limit};
+SELECT cluster AS "Cluster", family, run, {columns} FROM {runs} WHERE NOT is_spent AND {conditions} {rest};
 
 -- name: steps
 SELECT cluster AS "Cluster", family, run, {columns} FROM query_table($steps) WHERE {conditions};

@@ -155,17 +155,23 @@ CREATE VIEW reservations AS
 SELECT * REPLACE (id::BIGINT AS id, internal.utc(started_at) AS started_at, internal.utc(ended_at) AS ended_at)
 FROM internal.reservations;
 
+-- A number of `ARRAY_TASK` or `LEADER+OFFSET`, if the job is named with that sign.
+CREATE MACRO internal.id_part(job, sign, position) AS
+if(contains(job, sign), TRY_CAST(split_part(job, sign, position) AS UINTEGER), NULL);
+
 -- Steps whose job is not in the ledger are selected as if they were that job.
 CREATE VIEW internal.runs_and_orphans AS
 FROM internal.runs
 UNION ALL BY NAME
 SELECT
     *, started_at AS recorded_started_at, ended_at AS recorded_ended_at, coalesce(started_at, 1) AS queued_at,
-    job_id AS greatest_id, true AS has_run, false AS is_spent
+    greatest(job_id, array_job_id, het_job_id) AS greatest_id, true AS has_run, false AS is_spent
 FROM (
     SELECT
         cluster, family, min(job) AS job, min(job_id) AS job_id, min(account) AS account,
-        min(started_at) AS started_at, max(ended_at) AS ended_at
+        min(internal.id_part(job, '_', 1)) AS array_job_id, min(internal.id_part(job, '_', 2)) AS array_task_id,
+        min(internal.id_part(job, '+', 1)) AS het_job_id, min(internal.id_part(job, '+', 2)) AS het_job_offset,
+        min(started_at) AS started_at, max(ended_at) AS ended_at, string_agg(DISTINCT node_list, ',') AS node_list
     FROM internal.steps
     WHERE run IS NULL
     GROUP BY cluster, family

@@ -50,14 +50,29 @@ fn an_answer_has_the_same_rows_in_the_same_order_however_it_is_read() {
 }
 
 #[test]
-fn a_step_has_its_ids_with_or_without_its_job() {
-    let ledger = Ledger::with("JobID|JobIDRaw|Start\n7_1|8|1746000000\n7_1.0|8.0|1746000000\n");
-    let sacct = "sacct -anP -S 2025-04-01 -o JobID,JobIDRaw";
-    assert_eq!(ledger.ok(sacct), "7_1|8\n7_1.0|8.0\n");
+fn a_step_has_its_ids_and_is_found_by_them_with_or_without_its_job() {
+    let dump = |rows: &str| format!("JobID|JobIDRaw|Start|NodeList\n{rows}");
+    let ledger = Ledger::with(&dump("7_1|8|1746000000|n1\n7_1.0|8.0|1746000000|n1\n"));
+    let listed = |options: &str| {
+        let printed = ledger.ok(&format!("sacct -anP -S 2025-04-01 -o JobID,JobIDRaw {options}"));
+        printed.trim().replace('\n', " ")
+    };
+    assert_eq!(listed(""), "7_1|8 7_1.0|8.0");
 
-    ledger.import("JobID|JobIDRaw|Start\n7_2.batch|9.batch|1746000060\n");
+    ledger.import(&dump(
+        "7_2.0|9.0|1746000060|n[2-3]\n7_2.1|9.1|1746000070|n4\n20+1.0|21.0|1746000120|n3\n",
+    ));
 
-    assert_eq!(ledger.ok(sacct), "7_1|8\n7_1.0|8.0\n7_2.batch|9.batch\n");
+    for (options, rows) in [
+        ("-j 7", "7_1|8 7_1.0|8.0 7_2.0|9.0 7_2.1|9.1"),
+        ("-j 7_2.1", "7_2.1|9.1"),
+        ("-j 9", "7_2.0|9.0 7_2.1|9.1"),
+        ("-j 20", "20+1.0|21.0"),
+        ("-j 20+1", "20+1.0|21.0"),
+        ("-N n3", "7_2.0|9.0 20+1.0|21.0"),
+    ] {
+        assert_eq!(listed(options), rows, "{options}");
+    }
 }
 
 /// Job 3 was requeued on n1, and ran again on n2.
@@ -122,26 +137,42 @@ fn all_clusters_and_named_ones_combine_as_in_slurm() {
     }
 }
 
-#[test]
-fn the_oldest_json_puts_earlier_runs_first_within_each_cluster() {
+/// West's job 3 is like lab's, and was submitted at the same moments.
+fn two_clusters() -> Ledger {
     let ledger = small();
     let other = "JobID|Submit|Start|End|State
-3|1746000000|1746000000|1746000060|REQUEUED
-3|1746000070|1746000070|1746000080|FAILED
+3|2025-04-30T12:00:00|2025-04-30T12:00:00|2025-04-30T13:00:00|REQUEUED
+3|2025-04-30T13:00:00|2025-04-30T13:00:00|2025-04-30T14:00:00|COMPLETED
 ";
     ledger.pipe("import - --cluster west", other).succeeded();
+    ledger
+}
 
-    let printed = ledger.ok(&format!("{APRIL} -L -D --json=v0.0.38"));
+#[test]
+fn jobs_that_tie_come_in_the_order_in_which_their_clusters_are_named() {
+    let ledger = two_clusters();
 
-    let answer: serde_json::Value = serde_json::from_str(&printed).unwrap();
-    let jobs = answer["jobs"].as_array().unwrap().iter();
-    let order: Vec<_> = jobs
-        .map(|job| format!("{} {} {}", job["cluster"], job["job_id"], job["state"]["current"]))
-        .collect();
-    assert_eq!(
-        order.join(", ").replace('"', ""),
-        "lab 3 REQUEUED, lab 1 COMPLETED, lab 2 FAILED, lab 3 COMPLETED, west 3 REQUEUED, west 3 FAILED"
-    );
+    assert_eq!(ledger.ok("sacct -nP -j 3 -o Cluster -M west,lab"), "west\nlab\n");
+    assert_eq!(ledger.ok("sacct -nP -j 3 -o Cluster -M lab,west"), "lab\nwest\n");
+}
+
+#[test]
+fn the_oldest_json_has_every_run_and_is_sorted_only_across_clusters() {
+    let ledger = two_clusters();
+    for (clusters, expected) in [
+        ("lab", "lab 3 R, lab 2 F, lab 3 C"),
+        ("west,lab", "lab 2 F, west 3 R, lab 3 R, west 3 C, lab 3 C"),
+    ] {
+        let printed = ledger.ok(&format!("sacct -j 2,3 -M {clusters} --json=v0.0.38"));
+
+        let answer: serde_json::Value = serde_json::from_str(&printed).unwrap();
+        let jobs = answer["jobs"].as_array().unwrap().iter().map(|job| {
+            let [cluster, state] =
+                [&job["cluster"], &job["state"]["current"]].map(|text| text.as_str().unwrap());
+            format!("{cluster} {} {}", job["job_id"], &state[..1])
+        });
+        assert_eq!(jobs.collect::<Vec<_>>().join(", "), expected);
+    }
 }
 
 #[test]

@@ -90,10 +90,26 @@ fn compare(
     ours.iter().map(outcome).collect()
 }
 
+/// Many of its values have Slurm's faults, so only some are compared.
+fn assert_json_has_the_same_runs(baseline: &Baseline) {
+    let runs = |mut command: Command| -> Vec<String> {
+        command.args(["-aX", "-S", "2025-01-01", "-E", "2025-07-01", "--json"]);
+        let printed = Ran::from(command.output().unwrap()).succeeded();
+        let answer: serde_json::Value = serde_json::from_str(&printed).unwrap();
+        let jobs = answer["jobs"].as_array().unwrap().iter();
+        let paths = ["/job_id", "/state", "/flags", "/time/start", "/time/end", "/tres"];
+        jobs.map(|job| paths.map(|path| job.pointer(path).unwrap().to_string()).join(" ")).collect()
+    };
+    let theirs = runs(baseline.slurm("sacct"));
+    assert!(theirs.iter().any(|run| run.contains("REQUEUED")));
+    assert_eq!(runs(baseline.sledger(SACCT[1])), theirs);
+}
+
 #[test]
 fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
     let baseline = Baseline::varied(5000);
     baseline.backfill("backfilled");
+    assert_json_has_the_same_runs(&baseline);
     let fields = Ran::from(baseline.slurm("sacct").arg("-e").output().unwrap()).succeeded();
     let ids = baseline
         .ledger

@@ -126,7 +126,8 @@ impl<'a> Jobs<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// A field as it was recorded, if it was, and was asked for. A step's ids are its run's to give.
+    /// A field as it was recorded, if it was, and was asked for. A step is given its job's ids only
+    /// where it may have no run, so ask the run for those.
     pub fn text(&self, field: Field) -> Option<&'a str> {
         self.text_in(self.rows.texts[field as usize])
     }

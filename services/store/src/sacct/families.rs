@@ -5,7 +5,7 @@ use itertools::Itertools;
 use sledger_events::JobKey;
 
 use super::request::{RUNS, STEPS, Table};
-use super::{SQL, SacctRequest};
+use super::{Match, SQL, SacctRequest};
 use crate::selection::NodeFilter;
 use crate::sql::{KeySet, numbers, params, statement};
 use crate::{Cells, Result, Store};
@@ -13,13 +13,15 @@ use crate::{Cells, Result, Store};
 /// In order, and each once.
 pub struct Families(Vec<JobKey>);
 
-impl FromIterator<u64> for Families {
-    fn from_iter<I: IntoIterator<Item = u64>>(keys: I) -> Self {
+impl Families {
+    fn new(keys: impl IntoIterator<Item = u64>) -> Self {
         Self(keys.into_iter().sorted_unstable().dedup().map(JobKey).collect())
     }
-}
 
-impl Families {
+    pub fn of(matches: &[Match]) -> Self {
+        Self::new(matches.iter().map(|found| found.key.family))
+    }
+
     /// It holds on this connection, until the next is made.
     pub fn condition(&self, store: &Store) -> Result<String> {
         // Up to here a list in the statement is quicker than a table.
@@ -49,23 +51,23 @@ impl Store {
         let mut read = |batch: RecordBatch| {
             let family = Cells::of(&batch, "family").ulong();
             let node_list = Cells::of(&batch, "node_list").text();
-            let on_nodes = (0..batch.num_rows()).filter(|&row| nodes.passes(node_list(row)));
-            families.extend(on_nodes.filter_map(family));
+            let rows = (0..batch.num_rows()).filter(|&row| nodes.passes(node_list(row)));
+            families.extend(rows.filter_map(family));
             Ok(())
         };
         self.of_selected(request, statement(SQL, "node_lists"), |sql, params| {
             self.stream(sql, params, &mut read)
         })?;
-        Ok(families.into_iter().collect())
+        Ok(Families::new(families))
     }
 
-    /// All the steps that the answer can have, if it has any and is short.
+    /// The steps of every selected family, or `None` if they had better be read a page at a time.
     pub(super) fn steps_if_few(
         &self,
         request: &SacctRequest,
-        among: Option<&Families>,
+        on_nodes: Option<&Families>,
     ) -> Result<Option<Vec<RecordBatch>>> {
-        if let Some(families) = among {
+        if let Some(families) = on_nodes {
             let are_few = families.0.len() <= request.runs_per_page();
             return are_few.then(|| self.rows_of(request, families, Table::Steps)).transpose();
         }
@@ -74,6 +76,7 @@ impl Store {
             .replace("{conditions}", statement(SQL, "selected_families"))
             .replace("{page}", &request.runs_per_page().to_string());
         let steps = self.of_selected(request, &sql, |sql, params| self.batches(sql, params))?;
+        // The statement gives no rows if the runs are too many.
         Ok(Some(steps).filter(|steps| steps[0].num_rows() > 0))
     }
 
@@ -88,7 +91,7 @@ impl Store {
             Table::Steps => statement(SQL, "steps").to_owned(),
         };
         let sql = sql
-            .replace("{limit}", "")
+            .replace("{rest}", "")
             .replace("{conditions}", &families.condition(self)?)
             .replace("{columns}", &request.columns(table).join(", "));
         let as_recorded = request.selection.as_recorded;

@@ -86,15 +86,15 @@ impl Store {
     pub(super) fn find(
         &self,
         request: &SacctRequest,
-        among: Option<&Families>,
+        on_nodes: Option<&Families>,
         nodes: &mut NodeFilter<'_>,
     ) -> Result<(Vec<Match>, Option<Held>)> {
         let most = MOST_PAGES * request.runs_per_page();
-        let among = among.map(|families| families.condition(self)).transpose()?;
-        let select = |shown, limit: &str| select(request, shown, among.as_deref(), limit);
-        let with_fields = select(request.columns(Table::Runs), &format!("LIMIT {}", most + 1));
-        let runs =
-            self.of_selected(request, &with_fields, |sql, params| self.batches(sql, params))?;
+        let condition = on_nodes.map(|families| families.condition(self)).transpose()?;
+        let narrowing = condition.map(|condition| format!("AND {condition}")).unwrap_or_default();
+        let limited = format!("{narrowing} LIMIT {}", most + 1);
+        let sql = candidates_sql(request, request.columns(Table::Runs), &limited);
+        let runs = self.of_selected(request, &sql, |sql, params| self.batches(sql, params))?;
         let runs =
             Some(runs).filter(|runs| runs.iter().map(RecordBatch::num_rows).sum::<usize>() <= most);
 
@@ -106,9 +106,10 @@ impl Store {
         };
         match &runs {
             Some(runs) => runs.iter().cloned().try_for_each(read)?,
-            None => self.of_selected(request, &select(Vec::new(), ""), |sql, params| {
-                self.stream(sql, params, &mut read)
-            })?,
+            None => {
+                let sql = candidates_sql(request, Vec::new(), &narrowing);
+                self.of_selected(request, &sql, |sql, params| self.stream(sql, params, &mut read))?
+            }
         }
         let found = listed(found, request);
 
@@ -138,8 +139,8 @@ impl Store {
     }
 }
 
-/// For the selected runs on any node and cluster, with `shown` and what a `Candidate` is made from.
-fn select(request: &SacctRequest, shown: Vec<String>, among: Option<&str>, limit: &str) -> String {
+/// The selected runs of any cluster, with `shown` and what a `Candidate` is made from.
+fn candidates_sql(request: &SacctRequest, shown: Vec<String>, rest: &str) -> String {
     let selection = &request.selection;
     let names = (IDS.into_iter().chain(["known_since", "was_resized"]))
         .chain(selection.nodes.as_ref().map(|_| "NodeList"))
@@ -147,8 +148,7 @@ fn select(request: &SacctRequest, shown: Vec<String>, among: Option<&str>, limit
     let columns = names.map(|name| Table::Runs.column(name).expect("it is in the file").into());
     statement(SQL, "runs")
         .replace("{columns}", &columns.chain(shown).unique().join(", "))
-        .replace("{conditions}", &["{conditions}"].into_iter().chain(among).join(" AND "))
-        .replace("{limit}", limit)
+        .replace("{rest}", rest)
 }
 
 /// Those that are shown, in order. As in Slurm, a later run hides an earlier one on whatever nodes.
@@ -170,7 +170,10 @@ fn listed(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
             last.replace(id) != Some(id)
         });
         let listed = older.into_iter().rev().chain(latest).filter(|it| it.is_on_nodes);
-        return listed.sorted_by_key(|it| it.key.cluster).collect();
+        // Only an answer from several clusters is then sorted.
+        let is_sorted = request.selection.clusters.len() > 1;
+        let order = |it: &Candidate| (it.known_since.filter(|_| is_sorted), it.key.cluster);
+        return listed.sorted_by_key(order).collect();
     }
     found.retain(|it| it.is_on_nodes);
     found.sort_unstable_by_key(|it| {

@@ -30,31 +30,34 @@ impl Store {
             self.tune_for_sacct(request)?;
         }
         let mut nodes = NodeFilter::new(request.selection.nodes.as_ref());
-        let on_nodes = request.selection.nodes.is_some();
-        let among = on_nodes.then(|| self.families_on_nodes(request, &mut nodes)).transpose()?;
+        let on_nodes = (request.selection.nodes.is_some())
+            .then(|| self.families_on_nodes(request, &mut nodes))
+            .transpose()?;
+        let on_nodes = on_nodes.as_ref();
         // Finding a few runs keeps only one core busy, so another reads their steps meanwhile.
         let twin = (request.with_steps() && !self.is_shared).then(|| self.connect()).transpose()?;
         let mut all_steps = Ok(None);
         let (matches, held) = thread::scope(|scope| {
             if let Some(twin) = twin {
-                let (all_steps, among) = (&mut all_steps, among.as_ref());
-                scope.spawn(move || *all_steps = twin.steps_if_few(request, among));
+                let all_steps = &mut all_steps;
+                scope.spawn(move || *all_steps = twin.steps_if_few(request, on_nodes));
             }
-            self.find(request, among.as_ref(), &mut nodes)
+            self.find(request, on_nodes, &mut nodes)
         })?;
         let pages = || matches.chunks(request.runs_per_page());
-        let families = || pages().map(|page| page.iter().map(|it| it.key.family).collect());
-        let rows_of = |store: &Self, page: Families, table| store.rows_of(request, &page, table);
         // Runs and steps are read side by side, a page ahead of the one that is being printed.
         thread::scope(|scope| {
             let read = |table| -> Result<Box<dyn Iterator<Item = _>>> {
                 let twin = if pages().len() > 1 { self.twin()? } else { None };
                 let Some(twin) = twin else {
-                    return Ok(Box::new(families().map(move |page| rows_of(self, page, table))));
+                    return Ok(Box::new(
+                        pages().map(move |page| self.rows_of(request, &Families::of(page), table)),
+                    ));
                 };
                 let (sender, receiver) = mpsc::sync_channel(0);
                 scope.spawn(move || {
-                    let mut rows = families().map(|page| rows_of(&twin, page, table));
+                    let mut rows =
+                        pages().map(|page| twin.rows_of(request, &Families::of(page), table));
                     rows.try_for_each(|rows| sender.send(rows).ok())
                 });
                 Ok(Box::new(receiver.into_iter()))

@@ -156,7 +156,12 @@ fn items_but(words_for_all: &[&str], lists: &[String]) -> Vec<String> {
 impl Filters {
     pub fn selection(&self, store: &Store, caller: &Caller) -> Result<Selection> {
         self.refuse_empty_lists()?;
-        let clusters = items_but(&ALL_CLUSTERS, &self.clusters);
+        let named = items_but(&ALL_CLUSTERS, &self.clusters);
+        let mut clusters = slurm::clusters(store, &named, self.all.clusters, caller)?;
+        if !self.all.clusters {
+            // Jobs that sacct's order cannot tell apart come in the order of -M.
+            clusters.sort_by_key(|it| named.iter().position(|name| name.to_lowercase() == it.name));
+        }
         let jobs = self.jobs.iter().map(|list| job_selectors(list.trim_matches(['\'', '"'])));
         let nodes = self.nodelist.first().map(|list| hostlist::expand(&list.replace(' ', ",")));
         if self.nodelist.len() > 1 {
@@ -166,7 +171,7 @@ impl Filters {
             tracing::warn!("-K counts only together with -k, as in Slurm");
         }
         Ok(Selection {
-            clusters: slurm::clusters(store, &clusters, self.all.clusters, caller)?,
+            clusters,
             jobs: jobs.flatten_ok().try_collect()?,
             whole_hetjob: self.whole_hetjob,
             states: items(&self.state).into_iter().map(state).try_collect()?,

@@ -32,8 +32,10 @@ pub fn print(
     };
     let mut writer = json.writer();
     let is_unsorted = json.envelope.layout == Layout::V38;
-    let request =
+    let mut request =
         SacctRequest { is_unsorted, texts: Json::texts(), numbers: Json::numbers(), ..request };
+    // 22.05 always asks slurmdbd for every run.
+    request.selection.duplicates |= json.envelope.layout == Layout::V38;
     store.sacct(&request, &mut |page| writer.write_page(&page, out))?;
     Ok(writer.finish(out)?)
 }

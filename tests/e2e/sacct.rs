@@ -175,6 +175,23 @@ fn the_oldest_json_has_every_run_and_is_sorted_only_across_clusters() {
     }
 }
 
+/// The row and the values are from Slurm 26.05.
+#[test]
+fn json_of_tasks_that_were_cancelled_unstarted_has_slurms_markers() {
+    let ledger = Ledger::with(
+        "JobID|JobIDRaw|DBIndex|State|Eligible|Start|End
+26_[3,5,7,9%1]|26|9950293326360992768|CANCELLED by 0|Unknown|None|2026-12-29T22:31:38
+",
+    );
+
+    let answer: serde_json::Value = serde_json::from_str(&ledger.ok("sacct -j 26 --json")).unwrap();
+
+    let job = &answer["jobs"][0];
+    assert_eq!(job["array"]["task"], "0x2A8");
+    assert_eq!(job["time"]["start"], 4_294_967_294_u32);
+    assert_eq!(job["sluid"], "s8M5MB1YWAZQ00");
+}
+
 #[test]
 fn a_slip_is_not_taken_for_no_jobs_or_for_all() {
     let ledger = small();

@@ -38,6 +38,13 @@ impl TaskSet {
         self.tasks.retain(|&task| keep(task));
     }
 
+    /// As slurmdbd keeps it, without the throttle.
+    pub fn to_mask(&self) -> String {
+        let mut digits = vec![0_u8; self.tasks.last().map_or(1, |last| *last as usize / 4 + 1)];
+        self.iter().for_each(|task| digits[task as usize / 4] |= 1 << (task % 4));
+        format!("0x{:X}", digits.iter().rev().format(""))
+    }
+
     fn read(text: &str) -> Option<Self> {
         let (list, throttle) = match text.split_once('%') {
             Some((list, throttle)) => (list, Some(digits(throttle)?)),
@@ -106,6 +113,14 @@ mod tests {
         set.retain(|task| ![9201, 9203].contains(&task));
         assert_eq!(set.to_string(), "9202,9204-10000%500");
         assert_eq!(set.len(), 798);
+    }
+
+    #[test]
+    fn a_mask_has_a_bit_for_each_task() {
+        for (tasks, mask) in [("0", "0x1"), ("3,5,7,9", "0x2A8"), ("3-20", "0x1FFFF8")] {
+            assert_eq!(tasks.parse::<TaskSet>().unwrap().to_mask(), mask);
+            assert_eq!(from_text_or_mask(mask).unwrap(), tasks);
+        }
     }
 
     #[test]

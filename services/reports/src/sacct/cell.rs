@@ -8,7 +8,7 @@ use sledger_slurm::field::Field::{self, *};
 use sledger_slurm::release::Release;
 use sledger_slurm::units::{self, Scaling, Unit};
 use sledger_slurm::usage::Statistic;
-use sledger_slurm::{INFINITE, NO_VAL, digits, duration, sluid, split_at_byte, tres};
+use sledger_slurm::{INFINITE, NO_VAL, duration, split_at_byte, tres};
 
 use super::row::Row;
 use super::{Style, usage};
@@ -100,7 +100,7 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
     match field {
         Submit => style.write_time(out, row.submitted_at),
         Eligible => style.write_time(out, row.eligible_at.filter(|&at| at > 0)),
-        Start if row.started_at.is_none() && row.has_ended && !row.has_run => out.push_str("None"),
+        Start if row.has_ended_unstarted() => out.push_str("None"),
         Start => style.write_time(out, row.started_at),
         End => style.write_time(out, row.ended_at),
         Elapsed => duration::write_seconds(out, row.elapsed_s?),
@@ -127,9 +127,7 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
         Flags if style.release < Release(23, 11) => {
             out.push_str(&row.text(field)?.replace("Received", "Recieved"))
         }
-        Sluid if row.text(field).is_none() && Sluid.is_in(style.release) => {
-            out.push_str(&sluid::format(digits(row.text(DbIndex)?)?))
-        }
+        Sluid if Sluid.is_in(style.release) => out.push_str(&row.sluid()?),
         // A source that has the usage lists leaves out these two defaults.
         Layout if row.text(field).is_none() => {
             out.push_str(row.usage_lists().and(Some("Unknown"))?)

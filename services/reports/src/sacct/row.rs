@@ -6,6 +6,7 @@ use sledger_slurm::field::Field;
 use sledger_slurm::job_id::{self, JobId, usual_frequency_request};
 use sledger_slurm::state::SUSPENDED;
 use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::{digits, sluid};
 use sledger_store::{Cells, Listing, Page};
 
 macro_rules! rows {
@@ -140,6 +141,16 @@ impl<'a> Row<'a> {
     /// What follows the dot in a step's id.
     pub fn step(&self) -> Option<&'a str> {
         self.text_in(self.rows.step_names)
+    }
+
+    /// It is the row's index in slurmdbd, spelt another way.
+    pub fn sluid(&self) -> Option<String> {
+        let of_index = || Some(sluid::format(digits(self.text(Field::DbIndex)?)?));
+        self.text(Field::Sluid).map(str::to_owned).or_else(of_index)
+    }
+
+    pub fn has_ended_unstarted(&self) -> bool {
+        self.started_at.is_none() && self.has_ended && !self.has_run
     }
 
     /// A step's usage as slurmdbd keeps it, if a source gave that.

@@ -110,7 +110,7 @@ pub fn job(job: &Job<'_>) -> Value {
     let text = |field: Field| run.text(field).unwrap_or_default();
     let number = |field: Field| run.number(field).unwrap_or(0);
     let path = |field| paths::expand(field, run, run).unwrap_or_default();
-    let ((array, task, tasks), (leader, offset), (wckey, wckey_flags)) =
+    let ((array, task, _), (leader, offset), (wckey, wckey_flags)) =
         (job.array(), job.het(), job.wckey());
     let ([system, total, user], (per_cpu, per_node)) = (cpu_times(run), job.requested_memory());
     let eligible_at = run.eligible_at.filter(|&at| at > 0);
@@ -123,18 +123,18 @@ pub fn job(job: &Job<'_>) -> Value {
         "allocation_nodes": job.allocation_nodes(),
         "array": {
             "job_id": array, "limits": {"max": {"running": {"tasks": job.max_running_tasks()}}},
-            "task_id": optional(task), "task": tasks.unwrap_or_default(),
+            "task_id": optional(task), "task": job.task_mask().unwrap_or_default(),
         },
         "association": {
             "account": text(Account), "cluster": text(Cluster), "partition": job.association_partition().unwrap_or_default(),
             "user": text(User), "id": number(AssocId),
         },
         "block": text(BlockId), "cluster": text(Cluster), "constraints": text(Constraints), "container": text(Container),
-        "sluid": text(Sluid),
+        "sluid": run.sluid().unwrap_or_default(),
         "derived_exit_code": exit(run.exit(DerivedExitCode, DerivedWaitStatus)),
         "time": {
             "elapsed": run.elapsed_s.unwrap_or(0), "eligible": eligible_at.unwrap_or(0), "end": run.ended_at.unwrap_or(0),
-            "planned": optional(Some(planned_s)), "start": run.started_at.unwrap_or(0),
+            "planned": optional(Some(planned_s)), "start": job.started_at().unwrap_or(NO_VAL.into()),
             "submission": run.submitted_at.unwrap_or(0), "suspended": run.suspended_s.unwrap_or(0),
             "system": system, "limit": optional(run.time_limit_minutes), "total": total, "user": user,
         },

@@ -57,18 +57,17 @@ fn cpu_times(row: &Row<'_>) -> [Value; 3] {
 
 pub fn job(job: &Job<'_>) -> Value {
     let run = &job.run;
-    let ((array, task, tasks), (leader, offset), (wckey, wckey_flags)) =
+    let ((array, task, _), (leader, offset), (wckey, wckey_flags)) =
         (job.array(), job.het(), job.wckey());
     let ([system, total, user], (per_cpu, per_node)) = (cpu_times(run), job.requested_memory());
     // Slurm names the mask of the other flags too, if any of them is set.
     let mut flags = job.flags().filter(|&flag| flag != "START_RECEIVED").peekable();
     let flags = flags.peek().map(|_| "CLEAR_SCHEDULING").into_iter().chain(flags);
-    let started_at = run.started_at.or((!run.has_ended || run.has_run).then_some(0));
     json!({
         "account": run.text(Account),
         "comment": {"administrator": run.text(AdminComment), "job": run.text(Comment), "system": run.text(SystemComment)},
         "allocation_nodes": job.allocation_nodes(),
-        "array": {"job_id": array, "limits": {"max": {"running": {"tasks": job.max_running_tasks()}}}, "task": tasks, "task_id": task},
+        "array": {"job_id": array, "limits": {"max": {"running": {"tasks": job.max_running_tasks()}}}, "task": job.task_mask(), "task_id": task},
         "association": {
             "account": run.text(Account), "cluster": run.text(Cluster), "partition": job.association_partition(), "user": run.text(User),
         },
@@ -76,7 +75,7 @@ pub fn job(job: &Job<'_>) -> Value {
         "derived_exit_code": exit(run.exit(DerivedExitCode, DerivedWaitStatus)),
         "time": {
             "elapsed": run.elapsed_s.unwrap_or(0), "eligible": run.eligible_at.unwrap_or(0), "end": run.ended_at.unwrap_or(0),
-            "start": started_at, "submission": run.submitted_at.unwrap_or(0),
+            "start": job.started_at(), "submission": run.submitted_at.unwrap_or(0),
             "suspended": run.suspended_s.unwrap_or(0), "system": system,
             "limit": run.time_limit_minutes.filter(|&minutes| minutes < NO_VAL.into()), "total": total, "user": user,
         },

@@ -6,6 +6,8 @@ use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field;
 use sledger_slurm::flags::JOB_FLAGS;
 use sledger_slurm::job_id::{JobId, Part};
+use sledger_slurm::task_set::TaskSet;
+use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::{self, CPU};
 use sledger_slurm::units::{self, MemoryRequest, Unit};
 use sledger_slurm::usage::{self, Direction, Statistic};
@@ -64,6 +66,15 @@ impl Job<'_> {
             Some(JobId { number, part: Part::Tasks(tasks), .. }) => (number, None, Some(tasks)),
             _ => (0, None, None),
         }
+    }
+
+    pub fn task_mask(&self) -> Option<String> {
+        Some(self.array().2?.parse::<TaskSet>().ok()?.to_mask())
+    }
+
+    /// 0 until it starts, and `None` if it ended without.
+    pub fn started_at(&self) -> Option<UnixSeconds> {
+        self.run.started_at.or((!self.run.has_ended_unstarted()).then_some(0))
     }
 
     pub fn max_running_tasks(&self) -> u64 {
@@ -191,9 +202,10 @@ impl Job<'_> {
         let list = |statistic, place: Option<(Statistic, Statistic)>| {
             let place =
                 |name| place.map(|(task, node)| (of(task, name).unwrap_or(0), node_of(node, name)));
-            self.numbered(
-                entries(statistic).into_iter().map(|(name, count)| (name, count, place(name))),
-            )
+            let entries = entries(statistic).into_iter();
+            let entries = entries.map(|(name, count)| (name, count, place(name)));
+            // Slurm leaves out an extreme of 0 that names no task or node.
+            self.numbered(entries.filter(|entry| !matches!(entry, (_, 0, Some((0, None))))))
         };
         [
             list(Max, Some((MaxTask, MaxNode))),

@@ -29,8 +29,10 @@ fn the_database_agrees_with_the_text_dump_and_together_with_the_rest_counts_noth
         let sacct = format!("sacct -a -D -P -S 2026-01-01 -o {fields}");
         let version = format!("import - --slurm-version {release}");
         [&ledger, &text].into_iter().for_each(|ledger| drop(ledger.pipe(&version, "").succeeded()));
-        for (ours, theirs) in ledger.ok(&sacct).lines().zip(text.ok(&sacct).lines()) {
-            assert_eq!(ours, theirs, "{release}");
+        for sacct in [format!("{sacct} --as-recorded"), sacct] {
+            for (ours, theirs) in ledger.ok(&sacct).lines().zip(text.ok(&sacct).lines()) {
+                assert_eq!(ours, theirs, "{release}");
+            }
         }
 
         let files = ["sacct-by-id.txt", "sacct-json.txt", "jobcomp.txt"];

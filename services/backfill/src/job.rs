@@ -174,6 +174,7 @@ pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent),
     job.execution.alloc_gres = text(Column::AllocGres);
     record.set_tres(allocated, requested);
     details(row, lookups, &mut record);
+    record.set_node_count(row.id(Column::NodeCount));
 
     let parent = Parent {
         cluster: lookups.cluster.clone(),

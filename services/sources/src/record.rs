@@ -106,6 +106,12 @@ impl Record {
         (execution.alloc_tres, self.job.req_tres) = (Some(allocated), Some(requested));
     }
 
+    /// slurmdbd's own count is what sacct shows. After a resize, 26.05's TRES have another.
+    pub fn set_node_count(&mut self, count: Option<u32>) {
+        let nodes = &mut self.job.execution.nodes;
+        *nodes = count.filter(|&count| count > 0).or(*nodes);
+    }
+
     pub fn set_usage(&mut self, lists: Text) {
         let measured = &mut self.job.execution.usage;
         measured.max_rss_bytes =

@@ -64,6 +64,7 @@ pub fn job(job: Object<'_>) -> Result<Vec<Event>> {
         record.execution().usage = Default::default();
     }
     record.set_tres(tres_list(job, "tres/allocated")?, tres_list(job, "tres/requested")?);
+    record.set_node_count(job.number("allocation_nodes")?);
     let execution = record.execution();
     execution.name = job.text("name").map(Into::into);
     execution.account = job.text("account").map(Into::into);

@@ -85,12 +85,12 @@ impl Lab {
         )
     }
 
-    /// All but those in which Slurm prints a negative wait as a huge number, and
-    /// ConsumedEnergy, where a ledger can have 0 for a requeued run that Slurm leaves blank.
+    /// All but those in which docs/differences.md has Slurm wrong about a job that was cancelled
+    /// unstarted, and ConsumedEnergy, which is listed there too.
     pub fn all_fields(&self) -> String {
-        self.run("sacct -e | xargs -n1 | grep -v '^PlannedCPU\\|^ResvCPU\\|^ConsumedEnergy$' | paste -sd,")
-            .trim()
-            .into()
+        const LEFT_OUT: [&str; 6] =
+            ["Reserved", "ResvCPU", "ResvCPURAW", "PlannedCPU", "PlannedCPURAW", "ConsumedEnergy"];
+        self.run("sacct -e").split_whitespace().filter(|field| !LEFT_OUT.contains(field)).join(",")
     }
 
     /// Waits until a ledger's sacct prints what Slurm's does.

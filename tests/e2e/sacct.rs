@@ -38,7 +38,7 @@ fn an_answer_has_the_same_rows_in_the_same_order_however_it_is_read() {
     // A page has 12,000 runs. That many are found up to job 10,500, and listed up to 12,000.
     let edges = [10_500, 10_501, 12_000, 12_001].map(|last| ("", 1, last));
     let on_a_node = [("-N n0", 2, 24_000), ("-N n0", 2, 24_002), ("-N n0 -D", 2, 24_000)];
-    let whole = [("", 1, JOBS), ("-N n0 -o ALL", 2, JOBS)];
+    let whole = [("", 1, JOBS), ("-N n0 -o ALL", 2, JOBS), ("-N n0,n1 -o ALL", 1, JOBS)];
     for (options, every, last) in edges.into_iter().chain(on_a_node).chain(whole) {
         let ids = (1..=last).rev().filter(|id| id % every == 0);
         let expected = ids.flat_map(|id| rows_of(id, options.contains("-D")));

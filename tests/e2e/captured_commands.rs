@@ -57,7 +57,7 @@ impl Capture {
     }
 }
 
-/// Output without what docs/sacct.md lists as different: Slurm's nonsense for a negative wait
+/// Output without what docs/differences.md lists as different: Slurm's nonsense for a negative wait
 /// times CPUs, and job 39's suspension at the edge of a window.
 fn comparable(name: &str, output: &[u8]) -> Vec<Vec<u8>> {
     let delimiter = if name.ends_with("delimited") { 0x1f } else { b'|' };
@@ -138,7 +138,7 @@ fn with_paths(json: &str) -> Vec<(String, &str)> {
     json.lines().map(with_path).collect()
 }
 
-/// The values that docs/sacct.md lists as wrong in Slurm's JSON.
+/// The values that docs/differences.md lists as wrong in Slurm's JSON.
 fn is_wrong_in_slurm(release: &str, path: &str, line: &str) -> bool {
     let is_any = |parts: &[&str]| parts.iter().any(|part| path.contains(part));
     let hides_a_code =

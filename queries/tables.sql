@@ -38,7 +38,8 @@ CREATE TABLE internal.listed_usage (
 
 -- How far each Kafka partition has been read, what was lost from it, and what could not be taken.
 CREATE TABLE internal.offsets (
-    topic VARCHAR, partition UINTEGER, topic_id VARCHAR, clusters VARCHAR, next BIGINT, received_at BIGINT, block UBIGINT
+    topic VARCHAR, partition UINTEGER, topic_id VARCHAR, clusters VARCHAR, next BIGINT, leader_epoch BIGINT,
+    received_at BIGINT, block UBIGINT
 );
 CREATE TABLE internal.gaps (topic VARCHAR, clusters VARCHAR, message VARCHAR, received_at BIGINT);
 CREATE TABLE internal.quarantine (

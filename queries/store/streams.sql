@@ -19,7 +19,7 @@ DELETE FROM internal.offsets WHERE rowid IN (
 );
 
 -- name: offsets
-SELECT topic, partition, topic_id, clusters, next FROM internal.offsets;
+SELECT topic, partition, topic_id, clusters, next, leader_epoch FROM internal.offsets;
 
 -- name: drop_old_cursors
 DELETE FROM internal.progress WHERE rowid IN (

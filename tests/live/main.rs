@@ -20,6 +20,7 @@ mod pipeline;
 mod public;
 mod registry;
 mod roles;
+mod site;
 mod slurmdbd;
 #[allow(dead_code)]
 #[path = "../e2e/support.rs"]

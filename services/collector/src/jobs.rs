@@ -10,7 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Batch;
 
 use crate::sacct::{self, RunId, Sacct, id_of, job_of, run_of};
-use crate::{Slurm, fingerprint, now};
+use crate::{Slurm, fingerprint, node_gres, now};
 
 const DAY_S: i64 = 86_400;
 /// 2008, when slurmdbd was first released.
@@ -77,7 +77,7 @@ impl Windows {
             jobs().filter(|job| job.phase != JobPhase::Ended).filter_map(run_of).collect();
         let (mut changed, seen) = changes(rows, &state.seen);
         make_whole(&mut changed.events, sacct, from)?;
-        add_node_gres(&mut changed.events, sacct);
+        node_gres::add(&mut changed.events, sacct.slurm);
         // Of two sightings of a record, the later must count even within one second.
         let modified_at = polled_at.max(state.polled_at + 1);
         changed.events.iter_mut().for_each(|event| date(event, is_current, modified_at));
@@ -168,47 +168,6 @@ fn make_whole(events: &mut Vec<Event>, sacct: &Sacct<'_>, from: UnixSeconds) -> 
     let cut = cut.filter_map(|event| run_of(job_of(&event)?)).collect();
     events.extend(sacct.runs(&cut)?.events.into_iter().filter(|event| job_of(event).is_some()));
     Ok(())
-}
-
-/// Only the controller knows which GRES a job has on which node, and only while it runs.
-fn add_node_gres(events: &mut Vec<Event>, sacct: &Sacct<'_>) {
-    // Past this, one question about all jobs is lighter on the controller.
-    const ONE_BY_ONE: usize = 20;
-    let has_gres = |job: &&JobEvent| {
-        job.phase == JobPhase::Started
-            && job.execution.alloc_tres.as_ref().is_some_and(|tres| tres.contains("gres/"))
-    };
-    let runs: BTreeSet<RunId> =
-        events.iter().filter_map(job_of).filter(has_gres).filter_map(run_of).collect();
-    let questions = match runs.len() {
-        ..=ONE_BY_ONE => runs.iter().map(|(id, _)| Some(id.to_string())).collect(),
-        _ => vec![None],
-    };
-    for id in questions {
-        let arguments =
-            ["--all", "--details", "show", "job"].into_iter().chain(id.as_deref()).collect_vec();
-        // The job may have left the controller by now. Its charge does not depend on this.
-        let shown = sacct.slurm.read("scontrol", &arguments, now()).unwrap_or_default();
-        events.extend(shown.events.into_iter().filter_map(|event| {
-            let Body::Job(job) = event.body else { return None };
-            let is_wanted = !job.node_gres.is_empty() && runs.contains(&run_of(&job)?);
-            let started_at = job.execution.started_at;
-            let execution = Execution { started_at, ..Execution::default() };
-            let JobEvent { job, node_gres, .. } = *job;
-            let detail = JobEvent {
-                phase: JobPhase::Started,
-                job,
-                execution,
-                node_gres,
-                ..JobEvent::default()
-            };
-            is_wanted.then(|| Event {
-                as_of: started_at,
-                body: Body::Job(Box::new(detail)),
-                ..event
-            })
-        }));
-    }
 }
 
 /// History that has ended is left undated, so that reading it again adds nothing.

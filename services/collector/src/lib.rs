@@ -4,6 +4,7 @@
 //! any time: events are then sent again, and none is ever left out.
 
 mod jobs;
+mod node_gres;
 mod sacct;
 pub mod saved;
 mod site;

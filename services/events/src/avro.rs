@@ -12,7 +12,7 @@ pub use crate::resolve::Incompatible;
 use crate::resolve::Resolver;
 use crate::{Content, Event, JournalEntry};
 
-const FILES: [&str; 11] = [
+const FILES: [&str; 14] = [
     include_str!("../../../schemas/sledger.JournalEntry.avsc"),
     include_str!("../../../schemas/sledger.Event.avsc"),
     include_str!("../../../schemas/sledger.JobEvent.avsc"),
@@ -24,6 +24,9 @@ const FILES: [&str; 11] = [
     include_str!("../../../schemas/sledger.Heartbeat.avsc"),
     include_str!("../../../schemas/sledger.UsageListing.avsc"),
     include_str!("../../../schemas/sledger.Closing.avsc"),
+    include_str!("../../../schemas/sledger.Proof.avsc"),
+    include_str!("../../../schemas/sledger.Runaway.avsc"),
+    include_str!("../../../schemas/sledger.SetAside.avsc"),
 ];
 
 /// The schema of a journal entry in one piece, as a container file's header needs it.

@@ -13,6 +13,33 @@ records! {
         pub corrections: u32,
         pub part: u32,
         pub lines: Vec<BilledLine>,
+        pub waived: Vec<WaivedDoubt>,
+        pub evidence: Option<Evidence>,
+    }
+
+    #[derive(Default)]
+    pub struct WaivedDoubt {
+        pub code: String,
+        pub month: Option<String>,
+        pub subject: Option<String>,
+        pub count: Option<u64>,
+        pub job: Option<String>,
+        pub at: Option<UnixSeconds>,
+    }
+
+    #[derive(Copy)]
+    pub struct Evidence {
+        pub kind: EvidenceKind,
+        pub runs: u64,
+        pub proved_at: Option<UnixSeconds>,
+    }
+
+    #[derive(Copy)]
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    pub enum EvidenceKind {
+        Files,
+        Unproved,
+        Proved,
     }
 
     pub struct BilledLine {

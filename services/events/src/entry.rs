@@ -62,6 +62,7 @@ records! {
         pub topic_id: String,
         pub clusters: String,
         pub next: i64,
+        pub leader_epoch: Option<i64>,
     }
 
     pub struct Gap {

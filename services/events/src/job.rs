@@ -103,6 +103,10 @@ records! {
         pub tasks: Option<u32>,
         pub modified_at_us: Option<i64>,
     }
+
+    pub struct Runaway {
+        pub job: JobRef,
+    }
 }
 
 impl JobEvent {

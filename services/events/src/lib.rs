@@ -10,6 +10,7 @@ mod closing;
 mod correction;
 mod entry;
 mod job;
+mod proof;
 mod resolve;
 mod site;
 pub mod wire;
@@ -21,6 +22,7 @@ pub use closing::*;
 pub use correction::*;
 pub use entry::*;
 pub use job::*;
+pub use proof::*;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 pub use site::*;
@@ -68,6 +70,12 @@ records! {
         Usage(UsageListing),
         #[serde(rename = "sledger.Closing")]
         Closing(Box<Closing>),
+        #[serde(rename = "sledger.Proof")]
+        Proof(Box<Proof>),
+        #[serde(rename = "sledger.Runaway")]
+        Runaway(Box<Runaway>),
+        #[serde(rename = "sledger.SetAside")]
+        SetAside(Box<SetAside>),
     }
 
     pub struct Heartbeat {
@@ -105,18 +113,20 @@ impl Source {
 }
 
 impl Event {
-    /// The job that a job or step event is about.
+    /// The job that it is about, if that is one job.
     pub fn job(&self) -> Option<&JobRef> {
         match &self.body {
             Body::Job(job) => Some(&job.job),
             Body::Step(step) => Some(&step.job),
+            Body::Runaway(runaway) => Some(&runaway.job),
             _ => None,
         }
     }
 
     /// Whether it tells how things stood at a moment. The store keeps such an event as it is.
     pub fn is_passing(&self) -> bool {
-        matches!(self.body, Body::Heartbeat(_) | Body::Usage(_) | Body::Closing(_))
+        use Body::{Closing, Heartbeat, Proof, SetAside, Usage};
+        matches!(self.body, Heartbeat(_) | Usage(_) | Closing(_) | Proof(_) | SetAside(_))
     }
 
     /// Whether only an operator may say it.

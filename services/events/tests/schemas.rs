@@ -73,7 +73,7 @@ fn named(value: &Value, schema: &Schema, names: &Names<'_>) -> serde_json::Value
         (Value::Union(at, value), Schema::Union(union)) => {
             let branch = &union.variants()[*at as usize];
             let value = named(value, branch, names);
-            match branch.name() {
+            match branch.name().filter(|_| !union.is_nullable()) {
                 Some(name) => serde_json::json!({ name.to_string(): value }),
                 None => value,
             }

@@ -157,7 +157,7 @@ fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), St
         Body::Closing(_) => return Err("closings are never taken from a topic".into()),
         Body::Job(job) => Some(&job.execution),
         Body::Step(step) => Some(&step.execution),
-        Body::Fact(_) | Body::Heartbeat(_) | Body::Usage(_) => None,
+        _ => None,
     };
     if execution.is_some() && event.source == Source::Operator {
         return Err("an operator's word on a job is never taken from a topic".into());

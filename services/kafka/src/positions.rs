@@ -43,7 +43,17 @@ pub fn resume(known: Option<&Offset>, found: &Partition, is_fresh: bool) -> (Off
     };
     let (topic_id, clusters) = (found.topic_id.clone(), found.clusters.clone());
     let gap = loss.map(|message| Gap { topic: topic.clone(), clusters: clusters.clone(), message });
-    (Offset { topic: topic.clone(), partition: *number, topic_id, clusters, next }, gap)
+    (
+        Offset {
+            topic: topic.clone(),
+            partition: *number,
+            topic_id,
+            clusters,
+            next,
+            leader_epoch: None,
+        },
+        gap,
+    )
 }
 
 /// An empty list is all clusters.
@@ -59,7 +69,14 @@ mod tests {
     fn nothing_is_skipped_in_silence() {
         let offset = |topic_id: &str, clusters: &str, next| {
             let (topic_id, clusters) = (topic_id.into(), clusters.into());
-            Some(Offset { topic: "t".into(), partition: 0, topic_id, clusters, next })
+            Some(Offset {
+                topic: "t".into(),
+                partition: 0,
+                topic_id,
+                clusters,
+                next,
+                leader_epoch: None,
+            })
         };
         for (known, held, is_fresh, next, loss) in [
             (None, 0..9, true, 0, None),

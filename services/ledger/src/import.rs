@@ -49,11 +49,11 @@ impl Writer {
         let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
             match &event.body {
-                Body::Heartbeat(_) | Body::Usage(_) | Body::Closing(_) => continue,
                 // A suspension's start or end is an event, and no record of a job.
                 Body::Job(job) => counts.jobs += u64::from(!job.is_only_a_change()),
                 Body::Step(_) => counts.steps += 1,
                 Body::Fact(_) | Body::Correction(_) => counts.facts += 1,
+                _ => continue,
             }
             *if is_new { &mut counts.new } else { &mut counts.already_known } += 1;
         }

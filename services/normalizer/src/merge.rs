@@ -32,7 +32,7 @@ pub fn observations<'a>(
             Body::Job(record) => jobs.push(Observation { source, as_of, record: &**record }),
             Body::Step(record) => steps.push(Observation { source, as_of, record: &**record }),
             Body::Heartbeat(record) => beats.push(Observation { source, as_of, record }),
-            Body::Fact(_) | Body::Correction(_) | Body::Usage(_) | Body::Closing(_) => {}
+            _ => {}
         }
     }
     (jobs, steps, beats)

@@ -13,6 +13,8 @@ use crate::{Batch, Result};
 
 pub const MAGIC: &[u8] = b"Obj\x01";
 const EVENTS_PER_BATCH: usize = 16_384;
+/// With room for a change of the clocks.
+const LONGEST_DAY_S: i64 = 27 * 3600;
 
 pub fn batches(bytes: impl Read + 'static) -> Result<impl FnMut() -> Result<Option<Batch>>> {
     let mut events = (1..).zip(Container::open(bytes)?);
@@ -69,6 +71,25 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
             }
             times.extend(closing.lines.iter().map(|line| line.started_at));
         }
+        Body::Proof(proof) => {
+            let is_a_day_at_most =
+                (1..=LONGEST_DAY_S).contains(&proof.period_end.saturating_sub(proof.period_start));
+            if event.as_of < Some(proof.period_end) || !is_a_day_at_most {
+                return Err("a proof needs a period of at most a day, which ends by as_of".into());
+            }
+            if proof.runs.iter().any(|run| run.job.job_id.is_none_or(|id| id == 0)) {
+                return Err("each run of a proof needs its raw id".into());
+            }
+            times.push(Some(proof.period_start));
+            for run in &proof.runs {
+                times.extend([run.job.submitted_at, run.started_at, run.ended_at, run.suspended_s]);
+            }
+        }
+        Body::Runaway(_) | Body::SetAside(_) if event.as_of.is_none() => {
+            return Err("it needs as_of".into());
+        }
+        Body::Runaway(runaway) => of_record(&runaway.job, &Execution::default())?,
+        Body::SetAside(notice) => times.extend([notice.since, notice.until]),
         Body::Heartbeat(_) | Body::Usage(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
         Body::Correction(correction) => match &correction.action {

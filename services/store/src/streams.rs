@@ -88,6 +88,7 @@ impl Store {
                 .text("topic_id", |(offset, ..)| offset.topic_id.as_str())
                 .text("clusters", |(offset, ..)| offset.clusters.as_str())
                 .int("next", |(offset, ..)| offset.next)
+                .int("leader_epoch", |(offset, ..)| offset.leader_epoch)
                 .int("received_at", |(_, at, _)| *at)
                 .ulong("block", |(.., block)| *block);
             self.append("offsets", &offsets.finish())?;
@@ -128,8 +129,8 @@ impl Store {
 
     pub fn offsets(&self) -> Result<Vec<Offset>> {
         self.map_rows(statement(SQL, "offsets"), &[], |row| {
-            let (topic, partition, topic_id, clusters, next) = row.try_into()?;
-            Ok(Offset { topic, partition, topic_id, clusters, next })
+            let (topic, partition, topic_id, clusters, next, leader_epoch) = row.try_into()?;
+            Ok(Offset { topic, partition, topic_id, clusters, next, leader_epoch })
         })
     }
 

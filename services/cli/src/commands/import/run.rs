@@ -121,7 +121,7 @@ impl Run {
                     self.records_in_doubt += u64::from(!step.execution.doubts.is_empty())
                 }
                 Body::Fact(_) | Body::Correction(_) => self.facts += 1,
-                Body::Heartbeat(_) | Body::Usage(_) | Body::Closing(_) => {}
+                _ => {}
             }
         }
         Ok(())

@@ -65,6 +65,8 @@ impl Args {
                     corrections,
                     part,
                     lines,
+                    waived: Vec::new(),
+                    evidence: None,
                 };
                 Event {
                     cluster: name.into(),

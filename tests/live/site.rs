@@ -1,0 +1,1 @@
+//! What a collector and a backfill learn of a real cluster's accounts and reservations.

@@ -10,10 +10,10 @@ CREATE OR REPLACE TEMP TABLE changes (
 );
 
 -- name: closings
-SELECT month, closed_at, author, reason FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
+SELECT month, closed_at, author, reason, evidence, proved_runs, proved_at FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
 
--- name: is_waived
-SELECT count(*) > 0 FROM internal.closings WHERE cluster = $cluster AND list_contains(doubts, $doubt);
+-- name: waivers
+SELECT code, month, subject, count, job, at_s FROM internal.waivers WHERE cluster = $cluster;
 
 -- name: price_changes
 SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
@@ -219,9 +219,11 @@ SELECT count(*) > 0 FROM changes;
 FROM lines WHERE cluster = $cluster ORDER BY account, usage_month, started_at, job, reservation, user_name, tres, kind, rate, tres_seconds;
 
 -- name: open_findings
-SELECT kind, count(*) FROM internal.all_findings
-WHERE cluster = $cluster AND NOT is_acknowledged
-    AND (kind = 'stream-gap' AND occurred_at >= $from OR kind = 'runaway-job' AND occurred_at < $to)
+-- Messages that were lost, and a run that never ends, cast doubt on more than their own moments.
+SELECT kind, count(*), coalesce(array_to_string(min_by(job, (job_id, job), $examples) FILTER (job IS NOT NULL), ' '), '')
+FROM internal.all_findings
+WHERE cluster = $cluster AND NOT is_acknowledged AND kind IN internal.items($kinds)
+    AND (occurred_at < $to OR kind = 'stream-gap') AND (last_at >= $from OR kind = 'runaway-job')
 GROUP BY kind ORDER BY kind;
 
 -- name: lost_from_sight

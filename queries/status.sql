@@ -9,14 +9,18 @@ WITH runs AS (
     FROM internal.runs WHERE NOT is_spent GROUP BY cluster
 ),
 steps AS (SELECT cluster, count(*) AS steps FROM internal.steps GROUP BY cluster),
-found AS (SELECT cluster, count(*) AS findings FROM internal.all_findings WHERE NOT is_acknowledged GROUP BY cluster)
+found AS (SELECT cluster, count(*) AS findings FROM internal.all_findings WHERE NOT is_acknowledged GROUP BY cluster),
+proved AS (
+    SELECT item[strpos(item, ':') + 1:] AS cluster, split_part(item, ':', 1)::BIGINT AS proved_to
+    FROM (SELECT unnest(internal.items($proved)) AS item)
+)
 SELECT
     cluster, coalesce(jobs, 0) AS jobs, coalesce(steps, 0) AS steps,
     coalesce(running, 0) AS running, coalesce(pending, 0) AS pending, coalesce(findings, 0) AS findings,
     to_timestamp(first_start) AS first_start, to_timestamp(runs.last_seen) AS last_seen, release, timezone,
-    to_timestamp(newest_event_at) AS newest_event
+    to_timestamp(newest_event_at) AS newest_event, to_timestamp(proved_to) AS proved_to
 FROM internal.clusters LEFT JOIN runs USING (cluster) LEFT JOIN steps USING (cluster) LEFT JOIN found USING (cluster)
-LEFT JOIN internal.newest_events USING (cluster)
+LEFT JOIN internal.newest_events USING (cluster) LEFT JOIN proved USING (cluster)
 ORDER BY cluster;
 
 -- name: imports

@@ -26,8 +26,10 @@ CREATE TABLE internal.rejected_rows (import_number UINTEGER, line UBIGINT, text 
 
 CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position BIGINT, block UBIGINT);
 
--- Each job's latest heartbeat from each import. Key 0 has the cluster's.
-CREATE TABLE internal.heartbeats (cluster VARCHAR, key UBIGINT, import_number UINTEGER, seen_at BIGINT, block UBIGINT);
+-- Each job's latest heartbeat from each import, from the controller and from slurmdbd. Key 0 has the cluster's.
+CREATE TABLE internal.heartbeats (
+    cluster VARCHAR, key UBIGINT, import_number UINTEGER, is_from_controller BOOLEAN, seen_at BIGINT, block UBIGINT
+);
 
 -- What controllers' sshare showed, and when.
 CREATE TABLE internal.listings (cluster VARCHAR, seen_at BIGINT, import_number UINTEGER, block UBIGINT);
@@ -45,6 +47,43 @@ CREATE TABLE internal.gaps (topic VARCHAR, clusters VARCHAR, message VARCHAR, re
 CREATE TABLE internal.quarantine (
     topic VARCHAR, partition UINTEGER, "offset" BIGINT, reason VARCHAR, received_at BIGINT,
     block UBIGINT, start UINTEGER, "end" UINTEGER
+);
+
+-- Proofs and notices, as the journal has them. schemas/sledger.Proof.avsc and sledger.SetAside.avsc describe them.
+-- A proof is named by its cluster, `period_start` and `gathered_at_us`.
+CREATE TABLE internal.proof_parts (
+    cluster VARCHAR, period_start BIGINT, period_end BIGINT, gathered_at_us BIGINT, part UINTEGER,
+    import_number UINTEGER, block UBIGINT, runs_in_part UBIGINT, started_runs_in_part UBIGINT,
+    runs UBIGINT, cpu_seconds BIGINT, ineligible_cpu_seconds BIGINT, suspended_cpu_seconds BIGINT,
+    reserved_cpu_seconds BIGINT, rolled_up_cpu_seconds BIGINT, ids_asked UBIGINT, ids_without_row UBIGINT, may_be_purged BOOLEAN
+);
+-- Only the runs that started, since no other is charged.
+CREATE TABLE internal.proved_runs (
+    cluster VARCHAR, period_start BIGINT, period_end BIGINT, gathered_at_us BIGINT, block UBIGINT,
+    job_id UINTEGER, array_job_id UINTEGER, array_task_id UINTEGER, het_job_id UINTEGER, het_job_offset UINTEGER,
+    submitted_at BIGINT, started_at BIGINT, ended_at BIGINT, suspended_s BIGINT, state VARCHAR,
+    user_name VARCHAR, account VARCHAR, partition VARCHAR, qos VARCHAR, alloc_tres VARCHAR, ended_steps UINTEGER
+);
+CREATE TABLE internal.set_aside (
+    cluster VARCHAR, import_number UINTEGER, noted_at BIGINT, cause VARCHAR, job_id UINTEGER, since BIGINT, until BIGINT,
+    reason VARCHAR, block UBIGINT
+);
+
+-- Each proved run that the ledger lacks or has otherwise, with the part of the proof's period in which it ran.
+CREATE TABLE internal.unmatched_runs (
+    cluster VARCHAR, period_start BIGINT, gathered_at_us BIGINT, job_id UINTEGER, job VARCHAR, submitted_at BIGINT,
+    first_at BIGINT, last_at BIGINT, kind VARCHAR, cause VARCHAR, message VARCHAR, effect VARCHAR
+);
+
+-- The proofs that no later one has replaced, and what follows from them. These two are replaced whole.
+CREATE TABLE internal.proofs (
+    cluster VARCHAR, period_start BIGINT, period_end BIGINT, gathered_at_us BIGINT, verdict VARCHAR,
+    started_runs UBIGINT, unmatched_runs UBIGINT, ids_asked UBIGINT, ids_without_row UBIGINT,
+    cpu_seconds BIGINT, rolled_up_cpu_seconds BIGINT, unexplained_cpu_seconds BIGINT, needs_own_total BOOLEAN
+);
+CREATE TABLE internal.proof_findings (
+    cluster VARCHAR, kind VARCHAR, job VARCHAR, job_id UINTEGER, first_at BIGINT, last_at BIGINT,
+    cause VARCHAR, message VARCHAR, effect VARCHAR
 );
 
 CREATE TABLE internal.import_clusters (import_number UINTEGER, cluster VARCHAR);
@@ -204,10 +243,13 @@ CREATE TABLE internal.rates (
     tres VARCHAR, price_billionths BIGINT, valid_from VARCHAR, valid_until VARCHAR, author VARCHAR, reason VARCHAR
 );
 
--- These two are copied from the journal, and never worked out. schemas/sledger.Closing.avsc describes them.
+-- These three are copied from the journal, and never worked out. schemas/sledger.Closing.avsc describes them.
 CREATE TABLE internal.closings (
     cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR,
-    doubts VARCHAR[], corrections UINTEGER
+    doubts VARCHAR[], corrections UINTEGER, evidence VARCHAR, proved_runs UBIGINT, proved_at BIGINT
+);
+CREATE TABLE internal.waivers (
+    cluster VARCHAR, closed_month VARCHAR, code VARCHAR, month VARCHAR, subject VARCHAR, count UBIGINT, job VARCHAR, at_s BIGINT
 );
 CREATE TABLE internal.billed_lines (
     cluster VARCHAR, month VARCHAR, kind VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR,

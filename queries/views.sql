@@ -209,6 +209,8 @@ WITH found AS (
         NULL, NULL, NULL, message, NULL, 'messages of ' || topic || ' were lost', 'Jobs may be missing, or never end.',
         received_at, received_at
     FROM internal.gaps
+    UNION ALL
+    SELECT kind, cluster, job, NULL, NULL, message, job_id, cause, effect, first_at, last_at FROM internal.proof_findings
 )
 SELECT *, EXISTS (
     SELECT 1 FROM internal.acknowledgements AS seen
@@ -255,6 +257,19 @@ FROM internal.rates;
 CREATE VIEW closings AS
 SELECT cluster, month, internal.utc(closed_at) AS closed_at, author, reason, array_to_string(doubts, '; ') AS doubts
 FROM internal.closings WHERE part = 0;
+
+CREATE VIEW waivers AS
+SELECT cluster, closed_month, code, month, subject, count::BIGINT AS count, job, internal.utc(at_s) AS moment
+FROM internal.waivers;
+
+CREATE VIEW proofs AS
+SELECT
+    cluster, internal.utc(period_start) AS period_start, internal.utc(period_end) AS period_end,
+    internal.utc(gathered_at_us // 1000000) AS gathered_at, verdict,
+    started_runs::BIGINT AS runs, unmatched_runs::BIGINT AS unmatched_runs,
+    ids_asked::BIGINT AS ids_asked, ids_without_row::BIGINT AS ids_without_row,
+    cpu_seconds, rolled_up_cpu_seconds, unexplained_cpu_seconds
+FROM internal.proofs;
 
 CREATE VIEW billed_lines AS
 SELECT

@@ -11,5 +11,10 @@ DELETE FROM internal.closings WHERE cluster = $cluster AND month = $month AND (c
 -- name: drop_lines
 DELETE FROM internal.billed_lines WHERE cluster = $cluster AND month = $month;
 
+-- name: drop_waivers
+DELETE FROM internal.waivers WHERE cluster = $cluster AND closed_month = $month;
+
 -- name: add
-INSERT INTO internal.closings VALUES ($cluster, $month, $closed_at, $part, $author, $reason, internal.items($doubts), $corrections);
+INSERT INTO internal.closings VALUES (
+    $cluster, $month, $closed_at, $part, $author, $reason, internal.items($doubts), $corrections, $evidence, $proved_runs, $proved_at
+);

@@ -5,12 +5,16 @@ BEGIN;
 CREATE OR REPLACE TEMP TABLE changed_nodes (cluster VARCHAR, node VARCHAR, tres VARCHAR, held_from BIGINT, held_until BIGINT);
 -- A NULL end is the present.
 CREATE OR REPLACE TEMP TABLE changed_periods (cluster VARCHAR, waited_from BIGINT, started_at BIGINT, ended_at BIGINT);
+CREATE OR REPLACE TEMP TABLE changed_keys (cluster VARCHAR, key UBIGINT);
 CREATE OR REPLACE TEMP TABLE usage_changes (cluster VARCHAR, account VARCHAR, tres VARCHAR, before HUGEINT, after HUGEINT);
 
 -- name: delete_families
 DELETE FROM internal.{table}
 WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
     AND family IN (FROM wanted);
+
+-- name: note_families
+INSERT INTO changed_keys SELECT $cluster, key FROM wanted;
 
 -- name: note_nodes
 INSERT INTO changed_nodes

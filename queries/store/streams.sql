@@ -1,17 +1,4 @@
--- What arrives without an import: heartbeats, Kafka's offsets, and quarantined messages.
-
--- name: drop_old_heartbeats
-DELETE FROM internal.heartbeats WHERE rowid IN (
-    SELECT rowid FROM internal.heartbeats
-    QUALIFY row_number() OVER (PARTITION BY cluster, key, import_number ORDER BY seen_at DESC, block DESC) > 1
-);
-
--- name: heartbeats
-SELECT key, max(seen_at)
-FROM internal.heartbeats
-WHERE cluster = $cluster AND key BETWEEN $least AND $greatest AND key IN (FROM wanted)
-    AND coalesce(import_number, 0) NOT IN (SELECT unnest(internal.items($retracted))::UINTEGER)
-GROUP BY key;
+-- Kafka's offsets, collectors' cursors, and quarantined messages.
 
 -- name: drop_old_offsets
 DELETE FROM internal.offsets WHERE rowid IN (

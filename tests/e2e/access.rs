@@ -92,7 +92,7 @@ fn a_user_sees_their_own_jobs_and_a_coordinator_their_accounts() {
 #[test]
 fn no_command_of_a_users_names_another() {
     let site = Site::new();
-    site.ledger.ok("close 2025-03 --reason r");
+    site.ledger.ok("close 2025-03 --waive stale --reason r");
     site.ledger.ok("correct refund 2 3 --reason r");
     site.ledger.import(&[HEADER, &job("4", 2..3, "n1", "cpu=1").replace("ana", "ben")].concat());
 

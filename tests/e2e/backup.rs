@@ -83,7 +83,7 @@ fn an_older_journal_under_a_newer_store_says_what_it_lacks_and_keeps_the_store()
         ledger.ok("backup copy");
         ledger.import(&jobs(3..4));
         ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
-        ledger.ok("close 2025-03 --reason r");
+        ledger.ok("close 2025-03 --waive stale --reason r");
         let store = fs::read(ledger.path("ledger/store.duckdb")).unwrap();
         fs::remove_dir_all(ledger.path("ledger/journal")).unwrap();
         fs::rename(ledger.path("copy/journal"), ledger.path("ledger/journal")).unwrap();

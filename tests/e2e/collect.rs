@@ -1,93 +1,11 @@
-//! Collecting from a Slurm that misbehaves. Its stand-in answers from a second ledger; the live
-//! tests have the real one.
+//! Collecting from a Slurm that misbehaves.
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use crate::daemon::{Daemon, settles_at};
-use crate::support::{Ledger, Ran, assert_has, fixture, jobs};
-
-const STAND_IN: &str = r#"#!/bin/bash
-[[ ! -e fault ]] || . ./fault
-case "${0##*/} $*" in
-    'sacct --version') echo slurm 26.05.5 ;;
-    'sacct --helpformat') cat fields ;;
-    sacct\ *) SLEDGER_DATA=slurmdbd exec ./sledger sacct "$@" ;;
-    'scontrol show config') cat config.txt ;;
-    scontrol*node) cat node.txt ;;
-    'sshare --version') echo slurm 26.05.5 ;;
-    sshare*) cat shares ;;
-    sdiag*) echo 'DBD Agent queue size: 0' ;;
-esac
-"#;
-const FIELDS: &str =
-    "JobID JobIDRaw User Account Partition State Submit Start End Elapsed AllocTRES";
-
-struct Site(Ledger);
-
-impl Site {
-    fn new() -> Self {
-        let ledger = Ledger::new();
-        for name in ["sacct", "scontrol", "sacctmgr", "squeue", "sdiag", "sshare"]
-            .map(|name| format!("bin/{name}"))
-        {
-            ledger.write(&name, STAND_IN);
-            fs::set_permissions(ledger.path(&name), fs::Permissions::from_mode(0o755)).unwrap();
-        }
-        for name in ["config.txt", "node.txt"] {
-            ledger.write(
-                name,
-                fs::read(fixture(&format!("captures/26.05.5/scontrol-{name}"))).unwrap(),
-            );
-        }
-        symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path("sledger")).unwrap();
-        ledger.write("fields", FIELDS);
-        ledger.write("shares", "Account|User|Partition|RawUsage|FairShare\nroot|||0|\n");
-        ledger.write(
-            "sledger.toml",
-            format!("[collect]\nslurm_bin = 'bin'\nsince = '{}'\n", Self::at(-7200)),
-        );
-        Self(ledger)
-    }
-
-    /// The collector goes by the real clock.
-    fn at(seconds_from_now: i64) -> String {
-        let at = jiff::Timestamp::now() + jiff::SignedDuration::from_secs(seconds_from_now);
-        at.strftime("%FT%T").to_string()
-    }
-
-    /// slurmdbd learns of a job of 10 CPU-seconds, which ended so long ago.
-    fn record(&self, id: u32, ago_s: i64, comment: &str) {
-        let end = jiff::Timestamp::now().as_second() - ago_s;
-        let start = end - 10;
-        self.tell(&format!(
-            "{id}|ana|physics|main|COMPLETED|{start}|{start}|{end}|10|cpu=1|{comment}"
-        ));
-    }
-
-    fn tell(&self, row: &str) {
-        let header =
-            "JobIDRaw|User|Account|Partition|State|Submit|Start|End|ElapsedRaw|AllocTRES|Comment";
-        self.0
-            .pipe("import - --cluster lab --data slurmdbd", format!("{header}\n{row}\n"))
-            .succeeded();
-    }
-
-    fn command(&self, line: &str) -> std::process::Command {
-        let mut command = self.0.command(line);
-        command.env_remove("SLEDGER_NOW").env("SLEDGER_CONFIG", "sledger.toml");
-        command
-    }
-
-    fn run(&self, line: &str) -> Ran {
-        self.command(line).output().unwrap().into()
-    }
-
-    fn configure(&self, line: &str) {
-        self.0
-            .write("sledger.toml", fs::read_to_string(self.0.path("sledger.toml")).unwrap() + line);
-    }
-}
+use crate::stand_in::{FIELDS, Site};
+use crate::support::assert_has;
 
 #[test]
 fn a_record_that_comes_late_is_caught_and_nothing_is_sent_twice() {
@@ -106,6 +24,7 @@ fn a_record_that_comes_late_is_caught_and_nothing_is_sent_twice() {
 fn a_running_job_is_charged_up_to_the_last_poll_that_saw_it() {
     let (site, start) = (Site::new(), jiff::Timestamp::now().as_second() - 1000);
     site.tell(&format!("1|ana|physics|main|RUNNING|{start}|{start}|Unknown|10|cpu=1|"));
+    site.0.write("queue", "1 RUNNING\n");
     site.run("collect").succeeded();
     let first = site.0.seconds("cpu");
     settles_at(true, || jiff::Timestamp::now().as_second() > start + first + 1);
@@ -121,27 +40,92 @@ fn a_running_job_is_charged_up_to_the_last_poll_that_saw_it() {
 }
 
 #[test]
-fn verify_names_and_fetches_what_polling_cannot_see() {
-    let site = Site::new();
-    site.record(1, 3600, "");
+fn a_row_that_runs_only_in_slurmdbd_is_charged_to_the_controllers_last_word() {
+    let (site, start) = (Site::new(), jiff::Timestamp::now().as_second() - 1000);
+    site.tell(&format!("1|ana|physics|main|RUNNING|{start}|{start}|Unknown|10|cpu=1|"));
+    site.0.write("queue", "1 RUNNING\n");
     site.run("collect").succeeded();
-    site.record(2, 3600, "");
-    site.0
-        .pipe("import - --cluster lab", jobs(9..10).replace("2025-03-01", &Site::at(-86_400)[..10]))
-        .succeeded();
-    let verify = format!("verify --against-slurm {}..now", Site::at(-3 * 86_400));
+    let seen_s = jiff::Timestamp::now().as_second() - start;
+    site.0.write("queue", "");
 
-    let dry = site.run(&format!("{verify} --dry-run"));
+    site.0.write("unsent", "1");
+    site.run("collect").succeeded();
+    assert!(site.0.findings().is_empty(), "its end may still be on the way");
+    site.0.write("unsent", "0");
+    settles_at(true, || jiff::Timestamp::now().as_second() > start + seen_s + 1);
+    site.run("collect").succeeded();
 
-    assert_eq!((dry.status, site.0.seconds("cpu")), (1, 3610));
-    assert_eq!(
-        dry.out,
-        "The same in both: 1 job\nOnly in the ledger, as after a purge: 9\nMissing from the ledger: 2\n"
+    assert_eq!(site.0.findings(), ["runaway-job 1"]);
+    assert!((1000..=seen_s).contains(&site.0.seconds("cpu")));
+    site.0.assert_equals_replay();
+}
+
+#[test]
+fn an_outage_longer_than_a_window_loses_no_job() {
+    let site = Site::new();
+    site.0.write(
+        "sledger.toml",
+        format!("[collect]\nslurm_bin = 'bin'\nsince = '{}'\n", Site::at(-5 * 86_400)),
     );
-    assert_has(&site.run(&verify).succeeded(), "Fetched them");
-    assert_eq!(site.0.seconds("cpu"), 3620);
-    assert_has(&site.run(&verify).succeeded(), "The same in both: 2 jobs");
-    assert_has(&site.run("verify --against-slurm 2999-03").err, "no part of 2999-03 has passed");
+    site.record(1, 4 * 86_400, "");
+    site.record(3, 60, "");
+    site.0.write("unsent", "7");
+    site.run("collect").succeeded();
+
+    site.record(2, 23 * 3600, "");
+    site.0.write("unsent", "0");
+    // With no proof, which would find it too.
+    site.0.write("fault", "[[ $* != *'show config'* || $0 != *sacctmgr ]] || exit 1");
+    site.run("collect");
+
+    assert_eq!(site.0.seconds("cpu"), 30);
+}
+
+#[test]
+fn a_query_that_dies_and_exits_with_0_passes_nothing_over() {
+    let site = Site::new();
+    site.record(1, 7000, "");
+    site.record(2, 3600, "");
+
+    site.0.write("fault", "[[ $* != *--allusers* ]] || exit 0");
+    site.run("collect").succeeded();
+    site.0.write("fault", "[[ $* != *--allusers* || $* == *' -j '* ]] || exit 0");
+    assert_has(&site.run("collect").err, "slurmdbd's query has failed");
+    site.0.write("fault", "");
+    site.run("collect").succeeded();
+
+    assert_eq!(site.0.seconds("cpu"), 20);
+}
+
+#[test]
+fn an_answer_that_is_not_whole_rows_costs_the_text_and_not_the_job() {
+    let site = Site::new();
+    site.0.write("fields", format!("{FIELDS} Comment"));
+    site.record(1, 60, "a comment");
+    site.0.write("fault", "[[ $* != *Comment* ]] || exec() { \"$@\"; echo torn; }");
+
+    let ran = site.run("collect");
+
+    assert_has(&ran.err, "read without their free text");
+    assert_eq!(site.0.sql("SELECT job, elapsed_s, other_fields['Comment'] FROM jobs"), ["1,10,"]);
+}
+
+#[test]
+fn a_row_that_is_set_aside_is_a_finding_with_its_job() {
+    let site = Site::new();
+    site.record(1, 60, "");
+    site.record(2, 60, "");
+    site.0.write("fault", "exec() { \"$@\" | sed '/^2[^0-9]/s/COMPLETED/ASLEEP/'; }");
+
+    assert_eq!(site.run("collect").status, 3);
+    assert_eq!(site.run("collect").status, 0, "it is reported once");
+
+    assert_eq!(site.0.findings(), ["row-set-aside 2"]);
+    assert_has(
+        &site.run(&format!("statement {}", &Site::at(0)[..7])).err,
+        "1 finding of row-set-aside, about job 2",
+    );
+    site.0.assert_equals_replay();
 }
 
 #[test]

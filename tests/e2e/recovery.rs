@@ -55,7 +55,7 @@ fn tamper(ledger: &Ledger, sql: &str) {
 fn verify_finds_any_part_of_the_store_that_is_not_what_the_journal_gives() {
     let ledger = Ledger::with(&jobs(1..3));
     ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
-    ledger.ok("close 2025-03 --reason r");
+    ledger.ok("close 2025-03 --waive stale --reason r");
     let whole = fs::read(ledger.path(STORE)).unwrap();
     ledger.assert_equals_replay();
 

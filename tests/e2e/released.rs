@@ -21,7 +21,9 @@ fn the_first_format_gives_what_its_sources_give_today() {
         symlink(fixture(folder), anew.path(folder)).unwrap();
     }
     for line in fs::read_to_string(fixture("journals/format-1.txt")).unwrap().lines() {
-        assert!([0, 3].contains(&anew.run(line).status), "{line}");
+        let line =
+            line.replace("--reason late", "--waive stale,unpriced,unknown-usage --reason late");
+        assert!([0, 3].contains(&anew.run(&line).status), "{line}");
     }
     anew.ok("import cases/uncharged-job/jobs.psv --cluster streamed");
 
@@ -39,6 +41,38 @@ fn the_first_format_gives_what_its_sources_give_today() {
     kept.import(&crate::support::jobs(900..901));
     assert_eq!(kept.seconds("cpu"), before + 3600);
     kept.assert_equals_replay();
+}
+
+#[test]
+fn a_billed_ledger_of_the_first_format_gives_the_answers_that_its_release_gave() {
+    let ledger = kept("format-1-billed");
+    let transcript = fs::read_to_string(fixture("journals/format-1-billed.txt")).unwrap();
+    let each = transcript.split("$ sledger ").filter_map(|example| example.split_once('\n'));
+    let questions: Vec<_> = each.skip_while(|(line, _)| !line.starts_with("statement")).collect();
+
+    assert_eq!(questions.len(), 4);
+    for (line, answer) in questions {
+        let ran = ledger.run(&line.replace("FROM closings", "'FROM closings'"));
+        // The one line that an open month's statement has gained.
+        let basis = "It rests on imported files alone, which have not been proved complete.\n";
+        assert_eq!((ran.out.replace(basis, ""), &*ran.err), (answer.to_owned(), ""), "{line}");
+    }
+}
+
+#[test]
+fn a_waiver_of_the_first_format_holds_for_its_own_doubt_and_no_other() {
+    let ledger = kept("format-1-billed");
+    assert_eq!(
+        ledger.sql("SELECT code, month, subject, count, job FROM waivers"),
+        ["unpriced,2025-03,gres/gpu,1,22"]
+    );
+    ledger.ok("close 2025-04 --waive stale --reason r --dry-run");
+
+    let another = crate::support::job("99", 0..1, "n1", "cpu=1,gres/gpu=1");
+    ledger.pipe("import - --cluster c", [crate::support::HEADER, &another].concat()).succeeded();
+
+    let refusal = ledger.fails(1, "close 2025-04 --waive stale --reason r");
+    assert_has(&refusal, "[unpriced] c: in 2025-03, no price of gres/gpu holds for 2 runs");
 }
 
 #[test]

@@ -216,9 +216,9 @@ fn a_month_in_doubt_closes_only_with_a_reason() {
     assert_has(&stale.fails(1, "close 2025-03"), "no price of cpu holds for 1 run, such as 1");
     assert_has(&stale.fails(1, "close 2027-01 --reason r"), "has not ended");
 
-    stale.ok("close 2025-03 --reason 'cluster retired' --dry-run");
+    stale.ok("close 2025-03 --waive stale --reason 'cluster retired' --dry-run");
     assert_eq!(stale.sql("FROM closings"), [""; 0]);
-    stale.ok("close 2025-03 --reason 'cluster retired'");
+    stale.ok("close 2025-03 --waive stale --reason 'cluster retired'");
     assert_has(&stale.ok("statement 2025-03"), "(cluster retired)");
 }
 
@@ -251,7 +251,7 @@ fn a_closed_month_is_settled_only_with_the_checks_that_closed_it() {
     for line in ["statement 2025-03", "statement 2025-04", "close 2025-04"] {
         assert_has(&ledger.run(line).err, doubt);
     }
-    ledger.ok("close 2025-04 --reason 'big is free'");
+    ledger.ok("close 2025-04 --waive unpriced --reason 'big is free'");
     assert_has(&ledger.sql("SELECT doubts FROM closings WHERE month = '2025-04'")[0], doubt);
     ledger.ok("close 2025-05 --dry-run");
 
@@ -275,4 +275,26 @@ fn a_skipped_month_and_a_run_lost_from_sight_are_doubts() {
     assert_has(&ledger.fails(1, "close 2025-04"), "the last word of 1 run, such as 7");
     ledger.ok("correct job 7 --set end=2025-04-29T02:00:00 --reason r");
     assert_has(&ledger.ok("close 2025-04"), "2.000000 in 1 line");
+}
+
+#[test]
+fn a_closing_waives_only_the_doubts_that_it_names() {
+    let ledger = Ledger::with(&crate::support::jobs(1..3));
+
+    let refusal = ledger.fails(1, "close 2025-03 --reason 'month end'");
+    assert_has(&refusal, "\n  [stale] lab: it is stale");
+    assert_has(&refusal, "`--waive stale,no-prices --reason TEXT`");
+    let refusal = ledger.fails(1, "close 2025-03 --waive stale --reason r");
+    assert!(refusal.contains("[no-prices]") && !refusal.contains("[stale]"), "{refusal}");
+    assert_has(&ledger.fails(2, "close 2025-03 --waive stale"), "--reason");
+    assert_has(&ledger.fails(2, "close 2025-03 --waive stail --reason r"), "stale, stream-gap");
+
+    ledger.ok("close 2025-03 --waive Stale,no-prices,quarantine --reason r");
+    assert_eq!(
+        ledger.sql("SELECT closed_month, code, month, moment FROM waivers ORDER BY code"),
+        ["2025-03,no-prices,2025-03,", "2025-03,stale,,2025-03-01T01:00:00"]
+    );
+    assert_has(&ledger.ok("statement 2025-03"), "It rests on imported files alone");
+    let skipping = ledger.fails(1, "close 2025-12 --waive stale,no-prices --reason 'month end'");
+    assert_has(&skipping, "[month-skipped] lab: 2025-04 comes first");
 }

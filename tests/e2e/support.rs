@@ -212,6 +212,7 @@ impl Ledger {
             "unused_hourly",
             "utilization_hourly",
             "findings",
+            "proofs",
         ];
         let selects = views.map(|view| format!("SELECT '{view} ' || {view}::VARCHAR FROM {view}"));
         self.sql(&format!("{} ORDER BY ALL", selects.join(" UNION ALL ")))

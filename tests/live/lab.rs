@@ -55,6 +55,36 @@ impl Lab {
         output_of(&mut self.script("down"));
     }
 
+    /// Stops `slurmdbd` or `mariadb`.
+    pub fn halt(&self, daemon: &str) {
+        output_of(self.script("halt").arg(daemon));
+    }
+
+    pub fn resume(&self) {
+        output_of(&mut self.script("resume"));
+    }
+
+    /// Runs statements in slurmdbd's database, and gives the rows with tabs between their cells.
+    #[track_caller]
+    pub fn query(&self, sql: &str) -> Vec<String> {
+        let defaults = format!("--defaults-file={}", self.path("etc/my.cnf").display());
+        let rows = output_of(self.script("run").args([
+            "mariadb",
+            &defaults,
+            "-NB",
+            "slurm_acct_db",
+            "-e",
+            sql,
+        ]));
+        rows.lines().map(String::from).collect()
+    }
+
+    /// Waits until no job is left, and slurmdbd has been told all about them.
+    pub fn await_quiet(&self) {
+        settles_at("", || self.run("squeue -h"));
+        settles_at(true, || self.run("sdiag").contains("DBD Agent queue size: 0"));
+    }
+
     pub fn run_workload(&self) {
         output_of(Command::new(in_repository("tests/lab/workload")).arg(self.dir.path()));
     }

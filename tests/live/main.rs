@@ -4,9 +4,11 @@
 #![allow(clippy::unwrap_used)]
 
 mod analysts;
+mod awkward;
 mod backfill;
 mod baseline;
 mod chaos;
+mod collector;
 #[allow(dead_code)]
 #[path = "../e2e/daemon.rs"]
 mod daemon;
@@ -17,6 +19,7 @@ mod kafka;
 mod lab;
 mod mariadb;
 mod pipeline;
+mod proof;
 mod public;
 mod registry;
 mod roles;

@@ -1,6 +1,8 @@
 //! The `sledger-agent` command, which publishes a cluster's events to Kafka.
 
+mod oversized;
 mod poll;
+mod prove;
 mod publish;
 mod send;
 mod spool;
@@ -44,6 +46,8 @@ enum Command {
     Poll(poll::Args),
     /// Stand between the controller and slurmdbd, and publish what passes as it happens
     Tap(tap::Args),
+    /// Send the proof that a period is complete, and any job that has not been sent
+    Prove(prove::Args),
     /// Send saved history: whatever `sledger import` reads
     Publish(publish::Args),
     /// Make shell completions or man pages
@@ -73,11 +77,15 @@ async fn run(cli: Cli) -> Result<u64> {
     config.kafka.brokers = cli.kafka.or(config.kafka.brokers);
     start_logging(config.log);
 
-    // A running poll has the configured spool, and files can be read again.
+    // A running poll has the configured spool, and files and slurmdbd can be read again.
     let mut scratch = None;
+    let usual_spool = cli.spool.clone().or(config.agent.spool.clone());
     let dir = match (&cli.command, cli.spool) {
         (Command::Generate(what), _) => {
             return Ok(what.run(Cli::command(), &mut std::io::stdout()).map(|()| 0)?);
+        }
+        (Command::Prove(_), _) | (Command::Publish(_), None) => {
+            scratch.insert(tempfile::tempdir()?).path().to_owned()
         }
         (_, Some(dir)) => dir,
         (Command::Poll(_) | Command::Tap(_), None) => {
@@ -87,7 +95,6 @@ async fn run(cli: Cli) -> Result<u64> {
                 )
             })?
         }
-        (Command::Publish(_), None) => scratch.insert(tempfile::tempdir()?).path().to_owned(),
     };
     let stop = Stop::on_signals()?;
     let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
@@ -96,6 +103,9 @@ async fn run(cli: Cli) -> Result<u64> {
         Command::Poll(args) => {
             Box::new(move |config, spool, stop| args.run(config, spool, stop).map(|()| 0))
         }
+        Command::Prove(args) => Box::new(move |config, spool, stop| {
+            args.run(&config, usual_spool.as_deref(), spool, stop)
+        }),
         Command::Publish(args) => Box::new(move |_, spool, stop| args.run(spool, stop)),
         Command::Generate(_) => unreachable!("it needs no spool"),
     };

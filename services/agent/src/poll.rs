@@ -1,17 +1,18 @@
 //! `sledger-agent poll`.
 
-use std::path::PathBuf;
+use std::collections::BTreeSet;
 
 use anyhow::Result;
-use sledger_collector::{Collector, Destination, Scope, State, follow};
+use sledger_collector::{Collector, Destination, RunId, Scope, State, follow};
 use sledger_daemon::{Config, Stop, Trouble};
+use sledger_events::Proof;
 use sledger_sources::Batch;
 
-use crate::spool::Spool;
+use crate::spool::{Spool, never_spooled};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Catch up, wait until Kafka has it all, and exit
+    /// Catch up, prove what is due, wait until Kafka has it all, and exit
     #[arg(long)]
     pub once: bool,
 
@@ -25,7 +26,7 @@ impl Args {
         config.collect.since = self.since.or(config.collect.since);
         if self.once {
             return Collector::connect(&config.collect, stop)?
-                .catch_up(&mut ToSpool { spool, stop });
+                .collect_once(&mut ToSpool { spool, stop });
         }
         keep_polling(&config, Scope::All, spool, stop)
     }
@@ -35,26 +36,24 @@ pub fn keep_polling(config: &Config, scope: Scope, spool: &Spool, stop: &Stop) -
     follow(&config.collect, scope, &mut ToSpool { spool, stop }, &Trouble::new("collecting"), stop)
 }
 
-struct ToSpool<'a> {
-    spool: &'a Spool,
-    stop: &'a Stop,
-}
-
-impl ToSpool<'_> {
-    fn state_file(&self, cluster: &str) -> PathBuf {
-        self.spool.path(&format!("{cluster}.json"))
-    }
+pub struct ToSpool<'a> {
+    pub spool: &'a Spool,
+    pub stop: &'a Stop,
 }
 
 impl Destination for ToSpool<'_> {
     fn resume(&mut self, cluster: &str) -> Result<State> {
-        Ok(State::load(&self.state_file(cluster)).unwrap_or_default())
+        Ok(State::load(&self.spool.state_file(cluster)).unwrap_or_default())
     }
 
-    fn take(&mut self, cluster: &str, batch: Batch, state: &State) -> Result<()> {
+    fn take(&mut self, cluster: &str, batch: Batch, state: Option<&State>) -> Result<()> {
         self.spool.push(&batch.events)?;
         self.spool.set_aside(batch.rejected.iter().map(|row| row.text.as_str()))?;
-        state.save(&self.state_file(cluster))
+        state.map_or(Ok(()), |state| state.save(&self.spool.state_file(cluster)))
+    }
+
+    fn lacking(&mut self, cluster: &str, proofs: &[Proof]) -> Result<BTreeSet<RunId>> {
+        never_spooled(Some(self.spool.dir()), cluster, proofs)
     }
 
     fn wait_for_room(&self) -> Result<()> {

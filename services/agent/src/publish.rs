@@ -4,8 +4,10 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result};
+use itertools::Itertools;
 use sledger_collector::saved::{Opener, ReadOptions, Source, usage, warn_if_cut_short};
 use sledger_daemon::Stop;
+use sledger_events::{Event, RejectedRow, SetAside, set_aside};
 use sledger_sources::{Batch, Input};
 
 use crate::spool::Spool;
@@ -52,14 +54,36 @@ impl Args {
                 for row in &batch.rejected {
                     tracing::warn!("{name}, line {}: {}", row.line, row.reason);
                 }
+                let named =
+                    cluster.as_deref().ok().or(batch.events.first().map(|it| it.cluster.as_str()));
+                let notices =
+                    named.map(|cluster| notices(&batch, &name, cluster)).unwrap_or_default();
+                count += batch.events.len();
+                batch.events.extend(notices);
                 warn_if_cut_short(&name, &batch);
                 spool.wait_for_room(stop)?;
                 spool.push(&batch.events)?;
-                (count, rejected) =
-                    (count + batch.events.len(), rejected + batch.rejected.len() as u64);
+                rejected += batch.rejected.len() as u64;
             }
             tracing::info!("{name}: read {count} events");
         }
         Ok(rejected)
     }
+}
+
+/// A notice of each rejected row, which may belong to any time of the rows around it.
+fn notices(batch: &Batch, file: &str, cluster: &str) -> Vec<Event> {
+    let (since, until) =
+        batch.events.iter().filter_map(|event| event.as_of).minmax().into_option().unzip();
+    let notice = |row: &RejectedRow| SetAside {
+        cause: set_aside::UNREADABLE_ROW.into(),
+        job_id: None,
+        since,
+        until,
+        reason: format!("{file}, line {}: {}", row.line, row.reason),
+    };
+    let event = |row| {
+        sledger_collector::set_aside::event(cluster, sledger_events::Source::Sacct, notice(row))
+    };
+    batch.rejected.iter().map(event).collect()
 }

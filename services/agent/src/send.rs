@@ -1,14 +1,17 @@
 //! Sending the spool's files to Kafka, oldest first.
 
 use std::fs;
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use sledger_daemon::{Stop, Trouble, config};
+use sledger_events::{SetAside, Source, set_aside};
 use sledger_kafka::Publisher;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
+use crate::oversized;
 use crate::spool::Spool;
 
 /// A new file for each of a tap's messages would slow the disk that its answers wait for.
@@ -53,12 +56,7 @@ async fn send_all(
             let events = match Spool::read(&path) {
                 Ok(events) => events,
                 Err(error) => {
-                    tracing::error!(
-                        "{name} cannot be read ({error}), and is set aside. `poll --once --since TIME` with a new spool sends it again"
-                    );
-                    let kept = path
-                        .with_extension(format!("{}.damaged", jiff::Timestamp::now().as_second()));
-                    fs::rename(&path, kept).context(name)?;
+                    set_file_aside(&path, &error, spool).context(name)?;
                     set_aside += 1;
                     continue;
                 }
@@ -72,17 +70,24 @@ async fn send_all(
                 publisher = Publisher::new(kafka)?;
             };
             trouble.clear();
-            for event in too_large.into_iter().map(|at| &events[at]) {
+            for event in too_large.iter().map(|&at| &events[at]) {
                 tracing::error!(
-                    "event {} is too large for Kafka, and is set aside in the spool",
+                    "event {} is too large for Kafka, and is set aside in the spool. A job or step is sent without its long texts",
                     event.short_id()
                 );
                 spool.set_aside([serde_json::to_string(event)?].into_iter())?;
+                spool.push(oversized::stand_in(event).as_slice())?;
                 set_aside += 1;
+            }
+            let sent = events.iter().enumerate().filter(|(at, _)| !too_large.contains(at));
+            if let Err(error) = spool.note_sent(sent.map(|(_, event)| event)) {
+                tracing::warn!(
+                    "the next proof may send some jobs again, since they could not be noted as sent: {error}"
+                );
             }
             fs::remove_file(&path).context(name)?;
         }
-        if spool.has_logged() {
+        if spool.has_logged() || !spool.files()?.is_empty() {
             continue;
         }
         if is_last_round {
@@ -93,4 +98,29 @@ async fn send_all(
             _ = has_finished.changed() => {}
         }
     }
+}
+
+/// Keeps a file that cannot be read under another name, and tells the ledger.
+fn set_file_aside(path: &Path, error: &anyhow::Error, spool: &Spool) -> Result<()> {
+    tracing::error!(
+        "{} cannot be read ({error}), and is set aside. `poll --once --since TIME` with a new spool sends it again",
+        path.display()
+    );
+    let written_at = jiff::Timestamp::try_from(path.metadata()?.modified()?)?.as_second();
+    let notice = SetAside {
+        cause: set_aside::NOT_SPOOLED.into(),
+        job_id: None,
+        since: Some(written_at),
+        until: Some(written_at),
+        reason: format!("a file of the agent's spool cannot be read: {error}"),
+    };
+    for cluster in spool.clusters()? {
+        spool.push(&[sledger_collector::set_aside::event(
+            &cluster,
+            Source::Sacct,
+            notice.clone(),
+        )])?;
+    }
+    let kept = path.with_extension(format!("{}.damaged", jiff::Timestamp::now().as_second()));
+    Ok(fs::rename(path, kept)?)
 }

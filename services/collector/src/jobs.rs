@@ -1,130 +1,201 @@
 //! Following jobs and steps, in windows of time that overlap.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
-use sledger_events::{Body, Event, Execution, Heartbeat, JobEvent, JobPhase, Source, StepPhase};
+use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, Source, StepPhase};
+use sledger_rollup::Period;
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Batch;
 
-use crate::sacct::{self, RunId, Sacct, id_of, job_of, run_of};
-use crate::{Slurm, fingerprint, node_gres, now};
-
-const DAY_S: i64 = 86_400;
-/// 2008, when slurmdbd was first released.
-const EARLIEST_RECORD: UnixSeconds = 1_199_145_600;
-/// A window of history is sized to hold about this many, which bounds slurmdbd's memory and ours.
-const ROWS_PER_WINDOW: usize = 30_000;
-const IDS_PER_HEARTBEAT: usize = 50_000;
+use crate::controller::{self, Queue};
+use crate::cursor::{Position, Window, Windows};
+use crate::job_ids::IdSpace;
+use crate::sacct::{self, QueryDied, RunId, Sacct, id_of, job_of, jobs_in, run_of};
+use crate::{Slurm, fingerprint, node_gres, now, set_aside};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct State {
-    /// Up to when the jobs are complete: the controller had passed on all that it knew by then.
-    pub cursor: Option<UnixSeconds>,
+    #[serde(flatten)]
+    pub position: Position,
+    /// When the first job that slurmdbd has was submitted, if the collection began there.
+    pub first_job_at: Option<UnixSeconds>,
     polled_at: UnixSeconds,
     /// The fingerprints of the last poll's rows.
     seen: BTreeSet<u64>,
     unended: BTreeSet<RunId>,
+    /// Those that the controller has been reported not to know.
+    runaways: BTreeSet<RunId>,
 }
 
 impl State {
     pub fn from_cursor(cursor: UnixSeconds) -> Self {
-        Self { cursor: Some(cursor), ..Self::default() }
+        Self { position: Position::at(cursor), ..Self::default() }
     }
 }
 
-pub struct Windows {
-    since: Option<UnixSeconds>,
-    overlap_s: i64,
-    /// How much history the next window takes in.
-    span_s: i64,
-}
-
-impl Windows {
-    pub fn new(since: Option<UnixSeconds>, overlap_s: i64) -> Self {
-        Self { since, overlap_s, span_s: DAY_S }
-    }
-
-    /// Adds to `news` what has changed in the next window, and says whether that reached the present.
-    pub fn poll(&mut self, sacct: &Sacct<'_>, state: &mut State, news: &mut Batch) -> Result<bool> {
-        let (polled_at, is_settled) = (now(), sacct.slurm.is_settled());
-        let (cursor, from) = match state.cursor {
-            Some(cursor) => (cursor.min(polled_at), cursor.min(polled_at) - self.overlap_s),
-            None => self
-                .since
-                .map_or_else(|| first_record(sacct), Ok)
-                .map(|at| (at.min(polled_at), at.min(polled_at)))?,
-        };
-        // The cursor waits for a controller that is behind, and a window must not stop short there.
-        let end = cursor.max(state.polled_at) + self.span_s;
-        let (is_current, to) = (end > polled_at, end.min(polled_at + 1));
-        let rows = window(sacct, state, from.max(1), to, is_current);
-        let count = rows.as_ref().map_or(usize::MAX, |rows| rows.events.len());
-        match count {
-            _ if count > ROWS_PER_WINDOW => self.span_s = (self.span_s / 2).max(3600),
-            _ if count < ROWS_PER_WINDOW / 3 => self.span_s = (self.span_s * 2).min(32 * DAY_S),
-            _ => {}
-        }
-        let rows = rows?;
-
-        let jobs = || rows.events.iter().filter_map(job_of);
-        let running = jobs().filter(|job| job.phase == JobPhase::Started);
-        let running = running.filter_map(|job| job.job.raw_id()).sorted().dedup().collect_vec();
-        let unended =
-            jobs().filter(|job| job.phase != JobPhase::Ended).filter_map(run_of).collect();
-        let (mut changed, seen) = changes(rows, &state.seen);
-        make_whole(&mut changed.events, sacct, from)?;
-        node_gres::add(&mut changed.events, sacct.slurm);
-        // Of two sightings of a record, the later must count even within one second.
-        let modified_at = polled_at.max(state.polled_at + 1);
-        changed.events.iter_mut().for_each(|event| date(event, is_current, modified_at));
-        news.absorb(changed);
-
-        (state.seen, state.unended) = (seen, unended);
-        if is_current {
-            news.events.extend(heartbeats(&running, polled_at));
-            state.polled_at = modified_at;
-        }
-        state.cursor = Some(match (is_current, is_settled) {
-            (false, _) => to,
-            (true, true) => polled_at,
-            (true, false) => cursor.max(polled_at - DAY_S),
-        });
-        Ok(is_current)
-    }
-}
-
-/// The start of the first quarter in which slurmdbd has a job.
-fn first_record(sacct: &Sacct<'_>) -> Result<UnixSeconds> {
-    const QUARTER_S: i64 = 92 * DAY_S;
-    let (probe, latest) = (Sacct::with_fields(sacct.slurm, "JobIDRaw"), now() - QUARTER_S);
-    for from in (EARLIEST_RECORD..latest).step_by(QUARTER_S as usize) {
-        let [start, end] = [from, from + QUARTER_S].map(sacct::stamp);
-        if !probe.ask(&["-X", "-S", &start, "-E", &end])?.events.is_empty() {
-            return Ok(from);
-        }
-    }
-    Ok(latest)
-}
-
-fn window(
+/// Adds to `news` what has changed in the next window, and says whether that reached the present.
+pub fn poll(
     sacct: &Sacct<'_>,
-    state: &State,
-    from: UnixSeconds,
-    to: UnixSeconds,
-    is_current: bool,
-) -> Result<Batch> {
-    let mut rows = sacct::period(&mut |selection| sacct.ask(selection), from, to)?;
-    if is_current {
-        sacct.add_ineligible(&mut rows, from)?;
+    windows: &mut Windows,
+    state: &mut State,
+    news: &mut Batch,
+) -> Result<bool> {
+    let polled_at = now();
+    state.position.note_controller(controller::is_settled(sacct.slurm), polled_at);
+    loop {
+        let window = windows.next(&state.position, polled_at);
+        match read_window(sacct, &window, windows, state, news) {
+            Ok(Reached::Present) => return Ok(true),
+            Ok(Reached::EndOfWindow) => return Ok(false),
+            Ok(Reached::NoJob) => {}
+            Err(error) if sacct::is_too_wide(&error) && windows.narrow(&window) => {}
+            Err(error) => {
+                windows.note_failure();
+                return Err(error);
+            }
+        }
     }
+}
+
+enum Reached {
+    Present,
+    EndOfWindow,
+    /// There is nothing to hand on yet.
+    NoJob,
+}
+
+fn read_window(
+    sacct: &Sacct<'_>,
+    window: &Window,
+    windows: &mut Windows,
+    state: &mut State,
+    news: &mut Batch,
+) -> Result<Reached> {
+    let (slurm, period) = (sacct.slurm, &window.period);
+    let queue = window.is_current.then(|| list_queue(slurm)).flatten();
+    let roll = Sacct::allocations(slurm).ran_or_ended_in(period)?;
+    if windows.is_searching(&state.position) && !roll.is_empty() {
+        let first = jobs_in(&roll).filter_map(|job| job.job.submitted_at).min();
+        let first = first.unwrap_or(period.start);
+        windows.note_first_job(first);
+        state.first_job_at = Some(first);
+        return Ok(Reached::NoJob);
+    }
+    if roll.is_empty() && !window.is_current {
+        windows.note_empty(&mut state.position, window);
+        return Ok(Reached::NoJob);
+    }
+    let rows = all_rows(sacct, period, &roll, &state.unended, queue.as_ref())?;
+    if roll.is_empty() {
+        ensure_nothing_ran(slurm, period, &rows)?;
+    }
+
+    let count = rows.events.len();
+    let mut unended: BTreeSet<RunId> =
+        jobs_in(&rows).filter(|job| job.phase != JobPhase::Ended).filter_map(run_of).collect();
+    if roll.is_empty() {
+        // With no witness, a run that was not listed may be there all the same.
+        let listed = jobs_in(&rows).filter_map(run_of).collect();
+        unended.extend(&state.unended - &listed);
+    }
+    let runaways = queue.iter().flat_map(|queue| {
+        let found = queue.runaways(jobs_in(&rows)).into_iter();
+        found.filter_map(|job| Some((run_of(job)?, queue.disown(job))))
+    });
+    let runaways = runaways.collect_vec();
+    let (mut changed, seen) = changes(rows, &state.seen);
+    make_whole(&mut changed.events, sacct, period.start)?;
+    node_gres::add(&mut changed.events, slurm);
+    // Of two sightings of a record, the later must count even within one second.
+    let modified_at = now().max(state.polled_at + 1);
+    changed.events.iter_mut().for_each(|event| date(event, window.is_current, modified_at));
+    set_aside::report_rejected(&mut changed, Some(period));
+
+    news.absorb(changed);
+    news.events.extend(queue.iter().flat_map(Queue::heartbeats));
+    state.runaways.retain(|run| unended.contains(run));
+    for (run, event) in runaways {
+        news.events.extend(state.runaways.insert(run).then_some(event));
+    }
+    (state.seen, state.unended) = (seen, unended);
+    match roll.is_empty() {
+        true => windows.note_empty(&mut state.position, window),
+        false => windows.note_rows(&mut state.position, window, count),
+    }
+    if !window.is_current {
+        return Ok(Reached::EndOfWindow);
+    }
+    state.polled_at = modified_at;
+    Ok(Reached::Present)
+}
+
+/// slurmdbd is still worth reading while the controller is down.
+fn list_queue(slurm: &Slurm) -> Option<Queue> {
+    let warn = |error: &anyhow::Error| {
+        tracing::warn!(
+            "running jobs are not charged further until the controller answers: {error:#}"
+        )
+    };
+    Queue::list(slurm).inspect_err(warn).ok()
+}
+
+/// The whole rows of a period. What a period's query leaves out is asked for by id.
+fn all_rows(
+    sacct: &Sacct<'_>,
+    period: &Period,
+    roll: &Batch,
+    unended: &BTreeSet<RunId>,
+    queue: Option<&Queue>,
+) -> Result<Batch> {
+    let witness = sacct::witness(jobs_in(roll));
+    let mut rows = sacct.eligible_in(period)?;
+    let listed: BTreeSet<RunId> = jobs_in(&rows).filter_map(run_of).collect();
     // An end may reach slurmdbd long after the window in which it fell.
-    let listed = rows.events.iter().filter_map(job_of).filter_map(run_of).collect();
-    rows.absorb(sacct.runs(&(&state.unended - &listed))?);
+    let wanted = jobs_in(roll).filter_map(run_of).chain(unended.iter().copied()).collect();
+    rows.absorb(sacct.runs(&(&wanted - &listed), witness)?);
+
+    // Only the controller knows of a job that is held or deferred.
+    let mut queued = queue.map(|queue| queue.ids.clone()).unwrap_or_default();
+    for job in jobs_in(&rows).filter(|job| job.phase != JobPhase::Ended) {
+        job.job.raw_id().inspect(|id| _ = queued.remove(id));
+    }
+    rows.absorb(sacct.by_id(&queued, &sacct::since(period.start), None)?);
+    rows.rejected.extend(roll.rejected.iter().cloned());
+
+    // Of a row that was read twice, the later reading counts.
+    let name = |event: &Event| match &event.body {
+        Body::Step(step) => {
+            (step.job.clone(), Some((step.step.clone(), step.execution.started_at)))
+        }
+        _ => (event.job().cloned().unwrap_or_default(), None),
+    };
+    let mut named = HashSet::new();
+    rows.events.reverse();
+    rows.events.retain(|event| named.insert(name(event)));
+    rows.events.reverse();
     Ok(rows)
+}
+
+/// Holds an empty answer against the rows that were found another way, and the latest job ids.
+fn ensure_nothing_ran(slurm: &Slurm, period: &Period, found: &Batch) -> Result<()> {
+    const LATEST_IDS: usize = 64;
+    let sacct = Sacct::allocations(slurm);
+    let latest = IdSpace::of(slurm).map(|ids| ids.latest().take(LATEST_IDS).collect());
+    let latest = sacct.by_id(&latest.unwrap_or_default(), period, None)?;
+    let has_run = |job: &JobEvent| {
+        let Execution { started_at, ended_at, .. } = job.execution;
+        started_at.is_some_and(|at| at < period.end)
+            && (job.phase == JobPhase::Started || ended_at > Some(period.start))
+    };
+    if jobs_in(found).chain(jobs_in(&latest)).any(has_run) {
+        // It may have reached slurmdbd since the first look.
+        ensure!(!sacct.ran_or_ended_in(period)?.is_empty(), QueryDied);
+    }
+    Ok(())
 }
 
 /// A row's fingerprint, less what changes merely with the clock or the window.
@@ -162,11 +233,18 @@ fn changes(mut rows: Batch, before: &BTreeSet<u64>) -> (Batch, BTreeSet<u64>) {
 }
 
 /// sacct sums only the steps in the window, so a job that began before it is asked for again.
-fn make_whole(events: &mut Vec<Event>, sacct: &Sacct<'_>, from: UnixSeconds) -> Result<()> {
-    let is_cut = |job: &JobEvent| job.execution.started_at.is_some_and(|at| at <= from);
-    let cut = events.extract_if(.., |event| job_of(event).is_some_and(is_cut));
-    let cut = cut.filter_map(|event| run_of(job_of(&event)?)).collect();
-    events.extend(sacct.runs(&cut)?.events.into_iter().filter(|event| job_of(event).is_some()));
+fn make_whole(events: &mut [Event], sacct: &Sacct<'_>, from: UnixSeconds) -> Result<()> {
+    let is_cut = |job: &&JobEvent| job.execution.started_at.is_some_and(|at| at <= from);
+    let cut: BTreeSet<RunId> =
+        events.iter().filter_map(job_of).filter(is_cut).filter_map(run_of).collect();
+    let whole = sacct.runs(&cut, cut.first().copied())?.events.into_iter();
+    let mut whole: HashMap<RunId, Event> =
+        whole.filter_map(|event| Some((run_of(job_of(&event)?)?, event))).collect();
+    for event in events {
+        if let Some(row) = job_of(event).and_then(run_of).and_then(|run| whole.remove(&run)) {
+            *event = row;
+        }
+    }
     Ok(())
 }
 
@@ -181,23 +259,4 @@ pub fn date(event: &mut Event, is_current: bool, at: UnixSeconds) {
         }
         _ => {}
     }
-}
-
-/// Asks the controller, where slurmdbd is not asked for jobs.
-pub fn list_running(slurm: &Slurm, news: &mut Batch) -> Result<()> {
-    let at = now();
-    let listing = slurm.text("squeue", &["--all", "-h", "-t", "R,S", "-o", "%A"])?;
-    let ids = listing.split_whitespace().filter_map(|id| id.parse().ok()).sorted().collect_vec();
-    news.events.extend(heartbeats(&ids, at));
-    Ok(())
-}
-
-/// At least one, to say that the cluster was heard from.
-fn heartbeats(running: &[u32], at: UnixSeconds) -> impl Iterator<Item = Event> {
-    running.chunks(IDS_PER_HEARTBEAT).pad_using(1, |_| &[]).map(move |ids| Event {
-        cluster: Default::default(),
-        source: Source::Sacct,
-        as_of: Some(at),
-        body: Body::Heartbeat(Heartbeat { job_ids: ids.to_vec() }),
-    })
 }

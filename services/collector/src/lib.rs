@@ -3,14 +3,20 @@
 //! A poll gives only what has changed since the last. The state that says so may be lost or old at
 //! any time: events are then sent again, and none is ever left out.
 
+mod controller;
+mod cursor;
+mod job_ids;
 mod jobs;
 mod node_gres;
+pub mod proof;
+mod proving;
 mod sacct;
 pub mod saved;
+pub mod set_aside;
 mod site;
 mod slurm;
-pub mod verify;
 
+use std::collections::BTreeSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::Path;
 use std::time::{Duration, Instant};
@@ -18,15 +24,19 @@ use std::{fs, io};
 
 use anyhow::{Context as _, Result};
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use sacct::Sacct;
-pub use sacct::dropped_fields;
+pub use sacct::{RunId, dropped_fields};
 use serde::{Deserialize, Serialize};
 pub use sledger_backfill::Host;
 use sledger_daemon::{Stop, Trouble, config};
-use sledger_events::Event;
+use sledger_events::{Event, Proof};
+use sledger_rollup::Calendar;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_sources::{Batch, sshare};
 pub use slurm::{Slurm, Unfit};
+
+const DAY_S: i64 = 86_400;
 
 /// What a collector remembers between polls.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -34,6 +44,7 @@ pub use slurm::{Slurm, Unfit};
 pub struct State {
     jobs: jobs::State,
     site: site::State,
+    proofs: proof::Schedule,
 }
 
 impl State {
@@ -43,7 +54,7 @@ impl State {
     }
 
     pub fn cursor(&self) -> Option<UnixSeconds> {
-        self.jobs.cursor
+        self.jobs.position.cursor
     }
 
     /// `None` if there is none, or it cannot be read.
@@ -83,8 +94,11 @@ pub trait Destination {
     /// Where an earlier collector of this cluster left off.
     fn resume(&mut self, cluster: &str) -> Result<State>;
 
-    /// Makes the batch durable, and then the state.
-    fn take(&mut self, cluster: &str, batch: Batch, state: &State) -> Result<()>;
+    /// Makes the batch durable, and then the state, if there is one.
+    fn take(&mut self, cluster: &str, batch: Batch, state: Option<&State>) -> Result<()>;
+
+    /// The runs of some proofs that it has not been given, or not as they are now.
+    fn lacking(&mut self, cluster: &str, proofs: &[Proof]) -> Result<BTreeSet<RunId>>;
 
     fn wait_for_room(&self) -> Result<()> {
         Ok(())
@@ -102,8 +116,11 @@ pub struct Collector {
     slurm: Slurm,
     settings: config::Collect,
     cluster: String,
+    /// This host's, whose days are proved each night.
+    calendar: Calendar,
     state: Option<State>,
-    windows: jobs::Windows,
+    since: Option<UnixSeconds>,
+    windows: cursor::Windows,
     site_polled_at: Option<Instant>,
     shares_polled_at: Option<Instant>,
     scope: Scope,
@@ -116,16 +133,19 @@ impl Collector {
             time::parse_argument(text, &jiff::ZonedDateTime::now())
                 .map_err(|error| Unfit(format!("the time to collect from: {error}")))
         });
-        let windows = jobs::Windows::new(since.transpose()?, settings.overlap_s.into());
+        let since = since.transpose()?;
+        let windows = cursor::Windows::new(since, settings.overlap_s.into());
         let slurm = Slurm::new(settings, stop);
-        Sacct::learn(&slurm, &settings.drop_fields)?;
+        Sacct::with_all_fields(&slurm, &settings.drop_fields)?;
         slurm.ensure_all_jobs_are_visible()?;
         let cluster = slurm.cluster_name()?;
         Ok(Self {
             slurm,
             settings: settings.clone(),
             cluster,
+            calendar: Calendar(TimeZone::system()),
             state: None,
+            since,
             windows,
             site_polled_at: None,
             shares_polled_at: None,
@@ -138,7 +158,7 @@ impl Collector {
     }
 
     /// Polls until the present is reached. The first time, that is all of slurmdbd's history.
-    pub fn catch_up(&mut self, destination: &mut dyn Destination) -> Result<()> {
+    fn catch_up(&mut self, destination: &mut dyn Destination) -> Result<()> {
         let mut state = match &self.state {
             Some(state) => state.clone(),
             None => destination.resume(&self.cluster)?,
@@ -146,26 +166,31 @@ impl Collector {
         destination.wait_for_room()?;
         let mut batch = Batch { events: self.poll_shares(), ..Batch::default() };
         // An upgrade may have changed the fields.
-        let learn = || Sacct::learn(&self.slurm, &self.settings.drop_fields);
+        let learn = || Sacct::with_all_fields(&self.slurm, &self.settings.drop_fields);
         let sacct = (self.scope == Scope::All).then(learn).transpose()?;
         let mut site_failure = None;
         let interval = Duration::from_secs(self.settings.site_interval_s.into());
         let is_site_due = self.site_polled_at.is_none_or(|at| at.elapsed() >= interval);
         if is_site_due {
-            let facts;
+            let mut facts;
             (facts, site_failure) = site::poll(&self.slurm, &self.cluster, &mut state.site, now());
+            set_aside::report_rejected(&mut facts, None);
             batch.absorb(facts);
         }
         loop {
             let is_current = match &sacct {
-                Some(sacct) => self.windows.poll(sacct, &mut state.jobs, &mut batch)?,
-                None => jobs::list_running(&self.slurm, &mut batch).map(|()| true)?,
+                Some(sacct) => jobs::poll(sacct, &mut self.windows, &mut state.jobs, &mut batch)?,
+                None => {
+                    batch.events.extend(controller::Queue::list(&self.slurm)?.heartbeats());
+                    true
+                }
             };
-            batch.events.iter_mut().for_each(|event| event.cluster = self.cluster.as_str().into());
-            for row in &batch.rejected {
-                tracing::warn!("a record from Slurm was set aside: {}", row.reason);
+            // There is nothing to prove until slurmdbd has a job.
+            if state.cursor().is_some() || self.scope == Scope::AllButJobs {
+                let first_month = state.jobs.first_job_at.map(|at| self.calendar.month(at).start);
+                state.proofs.begin(self.since.max(first_month), &self.calendar, now());
             }
-            destination.take(&self.cluster, std::mem::take(&mut batch), &state)?;
+            self.hand_on(std::mem::take(&mut batch), Some(&state), destination)?;
             self.state = Some(state.clone());
             if is_current {
                 break;
@@ -176,6 +201,29 @@ impl Collector {
             self.site_polled_at = Some(Instant::now());
         }
         site_failure.map_or(Ok(()), Err)
+    }
+
+    fn hand_on(
+        &self,
+        mut batch: Batch,
+        state: Option<&State>,
+        to: &mut dyn Destination,
+    ) -> Result<()> {
+        batch.events.iter_mut().for_each(|event| event.cluster = self.cluster.as_str().into());
+        to.take(&self.cluster, batch, state)
+    }
+
+    /// Catches up, and proves all that is due.
+    pub fn collect_once(&mut self, destination: &mut dyn Destination) -> Result<()> {
+        self.catch_up(destination)?;
+        while self.prove_next_due(destination)? {}
+        Ok(())
+    }
+
+    /// One stretch of days is proved in a turn, so that polling goes on and slurmdbd gets its rest.
+    fn take_turn(&mut self, destination: &mut dyn Destination) -> Result<()> {
+        self.catch_up(destination)?;
+        self.prove_next_due(destination).map(drop)
     }
 
     /// The ledger is whole without the controller's usage, so a failure waits for the next turn.
@@ -205,11 +253,11 @@ pub fn follow(
     while !stop.is_asked() {
         let began = Instant::now();
         let outcome = match &mut collector {
-            Some(collector) => Collector::catch_up(collector, destination),
+            Some(collector) => Collector::take_turn(collector, destination),
             None => match Collector::connect(settings, stop) {
                 Ok(new) => {
                     tracing::info!("collecting from the cluster {}", new.cluster);
-                    collector.insert(Collector { scope, ..new }).catch_up(destination)
+                    collector.insert(Collector { scope, ..new }).take_turn(destination)
                 }
                 Err(error) if error.is::<Unfit>() => return Err(error),
                 Err(error) => Err(error),

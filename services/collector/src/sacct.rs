@@ -1,27 +1,55 @@
-//! Asking sacct for all that it has of a period, or of some runs.
+//! Asking sacct for the rows of a period, or of some job ids.
+//!
+//! When its query to the database fails, slurmdbd answers with no rows, and sacct exits with 0. An
+//! answer is all or nothing, so one that has any row is whole, and an empty one proves nothing.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::BTreeSet;
 
-use anyhow::Result;
+use anyhow::{Context as _, Result, ensure};
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_events::{Body, Event, JobEvent};
+use sledger_rollup::Period;
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_sources::Batch;
+use sledger_sources::marked::{self, NotRows};
 
-use crate::slurm::{Slurm, Unfit};
+use crate::slurm::{Failed, Slurm, Unfit};
+use crate::{DAY_S, now};
 
-const IDS_PER_CALL: usize = 2000;
+pub const IDS_PER_QUERY: usize = 2000;
+
+/// All that a charge is made from. None of it is free text.
+const CHARGED_COLUMNS: &str =
+    "JobIDRaw JobID User Account Partition QOS State Submit Eligible Start End Suspended AllocTRES";
+
+/// Running, and every way to end. Suspended is left out, since slurmdbd looks that up row by row.
+const RAN_OR_ENDED: &str = "R,BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO";
 
 /// A raw id and a submit time, which is how slurmdbd tells runs apart.
 pub type RunId = (u32, UnixSeconds);
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "sacct listed no job where slurmdbd has some, which it does when slurmdbd's query has failed. See slurmdbd's log, and MariaDB's max_statement_time. Nothing was passed over"
+)]
+pub struct QueryDied;
+
+/// Whether slurmdbd refused a period for being longer than its MaxQueryTimeRange.
+pub fn is_too_wide(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<Failed>().is_some_and(|failed| failed.said.contains("Too wide"))
+}
 
 pub fn job_of(event: &Event) -> Option<&JobEvent> {
     match &event.body {
         Body::Job(job) => Some(job),
         _ => None,
     }
+}
+
+pub fn jobs_in(batch: &Batch) -> impl Iterator<Item = &JobEvent> + Clone {
+    batch.events.iter().filter_map(job_of)
 }
 
 pub fn id_of(event: &Event) -> Option<u32> {
@@ -36,33 +64,15 @@ pub fn stamp(at: UnixSeconds) -> String {
     time::format(at, &TimeZone::UTC)
 }
 
-/// The options that leave nothing in doubt. No name or comment holds this delimiter.
-pub fn options(fields: &str) -> [&str; 8] {
-    ["--allusers", "--duplicates", "--local", "--noconvert", "-P", "--delimiter=\x1f", "-o", fields]
+/// From `start` on, with room for a controller whose clock is ahead.
+pub fn since(start: UnixSeconds) -> Period {
+    start.max(1)..now() + DAY_S
 }
 
-/// Every job of a period, from whatever answers sacct's options.
-pub fn period(
-    ask: &mut dyn FnMut(&[&str]) -> Result<Batch>,
-    from: UnixSeconds,
-    to: UnixSeconds,
-) -> Result<Batch> {
-    let (from, to) = (stamp(from), stamp(to));
-    let mut batch = ask(&["-S", &from, "-E", &to])?;
-    // A job that was never eligible is found only by its state.
-    add_unlisted(&mut batch, ask(&["-S", &from, "-E", &to, "-X", "-s", "CA,DL,F,RV"])?);
-    Ok(batch)
-}
-
-fn add_unlisted(batch: &mut Batch, mut more: Batch) {
-    let listed: HashSet<_> = batch.events.iter().filter_map(job_of).map(|job| &job.job).collect();
-    more.events.retain(|event| job_of(event).is_some_and(|job| !listed.contains(&job.job)));
-    batch.absorb(more);
-}
-
-pub struct Sacct<'a> {
-    pub slurm: &'a Slurm,
-    fields: String,
+/// Of some jobs that slurmdbd is known to have, the one that is cheapest to ask for again.
+pub fn witness<'a>(jobs: impl Iterator<Item = &'a JobEvent>) -> Option<RunId> {
+    // An id also selects its array's tasks.
+    run_of(jobs.min_by_key(|job| job.job.array_job_id == job.job.job_id)?)
 }
 
 /// Reads `collect.drop_fields`.
@@ -75,9 +85,15 @@ pub fn dropped_fields(names: &[String]) -> Result<Vec<Field>, Unfit> {
     names.iter().map(read).collect()
 }
 
+pub struct Sacct<'a> {
+    pub slurm: &'a Slurm,
+    columns: Vec<String>,
+    with_steps: bool,
+}
+
 impl<'a> Sacct<'a> {
-    /// Finds out which fields this release has.
-    pub fn learn(slurm: &'a Slurm, dropped: &[String]) -> Result<Self> {
+    /// Asks for every field that this release has.
+    pub fn with_all_fields(slurm: &'a Slurm, dropped: &[String]) -> Result<Self> {
         slurm.ensure_is_slurms("sacct")?;
         // These follow from others, and would change at every poll.
         use Field::{CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw};
@@ -86,53 +102,100 @@ impl<'a> Sacct<'a> {
         let listed = slurm.text("sacct", &["--helpformat"])?;
         let is_wanted =
             |name: &&str| Field::find(name).is_none_or(|field| !unwanted.contains(&field));
-        Ok(Self { slurm, fields: listed.split_whitespace().filter(is_wanted).join(",") })
+        let names = CHARGED_COLUMNS.split(' ').chain(listed.split_whitespace().filter(is_wanted));
+        Ok(Self { slurm, columns: names.unique().map(String::from).collect(), with_steps: true })
     }
 
-    pub fn with_fields(slurm: &'a Slurm, fields: &str) -> Self {
-        Self { slurm, fields: fields.to_owned() }
+    /// Asks only for what a charge is made from.
+    pub fn without_text(slurm: &'a Slurm) -> Self {
+        let columns = CHARGED_COLUMNS.split(' ').map(String::from).collect();
+        Self { slurm, columns, with_steps: true }
     }
 
-    pub fn ask(&self, selection: &[&str]) -> Result<Batch> {
-        self.slurm.read("sacct", &[&options(&self.fields)[..], selection].concat(), crate::now())
+    /// As `without_text`, and for no steps, which is many times lighter on slurmdbd.
+    pub fn allocations(slurm: &'a Slurm) -> Self {
+        Self { with_steps: false, ..Self::without_text(slurm) }
     }
 
-    fn by_id(&self, ids: &BTreeSet<u32>, from: UnixSeconds, more: &[&str]) -> Result<Batch> {
-        let (mut batch, from) = (Batch::default(), stamp(from));
-        for chunk in &ids.iter().chunks(IDS_PER_CALL) {
-            let chunk: BTreeSet<u32> = chunk.copied().collect();
-            let list = chunk.iter().join(",");
-            let mut found = self.ask(&[&["-S", &from, "-E", "now", "-j", &list], more].concat())?;
+    fn ask(&self, period: &Period, selection: &[&str]) -> Result<Batch> {
+        match self.ask_for(&self.columns, period, selection) {
+            Err(error) if error.is::<NotRows>() => {
+                let mut columns = self.columns.clone();
+                columns
+                    .retain(|name| Field::find(name).is_some_and(|it| it.shape() != Shape::Text));
+                if columns == self.columns {
+                    return Err(error);
+                }
+                tracing::warn!("{error:#}. These jobs are read without their free text");
+                self.ask_for(&columns, period, selection)
+            }
+            answer => answer,
+        }
+    }
+
+    fn ask_for(&self, columns: &[String], period: &Period, selection: &[&str]) -> Result<Batch> {
+        let mark = format!("\x1f{:016x}", getrandom::u64()?);
+        let (delimiter, format) = (format!("--delimiter={mark}"), columns.join(","));
+        let [start, end] = [period.start, period.end].map(stamp);
+        let mut arguments =
+            vec!["--allusers", "--duplicates", "--local", "--noconvert", "-n", "-p"];
+        arguments.extend([&delimiter, "-o", &format, "-S", &start, "-E", &end]);
+        arguments.extend((!self.with_steps).then_some("-X"));
+        arguments.extend(selection);
+        let printed = self.slurm.text("sacct", &arguments)?;
+        marked::read(&printed, columns, &mark).context("reading what sacct printed")
+    }
+
+    /// The jobs that were eligible in a period. That leaves out one that is held, even while it
+    /// runs, and one of which slurmdbd heard only the end.
+    pub fn eligible_in(&self, period: &Period) -> Result<Batch> {
+        self.ask(period, &[])
+    }
+
+    /// The jobs that ran or ended in a period, whether or not they were ever eligible.
+    pub fn ran_or_ended_in(&self, period: &Period) -> Result<Batch> {
+        self.ask(period, &["-s", RAN_OR_ENDED])
+    }
+
+    /// The rows of some raw ids. `witness` is an id known to have a row in `period`: with it, an
+    /// empty answer is told from a failed query.
+    pub fn by_id(
+        &self,
+        ids: &BTreeSet<u32>,
+        period: &Period,
+        witness: Option<u32>,
+    ) -> Result<Batch> {
+        let mut batch = Batch::default();
+        for chunk in &ids.iter().copied().chunks(IDS_PER_QUERY) {
+            let chunk: BTreeSet<u32> = chunk.collect();
+            let ask = |extra: Option<u32>| {
+                self.ask(period, &["-j", &chunk.iter().chain(&extra).join(",")])
+            };
+            // A witness may have very many steps, so with those it is asked for only when needed.
+            let mut found = if self.with_steps { ask(None)? } else { ask(witness)? };
+            if found.is_empty() && witness.is_some() && self.with_steps {
+                found = ask(witness)?;
+            }
+            ensure!(witness.is_none() || !found.is_empty(), QueryDied);
             // An id also selects its array's tasks and its other components.
-            found.events.retain(|event| id_of(event).is_some_and(|id| chunk.contains(&id)));
+            let is_wanted = |id: Option<u32>| id.is_none_or(|id| chunk.contains(&id));
+            found.events.retain(|event| is_wanted(id_of(event)));
+            found.rejected.retain(|row| is_wanted(marked::job_id_of(row)));
             batch.absorb(found);
         }
         Ok(batch)
     }
 
-    /// Some runs, with all the steps of their ids since the first was submitted.
-    pub fn runs(&self, runs: &BTreeSet<RunId>) -> Result<Batch> {
-        let from = runs.iter().map(|&(_, submitted_at)| submitted_at).min().unwrap_or(0);
-        let mut batch = self.by_id(&runs.iter().map(|&(id, _)| id).collect(), from, &[])?;
+    /// Some runs, with all the steps of their ids since the first was submitted. `witness` is a run
+    /// that slurmdbd is known to have.
+    pub fn runs(&self, runs: &BTreeSet<RunId>, witness: Option<RunId>) -> Result<Batch> {
+        let submissions = runs.iter().chain(&witness).map(|&(_, submitted_at)| submitted_at);
+        let period = since(submissions.min().unwrap_or(0));
+        let ids = runs.iter().map(|&(id, _)| id).collect();
+        let mut batch = self.by_id(&ids, &period, witness.map(|(id, _)| id))?;
         batch
             .events
             .retain(|event| job_of(event).and_then(run_of).is_none_or(|run| runs.contains(&run)));
         Ok(batch)
-    }
-
-    /// Adds the jobs that are held or deferred, which no period has.
-    pub fn add_ineligible(&self, batch: &mut Batch, from: UnixSeconds) -> Result<()> {
-        // Without the controller there are no new ones, and the known ones are asked for by id.
-        let pending =
-            self.slurm.text("squeue", &["--noheader", "--all", "--local", "-t", "PD", "-o", "%A"]);
-        let mut ids: BTreeSet<u32> =
-            pending.unwrap_or_default().lines().filter_map(|id| id.trim().parse().ok()).collect();
-        for job in
-            batch.events.iter().filter_map(job_of).filter(|job| job.execution.ended_at.is_none())
-        {
-            job.job.raw_id().inspect(|id| _ = ids.remove(id));
-        }
-        add_unlisted(batch, self.by_id(&ids, from, &["-X"])?);
-        Ok(())
     }
 }

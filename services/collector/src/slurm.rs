@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Seek};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result, bail, ensure};
@@ -20,6 +20,15 @@ use sledger_sources::{Batch, Input, Options, sshare};
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Unfit(pub String);
+
+/// A command exited with an error.
+#[derive(Debug, thiserror::Error)]
+#[error("{name} failed ({status}): {}", said.lines().last().unwrap_or("it gave no reason"))]
+pub struct Failed {
+    name: String,
+    status: ExitStatus,
+    pub said: String,
+}
 
 pub struct Slurm {
     bin: PathBuf,
@@ -38,6 +47,10 @@ impl Slurm {
 
     /// What a command printed, if it succeeded in time. Its times are in UTC.
     pub fn run(&self, name: &str, arguments: &[&str]) -> Result<File> {
+        self.run_in_zone("UTC", name, arguments)
+    }
+
+    fn run_in_zone(&self, zone: &str, name: &str, arguments: &[&str]) -> Result<File> {
         let (mut out, mut errors) = (tempfile::tempfile()?, tempfile::tempfile()?);
         let mut command = Command::new(self.bin.join(name));
         command
@@ -52,6 +65,7 @@ impl Slurm {
                 "SCONTROL_",
                 "SPRIO_",
                 "SQUEUE_",
+                "SREPORT_",
                 "SSHARE_",
                 "SLURM_TIME_FORMAT",
                 "SLURM_CLUSTERS",
@@ -62,7 +76,7 @@ impl Slurm {
         for (key, _) in std::env::vars_os().filter(|(key, _)| key.to_str().is_some_and(is_option)) {
             command.env_remove(key);
         }
-        command.envs([("TZ", "UTC"), ("SLURM_BITSTR_LEN", "0")]);
+        command.envs([("TZ", zone), ("SLURM_BITSTR_LEN", "0")]);
         let mut child = command.process_group(0).spawn().map_err(|error| {
             Unfit(format!(
                 "{name} cannot be run: {error}. Put it on the PATH, or set collect.slurm_bin"
@@ -84,11 +98,7 @@ impl Slurm {
         };
         if !status.success() {
             errors.rewind()?;
-            let said = text_of(errors)?;
-            bail!(
-                "{name} failed ({status}): {}",
-                said.lines().last().unwrap_or("it gave no reason")
-            );
+            bail!(Failed { name: name.to_owned(), status, said: text_of(errors)? });
         }
         out.rewind()?;
         Ok(out)
@@ -96,6 +106,10 @@ impl Slurm {
 
     pub fn text(&self, name: &str, arguments: &[&str]) -> Result<String> {
         Ok(text_of(self.run(name, arguments)?)?)
+    }
+
+    pub fn text_in_zone(&self, zone: &str, name: &str, arguments: &[&str]) -> Result<String> {
+        Ok(text_of(self.run_in_zone(zone, name, arguments)?)?)
     }
 
     /// The events in what a command prints.
@@ -107,6 +121,18 @@ impl Slurm {
         }
         (&printed).rewind()?;
         read(printed, now).with_context(|| format!("reading what {name} printed"))
+    }
+
+    /// Says whether `condition` came true within `patience`.
+    pub fn wait_until(&self, patience: Duration, condition: impl Fn() -> bool) -> bool {
+        let began = Instant::now();
+        while !condition() {
+            if began.elapsed() >= patience || self.stop.is_asked() {
+                return false;
+            }
+            self.stop.sleep(Duration::from_millis(500));
+        }
+        true
     }
 
     /// A link to sledger may have the same name.
@@ -131,6 +157,12 @@ impl Slurm {
     pub fn settings<const N: usize>(&self, keys: [&str; N]) -> Result<[String; N]> {
         let config = self.text("scontrol", &["show", "config"])?;
         Ok(keys.map(|key| unless_null(setting(&config, key).unwrap_or_default()).to_owned()))
+    }
+
+    /// The value of one of slurmdbd's settings. Empty if it is not set.
+    pub fn slurmdbd_setting(&self, key: &str) -> Result<String> {
+        let config = self.text("sacctmgr", &["show", "config"])?;
+        Ok(setting(&config, key).unwrap_or_default().to_owned())
     }
 
     pub fn cluster_name(&self) -> Result<String> {
@@ -162,16 +194,6 @@ impl Slurm {
         }
         Ok(())
     }
-
-    /// Whether the controller holds no record that it has yet to pass to slurmdbd.
-    pub fn is_settled(&self) -> bool {
-        let queued = |text: &str| {
-            text.lines().find_map(|line| {
-                line.trim().strip_prefix("DBD Agent queue size:")?.trim().parse().ok()
-            })
-        };
-        self.text("sdiag", &[]).is_ok_and(|text| queued(&text) == Some(0_u64))
-    }
 }
 
 fn text_of(mut file: File) -> io::Result<String> {
@@ -189,7 +211,7 @@ fn setting<'a>(config: &'a str, key: &str) -> Option<&'a str> {
 }
 
 /// All of one output, whose times are in UTC.
-pub fn read(printed: impl io::Read + Send + Sync + 'static, now: UnixSeconds) -> Result<Batch> {
+fn read(printed: impl io::Read + Send + Sync + 'static, now: UnixSeconds) -> Result<Batch> {
     let mut all = Batch::default();
     for batch in Input::open(printed, Path::new("-"), &Options::at(TimeZone::UTC, now))? {
         all.absorb(batch?);

@@ -60,3 +60,17 @@ records! {
         pub reason: Option<Text>,
     }
 }
+
+impl EvidenceKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Files => "files",
+            Self::Unproved => "unproved",
+            Self::Proved => "proved",
+        }
+    }
+
+    pub fn find(name: &str) -> Option<Self> {
+        [Self::Files, Self::Unproved, Self::Proved].into_iter().find(|kind| kind.name() == name)
+    }
+}

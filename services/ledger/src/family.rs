@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{Body, Event, Heartbeat, JobKey, Source};
+use sledger_events::{Event, JobKey};
 use sledger_store::{Span, Store};
 
 use crate::Result;
@@ -14,7 +14,7 @@ pub struct Family {
     /// In order; the first names the family.
     pub keys: Vec<JobKey>,
     pub spans: Vec<Span>,
-    /// For each raw id, the latest heartbeat that lists it, cut down to that id.
+    /// For each raw id, the latest heartbeats that list it, cut down to that id.
     pub heartbeats: Vec<Event>,
 }
 
@@ -38,7 +38,7 @@ pub fn families(
         }
     }
     let all_keys = spans_of.keys().copied().collect_vec();
-    let heartbeats = store.heartbeats(cluster, &all_keys, &knowledge.retracted)?;
+    let mut heartbeats = store.heartbeats(cluster, &all_keys, &knowledge.retracted)?;
     let mut families = Vec::new();
     for &key in keys {
         let (mut family, mut open) = (Family::default(), vec![key]);
@@ -46,12 +46,7 @@ pub fn families(
             let Some(spans) = spans_of.remove(&key) else { continue };
             open.extend(spans.iter().filter_map(|span| span.alias));
             family.keys.push(key);
-            family.heartbeats.extend(heartbeats.get(&key).map(|&seen_at| Event {
-                cluster: cluster.into(),
-                source: Source::Sacct,
-                as_of: Some(seen_at),
-                body: Body::Heartbeat(Heartbeat { job_ids: vec![key.id()] }),
-            }));
+            family.heartbeats.extend(heartbeats.remove(&key).into_iter().flatten());
             // A span that has two keys is filed under both.
             family.spans.extend(
                 spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)),

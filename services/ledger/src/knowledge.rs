@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{Content, Event, Extent, JournalEntry};
+use sledger_events::{Body, Content, Event, Extent, JobPhase, JournalEntry, StepPhase};
 use sledger_journal::{Excerpt, Position, Reader};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_store::{Span, Store};
@@ -60,6 +60,20 @@ pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
     match &entry.content {
         Content::Event(event) => Some(event),
         _ => None,
+    }
+}
+
+/// A record of what is still running speaks of the moment at which it was read. If that is after
+/// its arrival, the sender's clock was ahead, and the run would be charged for the future.
+pub fn limit_to_arrival(entry: &mut JournalEntry) {
+    let Content::Event(event) = &mut entry.content else { return };
+    let has_ended = match &event.body {
+        Body::Job(job) => job.phase == JobPhase::Ended,
+        Body::Step(step) => step.phase == StepPhase::Ended,
+        _ => false,
+    };
+    if !has_ended {
+        event.as_of = event.as_of.map(|at| at.min(entry.received_at));
     }
 }
 

@@ -27,7 +27,7 @@ pub use reader::{History, Ledger, Sighting};
 pub use replay::{Replay, replay, replay_snapshot};
 use sledger_journal::JournalError;
 use sledger_store::StoreError;
-pub use writer::Writer;
+pub use writer::{Writer, must_exist};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {

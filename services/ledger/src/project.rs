@@ -12,7 +12,7 @@ use sledger_normalizer::normalize;
 use sledger_store::{FamilyRows, IndexRows, Span, Store};
 
 use crate::family::{Family, families, regroup};
-use crate::knowledge::{Knowledge, event_of};
+use crate::knowledge::{Knowledge, event_of, limit_to_arrival};
 use crate::{Progress, Result};
 
 /// These two bound the memory of a batch, whatever the size of the journal.
@@ -188,7 +188,8 @@ fn normalize_batch(
         let decode = |family: &Family| {
             family.spans.iter().map(|span| excerpt_of(span).decode()).try_collect()
         };
-        let entries: Vec<Vec<Block>> = families.iter().map(decode).try_collect()?;
+        let mut entries: Vec<Vec<Block>> = families.iter().map(decode).try_collect()?;
+        entries.iter_mut().flatten().flatten().for_each(|(_, entry)| limit_to_arrival(entry));
         let groups = families.iter().zip(&entries).flat_map(|(family, of_family)| {
             let live = of_family
                 .iter()

@@ -140,7 +140,8 @@ impl Ledger {
         let (journal, knowledge) = self.knowledge()?;
         let (mut families, mut heartbeats) = (Vec::new(), Vec::new());
         for family in family::families(&self.store, cluster, keys, &knowledge)? {
-            let entries = knowledge::read(&journal, &family.spans)?;
+            let mut entries = knowledge::read(&journal, &family.spans)?;
+            entries.iter_mut().for_each(|(_, entry)| knowledge::limit_to_arrival(entry));
             let sightings = entries.iter().filter_map(|(extent, entry)| {
                 Some(Sighting {
                     event: event_of(entry)?.clone(),

@@ -198,7 +198,7 @@ impl Writer {
     }
 }
 
-pub(crate) fn must_exist(dir: &Path) -> Result<()> {
+pub fn must_exist(dir: &Path) -> Result<()> {
     match Folder::new(dir).journal().try_exists() {
         Ok(true) => Ok(()),
         Ok(false) => Err(LedgerError::NotFound(dir.to_owned())),

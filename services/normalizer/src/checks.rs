@@ -43,7 +43,7 @@ pub fn cpu_time(
     None
 }
 
-pub fn runaway(run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) -> bool {
+pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec<Finding>) -> bool {
     // A partition may have an OverTimeLimit of its own, and a job can be slow to die.
     const GRACE_S: i64 = 86_400;
     let check = || {
@@ -65,7 +65,20 @@ pub fn runaway(run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) -> bool 
             Finding::new(Kind::RunawayJob, "running long past its time limit", message, effect)
         })
     };
-    let finding = if run.timing.has_ended { None } else { check() };
+    let unknown_to_controller = || {
+        let message =
+            "slurmdbd has it as running, and the controller does not know it: its end was lost.";
+        let effect = format!(
+            "It is charged for {}, up to the last sign of life that the controller gave.",
+            format_seconds(run.timing.held_s())
+        );
+        Finding::new(Kind::RunawayJob, "unknown to the controller", message.into(), effect)
+    };
+    let finding = match (run.timing.has_ended, is_disowned) {
+        (true, _) => None,
+        (false, true) => Some(unknown_to_controller()),
+        (false, false) => check(),
+    };
     finding.map(|finding| findings.push(finding)).is_some()
 }
 

@@ -44,6 +44,10 @@ kinds! {
         "Add gres/gpu to AccountingStorageTRES in slurm.conf. Past use cannot be recovered.",
     ImpossibleValue "impossible-value"
         "If the times are at fault, check the import's --timezone. Otherwise set the right value with `sledger correct job`.",
+    JobDiffers "job-differs"
+        "Fetch it again: `sledger verify --against-slurm DAY` where the ledger has Slurm, or else `sledger-agent prove DAY --resend JOB_ID,...` on the controller. If it still differs, `sledger explain JOB` shows each record.",
+    JobMissing "job-missing"
+        "Fetch it: `sledger verify --against-slurm DAY` where the ledger has Slurm, or else `sledger-agent prove DAY --resend JOB_ID,...` on the controller.",
     NoConsumeDropped "no-consume-dropped"
         "Upgrade Slurm: 20.02.4 fixed this, and 21.08.3 and 21.08.6 fixed it again. Until then, do not allocate whole nodes (exclusive) with such a GRES, or start steps with `srun --gres=none`.",
     NodeOverallocated "node-overallocated"
@@ -52,16 +56,20 @@ kinds! {
         "Import slurm.conf or the inventory with an earlier --valid-from, give --weights, or set its TRES with `sledger correct job`.",
     RowAmbiguous "row-ambiguous"
         "Dump these jobs again with `SLURM_TIME_FORMAT=%s sacct --delimiter=$'\\x1f'`, which leaves nothing in doubt.",
+    RowSetAside "row-set-aside"
+        "Prove the period, which fetches any job that is missing: `sledger verify --against-slurm PERIOD`, or `sledger-agent prove PERIOD` on the controller. Then acknowledge this.",
     RunAmbiguous "run-ambiguous"
         "Dump the job again with the Submit, Start and End columns, and retract the import that lacks them.",
     RunawayJob "runaway-job"
-        "Import a newer dump, or close it with `sledger correct job JOB --set end=TIME`.",
+        "Import a newer dump, or close it with `sledger correct job JOB --set end=TIME`. `sacctmgr show runawayjobs` offers to end it in slurmdbd, at its start.",
     SourcesDisagree "sources-disagree"
         "Retract the wrong import; `sledger status` lists them. For a job, `sledger explain` shows each record, and `sledger correct job` can settle it.",
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
     StreamGap "stream-gap"
         "On the controller, run `sledger-agent poll --once --since TIME` with a new spool, which sends the jobs and site facts again. Then acknowledge this.",
+    TotalsDiffer "totals-differ"
+        "If slurmdbd has purged the day's jobs, import them from its archive. If its rollup is out of date, run `sacctmgr rollup DAY`, and prove the day again.",
     UsageNotCharged "usage-not-charged"
         "`sledger sshare --compare live` names the jobs, and the setting to change. `sledger feed` makes the usage count.",
 }

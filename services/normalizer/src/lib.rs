@@ -12,9 +12,11 @@ mod controller;
 mod finding;
 mod gpus;
 mod identity;
+mod life;
 mod merge;
 mod overallocation;
 mod placeholder;
+pub mod proof;
 mod run;
 mod runs;
 mod site;
@@ -25,6 +27,7 @@ mod timing;
 pub use allocation::{Allocation, LARGEST_COUNT, Origin, Tres};
 pub use array::still_pending;
 pub use finding::{Finding, Kind};
+use life::Life;
 pub use overallocation::{Holding, Overallocation, overallocations};
 pub use run::Run;
 pub use site::{Acknowledgement, Corrections, Dated, Issued, Reach, Reservation, Site, Sites};
@@ -43,6 +46,8 @@ pub struct Job<'a> {
 }
 
 pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site) -> Job<'a> {
+    let mut disowned = Vec::new();
+    let events = events.into_iter().inspect(|event| disowned.extend(life::disowned(event)));
     let (job_events, step_events, beats) = merge::observations(events);
     let drafts = runs::find(job_events, &step_events);
     let step_drafts = steps::find(step_events, &drafts);
@@ -50,28 +55,18 @@ pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site
     let mut job = Job::default();
     let mut step_drafts = step_drafts.into_iter().peekable();
     while let Some(draft) = step_drafts.next_if(|step| step.run.is_none()) {
-        job.steps.push(Step::new(draft, None, None, site, &mut job.findings));
+        job.steps.push(Step::new(draft, None, Life::default(), site, &mut job.findings));
     }
     for (index, draft) in drafts.iter().enumerate() {
         let own: Vec<_> =
             std::iter::from_fn(|| step_drafts.next_if(|step| step.run == Some(index))).collect();
-        let steps_alive_at = own.iter().filter_map(steps::Draft::last_sign_of_life).max();
-        // A heartbeat names only an id, so it speaks of that id's latest run.
-        let id = draft.marks.ids.raw_id().filter(|_| index + 1 == drafts.len());
-        let own_beats =
-            beats.iter().filter(|beat| id.is_some_and(|id| beat.record.job_ids.contains(&id)));
-        let beat_at = own_beats.filter_map(|beat| beat.as_of).max();
-        let mut run = Run::new(
-            draft,
-            job.runs.last(),
-            steps_alive_at.max(beat_at),
-            drafts.len() == 1,
-            site,
-            &mut job.findings,
-        );
+        let own_beats = if index + 1 == drafts.len() { &beats[..] } else { &[] };
+        let life = Life::of(draft, &own, own_beats, &disowned);
+        let mut run =
+            Run::new(draft, job.runs.last(), life, drafts.len() == 1, site, &mut job.findings);
         let first_step = job.steps.len();
         for draft in own {
-            job.steps.push(Step::new(draft, Some(&run), beat_at, site, &mut job.findings));
+            job.steps.push(Step::new(draft, Some(&run), life, site, &mut job.findings));
         }
         run.learn_from_steps(&mut job.steps[first_step..], site, &mut job.findings);
         job.holdings.extend(overallocation::holdings(&run, site));

@@ -11,6 +11,7 @@ use sledger_slurm::units::MemoryRequest;
 use sledger_slurm::{digits, hostlist};
 
 use crate::gpus::{self, NodeDetail, Pool};
+use crate::life::Life;
 use crate::merge::{self, Record};
 use crate::runs::Draft;
 use crate::site::{Issued, Site};
@@ -104,7 +105,7 @@ impl<'a> Run<'a> {
     pub(crate) fn new(
         draft: &Draft<'a>,
         previous: Option<&Run<'_>>,
-        also_alive_at: Option<UnixSeconds>,
+        life: Life,
         is_only_run: bool,
         site: &'a Site,
         findings: &mut Vec<Finding>,
@@ -115,9 +116,7 @@ impl<'a> Run<'a> {
         if has_ids {
             controller::complete_job(record.to_mut(), draft, site);
         }
-        let alive_at =
-            draft.observations.iter().filter_map(|seen| seen.as_of).max().max(also_alive_at);
-        let timing = Timing::read(&record.execution, record.progress(), alive_at, findings);
+        let timing = Timing::read(&record.execution, record.progress(), life.alive_at, findings);
         let mut run = Self {
             corrections: site.rules.naming(&record.job, timing.started_at, is_only_run),
             record,
@@ -165,7 +164,7 @@ impl<'a> Run<'a> {
             &run.allocation,
             findings,
         );
-        run.is_runaway = checks::runaway(&run, site, findings);
+        run.is_runaway = checks::runaway(&run, life.is_disowned, site, findings);
         checks::draft(draft, &run, site, findings);
         finding::attribute(&mut findings[first_finding..], &run.record.job, None, run.at());
         run

@@ -12,6 +12,7 @@ use sledger_slurm::units::{self, Unit};
 use sledger_slurm::usage::{Direction, Statistic};
 
 use crate::gpus::{self, NodeDetail, Pool, Verdict};
+use crate::life::Life;
 use crate::merge::{self, Progress, Record};
 use crate::site::Site;
 use crate::steps::Draft;
@@ -59,7 +60,7 @@ impl<'a> Step<'a> {
     pub(crate) fn new(
         draft: Draft<'a>,
         run: Option<&Run<'_>>,
-        heartbeat_at: Option<UnixSeconds>,
+        life: Life,
         site: &Site,
         findings: &mut Vec<Finding>,
     ) -> Self {
@@ -76,7 +77,7 @@ impl<'a> Step<'a> {
             );
         }
         let execution = &record.execution;
-        let alive_at = draft.last_sign_of_life().max(heartbeat_at);
+        let alive_at = life.of_step(&draft);
         // A step's times are shown and never charged, so their oddities are not worth a finding.
         let timing = Timing::read(execution, record.progress(), alive_at, &mut Vec::new());
         let at = run.and_then(Run::at).or(timing.started_at);

@@ -4,10 +4,12 @@
 #![recursion_limit = "512"]
 
 pub mod corrections;
+pub mod doubts;
 pub mod explain;
 pub mod findings;
 pub mod grid;
 pub mod json;
+pub mod proofs;
 pub mod sacct;
 pub mod sreport;
 pub mod sshare;
@@ -52,6 +54,14 @@ pub fn charged_twice(cluster: &str, runs: u64) -> Option<String> {
 
 /// What totals of the TRES in `needed` leave out.
 pub fn left_out(gaps: &Gaps, needed: &[impl AsRef<str>]) -> impl Iterator<Item = String> {
+    unknown_quantities(gaps, needed).map(|(quantity, runs)| hours_left_out(quantity, runs))
+}
+
+/// Each quantity that totals of the TRES in `needed` are made from, and how many runs lack it.
+pub fn unknown_quantities<T: AsRef<str>>(
+    gaps: &Gaps,
+    needed: &[T],
+) -> impl Iterator<Item = (&'static str, u64)> + use<T> {
     let of = |tres: &str, runs| if needed.iter().any(|it| it.as_ref() == tres) { runs } else { 0 };
     let unknown = [
         ("times", gaps.times),
@@ -61,10 +71,10 @@ pub fn left_out(gaps: &Gaps, needed: &[impl AsRef<str>]) -> impl Iterator<Item =
         ("billing", of("billing", gaps.billing)),
         ("memory", of("mem", gaps.memory)),
     ];
-    unknown.into_iter().filter(|(_, runs)| *runs > 0).map(|(what, runs)| {
-        format!(
-            "no record has the {what} of {}, so the hours that need them are left out",
-            counted(runs, "run")
-        )
-    })
+    unknown.into_iter().filter(|(_, runs)| *runs > 0)
+}
+
+fn hours_left_out(quantity: &str, runs: u64) -> String {
+    let runs = counted(runs, "run");
+    format!("no record has the {quantity} of {runs}, so the hours that need them are left out")
 }

@@ -1,11 +1,12 @@
 //! A collector's events, straight into the ledger.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use sledger_collector::{Destination, State};
-use sledger_events::{ImportFinished, Progress};
+use sledger_collector::{Destination, RunId, State};
+use sledger_events::{ImportFinished, Progress, Proof};
 use sledger_sources::Batch;
 
 use crate::{Intake, Server};
@@ -42,14 +43,22 @@ impl Destination for ToLedger {
         Ok(saved.unwrap_or_else(|| State::from_cursor(cursor)))
     }
 
-    fn take(&mut self, cluster: &str, batch: Batch, state: &State) -> Result<()> {
-        let progress = state.cursor().map(|position| Progress { of: cluster.to_owned(), position });
+    fn take(&mut self, cluster: &str, batch: Batch, state: Option<&State>) -> Result<()> {
+        let progress = state
+            .and_then(State::cursor)
+            .map(|position| Progress { of: cluster.to_owned(), position });
         let counts = self.intake.add(None, Batch { progress, ..batch })?;
         self.counts += counts;
         if let Intake::InServer(server) = &self.intake {
             server.live.stream(server.now()).close()?;
             server.rate.add(counts.new + counts.already_known);
         }
-        state.save(&self.state_file(cluster))
+        state.map_or(Ok(()), |state| state.save(&self.state_file(cluster)))
+    }
+
+    fn lacking(&mut self, cluster: &str, proofs: &[Proof]) -> Result<BTreeSet<RunId>> {
+        let unmatched =
+            self.intake.compare(cluster, proofs)?.into_iter().flat_map(|it| it.unmatched);
+        Ok(unmatched.map(|run| (run.job_id, run.submitted_at)).collect())
     }
 }

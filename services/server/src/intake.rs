@@ -12,10 +12,11 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sledger_events::avro::Avro;
-use sledger_events::{Content, ImportFinished, ImportStarted};
+use sledger_events::{Body, Content, Event, ImportFinished, ImportStarted, Proof};
 use sledger_ledger::{Additions, LedgerError, Writer};
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::Batch;
+use sledger_store::ProofComparison;
 
 use crate::frames::CutOff;
 use crate::{Connection, Frame, Frames, Purpose, Remote, Replies, Server};
@@ -37,6 +38,10 @@ enum Order {
     /// The contents that come with the order, for this import.
     Add(Option<u32>),
     Conclude,
+    /// A cluster's time zone.
+    Zone(String),
+    /// Holds the ledger to the proofs that come with the order, and records nothing.
+    Compare,
 }
 
 /// What the user may need to hear once events are in.
@@ -55,6 +60,20 @@ fn obey(writer: &mut Writer, order: Order, additions: Additions) -> Result<Value
         Order::Progress(file) => json!(writer.store().progress(&file)?),
         Order::StartImport(file) => json!(writer.start_import(file)?),
         Order::Add(import) => json!(writer.add(import, additions)?),
+        Order::Zone(name) => {
+            let cluster = writer.store().clusters()?.into_iter().find(|it| it.name == name);
+            json!(cluster.map(|it| it.timezone))
+        }
+        Order::Compare => {
+            writer.project()?;
+            let compare = |event: &Event| match &event.body {
+                Body::Proof(proof) => {
+                    Some(writer.store().compare_with_proof(&event.cluster, proof))
+                }
+                _ => None,
+            };
+            json!(additions.events.iter().filter_map(compare).collect::<Result<Vec<_>, _>>()?)
+        }
         Order::Conclude => {
             writer.project()?;
             let clusters = writer.store().clusters()?.into_iter();
@@ -142,6 +161,17 @@ impl Intake {
     /// Where each part of a source can be taken up again, if its last import was interrupted.
     pub fn progress(&mut self, file: &str) -> Result<BTreeMap<String, i64>> {
         self.ask(Order::Progress(file.to_owned()), Additions::default())
+    }
+
+    /// The name of a cluster's time zone, if the ledger has the cluster.
+    pub fn zone_of(&mut self, cluster: &str) -> Result<Option<String>> {
+        self.ask(Order::Zone(cluster.to_owned()), Additions::default())
+    }
+
+    /// The ledger beside each proof.
+    pub fn compare(&mut self, cluster: &str, proofs: &[Proof]) -> Result<Vec<ProofComparison>> {
+        let events = proofs.iter().map(|it| sledger_collector::proof::event(cluster, it.clone()));
+        self.ask(Order::Compare, Additions { events: events.collect(), notes: Vec::new() })
     }
 
     pub fn start_import(&mut self, file: ImportStarted) -> Result<u32> {

@@ -26,6 +26,7 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 pub use json::read_record as read_json_record;
 pub use record::Record;
+pub use sacct::marked;
 pub use site::{Facts, stated_setting};
 use sledger_events::{Event, Progress, RejectedRow};
 use sledger_slurm::time::UnixSeconds;
@@ -65,6 +66,10 @@ pub struct Batch {
 }
 
 impl Batch {
+    pub fn is_empty(&self) -> bool {
+        self.events.is_empty() && self.rejected.is_empty()
+    }
+
     pub fn absorb(&mut self, more: Self) {
         self.events.extend(more.events);
         self.rejected.extend(more.rejected);

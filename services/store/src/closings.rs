@@ -1,6 +1,7 @@
 //! Prices and closings in the store, as the journal has them.
 
 use itertools::Itertools;
+use sledger_billing::waived_by;
 use sledger_events::{Action, BilledLine, Closing, Text};
 use sledger_normalizer::Corrections;
 use sledger_slurm::time::UnixSeconds;
@@ -45,18 +46,33 @@ impl Store {
         closed_at: UnixSeconds,
         closing: &Closing,
     ) -> Result<()> {
+        let evidence = closing.evidence;
         let params = params![
             "cluster" => cluster, "month" => closing.month, "closed_at" => closed_at, "part" => closing.part,
             "author" => closing.author, "reason" => closing.reason, "corrections" => closing.corrections,
             "doubts" => list(&closing.doubts),
+            "evidence" => evidence.map(|it| it.kind.name()),
+            "proved_runs" => evidence.map(|it| it.runs), "proved_at" => evidence.and_then(|it| it.proved_at),
         ];
         if let (true,) = self.one(statement(SQL, "is_known"), &params)? {
             return Ok(());
         }
         if self.execute(statement(SQL, "drop_later"), &params)? > 0 {
             self.execute(statement(SQL, "drop_lines"), &params)?;
+            self.execute(statement(SQL, "drop_waivers"), &params)?;
         }
         self.execute(statement(SQL, "add"), &params)?;
+        let waived = if closing.part == 0 { waived_by(closing) } else { Vec::new() };
+        let waivers = Columns::of(&waived)
+            .constant("cluster", cluster)
+            .constant("closed_month", &closing.month)
+            .text("code", |doubt| doubt.code.as_str())
+            .text("month", |doubt| doubt.month.as_deref())
+            .text("subject", |doubt| doubt.subject.as_deref())
+            .ulong("count", |doubt| doubt.count)
+            .text("job", |doubt| doubt.job.as_deref())
+            .int("at_s", |doubt| doubt.at);
+        self.append("waivers", &waivers.finish())?;
         let lines = Columns::of(&closing.lines)
             .constant("cluster", cluster)
             .constant("month", &closing.month)

@@ -29,8 +29,12 @@ impl Cluster {
     }
 
     pub fn calendar(&self) -> Calendar {
+        Self::calendar_of(&self.timezone)
+    }
+
+    pub fn calendar_of(timezone: &str) -> Calendar {
         // An import's zone came from TZ, which may also be a POSIX rule.
-        let zone = TimeZone::get(&self.timezone).or_else(|_| TimeZone::posix(&self.timezone));
+        let zone = TimeZone::get(timezone).or_else(|_| TimeZone::posix(timezone));
         Calendar(zone.unwrap_or(TimeZone::UTC))
     }
 

@@ -68,6 +68,7 @@ impl Store {
         };
         if !is_fresh {
             note(false, true)?;
+            self.execute(statement(SQL, "note_families"), &keys.params())?;
             for table in ["runs", "steps", "findings", "holdings"] {
                 self.execute(
                     &statement(SQL, "delete_families").replace("{table}", table),
@@ -132,6 +133,7 @@ impl Store {
     ) -> Result<()> {
         self.shrink_pending_ranges()?;
         self.find_overallocations()?;
+        self.hold_to_proofs(position, has_learned)?;
         self.roll_up(touched)?;
         self.find_uncharged_usage(position, has_learned)
     }

@@ -2,7 +2,8 @@
 
 use itertools::Itertools;
 use jiff::civil::Date;
-use sledger_events::BilledLine;
+use sledger_billing::{Code, Doubt};
+use sledger_events::{BilledLine, Evidence, EvidenceKind, WaivedDoubt};
 use sledger_rollup::Month;
 use sledger_slurm::time::UnixSeconds;
 
@@ -32,6 +33,8 @@ pub struct Closed {
     pub at: UnixSeconds,
     pub author: String,
     pub reason: Option<String>,
+    /// `None` if the closing does not say.
+    pub evidence: Option<Evidence>,
 }
 
 /// What a cluster's lines rest on.
@@ -63,19 +66,39 @@ impl Store {
     /// In order.
     pub fn closings(&self, cluster: &str) -> Result<Vec<(Month, Closed)>> {
         self.map_rows(statement(SQL, "closings"), &params!["cluster" => cluster], |row| {
-            let (month, at, author, reason): (String, _, _, _) = row.try_into()?;
+            let (month, at, author, reason, kind, runs, proved_at): (
+                String,
+                _,
+                _,
+                _,
+                Option<String>,
+                Option<u64>,
+                _,
+            ) = row.try_into()?;
+            let kind = kind.as_deref().and_then(EvidenceKind::find);
+            let evidence = kind.map(|kind| Evidence { kind, runs: runs.unwrap_or(0), proved_at });
             let month = month
                 .parse()
                 .map_err(|error| duckdb::Error::ToSqlConversionFailure(Box::new(error)))?;
-            Ok((month, Closed { at, author, reason }))
+            Ok((month, Closed { at, author, reason, evidence }))
         })
     }
 
-    /// The kinds of finding that cast doubt on a month, and how many there are of each.
-    pub fn findings_against(&self, cluster: &Cluster, month: Month) -> Result<Vec<(String, u64)>> {
+    /// A doubt for each kind of finding that may make a month incomplete.
+    pub fn findings_against(&self, cluster: &Cluster, month: Month) -> Result<Vec<Doubt>> {
+        const EXAMPLES: u32 = 5;
         let period = cluster.calendar().period_of(month);
-        let params = params!["cluster" => cluster.name, "from" => period.start, "to" => period.end];
-        self.rows(statement(SQL, "open_findings"), &params)
+        let params = params![
+            "cluster" => cluster.name, "from" => period.start, "to" => period.end,
+            "kinds" => list(Code::OF_FINDINGS), "examples" => EXAMPLES,
+        ];
+        let rows: Vec<(String, u64, String)> =
+            self.rows(statement(SQL, "open_findings"), &params)?;
+        let doubt = |(kind, count, jobs): (String, u64, String)| {
+            let jobs = jobs.split_whitespace().map(String::from).collect();
+            Some(Doubt::Findings { code: kind.parse().ok()?, count, jobs })
+        };
+        Ok(rows.into_iter().filter_map(doubt).collect())
     }
 
     /// How many runs were last seen running before `at`, and one of them.
@@ -83,10 +106,12 @@ impl Store {
         self.one(statement(SQL, "lost_from_sight"), &params!["cluster" => cluster, "to" => at])
     }
 
-    /// Whether a month has been closed in spite of this very doubt.
-    pub fn is_waived(&self, cluster: &str, doubt: &str) -> Result<bool> {
-        let params = params!["cluster" => cluster, "doubt" => doubt];
-        Ok(self.one::<(bool,)>(statement(SQL, "is_waived"), &params)?.0)
+    /// The doubts in spite of which the cluster's months have been closed.
+    pub fn waivers(&self, cluster: &str) -> Result<Vec<WaivedDoubt>> {
+        self.map_rows(statement(SQL, "waivers"), &params!["cluster" => cluster], |row| {
+            let (code, month, subject, count, job, at) = row.try_into()?;
+            Ok(WaivedDoubt { code, month, subject, count, job, at })
+        })
     }
 }
 

@@ -15,6 +15,8 @@ pub struct Vitals {
     pub newest_event_at: Vec<(String, UnixSeconds)>,
     /// Cluster, kind and count, of those not acknowledged.
     pub findings: Vec<(String, String, i64)>,
+    /// By cluster, for those that are collected. `None` if nothing is proved.
+    pub proved_to: Vec<(String, Option<UnixSeconds>)>,
     /// By topic.
     pub quarantined: Vec<(String, i64)>,
 }
@@ -35,6 +37,7 @@ impl Store {
         Ok(Vitals {
             newest_event_at: self.rows(statement(SQL, "newest_events"), &[])?,
             findings: self.rows(statement(SQL, "open_findings"), &[])?,
+            proved_to: self.each_proved_to()?,
             quarantined: self.rows(statement(SQL, "quarantined"), &[])?,
         })
     }
@@ -62,7 +65,9 @@ impl Store {
     }
 
     pub fn cluster_table(&self) -> Result<RecordBatch> {
-        self.table(statement(SQL, "clusters"), &[])
+        let proved = self.each_proved_to()?.into_iter();
+        let proved = list(proved.filter_map(|(cluster, at)| Some(format!("{}:{cluster}", at?))));
+        self.table(statement(SQL, "clusters"), &params!["proved" => proved])
     }
 
     pub fn import_table(&self) -> Result<RecordBatch> {

@@ -1,26 +1,27 @@
-//! What arrives without an import: heartbeats, Kafka's offsets, and quarantined messages.
+//! What arrives without a job's key: passing events, Kafka's offsets, and quarantined messages.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{
-    Body, Closing, Content, Event, Extent, Gap, JobKey, JournalEntry, Offset, Quarantined,
+    Body, Closing, Content, Event, Extent, Gap, JournalEntry, Offset, Quarantined,
 };
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
 use crate::drift::Listing;
+use crate::heartbeats::HeartbeatRows;
 use crate::index::extent_columns;
-use crate::sql::{KeySet, list, params, statement};
+use crate::proofs::ProofRows;
+use crate::sql::{list, params, statement};
 use crate::{Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../queries/store/streams.sql");
 
 #[derive(Default)]
 pub(crate) struct StreamRows<'a> {
-    /// The latest time and block, by cluster, job and import.
-    heartbeats: HashMap<(&'a str, JobKey, Option<u32>), (UnixSeconds, u64)>,
+    heartbeats: HeartbeatRows<'a>,
+    proofs: ProofRows<'a>,
     listings: Vec<Listing<'a>>,
     closings: Vec<(&'a str, UnixSeconds, &'a Closing)>,
     offsets: BTreeMap<(&'a str, u32), (&'a Offset, UnixSeconds, u64)>,
@@ -34,13 +35,9 @@ impl<'a> StreamRows<'a> {
         let at = entry.received_at;
         match &entry.content {
             Content::Event(event @ Event { as_of: Some(seen_at), .. }) => match &event.body {
-                Body::Heartbeat(beat) => {
-                    for key in beat.job_ids.iter().copied().map(JobKey::raw).chain([JobKey::SITE]) {
-                        let latest =
-                            self.heartbeats.entry((&event.cluster, key, entry.import_number));
-                        let latest = latest.or_default();
-                        *latest = (*seen_at, extent.block).max(*latest);
-                    }
+                Body::Heartbeat(beat) => self.heartbeats.add(event, beat, entry, extent.block),
+                Body::Proof(_) | Body::SetAside(_) => {
+                    self.proofs.add(event, entry.import_number, extent.block)
                 }
                 Body::Usage(listing) => self.listings.push(Listing {
                     cluster: &event.cluster,
@@ -65,17 +62,8 @@ impl<'a> StreamRows<'a> {
 
 impl Store {
     pub(crate) fn add_stream_rows(&self, rows: &StreamRows<'_>) -> Result<()> {
-        if !rows.heartbeats.is_empty() {
-            let beats = rows.heartbeats.iter().sorted().collect_vec();
-            let beats = Columns::of(&beats)
-                .text("cluster", |((cluster, ..), _)| *cluster)
-                .ulong("key", |((_, key, _), _)| key.0)
-                .uint("import_number", |((.., number), _)| *number)
-                .int("seen_at", |(_, (seen_at, _))| *seen_at)
-                .ulong("block", |(_, (_, block))| *block);
-            self.append("heartbeats", &beats.finish())?;
-            self.execute(statement(SQL, "drop_old_heartbeats"), &[])?;
-        }
+        self.add_heartbeats(&rows.heartbeats)?;
+        self.add_proofs(&rows.proofs)?;
         self.add_listings(&rows.listings)?;
         for &(cluster, closed_at, closing) in &rows.closings {
             self.add_closing(cluster, closed_at, closing)?;
@@ -112,19 +100,6 @@ impl Store {
             self.execute(statement(SQL, "release"), &params!["places" => list(places)])?;
         }
         Ok(())
-    }
-
-    /// When each of some jobs was last listed as running.
-    pub fn heartbeats(
-        &self,
-        cluster: &str,
-        keys: &[JobKey],
-        retracted: &BTreeSet<u32>,
-    ) -> Result<HashMap<JobKey, UnixSeconds>> {
-        let (keys, retracted) = (KeySet::new(self, cluster, keys)?, list(retracted));
-        let params = [&keys.params()[..], &params!["retracted" => retracted]].concat();
-        let rows = self.rows(statement(SQL, "heartbeats"), &params)?;
-        Ok(rows.into_iter().map(|(key, seen_at)| (JobKey(key), seen_at)).collect())
     }
 
     pub fn offsets(&self) -> Result<Vec<Offset>> {

@@ -4,6 +4,7 @@
 //! A message names its schema, so a later release can send what an earlier one spooled.
 
 mod log;
+mod sent;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -16,12 +17,14 @@ use std::time::Duration;
 use anyhow::{Context as _, Result, anyhow, ensure};
 use log::Log;
 use parking_lot::Mutex;
+pub use sent::never_spooled;
 use sledger_daemon::{Config, Stop, Trouble};
 use sledger_events::{Event, wire};
 use tokio::sync::Notify;
 
 const EVENTS_PER_FILE: usize = 16_384;
 const EXTENSION: &str = "events";
+const STATE_SUFFIX: &str = ".json";
 
 #[derive(Clone)]
 pub struct Spool(Arc<Inner>);
@@ -72,6 +75,22 @@ impl Spool {
 
     pub fn path(&self, name: &str) -> PathBuf {
         self.0.dir.join(name)
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.0.dir
+    }
+
+    /// Where the collector of a cluster keeps its state.
+    pub fn state_file(&self, cluster: &str) -> PathBuf {
+        self.path(&format!("{cluster}{STATE_SUFFIX}"))
+    }
+
+    /// The clusters that have been collected into it.
+    pub fn clusters(&self) -> Result<Vec<String>> {
+        let names =
+            fs::read_dir(&self.0.dir)?.filter_map(|file| file.ok()?.file_name().into_string().ok());
+        Ok(names.filter_map(|name| Some(name.strip_suffix(STATE_SUFFIX)?.to_owned())).collect())
     }
 
     pub fn files(&self) -> Result<Vec<PathBuf>> {
@@ -157,7 +176,8 @@ impl Spool {
     }
 
     fn write(&self, events: &[Event], path: &Path) -> io::Result<()> {
-        let (mut bytes, draft) = (Vec::new(), self.path("draft"));
+        // The collector, the tap and the sender may each be writing one.
+        let (mut bytes, draft) = (Vec::new(), path.with_extension("draft"));
         events.iter().for_each(|event| wire::encode(event, &mut bytes));
         let mut encoder = zstd::Encoder::new(File::create(&draft)?, 1)?;
         encoder.include_checksum(true)?;

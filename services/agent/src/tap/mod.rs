@@ -4,6 +4,7 @@
 
 mod forward;
 mod metrics;
+mod notices;
 mod record;
 
 use std::net::{SocketAddr, TcpListener};

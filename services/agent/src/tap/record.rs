@@ -10,18 +10,21 @@ use std::time::{Duration, Instant};
 use anyhow::{Context as _, Result};
 use sledger_collector::Host;
 use sledger_daemon::Trouble;
-use sledger_events::{Body, Event, wire};
+use sledger_events::{Body, Event, Text, set_aside, wire};
 use sledger_slurm::digits;
 use sledger_slurm::field::Field;
 use sledger_tap::{Accepted, Decoder, Miss};
 
 use super::Slot;
 use super::metrics::Metrics;
+use super::notices::Notices;
 
 /// How long slurmdbd's answer is held for the disk. A controller waits minutes for one.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_WAITING: usize = 64;
 const ROOM_CHECK: Duration = Duration::from_secs(1);
+/// Misses are told to the ledger together, so that a flood of them is few events.
+const NOTICE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Recorder {
     /// The sender beside each message is dropped once that is on the disk.
@@ -34,11 +37,18 @@ pub struct Recorder {
 struct Misses {
     metrics: Metrics,
     trouble: Trouble,
+    notices: Notices,
 }
 
 impl Misses {
     fn note(&self, reason: &'static str, why: impl std::fmt::Display) {
         self.metrics.count_miss(reason);
+        match reason {
+            // Anything may connect to a port, so this is no sign that a record was lost.
+            "protocol" => {}
+            "spool" => self.notices.add(set_aside::NOT_SPOOLED, &why.to_string()),
+            _ => self.notices.add(set_aside::UNREADABLE_MESSAGE, &why.to_string()),
+        }
         self.trouble
             .raise(format!("{why}. Slurm's accounting is not affected, and --poll fills the gap"));
     }
@@ -56,7 +66,11 @@ impl Misses {
 
 impl Recorder {
     pub fn start(spool: Slot, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
-        let misses = Arc::new(Misses { metrics, trouble: Trouble::new("recording") });
+        let misses = Arc::new(Misses {
+            metrics,
+            trouble: Trouble::new("recording"),
+            notices: Notices::default(),
+        });
         let mut scribe = Scribe {
             spool,
             dropped: sledger_collector::dropped_fields(drop_fields)?,
@@ -64,16 +78,25 @@ impl Recorder {
             decoder: Decoder::default(),
             host: Host::default(),
             room: None,
+            cluster: None,
+            noticed_at: None,
         };
         let ((queue, messages), is_late) =
             (mpsc::sync_channel(MOST_WAITING), Arc::<AtomicBool>::default());
         let recorder = Self { queue, is_late: is_late.clone(), misses };
         thread::Builder::new().name("recorder".into()).spawn(move || {
-            for (accepted, _done) in messages {
-                if let Err(error) = scribe.write(&accepted) {
-                    scribe.misses.note("spool", format!("{error:#}"));
+            loop {
+                match messages.recv_timeout(ROOM_CHECK) {
+                    Ok((accepted, _done)) => {
+                        if let Err(error) = scribe.write(&accepted) {
+                            scribe.misses.note("spool", format!("{error:#}"));
+                        }
+                        is_late.store(false, SeqCst);
+                    }
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 }
-                is_late.store(false, SeqCst);
+                scribe.spool_notices();
             }
         })?;
         Ok(recorder)
@@ -105,10 +128,24 @@ struct Scribe {
     host: Host,
     /// Whether the spool had room, and when.
     room: Option<(bool, Instant)>,
+    /// The cluster of the last message.
+    cluster: Option<Text>,
+    /// When notices of misses were last due.
+    noticed_at: Option<Instant>,
 }
 
 impl Scribe {
+    fn spool_notices(&mut self) {
+        let is_due = self.noticed_at.is_none_or(|at| at.elapsed() > NOTICE_INTERVAL);
+        if let Some(spool) = self.spool.get().filter(|_| is_due && self.misses.notices.has_any()) {
+            self.noticed_at = Some(Instant::now());
+            // They are kept for the next turn, and the miss itself has been logged.
+            let _ = self.misses.notices.spool(spool, self.cluster.as_deref());
+        }
+    }
+
     fn write(&mut self, accepted: &Accepted) -> Result<()> {
+        self.cluster = Some(accepted.cluster().into());
         let spool = self.spool.get().context("the spool cannot be opened")?;
         if self.room.is_none_or(|(_, at)| at.elapsed() > ROOM_CHECK) {
             self.room = Some((spool.has_room()?, Instant::now()));

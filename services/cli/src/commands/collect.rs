@@ -29,7 +29,7 @@ impl Args {
         let mut collector = Collector::connect(&settings, &Stop::default())?;
         let mut ledger = ToLedger::new(&context.dir, context.intake()?);
         // What came before a failure is kept, and the next collection goes on from there.
-        let collected = collector.catch_up(&mut ledger);
+        let collected = collector.collect_once(&mut ledger);
         let conclusion = ledger.intake.conclude()?;
         ledger.intake.close()?;
         terminal::clear_progress();

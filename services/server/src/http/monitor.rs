@@ -57,6 +57,7 @@ fn render(server: &Server) -> Result<String> {
         vitals.findings.into_iter().map(|(cluster, kind, count)| ([cluster, kind], count));
     let ages =
         vitals.newest_event_at.into_iter().map(|(cluster, at)| ([cluster], server.now() - at));
+    let proved = vitals.proved_to.into_iter().map(|(cluster, at)| ([cluster], at.unwrap_or(0)));
 
     let mut metrics = Registry::with_prefix("sledger");
     metrics.register(
@@ -88,6 +89,11 @@ fn render(server: &Server) -> Result<String> {
         "newest_event_age_seconds",
         "Time since the moment of a cluster's newest event",
         gauges(["cluster"], ages),
+    );
+    metrics.register(
+        "proved_to_timestamp_seconds",
+        "The time up to which a collected cluster is proved complete, or 0",
+        gauges(["cluster"], proved),
     );
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &metrics)?;

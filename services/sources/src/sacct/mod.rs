@@ -6,6 +6,7 @@
 mod align;
 pub mod fixed;
 mod layout;
+pub mod marked;
 pub(crate) mod row;
 
 pub use layout::Layout;

@@ -25,6 +25,8 @@ pub struct Row<'a> {
     last_stamp: (&'a str, Stamp),
     stage: Option<Stage>,
     has_eligible: bool,
+    /// False if sacct may have cut names to their columns' widths.
+    has_whole_names: bool,
     time_format: Option<&'a str>,
 }
 
@@ -67,8 +69,13 @@ impl<'a> Row<'a> {
             last_stamp: ("", Stamp::Unset),
             stage: None,
             has_eligible: false,
+            has_whole_names: false,
             time_format: None,
         }
+    }
+
+    pub fn with_whole_names() -> Self {
+        Self { has_whole_names: true, ..Self::new() }
     }
 
     pub fn with_time_format(options: &'a Options) -> Self {
@@ -101,7 +108,9 @@ impl<'a> Row<'a> {
 
             // sacct's columns may have been made into a table, with the names as it cut them.
             Field::Account | Field::User | Field::Group | Field::Partition | Field::Qos
-                if cell.ends_with('+') && cell.len() >= field.width().unsigned_abs() as usize =>
+                if !self.has_whole_names
+                    && cell.ends_with('+')
+                    && cell.len() >= field.width().unsigned_abs() as usize =>
             {
                 self.keep(&format!("{}+", field.name()), cell)
             }

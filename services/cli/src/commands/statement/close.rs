@@ -5,9 +5,11 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use rust_decimal::Decimal;
+use sledger_billing::{Code, Doubt};
 use sledger_events::{BilledLine, Body, Closing, Event, Source};
 use sledger_ledger::Additions;
 use sledger_reports::counted;
+use sledger_reports::doubts::sentence;
 
 use super::{Which, doubts};
 use crate::context::{Context, usage};
@@ -18,7 +20,11 @@ pub struct Args {
     #[command(flatten)]
     which: Which,
 
-    /// Close it in spite of doubts; the reason is kept with it
+    /// Close it in spite of the doubts with these codes, and no others
+    #[arg(long, value_name = "CODE,...", value_delimiter = ',', requires = "reason")]
+    waive: Vec<Code>,
+
+    /// Why it is closed so; this is kept with it
     #[arg(long, value_name = "TEXT")]
     reason: Option<String>,
 
@@ -52,8 +58,10 @@ impl Args {
             let mut own_doubts = doubts::about(&cluster, month, &basis, store, context)?;
             let due = store.closings(name)?.pop().map(|(last, _)| last.next());
             if let Some(due) = due.filter(|due| *due < month) {
-                own_doubts.push(format!("{name}: {due} comes first, and is still open"));
+                own_doubts.push(Doubt::MonthSkipped { month: due });
             }
+            let sentences = own_doubts.iter().map(|doubt| sentence(doubt, &cluster)).collect_vec();
+            let evidence = store.coverage(name)?.evidence(&cluster.calendar().period_of(month));
             let parts = statement.lines(name)?;
             receipts.push(format!("{month} for {name}: {}", in_all(parts.iter().flatten())));
             events.extend(parts.into_iter().zip(0..).map(|(lines, part)| {
@@ -61,12 +69,12 @@ impl Args {
                     month: month.to_string(),
                     author: context.caller.author(None),
                     reason: self.reason.clone(),
-                    doubts: own_doubts.clone(),
+                    doubts: sentences.clone(),
                     corrections,
                     part,
                     lines,
-                    waived: Vec::new(),
-                    evidence: None,
+                    waived: own_doubts.iter().map(Doubt::record).collect(),
+                    evidence: Some(evidence),
                 };
                 Event {
                     cluster: name.into(),
@@ -75,18 +83,20 @@ impl Args {
                     body: Body::Closing(Box::new(closing)),
                 }
             }));
-            doubts.extend(own_doubts);
+            doubts.extend(own_doubts.iter().map(Doubt::code).zip(sentences));
         }
         ensure!(
             !events.is_empty(),
             "{month} is closed already. `sledger statement {month}` shows what has changed since"
         );
+        let standing = doubts.iter().filter(|(code, _)| !self.waive.contains(code));
         ensure!(
-            doubts.is_empty() || self.reason.is_some(),
-            "{month} may be incomplete, and stays open. Mend this, or close it with --reason:\n  {}",
-            doubts.join("\n  ")
+            standing.clone().next().is_none(),
+            "{month} may be incomplete, and stays open:\n  {}\nMend this, or close it with `--waive {} --reason TEXT`",
+            standing.map(|(code, sentence)| format!("[{code}] {sentence}")).join("\n  "),
+            doubts.iter().map(|(code, _)| code.name()).unique().join(",")
         );
-        doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
+        doubts.iter().for_each(|(_, sentence)| tracing::warn!("{sentence}"));
         if !self.dry_run {
             writer.add(None, Additions { events, notes: Vec::new() })?;
         }

@@ -7,6 +7,7 @@ use std::io::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
+use sledger_reports::doubts::{rests_on, sentence};
 use sledger_reports::printable;
 use sledger_reports::table::Format;
 use sledger_rollup::Month;
@@ -70,8 +71,17 @@ impl Args {
         for cluster in self.which.clusters(store)? {
             let basis = statement.add(&cluster)?;
             let doubts = doubts::about(&cluster, month, &basis, store, context)?;
-            doubts.iter().for_each(|doubt| tracing::warn!("{doubt}"));
+            for doubt in &doubts {
+                tracing::warn!("{}", sentence(doubt, &cluster));
+            }
             headings.push(heading(&cluster, month, &basis));
+            let evidence = match &basis.closed {
+                Some(closed) => closed.evidence,
+                None => Some(
+                    store.coverage(&cluster.name)?.evidence(&cluster.calendar().period_of(month)),
+                ),
+            };
+            headings.extend(evidence.map(|evidence| rests_on(&evidence, &cluster)));
         }
         self.select(&statement, store)?;
 

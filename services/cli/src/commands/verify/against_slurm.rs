@@ -1,17 +1,22 @@
 //! `sledger verify --against-slurm`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::Write;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result, bail};
 use itertools::Itertools;
-use sledger_collector::Collector;
-use sledger_collector::verify::{Checked, Verdict};
+use sledger_billing::Verdict;
+use sledger_collector::proof::{Stretch, parse_period};
+use sledger_collector::{Collector, RunId};
 use sledger_daemon::Stop;
-use sledger_reports::counted;
-use sledger_rollup::{Calendar, Period};
+use sledger_reports::proofs::DayTotals;
+use sledger_reports::table::Format;
+use sledger_reports::{counted, printable};
+use sledger_rollup::Calendar;
+use sledger_server::ToLedger;
+use sledger_store::{Cluster, ProofComparison, UnmatchedRun};
 
-use crate::context::{ConfigFile, Context, usage};
+use crate::context::{ConfigFile, Context};
 use crate::terminal;
 
 pub struct Check<'a> {
@@ -20,110 +25,176 @@ pub struct Check<'a> {
     pub config: &'a ConfigFile,
 }
 
-fn needs_fetching(job: &&Checked) -> bool {
-    matches!(job.verdict, Verdict::Missing | Verdict::Differs)
+/// What the proof of a period has shown.
+#[derive(Default)]
+struct Tally {
+    listed_ids: BTreeSet<u32>,
+    only_in_ledger: Vec<String>,
+    /// Before anything was fetched.
+    unmatched: BTreeMap<RunId, UnmatchedRun>,
+    still_unmatched: BTreeMap<RunId, UnmatchedRun>,
+    unreadable_rows: usize,
+    days: Vec<DayTotals>,
 }
 
 impl Check<'_> {
     pub fn run(&self, context: &mut Context) -> Result<()> {
-        let period = self.period(context)?;
+        parse_period(self.period, &context.now)?;
         let collector = Collector::connect(&self.config.load()?.collect, &Stop::default())?;
-        let (mut verdicts, mut unmended) = (BTreeMap::new(), BTreeMap::new());
-        // A day at a time bounds slurmdbd's memory, and ours.
-        for start in period.clone().step_by(86_400) {
-            let day = start..period.end.min(start + 86_400);
-            let compare = || {
-                collector.compare(&day, &mut |words| own_sacct(collector.cluster(), words, context))
-            };
-            let mut jobs = compare()?;
-            for (&id, job) in &jobs {
-                let noted = verdicts.entry(id).or_insert((job.verdict, job.label.clone()));
-                noted.0 = noted.0.max(job.verdict);
-            }
-            if !self.dry_run && jobs.values().any(|job| needs_fetching(&job)) {
-                let batch = collector.fetch(jobs.values().filter(needs_fetching))?;
-                let mut intake = context.intake()?;
-                intake.add(None, batch)?;
-                intake.conclude()?;
-                intake.close()?;
-                // Only these count now: others may have changed since the first look.
-                let again = compare()?;
-                jobs.retain(|id, job| {
-                    needs_fetching(&&*job) && again.get(id).filter(needs_fetching).is_some()
-                });
-            }
-            unmended.extend(
-                jobs.iter()
-                    .filter(|(_, job)| needs_fetching(job))
-                    .map(|(&id, job)| (id, job.label.clone())),
-            );
-            terminal::show_progress(
-                "Verifying",
-                (day.end - period.start) as u64,
-                (period.end - period.start) as u64,
+        let calendar = calendar_of(collector.cluster(), context)?;
+        let period = parse_period(self.period, &context.now.with_time_zone(calendar.0.clone()))?;
+        let (mut prover, mut tally) =
+            (collector.prover(period.clone(), &calendar)?, Tally::default());
+        while let Some(stretch) = prover.next_stretch()? {
+            let done_s = stretch.period.end - period.start;
+            self.hold_ledger_to(stretch, &collector, &calendar, &mut tally, context)?;
+            terminal::show_progress("Proving", done_s as u64, (period.end - period.start) as u64);
+        }
+        terminal::clear_progress();
+        tally.write(context)?;
+        let faults = self.faults(&tally);
+        if !faults.is_empty() {
+            bail!(
+                "{} is not proved complete:\n  {}",
+                self.period,
+                faults.iter().map(|it| printable(it)).join("\n  ")
             );
         }
-        write_verdicts(&verdicts, context)?;
-        let count = counted(unmended.len() as u64, "job");
-        ensure!(
-            unmended.is_empty() || !self.dry_run,
-            "the period is not complete. Without --dry-run, this fetches {count}"
-        );
-        ensure!(
-            unmended.is_empty(),
-            "after fetching, the ledger still differs for {count}: {}. `sledger explain JOB` shows its sources",
-            unmended.values().join(", ")
-        );
-        if verdicts.values().any(|(verdict, _)| *verdict > Verdict::OnlyInLedger) {
+        if !tally.unmatched.is_empty() && !self.dry_run {
             writeln!(context.out, "Fetched them from slurmdbd.")?;
         }
         Ok(writeln!(context.out, "The ledger has all that slurmdbd has of {}.", self.period)?)
     }
 
-    /// As far as it has passed.
-    fn period(&self, context: &Context) -> Result<Period> {
-        let (text, calendar) = (self.period.trim(), Calendar(context.zone().clone()));
-        let time = |text: &str| context.time("--against-slurm", text);
-        let period = match (text.split_once(".."), text.len()) {
-            (Some((from, to)), _) => time(from)?..time(to)?,
-            (None, 4) => {
-                time(&format!("{text}-01-01"))?..calendar.month(time(&format!("{text}-12-01"))?).end
-            }
-            (None, 7) if text.contains('-') => calendar.month(time(&format!("{text}-01"))?),
-            _ => calendar.day(time(text)?),
-        };
-        Some(period.start.max(1)..period.end.min(context.now_s()))
-            .filter(|period| !period.is_empty())
-            .ok_or_else(|| usage(format!("no part of {text} has passed")))
-    }
-}
-
-fn write_verdicts(
-    verdicts: &BTreeMap<u32, (Verdict, String)>,
-    context: &mut Context,
-) -> Result<()> {
-    let with = |wanted| {
-        verdicts.values().filter(move |(verdict, _)| *verdict == wanted).map(|(_, label)| label)
-    };
-    writeln!(
-        context.out,
-        "The same in both: {}",
-        counted(with(Verdict::Same).count() as u64, "job")
-    )?;
-    for (verdict, title) in [
-        (Verdict::OnlyInLedger, "Only in the ledger, as after a purge"),
-        (Verdict::Missing, "Missing from the ledger"),
-        (Verdict::Differs, "Different in the ledger"),
-    ] {
-        if with(verdict).next().is_some() {
-            writeln!(context.out, "{title}: {}", with(verdict).join(" "))?;
+    /// The ledger is locked only for this, and not while slurmdbd is searched.
+    fn hold_ledger_to(
+        &self,
+        stretch: Stretch,
+        collector: &Collector,
+        calendar: &Calendar,
+        tally: &mut Tally,
+        context: &Context,
+    ) -> Result<()> {
+        let (cluster, mut ledger) =
+            (collector.cluster(), ToLedger::new(&context.dir, context.intake()?));
+        let mut compared = ledger.intake.compare(cluster, &stretch.proofs)?;
+        let mut unmatched = take_unmatched(&mut compared);
+        if !self.dry_run && !unmatched.is_empty() {
+            collector.fetch(&unmatched.keys().copied().collect(), &mut ledger)?;
+            compared = ledger.intake.compare(cluster, &stretch.proofs)?;
+            tally.still_unmatched.append(&mut take_unmatched(&mut compared));
         }
+        tally.unmatched.append(&mut unmatched);
+        tally.unreadable_rows += stretch.set_aside.rejected.len();
+        for (proof, comparison) in stretch.proofs.iter().zip(compared) {
+            tally.listed_ids.extend(proof.runs.iter().filter_map(|run| run.job.job_id));
+            tally.only_in_ledger.extend(comparison.only_in_ledger);
+            tally.days.push(DayTotals {
+                day: calendar.date(proof.period_start).to_string(),
+                totals: proof.totals,
+                ledger_cpu_seconds: comparison.ledger_cpu_seconds,
+            });
+        }
+        if !self.dry_run {
+            collector.hand_on_proofs(stretch, None, &mut ledger)?;
+            ledger.intake.conclude()?;
+        }
+        ledger.intake.close()
     }
-    Ok(())
+
+    fn faults(&self, tally: &Tally) -> Vec<String> {
+        const NAMED_RUNS: usize = 20;
+        let mut faults = Vec::new();
+        if self.dry_run && !tally.unmatched.is_empty() {
+            let runs = counted(tally.unmatched.len() as u64, "run");
+            faults.push(format!("without --dry-run, this fetches {runs}"));
+        }
+        let charged = tally.still_unmatched.values().filter(|run| run.has_run);
+        let named = charged.clone().take(NAMED_RUNS);
+        faults.extend(
+            named.map(|run| format!("job {}, even after fetching: {}", run.job, run.message)),
+        );
+        if charged.count() > NAMED_RUNS {
+            faults.push("`sledger findings` lists the other jobs".into());
+        }
+        if tally.unreadable_rows > 0 {
+            faults.push(format!(
+                "{} of sacct could not be read",
+                counted(tally.unreadable_rows as u64, "row")
+            ));
+        }
+        let days_with = |is_so: &dyn Fn(&DayTotals) -> bool| {
+            let days = tally.days.iter().filter(|day| is_so(day)).map(|it| &it.day).collect_vec();
+            match days[..] {
+                [] => None,
+                [first, .., last] if days.len() > 5 => {
+                    Some(format!("{} days from {first} to {last}", days.len()))
+                }
+                _ => Some(days.iter().join(", ")),
+            }
+        };
+        let unexplained =
+            days_with(&|day| day.reconciliation().is_some_and(|it| it.unexplained > 0));
+        faults.extend(
+            unexplained.map(|days| format!("sreport has usage that no run explains, on {days}")),
+        );
+        let purged =
+            days_with(&|day| Verdict::of(&day.totals, day.totals.runs, false) == Verdict::Purged);
+        faults.extend(purged.map(|days| {
+            format!("slurmdbd may have purged its jobs, and has no total, for {days}")
+        }));
+        faults
+    }
 }
 
-fn own_sacct(cluster: &str, words: &[&str], context: &Context) -> Result<Vec<u8>> {
-    context
-        .capture(&[&["sacct", "--as-recorded", "-M", cluster], words].concat())
-        .context("reading the ledger, which `sledger collect` begins")
+/// A month that is proved must be the month that is billed, whatever TZ is.
+fn calendar_of(cluster: &str, context: &Context) -> Result<Calendar> {
+    let lacking =
+        || format!("the ledger has nothing of the cluster {cluster}. `sledger collect` begins it");
+    if context.remote.is_none() {
+        sledger_ledger::must_exist(&context.dir).with_context(lacking)?;
+    }
+    let mut intake = context.intake()?;
+    let zone = intake.zone_of(cluster)?;
+    intake.close()?;
+    Ok(Cluster::calendar_of(&zone.with_context(lacking)?))
+}
+
+fn take_unmatched(compared: &mut [ProofComparison]) -> BTreeMap<RunId, UnmatchedRun> {
+    let runs = compared.iter_mut().flat_map(|it| std::mem::take(&mut it.unmatched));
+    runs.map(|run| ((run.job_id, run.submitted_at), run)).collect()
+}
+
+impl Tally {
+    fn write(&self, context: &mut Context) -> Result<()> {
+        let unmatched_ids: BTreeSet<u32> = self.unmatched.keys().map(|&(id, _)| id).collect();
+        let same = self.listed_ids.len() - unmatched_ids.len();
+        writeln!(context.out, "The same in both: {}", counted(same as u64, "job"))?;
+        let labels = |is_missing: bool| {
+            let runs = self.unmatched.values().filter(move |run| run.is_missing == is_missing);
+            runs.map(|run| &run.job).unique().join(" ")
+        };
+        for (title, jobs) in [
+            ("Only in the ledger, as after a purge", self.only_in_ledger.iter().unique().join(" ")),
+            ("Missing from the ledger", labels(true)),
+            ("Different in the ledger", labels(false)),
+        ] {
+            if !jobs.is_empty() {
+                writeln!(context.out, "{title}: {}", printable(&jobs))?;
+            }
+        }
+        let asked: u64 = self.days.iter().map(|day| day.totals.ids_asked).sum();
+        let unused: u64 = self.days.iter().map(|day| day.totals.ids_without_row).sum();
+        writeln!(
+            context.out,
+            "Job ids asked about: {asked}, of which slurmdbd has no row for {unused}"
+        )?;
+        let table = sledger_reports::proofs::table(&self.days);
+        if table.num_rows() > 0 {
+            writeln!(context.out)?;
+            context.print_table(&table, Format::Table)?;
+            writeln!(context.out)?;
+        }
+        Ok(())
+    }
 }

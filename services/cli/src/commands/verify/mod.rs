@@ -12,11 +12,11 @@ use crate::context::{ConfigFile, Context};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Hold this period against this host's slurmdbd: 2026, 2026-03, 2026-03-14 or FROM..TO
+    /// Prove this period complete against this host's slurmdbd: 2026, 2026-03, 2026-03-14 or FROM..TO
     #[arg(long, value_name = "PERIOD")]
     against_slurm: Option<String>,
 
-    /// Name the jobs that differ from slurmdbd's, and fetch nothing
+    /// Name the jobs that differ from slurmdbd's, and fetch and record nothing
     #[arg(long, requires = "against_slurm")]
     dry_run: bool,
 

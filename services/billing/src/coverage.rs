@@ -1,0 +1,166 @@
+//! What a cluster's proofs show together.
+
+use sledger_events::{ControlTotals, Evidence, EvidenceKind};
+use sledger_rollup::Period;
+use sledger_slurm::time::UnixSeconds;
+
+/// What one proof shows of its period.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    /// The ledger has each run as slurmdbd does, and the totals agree.
+    Proved,
+    Differs,
+    /// Some of its parts have not arrived.
+    Incomplete,
+    /// slurmdbd may have purged the jobs, and has no total either.
+    Purged,
+}
+
+impl Verdict {
+    /// `runs_received` is how many runs the parts that have arrived list.
+    pub fn of(totals: &ControlTotals, runs_received: u64, has_differences: bool) -> Self {
+        if runs_received != totals.runs {
+            Self::Incomplete
+        } else if has_differences {
+            Self::Differs
+        } else if totals.may_be_purged && totals.rolled_up_cpu_seconds.unwrap_or(0) == 0 {
+            Self::Purged
+        } else {
+            Self::Proved
+        }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Proved => "proved",
+            Self::Differs => "differs",
+            Self::Incomplete => "incomplete",
+            Self::Purged => "purged",
+        }
+    }
+
+    pub fn find(name: &str) -> Option<Self> {
+        let all = [Self::Proved, Self::Differs, Self::Incomplete, Self::Purged];
+        all.into_iter().find(|verdict| verdict.name() == name)
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct ProvedPeriod {
+    pub period: Period,
+    pub verdict: Verdict,
+    pub gathered_at: UnixSeconds,
+    /// Those of its runs that started within it, so that each counts once.
+    pub started_runs: u64,
+}
+
+pub struct Coverage {
+    /// Whether anything follows the cluster, or it is known only from files.
+    pub is_collected: bool,
+    /// By their starts.
+    pub proofs: Vec<ProvedPeriod>,
+}
+
+impl Coverage {
+    /// How far on from `start` the proofs that `count` reach without a break.
+    fn reach(&self, start: UnixSeconds, count: fn(Verdict) -> bool) -> UnixSeconds {
+        let periods = self.proofs.iter().filter(|it| count(it.verdict)).map(|it| &it.period);
+        periods.fold(start, |to, period| if period.start <= to { period.end.max(to) } else { to })
+    }
+
+    /// How far on from `start` the ledger agrees with every proof.
+    pub fn proved_from(&self, start: UnixSeconds) -> UnixSeconds {
+        let differing = self.proofs.iter().filter(|it| it.verdict == Verdict::Differs);
+        let first_difference =
+            differing.filter(|it| it.period.end > start).map(|it| it.period.start.max(start)).min();
+        self.reach(start, |it| it == Verdict::Proved).min(first_difference.unwrap_or(i64::MAX))
+    }
+
+    /// The first moment of a collected cluster's `month` that no proof speaks of. Where one speaks
+    /// against the ledger, its findings say so.
+    pub fn first_unproved(&self, month: &Period) -> Option<UnixSeconds> {
+        let reach = self.reach(month.start, |it| matches!(it, Verdict::Proved | Verdict::Differs));
+        Some(reach).filter(|&at| self.is_collected && at < month.end)
+    }
+
+    /// Up to when the cluster is proved without a break, from its first proof on. What was left
+    /// unproved before `closed_to` has been billed, and holds nothing up.
+    pub fn proved_to(&self, closed_to: Option<UnixSeconds>) -> Option<UnixSeconds> {
+        let open = self.proofs.iter().find(|it| Some(it.period.end) > closed_to);
+        let start = open.map(|it| it.period.start.max(closed_to.unwrap_or(0)));
+        let since_closing = start.and_then(|at| Some(self.proved_from(at)).filter(|&to| to > at));
+        let proved = self.proofs.iter().filter(|it| it.verdict == Verdict::Proved);
+        since_closing.or(proved.map(|it| it.period.end).filter(|&end| Some(end) <= closed_to).max())
+    }
+
+    pub fn evidence(&self, month: &Period) -> Evidence {
+        let kind = match self.is_collected {
+            false => EvidenceKind::Files,
+            true if self.proved_from(month.start) >= month.end => EvidenceKind::Proved,
+            true => EvidenceKind::Unproved,
+        };
+        let proofs = self.proofs.iter().filter(|it| {
+            it.verdict == Verdict::Proved
+                && it.period.start < month.end
+                && it.period.end > month.start
+        });
+        let runs = proofs.clone().map(|it| it.started_runs).sum();
+        Evidence { kind, runs, proved_at: proofs.map(|it| it.gathered_at).min() }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Verdict::*;
+    use super::*;
+
+    /// Days of 10 seconds. `None` is a day of which no proof has arrived.
+    fn days(verdicts: &[Option<Verdict>]) -> Coverage {
+        let proof = |(verdict, day): (&Option<Verdict>, i64)| {
+            let period = day * 10..day * 10 + 10;
+            Some(ProvedPeriod { period, verdict: (*verdict)?, gathered_at: 99, started_runs: 2 })
+        };
+        Coverage {
+            is_collected: true,
+            proofs: verdicts.iter().zip(0..).filter_map(proof).collect(),
+        }
+    }
+
+    #[test]
+    fn a_month_is_proved_only_if_each_of_its_days_is() {
+        let month = 0..30;
+        let whole = days(&[Some(Proved); 3]);
+        assert_eq!(whole.first_unproved(&month), None);
+        assert_eq!(
+            whole.evidence(&month),
+            Evidence { kind: EvidenceKind::Proved, runs: 6, proved_at: Some(99) }
+        );
+
+        for (second_day, unproved) in
+            [(None, true), (Some(Incomplete), true), (Some(Purged), true), (Some(Differs), false)]
+        {
+            let coverage = days(&[Some(Proved), second_day, Some(Proved)]);
+            assert_eq!(coverage.first_unproved(&month), unproved.then_some(10));
+            assert_eq!(coverage.evidence(&month).kind, EvidenceKind::Unproved);
+            assert_eq!(coverage.proved_to(None), Some(10));
+        }
+    }
+
+    #[test]
+    fn a_closed_month_does_not_hold_up_the_time_that_is_proved() {
+        let coverage =
+            days(&[Some(Proved), Some(Differs), Some(Proved), Some(Proved), None, Some(Proved)]);
+
+        assert_eq!(coverage.proved_to(Some(20)), Some(40));
+        assert_eq!(coverage.proved_to(Some(60)), Some(60));
+        assert_eq!(days(&[Some(Differs), Some(Proved)]).proved_to(None), None);
+    }
+
+    #[test]
+    fn a_cluster_that_is_known_from_files_needs_no_proof() {
+        let files = Coverage { is_collected: false, proofs: Vec::new() };
+
+        assert_eq!(files.first_unproved(&(0..30)), None);
+        assert_eq!(files.evidence(&(0..30)).kind, EvidenceKind::Files);
+    }
+}

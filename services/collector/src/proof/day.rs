@@ -1,0 +1,101 @@
+//! A day's proof, from the rows that slurmdbd gave by id.
+
+use std::collections::HashMap;
+
+use itertools::Itertools;
+use sledger_events::{Body, ControlTotals, JobEvent, JobPhase, ProvedRun};
+use sledger_rollup::Period;
+use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::tres::{self, CPU};
+use sledger_sources::Batch;
+
+use super::rollup::cpu_seconds;
+use crate::sacct::RunId;
+
+/// A row of slurmdbd's that has started or ended.
+pub struct Listed {
+    run: ProvedRun,
+    is_eligible: bool,
+    step_ends: Vec<UnixSeconds>,
+}
+
+/// sacct prints each job's row, and then those of its steps.
+pub fn listed(rows: Batch) -> Vec<Listed> {
+    let (mut runs, mut current): (HashMap<RunId, Listed>, Option<RunId>) = Default::default();
+    for event in rows.events {
+        match event.body {
+            Body::Job(job) => {
+                let listed = crate::sacct::run_of(&job).zip(Listed::of(*job));
+                current = listed.as_ref().map(|(run, _)| *run);
+                // A job that ran in several reservations comes once for each.
+                runs.extend(listed);
+            }
+            Body::Step(step) => {
+                let of_this_job = current.filter(|&(id, _)| step.job.raw_id() == Some(id));
+                if let Some(listed) = of_this_job.and_then(|run| runs.get_mut(&run)) {
+                    listed.step_ends.extend(step.execution.ended_at);
+                }
+            }
+            _ => {}
+        }
+    }
+    runs.into_iter().sorted_by_key(|(run, _)| *run).map(|(_, listed)| listed).collect()
+}
+
+impl Listed {
+    fn of(job: JobEvent) -> Option<Self> {
+        let execution = job.execution;
+        // A job that was cancelled while it waited, or that ran elsewhere in a federation, may
+        // have a start all the same.
+        let has_run = job.phase != JobPhase::Submitted
+            && execution.alloc_tres.as_ref().is_some_and(|list| !list.is_empty())
+            && execution.state.as_deref() != Some("REVOKED");
+        let run = ProvedRun {
+            job: job.job,
+            started_at: execution.started_at.filter(|_| has_run),
+            ended_at: execution.ended_at.filter(|_| job.phase == JobPhase::Ended),
+            suspended_s: execution.suspended_s,
+            state: execution.state,
+            user_name: job.user_name,
+            account: execution.account,
+            partition: job.partition,
+            // That is sacct's word for the QOS of a row that slurmdbd made up.
+            qos: job.qos.filter(|name| name != "Unknown"),
+            alloc_tres: execution.alloc_tres,
+            ended_steps: 0,
+        };
+        let is_eligible = job.eligible_at != Some(0);
+        run.started_at.or(run.ended_at).map(|_| Self { run, is_eligible, step_ends: Vec::new() })
+    }
+
+    fn is_in(&self, day: &Period) -> bool {
+        let ProvedRun { started_at, ended_at, .. } = self.run;
+        let first = started_at.into_iter().chain(ended_at).min();
+        first < Some(day.end) && ended_at.is_none_or(|at| at >= day.start)
+    }
+}
+
+/// The runs of a day, and what they add up to.
+pub fn runs_of(day: &Period, all: &[Listed]) -> (Vec<ProvedRun>, ControlTotals) {
+    let (mut runs, mut totals) = (Vec::new(), ControlTotals::default());
+    for Listed { run, is_eligible, step_ends } in all.iter().filter(|listed| listed.is_in(day)) {
+        let cpus = run.alloc_tres.as_ref().and_then(|list| tres::count(list, CPU)).unwrap_or(0);
+        let held = run.started_at.unwrap_or(day.end)..run.ended_at.unwrap_or(day.end);
+        let seconds = cpu_seconds(cpus, &held, day);
+        let add = |total: &mut i64, seconds| *total = total.saturating_add(seconds);
+        add(&mut totals.cpu_seconds, seconds);
+        if *is_eligible {
+            let suspended = 0..run.suspended_s.unwrap_or(0);
+            add(
+                &mut totals.suspended_cpu_seconds,
+                cpu_seconds(cpus, &suspended, &suspended).min(seconds),
+            );
+        } else {
+            add(&mut totals.ineligible_cpu_seconds, seconds);
+        }
+        let ended_steps = step_ends.iter().filter(|at| day.contains(at)).count() as u32;
+        runs.push(ProvedRun { ended_steps, ..run.clone() });
+    }
+    totals.runs = runs.len() as u64;
+    (runs, totals)
+}

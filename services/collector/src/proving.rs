@@ -1,0 +1,89 @@
+//! Proving periods, and fetching what the proofs show to be missing.
+
+use std::collections::BTreeSet;
+use std::time::Duration;
+
+use anyhow::{Context as _, Result};
+use itertools::Itertools;
+use sledger_rollup::{Calendar, Period};
+use sledger_sources::Batch;
+
+use crate::controller::Queue;
+use crate::proof::{self, Prover, Stretch, Unsettled};
+use crate::sacct::{IDS_PER_QUERY, RunId, Sacct, jobs_in};
+use crate::{Collector, Destination, State, jobs, now};
+
+/// How long a proof on demand waits for the controller to empty its queue for slurmdbd.
+const PATIENCE: Duration = Duration::from_secs(30);
+
+impl Collector {
+    /// `period` has passed, and `calendar` has the cluster's days.
+    pub fn prover<'a>(&'a self, period: Period, calendar: &'a Calendar) -> Result<Prover<'a>> {
+        Prover::new(&self.slurm, &self.cluster, calendar, period, PATIENCE)
+    }
+
+    /// Proves the next stretch of days that is due, and says whether there was one.
+    pub(crate) fn prove_next_due(&mut self, destination: &mut dyn Destination) -> Result<bool> {
+        let calendar = self.calendar.clone();
+        let Some(mut state) = self.state.clone() else { return Ok(false) };
+        let due = state.proofs.due(&calendar, now());
+        let Some(due) = due else { return Ok(false) };
+        let mut prover =
+            match Prover::new(&self.slurm, &self.cluster, &calendar, due, Duration::ZERO) {
+                Err(error) if error.is::<Unsettled>() => return Ok(false),
+                prover => prover?,
+            };
+        prover.trail = state.proofs.trail.clone();
+        let Some(stretch) = prover.next_stretch().context("proving the jobs complete")? else {
+            return Ok(false);
+        };
+        state.proofs.note_proved_to(stretch.period.end, prover.trail);
+        let lacking = destination.lacking(&self.cluster, &stretch.proofs)?;
+        if !lacking.is_empty() {
+            const NAMED: usize = 20;
+            let ids = lacking.iter().map(|(id, _)| id).dedup().take(NAMED).join(" ");
+            tracing::warn!(
+                "a proof found runs that were not collected, and they are fetched: {} in all, such as job {ids}",
+                lacking.len()
+            );
+        }
+        self.fetch(&lacking, destination)?;
+        self.hand_on_proofs(stretch, Some(&state), destination)?;
+        self.state = Some(state);
+        Ok(true)
+    }
+
+    /// Hands on what slurmdbd says of some runs now.
+    pub fn fetch(&self, runs: &BTreeSet<RunId>, destination: &mut dyn Destination) -> Result<()> {
+        if runs.is_empty() {
+            return Ok(());
+        }
+        let sacct = Sacct::with_all_fields(&self.slurm, &self.settings.drop_fields)?;
+        let queue = Queue::list(&self.slurm)?;
+        for runs in &runs.iter().copied().chunks(IDS_PER_QUERY) {
+            destination.wait_for_room()?;
+            // What is still missing after this is named by the proof.
+            let mut rows = Batch { rejected: Vec::new(), ..sacct.runs(&runs.collect(), None)? };
+            let runaways = queue.runaways(jobs_in(&rows));
+            let runaways = runaways.into_iter().map(|job| queue.disown(job)).collect_vec();
+            rows.events.iter_mut().for_each(|event| jobs::date(event, true, now()));
+            rows.events.extend(runaways);
+            self.hand_on(rows, None, destination)?;
+        }
+        Ok(())
+    }
+
+    pub fn hand_on_proofs(
+        &self,
+        stretch: Stretch,
+        state: Option<&State>,
+        destination: &mut dyn Destination,
+    ) -> Result<()> {
+        let mut batch = stretch.set_aside;
+        batch
+            .events
+            .extend(stretch.proofs.into_iter().flat_map(|it| proof::events(&self.cluster, it)));
+        destination.wait_for_room()?;
+        self.hand_on(batch, state, destination)
+    }
+}

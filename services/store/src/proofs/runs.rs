@@ -1,0 +1,186 @@
+//! Finding the runs of a proof that the store lacks, or has otherwise.
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use serde::{Deserialize, Serialize};
+use sledger_events::{JobKey, JobRef, Proof, ProvedRun, Text};
+use sledger_normalizer::proof::{OwnRun, check};
+use sledger_normalizer::{Finding, Kind};
+use sledger_rollup::Period;
+use sledger_slurm::time::UnixSeconds;
+
+use super::sql;
+use crate::columns::Columns;
+use crate::sql::{KeySet, Params, params};
+use crate::{Cells, RecordBatch, Result, Store};
+
+/// This bounds the memory of a replay.
+const IDS_AT_ONCE: usize = 1 << 15;
+
+/// The store beside a proof.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProofComparison {
+    pub unmatched: Vec<UnmatchedRun>,
+    /// The jobs that ran in the period, and whose ids the proof does not list.
+    pub only_in_ledger: Vec<String>,
+    pub ledger_cpu_seconds: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UnmatchedRun {
+    pub job: String,
+    pub job_id: u32,
+    pub submitted_at: UnixSeconds,
+    pub has_run: bool,
+    pub is_missing: bool,
+    pub message: String,
+}
+
+/// A run of a proof that is in the store.
+struct Listed {
+    run: ProvedRun,
+    period: Period,
+    gathered_at_us: i64,
+}
+
+impl Store {
+    /// Holds the store to a proof, and changes nothing.
+    pub fn compare_with_proof(&self, cluster: &str, proof: &Proof) -> Result<ProofComparison> {
+        let (period, ids) = (proof.period(), proof.runs.iter().filter_map(|run| run.job.job_id));
+        let ids: HashSet<u32> = ids.collect();
+        let own = self.own_runs(&KeySet::new(
+            self,
+            cluster,
+            &ids.iter().copied().map(JobKey::raw).collect_vec(),
+        )?)?;
+        let unmatched = proof.runs.iter().filter_map(|run| {
+            let finding = check_against(&own, run, &period)?;
+            Some(UnmatchedRun {
+                job: run.job.label(),
+                job_id: run.job.job_id?,
+                submitted_at: run.job.submitted_at?,
+                has_run: run.started_at.is_some(),
+                is_missing: finding.kind == Kind::JobMissing,
+                message: finding.message,
+            })
+        });
+        let params = params!["cluster" => cluster, "from" => period.start, "to" => period.end];
+        let jobs: Vec<(Option<u32>, String)> = self.rows(&sql("own_jobs"), &params)?;
+        let unlisted = jobs.into_iter().filter(|(id, _)| id.is_none_or(|id| !ids.contains(&id)));
+        Ok(ProofComparison {
+            unmatched: unmatched.collect(),
+            only_in_ledger: unlisted.map(|(_, job)| job).collect(),
+            ledger_cpu_seconds: self.own_cpu_seconds(cluster, &period)?,
+        })
+    }
+
+    pub(super) fn own_cpu_seconds(&self, cluster: &str, period: &Period) -> Result<i64> {
+        let params = params!["cluster" => cluster, "from" => period.start, "to" => period.end];
+        Ok(self.one::<(i64,)>(&sql("own_cpu_seconds"), &params)?.0)
+    }
+
+    /// Checks the listed runs whose jobs or proofs are new, and says whether any is or was unmatched.
+    pub(super) fn match_runs(&self, changes: &Params<'_>) -> Result<bool> {
+        let changed: Vec<(String, u32)> = self.rows(&sql("changed_ids"), changes)?;
+        let mut has_changed = false;
+        for ids in changed.chunk_by(|a, b| a.0 == b.0).flat_map(|ids| ids.chunks(IDS_AT_ONCE)) {
+            let (cluster, keys) =
+                (&ids[0].0, ids.iter().map(|&(_, id)| JobKey::raw(id)).collect_vec());
+            let keys = KeySet::new(self, cluster, &keys)?;
+            let own = self.own_runs(&keys)?;
+            let listed = self.batches(&sql("listed_runs"), &keys.params())?;
+            let unmatched = listed.iter().flat_map(listed_runs).filter_map(|listed| {
+                check_against(&own, &listed.run, &listed.period).map(|finding| (listed, finding))
+            });
+            let unmatched = unmatched.collect_vec();
+            has_changed |=
+                self.execute(&sql("forget_unmatched"), &keys.params())? + unmatched.len() > 0;
+            self.add_unmatched(cluster, &unmatched)?;
+        }
+        Ok(has_changed)
+    }
+
+    fn add_unmatched(&self, cluster: &str, unmatched: &[(Listed, Finding)]) -> Result<()> {
+        let first_at = |it: &Listed| it.period.start.max(it.run.started_at.unwrap_or(0));
+        let last_at = |it: &Listed| (it.period.end - 1).min(it.run.ended_at.unwrap_or(i64::MAX));
+        let rows = Columns::of(unmatched)
+            .constant("cluster", cluster)
+            .int("period_start", |(listed, _)| listed.period.start)
+            .int("gathered_at_us", |(listed, _)| listed.gathered_at_us)
+            .uint("job_id", |(listed, _)| listed.run.job.job_id)
+            .owned_text("job", |(listed, _)| Some(listed.run.job.label()))
+            .int("submitted_at", |(listed, _)| listed.run.job.submitted_at)
+            .int("first_at", |(listed, _)| first_at(listed))
+            .int("last_at", |(listed, _)| last_at(listed))
+            .text("kind", |(_, finding)| finding.kind.name())
+            .text("cause", |(_, finding)| finding.cause.as_str())
+            .text("message", |(_, finding)| finding.message.as_str())
+            .text("effect", |(_, finding)| finding.effect.as_str());
+        self.append("unmatched_runs", &rows.finish())
+    }
+
+    /// By raw id, and then in order of submission.
+    fn own_runs(&self, keys: &KeySet<'_>) -> Result<HashMap<u32, Vec<OwnRun>>> {
+        let mut own: HashMap<u32, Vec<OwnRun>> = HashMap::default();
+        for batch in self.batches(&sql("own_runs"), &keys.params())? {
+            let step_ends = Cells::of(&batch, "step_ends").text();
+            for (row, recorded) in runs_in(&batch).enumerate() {
+                let ends =
+                    step_ends(row).unwrap_or_default().split(' ').filter_map(|at| at.parse().ok());
+                let run = OwnRun { step_ends: ends.collect(), recorded };
+                own.entry(run.recorded.job.job_id.unwrap_or_default()).or_default().push(run);
+            }
+        }
+        Ok(own)
+    }
+}
+
+fn check_against(
+    own: &HashMap<u32, Vec<OwnRun>>,
+    listed: &ProvedRun,
+    period: &Period,
+) -> Option<Finding> {
+    check(listed, period, own.get(&listed.job.job_id?).map_or(&[], Vec::as_slice))
+}
+
+/// The columns that the store's runs and a proof's have in common.
+fn runs_in(batch: &RecordBatch) -> impl Iterator<Item = ProvedRun> {
+    let job_id = Cells::of(batch, "job_id").uint();
+    let [submitted_at, started_at, ended_at, suspended_s] =
+        ["submitted_at", "started_at", "ended_at", "suspended_s"]
+            .map(|name| Cells::of(batch, name).int());
+    let [state, user_name, account, partition, qos, alloc_tres] =
+        ["state", "user_name", "account", "partition", "qos", "alloc_tres"]
+            .map(|name| Cells::of(batch, name).text());
+    (0..batch.num_rows()).map(move |row| ProvedRun {
+        job: JobRef { job_id: job_id(row), submitted_at: submitted_at(row), ..JobRef::default() },
+        started_at: started_at(row),
+        ended_at: ended_at(row),
+        suspended_s: suspended_s(row),
+        state: state(row).map(Text::from),
+        user_name: user_name(row).map(Text::from),
+        account: account(row).map(Text::from),
+        partition: partition(row).map(Text::from),
+        qos: qos(row).map(Text::from),
+        alloc_tres: alloc_tres(row).map(Text::from),
+        ended_steps: 0,
+    })
+}
+
+fn listed_runs(batch: &RecordBatch) -> impl Iterator<Item = Listed> {
+    let [ended_steps, array_job_id, array_task_id, het_job_id, het_job_offset] =
+        ["ended_steps", "array_job_id", "array_task_id", "het_job_id", "het_job_offset"]
+            .map(|name| Cells::of(batch, name).uint());
+    let [start, end, gathered_at_us] =
+        ["period_start", "period_end", "gathered_at_us"].map(|name| Cells::of(batch, name).int());
+    runs_in(batch).enumerate().map(move |(row, mut run)| {
+        run.ended_steps = ended_steps(row).unwrap_or(0);
+        (run.job.array_job_id, run.job.array_task_id) = (array_job_id(row), array_task_id(row));
+        (run.job.het_job_id, run.job.het_job_offset) = (het_job_id(row), het_job_offset(row));
+        Listed {
+            run,
+            period: start(row).unwrap_or(0)..end(row).unwrap_or(0),
+            gathered_at_us: gathered_at_us(row).unwrap_or(0),
+        }
+    })
+}

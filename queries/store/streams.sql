@@ -21,6 +21,9 @@ DELETE FROM internal.offsets WHERE rowid IN (
 -- name: offsets
 SELECT topic, partition, topic_id, clusters, next, leader_epoch FROM internal.offsets;
 
+-- name: gap_messages
+SELECT message FROM internal.gaps;
+
 -- name: drop_old_cursors
 DELETE FROM internal.progress WHERE rowid IN (
     SELECT rowid FROM internal.progress WHERE import_number IS NULL

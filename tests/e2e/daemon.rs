@@ -107,10 +107,14 @@ impl Daemon {
         self.child.wait().unwrap().code()
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+    }
+
     /// SIGTERM must end it in good order.
     #[track_caller]
     pub fn stop(mut self) {
-        kill(Pid::from_raw(self.child.id().cast_signed()), Signal::SIGTERM).unwrap();
+        self.signal(Signal::SIGTERM);
         assert_eq!(self.wait(), Some(0));
     }
 

@@ -2,6 +2,7 @@
 
 use std::fs::{self, File};
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::atomic::{AtomicU16, Ordering::SeqCst};
 
@@ -34,8 +35,13 @@ pub struct Kafka {
 
 impl Kafka {
     pub fn start(nodes: u16) -> Self {
+        Self::start_with(nodes, &[])
+    }
+
+    /// Each of the brokers' settings is `KEY=VALUE`.
+    pub fn start_with(nodes: u16, settings: &[&str]) -> Self {
         let kafka = Self { dir: TempDir::new().unwrap(), port: free_ports(), nodes };
-        kafka.lab(&format!("up {} {nodes}", kafka.port));
+        kafka.lab(format!("up {} {nodes} {}", kafka.port, settings.join(" ")).trim_end());
         kafka
     }
 
@@ -70,6 +76,17 @@ impl Kafka {
 
     pub fn create(&self, topic: &str, partitions: u32) {
         self.tool(&format!("TopicCommand --create --topic {topic} --partitions {partitions}"));
+    }
+
+    /// Does what `kafka-configs.sh` does with these arguments.
+    #[track_caller]
+    pub fn configure(&self, arguments: &str) {
+        self.tool(&format!("ConfigCommand {arguments}"));
+    }
+
+    /// The file in which node 0 keeps the first messages of a topic's partition 0.
+    pub fn first_segment(&self, topic: &str) -> PathBuf {
+        self.dir.path().join(format!("0/data/{topic}-0/{:020}.log", 0))
     }
 
     /// Sends keys and lines of text, with Java's producer.

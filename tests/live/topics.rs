@@ -1,12 +1,15 @@
 //! What can happen to a topic, on a real broker.
 
+mod compacted;
+mod cut;
+
 use std::fs;
 
 use crate::daemon::{Daemon, settles_at};
 use crate::in_repository;
 use crate::kafka::{Kafka, output_of};
 use crate::pipeline::Host;
-use crate::support::{assert_has, jobs};
+use crate::support::{Ran, assert_has, jobs};
 
 /// A record of one CPU-hour, with the keys of Slurm's jobcomp/kafka.
 fn completion(cluster: &str, id: u32) -> String {
@@ -16,6 +19,10 @@ fn completion(cluster: &str, id: u32) -> String {
         "@submit": start, "@start": start, "@end": end, "elapsed": 3600, "total_cpus": 1,
     });
     record.to_string()
+}
+
+fn gaps(host: &Host) -> Vec<String> {
+    host.ledger.sql("SELECT message FROM findings WHERE kind = 'stream-gap'")
 }
 
 #[test]
@@ -131,8 +138,7 @@ fn new_partitions_are_read_and_what_kafka_lost_is_reported() {
     let (kafka, topic) = (Kafka::start(1), "sledger.west");
     kafka.create(topic, 1);
     let host = Host::new(&kafka.brokers(), "");
-    let gaps =
-        || host.ledger.sql("SELECT message FROM findings WHERE kind = 'stream-gap'").concat();
+    let gaps = || gaps(&host).concat();
     let server = host.serve();
     host.publish("west", &jobs(1..11));
     settles_at(["west 10"], || host.runs());
@@ -192,9 +198,9 @@ fn the_documented_acls_let_each_agent_speak_for_its_cluster_alone() {
     let page = fs::read_to_string(in_repository("docs/deploying.md")).unwrap();
     let grants: Vec<&str> = page.lines().filter_map(|line| line.strip_prefix("acls ")).collect();
     assert_eq!(grants.len(), 3);
-    for grant in
-        grants.iter().map(|&grant| grant.to_owned()).chain([grants[0].replace("west", "east")])
-    {
+    // east may not see its topic's settings, which is no reason to stop.
+    let east_grant = grants[0].replace("west", "east").replace(" --operation DescribeConfigs", "");
+    for grant in grants.into_iter().chain([&*east_grant]) {
         kafka.tool(&format!("AclCommand {grant}"));
     }
     let host = |user: &str, password: &str, more: &str| {
@@ -210,7 +216,11 @@ fn the_documented_acls_let_each_agent_speak_for_its_cluster_alone() {
     let servers = [&all, &only_east, &stranger].map(Host::serve);
 
     west.publish("west", &jobs(1..3));
-    host("east", "east-secret", "").publish("east", &jobs(1..4));
+    let east = host("east", "east-secret", "");
+    east.ledger.write("dump", jobs(1..4));
+    let warned = Ran::from(east.agent("publish dump --cluster east").output().unwrap());
+    assert_eq!(warned.status, 0);
+    assert_has(&warned.err, "--operation DescribeConfigs --topic sledger.east");
     let mut impostor = Daemon::start(&mut west.agent("publish dump --cluster east"));
 
     impostor.awaits("Events wait in the spool");
@@ -220,6 +230,7 @@ fn the_documented_acls_let_each_agent_speak_for_its_cluster_alone() {
     settles_at(true, || {
         kafka.tool("consumer.group.ConsumerGroupCommand --list").contains("sledger-")
     });
+    assert!(!servers[0].log().contains("may not see the cleanup.policy"));
     let said = [impostor.log(), stranger.ok("status"), servers.map(|server| server.log()).concat()]
         .concat();
     assert!(!said.contains("-secret"));

@@ -117,7 +117,7 @@ async fn run(cli: Cli) -> Result<u64> {
             }
         }
     });
-    let sent = send::drain(&spool, publisher, &config.kafka, has_finished, &stop).await;
+    let sent = send::drain(&spool, publisher, &config.kafka, has_finished, is_daemon, &stop).await;
     match sent? {
         Some(set_aside) => Ok(outcome.await?? + if is_daemon { 0 } else { set_aside }),
         None if is_daemon => outcome.try_recv().unwrap_or(Ok(0)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use sledger_daemon::{Stop, Trouble, config};
-use sledger_kafka::Publisher;
+use sledger_kafka::{PublishError, Publisher};
 use tokio::sync::watch;
 use tokio::time::sleep;
 
@@ -17,12 +17,14 @@ const GATHERING: Duration = Duration::from_millis(100);
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Sends until nothing more will come and the spool is empty, and gives the number of events and
-/// files that had to be set aside. `None` if it was stopped first.
+/// files that had to be set aside. `None` if it was stopped first. Only a daemon waits for a
+/// compacted topic to be mended.
 pub async fn drain(
     spool: &Spool,
     publisher: Publisher,
     kafka: &config::Kafka,
     has_finished: watch::Receiver<bool>,
+    is_daemon: bool,
     stop: &Stop,
 ) -> Result<Option<u64>> {
     let out_of_time = async {
@@ -30,7 +32,7 @@ pub async fn drain(
         sleep(GRACE).await;
     };
     tokio::select! {
-        set_aside = send_all(spool, publisher, kafka, has_finished) => set_aside.map(Some),
+        set_aside = send_all(spool, publisher, kafka, has_finished, is_daemon) => set_aside.map(Some),
         () = out_of_time => Ok(None),
     }
 }
@@ -40,6 +42,7 @@ async fn send_all(
     mut publisher: Publisher,
     kafka: &config::Kafka,
     mut has_finished: watch::Receiver<bool>,
+    is_daemon: bool,
 ) -> Result<u64> {
     let (trouble, mut set_aside) = (Trouble::new("publishing"), 0);
     loop {
@@ -66,6 +69,9 @@ async fn send_all(
             let too_large = loop {
                 match publisher.publish(&events).await {
                     Ok(too_large) => break too_large,
+                    Err(PublishError::Compacted(error)) if !is_daemon => {
+                        anyhow::bail!("{error}, and run this again")
+                    }
                     Err(error) => trouble.raise(format!("{error}. Events wait in the spool")),
                 }
                 sleep(Duration::from_secs(1)).await;

@@ -70,6 +70,7 @@ pub struct Registry {
     pub url: Secret,
     pub user: Option<String>,
     pub password: Option<Secret>,
+    pub ca_file: Option<PathBuf>,
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -1,5 +1,7 @@
 //! Making librdkafka's clients, with the site's settings and without showing them.
 
+use std::path::PathBuf;
+
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::{ClientConfig, ClientContext};
@@ -27,10 +29,14 @@ pub enum KafkaError {
     Reserved(String),
     #[error("kafka.settings: {0}")]
     Refused(String),
+    #[error("kafka.registry.ca_file: {}: {reason}", path.display())]
+    CaFile { path: PathBuf, reason: String },
 }
 
 /// Takes librdkafka's messages.
 pub struct Context {
+    /// For the commands that our messages suggest.
+    pub brokers: String,
     secrets: Vec<String>,
     /// The library says the same for each broker, many times a second.
     complaints: Trouble,
@@ -73,7 +79,8 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
     defaults: &[(&str, &str)],
 ) -> Result<T, KafkaError> {
     let mut config = ClientConfig::new();
-    config.set("bootstrap.servers", kafka.brokers.as_ref().ok_or(KafkaError::NoBrokers)?);
+    let brokers = kafka.brokers.as_ref().ok_or(KafkaError::NoBrokers)?;
+    config.set("bootstrap.servers", brokers);
     let common = [
         ("client.id", "sledger"),
         ("reconnect.backoff.max.ms", "2000"),
@@ -98,7 +105,11 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
         secrets
             .extend((is_secret && !value.expose().is_empty()).then(|| value.expose().to_owned()));
     }
-    let context = || Context { secrets: secrets.clone(), complaints: Trouble::new("librdkafka") };
+    let context = || Context {
+        brokers: brokers.clone(),
+        secrets: secrets.clone(),
+        complaints: Trouble::new("librdkafka"),
+    };
     config.create_with_context(context()).map_err(|error| {
         KafkaError::Refused(context().redacted(&match error {
             // The library's own message adds the value, and a misspelt key may hold a password.

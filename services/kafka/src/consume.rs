@@ -15,8 +15,8 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::client::{self, Context, KafkaError};
 use crate::decode::{Decoder, Refusal, without_script};
-use crate::positions;
 use crate::survey::{Partition, Survey, survey};
+use crate::{positions, raw};
 
 const SURVEY_INTERVAL: Duration = Duration::from_secs(2);
 const PAUSE: Duration = Duration::from_millis(100);
@@ -37,6 +37,11 @@ pub struct Delivery {
 }
 
 impl Delivery {
+    /// Events never come without an offset, but a gap can.
+    pub fn is_empty(&self) -> bool {
+        self.offsets.is_empty() && self.notes.is_empty()
+    }
+
     pub fn absorb(&mut self, later: Self) {
         self.events.extend(later.events);
         self.notes.extend(later.notes);
@@ -68,6 +73,27 @@ struct Position {
     has_read: bool,
     /// Where it had been read to, if it is being read again for more clusters.
     sifted_to: i64,
+    /// The first offset that Kafka held when it was last asked.
+    first_held: i64,
+    /// Whether a message has shown that the log was cut. None is taken until a survey confirms the topic.
+    is_cut: bool,
+    /// When offsets last had no message, unless the topic has been found uncompacted since.
+    skipped_at: Option<Instant>,
+}
+
+impl Position {
+    fn new(offset: Offset, moved_at: Instant) -> Self {
+        Self {
+            offset,
+            moved_at,
+            is_assigned: false,
+            has_read: false,
+            sifted_to: 0,
+            first_held: 0,
+            is_cut: false,
+            skipped_at: None,
+        }
+    }
 }
 
 pub struct Consumer {
@@ -78,25 +104,25 @@ pub struct Consumer {
     positions: BTreeMap<Place, Position>,
     /// The clusters that each topic may speak for.
     bound: HashMap<String, Vec<String>>,
-    /// A message that waits for the schema registry.
-    held: Option<OwnedMessage>,
+    /// A message that waits for the schema registry, and its leader epoch.
+    held: Option<(OwnedMessage, Option<i64>)>,
     /// librdkafka stops reading a partition after some errors, and does not say which.
     has_failed: bool,
     missing_topics: BTreeSet<String>,
+    /// The messages of the gaps that are journaled, so that a compacted topic leaves only one.
+    reported_gaps: BTreeSet<String>,
 }
 
 /// Tells the consumer group how far the journal has come. Only lag monitors read that.
 pub struct Committer(Arc<BaseConsumer<Context>>);
 
-fn list<'a>(offsets: impl Iterator<Item = &'a Offset>) -> TopicPartitionList {
+/// Each partition, at the offset that comes with it.
+fn list<'a>(offsets: impl Iterator<Item = (&'a Offset, i64)>) -> TopicPartitionList {
     let mut list = TopicPartitionList::new();
-    for Offset { topic, partition, next, .. } in offsets {
+    for (Offset { topic, partition, .. }, at) in offsets {
         // Only a negative offset is refused, and Kafka gave us these.
-        let _ = list.add_partition_offset(
-            topic,
-            partition.cast_signed(),
-            rdkafka::Offset::Offset(*next),
-        );
+        let _ =
+            list.add_partition_offset(topic, partition.cast_signed(), rdkafka::Offset::Offset(at));
     }
     list
 }
@@ -110,7 +136,8 @@ impl Committer {
     }
 
     pub fn commit<'a>(&self, offsets: impl Iterator<Item = &'a Offset>) {
-        if let Err(error) = self.0.commit(&list(offsets), CommitMode::Async) {
+        let offsets = list(offsets.map(|offset| (offset, offset.next)));
+        if let Err(error) = self.0.commit(&offsets, CommitMode::Async) {
             tracing::debug!("offsets were not committed to the group: {error}");
         }
     }
@@ -140,9 +167,9 @@ impl Consumer {
         thread::spawn(move || {
             loop {
                 let survey = survey(&surveyor, &topics);
-                match &survey.faults[..] {
-                    [] => seen.brokers.clear(),
-                    faults => seen.brokers.raise(faults.join("; ")),
+                match survey.trouble() {
+                    None => seen.brokers.clear(),
+                    Some(trouble) => seen.brokers.raise(trouble),
                 }
                 let ends =
                     survey.partitions.iter().map(|it| ((it.topic.clone(), it.number), it.held.end));
@@ -155,16 +182,7 @@ impl Consumer {
         });
         let positions = journaled.into_iter().map(|offset| {
             let place = (offset.topic.clone(), offset.partition);
-            (
-                place,
-                Position {
-                    offset,
-                    moved_at: Instant::now() - SURVEY_INTERVAL,
-                    is_assigned: false,
-                    has_read: false,
-                    sifted_to: 0,
-                },
-            )
+            (place, Position::new(offset, Instant::now() - SURVEY_INTERVAL))
         });
         Ok(Self {
             client,
@@ -176,7 +194,13 @@ impl Consumer {
             held: None,
             has_failed: false,
             missing_topics: BTreeSet::new(),
+            reported_gaps: BTreeSet::new(),
         })
+    }
+
+    /// Takes the messages of the gaps that earlier runs have journaled.
+    pub fn recall_gaps(&mut self, messages: Vec<String>) {
+        self.reported_gaps.extend(messages);
     }
 
     pub fn committer(&self) -> Committer {
@@ -186,23 +210,27 @@ impl Consumer {
     /// What has arrived, after a short wait if that is nothing.
     pub fn poll(&mut self, now: UnixSeconds) -> Delivery {
         let mut delivery = Delivery::default();
-        if let Some(message) = self.held.take() {
-            if !self.take(&message, now, &mut delivery) {
-                self.held = Some(message);
+        if let Ok(survey) = self.surveys.try_recv() {
+            self.follow(&survey, &mut delivery);
+        }
+        if let Some((message, epoch)) = self.held.take() {
+            if !self.take(&message, epoch, now, &mut delivery) {
+                self.held = Some((message, epoch));
                 thread::sleep(PAUSE * 10);
                 return delivery;
             }
             self.watch.reading.clear();
         }
-        if let Ok(survey) = self.surveys.try_recv() {
-            self.follow(&survey, &mut delivery);
-        }
         let client = self.client.clone();
         for count in 0..MESSAGES_PER_DELIVERY {
             let patience = if count == 0 { PAUSE } else { Duration::ZERO };
             match client.poll(patience) {
-                Some(Ok(message)) if self.take(&message, now, &mut delivery) => {}
-                Some(Ok(message)) => self.held = Some(message.detach()),
+                Some(Ok(message)) => {
+                    let epoch = raw::leader_epoch(&message);
+                    if !self.take(&message, epoch, now, &mut delivery) {
+                        self.held = Some((message.detach(), epoch));
+                    }
+                }
                 Some(Err(error)) => {
                     self.note_failure(&error);
                     break;
@@ -229,7 +257,13 @@ impl Consumer {
     }
 
     /// Says whether the message is dealt with.
-    fn take(&mut self, message: &impl Message, now: UnixSeconds, delivery: &mut Delivery) -> bool {
+    fn take(
+        &mut self,
+        message: &impl Message,
+        leader_epoch: Option<i64>,
+        now: UnixSeconds,
+        delivery: &mut Delivery,
+    ) -> bool {
         let place = (message.topic().to_owned(), message.partition().cast_unsigned());
         let (Some(position), Some(bound)) =
             (self.positions.get_mut(&place), self.bound.get(&place.0))
@@ -237,6 +271,22 @@ impl Consumer {
             return true;
         };
         let (payload, offset) = (message.payload().unwrap_or_default(), message.offset());
+        if !position.is_cut && positions::shows_a_cut(&position.offset, offset, leader_epoch) {
+            (position.is_cut, position.moved_at) = (true, Instant::now());
+        }
+        if position.is_cut {
+            return true;
+        }
+        if offset < position.offset.next {
+            // It came again only for its epoch, which an offset from an older journal lacks.
+            let is_news = position.offset.leader_epoch.is_none() && leader_epoch.is_some();
+            if is_news && offset + 1 == position.offset.next {
+                position.offset.leader_epoch = leader_epoch;
+                delivery.offsets.insert(place, position.offset.clone());
+            }
+            position.has_read = true;
+            return true;
+        }
         match self.decoder.decode_for(bound, payload, now) {
             Ok(events) => delivery.events.extend(events),
             Err(Refusal::Bad(_)) if offset < position.sifted_to => {}
@@ -246,71 +296,120 @@ impl Consumer {
                 delivery.notes.push(Content::Quarantined(message));
             }
             Err(Refusal::Outage(error)) => {
-                self.watch.reading.raise(error);
+                let (topic, partition) = place;
+                self.watch.reading.raise(format!(
+                    "{error}. Reading waits at offset {offset} of {topic}, partition {partition}"
+                ));
                 return false;
             }
         }
         delivery.bytes += payload.len();
-        (position.offset.next, position.moved_at) = (offset + 1, Instant::now());
-        position.has_read = true;
-        delivery.offsets.entry(place).or_insert_with(|| position.offset.clone()).next = offset + 1;
+        (position.moved_at, position.has_read) = (Instant::now(), true);
+        if offset > position.offset.next {
+            position.skipped_at = Some(position.moved_at);
+        }
+        (position.offset.next, position.offset.leader_epoch) = (offset + 1, leader_epoch);
+        let delivered = delivery.offsets.entry(place).or_insert_with(|| position.offset.clone());
+        (delivered.next, delivered.leader_epoch) = (offset + 1, leader_epoch);
         true
     }
 
     /// Takes up new partitions, and those that are not what they were.
     fn follow(&mut self, survey: &Survey, delivery: &mut Delivery) {
         let mut must_assign = std::mem::take(&mut self.has_failed);
-        self.pass_markers(survey, delivery);
+        // The library's position is already past a message that waits.
+        if self.held.is_none() {
+            self.pass_markers(survey, delivery);
+        }
+        let readable = || survey.partitions.iter().filter(|it| !survey.is_compacted(&it.topic));
         // Some refusals are reported once, and then the partition only stands still.
         let is_stuck = |found: &Partition| {
             let known = self.positions.get(&(found.topic.clone(), found.number));
             known.is_some_and(|it| it.offset.next < found.held.end && it.moved_at < survey.began_at)
         };
-        if !must_assign && !survey.partitions.iter().any(is_stuck) {
+        if !must_assign && self.held.is_none() && !readable().any(is_stuck) {
             self.watch.reading.clear();
         }
-        for found in &survey.partitions {
-            let place = (found.topic.clone(), found.number);
-            let known = self.positions.get(&place);
-            let is_fresh = known.is_none_or(|known| known.moved_at < survey.began_at);
-            let (offset, gap) =
-                positions::resume(known.map(|known| &known.offset), found, is_fresh);
-            let has_moved = known.is_none_or(|known| known.offset != offset);
-            if has_moved || known.is_some_and(|known| !known.is_assigned) {
-                tracing::info!(
-                    "reading {}, partition {}, from offset {}",
-                    place.0,
-                    place.1,
-                    offset.next
-                );
-                let same_log = known.filter(|_| gap.is_none());
-                let sifted_to = same_log.map_or(0, |it| it.sifted_to.max(it.offset.next));
-                delivery.notes.extend(gap.map(Content::Gap));
-                delivery.offsets.extend(has_moved.then(|| (place.clone(), offset.clone())));
-                self.bound.extend(
-                    self.decoder.topics.bound(&place.0).map(|bound| (place.0.clone(), bound)),
-                );
-                self.positions.insert(
-                    place,
-                    Position {
-                        offset,
-                        moved_at: Instant::now(),
-                        is_assigned: true,
-                        has_read: false,
-                        sifted_to,
-                    },
-                );
-                must_assign = true;
-            }
+        for found in readable() {
+            must_assign |= self.take_up(found, survey.began_at, delivery);
+        }
+        for compacted in &survey.compacted {
+            must_assign |= self.refuse(&compacted.topic, survey, delivery);
         }
         if survey.faults.is_empty() {
             must_assign |= self.drop_missing(survey, delivery);
         }
-        let assigned = self.positions.values().filter(|position| position.is_assigned);
-        if must_assign && let Err(error) = self.client.assign(&list(assigned.map(|it| &it.offset)))
-        {
+        if must_assign {
+            self.assign();
+        }
+    }
+
+    /// Has the library drop what it has fetched, and begin again at our positions.
+    fn assign(&mut self) {
+        self.held = None;
+        let assigned = self.positions.values_mut().filter(|position| position.is_assigned);
+        let starts = assigned.map(|position| {
+            position.has_read = false;
+            (&position.offset, positions::fetch_from(&position.offset, position.first_held))
+        });
+        if let Err(error) = self.client.assign(&list(starts)) {
             self.note_failure(&error);
         }
+    }
+
+    /// Says whether the partition is to be read from another place than it was.
+    fn take_up(&mut self, found: &Partition, seen_at: Instant, delivery: &mut Delivery) -> bool {
+        let place = (found.topic.clone(), found.number);
+        if let Some(known) = self.positions.get_mut(&place) {
+            known.first_held = found.held.start;
+            known.skipped_at.take_if(|at| *at < seen_at);
+        }
+        let known = self.positions.get(&place);
+        let is_fresh = known.is_none_or(|known| known.moved_at < seen_at);
+        let is_cut = known.is_some_and(|known| known.is_cut);
+        let (offset, gap) =
+            positions::resume(known.map(|known| &known.offset), found, is_fresh, is_cut);
+        let has_moved = known.is_none_or(|known| known.offset != offset);
+        if !has_moved && known.is_some_and(|known| known.is_assigned) {
+            return false;
+        }
+        tracing::info!("reading {}, partition {}, from offset {}", place.0, place.1, offset.next);
+        let same_log = known.filter(|_| gap.is_none());
+        let sifted_to = same_log.map_or(0, |it| it.sifted_to.max(it.offset.next));
+        delivery.notes.extend(gap.map(Content::Gap));
+        delivery.offsets.extend(has_moved.then(|| (place.clone(), offset.clone())));
+        self.bound
+            .extend(self.decoder.topics.bound(&place.0).map(|bound| (place.0.clone(), bound)));
+        let position = Position {
+            is_assigned: true,
+            sifted_to,
+            first_held: found.held.start,
+            ..Position::new(offset, Instant::now())
+        };
+        self.positions.insert(place, position);
+        true
+    }
+
+    /// Stops reading a compacted topic, and says whether it was being read.
+    fn refuse(&mut self, topic: &str, survey: &Survey, delivery: &mut Delivery) -> bool {
+        let (mut was_assigned, mut read, mut exposed) = (false, 0_i64, None);
+        for found in survey.partitions.iter().filter(|found| found.topic == topic) {
+            let mut known = self.positions.get_mut(&(found.topic.clone(), found.number));
+            was_assigned |= known.as_mut().is_some_and(|it| std::mem::take(&mut it.is_assigned));
+            let known = known.filter(|known| known.offset.topic_id == found.topic_id);
+            let next = known.as_ref().map_or(0, |known| known.offset.next);
+            read = read.saturating_add(next);
+            // After an outage, we can read through a compacted log before a survey tells of it.
+            if next < found.held.end || known.is_some_and(|known| known.skipped_at.is_some()) {
+                exposed = Some(found);
+            }
+        }
+        if let Some(gap) = exposed.map(|found| positions::compaction_gap(found, read))
+            && self.reported_gaps.insert(gap.message.clone())
+        {
+            delivery.notes.push(Content::Gap(gap));
+        }
+        was_assigned
     }
 
     /// The end of a transaction takes up an offset, and is no message.
@@ -321,6 +420,7 @@ impl Consumer {
             let at = passed.find_partition(topic, number.cast_signed()).map(|it| it.offset());
             if let Some(position) = self.positions.get_mut(&place)
                 && position.has_read
+                && !position.is_cut
                 && position.offset.next < held.end
                 && at == Some(rdkafka::Offset::Offset(held.end))
             {

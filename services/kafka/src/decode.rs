@@ -10,6 +10,7 @@ use sledger_events::{Body, Event, Source, avro, wire};
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::{Options, check_foreign, read_json_record};
 
+use crate::KafkaError;
 use crate::registry::{self, Registry, RegistryError};
 
 /// More than any clock or time zone is wrong by. Rollups would be carried out to such a time.
@@ -79,9 +80,9 @@ pub struct Decoder {
 }
 
 impl Decoder {
-    pub fn new(config: &Config) -> Self {
-        let registry = config.kafka.registry.as_ref().map(Registry::new);
-        Self { topics: Topics::new(config), registry, by_schema_id: Mutex::default() }
+    pub fn new(config: &Config) -> Result<Self, KafkaError> {
+        let registry = Registry::of(&config.kafka)?;
+        Ok(Self { topics: Topics::new(config), registry, by_schema_id: Mutex::default() })
     }
 
     /// The events of a message from `topic`, less those of clusters that are not taken.
@@ -136,6 +137,10 @@ impl Decoder {
     fn decoder(&self, id: u32) -> Result<Arc<avro::Decoder<Event>>, Refusal> {
         if let Some(decoder) = self.by_schema_id.lock().get(&id) {
             return Ok(decoder.clone());
+        }
+        // A registry takes such an id for a wrong path, and that answer would be waited out for ever.
+        if i32::try_from(id).is_err() {
+            return Err(bad(format!("no registry can have a schema {id}")));
         }
         let registry = (self.registry.as_ref()).ok_or_else(|| {
             bad("it has Confluent's framing, and kafka.registry is not configured")

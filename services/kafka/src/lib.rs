@@ -5,15 +5,17 @@
 //! are assigned by hand, from the offsets that the journal holds.
 
 mod client;
+mod compaction;
 mod consume;
 mod decode;
 mod positions;
 mod produce;
+mod raw;
 mod registry;
 mod survey;
-mod topic_id;
 
 pub use client::KafkaError;
+pub use compaction::Compacted;
 pub use consume::{Committer, Consumer, Delivery, Watch};
 pub use decode::{Decoder, Refusal, Topics};
 pub use produce::{PublishError, Publisher, topic_of};

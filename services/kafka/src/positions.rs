@@ -1,11 +1,53 @@
 //! Where to go on reading a partition, given what the journal says and what Kafka holds.
+//!
+//! An offset alone does not name a message: a log can be cut and grow again, as after an unclean
+//! election or a power failure. With the leader epoch it does (KIP-320). librdkafka checks the epoch
+//! when a leader changes, but not when a partition is assigned, and its error names no partition.
+//! So each assignment begins a little early, and we compare what is there with what we had read.
+
+use std::cmp::Ordering;
 
 use sledger_events::{Gap, Offset};
 
 use crate::survey::Partition;
 
-/// `is_fresh` says that `found` was seen after `known` last moved.
-pub fn resume(known: Option<&Offset>, found: &Partition, is_fresh: bool) -> (Offset, Option<Gap>) {
+/// One would do, if the last offsets could not be transactions' markers or aborted messages.
+const OFFSETS_READ_AGAIN: i64 = 100;
+
+/// Where to fetch from, so that the last messages that were read come again.
+pub fn fetch_from(known: &Offset, first_held: i64) -> i64 {
+    known.next.saturating_sub(OFFSETS_READ_AGAIN).max(first_held).min(known.next)
+}
+
+/// Whether a message with this offset and epoch shows that the log is not the one that was read.
+/// Within one log, epochs never fall.
+pub fn shows_a_cut(known: &Offset, offset: i64, leader_epoch: Option<i64>) -> bool {
+    let Some((ours, theirs)) = known.leader_epoch.zip(leader_epoch) else { return false };
+    match offset.cmp(&known.next.saturating_sub(1)) {
+        Ordering::Less => theirs > ours,
+        Ordering::Equal => theirs != ours,
+        Ordering::Greater => theirs < ours,
+    }
+}
+
+/// What compaction may have cost. `read` counts the topic's offsets that had been read, so the words
+/// stay the same for as long as the topic is refused.
+pub fn compaction_gap(found: &Partition, read: i64) -> Gap {
+    let Partition { topic, topic_id, clusters, .. } = found;
+    let message = format!(
+        "{topic} (id {topic_id}) was found compacted after {read} of its offsets had been read. Kafka may have deleted messages that had not."
+    );
+    Gap { topic: topic.clone(), clusters: clusters.clone(), message }
+}
+
+/// `is_fresh` says that `found` was seen after `known` last moved, and `is_cut` that a message has
+/// shown a cut.
+pub fn resume(
+    known: Option<&Offset>,
+    found: &Partition,
+    is_fresh: bool,
+    is_cut: bool,
+) -> (Offset, Option<Gap>) {
     let Partition { topic, number, held, .. } = found;
     let place = format!("{topic}, partition {number}");
     let (next, loss) = match known {
@@ -31,7 +73,16 @@ pub fn resume(known: Option<&Offset>, found: &Partition, is_fresh: bool) -> (Off
             );
             (held.start, Some(loss))
         }
-        Some(known) if covers(&known.clusters, &found.clusters) => (known.next, None),
+        Some(known) if is_cut && is_fresh => {
+            let loss = format!(
+                "{place}, had been read up to offset {} and now holds other messages there: its log was cut and has grown again.",
+                known.next
+            );
+            (held.start, Some(loss))
+        }
+        Some(known) if covers(&known.clusters, &found.clusters) => {
+            return (Offset { clusters: found.clusters.clone(), ..known.clone() }, None);
+        }
         // It has not been read before, or not for each cluster that is now taken from it.
         _ => {
             let loss = format!(
@@ -97,7 +148,7 @@ mod tests {
                 clusters: "a,b".into(),
             };
 
-            let (resumed, gap) = resume(known.as_ref(), &found, is_fresh);
+            let (resumed, gap) = resume(known.as_ref(), &found, is_fresh, false);
 
             assert_eq!((resumed.next, gap.is_some()), (next, loss.is_some()), "{known:?}");
             assert!(
@@ -105,5 +156,47 @@ mod tests {
                 "{known:?}"
             );
         }
+    }
+
+    fn read_to_30(leader_epoch: Option<i64>) -> Offset {
+        let (topic, topic_id, clusters) = ("t".into(), "id".into(), "a".into());
+        Offset { topic, partition: 0, topic_id, clusters, next: 30, leader_epoch }
+    }
+
+    #[test]
+    fn an_epoch_out_of_order_shows_a_cut() {
+        let known = read_to_30(Some(5));
+        for (offset, cuts) in
+            [(28, [false, false, true]), (29, [true, false, true]), (30, [true, false, false])]
+        {
+            let found = [4, 5, 6].map(|epoch| shows_a_cut(&known, offset, Some(epoch)));
+            assert_eq!(found, cuts, "{offset}");
+        }
+        assert!(!shows_a_cut(&known, 29, None));
+        assert!(!shows_a_cut(&read_to_30(None), 29, Some(6)));
+    }
+
+    #[test]
+    fn the_epoch_is_kept_until_the_log_is_cut() {
+        let known = read_to_30(Some(5));
+        let Offset { topic, topic_id, clusters, .. } = known.clone();
+        let found = Partition { topic, topic_id, number: 0, held: 2..50, clusters };
+
+        assert_eq!(resume(Some(&known), &found, true, false), (known.clone(), None));
+        // An older survey may be of the log before the cut, or of a topic that is gone.
+        assert_eq!(resume(Some(&known), &found, false, true), (known.clone(), None));
+        let (offset, gap) = resume(Some(&known), &found, true, true);
+        assert_eq!((offset.next, offset.leader_epoch), (2, None));
+        assert!(gap.is_some_and(|gap| gap.message.contains("grown again")));
+    }
+
+    #[test]
+    fn fetching_begins_early_but_within_the_log() {
+        let far = Offset { next: 1000, ..read_to_30(None) };
+
+        assert_eq!(
+            [0, 950, 1000, 1200].map(|first| fetch_from(&far, first)),
+            [900, 950, 1000, 1000]
+        );
     }
 }

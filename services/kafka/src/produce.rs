@@ -1,7 +1,9 @@
 //! Publishing events, each to its cluster's topic.
 
-use std::collections::HashMap;
-use std::time::Duration;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::producer::{FutureProducer, FutureRecord};
@@ -11,6 +13,7 @@ use sledger_events::avro::Avro;
 use sledger_events::{Event, wire};
 
 use crate::client::{self, Context, KafkaError};
+use crate::compaction::{self, Compacted};
 use crate::registry::{self, Registry, RegistryError};
 
 const PRODUCER: [(&str, &str); 5] = [
@@ -30,12 +33,15 @@ pub enum PublishError {
     Kafka(String),
     #[error(transparent)]
     Registry(#[from] RegistryError),
+    /// This lasts until someone changes the topic.
+    #[error(transparent)]
+    Compacted(#[from] Compacted),
 }
 
 /// After an error, make a new one: an idempotent producer does not recover from all of them.
 pub struct Publisher {
     producer: FutureProducer<Context>,
-    admin: AdminClient<Context>,
+    admin: Arc<AdminClient<Context>>,
     registry: Option<Registry>,
     prefix: String,
     /// The topics that are known to exist, and the id of our schema in the registry.
@@ -67,8 +73,8 @@ impl Publisher {
     pub fn new(kafka: &config::Kafka) -> Result<Self, KafkaError> {
         Ok(Self {
             producer: client::create(kafka, &PRODUCER)?,
-            admin: client::create(kafka, &[])?,
-            registry: kafka.registry.as_ref().map(Registry::new),
+            admin: Arc::new(client::create(kafka, &[])?),
+            registry: Registry::of(kafka)?,
             prefix: kafka.topic_prefix.clone(),
             topics: HashMap::new(),
         })
@@ -77,6 +83,12 @@ impl Publisher {
     /// Returns once Kafka has acknowledged every event but those that it finds too large, whose
     /// positions it gives.
     pub async fn publish(&mut self, events: &[Event]) -> Result<Vec<usize>, PublishError> {
+        // Each time, since a topic can be altered while we run.
+        for cluster in events.iter().map(|event| &event.cluster).collect::<BTreeSet<_>>() {
+            let topic = topic_of(&self.prefix, cluster).map_err(PublishError::Kafka)?;
+            self.prepare(&topic).await?;
+            self.refuse_if_compacted(&topic).await?;
+        }
         let mut too_large = Vec::new();
         // A broker refuses a whole batch for its size, so each gets a second chance by itself.
         for at in self.send(events).await? {
@@ -124,6 +136,26 @@ impl Publisher {
             outcome.map(drop).or_else(|(error, _)| note(at, error))?;
         }
         Ok(too_large)
+    }
+
+    async fn refuse_if_compacted(&self, topic: &str) -> Result<(), PublishError> {
+        let began_at = Instant::now();
+        while began_at.elapsed() < PATIENCE {
+            let (admin, name) = (self.admin.clone(), topic.to_owned());
+            let (sender, verdict) = tokio::sync::oneshot::channel();
+            // The call blocks. Nothing else of the agent may wait for it, not even its exit.
+            thread::spawn(move || sender.send(compaction::check(admin.inner(), &name, PATIENCE)));
+            if let Ok(Some(verdict)) = verdict.await {
+                return Ok(verdict?);
+            }
+            // A topic that was just created takes a moment to reach every broker.
+            tokio::time::sleep(Duration::from_millis(200)).await;
+        }
+        let reason = self.admin.inner().context().complaint().map(|reason| format!(" ({reason})"));
+        Err(PublishError::Kafka(format!(
+            "there is no topic {topic}, or no broker answers{}",
+            reason.unwrap_or_default()
+        )))
     }
 
     /// Makes sure that a topic exists, and gives our schema's id if there is a registry.

@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 use rdkafka::consumer::{BaseConsumer, Consumer};
 
 use crate::client::Context;
-use crate::{Topics, topic_id};
+use crate::compaction::{self, Compacted};
+use crate::{Topics, raw};
 
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -15,6 +16,21 @@ pub struct Survey {
     pub partitions: Vec<Partition>,
     /// Why some are left out.
     pub faults: Vec<String>,
+    /// Topics that are not to be read, although their partitions are listed.
+    pub compacted: Vec<Compacted>,
+}
+
+impl Survey {
+    pub fn is_compacted(&self, topic: &str) -> bool {
+        self.compacted.iter().any(|compacted| compacted.topic == topic)
+    }
+
+    /// Why events cannot arrive, if there is any reason.
+    pub fn trouble(&self) -> Option<String> {
+        let refusals = self.compacted.iter().map(ToString::to_string);
+        let reasons: Vec<String> = self.faults.iter().cloned().chain(refusals).collect();
+        (!reasons.is_empty()).then(|| reasons.join("; "))
+    }
 }
 
 pub struct Partition {
@@ -28,8 +44,12 @@ pub struct Partition {
 }
 
 pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
-    let mut survey =
-        Survey { began_at: Instant::now(), partitions: Vec::new(), faults: Vec::new() };
+    let mut survey = Survey {
+        began_at: Instant::now(),
+        partitions: Vec::new(),
+        faults: Vec::new(),
+        compacted: Vec::new(),
+    };
     let metadata = client.fetch_metadata(None, PATIENCE);
     // It reads no message, but this is how its complaints reach us.
     while client.poll(Duration::from_millis(1)).is_some() {}
@@ -47,7 +67,7 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
         let name = topic.name();
         let Some(clusters) = topics.taken_from(name) else { continue };
         let describe = || {
-            let topic_id = topic_id::of(client.client(), name, PATIENCE)?;
+            let topic_id = raw::topic_id(client.client(), name, PATIENCE)?;
             let partitions = topic.partitions().iter().map(|partition| {
                 let (low, high) = client.fetch_watermarks(name, partition.id(), PATIENCE).ok()?;
                 Some(Partition {
@@ -59,11 +79,16 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
                 })
             });
             let partitions: Vec<Partition> = partitions.collect::<Option<_>>()?;
-            // The offsets must be those of the topic that has this id.
-            (topic_id::of(client.client(), name, PATIENCE)? == topic_id).then_some(partitions)
+            let verdict = compaction::check(client.client(), name, PATIENCE)?;
+            // All this must be of the topic that has this id.
+            (raw::topic_id(client.client(), name, PATIENCE)? == topic_id)
+                .then_some((partitions, verdict))
         };
         match describe() {
-            Some(partitions) => survey.partitions.extend(partitions),
+            Some((partitions, verdict)) => {
+                survey.partitions.extend(partitions);
+                survey.compacted.extend(verdict.err());
+            }
             None => survey.faults.push(format!("the brokers do not say what {name} holds")),
         }
     }

@@ -39,11 +39,10 @@ impl Inbox {
     /// `None` once it is closed and empty.
     fn take(&self) -> Option<Delivery> {
         let mut state = self.state.lock();
-        self.changed.wait_while(&mut state, |(gathered, is_closed)| {
-            !*is_closed && gathered.offsets.is_empty()
-        });
+        self.changed
+            .wait_while(&mut state, |(gathered, is_closed)| !*is_closed && gathered.is_empty());
         self.changed.notify_all();
-        Some(std::mem::take(&mut state.0)).filter(|gathered| !gathered.offsets.is_empty())
+        Some(std::mem::take(&mut state.0)).filter(|gathered| !gathered.is_empty())
     }
 }
 
@@ -60,6 +59,7 @@ impl Drop for Closer<'_> {
 
 /// After a stop is asked for, it writes what it has read.
 pub fn run(server: &Server, mut consumer: Consumer, stop: &Stop) -> Result<()> {
+    consumer.recall_gaps(server.live.read()?.store().gap_messages()?);
     let (inbox, committer) = (Inbox::default(), consumer.committer());
     let outcome = thread::scope(|scope| {
         scope.spawn(|| {

@@ -116,7 +116,7 @@ async fn run(
         crowd: calls::Crowd::default(),
         sql: config.sql,
         sql_turns: Turns::new(config.sql.at_once.get() as usize),
-        decoder: Arc::new(Decoder::new(config)),
+        decoder: Arc::new(Decoder::new(config)?),
         kafka: Arc::default(),
         collecting: Trouble::new("collecting"),
         rate: pulse::Rate::default(),

@@ -134,6 +134,10 @@ impl Store {
         })
     }
 
+    pub fn gap_messages(&self) -> Result<Vec<String>> {
+        self.map_rows(statement(SQL, "gap_messages"), &[], |row| row.get(0))
+    }
+
     /// Up to when each cluster has been collected.
     pub fn cursors(&self) -> Result<BTreeMap<String, UnixSeconds>> {
         Ok(self.rows(statement(SQL, "cursors"), &[])?.into_iter().collect())

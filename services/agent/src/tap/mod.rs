@@ -113,6 +113,7 @@ async fn keep_sending(spool: &Spool, config: &Config, stop: &Stop) {
                 Publisher::new(&config.kafka)?,
                 &config.kafka,
                 has_finished.clone(),
+                true,
                 stop,
             )
             .await

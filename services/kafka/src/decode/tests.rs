@@ -9,7 +9,7 @@ fn decoder(taken: &[&str]) -> Decoder {
     let mut config = Config::default();
     config.server.clusters = taken.iter().map(ToString::to_string).collect();
     config.server.topics.push(Topic { name: "shared".into(), clusters: Vec::new() });
-    Decoder::new(&config)
+    Decoder::new(&config).expect("it has no file to read")
 }
 
 fn message(change: impl FnOnce(&mut Event)) -> Vec<u8> {
@@ -66,6 +66,7 @@ fn what_cannot_be_taken_is_refused_with_its_reason() {
         (whole[..whole.len() - 1].to_vec(), "not what its schema describes"),
         (b"\xc3\x01\x01\0\0\0\0\0\0\0".to_vec(), "the fingerprint 0000000000000001"),
         (b"\0\0\0\0\x01".to_vec(), "kafka.registry is not configured"),
+        (b"\0\x80\0\0\0".to_vec(), "no registry can have a schema 2147483648"),
         (b"{\"jobid\": ".to_vec(), "it is not JSON"),
         (Vec::new(), "it is not Avro"),
     ] {

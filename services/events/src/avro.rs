@@ -1,16 +1,18 @@
 //! The Avro form of journal entries and events.
 
+mod container;
+
 use std::collections::HashMap;
-use std::io::Read;
 use std::marker::PhantomData;
 use std::sync::LazyLock;
 
+pub use container::{Container, NotEvents};
 use serde_json::Value;
 
 pub use crate::binary::{Avro, Malformed};
 pub use crate::resolve::Incompatible;
 use crate::resolve::Resolver;
-use crate::{Content, Event, JournalEntry};
+use crate::{Event, JournalEntry};
 
 const FILES: [&str; 14] = [
     include_str!("../../../schemas/sledger.JournalEntry.avsc"),
@@ -96,61 +98,6 @@ impl<T: Avro> Decoder<T> {
         match &self.resolver {
             None => T::decode(bytes),
             Some(resolver) => T::decode(&mut &resolver.rewrite(bytes)?[..]),
-        }
-    }
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("this is not a whole Avro file of sledger.Event or sledger.JournalEntry records: {0}")]
-pub struct NotEvents(String);
-
-/// The events in a container file, with any codec.
-pub struct Container<R> {
-    values: apache_avro::Reader<'static, R>,
-    resolver: Resolver,
-    is_journal: bool,
-}
-
-fn not_events(error: impl ToString) -> NotEvents {
-    const QUOTED_CHARS: usize = 300;
-    NotEvents(error.to_string().chars().take(QUOTED_CHARS).collect())
-}
-
-impl<R: Read> Container<R> {
-    pub fn open(bytes: R) -> Result<Self, NotEvents> {
-        let values = apache_avro::Reader::new(bytes).map_err(not_events)?;
-        let name = values.writer_schema().name().map(ToString::to_string).unwrap_or_default();
-        let is_journal = name == "sledger.JournalEntry";
-        if !is_journal && name != "sledger.Event" {
-            return Err(not_events(format!("it holds {name:?}")));
-        }
-        let resolver = Resolver::new(&values.writer_schema().canonical_form(), &schema_json(&name));
-        Ok(Self { values, resolver: resolver.map_err(not_events)?, is_journal })
-    }
-
-    fn read(&self, value: &apache_avro::types::Value) -> Result<Option<Event>, Malformed> {
-        let bytes = self.resolver.encode(value)?;
-        if !self.is_journal {
-            return Event::decode(&mut &bytes[..]).map(Some);
-        }
-        Ok(match JournalEntry::decode(&mut &bytes[..])?.content {
-            Content::Event(event) => Some(event),
-            _ => None,
-        })
-    }
-}
-
-impl<R: Read> Iterator for Container<R> {
-    type Item = Result<Event, NotEvents>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        loop {
-            let value = self.values.next()?.map_err(not_events);
-            if let Some(event) =
-                value.and_then(|value| self.read(&value).map_err(not_events)).transpose()
-            {
-                return Some(event);
-            }
         }
     }
 }

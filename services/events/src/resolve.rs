@@ -3,12 +3,13 @@
 //! apache-avro resolves a union by the shape of its value, and would read a step as a job. Here
 //! everything goes by name. Nor is anything dropped: what we have no place for is refused.
 
-use apache_avro::Schema;
-use apache_avro::reader::datum::GenericDatumReader;
-use apache_avro::schema::{NamesRef, ResolvedSchema};
-use apache_avro::types::Value;
+mod plan;
 
-use crate::binary::{Avro, Malformed};
+use apache_avro::Schema;
+use apache_avro::schema::{NamesRef, ResolvedSchema};
+use plan::{Field, Plan};
+
+use crate::binary::Malformed;
 
 /// Far deeper than our schemas, none of which refers to itself.
 const MAX_DEPTH: usize = 32;
@@ -18,29 +19,8 @@ const MAX_DEPTH: usize = 32;
 pub struct Incompatible(String);
 
 pub struct Resolver {
-    writer: Schema,
     plan: Plan,
     changes_nothing: bool,
-}
-
-/// How to write a value of the writer's schema.
-enum Plan {
-    Primitive,
-    /// Our index of each of the writer's symbols.
-    Enum(Vec<usize>),
-    Items(Box<Plan>),
-    Record(Vec<Field>),
-    /// For each of the writer's branches.
-    Union(Vec<Plan>),
-    /// As this branch of our union.
-    Branch(usize, Box<Plan>),
-}
-
-enum Field {
-    /// The writer's field at this position.
-    Written(usize, Plan),
-    /// Null, false or empty, each of which Avro writes as a zero.
-    Default,
 }
 
 impl Resolver {
@@ -53,22 +33,16 @@ impl Resolver {
         let planner = Planner { theirs: theirs.get_names(), ours: ours.get_names() };
         let plan = planner.plan(&writer, &reader, 0).map_err(Incompatible)?;
         let changes_nothing = writer.canonical_form() == reader.canonical_form();
-        Ok(Self { writer, plan, changes_nothing })
+        Ok(Self { plan, changes_nothing })
     }
 
     pub fn changes_nothing(&self) -> bool {
         self.changes_nothing
     }
 
-    /// Takes the writer's record off the front of `bytes`.
+    /// Takes the writer's record off the front of `bytes`, and gives it in our layout.
     pub fn rewrite(&self, bytes: &mut &[u8]) -> Result<Vec<u8>, Malformed> {
-        let reader = GenericDatumReader::builder(&self.writer).build();
-        self.encode(&reader.and_then(|reader| reader.read_value(bytes)).map_err(|_| Malformed)?)
-    }
-
-    pub fn encode(&self, value: &Value) -> Result<Vec<u8>, Malformed> {
-        let mut out = Vec::new();
-        self.plan.encode(value, &mut out).map(|()| out).ok_or(Malformed)
+        self.plan.rewrite(bytes)
     }
 }
 
@@ -98,7 +72,7 @@ impl Planner<'_> {
         Ok(match (theirs, ours) {
             (Schema::Union(union), _) => {
                 let branches = union.variants().iter().map(|branch| inner(branch, ours));
-                Plan::Union(branches.collect::<Result<_, _>>()?)
+                Plan::union(branches.collect::<Result<_, _>>()?)
             }
             (_, Schema::Union(union)) => {
                 let is_null = |schema: &Schema| matches!(schema, Schema::Null);
@@ -124,7 +98,7 @@ impl Planner<'_> {
                     None if field.default.as_ref().is_some_and(is_empty) => Ok(Field::Default),
                     None => Err(format!("{name} lacks {}, which has no default", field.name)),
                 });
-                Plan::Record(fields.collect::<Result<_, _>>()?)
+                Plan::record(fields.collect::<Result<_, _>>()?)
             }
             (Schema::Enum(theirs), Schema::Enum(ours)) => {
                 let indexes = theirs.symbols.iter().map(|symbol| {
@@ -134,16 +108,16 @@ impl Planner<'_> {
                 Plan::Enum(indexes.collect::<Result<_, _>>()?)
             }
             (Schema::Array(theirs), Schema::Array(ours)) => {
-                Plan::Items(Box::new(inner(&theirs.items, &ours.items)?))
+                Plan::Array(Box::new(inner(&theirs.items, &ours.items)?))
             }
             (Schema::Map(theirs), Schema::Map(ours)) => {
-                Plan::Items(Box::new(inner(&theirs.types, &ours.types)?))
+                Plan::Map(Box::new(inner(&theirs.types, &ours.types)?))
             }
-            (Schema::Null, Schema::Null)
-            | (Schema::Boolean, Schema::Boolean)
-            | (Schema::Int | Schema::Long, Schema::Long)
-            | (Schema::String, Schema::String)
-            | (Schema::Bytes, Schema::Bytes) => Plan::Primitive,
+            (Schema::Null, Schema::Null) => Plan::Null,
+            (Schema::Boolean, Schema::Boolean) | (Schema::Int | Schema::Long, Schema::Long) => {
+                Plan::Number
+            }
+            (Schema::String, Schema::String) | (Schema::Bytes, Schema::Bytes) => Plan::Bytes,
             _ => return Err(no_place()),
         })
     }
@@ -151,51 +125,4 @@ impl Planner<'_> {
 
 fn is_empty(default: &serde_json::Value) -> bool {
     matches!(default.to_string().as_str(), "null" | "false" | "0" | "\"\"" | "[]" | "{}")
-}
-
-impl Plan {
-    fn encode(&self, value: &Value, out: &mut Vec<u8>) -> Option<()> {
-        match (self, value) {
-            (Self::Union(branches), Value::Union(at, value)) => {
-                branches.get(*at as usize)?.encode(value, out)?;
-            }
-            (Self::Branch(at, plan), _) => {
-                at.encode(out);
-                plan.encode(value, out)?;
-            }
-            (Self::Record(fields), Value::Record(values)) => {
-                for field in fields {
-                    match field {
-                        Field::Written(at, plan) => plan.encode(&values.get(*at)?.1, out)?,
-                        Field::Default => out.push(0),
-                    }
-                }
-            }
-            (Self::Enum(indexes), Value::Enum(at, _)) => indexes.get(*at as usize)?.encode(out),
-            // Each item is a block of its own.
-            (Self::Items(plan), Value::Array(items)) => {
-                for item in items {
-                    1_i64.encode(out);
-                    plan.encode(item, out)?;
-                }
-                out.push(0);
-            }
-            (Self::Items(plan), Value::Map(items)) => {
-                for (key, item) in items {
-                    1_i64.encode(out);
-                    key.encode(out);
-                    plan.encode(item, out)?;
-                }
-                out.push(0);
-            }
-            (Self::Primitive, Value::Null) => {}
-            (Self::Primitive, Value::Boolean(flag)) => flag.encode(out),
-            (Self::Primitive, Value::Int(number)) => i64::from(*number).encode(out),
-            (Self::Primitive, Value::Long(number)) => number.encode(out),
-            (Self::Primitive, Value::String(text)) => text.encode(out),
-            (Self::Primitive, Value::Bytes(bytes)) => Box::<[u8]>::from(&bytes[..]).encode(out),
-            _ => return None,
-        }
-        Some(())
-    }
 }

@@ -5,11 +5,11 @@
 
 use std::collections::HashMap;
 
-use apache_avro::Schema;
 use apache_avro::schema::{Name, ResolvedSchema};
 use apache_avro::types::Value;
 use apache_avro::writer::datum::GenericDatumWriter;
-use sledger_events::avro::{Avro, Decoder, ENTRY_SCHEMA_JSON, EVENT_SCHEMA_JSON};
+use apache_avro::{Codec, Schema};
+use sledger_events::avro::{Avro, Container, Decoder, ENTRY_SCHEMA_JSON, EVENT_SCHEMA_JSON};
 use sledger_events::{Action, Body, Correction, Event, JournalEntry, Source, Undo, wire};
 
 type Names<'a> = HashMap<Name, &'a Schema>;
@@ -199,6 +199,143 @@ fn an_older_schema_is_resolved_by_name() {
     assert_eq!((event.cluster.as_str(), event.source, event.as_of), ("lab", Source::Sacct, None));
     assert_eq!((step.step.as_str(), step.tasks, step.job.job_id), ("0", Some(4), Some(7)));
     assert_eq!(step.phase, sledger_events::StepPhase::Ended);
+}
+
+const FIRST_ENTRY_SCHEMA: &str =
+    include_str!("../../../schemas/released/sledger.JournalEntry.1.avsc");
+
+/// Whether `ours` has all of `theirs` under the same names, and anything else is empty.
+fn has_all_of(ours: &serde_json::Value, theirs: &serde_json::Value) -> bool {
+    use serde_json::Value::{Array, Object};
+    let is_empty = |value: &serde_json::Value| {
+        ["null", "false", "0", "\"\"", "[]", "{}"].contains(&value.to_string().as_str())
+    };
+    match (ours, theirs) {
+        (Object(ours), Object(theirs)) => {
+            theirs.keys().all(|key| ours.contains_key(key))
+                && ours.iter().all(|(key, own)| {
+                    theirs.get(key).map_or_else(|| is_empty(own), |other| has_all_of(own, other))
+                })
+        }
+        (Array(ours), Array(theirs)) => {
+            ours.len() == theirs.len()
+                && ours.iter().zip(theirs).all(|(own, other)| has_all_of(own, other))
+        }
+        _ => ours == theirs,
+    }
+}
+
+/// Reverses the symbols of each enum, and the branches of each union of null and a value.
+fn reverse_indexes(schema: &mut serde_json::Value) {
+    match schema {
+        serde_json::Value::Array(items) => {
+            if items.first().is_some_and(|first| first == "null") {
+                items.reverse();
+            }
+            items.iter_mut().for_each(reverse_indexes);
+        }
+        serde_json::Value::Object(keys) => {
+            keys.shift_remove("default");
+            if let Some(serde_json::Value::Array(symbols)) = keys.get_mut("symbols") {
+                symbols.reverse();
+            }
+            keys.values_mut().for_each(reverse_indexes);
+        }
+        _ => {}
+    }
+}
+
+#[test]
+fn resolution_keeps_every_value_and_takes_only_its_own_bytes() {
+    let mut reversed = serde_json::from_str(FIRST_ENTRY_SCHEMA).unwrap();
+    reverse_indexes(&mut reversed);
+    for json in [FIRST_ENTRY_SCHEMA, &reversed.to_string()] {
+        let (schema, decoder) =
+            (Schema::parse_str(json).unwrap(), Decoder::of_entries(json).unwrap());
+        let resolved = ResolvedSchema::try_from(&schema).unwrap();
+        let values = samples(&schema, resolved.get_names(), &mut 0);
+        let bytes = written_with(json).concat();
+        let mut rest = &bytes[..];
+        assert!(!decoder.is_current());
+
+        for value in values {
+            let ours = serde_json::to_value(decoder.decode(&mut rest).unwrap()).unwrap();
+            let theirs = named(&value, &schema, resolved.get_names());
+            assert!(has_all_of(&ours, &theirs), "{ours}\n{theirs}");
+        }
+        assert!(rest.is_empty());
+    }
+}
+
+#[test]
+fn resolution_refuses_a_short_record_and_survives_a_damaged_one() {
+    let decoder = Decoder::of_entries(FIRST_ENTRY_SCHEMA).unwrap();
+    let extremes = [0, 1, -1, i64::MAX, i64::MIN].map(|number| longs(&[number]));
+    for bytes in written_with(FIRST_ENTRY_SCHEMA) {
+        for at in 0..bytes.len() {
+            assert!(decoder.decode(&mut &bytes[..at]).is_err());
+            for extreme in &extremes {
+                _ = decoder.decode(&mut &[&bytes[..at], extreme, &bytes[at + 1..]].concat()[..]);
+            }
+        }
+    }
+}
+
+fn longs(numbers: &[i64]) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    numbers.iter().for_each(|number| number.encode(&mut bytes));
+    bytes
+}
+
+/// A schema whose events begin with three zeros, and go on with the body's `fields`.
+fn schema_with_body(name: &str, fields: &str) -> String {
+    format!(
+        r#"{{"type": "record", "name": "sledger.Event", "fields": [
+        {{"name": "cluster", "type": "string"}},
+        {{"name": "source", "type": {{"type": "enum", "name": "sledger.Source", "symbols": ["SACCT"]}}}},
+        {{"name": "body", "type": [{{"type": "record", "name": "{name}", "fields": [{fields}]}}]}}]}}"#
+    )
+}
+
+#[test]
+fn an_array_may_come_in_blocks_with_negative_counts() {
+    let ids = r#"{"name": "job_ids", "type": {"type": "array", "items": "int"}}"#;
+    let decoder = Decoder::of_events(&schema_with_body("sledger.Heartbeat", ids)).unwrap();
+    // Two items in two bytes, then one item, and then the end.
+    let bytes = longs(&[0, 0, 0, -2, 2, 7, 8, 1, 9, 0]);
+
+    let event = decoder.decode(&mut &bytes[..]).unwrap();
+
+    assert!(matches!(&event.body, Body::Heartbeat(beat) if beat.job_ids == [7, 8, 9]), "{event:?}");
+    for count in [i64::MAX, i64::MIN] {
+        assert!(decoder.decode(&mut &longs(&[0, 0, 0, count, 2, 7, 8, 0])[..]).is_err());
+    }
+}
+
+#[test]
+fn a_container_is_read_with_any_codec_and_only_if_it_is_whole() {
+    let schema = Schema::parse_str(wire::RELEASED_SCHEMAS[0]).unwrap();
+    let values = samples(&schema, ResolvedSchema::try_from(&schema).unwrap().get_names(), &mut 0);
+    let decoder = Decoder::of_events(wire::RELEASED_SCHEMAS[0]).unwrap();
+    let expected: Vec<Event> = (written_with(wire::RELEASED_SCHEMAS[0]).iter())
+        .map(|bytes| decoder.decode(&mut &bytes[..]).unwrap())
+        .collect();
+    let read = |bytes: &[u8]| Container::open(bytes)?.collect::<Result<Vec<_>, _>>();
+    for codec in ["null", "deflate", "snappy", "zstandard"] {
+        let codec: Codec = codec.parse().unwrap();
+        let mut writer = apache_avro::Writer::with_codec(&schema, Vec::new(), codec).unwrap();
+        for value in &values {
+            writer.append_value_ref(value).unwrap();
+            writer.flush().unwrap();
+        }
+        let file = writer.into_inner().unwrap();
+
+        assert_eq!(read(&file).unwrap(), expected);
+        for missing in [1, 16, 20] {
+            assert!(read(&file[..file.len() - missing]).is_err());
+        }
+        assert!(read(&[&file[..], &longs(&[1, i64::MAX])].concat()).is_err());
+    }
 }
 
 #[test]

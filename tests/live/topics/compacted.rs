@@ -31,7 +31,7 @@ fn a_compacted_topic_is_refused_until_it_is_mended() {
 
     // west is compacted by the brokers' default. The agent makes east itself, with another policy.
     let server = host.serve();
-    host.ledger.write("west", jobs(3..6));
+    host.ledger.write("west", jobs(3..4));
     let once = Ran::from(host.agent("publish west --cluster west --spool spool").output().unwrap());
     host.publish("east", &jobs(1..5));
 
@@ -55,15 +55,15 @@ fn a_compacted_topic_is_refused_until_it_is_mended() {
     kafka.configure("--alter --topic sledger.east --add-config cleanup.policy=compact");
 
     settles_at(true, || refuses(&server, "sledger.east"));
-    let outcome = runtime.block_on(publisher.publish(&beat));
-    assert!(matches!(outcome, Err(PublishError::Compacted(_))), "{outcome:?}");
+    let refusal = runtime.block_on(publisher.publish(&beat)).unwrap_err();
+    assert!(matches!(refusal, PublishError::Compacted(_)), "{refusal}");
 
     // A daemon waits, and what the failed command left in the spool is still there.
     let mut agent = Daemon::start(&mut host.agent("poll --spool spool"));
     agent.awaits("Events wait in the spool");
     mend(&kafka, &once.err);
-    settles_at(["east 4", "west 5"], || host.runs());
-    mend(&kafka, &server.get("/healthz").1);
+    settles_at(["east 4", "west 3"], || host.runs());
+    mend(&kafka, &refusal.to_string());
 
     settles_at(200, || server.get("/healthz").0);
     let gaps = gaps(&host);

@@ -11,7 +11,7 @@ SELECT greatest(
     (SELECT coalesce(max(mod_time), 0) FROM (SELECT mod_time FROM {table} ORDER BY job_db_inx DESC LIMIT 1000) AS newest))
 
 -- name: clusters
-SELECT name, rpc_version, mod_time FROM cluster_table ORDER BY name
+SELECT name, rpc_version, mod_time, deleted > 0 FROM cluster_table ORDER BY name
 
 -- name: columns
 SHOW COLUMNS FROM {table}

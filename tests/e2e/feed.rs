@@ -10,11 +10,17 @@ use crate::sshare::site;
 use crate::support::{HEADER, Ledger, Ran, assert_has};
 
 const STAND_IN: &str = r#"#!/bin/bash
+if [[ $1 == --local ]]; then
+    shift
+elif grep -q fed_display config; then
+    sibling=134217729
+fi
 case "${0##*/} $*" in
     'scontrol show config') cat config ;;
     squeue*) printf '%s\n' '11|11|11|PD|ana|main|physics' '12|12|12|PD|ben|main,other|physics' \
-        '13|13|13|PD|cleo|main|biology' '14|14|14|PD|eve|main|physics' '15|15|15|R|ana|main|physics' ;;
-    sprio*) for id in 11 12 13 14; do echo "$id 1 $(<"site/$id") 0"; done ;;
+        '13|13|13|PD|cleo|main|biology' '14|14|14|PD|eve|main|physics' '15|15|15|R|ana|main|physics' \
+        ${sibling:+"$sibling|$sibling|$sibling|PD|ana|main|physics"} ;;
+    sprio*) for id in 11 12 13 14 $sibling; do echo "$id 1 $(<"site/$id") 0"; done ;;
     'scontrol update'*)
         echo "$*" >>updates
         for id in $(tr , ' ' <<<"${2#*=}"); do echo "${3#*=}" >"site/$id"; done ;;
@@ -85,6 +91,18 @@ fn a_feed_shows_then_changes_only_what_differs_and_can_be_undone() {
     controller.0.write("site/12", "5");
     controller.feed("--undo --apply").succeeded();
     assert_eq!(controller.site_factors(), "0 5 77 0");
+}
+
+#[test]
+fn the_jobs_of_a_federations_other_clusters_are_left_alone() {
+    let controller = Controller::new(0);
+    controller.0.write("config", format!("{CONFIG}FederationParameters = fed_display\n"));
+    controller.0.write("site/134217729", "0");
+
+    controller.feed("--weight 900 --apply").succeeded();
+
+    assert_eq!(controller.site_factors(), "300 600 77 0");
+    assert_eq!(controller.read("site/134217729"), "0");
 }
 
 #[test]

@@ -1,6 +1,11 @@
 //! Accounting rules, each of which some tool has got wrong.
 
-use crate::support::{HEADER, Ledger, assert_has, job};
+use std::collections::BTreeMap;
+use std::fs;
+
+use itertools::Itertools;
+
+use crate::support::{HEADER, Ledger, assert_has, fixture, job};
 
 const HOUR: i64 = 3600;
 
@@ -296,6 +301,68 @@ fn made_up_values_give_way_whatever_the_columns_and_however_far_the_other_row_ha
     ) {
         let sacct = "sacct -nPj 14 -o JobName,UID,Group,Priority,Eligible,ElapsedRaw,State";
         assert_eq!(ledger.ok(sacct), "exit-3|1004|teachers|77|2025-03-01T00:00:00|3|FAILED\n");
+    }
+}
+
+/// The job of `end-only` as it was while it ran, and the row that slurmdbd made of its end.
+fn true_and_made_up_rows(release: &str) -> [BTreeMap<String, String>; 2] {
+    let [mut running, made_up] = ["true.psv", "end.psv"].map(|file| {
+        let dump = fs::read_to_string(fixture(&format!("end-only/{release}/{file}"))).unwrap();
+        let (names, cells) = dump.trim_end_matches('\n').split_once('\n').unwrap();
+        let row = names.split('|').zip(cells.split('|'));
+        row.map(|(name, cell)| (name.to_owned(), cell.to_owned())).collect::<BTreeMap<_, _>>()
+    });
+    // A record of a job that still runs is trusted less than any that has its end.
+    running.extend([("State", "RUNNING"), ("End", "Unknown")].map(|(a, b)| (a.into(), b.into())));
+    if release == "26.05.5" {
+        let unusual = [("Restarts", "2"), ("Exclusive", "USER"), ("OverSubscribe", "OK")];
+        running.extend(unusual.map(|(name, cell)| (name.into(), cell.into())));
+    }
+    [running, made_up]
+}
+
+#[test]
+fn no_column_of_a_real_row_made_from_a_jobs_end_wins_alone_or_with_the_rest() {
+    const FIELDS: &str = "JobName,User,UID,Group,GID,Account,Partition,QOS,QOSRAW,Priority,Flags,Eligible,\
+        Timelimit,ReqCPUS,ReqMem,ReqNodes,ReqTRES,WCKey,Restarts,Exclusive,OverSubscribe,OriginalSLUID";
+    for release in ["22.05.8", "26.05.5"] {
+        let [running, made_up] = true_and_made_up_rows(release);
+        let dump = |row: &BTreeMap<String, String>, id: usize, is_wanted: &dyn Fn(&str) -> bool| {
+            let cells =
+                row.iter().filter(|(name, _)| is_wanted(name) && !name.starts_with("JobID"));
+            let (names, cells): (Vec<_>, Vec<_>) = cells.map(|(a, b)| (&**a, &**b)).unzip();
+            format!("JobID|{}\n{id}|{}\n", names.join("|"), cells.join("|"))
+        };
+        // The job with id 3 comes as JSON, the next with every column, and each other with one.
+        let (ledger, mut ids) = (Ledger::new(), vec![3, 4]);
+        ledger.write(
+            "made-up-3",
+            fs::read(fixture(&format!("end-only/{release}/end.json"))).unwrap(),
+        );
+        ledger.write("made-up-4", dump(&made_up, 4, &|_| true));
+        for (field, id) in FIELDS.split(',').zip(5..) {
+            let is_wanted = |name: &str| ["Submit", "Start", "End", "State", field].contains(&name);
+            ledger.write(&format!("made-up-{id}"), dump(&made_up, id, &is_wanted));
+            ids.push(id);
+        }
+        let rows = ids.iter().map(|&id| dump(&running, id, &|_| true));
+        ledger.write("true", rows.collect::<String>());
+        let made_up = ids.iter().map(|id| format!("made-up-{id}")).join(" ");
+        let import = |data: &str, files: &str| {
+            ledger.ok(&format!("import --data {data} --cluster lab {files}"));
+            ledger.ok(&format!(
+                "sacct --data {data} -DXP -j {} -o JobID,{FIELDS}",
+                ids.iter().join(",")
+            ))
+        };
+
+        let expected = import("true-first", "true");
+        assert_has(&expected, "\n3|train|alice|61001|alice|61001|biology|gpu|premium|2|");
+        assert_has(&import("made-up-first", &made_up), "\n4|allocation|alice|0|root|0|biology||");
+
+        for found in [import("true-first", &made_up), import("made-up-first", "true")] {
+            found.lines().zip_eq(expected.lines()).for_each(|(a, b)| assert_eq!(a, b, "{release}"));
+        }
     }
 }
 

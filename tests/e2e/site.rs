@@ -1,6 +1,9 @@
 //! Site facts, and what they resolve.
 
-use crate::support::{HEADER, Ledger, assert_has, job};
+use std::fs;
+
+use crate::rollups::RESERVATIONS;
+use crate::support::{HEADER, Ledger, assert_has, fixture, job};
 
 const MODELS: &str =
     "SELECT job, tres, count, origin FROM job_tres WHERE tres LIKE 'gres/gpu:%' ORDER BY ALL";
@@ -209,4 +212,129 @@ fn sinfo_may_have_other_columns_in_any_order() {
 
         assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:t4,1,resolved"]);
     }
+}
+
+/// A listing, and the day of March 2025 on which it was made.
+type Poll = (String, &'static str);
+
+fn reservation_case(case: &str, file: &str) -> String {
+    fs::read_to_string(fixture(&format!("cases/{case}/{file}"))).unwrap()
+}
+
+fn resized(file: &str) -> String {
+    reservation_case("reservation-resized", file)
+}
+
+/// What scontrol showed while the course still had one node.
+fn before_the_resize() -> String {
+    resized("scontrol.txt").replace("n[1-4]", "n1").replace("=64", "=16")
+}
+
+fn ledger_of<'a>(polls: impl IntoIterator<Item = &'a Poll>) -> Ledger {
+    let ledger = Ledger::new();
+    let tree = "Account|User|ID|ParentName|Share\nphysics||4|root|1\nteaching||6|root|1\n";
+    ledger.pipe("import - --cluster pine --valid-from 2025-01-01", tree).succeeded();
+    for (listing, day) in polls {
+        ledger.pipe(&format!("import - --now 2025-03-{day}"), listing).succeeded();
+    }
+    ledger.pipe("import -", resized("jobs.psv")).succeeded();
+    ledger
+}
+
+/// Idle CPU-hours by account, which must be the same in either order of import.
+#[track_caller]
+fn idle_hours(polls: &[Poll]) -> Vec<String> {
+    let [forward, backward] = [ledger_of(polls), ledger_of(polls.iter().rev())];
+    assert_eq!(forward.contents(), backward.contents());
+    assert_eq!(forward.findings(), [""; 0]);
+    forward
+        .sql("SELECT account, sum(tres_seconds) // 3600 FROM unused_hourly GROUP BY 1 ORDER BY 1")
+}
+
+#[test]
+fn a_resized_reservation_is_charged_by_what_it_held_at_each_time() {
+    let polls = ["sacctmgr.psv", "scontrol.txt"].map(|file| (resized(file), "11T12:00:00"));
+
+    assert_eq!(idle_hours(&polls), [format!("teaching,{}", 16 * 240 + 64 * 24)]);
+}
+
+#[test]
+fn scontrol_alone_dates_each_change_by_the_poll_that_shows_it() {
+    let grown = resized("scontrol.txt");
+    let handed_over_and_shortened = grown.replace("teaching", "physics").replace("03-12", "03-08");
+
+    assert_eq!(
+        idle_hours(&[
+            (before_the_resize(), "02"),
+            (grown, "04"),
+            (handed_over_and_shortened, "06")
+        ]),
+        [format!("physics,{}", 64 * 2 * 24), format!("teaching,{}", (16 * 3 + 64 * 2) * 24)]
+    );
+}
+
+#[test]
+fn what_a_reservation_held_is_not_guessed_where_no_listing_says() {
+    let second_record = resized("sacctmgr.psv").lines().step_by(2).collect::<Vec<_>>().join("\n");
+    let noon = "11T12:00:00";
+
+    let ledger = ledger_of(&[(second_record + "\n", noon), (resized("scontrol.txt"), noon)]);
+    assert_eq!(ledger.sql("SELECT sum(tres_seconds) // 3600 FROM unused_hourly"), ["1536"]);
+    assert_has(&ledger.ok("findings"), "no listing shows what it held before");
+
+    let ledger = ledger_of(&[(before_the_resize(), noon), (resized("scontrol.txt"), noon)]);
+    assert_has(&ledger.ok("findings"), "differ on what reservation course held");
+}
+
+#[test]
+fn a_floating_reservation_is_never_accounted() {
+    let listing = reservation_case("reservation-time-float", "scontrol.txt");
+    let later = listing.replace("T14", "T15").replace("T12", "T13");
+
+    let ledger = ledger_of(&[(listing, "11T12:00:00"), (later, "11T13:00:00")]);
+
+    assert_eq!(ledger.sql("FROM unused_hourly"), [""; 0]);
+    assert_eq!(ledger.sql("FROM reservations"), [""; 0]);
+}
+
+#[test]
+fn a_reservation_stays_with_the_association_that_had_its_id() {
+    let tree =
+        |rows: &str| format!("Cluster|Account|User|ID|ParentName|Share\npine|root||1||1\n{rows}");
+    let record = |name: &str, day: u32| {
+        let next = day + 1;
+        format!("pine|{name}|{day}|2025-03-0{day}T00:00:00|2025-03-0{next}T00:00:00|cpu=1|n1||12\n")
+    };
+
+    // Art is deleted and made again, and music is given its first id.
+    let polls = [
+        (tree("pine|art||12|root|1\n"), "01"),
+        (tree("pine|music||12|root|1\npine|art||13|root|1\n"), "05"),
+        (format!("{RESERVATIONS}{}{}", record("show", 2), record("concert", 6)), "09"),
+    ];
+
+    assert_eq!(idle_hours(&polls), ["art,24", "music,24"]);
+}
+
+#[test]
+fn a_deleted_association_is_known_by_its_flag_or_by_a_second_listing_without_it() {
+    let header = "Account|User|ID|ParentName|Share|Flags\n";
+    let present = format!("{header}root||1||1|\nphysics||2|root|1|\nphysics|ana|3||1|\n");
+    let all = format!("{present}old||4|physics|1|\nold|ana|5||1|\n");
+    let flagged = format!("{present}old||4|physics|1|Deleted\nold|ana|5||1|Deleted\n");
+    let accounts = |ledger: &Ledger| ledger.ok("sshare -nP -o Account").replace(' ', "");
+
+    for listings in [format!("{all}{present}"), flagged] {
+        let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 23..23, "n1", "cpu=1")));
+        ledger.import(&listings);
+        ledger.import(
+            "ReservationName=own StartTime=2025-03-01T00:00:00 EndTime=2025-03-01T02:00:00 TRES=cpu=1 Users=ana\n",
+        );
+
+        assert_eq!(accounts(&ledger), "root\nphysics\n");
+        assert_eq!(ledger.sql("SELECT parent FROM associations WHERE id = 4"), ["physics"]);
+        assert_eq!(ledger.sql("SELECT DISTINCT account FROM unused_hourly"), ["physics"]);
+    }
+    let some_accounts = format!("{all}{header}physics||2|root|1|\n");
+    assert_eq!(accounts(&Ledger::with(&some_accounts)), "root\nphysics\nold\n");
 }

@@ -331,3 +331,29 @@ fn what_is_lacking_or_cannot_be_read_is_named() {
         "--compare",
     );
 }
+
+#[test]
+fn under_reset_period_now_each_start_and_reconfiguration_clears_the_usage() {
+    // ana holds 3 of billing from 00:00 to 02:00.
+    let ledger = site("");
+    let usage_after_poll = |at: &str, booted_at: &str, settings: &str| {
+        let config = format!(
+            "Configuration data as of 2025-03-01T{at}:00\nBOOT_TIME = 2025-03-01T{booted_at}:00\n{settings}"
+        );
+        ledger.pipe(&format!("import - --valid-from 2025-03-01T{at}"), config).succeeded();
+        ledger.ok("sshare -u ana -U -nP -o RawUsage").trim().parse::<i64>().unwrap()
+    };
+    let [now, none] = ["NOW", "NONE"].map(|it| format!("PriorityUsageResetPeriod = {it}\n"));
+    let since = |minute: i64| 3 * (120 - minute) * 60;
+
+    assert_eq!(usage_after_poll("00:10", "00:05", &none), since(0));
+    // 22.05 keeps its boot time through a reconfiguration.
+    assert_eq!(usage_after_poll("00:20", "00:05", &now), since(20));
+    assert_eq!(usage_after_poll("00:30", "00:05", &now), since(20));
+    assert_eq!(usage_after_poll("00:40", "00:35", &now), since(35));
+    assert_eq!(
+        usage_after_poll("00:50", "00:35", &format!("{now}PriorityCalcPeriod = 1\n")),
+        since(50)
+    );
+    assert_eq!(usage_after_poll("01:00", "00:55", &none), since(50));
+}

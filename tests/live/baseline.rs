@@ -3,7 +3,7 @@
 use std::net::TcpListener;
 use std::process::Command;
 
-use sledger_slurm::sacctmgr::{ASSOCIATIONS, EVENTS, RESERVATIONS};
+use sledger_slurm::sacctmgr::{EVENTS, PRESENT_ASSOCIATIONS, RESERVATIONS};
 
 use crate::in_repository;
 use crate::support::{Ledger, Ran};
@@ -31,7 +31,7 @@ impl Baseline {
         Ran::from(up.output().unwrap()).succeeded();
 
         let jobs = "sacct -a -D -P -S 2025-01-01 -E 2026-03-01 --noconvert -o ALL";
-        let listings = [jobs, ASSOCIATIONS, EVENTS, RESERVATIONS, "sacctmgr -P show tres"];
+        let listings = [jobs, PRESENT_ASSOCIATIONS, EVENTS, RESERVATIONS, "sacctmgr -P show tres"];
         for (number, listing) in listings.into_iter().enumerate() {
             let (name, words) = listing.split_once(' ').unwrap();
             let output =

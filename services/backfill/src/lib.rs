@@ -37,6 +37,10 @@ pub enum BackfillError {
     Login(String),
     #[error("the database has no cluster {wanted}. It has: {known}")]
     NoSuchCluster { wanted: String, known: String },
+    #[error(
+        "cluster {0} was deleted, and slurmdbd dropped its tables, so this database has none of its jobs. Import a copy of the database from before that"
+    )]
+    DroppedCluster(String),
     #[error("{table} has no column {column}, so this is not a slurmdbd database of 18.08 or later")]
     MissingColumn { table: String, column: &'static str },
     #[error("{0}")]
@@ -96,7 +100,7 @@ impl Backfill {
     pub fn open(request: &Request<'_>) -> Result<Self> {
         let mut connection = Conn::new(address::options(request.url, request.option_file)?)?;
         connection.query_drop(sql("read_only"))?;
-        let mut known: Vec<(String, u32, UnixSeconds)> = connection.query(sql("clusters"))?;
+        let mut known: Vec<(String, u32, UnixSeconds, bool)> = connection.query(sql("clusters"))?;
         if let Some(wanted) = request.cluster {
             let names = known.iter().map(|(name, ..)| name).join(", ");
             known.retain(|(name, ..)| name.eq_ignore_ascii_case(wanted));
@@ -105,7 +109,14 @@ impl Backfill {
             }
         }
         let (mut facts, mut clusters) = (Batch::default(), VecDeque::new());
-        for (name, protocol, modified_at) in known {
+        for (name, protocol, modified_at, is_deleted) in known {
+            // slurmdbd keeps a deleted cluster's row and drops its tables, which may be restored.
+            if is_deleted && !table::exists(&mut connection, &name, "job")? {
+                match request.cluster {
+                    Some(_) => return Err(BackfillError::DroppedCluster(name)),
+                    None => continue,
+                }
+            }
             let lookups = facts::read(
                 &mut connection,
                 &name,

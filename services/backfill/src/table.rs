@@ -26,6 +26,15 @@ pub fn of_cluster(name: &str, cluster: &str, table: &str) -> String {
     sql(name).replace("{table}", &table_name(cluster, table))
 }
 
+/// A table that may not be read is an error, where `information_schema` would just leave it out.
+pub fn exists(connection: &mut Conn, cluster: &str, table: &str) -> Result<bool> {
+    const NO_SUCH_TABLE: u16 = 1146;
+    match connection.query_drop(of_cluster("columns", cluster, table)) {
+        Err(mysql::Error::MySqlError(error)) if error.code == NO_SUCH_TABLE => Ok(false),
+        outcome => Ok(outcome.map(|()| true)?),
+    }
+}
+
 /// Declares a table's columns, each under the names that it has had, the latest first. One that
 /// every release has begins with `!`.
 macro_rules! columns {

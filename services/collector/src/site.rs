@@ -6,8 +6,9 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use sledger_events::{AssociationFact, Body, Event, Source, Subject, setting};
-use sledger_slurm::sacctmgr::{ASSOCIATIONS, COORDINATORS, EVENTS, QOS, RESERVATIONS};
+use sledger_slurm::sacctmgr::{COORDINATORS, EVENTS, PRESENT_ASSOCIATIONS, QOS, RESERVATIONS};
 use sledger_slurm::time::UnixSeconds;
+use sledger_sources::site::deleted;
 use sledger_sources::{Batch, Facts, stated_setting};
 
 use crate::slurm::Slurm;
@@ -20,12 +21,13 @@ const OVERLAP_S: i64 = 7 * 86_400;
 
 const COMMANDS: [&str; 10] = [
     "scontrol show config",
-    "scontrol --all show node",
-    "scontrol --all show partition",
+    // Under FederationParameters=fed_display, these would list the siblings' too.
+    "scontrol --local --all show node",
+    "scontrol --local --all show partition",
     "scontrol show reservation",
     "sacctmgr -P show tres",
     QOS,
-    ASSOCIATIONS,
+    PRESENT_ASSOCIATIONS,
     COORDINATORS,
     EVENTS,
     RESERVATIONS,
@@ -57,18 +59,24 @@ pub fn poll(
         let only = format!("Clusters={cluster}");
         let words =
             command.split(' ').map(|word| if word == FROM_THE_START { &start } else { word });
-        let is_of_all_clusters = [ASSOCIATIONS, EVENTS, RESERVATIONS].contains(&command);
+        let is_of_all_clusters = [PRESENT_ASSOCIATIONS, EVENTS, RESERVATIONS].contains(&command);
         let words = words.chain(is_of_all_clusters.then_some(only.as_str())).collect_vec();
-        let mut listing = match slurm.read(words[0], &words[1..], now) {
+        let listing = match command {
+            PRESENT_ASSOCIATIONS => all_associations(slurm, &words, now),
+            _ => slurm.read(words[0], &words[1..], now),
+        };
+        let mut listing = match listing {
             Ok(listing) => listing,
             Err(error) => {
                 failure.get_or_insert(error);
                 continue;
             }
         };
-        if command == ASSOCIATIONS && listing.rejected.is_empty() {
+        if command == PRESENT_ASSOCIATIONS && listing.rejected.is_empty() {
             news.absorb(removed_associations(&listing.events, &mut state.associations, now));
         }
+        // A floating reservation would be news at every poll.
+        listing.events.retain(|event| !is_floating_reservation(event));
         let mut seen = BTreeSet::new();
         let mut is_new = |print| seen.insert(print) && !before.contains(&print);
         listing.events.retain(|event| is_new(fingerprint(&event.body)));
@@ -87,16 +95,31 @@ pub fn poll(
     (news, failure)
 }
 
+fn is_floating_reservation(event: &Event) -> bool {
+    let Body::Fact(fact) = &event.body else { return false };
+    matches!(&fact.subject, Subject::Reservation(reservation) if reservation.is_floating())
+}
+
+/// With the deleted ones, to which old jobs and reservations belong. `words` lists the present ones.
+fn all_associations(slurm: &Slurm, words: &[&str], now: UnixSeconds) -> anyhow::Result<Batch> {
+    // In this order, one that is made between the two listings is not taken for deleted.
+    let mut all = slurm.read(words[0], &[&words[1..], &["WithDeleted"]].concat(), now)?;
+    let mut present = slurm.read(words[0], &words[1..], now)?;
+    deleted::mark(&mut all.events, &present.events);
+    all.events.retain(|event| deleted::association_in(event).is_some_and(|fact| fact.is_deleted));
+    present.absorb(all);
+    Ok(present)
+}
+
+/// Those that have left no row, as one that never ran a job does.
 fn removed_associations(
     listed: &[Event],
     known: &mut BTreeSet<AssociationKey>,
     now: UnixSeconds,
 ) -> Batch {
-    let present = listed.iter().filter_map(|event| {
-        let Body::Fact(fact) = &event.body else { return None };
-        let Subject::Association(fact) = &fact.subject else { return None };
-        Some((fact.account.clone(), fact.user.clone(), fact.partition.clone()))
-    });
+    let present = listed.iter().filter_map(deleted::association_in);
+    let present =
+        present.map(|fact| (fact.account.clone(), fact.user.clone(), fact.partition.clone()));
     let before = std::mem::replace(known, present.collect());
     let mut facts = Facts::new(Source::Sacctmgr, now, now);
     for (account, user, partition) in &before - known {

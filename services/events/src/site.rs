@@ -115,6 +115,8 @@ records! {
 /// The keys of `SettingFact` that are read.
 pub mod setting {
     pub const ACCOUNTING_STORAGE_TRES: &str = "AccountingStorageTRES";
+    /// When the controller started, in seconds since 1970.
+    pub const BOOT_TIME: &str = "BootTime";
     pub const CALC_PERIOD: &str = "PriorityCalcPeriod";
     pub const DAMPENING: &str = "FairShareDampeningFactor";
     pub const ENFORCE: &str = "AccountingStorageEnforce";
@@ -129,6 +131,18 @@ pub mod setting {
     pub const RESET_PERIOD: &str = "PriorityUsageResetPeriod";
     pub const SLURM_VERSION: &str = "SlurmVersion";
     pub const TIME_ZONE: &str = "TimeZone";
+}
+
+impl ReservationFact {
+    pub fn has_flag(&self, flag: &str) -> bool {
+        let mut flags = self.flags.as_deref().unwrap_or_default().split(',');
+        flags.any(|other| other.trim().eq_ignore_ascii_case(flag))
+    }
+
+    /// Its start keeps ahead of the clock, and Slurm never accounts it.
+    pub fn is_floating(&self) -> bool {
+        self.has_flag("TIME_FLOAT")
+    }
 }
 
 impl Subject {

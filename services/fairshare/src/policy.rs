@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use itertools::Itertools;
 use sledger_events::setting;
 use sledger_rollup::{Calendar, Period};
+use sledger_slurm::digits;
 use sledger_slurm::sacctmgr::DEFAULT_QOS;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
@@ -20,8 +21,24 @@ pub struct Policy {
     settings: Timeline<Settings>,
     decay_per_s: Timeline<f64>,
     usage_factors: BTreeMap<String, Timeline<f64>>,
+    /// The moments at which PriorityUsageResetPeriod=NOW acted.
+    immediate_resets: Vec<UnixSeconds>,
     calendar: Calendar,
     is_stated: bool,
+}
+
+/// The starts and reconfigurations of a controller that are known, under NOW. Its boot time dates a
+/// start, and in newer releases a reconfiguration too. A setting that changes without a new boot time
+/// shows a reconfiguration, which is dated when that was first seen.
+fn immediate_resets(
+    settings: &Timeline<Settings>,
+    boot_times: Option<&Timeline<String>>,
+) -> Vec<UnixSeconds> {
+    let mut by_moment_seen: BTreeMap<_, _> = settings.changes().map(|(at, _)| (at, at)).collect();
+    let boots = boot_times.into_iter().flat_map(Timeline::changes);
+    by_moment_seen.extend(boots.filter_map(|(seen_at, text)| Some((seen_at, digits(text)?))));
+    let is_set = |at| settings.at(Some(at)).is_some_and(|known| known.value.reset == Reset::Now);
+    by_moment_seen.into_iter().filter(|&(seen_at, _)| is_set(seen_at)).map(|(_, at)| at).collect()
 }
 
 impl Policy {
@@ -40,6 +57,7 @@ impl Policy {
         let settings = Timeline::new(moments.sorted().pad_using(1, |_| 0).dedup().map(read));
         Self {
             decay_per_s: settings.map(Settings::decay_per_s),
+            immediate_resets: immediate_resets(&settings, stated.get(setting::BOOT_TIME)),
             settings,
             usage_factors,
             calendar,
@@ -72,11 +90,11 @@ impl Policy {
     /// before any job.
     pub fn remembered(&self, at: UnixSeconds) -> Period {
         let (resets, ever) = (self.settings.map(|it| it.reset), self.calendar.day(0).start);
-        let once = resets.changes().filter(|(_, reset)| **reset == Reset::Now);
         let periodic = resets.pieces(&(ever..at + 1)).filter_map(|(period, reset)| {
             reset.latest(period.end - 1, &self.calendar).filter(|start| period.contains(start))
         });
-        let starts = once.map(|(from, _)| from).filter(|&from| from <= at).chain(periodic);
+        let starts =
+            self.immediate_resets.iter().copied().filter(|&from| from <= at).chain(periodic);
         starts.max().unwrap_or(ever)..at
     }
 

@@ -20,7 +20,7 @@ pub enum Algorithm {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reset {
     None,
-    /// Once, when it was set.
+    /// At each start and reconfiguration of the controller, while it is set.
     Now,
     Daily,
     Weekly,

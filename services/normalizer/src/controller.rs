@@ -60,7 +60,8 @@ fn add_totals(job: &mut JobEvent, observations: &[JobObservation<'_>]) {
         (&mut job.execution, observations.iter().map(|seen| &seen.record.execution));
     // slurmdbd keeps the priority that a run first had.
     let priority = Field::Priority.name();
-    let stated = observations.iter().filter_map(|seen| {
+    let stated = observations.iter().filter(|seen| !crate::placeholder::may_be_one(seen.record));
+    let stated = stated.filter_map(|seen| {
         let rank = (seen.source == Source::Controller, seen.record.modified_at_us);
         Some((rank, seen.record.execution.other_fields.get(priority)?))
     });

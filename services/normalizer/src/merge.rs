@@ -50,9 +50,13 @@ pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
     fn modified_at_us(&self) -> Option<i64>;
-    /// The record without what its source made up, if that is anything.
+    /// The record without what its source may have made up, if that is anything.
     fn true_part(&self) -> Option<Self> {
         None
+    }
+    /// Whether it is certain that its source made that up.
+    fn is_made_up(&self) -> bool {
+        false
     }
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
@@ -81,18 +85,25 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
 
 /// `observations` is sorted by trust, and not empty.
 pub fn merge<'a, T: Record>(observations: &[Observation<'a, T>]) -> Cow<'a, T> {
-    // Where nothing better is known, made-up values are shown as Slurm shows them.
-    let knows_better =
-        observations.len() > 1 && observations.iter().any(|seen| seen.record.true_part().is_none());
-    let record = |seen: &Observation<'a, T>| {
-        let true_part = knows_better.then(|| seen.record.true_part()).flatten();
-        true_part.map_or(Cow::Borrowed(seen.record), Cow::Owned)
-    };
-    let mut merged = record(&observations[0]);
-    for seen in &observations[1..] {
-        merged.to_mut().fill_from(&record(seen));
+    if let [only] = observations {
+        return Cow::Borrowed(only.record);
     }
-    merged
+    let true_parts: Vec<Option<T>> =
+        observations.iter().map(|seen| seen.record.true_part()).collect();
+    let mut records = (observations.iter().zip(&true_parts))
+        .map(|(seen, true_part)| true_part.as_ref().unwrap_or(seen.record));
+    let mut merged = records.next().expect("there is an observation").clone();
+    records.for_each(|record| merged.fill_from(record));
+    // Values that only may be made up count last. So do made-up ones where nothing better is known,
+    // and they are then shown as Slurm shows them.
+    let knows_better = true_parts.iter().any(Option::is_none)
+        && observations.iter().any(|seen| seen.record.is_made_up());
+    for (seen, true_part) in observations.iter().zip(&true_parts) {
+        if true_part.is_some() && !knows_better {
+            merged.fill_from(seen.record);
+        }
+    }
+    Cow::Owned(merged)
 }
 
 macro_rules! fill {
@@ -121,7 +132,11 @@ impl Record for JobEvent {
     }
 
     fn true_part(&self) -> Option<Self> {
-        placeholder::is_one(self).then(|| placeholder::true_part(self))
+        placeholder::true_part(self)
+    }
+
+    fn is_made_up(&self) -> bool {
+        placeholder::is_one(self)
     }
 
     fn fill_from(&mut self, other: &Self) {

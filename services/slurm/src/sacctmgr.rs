@@ -1,6 +1,8 @@
 //! The listings of slurmdbd's tables that have all the columns a ledger can use.
 
-pub const ASSOCIATIONS: &str = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins";
+/// For a shell: the associations with the deleted ones, and then without, which tells them apart.
+pub const ASSOCIATIONS: &str = "for which in WithDeleted ''; do sacctmgr -P show assoc $which format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins; done";
+pub const PRESENT_ASSOCIATIONS: &str = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins";
 pub const QOS: &str = "sacctmgr -P show qos format=Name,ID,UsageFactor,Flags";
 pub const COORDINATORS: &str = "sacctmgr -P show account withcoord format=Account,Coordinators";
 pub const EVENTS: &str =

@@ -1,6 +1,6 @@
 //! `scontrol show job`, `node`, `partition`, `reservation` and `config`, alone or one after another.
 
-use sledger_events::{Event, NodeGres, PartitionFact, ReservationFact, Source, Subject};
+use sledger_events::{Event, NodeGres, PartitionFact, ReservationFact, Source, Subject, setting};
 use sledger_slurm::field::Field;
 use sledger_slurm::state::{Stage, State};
 use sledger_slurm::{digits, gres, hostlist};
@@ -36,6 +36,11 @@ pub fn read(text: &str, options: &Options) -> Batch {
             record.extend(["\n", line]);
         } else if let Some((key, value)) = line.split_once(" =") {
             facts.setting(key.trim(), value.trim());
+            if key.trim() == "BOOT_TIME"
+                && let Ok((booted_at, _)) = clock::period(value.trim(), "", options)
+            {
+                facts.setting(setting::BOOT_TIME, &booted_at.to_string());
+            }
         }
     }
     for (number, record) in &records {

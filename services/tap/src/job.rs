@@ -128,7 +128,7 @@ fn keep_request(message: &Message<'_>, record: &mut Record) {
         (F::StdOut, StdOut),
         (F::SubmitLine, SubmitLine),
     ] {
-        record.keep(field, message.text(name));
+        record.keep(field, message.free_text(name));
     }
     for (field, name) in [
         (F::AssocId, Association),
@@ -192,7 +192,7 @@ pub fn end(message: &Message<'_>) -> Result<Event> {
         (F::FailedNode, FailedNode),
         (F::SystemComment, SystemComment),
     ] {
-        record.keep(field, message.text(name));
+        record.keep(field, message.free_text(name));
     }
     record.keep(F::AssocId, message.id(Association));
     record.finish(Source::Controller)

@@ -10,6 +10,8 @@ mod frames;
 mod job;
 mod layouts;
 mod step;
+#[cfg(test)]
+mod tests;
 mod wire;
 
 pub use conversation::{Accepted, Conversation};

@@ -33,7 +33,7 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
     (record.stage, record.tasks) = (Some(Stage::Running), message.small(Tasks));
     let execution = record.execution();
     execution.started_at.take_if(|_| execution.state.as_deref() == Some("PENDING"));
-    (execution.name, execution.node_list) = (message.text(Title), message.text(Nodes));
+    (execution.name, execution.node_list) = (message.free_text(Title), message.text(Nodes));
     execution.alloc_tres = job::tres_list(message, AllocTres)?;
     record.set_outcome(Some(0), None);
     let frequencies = [LeastFrequency, MostFrequency, Governor].map(|name| message.number(name));
@@ -45,7 +45,7 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
         (Field::StdOut, StdOut),
         (Field::SubmitLine, SubmitLine),
     ] {
-        record.keep(field, message.text(name));
+        record.keep(field, message.free_text(name));
     }
     record.finish(Source::Controller)
 }

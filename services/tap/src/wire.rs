@@ -9,6 +9,8 @@ use crate::layouts::Name;
 
 pub type Result<T> = std::result::Result<T, String>;
 
+const LONGEST_FREE_TEXT_BYTES: usize = 64 << 10;
+
 pub struct Part {
     pub name: Name,
     pub kind: Kind,
@@ -131,9 +133,15 @@ impl<'a> Message<'a> {
         self.bytes(name).map(|bytes| String::from_utf8_lossy(bytes).into())
     }
 
+    /// Text that a user wrote. One that is overlong is left out, so that its event still fits in a
+    /// message of Kafka's: Slurm takes a submit line of 1 MiB.
+    pub fn free_text(&self, name: Name) -> Option<Text> {
+        self.text(name).filter(|text| text.len() <= LONGEST_FREE_TEXT_BYTES)
+    }
+
     /// As slurmdbd stores it, with backticks for double quotation marks.
     pub fn stored_text(&self, name: Name) -> Option<Text> {
-        self.text(name)
+        self.free_text(name)
             .map(|text| if text.contains('"') { text.replace('"', "`").into() } else { text })
     }
 

@@ -5,6 +5,7 @@
 
 use itertools::Itertools;
 use sledger_events::Subject;
+use sledger_events::setting::BOOT_TIME;
 use sledger_slurm::time::{UnixSeconds, format_utc};
 
 use super::Fact;
@@ -14,6 +15,8 @@ use crate::{Finding, Kind};
 /// What a fact is about, and what it says. Nodes are compared one by one, in the inventory.
 fn claims(subject: &Subject) -> Vec<(String, &str)> {
     match subject {
+        // Listings from before and after a restart may well be imported with one date.
+        Subject::Setting(setting) if setting.key == BOOT_TIME => Vec::new(),
         Subject::Setting(setting) => vec![(setting.key.clone(), &setting.value)],
         Subject::Tres(tres) => vec![(format!("TRES id {}", tres.id), &tres.name)],
         Subject::Partition(partition) => vec![(

@@ -4,15 +4,16 @@ mod accounts;
 mod availability;
 mod conflicts;
 mod corrections;
+mod holders;
 mod inventory;
 mod misnamed;
 mod names;
 mod reach;
+mod reservations;
 
 use std::collections::{BTreeMap, BTreeSet};
 
 pub use accounts::Dated;
-pub use availability::Reservation;
 use corrections::Rules;
 pub use corrections::{Corrections, Issued};
 pub use inventory::Standing;
@@ -21,6 +22,7 @@ use itertools::Itertools;
 use names::Names;
 pub use names::Naming;
 pub use reach::Reach;
+pub use reservations::Reservation;
 pub use sledger_events::Acknowledge as Acknowledgement;
 use sledger_events::{
     Action, AssociationFact, Body, CoordinatorsFact, Event, NodeEventFact, QosFact,
@@ -228,14 +230,20 @@ impl Site {
         (site.associations, site.qos) = (accounts::associations(&facts), accounts::qos(&facts));
         site.coordinators = accounts::coordinators(&facts);
         site.node_events = availability::node_events(&facts, &site);
-        site.reservations = availability::reservations(&facts, &site);
+        let (reservations, findings) = reservations::read(&facts, &site);
+        site.reservations = reservations;
+        site.findings.extend(findings);
         site.names_by_id = timelines(site.named_ids());
         site
     }
 
     fn named_ids(&self) -> Vec<(FieldAndId, (UnixSeconds, String))> {
+        // The id of a deleted association may have been given to another.
+        let present = self.associations.iter().filter(|dated| !dated.fact.is_deleted);
+        let ever_present: BTreeSet<_> = present.map(|dated| dated.fact.id).collect();
         let users = self.associations.iter().filter_map(|Dated { valid_from, fact, .. }| {
-            let user = fact.user.as_ref().filter(|_| !fact.is_deleted)?;
+            let user = fact.user.as_ref();
+            let user = user.filter(|_| !fact.is_deleted || !ever_present.contains(&fact.id))?;
             Some((*valid_from, Field::AssocId, fact.id?, user))
         });
         let qos = self

@@ -97,7 +97,7 @@ impl<'a> Tree<'a> {
             .collect();
         if !strays.is_empty() {
             sheet.warnings.push(format!(
-                "accounts that are in no imported listing are counted under {ROOT}: {}. For deleted ones, add WithDeleted to: {ASSOCIATIONS}",
+                "accounts that are in no imported listing are counted under {ROOT}: {}. Import the output of: {ASSOCIATIONS}",
                 strays.iter().join(", ")
             ));
         }

@@ -300,6 +300,7 @@ pub fn association(association: Object<'_>, options: &Options) -> Result<Event> 
         parent: text("parent_account"),
         shares: association.number::<u32>("shares_raw")?.map(|shares| shares.to_string()),
         default_qos: text("default/qos"),
+        is_deleted: association.words("flags").any(|flag| flag == "DELETED"),
         ..AssociationFact::default()
     })?;
     let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);

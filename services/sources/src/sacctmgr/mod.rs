@@ -6,14 +6,15 @@ use std::collections::HashMap;
 
 use itertools::Itertools;
 use sledger_events::{
-    AssociationFact, CoordinatorsFact, NodeEventFact, QosFact, ReservationFact, Source, Subject,
+    AssociationFact, CoordinatorsFact, Event, NodeEventFact, QosFact, ReservationFact, Source,
+    Subject,
 };
 use sledger_slurm::digits;
 use sledger_slurm::sacctmgr::{EVENTS, RESERVATIONS, ROOT};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::listing::{Header, Row};
-use crate::site::{self, Facts};
+use crate::site::{self, Facts, deleted};
 use crate::{Batch, Options, SourceError, clock};
 
 const COORDINATORS_COLUMN: [&str; 2] = ["coordaccounts", "coordinators"];
@@ -74,6 +75,8 @@ impl Kind {
 pub fn read(text: &str, options: &Options) -> crate::Result<Batch> {
     let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);
     let (mut table, mut tree) = (None, Tree::default());
+    // Each table's header, and the position of its first event.
+    let mut tables = Vec::new();
     let below = text.lines().skip(1).chain([""]);
     for ((number, line), below) in (1..).zip(text.lines()).zip(below) {
         // Only a header can begin a table, and no row names these columns.
@@ -85,6 +88,7 @@ pub fn read(text: &str, options: &Options) -> crate::Result<Batch> {
         {
             kind.check(&header)?;
             table = Some((kind, header));
+            tables.push((line, facts.batch.events.len()));
         } else if let Some((kind, header)) = &table
             && line.contains(char::is_alphanumeric)
         {
@@ -102,7 +106,19 @@ pub fn read(text: &str, options: &Options) -> crate::Result<Batch> {
             outcome.unwrap_or_else(|reason| facts.batch.reject(number, line, reason));
         }
     }
+    mark_deleted(&mut facts.batch.events, &tables);
     Ok(facts.finish())
+}
+
+/// Where a listing of associations is followed by the same one with fewer rows, the rest are deleted.
+fn mark_deleted(events: &mut [Event], tables: &[(&str, usize)]) {
+    let end = ("", events.len());
+    for (first, second, next) in tables.iter().chain([&end]).tuple_windows() {
+        let (with_deleted, present) = events[first.1..next.1].split_at_mut(second.1 - first.1);
+        if first.0 == second.0 && deleted::is_listed_again(with_deleted, present) {
+            deleted::mark(with_deleted, present);
+        }
+    }
 }
 
 fn id(row: &Row<'_>, column: &str) -> Result<Option<u32>, String> {
@@ -133,7 +149,7 @@ impl Tree {
             default_qos: text(&["defqos", "defaultqos"])?,
             // The default listing cuts it short, and that is no reason to lose the row.
             grp_tres_mins: row.cell(&["grptresmins"]).ok().flatten().map(str::to_owned),
-            is_deleted: false,
+            is_deleted: row.raw("flags").split(',').any(|flag| flag.trim() == "Deleted"),
         };
         if fact.user.is_none() {
             let cell = row.raw("account");

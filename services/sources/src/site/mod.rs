@@ -1,6 +1,7 @@
 //! Site facts, and the checks that they pass whichever file they come from.
 
 pub(crate) mod conf;
+pub mod deleted;
 pub(crate) mod tables;
 
 use sledger_events::{AssociationFact, QosFact, ReservationFact, Subject, Text, setting};
@@ -76,6 +77,7 @@ impl Facts {
         let value = unless_null(value);
         let known = match key {
             "SLURM_VERSION" | setting::SLURM_VERSION => Some(setting::SLURM_VERSION),
+            setting::BOOT_TIME => Some(setting::BOOT_TIME),
             _ => SETTINGS.into_iter().find(|known| known.eq_ignore_ascii_case(key)),
         };
         if let Some(key) = known {

@@ -6,6 +6,9 @@ use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use sledger_collector::Slurm;
 
+/// Under FederationParameters=fed_display, a command without this takes in the siblings' jobs.
+const LOCAL: &str = "--local";
+
 /// One of the controller's records, which may hold many tasks of an array.
 pub struct Job {
     pub id: u32,
@@ -25,8 +28,10 @@ pub struct Job {
 /// Those that have not ended, in order of id.
 pub fn read(slurm: &Slurm) -> Result<Vec<Job>> {
     // Without -r, squeue folds an array's records into one row.
-    let listing = slurm.text("squeue", &["--all", "-r", "-h", "-o", "%A|%F|%i|%t|%u|%P|%a"])?;
-    let priorities = slurm.text("sprio", &["-h", "-o", "%i %Y %S %A %B %F %J %N %P %Q %T"])?;
+    let listing =
+        slurm.text("squeue", &[LOCAL, "--all", "-r", "-h", "-o", "%A|%F|%i|%t|%u|%P|%a"])?;
+    let priorities =
+        slurm.text("sprio", &[LOCAL, "-h", "-o", "%i %Y %S %A %B %F %J %N %P %Q %T"])?;
     let site_factors: HashMap<u32, Option<i64>> =
         each_line(&priorities, "sprio", site_factor).try_collect()?;
     let read = |line| {
@@ -88,7 +93,10 @@ pub fn set_site_factor(slurm: &Slurm, jobs: &[&Job], value: i64) -> Option<anyho
     let ids = jobs.iter().filter(|job| job.part.is_none()).map(|job| job.id).collect_vec();
     let lists = ids.chunks(IDS_PER_CALL).map(|ids| ids.iter().join(","));
     let update = |list| {
-        slurm.run("scontrol", &["update", &format!("JobId={list}"), &format!("SiteFactor={value}")])
+        slurm.run(
+            "scontrol",
+            &[LOCAL, "update", &format!("JobId={list}"), &format!("SiteFactor={value}")],
+        )
     };
     lists
         .chain(jobs.iter().filter_map(|job| job.part.clone()))

@@ -7,7 +7,7 @@ use std::process::Command;
 use std::thread;
 use std::time::Duration;
 
-use sledger_events::{Event, wire};
+use sledger_events::{Body, Event, wire};
 use tempfile::TempDir;
 
 use crate::AGENT;
@@ -104,14 +104,32 @@ impl Tap {
     fn spooled_bytes(&self) -> Vec<u8> {
         let files = fs::read_dir(self.dir.path().join("spool"))
             .unwrap()
-            .map(|file| fs::read(file.unwrap().path()).unwrap());
+            .map(|file| file.unwrap().path())
+            .filter(|path| path.extension().is_none_or(|it| it != "draft"))
+            // A log is renamed when it is closed.
+            .filter_map(|path| fs::read(path).ok());
         files
             .filter(|bytes| !bytes.is_empty())
             .flat_map(|bytes| zstd::decode_all(&bytes[..]).unwrap())
             .collect()
     }
 
+    /// Without the notices of what was missed.
     fn spooled(&self) -> Vec<Event> {
+        let mut events = self.spooled_with_notices();
+        events.retain(|event| !matches!(event.body, Body::SetAside(_)));
+        events
+    }
+
+    fn noticed_causes(&self) -> Vec<String> {
+        let causes = self.spooled_with_notices().into_iter().filter_map(|event| match event.body {
+            Body::SetAside(notice) => Some(notice.cause),
+            _ => None,
+        });
+        causes.collect()
+    }
+
+    fn spooled_with_notices(&self) -> Vec<Event> {
         let bytes = self.spooled_bytes();
         let mut rest = &bytes[..];
         std::iter::from_fn(|| (!rest.is_empty()).then(|| wire::decode(&mut rest).unwrap()))
@@ -188,6 +206,7 @@ fn what_cannot_be_recorded_is_forwarded_and_counted() {
         assert_missed(&daemon, reason);
     }
     settles_at(true, || daemon.get("/metrics").1.contains("sledger_tap_events_total 1\n"));
+    settles_at(["unreadable-message"], || tap.noticed_causes());
     daemon.kill();
     assert_eq!(tap.spooled().len(), 1);
 }
@@ -201,6 +220,7 @@ fn a_full_spool_does_not_stop_the_forwarding() {
     tap.converse(&daemon, &captured());
 
     assert_missed(&daemon, "spool");
+    settles_at(true, || tap.noticed_causes().contains(&"not-spooled".into()));
     daemon.kill();
     assert_eq!(tap.spooled().len(), before);
 }

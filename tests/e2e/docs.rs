@@ -17,7 +17,8 @@ fn page(name: &str) -> String {
 fn pages() -> Vec<String> {
     let names =
         fs::read_dir(DOCS).unwrap().map(|file| file.unwrap().file_name().into_string().unwrap());
-    names.filter(|name| name.ends_with(".md")).chain(["../README.md".into()]).sorted().collect()
+    let beside = ["../README.md", "../CHANGELOG.md"].map(String::from);
+    names.filter(|name| name.ends_with(".md")).chain(beside).sorted().collect()
 }
 
 /// A correction's id, and who closed a month, depend on who runs the test.

@@ -23,6 +23,7 @@ mod proof;
 mod public;
 mod registry;
 mod roles;
+mod set_aside;
 mod site;
 mod slurmdbd;
 #[allow(dead_code)]

@@ -9,7 +9,7 @@ use sledger_events::avro::Avro;
 use sledger_events::{Content, Event, JournalEntry};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_slurm::*;
-use sledger_sources::{Input, Options, sshare};
+use sledger_sources::{Input, Options, marked, sshare};
 use sledger_tap::{Budget, Conversation, Decoder};
 
 /// Gives whether the input reached `parser`, which is the name of a folder of seeds.
@@ -19,6 +19,7 @@ pub fn exercise(parser: &str, bytes: &[u8]) -> bool {
     match parser {
         "notations" => notations(&text),
         "journal-entry" => entry(bytes),
+        "sacct-marked" => marked_rows(&text),
         "sshare" => shares(bytes),
         "tap" => overhear(bytes),
         // It would read whichever of this machine's files it named.
@@ -90,6 +91,13 @@ fn overhear(bytes: &[u8]) -> bool {
     }
     take(&events);
     !events.is_empty()
+}
+
+/// The columns' names on a line, and then rows in which a bar ends each cell.
+fn marked_rows(text: &str) -> bool {
+    let Some((header, rows)) = text.split_once('\n') else { return false };
+    let columns: Vec<String> = header.split('|').map(String::from).collect();
+    marked::read(rows, &columns, "|").map(|batch| take(&batch.events)).is_ok()
 }
 
 fn shares(bytes: &[u8]) -> bool {

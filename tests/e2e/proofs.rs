@@ -28,7 +28,7 @@ fn site() -> Site {
 }
 
 fn proved_to(site: &Site) -> String {
-    site.0.rows("status")[0].rsplit(',').next().unwrap().to_owned()
+    site.0.rows("status")[0].rsplit(',').next().unwrap().replace("+00:00", "")
 }
 
 #[test]

@@ -64,7 +64,7 @@ fn every_command_prints_the_same_through_a_server() {
         (1, "TZ=UTC", "sql 'DELETE FROM internal.runs'"),
         (0, "TZ=UTC", "rate set cpu=36 --from 2020-01 --reason r"),
         (1, "TZ=UTC", "close 2026-12"),
-        (0, "TZ=UTC", "close 2026-12 --reason r"),
+        (0, "TZ=UTC", "close 2026-12 --waive stale,last-seen-running --reason r"),
         (0, "TZ=Asia/Tokyo", "statement 2026-12 --jobs"),
         (0, "TZ=./zone", "sql 'SELECT to_timestamp(0)'"),
         (0, "TZ=UTC", "export exported"),
@@ -104,7 +104,8 @@ fn a_caller_in_another_folder_closes_a_month() {
     ledger.write("elsewhere/note", "");
     let _server = serve(&ledger);
 
-    let mut close = ledger.command("--data ../ledger close 2025-03 --reason r");
+    let mut close =
+        ledger.command("--data ../ledger close 2025-03 --waive stale,no-prices --reason r");
     let ran = Ran::from(close.current_dir(ledger.path("elsewhere")).output().unwrap());
 
     assert_has(&ran.out, "Closed 2025-03");

@@ -206,7 +206,7 @@ fn a_closing_survives_a_lost_store_and_a_merge() {
 }
 
 #[test]
-fn a_month_in_doubt_closes_only_with_a_reason() {
+fn a_month_in_doubt_closes_only_with_a_waiver() {
     let stale = Ledger::with(&[HEADER, &job("1", 0..1, "n1", "cpu=2")].concat());
     let message = stale.fails(1, "close 2025-03");
     assert_has(&message, "lab: it is stale: the ledger knows of nothing after 2025-03-01T01:00:00");
@@ -216,9 +216,9 @@ fn a_month_in_doubt_closes_only_with_a_reason() {
     assert_has(&stale.fails(1, "close 2025-03"), "no price of cpu holds for 1 run, such as 1");
     assert_has(&stale.fails(1, "close 2027-01 --reason r"), "has not ended");
 
-    stale.ok("close 2025-03 --waive stale --reason 'cluster retired' --dry-run");
+    stale.ok("close 2025-03 --waive stale,unpriced --reason 'cluster retired' --dry-run");
     assert_eq!(stale.sql("FROM closings"), [""; 0]);
-    stale.ok("close 2025-03 --waive stale --reason 'cluster retired'");
+    stale.ok("close 2025-03 --waive stale,unpriced --reason 'cluster retired'");
     assert_has(&stale.ok("statement 2025-03"), "(cluster retired)");
 }
 
@@ -272,7 +272,7 @@ fn a_skipped_month_and_a_run_lost_from_sight_are_doubts() {
         "JobID|Account|Start|End|Elapsed|State|AllocTRES\n\
          7|physics|2025-04-29T00:00:00|Unknown|01:00:00|RUNNING|cpu=1\n",
     );
-    assert_has(&ledger.fails(1, "close 2025-04"), "the last word of 1 run, such as 7");
+    assert_has(&ledger.fails(1, "close 2025-04"), "job 7 was last seen running");
     ledger.ok("correct job 7 --set end=2025-04-29T02:00:00 --reason r");
     assert_has(&ledger.ok("close 2025-04"), "2.000000 in 1 line");
 }

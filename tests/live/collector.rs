@@ -54,9 +54,9 @@ impl<'a> Site<'a> {
     fn assert_has_slurmdbds_cpu_seconds(&self, condition: &str) {
         assert_eq!(self.collect(), None);
         let theirs = self.lab.query(&format!(
-            "SELECT count(*), sum((time_end - time_start) * regexp_substr(tres_alloc, '(?<=^1=)[0-9]+')) FROM lab_job_table WHERE {condition}"
+            "SELECT count(*), sum((time_end - time_start) * regexp_substr(tres_alloc, '(?<=^1=)[0-9]+')) FROM lab_job_table WHERE tres_alloc <> '' AND {condition}"
         ));
-        let ours = self.ledger.sql("SELECT count(*) || chr(9) || sum(cpus * elapsed_s) FROM jobs WHERE ended_at IS NOT NULL");
+        let ours = self.ledger.sql("SELECT count(*) || chr(9) || sum(cpus * elapsed_s) FROM jobs WHERE started_at IS NOT NULL AND ended_at IS NOT NULL");
         assert_eq!(ours, theirs);
     }
 }
@@ -66,9 +66,9 @@ fn plant(lab: &Lab, ids: &str, state: u32, start: &str, end: &str) {
     lab.query(&format!(
         "INSERT INTO lab_job_table (id_job, state, time_submit, time_eligible, time_start, time_end, timelimit, tres_alloc,
             id_assoc, id_user, id_group, id_qos, account, `partition`, job_name, nodelist, nodes_alloc, cpus_req, priority,
-            id_resv, id_wckey, het_job_id, het_job_offset)
+            id_resv, id_wckey, het_job_id, het_job_offset, state_reason_prev)
         SELECT seq, {state}, {start}, {start}, {start}, {end}, 4294967295, '1=1,4=1',
-            id_assoc, id_user, id_group, id_qos, account, `partition`, 'planted', nodelist, 1, 1, 1, 0, 0, 0, het_job_offset
+            id_assoc, id_user, id_group, id_qos, account, `partition`, 'planted', nodelist, 1, 1, 1, 0, 0, 0, het_job_offset, 0
         FROM lab_job_table, seq_{ids} WHERE id_job = 1"
     ));
 }
@@ -90,11 +90,14 @@ fn texts_and_holds_hide_no_job(lab: &Lab) {
         r#"submit() { setpriv --reuid=bob --regid=bob --init-groups sbatch -t 5 "$@"; }
         submit --wrap "$(seq -f ': line %g' 300; echo sleep 2)"
         submit --comment "$(printf '\x1f%.0s' {1..600})" --wrap 'sleep 2'
-        submit -c4 --wrap 'scontrol hold $SLURM_JOB_ID; sleep 3'
-        submit -a 1-2 --wrap 'scontrol hold $SLURM_ARRAY_JOB_ID; sleep 3'"#,
+        started='until sacct -nXj $SLURM_JOB_ID | grep -q RUNNING; do sleep 0.2; done'
+        submit -c4 --wrap "$started"'; scontrol hold $SLURM_JOB_ID; sleep 3'
+        submit -a 1-3%2 --wrap 'until [ -e go ]; do sleep 0.2; done'
+        until [[ $(sacct -nXj 4 | grep -c RUNNING) = 2 ]]; do sleep 0.2; done
+        scontrol hold 4; sleep 2; scancel 4_3; touch go"#,
     );
     lab.await_quiet();
-    let held = "SELECT count(*) FROM lab_job_table WHERE time_eligible = 0 AND time_end > 0";
+    let held = "SELECT count(*) FROM lab_job_table WHERE time_eligible = 0 AND time_end > time_start AND tres_alloc <> ''";
     settles_at(["3"], || lab.query(held));
 
     let site = Site::new(lab, "root", "now-1hour");
@@ -114,13 +117,13 @@ fn a_job_of_which_slurmdbd_has_only_the_end_is_charged(lab: &Lab) {
     lab.resume();
     lab.await_quiet();
     // The start follows by another way within seconds, unless MaxDBDMsgs has dropped it.
-    settles_at(["6"], || {
+    settles_at(["7"], || {
         lab.query(
             "SELECT count(*) FROM lab_job_table WHERE time_end > 0 AND job_name <> 'allocation'",
         )
     });
     lab.query(
-        "UPDATE lab_job_table SET time_eligible = 0, job_name = 'allocation', id_user = 0, id_qos = 0, `partition` = '' WHERE id_job = 6",
+        "UPDATE lab_job_table SET time_eligible = 0, job_name = 'allocation', id_user = 0, id_qos = 0, `partition` = '' WHERE id_job = 7",
     );
 
     site.assert_has_slurmdbds_cpu_seconds("true");

@@ -156,6 +156,12 @@ impl Lab {
 
 impl Drop for Lab {
     fn drop(&mut self) {
+        if std::thread::panicking() {
+            let fields = "JobID,JobIDRaw,State,Submit,Eligible,Start,End,Suspended,AllocTRES";
+            let sacct = ["sacct", "-aDPX", "-o", fields, "-j", &(1..=150).join(",")];
+            let rows = self.script("run").args(sacct).output().map(|it| it.stdout);
+            eprintln!("slurmdbd's jobs:\n{}", String::from_utf8_lossy(&rows.unwrap_or_default()));
+        }
         let _ = self.script("down").output();
     }
 }

@@ -19,7 +19,8 @@ use crate::support::{Ran, assert_has};
 /// their CPU-seconds.
 fn run_jobs_in_march(lab: &Lab) -> i64 {
     lab.run(
-        "for work in : : 'scontrol hold $SLURM_JOB_ID' : :; do
+        "started='until sacct -nXj $SLURM_JOB_ID | grep -q RUNNING; do sleep 0.2; done'
+        for work in : : \"$started\"'; scontrol hold $SLURM_JOB_ID' : :; do
             setpriv --reuid=bob --regid=bob --init-groups sbatch -t 5 -c2 --wrap \"$work; sleep 2\"
         done",
     );

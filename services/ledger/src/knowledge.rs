@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{Body, Content, Event, Extent, JobPhase, JournalEntry, StepPhase};
+use sledger_events::{Body, Content, Event, Extent, JobPhase, JournalEntry, Source, StepPhase};
 use sledger_journal::{Excerpt, Position, Reader};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_store::{Span, Store};
@@ -64,17 +64,21 @@ pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
 }
 
 /// A record of what is still running speaks of the moment at which it was read. If that is after
-/// its arrival, the sender's clock was ahead, and the run would be charged for the future.
+/// its arrival, the sender's clock was ahead, and the run would be charged for the future. The times
+/// that Slurm recorded, such as a start or a suspension, stay as they are.
 pub fn limit_to_arrival(entry: &mut JournalEntry) {
     let Content::Event(event) = &mut entry.content else { return };
-    let has_ended = match &event.body {
-        Body::Job(job) => job.phase == JobPhase::Ended,
-        Body::Step(step) => step.phase == StepPhase::Ended,
-        _ => false,
+    let recorded_at = match &event.body {
+        // A controller tells of each change as it happens, and counts no clock on.
+        Body::Job(_) | Body::Step(_) if event.source == Source::Controller => return,
+        Body::Job(job) if job.phase != JobPhase::Ended && !job.is_only_a_change() => {
+            job.execution.started_at.max(job.job.submitted_at)
+        }
+        Body::Step(step) if step.phase != StepPhase::Ended => step.execution.started_at,
+        Body::Job(_) | Body::Step(_) => return,
+        _ => None,
     };
-    if !has_ended {
-        event.as_of = event.as_of.map(|at| at.min(entry.received_at));
-    }
+    event.as_of = event.as_of.min(Some(entry.received_at).max(recorded_at));
 }
 
 /// The entries in some spans, each once, in the journal's order.

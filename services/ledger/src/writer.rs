@@ -34,6 +34,11 @@ pub struct Writer {
 }
 
 impl Writer {
+    /// What is appended from here on is noted as received at `now`, if that is later.
+    pub fn advance_clock(&mut self, now: UnixSeconds) {
+        self.now = self.now.max(now);
+    }
+
     /// Opens the ledger in `dir`, or starts one. What is appended is noted as received at `now`.
     pub fn create(dir: &Path, now: UnixSeconds, progress: Progress) -> Result<Self> {
         Self::with_access(&Folder::new(dir), Access::Write, now, progress)

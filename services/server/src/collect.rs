@@ -47,7 +47,7 @@ impl Destination for ToLedger {
         let progress = state
             .and_then(State::cursor)
             .map(|position| Progress { of: cluster.to_owned(), position });
-        let counts = self.intake.add(None, Batch { progress, ..batch })?;
+        let counts = self.intake.add_collected(Batch { progress, ..batch })?;
         self.counts += counts;
         if let Intake::InServer(server) = &self.intake {
             server.live.stream(server.now()).close()?;

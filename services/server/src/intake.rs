@@ -37,6 +37,8 @@ enum Order {
     StartImport(ImportStarted),
     /// The contents that come with the order, for this import.
     Add(Option<u32>),
+    /// The same, for no import. They were collected by this time, which may be long after the command began.
+    AddCollected(UnixSeconds),
     Conclude,
     /// A cluster's time zone.
     Zone(String),
@@ -60,6 +62,10 @@ fn obey(writer: &mut Writer, order: Order, additions: Additions) -> Result<Value
         Order::Progress(file) => json!(writer.store().progress(&file)?),
         Order::StartImport(file) => json!(writer.start_import(file)?),
         Order::Add(import) => json!(writer.add(import, additions)?),
+        Order::AddCollected(at) => {
+            writer.advance_clock(at);
+            json!(writer.add(None, additions)?)
+        }
         Order::Zone(name) => {
             let cluster = writer.store().clusters()?.into_iter().find(|it| it.name == name);
             json!(cluster.map(|it| it.timezone))
@@ -83,6 +89,12 @@ fn obey(writer: &mut Writer, order: Order, additions: Additions) -> Result<Value
             })
         }
     })
+}
+
+fn additions_of(batch: Batch) -> Additions {
+    let rejected = batch.rejected.into_iter().map(Content::Rejected);
+    let notes = rejected.chain(batch.progress.map(Content::Progress)).collect();
+    Additions { events: batch.events, notes }
 }
 
 fn encode(order: &Order, additions: &Additions) -> Result<Vec<u8>> {
@@ -180,12 +192,12 @@ impl Intake {
 
     /// Durable on return.
     pub fn add(&mut self, import: Option<u32>, batch: Batch) -> Result<ImportFinished> {
-        let notes = batch
-            .rejected
-            .into_iter()
-            .map(Content::Rejected)
-            .chain(batch.progress.map(Content::Progress));
-        self.ask(Order::Add(import), Additions { events: batch.events, notes: notes.collect() })
+        self.ask(Order::Add(import), additions_of(batch))
+    }
+
+    /// Durable on return.
+    pub fn add_collected(&mut self, batch: Batch) -> Result<ImportFinished> {
+        self.ask(Order::AddCollected(jiff::Timestamp::now().as_second()), additions_of(batch))
     }
 
     pub fn finish_import(&mut self, import: u32, counts: ImportFinished) -> Result<()> {

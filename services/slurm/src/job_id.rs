@@ -41,13 +41,18 @@ pub fn parse(text: &str) -> Result<JobId<'_>, NotationError> {
 
 fn read(text: &str) -> Option<JobId<'_>> {
     if let Some((array, tasks)) = text.split_once("_[") {
+        // After an outage, Slurm 22.05 may keep the list on the record of a task that ran.
+        let (tasks, step) = match tasks.split_once("].") {
+            Some((tasks, step)) => (tasks, Some(step_order(step).map(|_| step)?)),
+            None => (tasks, None),
+        };
         // sacct cuts a long list short, with dots or with no closing bracket.
         let tasks = tasks.strip_suffix(']').unwrap_or(tasks);
         let plausible = |c: char| c.is_ascii_digit() || ",-:%.".contains(c);
         return (!tasks.is_empty() && tasks.chars().all(plausible)).then_some(JobId {
             number: job_number(array)?,
             part: Part::Tasks(tasks),
-            step: None,
+            step,
         });
     }
     let (job, step) = match text.split_once('.') {
@@ -103,6 +108,7 @@ mod tests {
             ("25_3.extern", 25, Part::Task(3), Some("extern")),
             ("800_[9201-10000%500]", 800, Part::Tasks("9201-10000%500"), None),
             ("9_[1,3,5...]", 9, Part::Tasks("1,3,5..."), None),
+            ("21_[3-5%3].batch", 21, Part::Tasks("3-5%3"), Some("batch")),
             ("100+1.0", 100, Part::Component(1), Some("0")),
             ("110.interactive", 110, Part::Whole, Some("interactive")),
             ("7.0+1", 7, Part::Whole, Some("0+1")),

@@ -7,7 +7,7 @@ WHERE ($kinds IS NULL OR kind IN internal.items($kinds))
     AND ($cluster IS NULL OR cluster = $cluster)
     AND ($cause IS NULL OR cause = $cause)
     AND ($from IS NULL OR last_at >= $from)
-    AND ($to IS NULL OR occurred_at < $to)
+    AND ($to IS NULL OR occurred_at < $to OR (occurred_at IS NULL AND casts_doubt))
     AND ($with_acknowledged OR NOT is_acknowledged)
 
 -- name: each
@@ -36,3 +36,16 @@ SELECT
 FROM ({selected})
 GROUP BY kind, cluster, cause
 ORDER BY findings DESC, cluster, kind, cause;
+
+-- name: unchecked
+-- For each check that needs some columns, the runs that have started and lack them.
+SELECT
+    count(*) FILTER (is_undated),
+    count(*) FILTER (billing IS NULL OR partition IS NULL),
+    count(*) FILTER (gpus IS NULL OR (gpus > 0 AND node_list IS NULL)),
+    count(*) FILTER (NOT has_ended AND coalesce(time_limit_minutes, 0) = 0),
+    count(*) FILTER (alloc_tres IS NULL),
+    count(*) FILTER (NOT is_undated AND NOT states_elapsed)
+FROM internal.runs
+WHERE has_run AND ($cluster IS NULL OR cluster = $cluster)
+    AND coalesce(held_until >= $from, true) AND coalesce(started_at < $to, true);

@@ -16,7 +16,7 @@ FROM (
         unnest(days::VARCHAR[]) AS day
 );
 
-CREATE MACRO runs_during(edges, days := NULL) AS TABLE
+CREATE MACRO runs_during(edges, days := NULL, with_undated := false) AS TABLE
 WITH buckets AS (
     SELECT *, unnest(range(internal.bucket(edges, from_s), internal.bucket(edges, to_s - 1) + 1)) AS bucket
     FROM (SELECT *, epoch(period_from)::BIGINT AS from_s, epoch(period_to)::BIGINT AS to_s FROM periods(edges, days))
@@ -26,6 +26,7 @@ WITH buckets AS (
         internal.bucket(edges, least(held_until, internal.edge_s(edges, -1)) - 1) AS last_bucket
     FROM internal.runs
     WHERE started_at < internal.edge_s(edges, -1) AND held_until >= internal.edge_s(edges, 1) AND (is_charged OR is_refunded)
+        AND NOT is_undated
 ), cut AS (
     SELECT *, greatest(started_at, from_s) AS a, least(held_until, to_s) AS b
     FROM (
@@ -36,21 +37,30 @@ WITH buckets AS (
     JOIN buckets USING (bucket)
     -- A run that took no time counts in the period in which it started.
     WHERE (b > a OR (started_at = a AND a < to_s)) AND bucket = internal.bucket(edges, a)
+), parts AS (
+    SELECT
+        *, b - a AS held_s,
+        internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, b)
+            - internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, a) AS ran_s,
+        held_until - started_at AS span_s, a = started_at AS is_first, b = held_until AS is_last
+    FROM cut
+    UNION ALL BY NAME
+    SELECT *, elapsed_s + suspended_s AS held_s, elapsed_s AS ran_s, elapsed_s + suspended_s AS span_s, true AS is_last
+    FROM internal.runs
+    WHERE with_undated AND is_undated AND (is_charged OR is_refunded)
 )
 SELECT
     cluster, job, name, user_name, user_name AS "user", account, partition, qos, state, node_list, is_charged,
-    internal.utc(started_at) AS started_at, internal.utc(ended_at) AS ended_at, correction_notes,
-    cpus, nodes, gpus, mem_mib, billing, other_tres, hour, day, month,
-    b - a AS held_s,
-    internal.ran_s(cut.started_at, held_until, elapsed_s, suspended_s, suspensions, b)
-        - internal.ran_s(cut.started_at, held_until, elapsed_s, suspended_s, suspensions, a) AS ran_s,
-    if(a = cut.started_at AND NOT follows_resize, a - coalesce(nullif(eligible_at, 0), submitted_at), NULL) AS waited_s,
-    if(b = held_until, coalesce(nullif(energy_joules, 0), nullif(other_tres['energy'], 0)), NULL) AS energy_joules,
+    internal.utc(parts.started_at) AS started_at, internal.utc(parts.ended_at) AS ended_at, correction_notes,
+    cpus, nodes, gpus, mem_mib, billing, other_tres, hour, day, month, held_s, ran_s,
+    if(is_first AND NOT follows_resize, a - coalesce(nullif(eligible_at, 0), submitted_at), NULL) AS waited_s,
     -- Slurm reports 0 where it measures nothing, and nothing of a step until it ends.
-    if(has_ended AND cpu_time_is_possible, nullif(total_cpu_us, 0) / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL) AS cpu_efficiency,
+    if(is_last, nullif(parts.energy_joules, 0), NULL) AS energy_joules,
+    if(has_ended, cpu_used_us / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL) AS cpu_efficiency,
     if(has_ended, nullif(peak_memory_bytes, 0) / nullif(mem_mib, 0) / 1048576, NULL) AS memory_efficiency,
-    if(has_ended, gpu_busy_s / nullif(held_until - cut.started_at, 0) / nullif(gpus, 0), NULL) AS gpu_efficiency
-FROM cut;
+    if(has_ended, gpu_busy_s / nullif(span_s, 0) / nullif(gpus, 0), NULL) AS gpu_efficiency,
+    coalesce(cpus::HUGEINT * ran_s, undated_cpu_s) AS cpu_s
+FROM parts;
 
 -- Each account's path from the top of its tree, at each of some moments.
 CREATE MACRO accounts_at(moments) AS TABLE

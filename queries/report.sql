@@ -10,14 +10,24 @@ SELECT
     greatest((SELECT max(last_seen) FROM internal.clusters), 0) + 1;
 
 -- name: gaps
--- What the totals leave out, because it is unknown.
+-- What the totals leave out, because it is unknown. A run with no dates may lie anywhere between those that it has.
+WITH incomplete AS (
+    SELECT *, is_undated AND NOT ($with_undated AND elapsed_s IS NOT NULL) AS lacks_times
+    FROM internal.runs
+    WHERE (is_incomplete OR $with_energy) AND is_charged AND has_run AND ($cluster IS NULL OR cluster = $cluster) AND if(
+        is_undated,
+        coalesce(started_at, submitted_at, 0) < $to AND (ended_at IS NULL OR ended_at < started_at OR ended_at > $from),
+        least(if(has_ended, held_until, $to), $to) > greatest(started_at, $from)
+    )
+)
 SELECT
-    count(*) FILTER (started_at IS NULL OR (held_until = started_at AND NOT has_ended)),
-    count(*) FILTER (started_at IS NOT NULL AND cpus IS NULL),
-    count(*) FILTER (started_at IS NOT NULL AND nodes IS NULL),
-    count(*) FILTER (started_at IS NOT NULL AND gpus IS NULL),
-    count(*) FILTER (started_at IS NOT NULL AND billing IS NULL),
-    count(*) FILTER (started_at IS NOT NULL AND mem_mib IS NULL)
-FROM internal.runs
-WHERE is_incomplete AND is_charged AND has_run AND ($cluster IS NULL OR cluster = $cluster)
-    AND (started_at IS NULL OR (least(if(has_ended, held_until, $to), $to) > greatest(started_at, $from)));
+    cluster,
+    count(*) FILTER (lacks_times OR (held_until = started_at AND NOT has_ended)),
+    count(*) FILTER (NOT lacks_times AND cpus IS NULL AND undated_cpu_s IS NULL),
+    count(*) FILTER (NOT lacks_times AND nodes IS NULL),
+    count(*) FILTER (NOT lacks_times AND gpus IS NULL),
+    count(*) FILTER (NOT lacks_times AND billing IS NULL),
+    count(*) FILTER (NOT lacks_times AND mem_mib IS NULL),
+    count(*) FILTER (NOT lacks_times AND has_ended AND coalesce(energy_joules, 0) = 0 AND coalesce(held_until <= $to, true))
+FROM incomplete
+GROUP BY cluster;

@@ -30,7 +30,7 @@ WHERE cluster = $cluster AND period >= $from AND period < $to
 -- The runs in a period whose records lack something that a report may need. The flag lets DuckDB
 -- skip the rest.
 SELECT
-    count(*) FILTER (has_run AND started_at IS NULL),
+    count(*) FILTER (is_undated),
     count(*) FILTER (has_run AND cpus IS NULL),
     count(*) FILTER (has_run AND mem_mib IS NULL AND billing IS NULL),
     count(*) FILTER (has_run AND gpus IS NULL),

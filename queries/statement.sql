@@ -82,24 +82,28 @@ WITH runs AS (
     GROUP BY ALL
 ), summed AS (
     SELECT
-        parts.* EXCLUDE (day, seconds), price.rate, price.billionths AS price_billionths, sum(seconds)::BIGINT AS tres_seconds
+        parts.* EXCLUDE (day, seconds), price.rate, price.billionths AS price_billionths, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
     FROM parts LEFT JOIN prices
         ON (parts.day, parts.tres) = (prices.day, prices.tres) AND parts.account IS NOT DISTINCT FROM prices.account
         AND parts.partition IS NOT DISTINCT FROM prices.partition AND parts.qos IS NOT DISTINCT FROM prices.qos
     GROUP BY ALL
 ), rounded AS (
     -- Halves go away from zero.
-    SELECT *, (sign(tres_seconds) * (
+    SELECT *, sign(tres_seconds) * (
         (abs(tres_seconds)::HUGEINT * price_billionths + internal.unit_size(tres)::BIGINT * 500) // (internal.unit_size(tres)::BIGINT * 1000)
-    ))::BIGINT AS amount_millionths
+    ) AS amount
     FROM summed
+), bounded AS (
+    -- An amount of a hundred billion comes of an absurd record. Its line is left without a price, which is a doubt.
+    SELECT * EXCLUDE (amount) REPLACE (if(abs(amount) < 1e17, rate, NULL) AS rate), if(abs(amount) < 1e17, amount, NULL)::BIGINT AS amount_millionths
+    FROM rounded
 )
-SELECT * EXCLUDE (is_charged), NULL::VARCHAR AS reason FROM rounded
+SELECT * EXCLUDE (is_charged), NULL::VARCHAR AS reason FROM bounded
 UNION ALL BY NAME
 SELECT
     'refund' AS kind, * EXCLUDE (kind, is_charged, tres_seconds, amount_millionths), correction_notes AS reason,
-    -sum(tres_seconds)::BIGINT AS tres_seconds, -sum(amount_millionths)::BIGINT AS amount_millionths
-FROM rounded WHERE NOT is_charged
+    try_cast(-sum(tres_seconds) AS BIGINT) AS tres_seconds, -sum(amount_millionths)::BIGINT AS amount_millionths
+FROM bounded WHERE NOT is_charged
 GROUP BY ALL;
 
 -- name: unpriced
@@ -222,8 +226,8 @@ FROM lines WHERE cluster = $cluster ORDER BY account, usage_month, started_at, j
 -- Messages that were lost, and a run that never ends, cast doubt on more than their own moments.
 SELECT kind, count(*), coalesce(array_to_string(min_by(job, (job_id, job), $examples) FILTER (job IS NOT NULL), ' '), '')
 FROM internal.all_findings
-WHERE cluster = $cluster AND NOT is_acknowledged AND kind IN internal.items($kinds)
-    AND (occurred_at < $to OR kind = 'stream-gap') AND (last_at >= $from OR kind = 'runaway-job')
+WHERE cluster = $cluster AND NOT is_acknowledged AND casts_doubt
+    AND (coalesce(occurred_at < $to, true) OR kind = 'stream-gap') AND (coalesce(last_at >= $from, true) OR kind = 'runaway-job')
 GROUP BY kind ORDER BY kind;
 
 -- name: lost_from_sight

@@ -22,7 +22,16 @@ CREATE TABLE internal.imports (
     is_retracted BOOLEAN DEFAULT false
 );
 
-CREATE TABLE internal.rejected_rows (import_number UINTEGER, line UBIGINT, text VARCHAR, reason VARCHAR);
+-- The columns after `may_be_job` are what its text still shows of that job.
+CREATE TABLE internal.rejected_rows (
+    import_number UINTEGER, line UBIGINT, text VARCHAR, reason VARCHAR,
+    may_be_job BOOLEAN, ids VARCHAR, id_start VARCHAR, latest_time BIGINT, first_at BIGINT, last_at BIGINT
+);
+
+-- Rejected rows whose jobs are not in the ledger, and imports that stopped. This is replaced whole.
+CREATE TABLE internal.import_findings (
+    cluster VARCHAR, job VARCHAR, first_at BIGINT, last_at BIGINT, cause VARCHAR, message VARCHAR
+);
 
 CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position BIGINT, block UBIGINT);
 
@@ -136,7 +145,7 @@ CREATE TABLE internal.holders (
 --
 -- Runs and steps begin with the same columns. The four TRES that nearly all have get a column
 -- each. `tres_origins`, `repaired_tres` and `recorded_account` have only what is not as recorded,
--- and an empty map is NULL.
+-- and an empty map is NULL. `total_cpu_us` is what sacct prints, and `cpu_used_us` what is true.
 CREATE TABLE internal.runs (
     cluster VARCHAR, family UBIGINT, run UINTEGER,
     -- Every sacct reads it, and compressing it saves only 1% of the store.
@@ -147,7 +156,7 @@ CREATE TABLE internal.runs (
     cpus BIGINT, nodes BIGINT, mem_mib BIGINT, billing BIGINT, gpus BIGINT,
     other_tres MAP(VARCHAR, BIGINT), tres_origins MAP(VARCHAR, VARCHAR),
     alloc_tres VARCHAR, alloc_gres VARCHAR, repaired_tres VARCHAR,
-    user_cpu_us BIGINT, system_cpu_us BIGINT, total_cpu_us BIGINT, cpu_time_is_possible BOOLEAN,
+    user_cpu_us BIGINT, system_cpu_us BIGINT, total_cpu_us BIGINT, cpu_used_us BIGINT,
     max_rss_bytes BIGINT, peak_memory_bytes BIGINT, energy_joules BIGINT, tres_usage_in_tot VARCHAR,
     other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
     db_index UBIGINT, recorded_account VARCHAR,
@@ -169,6 +178,12 @@ CREATE TABLE internal.runs (
     queued_at BIGINT, active_from BIGINT, greatest_id UINTEGER,
     -- Whether anything that usage or a wait is made from is unknown, or the run has not ended.
     is_incomplete BOOLEAN,
+    -- Whether it ran and cannot be placed in time, and its CPU-seconds if those are known all the same.
+    is_undated BOOLEAN, undated_cpu_s BIGINT,
+    -- Whether all its records are from dumps without JobID.
+    lacks_label BOOLEAN,
+    -- Whether any record shows how long it was suspended.
+    states_elapsed BOOLEAN,
     -- A pending range all of whose tasks have records of their own.
     is_spent BOOLEAN
 );
@@ -181,7 +196,7 @@ CREATE TABLE internal.steps (
     cpus BIGINT, nodes BIGINT, mem_mib BIGINT, billing BIGINT, gpus BIGINT,
     other_tres MAP(VARCHAR, BIGINT), tres_origins MAP(VARCHAR, VARCHAR),
     alloc_tres VARCHAR, alloc_gres VARCHAR, repaired_tres VARCHAR,
-    user_cpu_us BIGINT, system_cpu_us BIGINT, total_cpu_us BIGINT, cpu_time_is_possible BOOLEAN,
+    user_cpu_us BIGINT, system_cpu_us BIGINT, total_cpu_us BIGINT, cpu_used_us BIGINT,
     max_rss_bytes BIGINT, peak_memory_bytes BIGINT, energy_joules BIGINT, tres_usage_in_tot VARCHAR,
     other_fields MAP(VARCHAR, VARCHAR), mentions_gres BOOLEAN, awaits_dated_inventory BOOLEAN,
     db_index UBIGINT, recorded_account VARCHAR,
@@ -194,7 +209,20 @@ CREATE TABLE internal.steps (
 -- Family 0 has the findings about the site's own facts.
 CREATE TABLE internal.findings (
     cluster VARCHAR, family UBIGINT, kind VARCHAR, job VARCHAR, job_id UINTEGER, step VARCHAR,
-    node VARCHAR, occurred_at BIGINT, cause VARCHAR, message VARCHAR, effect VARCHAR
+    node VARCHAR, occurred_at BIGINT, cause VARCHAR, message VARCHAR, effect VARCHAR, casts_doubt BOOLEAN, until BIGINT
+);
+
+-- A label and a raw id that evidence shows to be one job, and their runs as each has them alone.
+CREATE TABLE internal.links (cluster VARCHAR, label UBIGINT, raw UBIGINT);
+CREATE TABLE internal.halves (
+    cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, is_label BOOLEAN, has_run BOOLEAN,
+    submitted_at BIGINT, started_at BIGINT, ended_at BIGINT, held_until BIGINT, elapsed_s BIGINT, cpus BIGINT,
+    user_hash BIGINT, node_list_hash BIGINT
+);
+
+-- Runs that may be in the ledger twice: on another cluster or, if that is NULL, under a raw id.
+CREATE TABLE internal.doubles (
+    cluster VARCHAR, family UBIGINT, job VARCHAR, started_at BIGINT, held_until BIGINT, other_cluster VARCHAR, other_family UBIGINT
 );
 
 -- How much of a GRES each run provably held on each node.

@@ -61,9 +61,9 @@ SELECT
     if(time_limit_minutes < 4294967294, time_limit_minutes::BIGINT * 60, NULL) AS time_limit_s,
     if(has_run, node_list, NULL) AS node_list,
     mem_mib, billing, req_mem_mib,
-    if(cpu_time_is_possible, total_cpu_us // 1000, NULL) AS total_cpu_ms,
+    cpu_used_us // 1000 AS total_cpu_ms,
     peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
-    energy_joules, is_charged, req_tres,
+    nullif(energy_joules, 0) AS energy_joules, is_charged, req_tres,
     alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres,
     coalesce(other_fields, MAP {}) AS other_fields
 FROM internal.runs
@@ -77,9 +77,9 @@ SELECT
     elapsed_s, cpus, gpus, max_rss_bytes,
     family AS job_key, run::BIGINT + 1 AS run,
     name, exit_code, node_list, nodes, tasks::BIGINT AS tasks, mem_mib,
-    if(cpu_time_is_possible, total_cpu_us // 1000, NULL) AS total_cpu_ms,
+    cpu_used_us // 1000 AS total_cpu_ms,
     peak_memory_bytes / nullif(mem_mib, 0) / 1048576 AS memory_efficiency,
-    energy_joules,
+    nullif(energy_joules, 0) AS energy_joules,
     alloc_tres AS recorded_alloc_tres, alloc_gres AS recorded_alloc_gres,
     coalesce(other_fields, MAP {}) AS other_fields
 FROM internal.steps;
@@ -101,20 +101,20 @@ FROM (SELECT *, unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tre
 WHERE entry.value IS NOT NULL;
 
 CREATE VIEW usage_hourly AS
-SELECT cluster, internal.utc(period) AS hour, account, user_name, partition, qos, tres, sum(seconds)::BIGINT AS tres_seconds
+SELECT cluster, internal.utc(period) AS hour, account, user_name, partition, qos, tres, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
 FROM internal.hours JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
 WHERE kind = 'job' AND tres <> 'energy'
 GROUP BY ALL;
 
 CREATE VIEW usage_daily AS
-SELECT cluster, date::DATE AS day, account, user_name, partition, qos, tres, sum(seconds)::BIGINT AS tres_seconds
+SELECT cluster, date::DATE AS day, account, user_name, partition, qos, tres, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
 FROM internal.days JOIN internal.dates USING (cluster, period)
 JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
 WHERE kind = 'job' AND tres <> 'energy'
 GROUP BY ALL;
 
 CREATE VIEW usage_monthly AS
-SELECT cluster, date::DATE AS month, account, user_name, partition, qos, tres, sum(seconds)::BIGINT AS tres_seconds
+SELECT cluster, date::DATE AS month, account, user_name, partition, qos, tres, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
 FROM internal.months JOIN internal.dates USING (cluster, period)
 JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
 WHERE kind = 'job' AND tres <> 'energy'
@@ -123,7 +123,7 @@ GROUP BY ALL;
 CREATE VIEW unused_hourly AS
 SELECT
     cluster, internal.utc(period) AS hour, kind AS reason, reservation, account, user_name, tres,
-    sum(seconds)::BIGINT AS tres_seconds
+    try_cast(sum(seconds) AS BIGINT) AS tres_seconds
 FROM internal.hours JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
 WHERE kind <> 'job'
 GROUP BY ALL;
@@ -186,20 +186,20 @@ CREATE VIEW internal.all_findings AS
 WITH found AS (
     SELECT
         kind, cluster, job, step, node, message, job_id, cause, effect,
-        occurred_at, occurred_at AS last_at
+        occurred_at, coalesce(until, occurred_at) AS last_at, casts_doubt
     FROM internal.findings
     UNION ALL
-    SELECT 'node-overallocated', cluster, NULL, NULL, node, message, NULL, cause, effect, held_from, held_until
+    SELECT 'node-overallocated', cluster, NULL, NULL, node, message, NULL, cause, effect, held_from, held_until, false
     FROM internal.overallocations
     UNION ALL
-    SELECT 'usage-not-charged', cluster, NULL, NULL, NULL, message, NULL, cause, effect, NULL, seen_at
+    SELECT 'usage-not-charged', cluster, NULL, NULL, NULL, message, NULL, cause, effect, NULL, seen_at, false
     FROM internal.uncharged
     UNION ALL
     SELECT
         'gres-untracked', cluster, NULL, NULL, NULL,
         format('The cluster does not record GPUs in its accounting. Runs on nodes that have some: {}.', count(*)),
         NULL, 'GPUs are not in AccountingStorageTRES', 'Their GPU use is unknown, not zero.',
-        min(started_at), max(held_until)
+        min(started_at), max(held_until), false
     FROM internal.runs
     WHERE gpus_untracked
     GROUP BY cluster
@@ -207,10 +207,24 @@ WITH found AS (
     SELECT
         'stream-gap', unnest(if(clusters = '', (SELECT coalesce(list(cluster), ['']) FROM internal.clusters), string_split(clusters, ','))),
         NULL, NULL, NULL, message, NULL, 'messages of ' || topic || ' were lost', 'Jobs may be missing, or never end.',
-        received_at, received_at
+        received_at, received_at, true
     FROM internal.gaps
     UNION ALL
-    SELECT kind, cluster, job, NULL, NULL, message, job_id, cause, effect, first_at, last_at FROM internal.proof_findings
+    SELECT kind, cluster, job, NULL, NULL, message, job_id, cause, effect, first_at, last_at, true FROM internal.proof_findings
+    UNION ALL
+    SELECT 'row-rejected', cluster, job, NULL, NULL, message, NULL, cause, 'A job may be missing.', first_at, last_at, true
+    FROM internal.import_findings
+    UNION ALL
+    SELECT
+        'sources-disagree', cluster, job, NULL, NULL,
+        if(
+            other_cluster IS NULL,
+            'A dump with only raw ids has a run that may be this one, and the two have no time in common to tell by.',
+            format('The cluster {} has a run with the same id, start and end. The two are probably one cluster.', other_cluster)
+        ),
+        NULL, coalesce('the same runs as on ' || other_cluster, 'a label and a raw id'), 'It may be charged twice.',
+        started_at, held_until, false
+    FROM internal.doubles
 )
 SELECT *, EXISTS (
     SELECT 1 FROM internal.acknowledgements AS seen

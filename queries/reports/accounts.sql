@@ -2,9 +2,9 @@
 WITH own AS (
     SELECT
         {by}
-        cluster, coalesce(account, '') AS account, count(*) AS jobs, sum(cpus::HUGEINT * ran_s) AS cpu_s,
+        cluster, coalesce(account, '') AS account, count(*) AS jobs, sum(cpu_s) AS cpu_s,
         sum(nodes::HUGEINT * held_s) AS node_s, sum(gpus::HUGEINT * held_s) AS gpu_s, sum(billing::HUGEINT * held_s) AS billing_s
-    FROM runs_during($edges, $days)
+    FROM runs_during($edges, $days, $with_undated)
     WHERE is_charged AND ($cluster IS NULL OR cluster = $cluster)
     GROUP BY ALL
 ), placed AS (

@@ -1,7 +1,7 @@
 -- How much of the CPUs, memory and GPUs that jobs held they used
 WITH hours AS (
     SELECT *, cpus * (ran_s / 3600) AS cpu_hours, mem_mib / 1024 * held_s / 3600 AS gib_hours, gpus * (held_s / 3600) AS gpu_hours
-    FROM runs_during($edges, $days)
+    FROM runs_during($edges, $days, $with_undated)
     WHERE ($cluster IS NULL OR cluster = $cluster)
 )
 -- A run counts towards a figure only if that was measured for it.

@@ -1,7 +1,7 @@
 -- GPU hours by model, with MIG instances, shards and MPS apart
 WITH held AS (
     SELECT *, unnest(map_entries(other_tres)) AS entry
-    FROM runs_during($edges, $days)
+    FROM runs_during($edges, $days, $with_undated)
     WHERE is_charged AND cardinality(other_tres) > 0 AND ($cluster IS NULL OR cluster = $cluster)
 ), sums AS (
     SELECT
@@ -20,7 +20,7 @@ SELECT
     if(gres = 'gres/gpu' AND regexp_matches(type, '[0-9]g\.[0-9]+gb'), 'mig', gres[6:]) AS kind,
     if(type = '', '(untyped)', type) AS model,
     count(*) AS jobs,
-    sum(count::HUGEINT * held_s)::BIGINT AS gpu_seconds,
+    try_cast(sum(count::HUGEINT * held_s) AS BIGINT) AS gpu_seconds,
     sum(count::HUGEINT * held_s) / 3600 AS gpu_hours
 FROM sums
 WHERE count > 0

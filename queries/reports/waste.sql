@@ -1,6 +1,6 @@
 -- The twenty runs that left the most unused, of CPUs, of memory in GiB, and of GPUs
 WITH runs AS MATERIALIZED (
-    FROM runs_during($edges, $days) WHERE ($cluster IS NULL OR cluster = $cluster)
+    FROM runs_during($edges, $days, $with_undated) WHERE ($cluster IS NULL OR cluster = $cluster)
 ), worst AS (
     (
         SELECT 'cpu' AS resource, cluster, job, user_name, account, name, cpu_efficiency AS efficiency,

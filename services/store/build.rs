@@ -5,8 +5,9 @@ use std::hash::{DefaultHasher, Hasher};
 use std::path::Path;
 use std::{fs, io};
 
-const INPUTS: [&str; 13] = [
+const INPUTS: [&str; 14] = [
     "src",
+    "../events/src",
     "../billing/src",
     "../slurm/src",
     "../normalizer/src",

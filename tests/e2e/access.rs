@@ -18,7 +18,8 @@ impl Site {
         let ledger = site("");
         ledger.import("Account|Coord Accounts\nphysics|dana\nbiology|\n");
         ledger.import(
-            &[HEADER, &job("3.0", 1..2, "n1", "cpu=1").replace("ana|physics", "|biology")].concat(),
+            &[HEADER, &job("3.0", 1..2, "n1", "cpu=1").replace("ana|physics|main", "|biology|")]
+                .concat(),
         );
         ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
         let (mut config, mut tokens) =

@@ -113,12 +113,12 @@ fn a_value_cut_to_its_column_is_unknown_and_never_replaces_a_whole_one() {
 }
 
 #[test]
-fn a_dump_with_no_times_is_listed_and_said_to_carry_no_usage() {
+fn a_dump_with_no_times_is_listed_and_said_to_be_in_no_month() {
     let ledger = Ledger::new();
 
     let ran = ledger.pipe("import -", "JobID|State|NCPUS\n1|COMPLETED|4\n7.0|FAILED|1\n");
 
-    assert_has(&ran.err, "1 job row had no times: they can be listed, and carry no usage");
+    assert_has(&ran.err, "1 job row had no times: their usage is in no month");
     assert_eq!(ledger.ok("sacct -anP -o JobID,State"), "1|COMPLETED\n7.0|FAILED\n");
     assert_eq!(ledger.seconds("cpu"), 0);
 }
@@ -133,12 +133,13 @@ fn compressed_files_read_as_the_plain_ones_and_cut_ones_are_refused() {
 
         for packed in [gzip, zstd] {
             let ledger = Ledger::new();
-            ledger.write("cut", &packed[..packed.len() / 2]);
-            // Files that were appended to, as by `>>`.
-            ledger.write("twice", packed.repeat(2));
+            ledger.write("dump", &packed[..packed.len() / 2]);
+            ledger.fails(1, "import dump");
 
-            ledger.fails(1, "import cut");
-            assert_has(&ledger.ok("import twice"), "0 rejected");
+            // Files that were appended to, as by `>>`.
+            ledger.write("dump", packed.repeat(2));
+
+            assert_has(&ledger.ok("import dump"), "0 rejected");
             assert_eq!(ledger.contents(), expected);
         }
     }

@@ -17,6 +17,7 @@ mod daemon;
 mod docs;
 mod export;
 mod feed;
+mod files;
 mod formats;
 mod import;
 mod named_reports;

@@ -21,8 +21,10 @@ fn the_first_format_gives_what_its_sources_give_today() {
         symlink(fixture(folder), anew.path(folder)).unwrap();
     }
     for line in fs::read_to_string(fixture("journals/format-1.txt")).unwrap().lines() {
-        let line =
-            line.replace("--reason late", "--waive stale,unpriced,unknown-usage --reason late");
+        let line = line.replace(
+            "--reason late",
+            "--waive row-rejected,stale,unpriced,unknown-usage --reason late",
+        );
         assert!([0, 3].contains(&anew.run(&line).status), "{line}");
     }
     anew.ok("import cases/uncharged-job/jobs.psv --cluster streamed");
@@ -55,7 +57,8 @@ fn a_billed_ledger_of_the_first_format_gives_the_answers_that_its_release_gave()
         let ran = ledger.run(&line.replace("FROM closings", "'FROM closings'"));
         // The one line that an open month's statement has gained.
         let basis = "It rests on imported files alone, which have not been proved complete.\n";
-        assert_eq!((ran.out.replace(basis, ""), &*ran.err), (answer.to_owned(), ""), "{line}");
+        assert_eq!(ran.out.replace(basis, ""), answer, "{line}");
+        assert!(ran.err.lines().all(|note| note.contains("not checked for")), "{ran:?}");
     }
 }
 

@@ -95,11 +95,11 @@ fn a_hash_stays_unknown_until_exactly_one_name_fits() {
 #[test]
 fn tres_ids_mean_what_each_clusters_table_says() {
     let ledger = Ledger::new();
-    for (cluster, name) in [("a", "gpu"), ("b", "shard")] {
+    for (cluster, name, hours) in [("a", "gpu", 0..1), ("b", "shard", 1..2)] {
         ledger
             .pipe(
                 &format!("import - --cluster {cluster}"),
-                format!("{HEADER}{}", job("1", 0..1, "n1", "1=4,2=1000,1001=2")),
+                format!("{HEADER}{}", job("1", hours, "n1", "1=4,2=1000,1001=2")),
             )
             .succeeded();
         assert_eq!(ledger.findings(), ["gres-unknown 1"]);
@@ -126,7 +126,7 @@ fn a_request_stands_in_for_an_allocation_only_on_one_node() {
     );
 
     assert_eq!(ledger.sql("SELECT job, gpus FROM jobs ORDER BY 1"), ["1,2", "2,"]);
-    assert_eq!(ledger.sql("SELECT origin FROM job_tres"), ["inferred"]);
+    assert_eq!(ledger.sql("SELECT origin FROM job_tres WHERE tres = 'gres/gpu'"), ["inferred"]);
 }
 
 #[test]

@@ -287,7 +287,10 @@ fn a_closing_waives_only_the_doubts_that_it_names() {
     let refusal = ledger.fails(1, "close 2025-03 --waive stale --reason r");
     assert!(refusal.contains("[no-prices]") && !refusal.contains("[stale]"), "{refusal}");
     assert_has(&ledger.fails(2, "close 2025-03 --waive stale"), "--reason");
-    assert_has(&ledger.fails(2, "close 2025-03 --waive stail --reason r"), "stale, stream-gap");
+    assert_has(
+        &ledger.fails(2, "close 2025-03 --waive stail --reason r"),
+        "stale, step-without-job",
+    );
 
     ledger.ok("close 2025-03 --waive Stale,no-prices,quarantine --reason r");
     assert_eq!(

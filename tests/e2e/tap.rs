@@ -54,7 +54,7 @@ fn import(ledger: &Ledger, release: &str, files: &[&str]) {
 }
 
 fn stream(ledger: &Ledger, events: Vec<Event>) {
-    let mut writer = Writer::create(&ledger.path("ledger"), 1, |_, _, _| {}).unwrap();
+    let mut writer = Writer::create(&ledger.path("ledger"), 1_798_200_200, |_, _, _| {}).unwrap();
     writer.add(None, Additions { events, notes: Vec::new() }).unwrap();
     writer.close().unwrap();
 }

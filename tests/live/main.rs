@@ -31,6 +31,7 @@ mod slurmdbd;
 mod support;
 mod tap;
 mod topics;
+mod windows;
 mod workload;
 
 use serde_json::Value;

@@ -26,29 +26,27 @@ macro_rules! codes {
 
 codes! {
     ChargedTwice "charged-twice",
+    ImpossibleValue "impossible-value",
     JobDiffers "job-differs",
     JobMissing "job-missing",
     LastSeenRunning "last-seen-running",
     MonthSkipped "month-skipped",
     NoPrices "no-prices",
     Quarantine "quarantine",
+    RowAmbiguous "row-ambiguous",
+    RowRejected "row-rejected",
     RowSetAside "row-set-aside",
+    RunAmbiguous "run-ambiguous",
     RunawayJob "runaway-job",
+    SourcesDisagree "sources-disagree",
     Stale "stale",
+    StepWithoutJob "step-without-job",
     StreamGap "stream-gap",
     TotalsDiffer "totals-differ",
     UnknownUsage "unknown-usage",
     Unpriced "unpriced",
     Unproved "unproved",
     UnreadMessages "unread-messages",
-}
-
-impl Code {
-    /// Those that are also kinds of finding.
-    pub const OF_FINDINGS: [Self; 6] = {
-        use Code::{JobDiffers, JobMissing, RowSetAside, RunawayJob, StreamGap, TotalsDiffer};
-        [JobDiffers, JobMissing, RowSetAside, RunawayJob, StreamGap, TotalsDiffer]
-    };
 }
 
 impl fmt::Display for Code {

@@ -4,6 +4,7 @@ mod accounts;
 mod caller;
 mod commands;
 mod context;
+mod doubts;
 mod relay;
 mod terminal;
 

@@ -143,7 +143,8 @@ impl<'a> Sacct<'a> {
         arguments.extend((!self.with_steps).then_some("-X"));
         arguments.extend(selection);
         let printed = self.slurm.text("sacct", &arguments)?;
-        marked::read(&printed, columns, &mark).context("reading what sacct printed")
+        let rows = marked::read(&printed, columns, &mark).context("reading what sacct printed")?;
+        Ok(rows.without_the_impossible(now()))
     }
 
     /// The jobs that were eligible in a period. That leaves out one that is held, even while it

@@ -207,8 +207,11 @@ impl<'a> Opener<'a> {
                     BackfillError::Address(message) => usage(message),
                     error => anyhow::Error::new(error).context("reading the database"),
                 })?;
-                let next =
-                    move || backfill.next_batch().map_err(|error| SourceError::Other(error.into()));
+                let now = self.options.now;
+                let next = move || match backfill.next_batch() {
+                    Ok(batch) => Ok(batch.map(|batch| batch.without_the_impossible(now))),
+                    Err(error) => Err(SourceError::Other(error.into())),
+                };
                 Ok(Input::stream("database", next)?)
             }
         }

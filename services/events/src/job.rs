@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use sledger_slurm::field::Field;
 use sledger_slurm::job_id::{JobId, PART_LIMIT, Part};
 use sledger_slurm::time::UnixSeconds;
 
@@ -81,6 +82,7 @@ records! {
         pub req_gres: Option<Text>,
         pub node_gres: Vec<NodeGres>,
         pub modified_at_us: Option<i64>,
+        pub missing_columns: Vec<Text>,
     }
 
     pub struct NodeGres {
@@ -110,6 +112,11 @@ records! {
 }
 
 impl JobEvent {
+    /// Whether its source had no such column, which says less than an empty one would.
+    pub fn lacks(&self, column: Field) -> bool {
+        self.missing_columns.iter().any(|name| name == column.name())
+    }
+
     /// Whether it only dates the start or the end of a suspension.
     pub fn is_only_a_change(&self) -> bool {
         matches!(self.phase, JobPhase::Suspended | JobPhase::Resumed)

@@ -9,6 +9,7 @@ mod binary;
 mod closing;
 mod correction;
 mod entry;
+pub mod gate;
 mod job;
 mod proof;
 mod resolve;

@@ -125,6 +125,8 @@ pub mod setting {
     pub const HALF_LIFE: &str = "PriorityDecayHalfLife";
     /// The zone of the host that collects. A stated `TIME_ZONE` overrules it.
     pub const HOST_TIME_ZONE: &str = "HostTimeZone";
+    /// The TRES of GPUs that the nodes have in CfgTRES, which is part of AccountingStorageTRES.
+    pub const NODE_GPU_TRES: &str = "NodeGpuTRES";
     pub const OVER_TIME_LIMIT: &str = "OverTimeLimit";
     pub const PRIORITY_FLAGS: &str = "PriorityFlags";
     pub const PRIORITY_TYPE: &str = "PriorityType";

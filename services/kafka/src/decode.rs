@@ -6,15 +6,12 @@ use std::sync::Arc;
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 use sledger_daemon::Config;
-use sledger_events::{Body, Event, Source, avro, wire};
+use sledger_events::{Body, Event, Source, avro, gate, wire};
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::{Options, check_foreign, read_json_record};
 
 use crate::KafkaError;
 use crate::registry::{self, Registry, RegistryError};
-
-/// More than any clock or time zone is wrong by. Rollups would be carried out to such a time.
-const FURTHEST_AHEAD_S: i64 = 2 * 86_400;
 
 /// Which topics a server reads, and for which clusters.
 #[derive(Clone)]
@@ -153,37 +150,17 @@ impl Decoder {
     }
 }
 
-/// 2001. A run from long before would take minutes to sum, and be charged for decades.
-const BEFORE_SLURM: UnixSeconds = 1_000_000_000;
-
 fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), String> {
-    let execution = match &event.body {
+    match &event.body {
         Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
         Body::Closing(_) => return Err("closings are never taken from a topic".into()),
-        Body::Job(job) => Some(&job.execution),
-        Body::Step(step) => Some(&step.execution),
-        _ => None,
-    };
-    if execution.is_some() && event.source == Source::Operator {
-        return Err("an operator's word on a job is never taken from a topic".into());
+        Body::Job(_) | Body::Step(_) if event.source == Source::Operator => {
+            return Err("an operator's word on a job is never taken from a topic".into());
+        }
+        _ => {}
     }
-    let times = execution.into_iter().flat_map(|it| {
-        let lasted_s = it.elapsed_s.map(|s| s.saturating_add(it.suspended_s.unwrap_or(0)));
-        [
-            it.started_at,
-            it.ended_at,
-            it.started_at.zip(lasted_s).map(|(at, s)| at.saturating_add(s)),
-        ]
-    });
-    let latest = times.chain([event.as_of, event.job().and_then(|job| job.submitted_at)]).max();
-    if latest.flatten() > Some(now + FURTHEST_AHEAD_S) {
-        return Err(
-            "it speaks of the future. Check the clocks, and that times are in seconds".into()
-        );
-    }
-    if execution.and_then(|it| it.started_at).is_some_and(|at| at < BEFORE_SLURM) {
-        return Err("it starts before Slurm existed. Leave a start that is not known null".into());
-    }
+    gate::check_not_ahead(event.as_of.unwrap_or(0), now)?;
+    gate::check_times(event, now)?;
     check_foreign(event)?;
     match bound {
         [only] if event.cluster.is_empty() => event.cluster = only.into(),

@@ -3,7 +3,7 @@
 use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{Event, JobKey};
-use sledger_store::{Span, Store};
+use sledger_store::{Link, Span, Store};
 
 use crate::Result;
 use crate::knowledge::Knowledge;
@@ -16,6 +16,8 @@ pub struct Family {
     pub spans: Vec<Span>,
     /// For each raw id, the latest heartbeats that list it, cut down to that id.
     pub heartbeats: Vec<Event>,
+    /// Keys that no event has together, and that evidence shows to be one job.
+    pub links: Vec<Link>,
 }
 
 /// The families that `keys` belong to, in order. A key with no event is a family of its own.
@@ -27,15 +29,21 @@ pub fn families(
 ) -> Result<Vec<Family>> {
     let mut spans_of: HashMap<JobKey, Vec<Span>> =
         keys.iter().map(|&key| (key, Vec::new())).collect();
+    let (has_links, mut link_of) = (store.has_links()?, HashMap::<JobKey, Link>::default());
     let mut wanted = keys.to_vec();
     while !wanted.is_empty() {
-        for span in store.spans(cluster, &std::mem::take(&mut wanted))? {
-            spans_of.entry(span.key).or_default().push(span);
-            if let Some(alias) = span.alias.filter(|alias| !spans_of.contains_key(alias)) {
-                spans_of.insert(alias, Vec::new());
-                wanted.push(alias);
-            }
+        let asked = std::mem::take(&mut wanted);
+        let links = if has_links { store.links(cluster, &asked)? } else { Vec::new() };
+        link_of.extend(links.iter().flat_map(|&link| [(link.0, link), (link.1, link)]));
+        let spans = store.spans(cluster, &asked)?;
+        let linked = links.iter().flat_map(|&(label, raw)| [label, raw]);
+        for key in linked.chain(spans.iter().filter_map(|span| span.alias)) {
+            spans_of.entry(key).or_insert_with(|| {
+                wanted.push(key);
+                Vec::new()
+            });
         }
+        spans.into_iter().for_each(|span| spans_of.entry(span.key).or_default().push(span));
     }
     let all_keys = spans_of.keys().copied().collect_vec();
     let mut heartbeats = store.heartbeats(cluster, &all_keys, &knowledge.retracted)?;
@@ -45,6 +53,10 @@ pub fn families(
         while let Some(key) = open.pop() {
             let Some(spans) = spans_of.remove(&key) else { continue };
             open.extend(spans.iter().filter_map(|span| span.alias));
+            if let Some(&(label, raw)) = link_of.get(&key) {
+                open.extend([label, raw]);
+                family.links.extend((key == label).then_some((label, raw)));
+            }
             family.keys.push(key);
             family.heartbeats.extend(heartbeats.remove(&key).into_iter().flatten());
             // A span that has two keys is filed under both.
@@ -59,11 +71,12 @@ pub fn families(
     Ok(families)
 }
 
-/// Regroups a family's events by the links among themselves, and names each group by its least
-/// key. The index still has the links of retracted events, which must not join anything.
+/// Regroups a family's events by the keys that they share and by `links`, and names each group by
+/// its least key. The index still has the keys of retracted events, which must not join anything.
 pub fn regroup<'a>(
     events: impl Iterator<Item = &'a Event>,
     heartbeats: &'a [Event],
+    links: &[Link],
 ) -> Vec<(JobKey, Vec<&'a Event>)> {
     let mut groups: Vec<(Vec<JobKey>, Vec<&Event>)> = Vec::new();
     for event in events {
@@ -87,6 +100,14 @@ pub fn regroup<'a>(
         }
         events.push(event);
         groups.push((keys, events));
+    }
+    for link in links {
+        let place = |key| groups.iter().position(|(keys, _)| keys.contains(&key));
+        if let Some((label, raw)) = place(link.0).zip(place(link.1)).filter(|(a, b)| a != b) {
+            let (keys, events) = std::mem::take(&mut groups[raw]);
+            groups[label].0.extend(keys);
+            groups[label].1.extend(events);
+        }
     }
     groups.iter_mut().for_each(|(_, events)| events.extend(heartbeats));
     let named =

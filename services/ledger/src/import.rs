@@ -16,7 +16,7 @@ pub struct Additions {
     pub notes: Vec<Content>,
 }
 
-/// An event that is compared whole, and hashed by the little that nearly always tells it apart.
+/// An event that is compared whole. Most are steps, which are hashed by the little that tells them apart.
 #[derive(PartialEq, Eq)]
 struct ByContent<'a>(&'a Event);
 
@@ -24,8 +24,7 @@ impl Hash for ByContent<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         (key_of(self.0), self.0.as_of).hash(state);
         match &self.0.body {
-            Body::Job(_) => {}
-            Body::Step(step) => step.step.hash(state),
+            Body::Step(step) if self.0.as_of.is_some() => step.step.hash(state),
             other => other.hash(state),
         }
     }
@@ -50,7 +49,8 @@ impl Writer {
         for (event, &is_new) in events.iter().zip(&is_new) {
             match &event.body {
                 // A suspension's start or end is an event, and no record of a job.
-                Body::Job(job) => counts.jobs += u64::from(!job.is_only_a_change()),
+                Body::Job(job) if job.is_only_a_change() => continue,
+                Body::Job(_) => counts.jobs += 1,
                 Body::Step(_) => counts.steps += 1,
                 Body::Fact(_) | Body::Correction(_) => counts.facts += 1,
                 _ => continue,

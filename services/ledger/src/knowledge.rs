@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use foldhash::HashMap;
 use itertools::Itertools;
-use sledger_events::{Body, Content, Event, Extent, JobPhase, JournalEntry, Source, StepPhase};
-use sledger_journal::{Excerpt, Position, Reader};
+use sledger_events::{Body, Content, Event, Extent, JournalEntry};
+use sledger_journal::{Block, Excerpt, Position, Reader};
 use sledger_normalizer::{Corrections, Sites};
 use sledger_store::{Span, Store};
 
@@ -54,6 +54,19 @@ impl Knowledge {
                 .get(&extent.block)
                 .is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
     }
+
+    /// Makes the entries of one family what the normalizer is to see.
+    pub fn reread(&self, family: &mut [Block]) {
+        let is_job = |event: &Event| matches!(event.body, Body::Job(_));
+        let has_job = (family.iter().flatten()).any(|(extent, entry)| {
+            event_of(entry).is_some_and(is_job) && self.counts(*extent, entry)
+        });
+        for (_, entry) in family.iter_mut().flatten() {
+            if let Content::Event(event) = &mut entry.content {
+                sledger_normalizer::reread(event, entry.received_at, has_job);
+            }
+        }
+    }
 }
 
 pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
@@ -61,24 +74,6 @@ pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
         Content::Event(event) => Some(event),
         _ => None,
     }
-}
-
-/// A record of what is still running speaks of the moment at which it was read. If that is after
-/// its arrival, the sender's clock was ahead, and the run would be charged for the future. The times
-/// that Slurm recorded, such as a start or a suspension, stay as they are.
-pub fn limit_to_arrival(entry: &mut JournalEntry) {
-    let Content::Event(event) = &mut entry.content else { return };
-    let recorded_at = match &event.body {
-        // A controller tells of each change as it happens, and counts no clock on.
-        Body::Job(_) | Body::Step(_) if event.source == Source::Controller => return,
-        Body::Job(job) if job.phase != JobPhase::Ended && !job.is_only_a_change() => {
-            job.execution.started_at.max(job.job.submitted_at)
-        }
-        Body::Step(step) if step.phase != StepPhase::Ended => step.execution.started_at,
-        Body::Job(_) | Body::Step(_) => return,
-        _ => None,
-    };
-    event.as_of = event.as_of.min(Some(entry.received_at).max(recorded_at));
 }
 
 /// The entries in some spans, each once, in the journal's order.

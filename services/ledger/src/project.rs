@@ -6,13 +6,14 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
-use sledger_events::{Event, Extent, JobKey};
+use sledger_events::{Body, Event, Extent, JobKey, JournalEntry};
 use sledger_journal::{Block, Position, Reader};
 use sledger_normalizer::normalize;
+use sledger_slurm::field::Field;
 use sledger_store::{FamilyRows, IndexRows, Span, Store};
 
 use crate::family::{Family, families, regroup};
-use crate::knowledge::{Knowledge, event_of, limit_to_arrival};
+use crate::knowledge::{Knowledge, event_of};
 use crate::{Progress, Result};
 
 /// These two bound the memory of a batch, whatever the size of the journal.
@@ -52,6 +53,14 @@ pub struct Projection<'a> {
     pub progress: Progress,
 }
 
+/// A label and a raw id that no event has together are first normalized apart, so that their runs can
+/// be compared, and then as one if that shows them to be one job.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    Apart,
+    Linked,
+}
+
 impl Projection<'_> {
     /// Normalizes again all that the new entries, and any `proposed` corrections, touch. Gives what
     /// is known then.
@@ -81,10 +90,14 @@ impl Projection<'_> {
         for (cluster, mut keys) in touched {
             keys.sort_unstable();
             keys.dedup();
-            self.project_cluster(&cluster, &keys, &knowledge, &mut |keys| {
+            let mut advance = |keys: usize| {
                 done += keys as u64;
                 (self.progress)("Normalizing", done.min(total), total);
-            })?;
+            };
+            if self.project_cluster(&cluster, &keys, Pass::Apart, &knowledge, &mut advance)? {
+                let keys = store.relink(&cluster)?.into_iter().sorted().dedup().collect_vec();
+                self.project_cluster(&cluster, &keys, Pass::Linked, &knowledge, &mut advance)?;
+            }
         }
         store.run_second_stage(from, &clusters, has_learned)?;
         Ok(knowledge)
@@ -112,18 +125,21 @@ impl Projection<'_> {
         Ok(())
     }
 
-    /// While the store takes one batch, the other cores normalize the next.
+    /// While the store takes one batch, the other cores normalize the next. Says whether any link
+    /// between a label and a raw id may have to change.
     fn project_cluster(
         &self,
         cluster: &str,
         keys: &[JobKey],
+        pass: Pass,
         knowledge: &Knowledge,
         advance: &mut dyn FnMut(usize),
-    ) -> Result<()> {
+    ) -> Result<bool> {
+        let (is_fresh, mut may_change_links) = (self.from == 0 && pass == Pass::Apart, false);
         let mut ready: Option<(Vec<JobKey>, FamilyRows)> = None;
         let mut store = |ready: Option<(Vec<JobKey>, FamilyRows)>| -> Result<()> {
             if let Some((keys, rows)) = ready {
-                self.store.replace(cluster, &keys, &rows, self.from == 0, self.note_usage)?;
+                self.store.replace(cluster, &keys, &rows, is_fresh, self.note_usage)?;
                 advance(keys.len());
             }
             Ok(())
@@ -131,7 +147,13 @@ impl Projection<'_> {
         let mut done_early: HashSet<JobKey> = HashSet::default();
         for chunk in keys.chunks(KEYS_AT_ONCE) {
             let wanted = chunk.iter().copied().filter(|key| !done_early.remove(key)).collect_vec();
-            let families = families(self.store, cluster, &wanted, knowledge)?;
+            let mut families = families(self.store, cluster, &wanted, knowledge)?;
+            if pass == Pass::Apart {
+                let links = families.iter_mut().flat_map(|it| it.links.drain(..)).collect_vec();
+                if !links.is_empty() {
+                    self.store.forget_links(cluster, &links)?;
+                }
+            }
             let beyond = families
                 .iter()
                 .flat_map(|family| &family.keys)
@@ -150,10 +172,13 @@ impl Projection<'_> {
                     store(ready.take())
                 })?;
                 let keys = batch.iter().flat_map(|family| &family.keys).copied().collect();
-                ready = rows.transpose()?.map(|rows| (keys, rows));
+                if let Some((rows, may_be_half_named)) = rows.transpose()? {
+                    may_change_links |= may_be_half_named;
+                    ready = Some((keys, rows));
+                }
             }
         }
-        store(ready)
+        store(ready).map(|()| may_change_links)
     }
 }
 
@@ -171,12 +196,22 @@ fn batch_length(families: &[Family]) -> usize {
     families.iter().position(is_full).map_or(families.len(), |last| last + 1)
 }
 
+/// Whether it may have only a label, or only a raw id. A collector's records have both.
+fn may_be_half_named(entry: &JournalEntry) -> bool {
+    let lacks_an_id = |event: &Event| match &event.body {
+        Body::Job(job) => job.job.raw_id().is_none() || job.lacks(Field::JobId),
+        _ => false,
+    };
+    entry.import_number.is_some() || event_of(entry).is_some_and(lacks_an_id)
+}
+
+/// Also says whether any of their events may be half named.
 fn normalize_batch(
     journal: &Reader,
     cluster: &str,
     families: &[Family],
     knowledge: &Knowledge,
-) -> Result<FamilyRows> {
+) -> Result<(FamilyRows, bool)> {
     let mut extents: Vec<Extent> =
         families.iter().flat_map(|family| &family.spans).map(|span| span.extent).collect();
     extents.sort_unstable();
@@ -189,17 +224,23 @@ fn normalize_batch(
             family.spans.iter().map(|span| excerpt_of(span).decode()).try_collect()
         };
         let mut entries: Vec<Vec<Block>> = families.iter().map(decode).try_collect()?;
-        entries.iter_mut().flatten().flatten().for_each(|(_, entry)| limit_to_arrival(entry));
+        entries.iter_mut().for_each(|of_family| knowledge.reread(of_family));
         let groups = families.iter().zip(&entries).flat_map(|(family, of_family)| {
             let live = of_family
                 .iter()
                 .flatten()
                 .filter(|(extent, entry)| knowledge.counts(*extent, entry));
-            regroup(live.filter_map(|(_, entry)| event_of(entry)), &family.heartbeats)
+            regroup(
+                live.filter_map(|(_, entry)| event_of(entry)),
+                &family.heartbeats,
+                &family.links,
+            )
         });
         let jobs = groups.map(|(key, events)| (key, normalize(events, site)));
-        Ok(FamilyRows::new(cluster, &jobs.collect_vec()))
+        let has_half =
+            entries.iter().flatten().flatten().any(|(_, entry)| may_be_half_named(entry));
+        Ok((FamilyRows::new(cluster, &jobs.collect_vec()), has_half))
     });
-    let rows: Vec<FamilyRows> = rows.collect::<Result<_>>()?;
-    Ok(FamilyRows::concat(&rows)?)
+    let (rows, has_half): (Vec<FamilyRows>, Vec<bool>) = rows.collect::<Result<_>>()?;
+    Ok((FamilyRows::concat(&rows)?, has_half.contains(&true)))
 }

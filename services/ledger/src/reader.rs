@@ -6,7 +6,7 @@ use sledger_events::{Action, Body, Event, JobKey};
 use sledger_journal::{Manifest, Position, Reader};
 use sledger_normalizer::{Corrections, Job, normalize};
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Access, Store};
+use sledger_store::{Access, Link, Store};
 
 use crate::folder::{Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge, event_of};
@@ -35,6 +35,7 @@ pub struct History {
     cluster: String,
     knowledge: Knowledge,
     heartbeats: Vec<Event>,
+    links: Vec<Link>,
     pub families: Vec<Vec<Sighting>>,
 }
 
@@ -138,10 +139,10 @@ impl Ledger {
     /// The events of the jobs that have `keys`, those of retracted imports too.
     pub fn history(&self, cluster: &str, keys: &[JobKey]) -> Result<History> {
         let (journal, knowledge) = self.knowledge()?;
-        let (mut families, mut heartbeats) = (Vec::new(), Vec::new());
+        let (mut families, mut heartbeats, mut links) = (Vec::new(), Vec::new(), Vec::new());
         for family in family::families(&self.store, cluster, keys, &knowledge)? {
             let mut entries = knowledge::read(&journal, &family.spans)?;
-            entries.iter_mut().for_each(|(_, entry)| knowledge::limit_to_arrival(entry));
+            knowledge.reread(std::slice::from_mut(&mut entries));
             let sightings = entries.iter().filter_map(|(extent, entry)| {
                 Some(Sighting {
                     event: event_of(entry)?.clone(),
@@ -153,8 +154,9 @@ impl Ledger {
             families
                 .extend(Some(sightings.collect::<Vec<_>>()).filter(|family| !family.is_empty()));
             heartbeats.extend(family.heartbeats);
+            links.extend(family.links);
         }
-        Ok(History { cluster: cluster.to_owned(), knowledge, heartbeats, families })
+        Ok(History { cluster: cluster.to_owned(), knowledge, heartbeats, links, families })
     }
 }
 
@@ -168,7 +170,7 @@ impl History {
     pub fn normalize<'a>(&'a self, sightings: &'a [Sighting]) -> Vec<Job<'a>> {
         let events = sightings.iter().filter(|seen| !seen.is_retracted).map(|seen| &seen.event);
         let site = self.knowledge.sites.get(&self.cluster);
-        family::regroup(events, &self.heartbeats)
+        family::regroup(events, &self.heartbeats, &self.links)
             .into_iter()
             .map(|(_, events)| normalize(events, site))
             .collect()

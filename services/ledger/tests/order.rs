@@ -17,6 +17,9 @@ use tempfile::TempDir;
 
 fn quietly(_: &str, _: u64, _: u64) {}
 
+/// After every event of a story.
+const NOW: i64 = 1_750_000_000;
+
 /// Every row of every view, and of the table that sacct reads.
 fn contents(dir: &Path) -> Vec<String> {
     let views = [
@@ -84,12 +87,12 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
         let mut random = Rng::with_seed(seed);
         let events = story::tell(&mut random);
         let (at_once, piecemeal) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        let mut writer = Writer::create(at_once.path(), 1, quietly).unwrap();
+        let mut writer = Writer::create(at_once.path(), NOW, quietly).unwrap();
         deliver(&mut writer, &events, false);
         writer.close().unwrap();
         replay(at_once.path(), &Replay::default(), quietly).unwrap();
 
-        let mut writer = Writer::create(piecemeal.path(), 1, quietly).unwrap();
+        let mut writer = Writer::create(piecemeal.path(), NOW, quietly).unwrap();
         // An import of mistakes, which overlaps the truth, is retracted somewhere along the way.
         let mistakes = [story::tell(&mut random), events[..events.len() / 2].to_vec()].concat();
         let mistakes: Vec<Event> = mistakes
@@ -109,7 +112,7 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
                 // As after a kill: the journal has the batch, and the store does not.
                 1 => {
                     drop(writer);
-                    writer = Writer::open(piecemeal.path(), 1, quietly).unwrap();
+                    writer = Writer::open(piecemeal.path(), NOW, quietly).unwrap();
                 }
                 _ => writer.project().unwrap(),
             }

@@ -2,6 +2,7 @@
 
 use compact_str::CompactString;
 use sledger_events::Execution;
+use sledger_events::gate::impossible_count;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::{self, CPU, ENERGY, GPU, NODE};
 use sledger_slurm::units::Scaling;
@@ -9,10 +10,7 @@ use sledger_slurm::{INFINITE64, NO_VAL64, gres};
 
 use crate::identity::{identify_gres, identify_tres};
 use crate::site::Site;
-use crate::{Finding, Kind};
-
-/// No real count is larger, and below it a count times an hour fits 64 bits.
-pub const LARGEST_COUNT: u64 = 1 << 50;
+use crate::{Finding, Kind, quantities};
 
 /// How a value came to be known. The less direct sorts later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -109,10 +107,10 @@ impl Allocation {
 
     /// Reads a record's AllocTRES, and fills in from its other columns what that lacks.
     ///
-    /// A step's AllocGRES only repeats its job's, so `with_gres` is for jobs alone.
+    /// A step's AllocGRES only repeats its job's, and a step may hold no CPU.
     pub(crate) fn read(
         execution: &Execution,
-        with_gres: bool,
+        is_job: bool,
         site: &Site,
         at: Option<UnixSeconds>,
         findings: &mut Vec<Finding>,
@@ -123,13 +121,19 @@ impl Allocation {
             at,
             findings,
         );
-        for (name, count) in [(CPU, execution.cpus), (NODE, execution.nodes)] {
-            if let Some(count) = count.filter(|_| allocation.get(name).is_none()) {
-                allocation.set(name, count.into(), AS_RECORDED);
+        let rules: [(_, fn(&Execution) -> _); 2] =
+            [(CPU, quantities::cpus), (NODE, quantities::nodes)];
+        for (name, derive) in rules {
+            allocation.remove(|entry| is_job && entry.name == name && entry.count == 0);
+            if allocation.get(name).is_none()
+                && let Some(derived) = derive(execution)
+            {
+                let reason = if derived.origin == Origin::Recorded { "" } else { derived.from };
+                allocation.add(name, derived.value, (derived.origin, reason), findings);
             }
         }
         if let Some(text) =
-            execution.alloc_gres.as_deref().filter(|text| with_gres && !text.is_empty())
+            execution.alloc_gres.as_deref().filter(|text| is_job && !text.is_empty())
         {
             allocation.fill_from_gres(Self::from_gres(text, site, findings), findings);
         }
@@ -181,7 +185,7 @@ impl Allocation {
             }
             INFINITE64 => {}
             _ if is_marker && name == ENERGY => {}
-            LARGEST_COUNT.. => {
+            _ if count >= impossible_count(name) => {
                 let message = format!("It is recorded as holding {count} of {name}.");
                 let effect = "The value is treated as unknown.";
                 findings.push(Finding::new(

@@ -1,10 +1,11 @@
 //! The billing TRES: checked against a partition's weights, and computed anew on request.
 
+use sledger_events::gate::LARGEST_COUNT;
 use sledger_slurm::billing::{Formula, Weights};
 use sledger_slurm::tres::{self, BILLING, CPU, GPU, MEM, NODE};
 
 use crate::site::Site;
-use crate::{Allocation, Finding, Kind, LARGEST_COUNT, Origin, Run};
+use crate::{Allocation, Finding, Kind, Origin, Run};
 
 /// Slurm drops the fraction of a sum of doubles, which may land just beside a whole number.
 const ROUNDING: f64 = 1e-6;

@@ -2,19 +2,22 @@
 
 use itertools::Itertools;
 use sledger_events::Execution;
-use sledger_slurm::NO_VAL;
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::state::{RESIZING, Stage, State};
 use sledger_slurm::time::format_utc;
 use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
+use sledger_slurm::{NO_VAL, hostlist};
 
 use crate::merge::{JobObservation, Progress, Record};
 use crate::runs::{Draft, WIDEST_ZONE_GAP_S, names_differ};
 use crate::site::Site;
-use crate::{Allocation, Finding, Kind, Origin, Run, Step, Timing, finding, placeholder};
+use crate::{
+    Allocation, Finding, Kind, Origin, Run, Step, Timing, finding, pieces, placeholder, quantities,
+};
 
 /// The CPU time used, unless the allocation cannot have supplied it.
 pub fn cpu_time(
+    total_us: Option<i64>,
     execution: &Execution,
     timing: &Timing,
     allocation: &Allocation,
@@ -23,7 +26,6 @@ pub fn cpu_time(
     // Room for hardware threads that Slurm does not count, and for work after the recorded end.
     const FACTOR: i128 = 8;
     const GRACE_S: i64 = 600;
-    let total_us = execution.usage.cpu_us();
     let used_us = total_us.max(execution.usage.user_cpu_us).max(execution.usage.system_cpu_us)?;
     let (Some(cpus @ 1..), Some(elapsed_s)) = (allocation.get(CPU), timing.elapsed_s) else {
         return total_us;
@@ -41,6 +43,44 @@ pub fn cpu_time(
         "Its CPU time is treated as unknown, and left out of averages. The charge is unchanged.";
     findings.push(Finding::new(Kind::ImpossibleValue, "CPU time", message, effect));
     None
+}
+
+/// A run holds some CPUs, and a list of nodes that can be counted.
+pub fn impossible_counts(run: &Run<'_>) -> impl Iterator<Item = Finding> {
+    let execution = &run.record.execution;
+    let finding = |cause: &str, message, what: &str| {
+        Finding::new(Kind::ImpossibleValue, cause, message, format!("Its {what} are unknown."))
+    };
+    let has_zero = || {
+        let listed = execution.alloc_tres.as_deref().and_then(|list| tres::count(list, CPU));
+        listed.or(execution.cpus.map(u64::from)) == Some(0)
+    };
+    let on_no_cpu = (run.timing.elapsed_s > Some(0)
+        && run.allocation.get(CPU).is_none()
+        && has_zero())
+    .then(|| finding("no CPUs", "It ran, and is recorded as holding 0 CPUs.".into(), "CPUs"));
+    let list =
+        execution.node_list.as_deref().filter(|list| run.timing.has_run && list.contains('['));
+    let uncountable = list
+        .and_then(|list| hostlist::count(list).err())
+        .map(|error| finding("unreadable NodeList", format!("NodeList: {error}."), "nodes' names"));
+    on_no_cpu.into_iter().chain(uncountable)
+}
+
+/// `steps` are those that belong to no run. Only their job could be charged for them.
+pub fn steps_without_job(steps: &[Step<'_>], has_no_run: bool) -> Option<Finding> {
+    let mut own = steps.iter().filter(|step| has_no_run || step.timing.started_at.is_some());
+    let (until, first) = (own.clone().filter_map(|step| step.timing.held_until).max(), own.next()?);
+    let message = format!("Step {} is in the ledger, and its run is not.", first.record.step);
+    let finding = Finding::new(
+        Kind::StepWithoutJob,
+        "only its steps are known",
+        message,
+        "It is not charged.",
+    );
+    let mut finding = [Finding { until, ..finding.casting_doubt(true) }];
+    finding::attribute(&mut finding, &first.record.job, None, first.timing.started_at);
+    finding.into_iter().next()
 }
 
 pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec<Finding>) -> bool {
@@ -79,34 +119,41 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
         (false, true) => Some(unknown_to_controller()),
         (false, false) => check(),
     };
-    finding.map(|finding| findings.push(finding)).is_some()
+    finding.map(|finding| findings.push(finding.casting_doubt(true))).is_some()
 }
 
-pub fn doubts(execution: &Execution, findings: &mut Vec<Finding>) {
+/// The hour that clocks repeat is in the middle of a night, and so moves no charge to another day.
+pub fn doubts(execution: &Execution, is_charged: bool, findings: &mut Vec<Finding>) {
     for doubt in &execution.doubts {
         let cause = doubt.split(',').next().unwrap_or_default();
         let effect = "What is uncertain is taken in its likeliest reading, or left unknown.";
-        findings.push(Finding::new(
-            Kind::RowAmbiguous,
-            cause,
-            format!("The row is ambiguous: {doubt}."),
-            effect,
-        ));
+        findings.push(
+            Finding::new(
+                Kind::RowAmbiguous,
+                cause,
+                format!("The row is ambiguous: {doubt}."),
+                effect,
+            )
+            .casting_doubt(is_charged && !doubt.contains("clocks repeated")),
+        );
     }
 }
 
 /// Checks that a run's events belong together, and agree on what is charged.
 pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
-    doubts(&run.record.execution, findings);
+    doubts(&run.record.execution, run.timing.has_run, findings);
     if draft.ambiguous {
         let message =
             "A record lacks the times that would say which of the job's runs it is.".into();
-        findings.push(Finding::new(
-            Kind::RunAmbiguous,
-            "a record that fits several runs",
-            message,
-            "It is listed, and not charged.",
-        ));
+        findings.push(
+            Finding::new(
+                Kind::RunAmbiguous,
+                "a record that fits several runs",
+                message,
+                "It is listed, and not charged.",
+            )
+            .casting_doubt(true),
+        );
     }
     let Some((best, others)) = draft.observations.split_first() else { return };
     // An unannounced run has borrowed an earlier run's start, which is undated for that.
@@ -114,16 +161,18 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
     if let Some((other, (what, chosen, rejected))) =
         others.find_map(|other| Some((other, disagreement(best, other, run, site)?)))
     {
+        let trust = |seen: &JobObservation<'_>| {
+            (seen.source, seen.record.progress(), seen.record.modified_at_us)
+        };
+        let is_undecided = trust(best) == trust(other);
         let (best, other) = (best.source.name(), other.source.name());
         let message = format!(
             "One record ({best}) has {what} {chosen}, and another ({other}) has {rejected}."
         );
-        findings.push(Finding::new(
-            Kind::SourcesDisagree,
-            what,
-            message,
-            format!("{chosen} is used."),
-        ));
+        findings.push(
+            Finding::new(Kind::SourcesDisagree, what, message, format!("{chosen} is used."))
+                .casting_doubt(is_undecided),
+        );
     }
 }
 
@@ -157,15 +206,19 @@ fn disagreement(
             Some(execution.started_at?.max(best.record.job.submitted_at.unwrap_or(0)))
         };
         let was_read_early = |a: i64, b: i64| !theirs.doubts.is_empty() && a == b + 3600;
+        let is_piece = pieces::is_piece_of(other, merged);
         for (what, a, b) in
             [("start", start(ours), start(theirs)), ("end", ours.ended_at, theirs.ended_at)]
         {
             if let Some((a, b)) = a.zip(b).filter(|&(a, b)| {
-                a != b && !was_read_early(a, b) && run.timing == run.recorded_timing
+                a != b && !is_piece && !was_read_early(a, b) && run.timing == run.recorded_timing
             }) {
                 return Some((what.into(), format_utc(a), format_utc(b)));
             }
         }
+    }
+    if both_ended && let Some(lengths) = undated_lengths_that_differ(run, theirs) {
+        return Some(lengths);
     }
     let read =
         |execution: &Execution| Allocation::read(execution, true, site, run.at(), &mut Vec::new());
@@ -182,6 +235,28 @@ fn disagreement(
             run.allocation.entry(name).is_some_and(|entry| entry.origin == Origin::Corrected);
         (!may_change && !is_settled && !is_about(name, count, entry.count))
             .then(|| (name.to_owned(), count.to_string(), entry.count.to_string()))
+    })
+}
+
+/// A record with no times may be a piece that `sacct -T` cut, and nothing says which piece.
+fn undated_lengths_that_differ(
+    run: &Run<'_>,
+    theirs: &Execution,
+) -> Option<(String, String, String)> {
+    let is_placed = quantities::start(theirs).and(quantities::end(theirs)).is_some();
+    if is_placed || run.timing != run.recorded_timing {
+        return None;
+    }
+    let elapsed_s = run.timing.elapsed_s.filter(|_| !run.timing.lacks_length);
+    let cpu_s = || elapsed_s?.checked_mul(run.allocation.get(CPU)?.try_into().ok()?);
+    let lengths = [
+        ("elapsed time", elapsed_s, quantities::elapsed_s(theirs)),
+        ("CPU time", run.undated_cpu_seconds().or_else(cpu_s), quantities::cpu_seconds(theirs)),
+    ];
+    lengths.into_iter().find_map(|(what, own_s, their_s)| {
+        let (own_s, their_s) = own_s.zip(their_s)?;
+        let differs = their_s > own_s || (their_s < own_s && run.timing.is_undated());
+        differs.then(|| (what.into(), format_seconds(own_s), format_seconds(their_s)))
     })
 }
 
@@ -242,7 +317,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
             );
         } else if let Some(overlap_s) = overlap_s(first, second) {
             let message = format!(
-                "Two of its runs overlap for {}, which one job cannot do. An import may be in the wrong time zone, or made with `sacct -T`.",
+                "Two of its runs overlap for {}, which one job cannot do. An import may be in the wrong time zone.",
                 format_seconds(overlap_s)
             );
             raise(
@@ -255,6 +330,16 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
                 ),
             );
         }
+    }
+    if let Some(run) = possible_repeat(runs) {
+        let message = "The job has several records that differ, and no times to show whether they are of one run.";
+        let finding = Finding::new(
+            Kind::RunAmbiguous,
+            "several records with no times",
+            message.into(),
+            "Each counts as a run.",
+        );
+        raise(run, finding.casting_doubt(true));
     }
     let Some(last) = runs.last() else { return };
     let named = runs
@@ -276,6 +361,21 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
             ),
         );
     }
+}
+
+/// A run with no dates that may be another of them over again, or a piece of it. A job ends once, so
+/// one run that has ended for good, after one that was interrupted, is certainly two.
+fn possible_repeat<'r, 'a>(runs: &'r [Run<'a>]) -> Option<&'r Run<'a>> {
+    let counted = || runs.iter().filter(|run| run.is_charged && run.timing.has_run);
+    let undated = counted().find(|run| run.timing.is_undated())?;
+    let is_interrupted = |run: &Run<'_>| {
+        run.state().and_then(State::find).is_some_and(|state| state.stage == Stage::Interrupted)
+    };
+    let are_certainly_apart =
+        counted().all(|run| run.state().is_some()) && counted().map(is_interrupted).all_unique();
+    let submissions = || counted().map(|run| run.record.job.submitted_at);
+    let have_own_submits = submissions().all(|at| at.is_some()) && submissions().all_unique();
+    (counted().count() > 1 && !are_certainly_apart && !have_own_submits).then_some(undated)
 }
 
 fn overlap_s(first: &Run<'_>, second: &Run<'_>) -> Option<i64> {

@@ -56,6 +56,8 @@ kinds! {
         "Import slurm.conf or the inventory with an earlier --valid-from, give --weights, or set its TRES with `sledger correct job`.",
     RowAmbiguous "row-ambiguous"
         "Dump these jobs again with `SLURM_TIME_FORMAT=%s sacct --delimiter=$'\\x1f'`, which leaves nothing in doubt.",
+    RowRejected "row-rejected"
+        "Import those jobs from a file that can be read, which clears this. `sledger sql 'FROM rejected_rows'` has each row. If none is a job that should be charged, acknowledge this.",
     RowSetAside "row-set-aside"
         "Prove the period, which fetches any job that is missing: `sledger verify --against-slurm PERIOD`, or `sledger-agent prove PERIOD` on the controller. Then acknowledge this.",
     RunAmbiguous "run-ambiguous"
@@ -66,6 +68,8 @@ kinds! {
         "Retract the wrong import; `sledger status` lists them. For a job, `sledger explain` shows each record, and `sledger correct job` can settle it.",
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
+    StepWithoutJob "step-without-job"
+        "Import the jobs' own rows. If pandas has written job 501 as 501.0, read the dump with dtype=str, or keep its User column.",
     StreamGap "stream-gap"
         "On the controller, run `sledger-agent poll --once --since TIME` with a new spool, which sends the jobs and site facts again. Then acknowledge this.",
     TotalsDiffer "totals-differ"
@@ -88,6 +92,10 @@ pub struct Finding {
     pub message: String,
     /// What it does to usage.
     pub effect: String,
+    /// Whether a charge may be wrong or missing because of it.
+    pub casts_doubt: bool,
+    /// The end of the time that is in doubt, if that is after `at`.
+    pub until: Option<UnixSeconds>,
 }
 
 impl Finding {
@@ -108,7 +116,13 @@ impl Finding {
             cause,
             message,
             effect,
+            casts_doubt: false,
+            until: None,
         }
+    }
+
+    pub fn casting_doubt(self, casts_doubt: bool) -> Self {
+        Self { casts_doubt, ..self }
     }
 
     pub fn on_nodes(self, nodes: &str) -> Self {

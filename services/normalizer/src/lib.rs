@@ -4,6 +4,7 @@
 //! facts, and no file, clock or store. Any order or duplication of the same events gives the same
 //! result. It repairs only what evidence proves, and raises a finding for the rest.
 
+pub mod aliases;
 mod allocation;
 mod array;
 mod billing;
@@ -15,8 +16,12 @@ mod identity;
 mod life;
 mod merge;
 mod overallocation;
+mod pieces;
 mod placeholder;
 pub mod proof;
+pub mod quantities;
+pub mod rejected;
+mod reread;
 mod run;
 mod runs;
 mod site;
@@ -24,11 +29,12 @@ mod step;
 mod steps;
 mod timing;
 
-pub use allocation::{Allocation, LARGEST_COUNT, Origin, Tres};
+pub use allocation::{Allocation, Origin, Tres};
 pub use array::still_pending;
 pub use finding::{Finding, Kind};
 use life::Life;
 pub use overallocation::{Holding, Overallocation, overallocations};
+pub use reread::reread;
 pub use run::Run;
 pub use site::{Acknowledgement, Corrections, Dated, Issued, Reach, Reservation, Site, Sites};
 use sledger_events::Event;
@@ -57,6 +63,7 @@ pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site
     while let Some(draft) = step_drafts.next_if(|step| step.run.is_none()) {
         job.steps.push(Step::new(draft, None, Life::default(), site, &mut job.findings));
     }
+    job.findings.extend(checks::steps_without_job(&job.steps, drafts.is_empty()));
     for (index, draft) in drafts.iter().enumerate() {
         let own: Vec<_> =
             std::iter::from_fn(|| step_drafts.next_if(|step| step.run == Some(index))).collect();

@@ -10,6 +10,8 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::may_be_rounded;
 
 use crate::placeholder;
+use crate::quantities::MOMENTARY;
+use crate::runs::differ;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Observation<'a, T> {
@@ -49,6 +51,7 @@ pub enum Progress {
 pub trait Record: Clone + Ord {
     fn progress(&self) -> Progress;
     fn execution(&self) -> &Execution;
+    fn execution_mut(&mut self) -> &mut Execution;
     fn modified_at_us(&self) -> Option<i64>;
     /// The record without what its source may have made up, if that is anything.
     fn true_part(&self) -> Option<Self> {
@@ -127,6 +130,10 @@ impl Record for JobEvent {
         &self.execution
     }
 
+    fn execution_mut(&mut self) -> &mut Execution {
+        &mut self.execution
+    }
+
     fn modified_at_us(&self) -> Option<i64> {
         self.modified_at_us
     }
@@ -160,6 +167,7 @@ impl Record for JobEvent {
             self.eligible_at =
                 self.eligible_at.filter(|&at| at > 0).or(other.eligible_at).or(self.eligible_at);
         }
+        self.missing_columns.retain(|column| other.missing_columns.contains(column));
         if self.node_gres.is_empty() {
             self.node_gres.clone_from(&other.node_gres);
         }
@@ -176,6 +184,10 @@ impl Record for StepEvent {
 
     fn execution(&self) -> &Execution {
         &self.execution
+    }
+
+    fn execution_mut(&mut self) -> &mut Execution {
+        &mut self.execution
     }
 
     fn modified_at_us(&self) -> Option<i64> {
@@ -210,8 +222,13 @@ pub fn fill_ids(into: &mut JobRef, from: &JobRef) {
 
 fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs: Progress) {
     fill!(into, from, name, account);
+    // Sources differ on whether a resize moves the start, and `sacct -T` moves either end.
+    let is_same_time = own == theirs
+        && !differ(&into.started_at, &from.started_at)
+        && !differ(&into.ended_at, &from.ended_at);
     for (field, value) in &from.other_fields {
-        if !into.other_fields.contains_key(field) {
+        let is_of_another_time = || !is_same_time && MOMENTARY.iter().any(|it| it.name() == field);
+        if !into.other_fields.contains_key(field) && !is_of_another_time() {
             into.other_fields.insert(field.clone(), value.clone());
         }
     }
@@ -219,15 +236,14 @@ fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs:
     if own == theirs || theirs == Progress::Running {
         fill!(into, from, started_at, node_list, nodes, cpus, alloc_tres, alloc_gres);
         // Without Elapsed to say more, the suspensions so far are the best that is known.
-        if own == theirs || into.elapsed_s.is_none() {
+        if is_same_time || into.elapsed_s.is_none() {
             fill!(into, from, suspended_s);
         }
     }
     // The rest is only true of the moment at which it was seen.
     if own == theirs {
         fill!(into, from, state, cancelled_by_uid, exit_code, ended_at);
-        // Sources differ on whether a resize moves the start.
-        if !crate::runs::differ(&into.started_at, &from.started_at) {
+        if is_same_time {
             fill!(into, from, elapsed_s);
         }
         fill_usage(&mut into.usage, &from.usage);

@@ -13,10 +13,11 @@ use sledger_slurm::{digits, hostlist};
 use crate::gpus::{self, NodeDetail, Pool};
 use crate::life::Life;
 use crate::merge::{self, Record};
+use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
 use crate::site::{Issued, Site};
 use crate::{
-    Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, controller, finding,
+    Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, controller, finding, pieces,
 };
 
 #[derive(Debug, PartialEq)]
@@ -116,7 +117,10 @@ impl<'a> Run<'a> {
         if has_ids {
             controller::complete_job(record.to_mut(), draft, site);
         }
-        let timing = Timing::read(&record.execution, record.progress(), life.alive_at, findings);
+        let is_rejoined = pieces::rejoin(&mut record, &draft.observations);
+        let (progress, lacks_start) = (record.progress(), record.lacks(Field::Start));
+        let timing =
+            Timing::read(&record.execution, progress, lacks_start, life.alive_at, findings);
         let mut run = Self {
             corrections: site.rules.naming(&record.job, timing.started_at, is_only_run),
             record,
@@ -139,7 +143,7 @@ impl<'a> Run<'a> {
             peak_memory_bytes: None,
             gpu_busy_s: None,
             follows_resize: false,
-            notes: Vec::new(),
+            notes: Vec::from_iter(is_rejoined.then_some(pieces::NOTE)),
             corrected_account: None,
             node_detail: NodeDetail::default(),
         };
@@ -158,7 +162,9 @@ impl<'a> Run<'a> {
             run.resolve_no_consume(site, findings);
             run.resolve_gpus(site, findings);
         }
+        findings.extend(checks::impossible_counts(&run));
         run.total_cpu_us = checks::cpu_time(
+            quantities::cpu_used_us(&run.record.execution),
             &run.record.execution,
             &run.recorded_timing,
             &run.allocation,
@@ -167,6 +173,8 @@ impl<'a> Run<'a> {
         run.is_runaway = checks::runaway(&run, life.is_disowned, site, findings);
         checks::draft(draft, &run, site, findings);
         finding::attribute(&mut findings[first_finding..], &run.record.job, None, run.at());
+        let in_doubt = findings[first_finding..].iter_mut().filter(|finding| finding.casts_doubt);
+        in_doubt.for_each(|finding| finding.until = run.timing.held_until);
         run
     }
 
@@ -261,7 +269,7 @@ impl<'a> Run<'a> {
 
     fn resolve_gpus(&mut self, site: &Site, findings: &mut Vec<Finding>) {
         let at = self.at();
-        self.gpus = self.allocation.get(GPU).or_else(|| self.unrecorded_gpus(site));
+        self.gpus = self.allocation.get(GPU).or_else(|| self.unlisted_gpus(site));
         let Some(node_list) = self.record.execution.node_list.as_deref() else { return };
         self.node_detail = NodeDetail::read(&self.record.node_gres, &self.allocation, site);
         if self.gpus > Some(0)
@@ -272,61 +280,56 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// The GPUs of a run whose allocation lists none. That means zero only if it would have.
-    fn unrecorded_gpus(&mut self, site: &Site) -> Option<u64> {
-        let (execution, at) = (&self.record.execution, self.at());
-        if execution.alloc_gres.is_some() {
-            return Some(0);
+    fn unlisted_gpus(&mut self, site: &Site) -> Option<u64> {
+        let unlisted = quantities::unlisted_gpus(&self.record, &self.allocation, site, self.at());
+        self.gpus_untracked = matches!(unlisted, UnlistedGpus::Untracked);
+        match unlisted {
+            UnlistedGpus::None => Some(0),
+            UnlistedGpus::Requested(count) => {
+                let basis = (Origin::Inferred, "only its request, ReqGRES, was recorded");
+                self.allocation.set(GPU, count, basis);
+                Some(count)
+            }
+            UnlistedGpus::Unknown | UnlistedGpus::Untracked => None,
         }
-        let gres_of = |text: &str| Allocation::from_gres(text, site, &mut Vec::new());
-        let requested =
-            self.record.req_gres.as_deref().map(gres_of).and_then(|request| request.get(GPU));
-        if let Some(count) = requested {
-            // Whether a request is for each node or for the job differs between releases.
-            return (self.allocation.get(NODE) == Some(1) || self.nodes().len() == 1).then(|| {
-                self.allocation.set(
-                    GPU,
-                    count,
-                    (Origin::Inferred, "only its request, ReqGRES, was recorded"),
-                );
-                count
-            });
-        }
-        let tracking = site.gpu_tracking(at);
-        let has_tres = execution.alloc_tres.as_ref().is_some_and(|tres| !tres.is_empty());
-        if has_tres && tracking.covers(None) {
-            return Some(0);
-        }
-        let nodes: Vec<_> = self.nodes().iter().map(|node| site.inventory.node(node, at)).collect();
-        self.gpus_untracked = nodes
-            .iter()
-            .flatten()
-            .flat_map(|node| node.gpus())
-            .any(|gpu| !tracking.covers(gpu.model.as_deref()));
-        let had_none = !nodes.is_empty()
-            && nodes
-                .iter()
-                .all(|node| node.as_ref().is_some_and(|node| node.gpus().next().is_none()));
-        (had_none || (has_tres && !self.gpus_untracked)).then_some(0)
+    }
+
+    /// Whether its records would show that it had been suspended.
+    pub fn shows_suspensions(&self) -> bool {
+        let execution = &self.record.execution;
+        self.has_all_steps || execution.suspended_s.or(quantities::elapsed_s(execution)).is_some()
+    }
+
+    pub(crate) fn has_impossible_cpu_time(&self) -> bool {
+        self.total_cpu_us.is_none() && quantities::cpu_used_us(&self.record.execution).is_some()
+    }
+
+    /// The CPUs times the elapsed time of a run that cannot be placed in time.
+    pub fn undated_cpu_seconds(&self) -> Option<i64> {
+        let timing = Some(&self.timing).filter(|timing| timing.is_undated())?;
+        let elapsed_s = timing.elapsed_s.filter(|_| !timing.lacks_length);
+        let product = || elapsed_s?.checked_mul(self.allocation.get(CPU)?.try_into().ok()?);
+        product().or_else(|| quantities::cpu_seconds(&self.record.execution))
     }
 
     /// slurmdbd keeps CPU time only for steps, and sacct adds up those that have ended.
     fn sum_cpu_time(&mut self, steps: &[Step<'_>]) {
         let execution = &self.record.execution;
         let has_all_steps = self.has_all_steps || (execution.is_exact && !steps.is_empty());
-        if execution.usage.cpu_us().is_some() || !has_all_steps {
-            return;
-        }
         let ended = || steps.iter().filter(|step| step.timing.has_ended);
-        let sum = |part: fn(&MeasuredUsage) -> Option<i64>| {
-            ended()
-                .filter_map(|step| part(&step.record.execution.usage))
-                .fold(0, i64::saturating_add)
-        };
-        self.summed_cpu_us =
-            Some([sum(|usage| usage.user_cpu_us), sum(|usage| usage.system_cpu_us)]);
-        self.total_cpu_us =
-            ended().try_fold(0_i64, |sum, step| sum.checked_add(step.total_cpu_us?));
+        if execution.usage.cpu_us().is_none() && has_all_steps {
+            let sum = |part: fn(&MeasuredUsage) -> Option<i64>| {
+                ended()
+                    .filter_map(|step| part(&step.record.execution.usage))
+                    .fold(0, i64::saturating_add)
+            };
+            self.summed_cpu_us =
+                Some([sum(|usage| usage.user_cpu_us), sum(|usage| usage.system_cpu_us)]);
+        }
+        if quantities::cpu_used_us(execution).is_none() {
+            let total_us = ended().try_fold(0_i64, |sum, step| sum.checked_add(step.total_cpu_us?));
+            self.total_cpu_us = total_us.filter(|&us| us > 0);
+        }
     }
 
     /// Takes what its steps prove about it, and then settles what depends on that.

@@ -16,7 +16,9 @@ use crate::life::Life;
 use crate::merge::{self, Progress, Record};
 use crate::site::Site;
 use crate::steps::Draft;
-use crate::{Allocation, Finding, Kind, Origin, Run, Timing, checks, controller, finding};
+use crate::{
+    Allocation, Finding, Kind, Origin, Run, Timing, checks, controller, finding, pieces, quantities,
+};
 
 #[derive(Debug, PartialEq)]
 pub struct Step<'a> {
@@ -66,6 +68,7 @@ impl<'a> Step<'a> {
     ) -> Self {
         let first_finding = findings.len();
         let mut record = merge::merge(&draft.observations);
+        pieces::rejoin(&mut record, &draft.observations);
         if draft.observations.iter().any(|seen| seen.source == Source::Controller) {
             let execution = &mut record.to_mut().execution;
             let account = || run?.record.execution.account.clone();
@@ -79,20 +82,24 @@ impl<'a> Step<'a> {
         let execution = &record.execution;
         let alive_at = life.of_step(&draft);
         // A step's times are shown and never charged, so their oddities are not worth a finding.
-        let timing = Timing::read(execution, record.progress(), alive_at, &mut Vec::new());
+        let timing = Timing::read(execution, record.progress(), false, alive_at, &mut Vec::new());
         let at = run.and_then(Run::at).or(timing.started_at);
         let allocation = Allocation::read(execution, false, site, at, findings);
         // A job's CPU time is the sum of its steps', and one finding for the job is enough.
-        let cpu_findings = if run.is_some_and(|run| {
-            run.total_cpu_us.is_none() && run.record.execution.usage.cpu_us().is_some()
-        }) {
+        let cpu_findings = if run.is_some_and(Run::has_impossible_cpu_time) {
             &mut Vec::new()
         } else {
             &mut *findings
         };
         let mut step = Self {
             run: draft.run,
-            total_cpu_us: checks::cpu_time(execution, &timing, &allocation, cpu_findings),
+            total_cpu_us: checks::cpu_time(
+                quantities::cpu_used_by_step_us(&record),
+                execution,
+                &timing,
+                &allocation,
+                cpu_findings,
+            ),
             peak_memory_bytes: peak_memory_bytes(&record),
             peak_gpu_percent: measured_total(&record, GPU_UTILIZATION),
             record,
@@ -109,7 +116,7 @@ impl<'a> Step<'a> {
             }
         }
         step.resolve_gpus(run, site, at, findings);
-        checks::doubts(&step.record.execution, findings);
+        checks::doubts(&step.record.execution, false, findings);
         if draft.fits_several_runs {
             let message = "The step has no times, and its job has several runs.".into();
             findings.push(Finding::new(

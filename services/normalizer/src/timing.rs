@@ -5,12 +5,10 @@ use sledger_slurm::duration::format_seconds;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{JobObservation, Progress};
-use crate::{Finding, Kind};
+use crate::{Finding, Kind, quantities};
 
 /// Slurm takes a year for unlimited, so a longer run is far likelier to be a wrong time.
 const LONGEST_RUN_S: i64 = 400 * 86_400;
-/// What sacct prints as the node list of a job that has none.
-const NO_NODES: &str = "None assigned";
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timing {
@@ -22,6 +20,8 @@ pub struct Timing {
     /// The end or, if there is none, the last sign of life. Known if the start is.
     pub held_until: Option<UnixSeconds>,
     pub elapsed_s: Option<i64>,
+    /// Whether it has a start and has ended, but nothing possible says when. It then holds no time.
+    pub lacks_length: bool,
     pub suspended_s: i64,
     /// Those suspensions whose times are known. They are part of `suspended_s`.
     pub suspensions: Vec<(UnixSeconds, UnixSeconds)>,
@@ -31,33 +31,38 @@ impl Timing {
     pub(crate) fn read(
         execution: &Execution,
         progress: Progress,
+        lacks_start_column: bool,
         last_sign_of_life: Option<UnixSeconds>,
         findings: &mut Vec<Finding>,
     ) -> Self {
         let has_ended = progress == Progress::Ended;
-        let ended_at = execution.ended_at.filter(|_| has_ended);
-        if progress == Progress::Waiting || never_started(execution) {
+        if !quantities::has_started(execution, progress, lacks_start_column) {
+            let ended_at = execution.ended_at.filter(|_| has_ended);
             return Self { has_ended, ended_at, elapsed_s: Some(0), ..Self::default() };
         }
-        let (elapsed_s, suspended_s) = (execution.elapsed_s, execution.suspended_s);
+        let (elapsed_s, suspended_s) = (quantities::elapsed_s(execution), execution.suspended_s);
         let span_s = elapsed_s.map(|elapsed_s| elapsed_s + suspended_s.unwrap_or(0));
-        let started_at = execution.started_at.or_else(|| Some(ended_at? - span_s?));
-        let ended_at = ended_at.or_else(|| Some(started_at? + span_s?).filter(|_| has_ended));
+        let started_at = quantities::start(execution);
+        let ended_at = quantities::end(execution).filter(|_| has_ended);
         let mut timing =
             Self { has_run: true, has_ended, started_at, ended_at, elapsed_s, ..Self::default() };
         timing.suspended_s = suspended_s.unwrap_or(0);
         let Some(start) = started_at else { return timing };
+        timing.lacks_length = has_ended && ended_at.is_none_or(|end| end < start);
 
         if let Some(end) = ended_at {
             let unexplained_s = end - start - span_s.unwrap_or(end - start);
             if end - start > LONGEST_RUN_S {
                 let message = format!("From Start to End is {}.", format_seconds(end - start));
-                findings.push(Finding::new(
-                    Kind::ImpossibleValue,
-                    "a run of over 400 days",
-                    message,
-                    "It is charged as recorded.",
-                ));
+                findings.push(
+                    Finding::new(
+                        Kind::ImpossibleValue,
+                        "a run of over 400 days",
+                        message,
+                        "It is charged as recorded.",
+                    )
+                    .casting_doubt(true),
+                );
             }
             if end < start {
                 let message = format!("It ends {} before it starts.", format_seconds(start - end));
@@ -65,7 +70,7 @@ impl Timing {
                     Kind::ImpossibleValue,
                     "End before Start",
                     message,
-                    "Nothing is charged.",
+                    "Its length is unknown, and nothing is charged.",
                 ));
             } else if suspended_s.is_none() && unexplained_s > 0 {
                 // Slurm takes nothing but suspensions out of Elapsed.
@@ -101,7 +106,7 @@ impl Timing {
     }
 
     pub(crate) fn end_at(&mut self, end: UnixSeconds) {
-        (self.has_ended, self.ended_at) = (true, Some(end));
+        (self.has_ended, self.ended_at, self.lacks_length) = (true, Some(end), false);
         if let Some(start) = self.started_at {
             // Suspension is spread evenly, so a part of the run has its share of it.
             let (held_s, kept_s) = (i128::from(self.held_s()), i128::from(end - start));
@@ -147,25 +152,13 @@ impl Timing {
         self.hold(start, until);
     }
 
+    /// Whether it ran, and cannot be placed in time.
+    pub fn is_undated(&self) -> bool {
+        self.has_run && (self.started_at.is_none() || self.lacks_length)
+    }
+
     /// How long memory, nodes and GRES were held. CPUs are held only for `elapsed_s`.
     pub fn held_s(&self) -> i64 {
         self.held_until.zip(self.started_at).map_or(0, |(until, start)| until - start)
     }
-}
-
-/// Before 22.05, a job that was cancelled while it waited got its end as its start.
-fn never_started(execution: &Execution) -> bool {
-    let Execution { started_at, ended_at, .. } = *execution;
-    let took_no_time = execution.elapsed_s.is_none_or(|elapsed_s| elapsed_s == 0)
-        && (started_at.is_none() || started_at == ended_at);
-    let had_nothing = match (execution.node_list.as_deref(), execution.alloc_tres.as_deref()) {
-        (Some(nodes), _) => nodes.eq_ignore_ascii_case(NO_NODES),
-        (None, Some(tres)) => tres.is_empty(),
-        (None, None) => started_at.is_none() && ended_at.is_some(),
-    };
-    let had_no_nodes = execution.node_list.is_some()
-        && had_nothing
-        && execution.alloc_tres.as_ref().is_none_or(|tres| tres.is_empty());
-    // A federation revokes the copies of a job that starts elsewhere.
-    (took_no_time && had_nothing) || had_no_nodes || execution.state.as_deref() == Some("REVOKED")
 }

@@ -1,12 +1,13 @@
 //! One job's story, in words that an administrator can forward.
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_events::{Body, Execution, JobPhase, StepPhase};
 use sledger_ledger::{History, Sighting};
-use sledger_normalizer::{Allocation, Job, Origin, Run, Step, Timing};
+use sledger_normalizer::{Allocation, Job, Origin, Run, Step, Timing, quantities};
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::tres::{CPU, ENERGY, GPU, MEM};
@@ -42,6 +43,37 @@ pub fn write(history: &History, zone: &TimeZone, out: &mut dyn Write) -> io::Res
         jobs.iter().try_for_each(|job| page.job(job))?;
     }
     Ok(())
+}
+
+type Held<'a> = (&'a Step<'a>, UnixSeconds, UnixSeconds);
+
+/// The most that some steps held together, the first moment at which they did, and which those were.
+/// Times are whole seconds, so a step of no length may have come before or after any that starts or
+/// ends in its second. It is only known to have run beside those that span it.
+fn peak<'a>(
+    spans: &[Held<'a>],
+    count: impl Fn(&Step<'_>) -> i128,
+) -> Option<(i128, UnixSeconds, Vec<&'a Step<'a>>)> {
+    // Within a second, the order is: ends, each step of no length, starts.
+    let places = |index: usize| match spans[index] {
+        (_, from, until) if from == until => (from, 1, 2 * index)..(from, 1, 2 * index + 1),
+        (_, from, until) => (from, 2, 0)..(until, 0, 0),
+    };
+    let changes = (0..spans.len()).flat_map(|index| {
+        let (places, count) = (places(index), count(spans[index].0));
+        [(places.start, count), (places.end, -count)]
+    });
+    let totals = changes.sorted().scan(0, |held, (place, change)| {
+        *held += change;
+        Some((*held, Reverse(place)))
+    });
+    let (most, Reverse(place)) = totals.max()?;
+    let active = (0..spans.len()).filter(|&index| places(index).contains(&place));
+    Some((
+        most,
+        place.0,
+        active.map(|index| spans[index].0).filter(|step| count(step) > 0).collect(),
+    ))
 }
 
 impl Page<'_> {
@@ -110,6 +142,7 @@ impl Page<'_> {
             (false, false) => "waiting".into(),
             (false, true) => "never started".into(),
             _ if timing.started_at.is_none() => format!("ran{nodes} at an unknown time"),
+            _ if timing.lacks_length => format!("ran{nodes} from {start}, for an unknown time"),
             (true, true) => {
                 format!("ran{nodes} from {start} to {until} ({})", format_seconds(timing.held_s()))
             }
@@ -167,10 +200,18 @@ impl Page<'_> {
         }
         if run.timing.has_run {
             self.allocation("  ", "The job", &run.allocation, run.gpus, &record.execution)?;
+            self.sources(run)?;
             steps.iter().try_for_each(|step| self.step(step))?;
             self.overlap(steps)?;
         }
         self.charge(run, !steps.is_empty())
+    }
+
+    fn sources(&mut self, run: &Run<'_>) -> io::Result<()> {
+        self.heading("  Where its values come from")?;
+        quantities::sources(run).into_iter().try_for_each(|(quantity, from)| {
+            say!(self, "    {quantity:13}  {}", from.unwrap_or("unknown: no record shows it"))
+        })
     }
 
     fn allocation(
@@ -249,20 +290,8 @@ impl Page<'_> {
         self.heading("  Held at the same time")?;
         for (name, noun) in [(CPU, "CPU"), (GPU, "GPU")] {
             let count = |step: &Step<'_>| i128::from(step.allocation.get(name).unwrap_or(0));
-            let changes = spans.iter().flat_map(|&(step, from, until)| {
-                [(from, count(step)), (until.max(from + 1), -count(step))]
-            });
-            let totals = changes.sorted().scan(0, |held, (at, change)| {
-                *held += change;
-                Some((*held, -at))
-            });
-            let Some((peak @ 1.., at)) = totals.max().map(|(peak, at)| (peak, -at)) else {
-                continue;
-            };
-            let active = spans.iter().filter(|&&(step, from, until)| {
-                count(step) > 0 && (from..until.max(from + 1)).contains(&at)
-            });
-            let ids = active.map(|(step, ..)| &step.record.step).join(", ");
+            let Some((peak @ 1.., at, active)) = peak(&spans, count) else { continue };
+            let ids = active.iter().map(|step| &step.record.step).join(", ");
             let held = counted(u64::try_from(peak).unwrap_or(u64::MAX), noun);
             say!(
                 self,
@@ -276,14 +305,14 @@ impl Page<'_> {
     fn charge(&mut self, run: &Run<'_>, has_steps: bool) -> io::Result<()> {
         self.heading("  Charged")?;
         if !run.is_charged || run.timing.held_s() == 0 {
-            let why = match run.timing.started_at {
+            let why = match () {
                 _ if !run.is_charged && run.corrections.is_empty() => {
                     "its record fits several runs"
                 }
                 _ if !run.is_charged => "it was refunded",
                 _ if !run.timing.has_run => "it has not run",
-                None => "its times are unknown",
-                Some(_) => "it took no time",
+                _ if run.timing.is_undated() => "its times are unknown, so it is in no month",
+                _ => "it took no time",
             };
             return say!(self, "    Nothing: {why}.");
         }

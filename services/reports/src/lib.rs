@@ -70,6 +70,7 @@ pub fn unknown_quantities<T: AsRef<str>>(
         ("nodes", of("node", gaps.nodes)),
         ("billing", of("billing", gaps.billing)),
         ("memory", of("mem", gaps.memory)),
+        ("energy", of("energy", gaps.energy)),
     ];
     unknown.into_iter().filter(|(_, runs)| *runs > 0)
 }

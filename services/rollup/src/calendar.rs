@@ -69,8 +69,12 @@ impl Calendar {
         self.period(month.0, Span::new().months(1))
     }
 
+    pub fn month_of(&self, at: UnixSeconds) -> Month {
+        Month(self.date(at).first_of_month())
+    }
+
     pub fn month(&self, at: UnixSeconds) -> Period {
-        self.period_of(Month(self.date(at).first_of_month()))
+        self.period_of(self.month_of(at))
     }
 
     /// Hours count from midnight, so where clocks move by half an hour, one is that short.

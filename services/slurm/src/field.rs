@@ -191,6 +191,10 @@ pub const FORMER_NAMES: [(&str, Field); 3] = [
 ];
 
 impl Field {
+    /// sacct leaves these empty for a step.
+    pub const ONLY_OF_JOBS: [Self; 6] =
+        [Self::User, Self::Uid, Self::Group, Self::Gid, Self::Partition, Self::Qos];
+
     /// Every name that has been used, current ones first.
     fn names() -> impl Iterator<Item = (&'static str, Self)> {
         Self::ALL.iter().map(|&field| (field.name(), field)).chain(FORMER_NAMES)

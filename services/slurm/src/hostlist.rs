@@ -11,12 +11,30 @@ const MAX_NAME_BYTES: usize = 255;
 pub fn expand(text: &str) -> Result<Vec<String>, NotationError> {
     let mut hosts = Vec::new();
     for pattern in split_list(text) {
-        let names = expand_pattern(pattern, MAX_HOSTS - hosts.len()).ok_or_else(|| {
-            NotationError::new(text, "a list of at most 262144 hosts, such as n[01-04,07]")
-        })?;
-        hosts.extend(names);
+        let names = expand_pattern(pattern, MAX_HOSTS - hosts.len());
+        hosts.extend(names.ok_or_else(|| not_a_list(text))?);
     }
     Ok(hosts)
+}
+
+/// How many names a list has, without making them.
+pub fn count(text: &str) -> Result<usize, NotationError> {
+    let in_range = |range: &str| {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        Some(digits::<u32>(last)?.checked_sub(digits(first)?)? as usize + 1)
+    };
+    let in_pattern = |pattern: &str| {
+        pattern.split('[').skip(1).try_fold(1_usize, |product, rest| {
+            let ranges = rest.split_once(']')?.0.split(',');
+            product.checked_mul(ranges.map(in_range).sum::<Option<usize>>()?)
+        })
+    };
+    let total = split_list(text).try_fold(0_usize, |sum, it| sum.checked_add(in_pattern(it)?));
+    total.filter(|&total| total <= MAX_HOSTS).ok_or_else(|| not_a_list(text))
+}
+
+fn not_a_list(text: &str) -> NotationError {
+    NotationError::new(text, "a list of at most 262144 hosts, such as n[01-04,07]")
 }
 
 fn expand_pattern(mut pattern: &str, room: usize) -> Option<Vec<String>> {
@@ -64,6 +82,7 @@ mod tests {
         assert_eq!(expand("cn0[8-9],gtx1").unwrap(), ["cn08", "cn09", "gtx1"]);
         assert_eq!(expand("n[09-10,3]-ib").unwrap(), ["n09-ib", "n10-ib", "n3-ib"]);
         assert_eq!(expand("r[1-2]n[1-2]").unwrap(), ["r1n1", "r1n2", "r2n1", "r2n2"]);
+        assert_eq!(count("r[1-2]n[1-2,07],gtx1"), Ok(7));
     }
 
     #[test]
@@ -71,5 +90,6 @@ mod tests {
         for bad in ["n[1-", "n1]", "n[3-1]", "n[a]", "n[1-4000000000]", "a[1-999]b[1-999]"] {
             assert!(expand(bad).is_err(), "{bad}");
         }
+        assert!(count("n[1-4000000000]").is_err());
     }
 }

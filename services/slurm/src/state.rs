@@ -6,6 +6,7 @@ pub const PENDING: &str = "PENDING";
 pub const RUNNING: &str = "RUNNING";
 pub const SUSPENDED: &str = "SUSPENDED";
 pub const COMPLETED: &str = "COMPLETED";
+pub const REQUEUED: &str = "REQUEUED";
 pub const RESIZING: &str = "RESIZING";
 
 /// Where a state stands in a run's life.
@@ -41,7 +42,7 @@ const STATES: [State; 23] = [
     state("BOOT_FAIL", "BF", Stage::Interrupted),
     state("NODE_FAIL", "NF", Stage::Interrupted),
     state("PREEMPTED", "PR", Stage::Interrupted),
-    state("REQUEUED", "RQ", Stage::Interrupted),
+    state(REQUEUED, "RQ", Stage::Interrupted),
     state(RESIZING, "RS", Stage::Interrupted),
     state(PENDING, "PD", Stage::Waiting),
     state("REQUEUE_HOLD", "RH", Stage::Waiting),

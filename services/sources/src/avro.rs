@@ -5,9 +5,9 @@ use std::io::Read;
 use itertools::Itertools;
 use jiff::civil::Date;
 use sledger_events::avro::Container;
-use sledger_events::{Action, Body, Event, Execution, JobRef, Price, SetRate};
+use sledger_events::{Action, Body, Event, Execution, JobRef, Price, SetRate, gate};
 use sledger_slurm::job_id::{self, PART_LIMIT};
-use sledger_slurm::time::LATEST;
+use sledger_slurm::time::{LATEST, UnixSeconds};
 
 use crate::{Batch, Result};
 
@@ -16,13 +16,16 @@ const EVENTS_PER_BATCH: usize = 16_384;
 /// With room for a change of the clocks.
 const LONGEST_DAY_S: i64 = 27 * 3600;
 
-pub fn batches(bytes: impl Read + 'static) -> Result<impl FnMut() -> Result<Option<Batch>>> {
+pub fn batches(
+    bytes: impl Read + 'static,
+    now: UnixSeconds,
+) -> Result<impl FnMut() -> Result<Option<Batch>>> {
     let mut events = (1..).zip(Container::open(bytes)?);
     Ok(move || {
         let mut batch = Batch::default();
         for (number, event) in events.by_ref().take(EVENTS_PER_BATCH) {
             let mut event = event?;
-            match check_foreign(&mut event) {
+            match check_foreign(&mut event).and_then(|()| gate::check_times(&event, now)) {
                 Ok(()) => batch.events.push(event),
                 Err(reason) => batch.reject(number, &format!("event {}", event.short_id()), reason),
             }

@@ -4,19 +4,19 @@ use jiff::tz::TimeZone;
 use sledger_events::{Event, Source};
 use sledger_slurm::digits;
 use sledger_slurm::field::Field;
-use sledger_slurm::state::{PENDING, RESIZING};
+use sledger_slurm::state::{PENDING, REQUEUED, RESIZING};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::sacct::row::Row;
 use crate::site::unless_null;
 use crate::text::{Text, opening_lines};
-use crate::{Batch, Options, Result};
+use crate::{Batch, Options, Result, if_possible};
 
 /// A record's values, in sacct's notations.
 #[derive(Default)]
 pub struct Completion {
     cells: Vec<(Field, String)>,
-    /// Whether the record gives an elapsed time above zero.
+    /// Whether the record shows that the job took some time.
     pub has_lasted: bool,
     pub first_start: Option<UnixSeconds>,
 }
@@ -48,10 +48,14 @@ impl Completion {
     pub fn finish(mut self, zone: &TimeZone) -> std::result::Result<Event, String> {
         match self.get(Field::State) {
             // The flag that says so is left out.
-            Some(PENDING) => self.set(Field::State, Some("REQUEUED")),
+            Some(PENDING) => self.set(Field::State, Some(REQUEUED)),
             // Its start is already that of the run to come.
             Some(RESIZING) => self.set(Field::Start, self.first_start),
             _ => {}
+        }
+        // That is the controller's word for the cluster of a job that has no association.
+        if self.get(Field::Cluster) == Some("unknown") {
+            self.set(Field::Cluster, None::<&str>);
         }
         // A job that never ran is given its end as its start.
         if self.get(Field::NodeList).is_none() && !self.has_lasted {
@@ -67,7 +71,7 @@ impl Completion {
 }
 
 /// In the order in which Slurm writes them. Older releases stop after WorkDir.
-const KEYS: [(&str, Option<Field>); 27] = [
+const KEYS: [(&str, Option<Field>); 28] = [
     ("JobId", Some(Field::JobIdRaw)),
     ("UserId", None),
     ("GroupId", None),
@@ -95,6 +99,7 @@ const KEYS: [(&str, Option<Field>); 27] = [
     ("HetJobId", None),
     ("HetJobOffset", None),
     ("DerivedExitCode", Some(Field::DerivedExitCode)),
+    ("ExitCode", Some(Field::ExitCode)),
 ];
 
 fn begins_record(line: &str) -> bool {
@@ -128,7 +133,7 @@ pub fn next_batch(text: &mut Text, options: &Options) -> Result<Option<Batch>> {
         let text = &lines[pair[0].1..pair[1].1];
         let record = text.trim_end().replace("\r\n", "\n");
         let is_whole = text.ends_with('\n') || text.contains(" ExitCode=");
-        match read(&record, &options.zone) {
+        match read(&record, &options.zone).and_then(|event| if_possible(event, options)) {
             Ok(_) if !is_whole => {
                 batch.reject(pair[0].0, &record, "the file ends before this record does")
             }
@@ -146,11 +151,11 @@ fn read(record: &str, zone: &TimeZone) -> std::result::Result<Event, String> {
     let record = format!(" {record}").replace(" PackJob", " HetJob");
     // Nothing is escaped, so a key that comes twice has been imitated by a user's text.
     let mut found = Vec::new();
-    for (key, field) in KEYS.into_iter().chain([("ExitCode", Some(Field::ExitCode))]) {
+    for (key, _) in KEYS {
         let marker = format!(" {key}=");
         match record.match_indices(&marker).map(|(at, _)| at).collect::<Vec<_>>()[..] {
             [] => {}
-            [at] => found.push((at, at + marker.len(), key, field)),
+            [at] => found.push((at, at + marker.len(), key)),
             _ => {
                 return Err(format!(
                     "it has {key}= twice, so its name or directory imitates the log's own fields"
@@ -162,27 +167,36 @@ fn read(record: &str, zone: &TimeZone) -> std::result::Result<Event, String> {
         return Err("it is not a whole job completion record".into());
     }
     let ends = found.iter().skip(1).map(|(at, ..)| *at).chain([record.len()]);
-    let values: Vec<_> = found
-        .iter()
-        .zip(ends)
-        .map(|(&(_, from, key, field), to)| (key, field, unless_null(&record[from..to])))
-        .collect();
-    let get = |wanted| values.iter().find(|(key, ..)| *key == wanted).map(|(.., value)| *value);
+    let values: Vec<_> =
+        found.iter().zip(ends).map(|(&(_, from, key), to)| (key, &record[from..to])).collect();
+    from_values(&|wanted| values.iter().find(|(key, _)| *key == wanted).map(|pair| pair.1), zone)
+}
 
+/// The record whose keys have these values. `get` gives `None` for a key that it does not have.
+pub fn from_values<'a>(
+    get: &dyn Fn(&str) -> Option<&'a str>,
+    zone: &TimeZone,
+) -> std::result::Result<Event, String> {
+    let get = |key| get(key).map(unless_null);
     let mut completion = Completion::default();
-    values.iter().for_each(|(_, field, value)| {
-        field.iter().for_each(|&field| completion.set(field, Some(value)))
-    });
+    for (key, field) in KEYS {
+        field.into_iter().for_each(|field| completion.set(field, get(key)));
+    }
     for (key, name, id) in
         [("UserId", Field::User, Field::Uid), ("GroupId", Field::Group, Field::Gid)]
     {
         let (own_name, own_id) =
             get(key).and_then(|text| text.strip_suffix(')')?.rsplit_once('(')).unzip();
-        completion.set(name, own_name);
+        completion.set(name, own_name.or(get(key)));
         completion.set(id, own_id);
     }
-    let pair = |a, b| get(a).and_then(digits).zip(get(b).and_then(digits));
+    let pair = |a, b| {
+        let number = |key| get(key).and_then(|text| digits(text.trim_end_matches(".0")));
+        number(a).zip(number(b))
+    };
     completion.set_task(pair("ArrayJobId", "ArrayTaskId"));
     completion.set_component(pair("HetJobId", "HetJobOffset"));
+    // A table of these records may leave out the nodes.
+    completion.has_lasted = get("NodeList").is_none() && get("StartTime") != get("EndTime");
     completion.finish(zone)
 }

@@ -10,6 +10,7 @@ mod jobcomp;
 mod json;
 mod listing;
 mod record;
+mod requeues;
 mod sacct;
 mod sacctmgr;
 mod scontrol;
@@ -26,10 +27,11 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 pub use json::read_record as read_json_record;
 pub use record::Record;
+pub use requeues::Requeues;
 pub use sacct::marked;
 pub use site::{Facts, stated_setting};
-use sledger_events::{Event, Progress, RejectedRow};
-use sledger_slurm::time::UnixSeconds;
+use sledger_events::{Body, Event, Progress, RejectedRow, gate};
+use sledger_slurm::time::{UnixSeconds, format_utc};
 use text::Text;
 
 /// What a file may not say about itself.
@@ -78,6 +80,34 @@ impl Batch {
     pub fn reject(&mut self, line: u64, text: &str, reason: impl ToString) {
         self.rejected.push(RejectedRow { line, text: text.to_owned(), reason: reason.to_string() });
     }
+
+    /// For records that have no line to name: those whose times cannot be true are rejected.
+    pub fn without_the_impossible(mut self, now: UnixSeconds) -> Self {
+        self.events.retain(|event| {
+            let Err(reason) = gate::check_times(event, now) else { return true };
+            self.rejected.push(RejectedRow { line: 0, text: describe(event), reason });
+            false
+        });
+        self
+    }
+}
+
+/// A record's id and times, as a row of sacct has them.
+fn describe(event: &Event) -> String {
+    let (job, step, execution) = match &event.body {
+        Body::Job(job) => (&job.job, None, &job.execution),
+        Body::Step(step) => (&step.job, Some(&step.step), &step.execution),
+        _ => return "a node event or a reservation".into(),
+    };
+    let id = job.raw_id().map_or_else(|| job.label(), |id| id.to_string());
+    let id = step.map_or(id.clone(), |step| format!("{id}.{step}"));
+    let times = [job.submitted_at, execution.started_at, execution.ended_at];
+    [id].into_iter().chain(times.into_iter().flatten().map(format_utc)).join("|")
+}
+
+/// The event, unless its times cannot be true.
+fn if_possible(event: Event, options: &Options) -> std::result::Result<Event, String> {
+    gate::check_times(&event, options.now).map(|()| event)
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -101,12 +131,16 @@ pub enum SourceError {
          slurmdbd's archive files into a scratch slurmdbd"
     )]
     Binary,
-    #[error("its lines end in a bare carriage return. Pipe it through `tr '\\r' '\\n'`")]
-    CarriageReturns,
     #[error(
         "this is sacct's fixed-width output, without the dashes below its header that give the widths"
     )]
     FixedWidth,
+    #[error(
+        "its rows are in {found} columns of fixed width, and --fields names {named}. Give each column's width, as in JobID%20"
+    )]
+    ColumnsDiffer { found: usize, named: usize },
+    #[error("the document says that its query failed, so it may lack jobs: {0}. Make it again")]
+    QueryFailed(String),
     #[error("this is a dump of a database. Load it into MariaDB, and import that as mysql://...")]
     SqlDump,
     #[error(
@@ -157,7 +191,7 @@ impl Input {
     ) -> Result<Self> {
         let (start, bytes) = text::peek(AnyDecoder::new(bytes))?;
         if start.starts_with(avro::MAGIC) {
-            return Self::stream("Avro", avro::batches(bytes)?);
+            return Self::stream("Avro", avro::batches(bytes, options.now)?);
         }
         let (start, bytes) = text::peek(text::decoded(bytes))?;
         if start.contains(&0) {
@@ -177,12 +211,11 @@ impl Input {
             |kind, first| Ok(Self { kind, first: Some(first), rest: Box::new(|| Ok(None)) });
         let listing = |kind, text: Text, read: &dyn Fn(&str) -> Result<Batch>| {
             let text = text.whole("a listing")?;
-            whole(kind, Batch { may_be_cut_short: !text.ends_with('\n'), ..read(&text)? })
+            let batch = read(&text)?.without_the_impossible(options.now);
+            whole(kind, Batch { may_be_cut_short: !text.ends_with('\n'), ..batch })
         };
         if head.trim().is_empty() {
             whole("empty", Batch::default())
-        } else if !head.contains('\n') && head.trim().contains('\r') {
-            Err(SourceError::CarriageReturns)
         } else if let Some(layout) = sacct::fixed::Layout::find(head, options) {
             let mut reader = sacct::fixed::Reader::new(text, layout, options);
             Self::stream("sacct", move || reader.next_batch())
@@ -206,6 +239,9 @@ impl Input {
         } else if site::conf::recognises(head) {
             let dir = path.parent().map_or_else(PathBuf::new, Path::to_owned);
             whole("configuration", site::conf::read(&text.whole("a configuration")?, &dir, options))
+        } else if let Some(layout) = sacct::fixed::Layout::from_gutters(head, options)? {
+            let mut reader = sacct::fixed::Reader::new(text, layout, options);
+            Self::stream("sacct", move || reader.next_batch())
         } else {
             let layout = sacct::Layout::from_fields(head, options)?;
             Self::dump(text, layout, options)

@@ -1,14 +1,15 @@
 //! `scontrol show job`, `node`, `partition`, `reservation` and `config`, alone or one after another.
 
+use itertools::Itertools;
 use sledger_events::{Event, NodeGres, PartitionFact, ReservationFact, Source, Subject, setting};
 use sledger_slurm::field::Field;
 use sledger_slurm::state::{Stage, State};
-use sledger_slurm::{digits, gres, hostlist};
+use sledger_slurm::{digits, gres, hostlist, tres};
 
 use crate::sacct::row::Row;
 use crate::site::{self, Facts};
 use crate::text::opening_lines;
-use crate::{Batch, Options, clock};
+use crate::{Batch, Options, clock, if_possible};
 
 const RECORD_KEYS: [&str; 4] = ["JobId=", "NodeName=", "PartitionName=", "ReservationName="];
 
@@ -45,7 +46,9 @@ pub fn read(text: &str, options: &Options) -> Batch {
     }
     for (number, record) in &records {
         let outcome = if record.starts_with("JobId=") {
-            read_job(record, options).map(|event| facts.batch.events.push(event))
+            read_job(record, options)
+                .and_then(|event| if_possible(event, options))
+                .map(|event| facts.batch.events.push(event))
         } else if record.starts_with("ReservationName=") {
             read_reservation(record, options).map(|subject| facts.push(subject))
         } else {
@@ -55,7 +58,24 @@ pub fn read(text: &str, options: &Options) -> Batch {
             facts.batch.reject(*number, record.trim_end(), reason);
         }
     }
+    if let Some(tracked) = tracked_gpus(records.iter().map(|(_, record)| record.as_str())) {
+        facts.setting(setting::NODE_GPU_TRES, &tracked);
+    }
     facts.finish()
+}
+
+/// The TRES under which nodes count their GPUs. CfgTRES has only those that the cluster accounts.
+/// `None` if no node has a GPU.
+fn tracked_gpus<'a>(records: impl Iterator<Item = &'a str>) -> Option<String> {
+    let has_gpus = |node: &&str| {
+        let list = value(node, "Gres").and_then(|text| gres::parse(text).ok());
+        list.is_some_and(|list| list.iter().any(|gres| gres.name == "gpu"))
+    };
+    let nodes = records.filter(|record| record.starts_with("NodeName=")).filter(has_gpus);
+    let lists = nodes.filter_map(|node| value(node, "CfgTRES")).collect_vec();
+    let names = lists.iter().flat_map(|list| tres::parse(list).flatten()).map(|(name, _)| name);
+    let is_of_gpus = |name: &&str| *name == tres::GPU || tres::gpu_model(name).is_some();
+    (!lists.is_empty()).then(|| names.filter(is_of_gpus).sorted().dedup().join(","))
 }
 
 fn pairs(text: &str) -> impl Iterator<Item = (&str, &str)> {
@@ -111,8 +131,20 @@ fn read_job(record: &str, options: &Options) -> Result<Event, String> {
     if all.iter().filter(|pair| pair.0 == "UserId").count() > 1 {
         return Err("the job's name imitates scontrol's own fields".into());
     }
-    let get =
-        |key| all.iter().find(|pair| pair.0 == key).map_or("", |pair| site::unless_null(pair.1));
+    let get = |key: &str| match key {
+        "JobName" => Some(name),
+        _ => all.iter().find(|pair| pair.0 == key).map(|pair| pair.1),
+    };
+    job_from_values(&get, read_node_gres(&all)?, options)
+}
+
+/// The job whose keys have these values. `value` gives `None` for a key that it does not have.
+pub fn job_from_values<'a>(
+    value: &dyn Fn(&str) -> Option<&'a str>,
+    node_gres: Vec<NodeGres>,
+    options: &Options,
+) -> Result<Event, String> {
+    let get = |key| value(key).map_or("", site::unless_null);
     let label = match (get("ArrayTaskId"), get("HetJobOffset")) {
         ("", "") => String::new(),
         ("", offset) => format!("{}+{offset}", get("HetJobId")),
@@ -123,16 +155,20 @@ fn read_job(record: &str, options: &Options) -> Result<Event, String> {
     let (state, _) = State::parse(get("JobState")).map_err(|error| format!("JobState: {error}"))?;
     // Before a job starts, its StartTime is a forecast and its TRES a request. Until it ends,
     // EndTime is its limit.
-    let started = state.stage != Stage::Waiting && !get("NodeList").is_empty();
+    let started = state.stage != Stage::Waiting
+        && value("NodeList").is_none_or(|_| !get("NodeList").is_empty());
     let only_if = |known: bool, value| if known { value } else { "" };
     let or = |key, other| if get(key).is_empty() { get(other) } else { get(key) };
     let resized = !get("ResizeTime").is_empty();
+    let tres = or("AllocTRES", "TRES");
+    // A range, such as 1-4, is a request.
+    let count = |key| only_if(started && tres.is_empty() && !get(key).contains('-'), get(key));
 
     let mut row = Row::new();
     for (field, value) in [
         (Field::JobIdRaw, get("JobId")),
         (Field::JobId, &label),
-        (Field::JobName, name),
+        (Field::JobName, value("JobName").unwrap_or_default()),
         (Field::User, user),
         (Field::Uid, uid),
         (Field::Account, get("Account")),
@@ -149,13 +185,15 @@ fn read_job(record: &str, options: &Options) -> Result<Event, String> {
         (Field::End, only_if(state.has_ended(), get("EndTime"))),
         (Field::Elapsed, only_if(started && !resized, get("RunTime"))),
         (Field::NodeList, only_if(started, get("NodeList"))),
-        (Field::AllocTres, only_if(started, or("AllocTRES", "TRES"))),
+        (Field::AllocTres, only_if(started, tres)),
+        (Field::NCpus, count("NumCPUs")),
+        (Field::NNodes, count("NumNodes")),
     ] {
         if !value.is_empty() {
             row.set(field, value)?;
         }
     }
-    row.job.node_gres = read_node_gres(&all)?;
+    row.job.node_gres = node_gres;
     row.finish(Source::Scontrol, &options.zone)
 }
 

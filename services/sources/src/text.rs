@@ -24,12 +24,15 @@ pub fn peek(mut bytes: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
 
 pub struct Text {
     bytes: Box<dyn Read + Send + Sync>,
-    /// Whole lines that have been read and not yet consumed.
+    /// Whole lines that have been read.
     lines: String,
-    /// The number of the first of them.
+    consumed_bytes: usize,
+    /// The number of the first line that is not yet consumed.
     first_line: u64,
     unfinished_line: Vec<u8>,
     at_end: bool,
+    /// Whether a bare carriage return ends each line, as a Mac's spreadsheet saves them. `None` at first.
+    ends_lines_with_cr: Option<bool>,
 }
 
 impl Text {
@@ -37,9 +40,11 @@ impl Text {
         Self {
             bytes: Box::new(bytes),
             lines: String::new(),
+            consumed_bytes: 0,
             first_line: 1,
             unfinished_line: Vec::new(),
             at_end: false,
+            ends_lines_with_cr: None,
         }
     }
 
@@ -53,10 +58,15 @@ impl Text {
         if self.at_end {
             return Ok(());
         }
+        self.lines.drain(..std::mem::take(&mut self.consumed_bytes));
         let mut chunk = std::mem::take(&mut self.unfinished_line);
         let room = MAX_LINE_BYTES - chunk.len();
         chunk.reserve(room);
         self.at_end = self.bytes.by_ref().take(room as u64).read_to_end(&mut chunk)? < room;
+        let count = |byte| memchr::memchr_iter(byte, &chunk).count();
+        if *self.ends_lines_with_cr.get_or_insert_with(|| count(b'\r') > 2 * count(b'\n')) {
+            chunk.iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        }
         if !self.at_end {
             let line = || self.first_line + self.lines.lines().count() as u64;
             let last_break = memchr::memrchr(b'\n', &chunk)
@@ -69,7 +79,7 @@ impl Text {
 
     /// The unconsumed lines, and the number of the first.
     pub fn lines(&self) -> (&str, u64) {
-        (&self.lines, self.first_line)
+        (&self.lines[self.consumed_bytes..], self.first_line)
     }
 
     /// Whether the unconsumed lines are the file's last.
@@ -78,7 +88,7 @@ impl Text {
     }
 
     pub fn consume(&mut self, lines: usize, bytes: usize) {
-        self.lines.drain(..bytes);
+        self.consumed_bytes += bytes;
         self.first_line += lines as u64;
     }
 

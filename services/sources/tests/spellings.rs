@@ -21,7 +21,7 @@ fn read(text: &str) -> Vec<Body> {
         delimiter: None,
         time_format: None,
         valid_from: 0,
-        now: 1 << 31,
+        now: 4_100_000_000,
     };
     let input = Input::open(Cursor::new(text.to_owned()), Path::new("-"), &options).unwrap();
     input.flat_map(|batch| batch.unwrap().events).map(|event| event.body).collect()

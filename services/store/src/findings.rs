@@ -40,6 +40,16 @@ pub struct FindingExample {
     pub effect: String,
 }
 
+/// How many runs lack the columns that some checks need.
+pub struct Unchecked {
+    pub without_times: u64,
+    pub without_billing_or_partition: u64,
+    pub without_gpus_or_nodes: u64,
+    pub unended_without_limit: u64,
+    pub without_tres: u64,
+    pub without_elapsed: u64,
+}
+
 impl FindingFilter {
     fn run<T>(&self, name: &str, examples: u32, run: impl FnOnce(&str, &Params<'_>) -> T) -> T {
         let kinds: Vec<&str> = self.kinds.iter().map(|kind| kind.name()).collect();
@@ -57,6 +67,19 @@ impl FindingFilter {
 impl Store {
     pub fn findings(&self, filter: &FindingFilter, sink: Sink<'_>) -> Result<()> {
         filter.run("each", 0, |sql, params| self.stream(sql, params, sink))
+    }
+
+    pub fn unchecked(&self, filter: &FindingFilter) -> Result<Unchecked> {
+        let counts = filter.run("unchecked", 0, |sql, params| self.one(sql, params))?;
+        let (times, billing, gpus, limit, tres, elapsed) = counts;
+        Ok(Unchecked {
+            without_times: times,
+            without_billing_or_partition: billing,
+            without_gpus_or_nodes: gpus,
+            unended_without_limit: limit,
+            without_tres: tres,
+            without_elapsed: elapsed,
+        })
     }
 
     /// One row for each kind, cluster and cause.

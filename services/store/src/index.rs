@@ -103,12 +103,6 @@ impl Store {
             .uint("import_number", |row| row.0)
             .ulong("noted_at", |row| row.1);
         self.append("repeats", &extent_columns(repeats, |row| row.2).finish())?;
-        let rejected = Columns::of(&rows.rejected)
-            .uint("import_number", |(number, _)| *number)
-            .ulong("line", |(_, row)| row.line)
-            .text("text", |(_, row)| row.text.as_str())
-            .text("reason", |(_, row)| row.reason.as_str());
-        self.append("rejected_rows", &rejected.finish())?;
         let progress = Columns::of(&rows.progress)
             .uint("import_number", |row| row.0)
             .ulong("block", |row| row.1)
@@ -133,7 +127,7 @@ impl Store {
                 _ => 0,
             };
         }
-        Ok(())
+        self.add_rejected(&rows.rejected)
     }
 
     /// The number of the latest import; 0 if there has been none.

@@ -3,6 +3,7 @@
 //! It holds nothing that a replay cannot make again. Changes happen in one transaction that also
 //! records the journal position which they reflect. All SQL is in `queries/`.
 
+mod aliases;
 mod cells;
 mod charges;
 mod closings;
@@ -18,6 +19,7 @@ mod heartbeats;
 mod index;
 mod project;
 mod proofs;
+mod rejected;
 mod report;
 mod rollup;
 mod rows;
@@ -32,6 +34,7 @@ mod statement;
 mod status;
 mod streams;
 mod turns;
+mod twins;
 
 use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
@@ -41,6 +44,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;
 use std::thread;
 
+pub use aliases::Link;
 pub use arrow::array::RecordBatch;
 pub use cells::Cells;
 pub use clusters::Cluster;
@@ -49,7 +53,7 @@ pub use compare::{Comparison, UsageChange};
 use duckdb::{AccessMode, Config, Connection};
 pub use export::Export;
 pub use fairshare::ByTres;
-pub use findings::{FindingExample, FindingFilter, FindingGroup};
+pub use findings::{FindingExample, FindingFilter, FindingGroup, Unchecked};
 pub use free::Parameter;
 pub use index::{IndexRows, Span};
 pub use proofs::{ProofComparison, UnmatchedRun};

@@ -1,5 +1,6 @@
 //! The named reports in `queries/reports/`.
 
+use std::collections::BTreeMap;
 use std::io;
 
 use arrow::array::RecordBatch;
@@ -7,6 +8,7 @@ use itertools::Itertools;
 use jiff::Timestamp;
 use sledger_rollup::{Calendar, Period};
 use sledger_slurm::time::{LATEST, UnixSeconds};
+use sledger_slurm::tres::ENERGY;
 
 use crate::sql::{literal, params, statement};
 use crate::{Result, Store};
@@ -92,7 +94,11 @@ pub struct ReportRequest {
     pub calendar: Calendar,
 }
 
+/// Where a report has no period, it also has the runs that cannot be placed in time.
+const ALL_TIME: Period = 0..LATEST;
+
 /// How many runs a total leaves out, for want of each value.
+#[derive(Default)]
 pub struct Gaps {
     pub times: u64,
     pub cpus: u64,
@@ -100,6 +106,7 @@ pub struct Gaps {
     pub gpus: u64,
     pub billing: u64,
     pub memory: u64,
+    pub energy: u64,
 }
 
 impl Store {
@@ -127,8 +134,13 @@ impl Store {
         } else {
             sql
         };
+        let with_undated = (request.period == ALL_TIME).to_string();
         let cluster = request.cluster.as_deref().map_or("NULL".into(), literal);
-        Ok(sql.trim_end().replace("{by}", &by).replace("$cluster", &cluster))
+        Ok(sql
+            .trim_end()
+            .replace("{by}", &by)
+            .replace("$with_undated", &with_undated)
+            .replace("$cluster", &cluster))
     }
 
     /// All of the answer, so that a slow reader holds up no other report.
@@ -143,12 +155,23 @@ impl Store {
         Ok(batches)
     }
 
-    pub fn gaps(&self, cluster: Option<&str>, period: &Period) -> Result<Gaps> {
+    /// By cluster, for totals of the TRES in `needed`.
+    pub fn gaps(
+        &self,
+        cluster: Option<&str>,
+        period: &Period,
+        needed: &[impl AsRef<str>],
+    ) -> Result<BTreeMap<String, Gaps>> {
         let _turn = self.turns.wait();
-        let params = params!["cluster" => cluster, "from" => period.start, "to" => period.end];
-        let (times, cpus, nodes, gpus, billing, memory) =
-            self.one(statement(SQL, "gaps"), &params)?;
-        Ok(Gaps { times, cpus, nodes, gpus, billing, memory })
+        let params = params![
+            "cluster" => cluster, "from" => period.start, "to" => period.end, "with_undated" => *period == ALL_TIME,
+            "with_energy" => needed.iter().any(|tres| tres.as_ref() == ENERGY),
+        ];
+        let rows = self.rows(statement(SQL, "gaps"), &params)?.into_iter();
+        let named = rows.map(|(cluster, times, cpus, nodes, gpus, billing, memory, energy)| {
+            (cluster, Gaps { times, cpus, nodes, gpus, billing, memory, energy })
+        });
+        Ok(named.collect())
     }
 }
 

@@ -4,7 +4,7 @@ use arrow::array::{Int64Builder, RecordBatch, StringBuilder};
 use arrow::compute::concat_batches;
 use itertools::Itertools;
 use sledger_events::{Execution, JobKey, JobRef, Text};
-use sledger_normalizer::{Allocation, Finding, Issued, Job, Origin, Run, Step, Timing};
+use sledger_normalizer::{Allocation, Finding, Issued, Job, Origin, Run, Step, Timing, quantities};
 use sledger_slurm::field::Field;
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use sledger_slurm::{job_id, split_at_byte};
@@ -34,7 +34,7 @@ struct Held<'a, T> {
     allocation: &'a Allocation,
     gpus: Option<u64>,
     summed_cpu_us: Option<[i64; 2]>,
-    cpu_time_is_possible: bool,
+    cpu_used_us: Option<i64>,
     peak_memory_bytes: Option<i64>,
     mentions_gres: bool,
     awaits_dated_inventory: bool,
@@ -136,7 +136,7 @@ fn held_by_run<'a>(
         allocation: &run.allocation,
         gpus: run.gpus,
         summed_cpu_us: run.summed_cpu_us,
-        cpu_time_is_possible: run.total_cpu_us.is_some(),
+        cpu_used_us: run.total_cpu_us,
         peak_memory_bytes: run.peak_memory_bytes,
         mentions_gres: mentions_gres(&record.execution, [&record.req_tres, &record.req_gres])
             || !record.node_gres.is_empty()
@@ -166,7 +166,7 @@ fn held_by_step<'a>(
         allocation: &step.allocation,
         gpus: step.gpus,
         summed_cpu_us: None,
-        cpu_time_is_possible: step.total_cpu_us.is_some(),
+        cpu_used_us: step.total_cpu_us,
         peak_memory_bytes: step.peak_memory_bytes,
         mentions_gres: mentions_gres(execution, [&None, &None]),
         awaits_dated_inventory: step.awaits_dated_inventory(),
@@ -189,7 +189,7 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
         .int("started_at", |row| row.timing.started_at)
         .int("ended_at", |row| row.timing.ended_at)
         .int("held_until", |row| row.timing.held_until)
-        .int("elapsed_s", |row| row.timing.elapsed_s)
+        .int("elapsed_s", |row| row.timing.elapsed_s.filter(|_| !row.timing.lacks_length))
         .int("suspended_s", |row| row.timing.suspended_s)
         .flag("has_ended", |row| row.timing.has_ended)
         .text("node_list", |row| row.execution.node_list.as_deref())
@@ -227,10 +227,12 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
                 .map(|[user, system]| user.saturating_add(system))
                 .or(row.execution.usage.cpu_us())
         })
-        .flag("cpu_time_is_possible", |row| row.cpu_time_is_possible)
+        .int("cpu_used_us", |row| row.cpu_used_us)
         .int("max_rss_bytes", |row| row.execution.usage.max_rss_bytes)
         .int("peak_memory_bytes", |row| row.peak_memory_bytes)
-        .int("energy_joules", |row| row.execution.usage.energy_joules)
+        .int("energy_joules", |row| {
+            quantities::energy_joules(row.execution).or(row.execution.usage.energy_joules)
+        })
         .text("tres_usage_in_tot", |row| row.execution.usage.tres_usage_in_tot.as_deref())
         .map("other_fields", texts(), |row| row.execution.other_fields.iter())
         .flag("mentions_gres", |row| row.mentions_gres)
@@ -315,7 +317,7 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .uint("greatest_id", |row| row.job.job_id.max(row.job.array_job_id).max(row.job.het_job_id))
         .flag("is_incomplete", |row| {
             let has = |tres| row.allocation.get(tres).is_some();
-            let has_usage = row.timing.started_at.is_some()
+            let has_usage = !row.timing.is_undated()
                 && row.timing.has_ended
                 && [CPU, NODE, MEM, BILLING].into_iter().all(has)
                 && row.gpus.is_some();
@@ -323,6 +325,10 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
                 || row.own.record.eligible_at.is_none()
                 || row.own.requested_cpus().is_none()
         })
+        .flag("is_undated", |row| row.timing.is_undated())
+        .int("undated_cpu_s", |row| row.own.undated_cpu_seconds())
+        .flag("lacks_label", |row| row.own.record.lacks(Field::JobId))
+        .flag("states_elapsed", |row| row.own.shows_suspensions())
         .flag("is_spent", |_| false)
 }
 
@@ -348,5 +354,7 @@ pub(crate) fn finding_rows(cluster: &str, findings: &[(JobKey, &Finding)]) -> Re
         .text("cause", |(_, finding)| finding.cause.as_str())
         .text("message", |(_, finding)| finding.message.as_str())
         .text("effect", |(_, finding)| finding.effect.as_str())
+        .flag("casts_doubt", |(_, finding)| finding.casts_doubt)
+        .int("until", |(_, finding)| finding.until)
         .finish()
 }

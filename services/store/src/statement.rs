@@ -2,9 +2,9 @@
 
 use itertools::Itertools;
 use jiff::civil::Date;
-use sledger_billing::{Code, Doubt};
+use sledger_billing::Doubt;
 use sledger_events::{BilledLine, Evidence, EvidenceKind, WaivedDoubt};
-use sledger_rollup::Month;
+use sledger_rollup::{Month, Period};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::report::with_periods;
@@ -84,21 +84,21 @@ impl Store {
         })
     }
 
-    /// A doubt for each kind of finding that may make a month incomplete.
-    pub fn findings_against(&self, cluster: &Cluster, month: Month) -> Result<Vec<Doubt>> {
+    /// A doubt for each kind of finding that may make a period's usage wrong.
+    pub fn findings_against(&self, cluster: &str, period: &Period) -> Result<Vec<Doubt>> {
         const EXAMPLES: u32 = 5;
-        let period = cluster.calendar().period_of(month);
-        let params = params![
-            "cluster" => cluster.name, "from" => period.start, "to" => period.end,
-            "kinds" => list(Code::OF_FINDINGS), "examples" => EXAMPLES,
-        ];
+        let params = params!["cluster" => cluster, "from" => period.start, "to" => period.end, "examples" => EXAMPLES];
         let rows: Vec<(String, u64, String)> =
             self.rows(statement(SQL, "open_findings"), &params)?;
         let doubt = |(kind, count, jobs): (String, u64, String)| {
-            let jobs = jobs.split_whitespace().map(String::from).collect();
-            Some(Doubt::Findings { code: kind.parse().ok()?, count, jobs })
+            let code = kind.parse().expect("each kind of finding that casts doubt has a code");
+            Doubt::Findings {
+                code,
+                count,
+                jobs: jobs.split_whitespace().map(String::from).collect(),
+            }
         };
-        Ok(rows.into_iter().filter_map(doubt).collect())
+        Ok(rows.into_iter().map(doubt).collect())
     }
 
     /// How many runs were last seen running before `at`, and one of them.

@@ -108,6 +108,7 @@ impl Decoder {
                 _ => {}
             }
             sledger_sources::check_foreign(event)?;
+            sledger_events::gate::check_times(event, self.now)?;
         }
         Ok(events)
     }

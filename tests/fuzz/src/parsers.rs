@@ -87,7 +87,7 @@ fn overhear(bytes: &[u8]) -> bool {
     let (mut conversation, mut events) = (greeted(), Vec::new());
     framed(message).chunks(5).for_each(|part| drop(conversation.hear_client(part)));
     if let Ok(Some(accepted)) = conversation.hear_slurmdbd(&accepted) {
-        Decoder::default().decode(&accepted, 1 << 50, &mut |event| events.extend(event));
+        Decoder::default().decode(&accepted, 1 << 51, &mut |event| events.extend(event));
     }
     take(&events);
     !events.is_empty()

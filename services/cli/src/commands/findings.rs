@@ -68,6 +68,9 @@ impl Args {
         }
         let ledger = context.read()?;
         let filter = self.filter(ledger.store(), context)?;
+        for words in findings::unchecked(&ledger.store().unchecked(&filter)?, &self.kind) {
+            tracing::info!("{words}");
+        }
         if self.causes {
             return context.print_batches(self.format, |sink| {
                 Ok(ledger

@@ -4,12 +4,14 @@ use std::io::Write;
 
 use anyhow::Result;
 use itertools::Itertools;
+use sledger_reports::doubts::sentence;
 use sledger_reports::table::Format;
 use sledger_rollup::Calendar;
 use sledger_slurm::time::LATEST;
 use sledger_store::{Columns, Dimension, REPORTS, Report, ReportRequest, Store};
 
 use crate::context::{Context, Period, known_cluster, usage};
+use crate::doubts::about_records;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -93,24 +95,30 @@ impl Args {
     }
 }
 
-/// Says what the figures leave out.
+/// Says what the figures leave out, and all else that a statement would warn of but prices.
 fn warn(store: &Store, request: &ReportRequest, context: &Context) -> Result<()> {
     if request.report.name != "utilization" {
         context.warn_if_scoped();
     }
-    for cluster in store.clusters()? {
-        if request.cluster.as_ref().is_none_or(|name| *name == cluster.name) {
-            sledger_reports::charged_twice(&cluster.name, cluster.runs_charged_twice)
-                .inspect(|warning| tracing::warn!("{warning}"));
-        }
-    }
-    let gaps = store.gaps(request.cluster.as_deref(), &request.period)?;
     let needed: &[&str] = match request.report.name {
         "usage" | "accounts" | "lost" => &["gres/gpu", "cpu", "node", "billing"],
         "efficiency" | "waste" | "utilization" => &["gres/gpu", "cpu"],
         "gpus" => &["gres/gpu"],
+        "energy" => &["energy"],
         _ => &[],
     };
-    sledger_reports::left_out(&gaps, needed).for_each(|warning| tracing::warn!("{warning}"));
+    let gaps = store.gaps(request.cluster.as_deref(), &request.period, needed)?;
+    let mut clusters = store.clusters()?;
+    clusters.retain(|cluster| request.cluster.as_ref().is_none_or(|name| *name == cluster.name));
+    for cluster in clusters {
+        for doubt in about_records(&cluster, &request.period, store, context)? {
+            tracing::warn!("{}", sentence(&doubt, &cluster));
+        }
+        let left_out = gaps.get(&cluster.name).map(|gaps| sledger_reports::left_out(gaps, needed));
+        left_out
+            .into_iter()
+            .flatten()
+            .for_each(|words| tracing::warn!("{}: {words}", cluster.name));
+    }
     Ok(())
 }

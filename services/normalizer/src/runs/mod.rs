@@ -14,6 +14,7 @@ use sledger_slurm::state::{self, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{self, JobObservation, Progress, Record, StepObservation};
+use crate::{pieces, quantities};
 
 /// No two time zones are further apart.
 pub const WIDEST_ZONE_GAP_S: i64 = 26 * 3600;
@@ -51,6 +52,7 @@ pub struct Marks<'a> {
     has_ended: bool,
     state: Option<&'a str>,
     elapsed_s: Option<i64>,
+    cpu_used_us: Option<i64>,
     seen_at: Option<UnixSeconds>,
     /// Whether slurmdbd showed it as unended, which it does until the controller's word arrives.
     may_lag: bool,
@@ -76,6 +78,21 @@ enum Clue {
     /// A submit, start or end time.
     Time(UnixSeconds),
     NoStart,
+    /// The length of one that has ended.
+    Elapsed(i64),
+    NoElapsed,
+    Any,
+}
+
+impl Clue {
+    /// Past the first two kinds, a clue may fit every run, and the latest few then stand for all.
+    fn among<'r>(&self, runs: &'r [usize]) -> &'r [usize] {
+        const LATEST_RUNS: usize = 32;
+        match self {
+            Self::DbIndex(_) | Self::Time(_) => runs,
+            _ => &runs[runs.len().saturating_sub(LATEST_RUNS)..],
+        }
+    }
 }
 
 /// The runs, in order of time.
@@ -93,30 +110,30 @@ pub fn find<'a>(
     let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::default();
     for seen in observations {
         let marks = Marks::of(&seen);
-        let candidates: Vec<usize> = match (marks.ids.submitted_at, marks.started_at) {
-            (None, None) => (0..drafts.len()).collect(),
-            (submit, _) => {
-                let clues = marks.clues().chain(submit.is_none().then_some(Clue::NoStart));
-                clues
-                    .filter_map(|clue| by_clue.get(&clue))
-                    .flatten()
-                    .copied()
-                    .sorted()
-                    .dedup()
-                    .collect()
-            }
+        let clues = match (marks.ids.submitted_at, marks.started_at, marks.final_elapsed_s()) {
+            (None, None, Some(elapsed_s)) => vec![Clue::Elapsed(elapsed_s), Clue::NoElapsed],
+            (None, None, None) => vec![Clue::Any],
+            (None, Some(_), _) => vec![Clue::NoStart],
+            (Some(_), ..) => Vec::new(),
         };
-        let fits = candidates.into_iter().filter(|&at| !drafts[at].ambiguous);
+        let candidates = marks.clues().chain(clues);
+        let candidates =
+            candidates.flat_map(|clue| clue.among(by_clue.get(&clue).map_or(&[], Vec::as_slice)));
+        let fits = candidates.copied().sorted().dedup();
         let best = fits
             .filter_map(|at| Some((marks.fit(&drafts[at].marks)?, at)))
             .max_set_by_key(|fit| fit.0);
         // A sighting of an unended run adds no charge of its own, so it may join any that it fits.
         let ambiguous = best.len() > 1 && marks.has_ended;
         let at = best.last().filter(|_| !ambiguous).map_or(drafts.len(), |fit| fit.1);
-        if !is_alone {
-            let no_start =
-                (at == drafts.len() && marks.started_at.is_none()).then_some(Clue::NoStart);
-            for clue in marks.clues().chain(no_start) {
+        if !is_alone && !ambiguous {
+            let of_a_new_run = [
+                Some(Clue::Any),
+                Some(marks.final_elapsed_s().map_or(Clue::NoElapsed, Clue::Elapsed)),
+                marks.started_at.is_none().then_some(Clue::NoStart),
+            ];
+            let of_a_new_run = of_a_new_run.into_iter().flatten().filter(|_| at == drafts.len());
+            for clue in marks.clues().chain(of_a_new_run) {
                 let runs = by_clue.entry(clue).or_default();
                 runs.extend((runs.last() != Some(&at)).then_some(at));
             }
@@ -134,7 +151,7 @@ pub fn find<'a>(
     drafts.sort_by_key(|Draft { marks, .. }| {
         (marks.began_at(), marks.ended_at.is_none(), marks.ended_at)
     });
-    drafts
+    if is_alone { drafts } else { pieces::join_drafts(drafts) }
 }
 
 impl<'a> Marks<'a> {
@@ -145,9 +162,10 @@ impl<'a> Marks<'a> {
             ids: record.job.clone(),
             started_at: execution.started_at.filter(|_| progress != Progress::Waiting),
             ended_at: execution.ended_at.filter(|_| progress == Progress::Ended),
+            cpu_used_us: execution.usage.cpu_us().filter(|&us| us > 0),
             has_ended: progress == Progress::Ended,
             state: execution.state.as_deref(),
-            elapsed_s: execution.elapsed_s,
+            elapsed_s: quantities::elapsed_s(execution),
             seen_at: seen.as_of,
             may_lag: progress != Progress::Ended
                 && matches!(seen.source, Source::Database | Source::Sacct),
@@ -155,15 +173,20 @@ impl<'a> Marks<'a> {
         }
     }
 
-    fn learn(&mut self, other: &Self) {
+    pub fn learn(&mut self, other: &Self) {
         merge::fill_ids(&mut self.ids, &other.ids);
         self.started_at = self.started_at.or(other.started_at);
         self.ended_at = self.ended_at.or(other.ended_at);
         self.seen_at = self.seen_at.max(other.seen_at);
+        self.cpu_used_us = self.cpu_used_us.or(other.cpu_used_us);
         self.may_lag |= other.may_lag;
         if other.has_ended && !self.has_ended {
             (self.has_ended, self.state, self.elapsed_s) = (true, other.state, other.elapsed_s);
         }
+    }
+
+    fn final_elapsed_s(&self) -> Option<i64> {
+        self.elapsed_s.filter(|_| self.has_ended)
     }
 
     fn clues(&self) -> impl Iterator<Item = Clue> + use<> {
@@ -186,7 +209,7 @@ impl<'a> Marks<'a> {
         self.state == Some(state::RESIZING)
     }
 
-    fn was_interrupted(&self) -> bool {
+    pub fn was_interrupted(&self) -> bool {
         self.state.and_then(State::find).is_some_and(|state| state.stage == Stage::Interrupted)
     }
 
@@ -260,8 +283,9 @@ impl<'a> Marks<'a> {
             (Some(_), Some(_)) => Some(Fit::SameStart),
             _ if ends_differ => None,
             _ if both_ended => {
-                let differs =
-                    differ(&self.state, &run.state) || differ(&self.elapsed_s, &run.elapsed_s);
+                let differs = differ(&self.state, &run.state)
+                    || differ(&self.elapsed_s, &run.elapsed_s)
+                    || differ(&self.cpu_used_us, &run.cpu_used_us);
                 (!differs).then_some(Fit::SameOutcome)
             }
             _ => match (self.began_at(), run.began_at()) {

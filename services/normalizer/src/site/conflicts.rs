@@ -5,7 +5,7 @@
 
 use itertools::Itertools;
 use sledger_events::Subject;
-use sledger_events::setting::BOOT_TIME;
+use sledger_events::setting::{BOOT_TIME, NODE_GPU_TRES};
 use sledger_slurm::time::{UnixSeconds, format_utc};
 
 use super::Fact;
@@ -17,6 +17,8 @@ fn claims(subject: &Subject) -> Vec<(String, &str)> {
     match subject {
         // Listings from before and after a restart may well be imported with one date.
         Subject::Setting(setting) if setting.key == BOOT_TIME => Vec::new(),
+        // Each listing may be of other nodes.
+        Subject::Setting(setting) if setting.key == NODE_GPU_TRES => Vec::new(),
         Subject::Setting(setting) => vec![(setting.key.clone(), &setting.value)],
         Subject::Tres(tres) => vec![(format!("TRES id {}", tres.id), &tres.name)],
         Subject::Partition(partition) => vec![(

@@ -38,8 +38,9 @@ use sledger_slurm::{duration, gres, tres};
 use crate::Finding;
 
 /// The settings by which runs are judged. GresTypes acts only through names and the inventory.
-const JUDGED_SETTINGS: [&str; 4] = [
+const JUDGED_SETTINGS: [&str; 5] = [
     setting::ACCOUNTING_STORAGE_TRES,
+    setting::NODE_GPU_TRES,
     setting::OVER_TIME_LIMIT,
     setting::PRIORITY_FLAGS,
     setting::SLURM_VERSION,
@@ -325,23 +326,19 @@ impl Site {
 
     /// With nothing to say otherwise, a site is taken to track its GPUs.
     pub(crate) fn gpu_tracking(&self, at: Option<UnixSeconds>) -> GpuTracking<'_> {
-        let tracked = || {
-            let configured = self
-                .setting(setting::ACCOUNTING_STORAGE_TRES, at)
-                .map(|known| known.value.as_str());
-            let in_table = self
-                .tres_names
-                .values()
-                .filter(move |_| configured.is_none())
-                .flat_map(Timeline::values);
-            configured.into_iter().flat_map(list).chain(in_table.map(String::as_str))
+        let listed = |key| self.setting(key, at).map(|known| list(known.value).collect_vec());
+        let in_table = || {
+            let names = self.tres_names.values().flat_map(Timeline::values).map(String::as_str);
+            self.tres_names.contains_key(&1).then(|| names.collect_vec())
         };
-        let is_known = self.settings.contains_key(setting::ACCOUNTING_STORAGE_TRES)
-            || self.tres_names.contains_key(&1);
-        if !is_known || tracked().any(|name| name.eq_ignore_ascii_case(tres::GPU)) {
-            GpuTracking::All
-        } else {
-            GpuTracking::Models(tracked().filter_map(tres::gpu_model).collect())
+        let tracked = listed(setting::ACCOUNTING_STORAGE_TRES)
+            .or_else(in_table)
+            .or_else(|| listed(setting::NODE_GPU_TRES));
+        match tracked {
+            Some(names) if !names.iter().any(|name| name.eq_ignore_ascii_case(tres::GPU)) => {
+                GpuTracking::Models(names.into_iter().filter_map(tres::gpu_model).collect())
+            }
+            _ => GpuTracking::All,
         }
     }
 }

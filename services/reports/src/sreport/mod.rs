@@ -196,6 +196,10 @@ impl Request {
             let runs = counted(unknown.reservations, "run");
             sheet.warnings.push(format!("{runs} on {name} used reservations that the ledger lacks, whose idle time is left out. Import the output of: {RESERVATIONS}"));
         }
+        let doubts = store.findings_against(name, &window.period)?;
+        sheet
+            .warnings
+            .extend(doubts.iter().map(|doubt| crate::doubts::sentence(doubt, window.cluster)));
         sheet.warnings.extend(charged_twice(name, window.cluster.runs_charged_twice));
         // A cluster that is in use starts or ends some job every day.
         match window.cluster.last_seen {

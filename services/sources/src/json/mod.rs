@@ -13,7 +13,7 @@ use scan::Scanner;
 use serde_json::Value;
 use sledger_events::Event;
 
-use crate::{Batch, Options, Result};
+use crate::{Batch, Options, Result, SourceError, if_possible};
 
 const BYTES_PER_BATCH: usize = 8 << 20;
 /// As much of a rejected record as is kept. A whole one could hold the job's script.
@@ -23,7 +23,7 @@ pub struct Reader<R> {
     scanner: Scanner<R>,
     options: Options,
     /// What stopped the scanner, to be told once the records before it have been given.
-    failure: Option<crate::SourceError>,
+    failure: Option<SourceError>,
 }
 
 pub fn recognises(start: &[u8]) -> bool {
@@ -44,6 +44,7 @@ impl<R: BufRead> Reader<R> {
         while bytes < BYTES_PER_BATCH && self.failure.is_none() {
             match self.scanner.next() {
                 Ok(None) => break,
+                Ok(Some(piece)) if piece.is_error => self.failure = failure_in(&piece.text),
                 Ok(Some(piece)) => {
                     bytes += piece.text.len();
                     pieces.push(piece);
@@ -55,11 +56,14 @@ impl<R: BufRead> Reader<R> {
             return self.failure.take().map_or(Ok(None), Err);
         }
         let options = &self.options;
-        let read = pieces
-            .par_iter()
-            .map(|piece| read_record(&String::from_utf8_lossy(&piece.text), options));
+        let read = pieces.par_iter().map(|piece| {
+            let events = read_record(&String::from_utf8_lossy(&piece.text), options)?;
+            events.into_iter().map(|event| if_possible(event, options)).collect()
+        });
         let mut batch = Batch::default();
-        for (outcome, piece) in read.collect::<Vec<_>>().into_iter().zip(&pieces) {
+        for (outcome, piece) in
+            read.collect::<Vec<std::result::Result<Vec<_>, String>>>().into_iter().zip(&pieces)
+        {
             match outcome {
                 Ok(events) => batch.events.extend(events),
                 Err(reason) => {
@@ -75,6 +79,16 @@ impl<R: BufRead> Reader<R> {
         }
         Ok(Some(batch))
     }
+}
+
+/// What an entry of a document's `errors` says, unless it is only that no job matched.
+fn failure_in(entry: &[u8]) -> Option<SourceError> {
+    const ESLURM_REST_EMPTY_RESULT: u64 = 9003;
+    let entry: Value = serde_json::from_slice(entry).unwrap_or_default();
+    let number = ["error_number", "error_code", "errno"].iter().find_map(|key| entry[key].as_u64());
+    let words = ["error", "description"].iter().filter_map(|key| entry[key].as_str());
+    (!matches!(number, Some(0 | ESLURM_REST_EMPTY_RESULT)))
+        .then(|| SourceError::QueryFailed(format!("{:?}", words.collect::<Vec<_>>().join(": "))))
 }
 
 /// The events of one JSON object.

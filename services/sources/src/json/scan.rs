@@ -11,7 +11,8 @@ use crate::{Result, SourceError};
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
 pub const MAX_DEPTH: usize = 64;
 /// As they stand before their list. Elasticsearch has its documents under `hits.hits`.
-const LISTS: [&[u8]; 3] = [b"\"jobs\":", b"\"associations\":", b"\"hits\":"];
+const LISTS: [&[u8]; 4] = [b"\"jobs\":", b"\"associations\":", b"\"hits\":", ERRORS];
+const ERRORS: &[u8] = b"\"errors\":";
 
 pub struct Scanner<R> {
     bytes: R,
@@ -28,6 +29,8 @@ struct State {
     list_depth: Option<usize>,
     /// Whether the value at the top has held such a list, and so is no record itself.
     is_envelope: bool,
+    /// Whether the list is the one in which Slurm tells of its own failures.
+    is_in_errors: bool,
     /// The text so far, without the white space between its tokens.
     text: Vec<u8>,
     first_line: u64,
@@ -36,6 +39,7 @@ struct State {
 pub struct Piece {
     pub line: u64,
     pub text: Vec<u8>,
+    pub is_error: bool,
 }
 
 impl<R: BufRead> Scanner<R> {
@@ -80,7 +84,7 @@ impl State {
         match byte {
             // No string holds a line break, so a line that was cut short spoils only itself.
             b'\n' if self.in_string && self.list_depth.is_none() => {
-                let cut = Piece { line: self.first_line, text: std::mem::take(&mut self.text) };
+                let cut = self.piece();
                 *self = Self { line_breaks: self.line_breaks + 1, ..Self::default() };
                 return Ok(Some(cut));
             }
@@ -95,6 +99,7 @@ impl State {
                 return Err(self.broken(&format!("it is nested more than {MAX_DEPTH} deep")));
             }
             b'[' if self.begins_list() => {
+                self.is_in_errors = self.text.ends_with(ERRORS);
                 self.depth += 1;
                 (self.list_depth, self.is_envelope) = (Some(self.depth), true);
             }
@@ -117,10 +122,7 @@ impl State {
                 if self.depth == self.list_depth.unwrap_or(0)
                     && (self.depth > 0 || !self.is_envelope)
                 {
-                    return Ok(Some(Piece {
-                        line: self.first_line,
-                        text: std::mem::take(&mut self.text),
-                    }));
+                    return Ok(Some(self.piece()));
                 }
             }
             b',' if is_between_records => {}
@@ -133,6 +135,11 @@ impl State {
             }
         }
         Ok(None)
+    }
+
+    fn piece(&mut self) -> Piece {
+        let is_error = self.is_in_errors && self.list_depth.is_some();
+        Piece { line: self.first_line, text: std::mem::take(&mut self.text), is_error }
     }
 
     fn begins_list(&self) -> bool {
@@ -157,7 +164,7 @@ mod tests {
     fn records_are_found_in_an_envelope_a_list_or_lines() {
         let (a, b) = (r#"{"name":"] \" [","steps":[{}]}"#, r#"{"id":2}"#);
         for text in [
-            format!("{{\"meta\": {{\"x\": [1]}}, \"jobs\": [{a},\n{b}], \"errors\": [{{}}]}}"),
+            format!("{{\"meta\": {{\"x\": [1]}}, \"jobs\": [{a},\n{b}], \"errors\": []}}"),
             format!("{{\"hits\": {{\"total\": 2, \"hits\": [{a},\n{b}]}}}}"),
             format!("[{a},\n{b}]"),
             format!("{{\"jobs\": [{a}]}}\n{{\"jobs\": [{b}]}}"),

@@ -14,9 +14,6 @@ use super::layout::{Column, Layout};
 /// The most delimiters that the text in one row may hold.
 pub const MAX_EXTRA_PIECES: usize = 512;
 
-/// The bytes that may be weighed for one record. Garbage could otherwise take seconds for each line.
-pub const EFFORT: usize = 8 << 20;
-
 pub struct Aligned<'a> {
     pub cells: Vec<&'a str>,
     pub doubt: Option<String>,
@@ -126,7 +123,7 @@ pub fn align<'a>(row: &'a str, layout: &Layout, effort: &mut usize) -> Option<Al
 fn shape_of(column: &Column) -> Shape {
     match column {
         Column::Known(field) => field.shape(),
-        Column::Unknown(_) | Column::Trailing => Shape::Word,
+        Column::Unknown(_) | Column::Index | Column::Trailing => Shape::Word,
     }
 }
 
@@ -134,7 +131,7 @@ fn name_of(column: &Column) -> &str {
     match column {
         Column::Known(field) => field.name(),
         Column::Unknown(name) => name,
-        Column::Trailing => "",
+        Column::Index | Column::Trailing => "",
     }
 }
 

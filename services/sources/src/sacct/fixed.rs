@@ -11,7 +11,7 @@ use sledger_slurm::state::State;
 use super::row::Row;
 use super::{MAX_RECORD_LINES, is_like_a_row};
 use crate::text::{Text, is_rule, opening_lines};
-use crate::{Batch, Options, Result};
+use crate::{Batch, Options, Result, SourceError, if_possible};
 
 #[derive(Clone, PartialEq)]
 pub struct Layout(Vec<Column>);
@@ -74,6 +74,48 @@ impl Layout {
         (options.delimiter.is_none() && opening_lines(head).any(fits)).then_some(layout)
     }
 
+    /// For `sacct -n` with widths other than those of `--fields`: the columns are what lies between
+    /// the positions that are blank in every line. `None` if the lines are not in columns.
+    pub fn from_gutters(head: &str, options: &Options) -> Result<Option<Self>> {
+        let has_delimiter = |line: &str| {
+            let most = ['|', '\x1f', '\t', ';', ','].map(|it| line.matches(it).count());
+            most.into_iter().max() >= Some((options.fields.len() / 2).max(1))
+                && !line.contains("  ")
+        };
+        let mut opening = opening_lines(head);
+        if options.fields.is_empty() || options.delimiter.is_some() || opening.any(has_delimiter) {
+            return Ok(None);
+        }
+        let mut is_used = Vec::new();
+        for line in head.lines().filter(|line| line.is_ascii() && line.contains(' ')) {
+            is_used.resize(is_used.len().max(line.len()), false);
+            line.bytes().zip(&mut is_used).for_each(|(byte, used)| *used |= byte != b' ');
+        }
+        let spans = is_used.chunk_by(|a, b| a == b).scan(0, |end, run| {
+            *end += run.len();
+            Some((run[0], *end - run.len()..*end))
+        });
+        let spans = spans.filter(|(is_used, _)| *is_used).map(|(_, span)| span).collect_vec();
+        let fields =
+            options.fields.iter().map(|name| Field::find_by_prefix(name.split('%').next()?.trim()));
+        let Some(fields) = fields.collect::<Option<Vec<_>>>().filter(|_| spans.len() > 1) else {
+            return Ok(None);
+        };
+        if spans.len() != fields.len() {
+            return Err(SourceError::ColumnsDiffer { found: spans.len(), named: fields.len() });
+        }
+        let (mut columns, mut start) = (Vec::new(), 0);
+        for (at, &(name, field)) in fields.iter().enumerate() {
+            // Later values of a column that is aligned left may be longer.
+            let next = spans.get(at + 1).filter(|_| field.width() < 0);
+            let end = next.map_or(spans[at].end, |next| next.start - 1);
+            let end = end.min(spans[at].end.max(start + field.width().unsigned_abs() as usize));
+            columns.push(Column { name: name.into(), field: Some(field), width: end - start });
+            start = end + 1;
+        }
+        Ok(Self(columns).if_it_names_jobs())
+    }
+
     fn if_it_names_jobs(self) -> Option<Self> {
         self.0
             .iter()
@@ -91,15 +133,17 @@ impl Layout {
         let lines =
             || lines.iter().map(|line| line.trim_end_matches(['\r', '\n'])).take(MAX_RECORD_LINES);
         let is_row = |text: &str| self.read(text, options).is_ok();
-        let joined = (2..=lines().len()).map(|count| lines().take(count).join("\n"));
-        let mut fitting = joined.take_while(|text| text.len() <= self.length());
+        let ends = lines().scan(0, |end, line| {
+            *end += line.len() + 1;
+            Some(*end - 1)
+        });
+        let ends = ends.zip(1..).skip(1).take_while(|&(end, _)| end <= self.length());
+        let long_enough = ends.filter(|&(end, _)| end + 1 >= self.length());
+        let mut fitting = long_enough.map(|(_, count)| lines().take(count).join("\n"));
         // The last line must reach the last column, and be no row by itself.
         let is_whole = |text: &String| {
             let last = text.rsplit('\n').next().unwrap_or_default();
-            text.len() + 1 >= self.length()
-                && !last.trim().is_empty()
-                && !is_row(last)
-                && is_row(text)
+            !last.trim().is_empty() && !is_row(last) && is_row(text)
         };
         fitting.find(is_whole).unwrap_or_else(|| lines().take(1).collect())
     }
@@ -128,7 +172,8 @@ impl Layout {
         let mut row = Row::with_time_format(options);
         values.iter().try_for_each(|(field, text)| row.set(*field, text))?;
         others.iter().for_each(|(name, text)| row.keep(name, text));
-        row.finish(Source::Sacct, &options.zone)
+        row.note_missing_columns(|field| self.0.iter().any(|column| column.field == Some(field)));
+        if_possible(row.finish(Source::Sacct, &options.zone)?, options)
     }
 }
 

@@ -1,6 +1,8 @@
 //! A dump's columns and delimiter, and the splitting of its rows.
 
+use itertools::Itertools;
 use sledger_slurm::field::{Field, Shape};
+use sledger_slurm::job_id;
 
 use crate::text::opening_lines;
 use crate::{Options, Result, SourceError};
@@ -10,6 +12,8 @@ pub enum Column {
     Known(Field),
     /// Kept under its own name.
     Unknown(String),
+    /// The row's number, which pandas or R has added.
+    Index,
     /// After the delimiter that ends each row of `sacct -p`.
     Trailing,
 }
@@ -23,26 +27,96 @@ pub struct Layout {
     /// Whether there are spaces around each cell that are not part of it.
     pub padded: bool,
     pub has_header: bool,
+    pub vocabulary: Vocabulary,
+    /// Whether job 501 may be written `501.0`, as pandas does when every id is a number.
+    pub has_float_ids: bool,
+}
+
+/// Whose names the columns have. Users make tables of the controller's records too.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Vocabulary {
+    Sacct,
+    CompletionLog,
+    Scontrol,
+}
+
+impl Vocabulary {
+    fn of(names: &[&str]) -> Self {
+        let has_any = |wanted: &[&str]| {
+            names.iter().any(|name| wanted.iter().any(|it| it.eq_ignore_ascii_case(name)))
+        };
+        if !has_any(&["JobState"]) || !has_any(&["StartTime", "EndTime"]) {
+            Self::Sacct
+        } else if has_any(&["RunTime", "NumCPUs", "NumNodes"]) {
+            Self::Scontrol
+        } else {
+            Self::CompletionLog
+        }
+    }
 }
 
 const SPREADSHEET_DELIMITERS: [&str; 3] = [",", ";", "\t"];
 
 impl Layout {
     pub fn from_any_header(head: &str, options: &Options) -> Option<Self> {
-        opening_lines(head).find_map(|line| Self::from_header(line, options))
+        let lines = opening_lines(head).collect_vec();
+        (0..lines.len()).find_map(|at| Self::from_header(&lines[at..], options))
     }
 
-    pub fn from_header(line: &str, options: &Options) -> Option<Self> {
-        let delimiter =
-            options.delimiter.as_deref().or_else(|| delimiter_after_first_name(line))?;
+    /// If the first of `lines` is a header. Those below it show how its rows are written.
+    pub fn from_header(lines: &[&str], options: &Options) -> Option<Self> {
+        let (header, rows) = lines.split_first()?;
+        Some(Self::from_names(header, options)?.with_row_names(rows).with_style_of_ids(rows))
+    }
+
+    /// R's `write.table` begins each row with its number, and has no name for that in the header.
+    fn with_row_names(mut self, rows: &[&str]) -> Self {
+        let first = rows.first().filter(|row| row.starts_with("\"1\""));
+        if first
+            .is_some_and(|row| Unquoter::new(&self).cells(row, self.columns.len() + 1).is_some())
+        {
+            self.columns.insert(0, Column::Index);
+        }
+        self
+    }
+
+    fn with_style_of_ids(mut self, rows: &[&str]) -> Self {
+        const ROWS_SAMPLED: usize = 30;
+        let place = self.position(Field::JobId).or(self.position(Field::JobIdRaw)).unwrap_or(0);
+        let id = |row: &&str| {
+            job_id::parse(self.split(row).get(place)?.trim_matches([' ', '"']))
+                .ok()
+                .map(|id| id.step.is_some())
+        };
+        let has_only_fractions =
+            rows.iter().take(ROWS_SAMPLED).filter_map(id).all(|has_fraction| has_fraction);
+        self.has_float_ids = has_only_fractions;
+        self
+    }
+
+    fn from_names(line: &str, options: &Options) -> Option<Self> {
+        match options.delimiter.as_deref() {
+            Some(given) => Self::with_delimiter(line, given),
+            // This is what pandas calls an index that it has written and read back.
+            None => {
+                let named = line.trim_start_matches('"').strip_prefix("Unnamed: ").unwrap_or(line);
+                Self::with_delimiter(line, delimiter_after_first_name(named)?)
+            }
+        }
+    }
+
+    fn with_delimiter(line: &str, delimiter: &str) -> Option<Self> {
         let cells: Vec<&str> = line.split(delimiter).collect();
-        let mut columns: Vec<Column> = cells
-            .iter()
-            .map(|cell| cell.trim().trim_matches('"'))
-            .map(|name| {
-                Field::find(name).map_or_else(|| Column::Unknown(name.into()), Column::Known)
-            })
-            .collect();
+        let names: Vec<&str> = cells.iter().map(|cell| cell.trim().trim_matches('"')).collect();
+        let vocabulary = Vocabulary::of(&names);
+        let column = |(at, name): (usize, &&str)| match Field::find(name) {
+            Some(field) if vocabulary == Vocabulary::Sacct || field == Field::JobId => {
+                Column::Known(field)
+            }
+            _ if name.starts_with("Unnamed: ") || (at == 0 && name.is_empty()) => Column::Index,
+            _ => Column::Unknown((*name).into()),
+        };
+        let mut columns: Vec<Column> = names.iter().enumerate().map(column).collect();
         // Neither a command line such as `sacct -o User,JobID` nor scontrol's `JobId=7` is a header.
         let is_no_name =
             |name: &str| name.contains(" -") || name.starts_with(|c: char| c.is_ascii_digit());
@@ -58,6 +132,8 @@ impl Layout {
             quoted: line.contains('"') || SPREADSHEET_DELIMITERS.contains(&delimiter),
             padded: cells.iter().any(|cell| cell.starts_with(' ') || cell.ends_with(' ')),
             has_header: true,
+            vocabulary,
+            has_float_ids: false,
         };
         layout.names_jobs().then_some(layout)
     }
@@ -87,8 +163,16 @@ impl Layout {
             columns.push(Column::Trailing);
         }
         let quoted = SPREADSHEET_DELIMITERS.contains(&delimiter);
-        let layout =
-            Self { columns, delimiter: delimiter.into(), quoted, padded: false, has_header: false };
+        let layout = Self {
+            columns,
+            delimiter: delimiter.into(),
+            quoted,
+            padded: false,
+            has_header: false,
+            vocabulary: Vocabulary::Sacct,
+            has_float_ids: false,
+        };
+        let layout = layout.with_style_of_ids(&opening_lines(head).collect_vec());
         if layout.names_jobs() { Ok(layout) } else { Err(SourceError::NoJobId) }
     }
 
@@ -96,6 +180,19 @@ impl Layout {
         self.columns
             .iter()
             .any(|column| matches!(column, Column::Known(field) if field.shape() == Shape::Id))
+    }
+
+    pub fn position(&self, field: Field) -> Option<usize> {
+        self.columns.iter().position(|column| matches!(column, Column::Known(it) if *it == field))
+    }
+
+    /// Whether a line has a job's id where a row would, even if a column before that were missing.
+    pub fn has_id_in_place(&self, pieces: &[&str]) -> bool {
+        let is_id =
+            |column: &Column| matches!(column, Column::Known(it) if it.shape() == Shape::Id);
+        let place = self.columns.iter().position(is_id).unwrap_or(0);
+        let nearby = pieces.iter().take(place + 1).skip(place.saturating_sub(1));
+        nearby.into_iter().any(|piece| job_id::parse(piece.trim_matches([' ', '"'])).is_ok())
     }
 
     /// Whether a line has nothing in it, as an empty row of a spreadsheet has.

@@ -7,6 +7,7 @@ mod align;
 pub mod fixed;
 mod layout;
 pub mod marked;
+mod respell;
 pub(crate) mod row;
 
 pub use layout::Layout;
@@ -24,18 +25,27 @@ use crate::{Batch, Options, Result};
 /// The most lines that one record may span.
 const MAX_RECORD_LINES: usize = 256;
 
+/// How many bytes may be weighed in recovering one record, and how many more each byte of a file
+/// allows. Junk could otherwise take seconds for each line.
+const MOST_EFFORT: usize = 8 << 20;
+const EFFORT_PER_BYTE: usize = 256;
+
 const STEP_AS_NUMBER: &str =
     "it is a step whose id a spreadsheet took for a number, saving 7.0 as 7. Open JobID as text";
 
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line.split(|c: char| !c.is_alphanumeric() && !"_.:+-".contains(c)).filter(|it| !it.is_empty())
+}
+
+fn has_state_or_time(line: &str) -> bool {
+    let is_state = |word| State::find(word).is_some_and(|state| state.name == word);
+    let is_time = |word: &str| word.len() > 8 && Stamp::parse(word).is_ok();
+    words(line).any(|word| is_state(word) || is_time(word))
+}
+
 /// Whether a line above the header is a record, and no title.
 fn is_like_a_row(line: &str) -> bool {
-    let mut words = line
-        .split(|c: char| !c.is_alphanumeric() && !"_.:+-".contains(c))
-        .filter(|word| !word.is_empty());
-    let is_state = |word| State::find(word).is_some_and(|state| state.name == word);
-    let is_time = |word: &str| word.contains('T') && Stamp::parse(word).is_ok();
-    words.next().is_some_and(|first| job_id::parse(first).is_ok())
-        && words.any(|word| is_state(word) || is_time(word))
+    words(line).next().is_some_and(|first| job_id::parse(first).is_ok()) && has_state_or_time(line)
 }
 
 pub struct Reader {
@@ -46,6 +56,10 @@ pub struct Reader {
     above_header: bool,
     /// Whether the text at hand has been read as far as it can be.
     needs_text: bool,
+    /// What is left of `MOST_EFFORT`.
+    effort: usize,
+    /// How many lines are read at once. A new header wastes those below it, so few follow one.
+    lines_ahead: usize,
 }
 
 /// The lines of one chunk, each with what it gives when read as a row by itself.
@@ -56,7 +70,16 @@ struct Chunk<'a> {
 
 impl Reader {
     pub fn new(text: Text, layout: Layout, options: Options) -> Self {
-        Self { text, above_header: layout.has_header, layout, options, needs_text: false }
+        let (above_header, effort) = (layout.has_header, MOST_EFFORT);
+        Self {
+            text,
+            above_header,
+            layout,
+            options,
+            needs_text: false,
+            effort,
+            lines_ahead: usize::MAX,
+        }
     }
 
     pub fn next_batch(&mut self) -> Result<Option<Batch>> {
@@ -67,29 +90,33 @@ impl Reader {
         if text.is_empty() && self.text.at_end() {
             return Ok(None);
         }
-        let lines: Vec<&str> = text.lines().collect();
+        let lines: Vec<&str> = text.lines().take(self.lines_ahead).collect();
+        let is_all_at_hand = lines.len() < self.lines_ahead;
+        let is_last = is_all_at_hand && self.text.at_end();
         let rows = lines.par_iter().with_min_len(1024).map_init(
             || Unquoter::new(&self.layout),
             |unquoter, line| self.read_plain(line, unquoter).ok(),
         );
         let mut chunk = Chunk { rows: rows.collect(), lines };
         // A record that starts in the last lines may end in the next chunk.
-        let held_back = if self.text.at_end() { 0 } else { MAX_RECORD_LINES };
+        let held_back = if is_last { 0 } else { MAX_RECORD_LINES };
         let end = chunk.lines.len().saturating_sub(held_back);
 
         let (mut batch, mut at, mut next_layout) = (Batch::default(), 0, None);
-        let mut unquoter = Unquoter::new(&self.layout);
+        let (mut unquoter, mut effort) = (Unquoter::new(&self.layout), self.effort);
         while at < end && next_layout.is_none() {
             let line = chunk.lines[at];
             let mut length = 1;
             if chunk.rows[at].is_none() && self.layout.is_blank(line) {
                 // Nothing to read.
             } else if chunk.rows[at].is_none()
-                && let Some(header) = Layout::from_header(line, &self.options)
+                && let Some(header) = Layout::from_header(&chunk.lines[at..], &self.options)
             {
                 self.above_header = false;
                 next_layout = Some(header).filter(|header| *header != self.layout);
-            } else if let Some((event, lines)) = self.read_record(&mut chunk, at, &mut unquoter) {
+            } else if let Some((event, lines)) =
+                self.read_record(&mut chunk, at, &mut unquoter, &mut effort)
+            {
                 match batch.events.last() {
                     Some(above) if self.is_step_as_number(&event, above) => {
                         batch.reject(first_line + at as u64, line, STEP_AS_NUMBER)
@@ -102,16 +129,18 @@ impl Reader {
             {
                 batch.reject(first_line + at as u64, line, reason);
             }
+            let bytes: usize = chunk.lines[at..at + length].iter().map(|line| line.len() + 1).sum();
+            effort = (effort + bytes * EFFORT_PER_BYTE).min(MOST_EFFORT);
             at += length;
         }
-        batch.may_be_cut_short =
-            self.text.at_end() && at == chunk.lines.len() && !text.ends_with('\n');
+        batch.may_be_cut_short = is_last && at == chunk.lines.len() && !text.ends_with('\n');
         let offset_of = |line: &&str| line.as_ptr().addr() - text.as_ptr().addr();
         let bytes = chunk.lines.get(at).map_or(text.len(), offset_of);
         self.text.consume(at, bytes);
-        self.needs_text = next_layout.is_none();
+        (self.needs_text, self.effort) = (next_layout.is_none() && is_all_at_hand, effort);
+        self.lines_ahead = self.lines_ahead.saturating_mul(2);
         if let Some(layout) = next_layout {
-            self.layout = layout;
+            (self.layout, self.lines_ahead) = (layout, 2 * MAX_RECORD_LINES);
         }
         Ok(Some(batch))
     }
@@ -166,19 +195,20 @@ impl Reader {
         chunk: &mut Chunk<'_>,
         at: usize,
         unquoter: &mut Unquoter,
+        effort: &mut usize,
     ) -> Option<(Event, usize)> {
         let (event, length) = match chunk.rows[at].take() {
             Some(event) => (event, 1),
-            None => self.read_shortest(chunk, at, unquoter)?,
+            None => self.read_shortest(chunk, at, unquoter, effort)?,
         };
         if self.layout.ends_with_prose() {
             let loose = chunk.loose_lines(at).skip(length);
             let more: Vec<&str> = loose.take_while(|line| self.may_be_prose(line)).collect();
             if let Some(last) = more.iter().rposition(|line| !line.is_empty()) {
-                let (length, mut effort) = (length + last + 1, align::EFFORT);
+                let length = length + last + 1;
                 let text = chunk.lines[at..at + length].join("\n");
                 return self
-                    .read_awkward(&text, unquoter, &mut effort)
+                    .read_awkward(&text, unquoter, effort)
                     .map(|event| (event, length))
                     .or(Some((event, length - last - 1)));
             }
@@ -192,17 +222,25 @@ impl Reader {
         chunk: &Chunk<'_>,
         at: usize,
         unquoter: &mut Unquoter,
+        effort: &mut usize,
     ) -> Option<(Event, usize)> {
-        let (mut text, mut pieces, mut effort) = (String::new(), 1, align::EFFORT);
+        let (mut text, mut pieces) = (String::new(), 1);
         let columns = self.layout.columns.len();
         for (index, line) in chunk.loose_lines(at).enumerate() {
+            // In quotation marks, a line break is certainly part of a cell.
+            let is_quoted = || self.layout.quoted && text.matches('"').count() % 2 == 1;
+            if index > 0 && self.are_two_rows(chunk.lines[at], line) && !is_quoted() {
+                break;
+            }
+            *effort = effort.checked_sub(line.len() + size_of::<&str>())?;
             text.extend([if index == 0 { "" } else { "\n" }, line]);
             pieces += line.matches(&self.layout.delimiter).count();
             if pieces > columns + align::MAX_EXTRA_PIECES || text.len() > MAX_LINE_BYTES {
                 break;
             }
             if pieces >= columns {
-                if let Some(event) = self.read_awkward(&text, unquoter, &mut effort) {
+                *effort = effort.checked_sub(text.len())?;
+                if let Some(event) = self.read_awkward(&text, unquoter, effort) {
                     return Some((event, index + 1));
                 }
                 // This line has a whole row's fields and is still no row: it is a bad one, and so
@@ -217,12 +255,21 @@ impl Reader {
         None
     }
 
+    /// Whether two lines look like a record each, as when every row lacks a column. One must then not
+    /// pass for the text of the other.
+    fn are_two_rows(&self, first: &str, second: &str) -> bool {
+        let pieces = [first, second].map(|line| self.layout.split(line));
+        pieces.iter().all(|pieces| self.layout.has_id_in_place(pieces))
+            && (pieces[0].len() == pieces[1].len()
+                || (has_state_or_time(first) && has_state_or_time(second)))
+    }
+
     /// Whether a line can be the rest of a comment, rather than a broken row or a message.
     fn may_be_prose(&self, line: &str) -> bool {
         let pieces = self.layout.split(line);
         (pieces.len() == 1 || pieces.len() * 2 < self.layout.columns.len())
             && !line.starts_with("sacct:")
-            && job_id::parse(pieces[0]).is_err()
+            && !self.layout.has_id_in_place(&pieces)
     }
 }
 

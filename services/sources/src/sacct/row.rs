@@ -1,7 +1,9 @@
 //! One row of sacct as one event.
 
+use std::cell::RefCell;
 use std::error::Error;
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_events::{Body, Event, Execution, JobEvent, Source, Text};
 use sledger_slurm::field::{Field, Shape};
@@ -10,9 +12,10 @@ use sledger_slurm::time::{LATEST, Stamp};
 use sledger_slurm::units::{self, MemoryRequest, Unit};
 use sledger_slurm::{INFINITE, NO_VAL, NotationError, digits, duration, gres, job_id, tres};
 
-use super::layout::{Column, Layout};
+use super::layout::{Column, Layout, Vocabulary};
+use super::respell;
 use crate::record::Record;
-use crate::{Options, clock};
+use crate::{Options, clock, if_possible, jobcomp, scontrol};
 
 /// A record under construction. Other sources that speak sacct's notations fill one too.
 pub struct Row<'a> {
@@ -31,6 +34,19 @@ pub struct Row<'a> {
 }
 
 pub fn to_event(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
+    let respelled = || {
+        let cells = respell::row(cells, layout);
+        read(&cells.iter().map(AsRef::as_ref).collect_vec(), layout, options)
+    };
+    let event = match layout.vocabulary {
+        Vocabulary::Sacct if layout.quoted => respelled(),
+        Vocabulary::Sacct => read(cells, layout, options).or_else(|_| respelled()),
+        _ => read_controllers(cells, layout, options),
+    };
+    if_possible(event?, options)
+}
+
+fn read(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
     let mut row = Row::with_time_format(options);
     let fields = || {
         layout.columns.iter().zip(cells).filter_map(|(column, &cell)| match column {
@@ -41,9 +57,16 @@ pub fn to_event(cells: &[&str], layout: &Layout, options: &Options) -> Result<Ev
             _ => None,
         })
     };
+    // pandas writes job 501 as 501.0, just like its first step.
+    let is_job = || {
+        layout.has_float_ids
+            && fields()
+                .any(|(field, cell)| Field::ONLY_OF_JOBS.contains(&field) && !cell.is_empty())
+    };
     // The ids come first, since they say whether the other cells are a job's or a step's.
     for (field, cell) in fields().filter(|(field, _)| field.shape() == Shape::Id) {
-        row.set(field, cell)?;
+        let number = cell.strip_suffix(".0").filter(|id| digits::<u32>(id).is_some() && is_job());
+        row.set(field, number.unwrap_or(cell))?;
     }
     for (field, cell) in fields().filter(|(field, _)| field.shape() != Shape::Id) {
         row.set(field, cell)?;
@@ -55,7 +78,31 @@ pub fn to_event(cells: &[&str], layout: &Layout, options: &Options) -> Result<Ev
             _ => {}
         }
     }
+    row.note_missing_columns(|field| layout.position(field).is_some());
     row.finish(Source::Sacct, &options.zone)
+}
+
+/// A row whose columns are the keys of a completion log, or of `scontrol show job`.
+fn read_controllers(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
+    let named = layout.columns.iter().zip(cells).filter_map(|(column, cell)| match column {
+        Column::Known(_) => Some(("JobId", cell.trim_ascii().trim_end_matches(".0"))),
+        Column::Unknown(name) => Some((name.as_str(), cell.trim_ascii())),
+        Column::Index | Column::Trailing => None,
+    });
+    let unread = RefCell::new(named.clone().collect_vec());
+    let get = |key: &str| {
+        unread.borrow_mut().retain(|(name, _)| !name.eq_ignore_ascii_case(key));
+        named.clone().find(|(name, _)| name.eq_ignore_ascii_case(key)).map(|(_, cell)| cell)
+    };
+    let mut event = match layout.vocabulary {
+        Vocabulary::Scontrol => scontrol::job_from_values(&get, Vec::new(), options),
+        _ => jobcomp::from_values(&get, &options.zone),
+    }?;
+    if let Body::Job(job) = &mut event.body {
+        let others = unread.take().into_iter().filter(|(_, cell)| !cell.is_empty());
+        job.execution.other_fields.extend(others.map(|(name, cell)| (name.into(), cell.into())));
+    }
+    Ok(event)
 }
 
 impl<'a> Row<'a> {
@@ -93,6 +140,15 @@ impl<'a> Row<'a> {
 
     pub fn keep(&mut self, name: &str, cell: &str) {
         self.job.execution.other_fields.insert(name.into(), cell.into());
+    }
+
+    /// Call it once every cell is set. Only a column whose lack could be misread is noted.
+    pub fn note_missing_columns(&mut self, has: impl Fn(Field) -> bool) {
+        let may_be_part = self.job.job.alias().is_none();
+        let may_have_started = self.stage != Some(Stage::Waiting);
+        let missing = [(Field::JobId, may_be_part), (Field::Start, may_have_started)];
+        let missing = missing.into_iter().filter(|&(field, matters)| matters && !has(field));
+        self.job.missing_columns = missing.map(|(field, _)| field.name().into()).collect();
     }
 
     /// Says whether the cell found a field of its own, or was empty.

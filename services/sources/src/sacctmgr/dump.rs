@@ -18,17 +18,15 @@ impl<'a> Line<'a> {
     fn read(line: &'a str) -> Option<Self> {
         // The command also prints the file's lines, as log messages.
         let (kind, rest) = line.trim().trim_start_matches("sacctmgr: ").split_once('-')?;
-        let mut quote = None;
-        let mut parts = rest.split(|c| {
-            if matches!(c, '\'' | '"') && quote.is_none_or(|open| open == c) {
-                quote = quote.xor(Some(c));
-            }
-            c == ':' && quote.is_none()
-        });
-        let unquoted = |text: &'a str| text.trim().trim_matches(['\'', '"']);
-        let name = unquoted(parts.next()?);
-        let options = parts.filter_map(|part| part.split_once('='));
-        let options = options.map(|(key, value)| (key.trim(), unquoted(value))).collect();
+        let (name, mut rest) = value_at(rest)?;
+        let mut options = Vec::new();
+        while !rest.trim().is_empty() {
+            let (key, after) =
+                rest.split_once('=').filter(|(key, _)| !key.contains([':', '\'']))?;
+            let value;
+            (value, rest) = value_at(after)?;
+            options.push((key.trim(), value));
+        }
         Some(Self { kind: kind.trim().to_lowercase(), name, options }).filter(|_| !name.is_empty())
     }
 
@@ -48,6 +46,21 @@ impl<'a> Line<'a> {
     }
 }
 
+/// The value that `text` begins with, and what follows its colon. Nothing is escaped, so a quotation
+/// mark closes a value only before a colon or the line's end.
+fn value_at(text: &str) -> Option<(&str, &str)> {
+    let text = text.trim();
+    let Some(quote) = text.chars().next().filter(|c| matches!(c, '\'' | '"')) else {
+        let (value, rest) = text.split_once(':').unwrap_or((text, ""));
+        return Some((value.trim(), rest));
+    };
+    let inside = &text[1..];
+    inside.match_indices(quote).find_map(|(at, _)| {
+        let rest = inside[at + 1..].trim_start();
+        Some((&inside[..at], rest.strip_prefix(':').or(rest.is_empty().then_some(""))?))
+    })
+}
+
 pub fn recognises(head: &str) -> bool {
     let lines = opening_lines(head).filter_map(Line::read);
     lines.into_iter().any(|line| ["cluster", "parent", "qos"].contains(&line.kind.as_str()))
@@ -55,28 +68,31 @@ pub fn recognises(head: &str) -> bool {
 
 pub fn read(text: &str, options: &Options) -> Batch {
     let mut facts = Facts::new(Source::Sacctmgr, options.valid_from, options.now);
-    let mut parent = ROOT;
+    let mut parent = Some(ROOT);
     for (number, text) in (1..).zip(text.lines()) {
         if text.trim().is_empty() || text.trim_start().starts_with('#') {
             continue;
         }
         let subject: Result<Subject, String> = match Line::read(text) {
             Some(line) if line.kind == "parent" => {
-                parent = line.name;
+                parent = Some(line.name);
                 continue;
             }
             Some(line) if line.kind == "cluster" => {
                 facts.setting("ClusterName", line.name);
                 site::association(line.association(ROOT))
             }
+            Some(line) if parent.is_none() && line.kind != "qos" => {
+                Err("the Parent line above it cannot be read".into())
+            }
             Some(line) if line.kind == "account" => site::association(AssociationFact {
-                parent: Some(parent.to_owned()),
+                parent: parent.map(str::to_owned),
                 ..line.association(line.name)
             }),
             Some(line) if line.kind == "user" => site::association(AssociationFact {
                 user: Some(line.name.to_owned()),
                 partition: line.option(&["Partition"]),
-                ..line.association(parent)
+                ..line.association(parent.unwrap_or(ROOT))
             }),
             Some(line) if line.kind == "qos" => site::qos(QosFact {
                 name: line.name.to_owned(),
@@ -84,7 +100,12 @@ pub fn read(text: &str, options: &Options) -> Batch {
                 usage_factor: line.option(&["UsageFactor"]).or_else(|| Some("1".into())),
                 flags: line.option(&["Flags"]).or_else(|| Some(String::new())),
             }),
-            _ => Err("it is not a Cluster, Parent, Account, User or QOS line".into()),
+            None if text.to_lowercase().contains("parent -") => {
+                // The lines below would go under the wrong account.
+                parent = None;
+                Err("its account cannot be read".into())
+            }
+            _ => Err("it is not a Cluster, Parent, Account, User or QOS line with options such as :Fairshare=1".into()),
         };
         match subject {
             Ok(subject) => facts.push(subject),

@@ -78,6 +78,7 @@ impl Facts {
         let known = match key {
             "SLURM_VERSION" | setting::SLURM_VERSION => Some(setting::SLURM_VERSION),
             setting::BOOT_TIME => Some(setting::BOOT_TIME),
+            setting::NODE_GPU_TRES => Some(setting::NODE_GPU_TRES),
             _ => SETTINGS.into_iter().find(|known| known.eq_ignore_ascii_case(key)),
         };
         if let Some(key) = known {

@@ -160,7 +160,7 @@ fn checked_tres(text: &str) -> Result<String> {
             return Err(usage(format!(
                 "{name} is not a TRES such as cpu, mem, node, billing or gres/gpu"
             )));
-        } else if count >= sledger_normalizer::LARGEST_COUNT {
+        } else if count >= sledger_events::gate::impossible_count(name) {
             return Err(usage(format!("no job has held {count} of {name}")));
         } else if typed.fold(0_u64, |sum, (_, count)| sum.saturating_add(*count)) > count {
             return Err(usage(format!("the types of {name} add up to more than its total")));

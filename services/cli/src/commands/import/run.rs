@@ -7,11 +7,13 @@ use std::thread;
 
 use anyhow::{Context as _, Result};
 use sledger_collector::saved::warn_if_cut_short;
-use sledger_events::{Body, Event, ImportFinished, ImportStarted, Subject, setting};
+use sledger_events::{Body, Event, ImportFinished, ImportStarted, JobPhase, Subject, setting};
 use sledger_fairshare::Settings;
 use sledger_fairshare::drift::Cause;
+use sledger_reports::counted;
 use sledger_server::Intake;
-use sledger_sources::{Batch, Input};
+use sledger_slurm::field::Field;
+use sledger_sources::{Batch, Input, Requeues};
 
 use crate::context::usage;
 use crate::terminal;
@@ -60,7 +62,7 @@ impl Run {
         if input.needs_cluster() || !stated.is_empty() {
             self.cluster.as_ref().map_err(usage)?;
         }
-        let name = started.file.clone();
+        let (name, is_a_dump) = (started.file.clone(), matches!(input.kind(), "sacct" | "JSON"));
         let (number, mut counts) = (intake.start_import(started)?, ImportFinished::default());
         let stated = (!stated.is_empty()).then(|| Ok(Batch { events: stated, ..Batch::default() }));
         // The next batch is parsed while this one is journaled. The thread is left behind on an
@@ -69,11 +71,12 @@ impl Run {
         let parser = thread::spawn(move || {
             stated.into_iter().chain(input).try_for_each(|batch| sender.send(batch).map_err(drop))
         });
-        let mut shown = 0;
+        let (mut shown, mut requeues) = (0, Requeues::default());
         for batch in batches {
             let mut batch = batch
                 .with_context(|| format!("import {number} stopped, and keeps what came before"))?;
             self.look_over(&mut batch)?;
+            batch.events.iter().filter(|_| is_a_dump).for_each(|event| requeues.note(event));
             for row in batch.rejected.iter().take(REJECTIONS_SHOWN - shown) {
                 let place =
                     if row.line > 0 { format!(", line {}", row.line) } else { String::new() };
@@ -91,6 +94,12 @@ impl Run {
         }
         anyhow::ensure!(parser.join().is_ok(), "reading stopped before the end");
         intake.finish_import(number, counts)?;
+        if let ids @ [first, ..] = &requeues.left_out()[..] {
+            tracing::warn!(
+                "{name} seems to have been made without `sacct -D`: it has only the last run of {}, such as {first}. Dump it again with -D, or their earlier runs are not charged",
+                counted(ids.len() as u64, "requeued job")
+            );
+        }
         if counts.rejected > 0 {
             tracing::warn!(
                 "rejected rows are kept: sledger sql 'FROM rejected_rows WHERE import_number = {number}'"
@@ -110,8 +119,9 @@ impl Run {
             }
             match &event.body {
                 Body::Job(job) => {
-                    let is_pending = job.phase == sledger_events::JobPhase::Submitted;
-                    self.runs_without_times += u64::from(event.as_of.is_none() && !is_pending);
+                    let is_pending = job.phase == JobPhase::Submitted && !job.lacks(Field::Start);
+                    let is_dated = job.execution.started_at.or(job.execution.ended_at).is_some();
+                    self.runs_without_times += u64::from(!is_dated && !is_pending);
                     self.records_in_doubt += u64::from(!job.execution.doubts.is_empty());
                     let cut =
                         job.execution.other_fields.keys().filter_map(|name| name.strip_suffix('+'));

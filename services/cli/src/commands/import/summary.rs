@@ -66,7 +66,7 @@ pub(super) fn warn(cluster: Option<&str>, run: &Run, in_ledger: &[String], repai
     }
     if run.runs_without_times > 0 {
         tracing::warn!(
-            "{} had no times: they can be listed, and carry no usage",
+            "{} had no times: their usage is in no month, and counts only in a report with no period",
             counted(run.runs_without_times, "job row")
         );
     }

@@ -1,0 +1,287 @@
+//! Which raw id is which task or component, where one dump has only JobID and another only JobIDRaw.
+//!
+//! The two are matched by all that both say of a run. Tasks that look alike cannot be told apart, and
+//! need not be: any pairing of them, one to one, gives the same usage.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use foldhash::{HashMap, HashSet};
+use itertools::Itertools;
+use sledger_events::JobKey;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::pieces::is_like_an_edge;
+
+/// A run of which only the label is known, or only a raw id that may be a task's or a component's.
+#[derive(Clone, Debug)]
+pub struct HalfNamed {
+    pub family: JobKey,
+    pub is_label: bool,
+    pub has_run: bool,
+    pub submitted_at: Option<UnixSeconds>,
+    pub started_at: Option<UnixSeconds>,
+    pub ended_at: Option<UnixSeconds>,
+    pub held_until: Option<UnixSeconds>,
+    /// Of one that has ended.
+    pub elapsed_s: Option<i64>,
+    pub cpus: Option<i64>,
+    pub user_hash: Option<i64>,
+    pub node_list_hash: Option<i64>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Aliases {
+    /// The family of each label, and that of its raw id.
+    pub links: BTreeMap<JobKey, JobKey>,
+    /// The positions of the labelled runs that may also be there under a raw id.
+    pub undecided: Vec<usize>,
+}
+
+const SUBMIT: usize = 0;
+const START: usize = 1;
+const END: usize = 2;
+const ELAPSED: usize = 3;
+type Traits = [Option<i64>; 7];
+/// Which traits are known.
+type Known = [bool; 7];
+
+#[derive(Clone, Copy, PartialEq)]
+enum Edges {
+    Exact,
+    /// A time that may be the edge of a window of `sacct -T` counts as unknown.
+    Ignored,
+}
+
+impl HalfNamed {
+    fn traits(&self, edges: Edges) -> Traits {
+        let uncut = |at: Option<_>| at.filter(|&at| edges == Edges::Exact || !is_like_an_edge(at));
+        let times = [uncut(self.started_at), uncut(self.ended_at)];
+        let elapsed_s = self.elapsed_s.filter(|_| times == [self.started_at, self.ended_at]);
+        let [start, end] = times;
+        [self.submitted_at, start, end, elapsed_s, self.cpus, self.user_hash, self.node_list_hash]
+    }
+
+    /// All of time, if it is undated.
+    fn span(&self) -> (UnixSeconds, UnixSeconds) {
+        (self.started_at.unwrap_or(i64::MIN), self.held_until.unwrap_or(i64::MAX - 1))
+    }
+}
+
+/// Runs that are alike in every trait that both kinds have.
+struct Lookalikes {
+    shared: Known,
+    labels: Vec<usize>,
+    raws: Vec<usize>,
+}
+
+impl Lookalikes {
+    fn is_decisive(&self, edges: Edges) -> bool {
+        let has_more = self.shared[ELAPSED..].contains(&true);
+        match (self.shared[SUBMIT], self.shared[START], self.shared[END]) {
+            (false, false, false) => false,
+            // What is cut at both ends still has to overlap.
+            (true, false, false) => self.shared[ELAPSED] || (edges == Edges::Ignored && has_more),
+            (false, true, false) | (false, false, true) => has_more,
+            _ => true,
+        }
+    }
+}
+
+fn lookalikes(runs: &[HalfNamed], open: &[usize], edges: Edges) -> Vec<Lookalikes> {
+    let by_known = |is_label: bool| {
+        let own = open.iter().copied().filter(|&at| runs[at].is_label == is_label);
+        let groups = own.into_group_map_by(|&at| runs[at].traits(edges).map(|it| it.is_some()));
+        groups.into_iter().sorted().collect_vec()
+    };
+    let (labels, raws, mut found) = (by_known(true), by_known(false), Vec::new());
+    for ((label_has, labels), (raw_has, raws)) in labels.iter().cartesian_product(&raws) {
+        let mut shared: Known = std::array::from_fn(|at| label_has[at] && raw_has[at]);
+        // A dump without Elapsed shows no suspension.
+        shared[ELAPSED] &= !shared[START] && !shared[END];
+        let key = |at: usize| -> Traits {
+            let traits = runs[at].traits(edges);
+            std::array::from_fn(|index| traits[index].filter(|_| shared[index]))
+        };
+        let mut groups: HashMap<Traits, Lookalikes> = HashMap::default();
+        for &at in labels {
+            let empty = || Lookalikes { shared, labels: Vec::new(), raws: Vec::new() };
+            groups.entry(key(at)).or_insert_with(empty).labels.push(at);
+        }
+        for &at in raws {
+            groups.get_mut(&key(at)).into_iter().for_each(|group| group.raws.push(at));
+        }
+        found.extend(groups.into_values().filter(|group| !group.raws.is_empty()));
+    }
+    // The best evidence first: it settles who is who among a requeued task's other runs.
+    found.sort_by_cached_key(|group| {
+        let traits = group.shared.iter().filter(|&&it| it).count();
+        (Reverse(traits), group.labels.len() + group.raws.len(), group.labels[0], group.raws[0])
+    });
+    found
+}
+
+/// `runs` are in an order that depends on nothing but themselves.
+pub fn find(runs: &[HalfNamed]) -> Aliases {
+    let mut matching = Matching { runs, ..Matching::default() };
+    let mut open = (0..runs.len()).collect_vec();
+    for edges in [Edges::Exact, Edges::Ignored] {
+        let groups = lookalikes(runs, &open, edges).into_iter();
+        groups
+            .filter(|group| group.is_decisive(edges))
+            .for_each(|group| matching.pair(group, edges));
+        open.retain(|at| !matching.matched.contains(at));
+    }
+    open.retain(|&at| runs[at].has_run);
+    let groups = lookalikes(runs, &open, Edges::Ignored);
+    let undecided =
+        groups.iter().flat_map(|group| overlapping_labels(runs, group, &matching.links));
+    let undecided = undecided.sorted().dedup().collect();
+    matching.links.retain(|label, raw| label != raw);
+    Aliases { links: matching.links, undecided }
+}
+
+#[derive(Default)]
+struct Matching<'a> {
+    runs: &'a [HalfNamed],
+    links: BTreeMap<JobKey, JobKey>,
+    linked_raws: HashSet<JobKey>,
+    matched: HashSet<usize>,
+}
+
+impl Matching<'_> {
+    fn pair(&mut self, Lookalikes { mut labels, mut raws, .. }: Lookalikes, edges: Edges) {
+        let runs = self.runs;
+        let by_family: HashMap<JobKey, usize> =
+            raws.iter().map(|&at| (runs[at].family, at)).collect();
+        for &label in &labels {
+            let partner = self.links.get(&runs[label].family).and_then(|raw| by_family.get(raw));
+            self.matched.extend(partner.into_iter().flat_map(|&raw| [label, raw]));
+        }
+        // Tasks get their ids in order, and the last keeps the array's own.
+        let array = runs[labels[0]].family.id();
+        labels.sort_by_key(|&at| (runs[at].started_at, runs[at].family));
+        raws.sort_by_key(|&at| {
+            (runs[at].started_at, runs[at].family.id() == array, runs[at].family)
+        });
+        let (mut labels, mut raws) = (labels.into_iter().peekable(), raws.into_iter().peekable());
+        while let (Some(&label), Some(&raw)) = (labels.peek(), raws.peek()) {
+            let (own, theirs) = (&runs[label], &runs[raw]);
+            let is_dated = own.started_at.is_some() && theirs.started_at.is_some();
+            if self.links.contains_key(&own.family) || own.span().1 + 1 < theirs.span().0 {
+                labels.next();
+            } else if self.linked_raws.contains(&theirs.family)
+                || theirs.span().1 + 1 < own.span().0
+            {
+                raws.next();
+            } else if edges == Edges::Ignored && !is_dated {
+                return;
+            } else {
+                self.links.insert(own.family, theirs.family);
+                self.linked_raws.insert(theirs.family);
+                self.matched.extend([label, raw]);
+            }
+        }
+    }
+}
+
+/// The labels that some raw id may be: its time overlaps, and it is no lower than the array's.
+fn overlapping_labels(
+    runs: &[HalfNamed],
+    group: &Lookalikes,
+    links: &BTreeMap<JobKey, JobKey>,
+) -> Vec<usize> {
+    let spans = group.raws.iter().map(|&at| runs[at].span()).sorted();
+    let reaches = spans.scan(i64::MIN, |reach, (start, end)| {
+        *reach = end.max(*reach);
+        Some((start, *reach))
+    });
+    let reaches = reaches.collect_vec();
+    let highest_id = group.raws.iter().map(|&at| runs[at].family.id()).max();
+    let overlaps = |&&at: &&usize| {
+        let (start, end) = runs[at].span();
+        let begun = reaches.partition_point(|&(raw_start, _)| raw_start < end);
+        // Once its raw id is known, the two are compared as records of one job.
+        !links.contains_key(&runs[at].family)
+            && Some(runs[at].family.id()) <= highest_id
+            && reaches[..begun].last().is_some_and(|&(_, reach)| reach > start)
+    };
+    group.labels.iter().filter(overlaps).copied().collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use sledger_events::JobRef;
+
+    use super::*;
+
+    fn raw(id: u32, start: i64, end: i64) -> HalfNamed {
+        HalfNamed {
+            family: JobKey::raw(id),
+            is_label: false,
+            has_run: true,
+            submitted_at: Some(1),
+            started_at: Some(start),
+            ended_at: Some(end),
+            held_until: Some(end),
+            elapsed_s: Some(end - start),
+            cpus: Some(4),
+            user_hash: Some(7),
+            node_list_hash: None,
+        }
+    }
+
+    fn task(task: u32, start: i64, end: i64) -> HalfNamed {
+        let job =
+            JobRef { array_job_id: Some(900), array_task_id: Some(task), ..JobRef::default() };
+        HalfNamed { family: job.alias().unwrap(), is_label: true, ..raw(0, start, end) }
+    }
+
+    /// The raw id of each task, in order.
+    fn raw_ids(runs: &[HalfNamed]) -> Vec<u32> {
+        let aliases = find(runs);
+        assert_eq!(aliases.undecided, [0; 0]);
+        aliases.links.values().map(|key| key.id()).collect()
+    }
+
+    #[test]
+    fn tasks_that_look_alike_are_paired_one_to_one() {
+        let tasks = [task(1, 10, 20), task(2, 10, 20), task(3, 10, 20)];
+
+        assert_eq!(
+            raw_ids(&[&tasks[..], &[900, 901, 902].map(|id| raw(id, 10, 20))].concat()),
+            [901, 902, 900]
+        );
+        assert_eq!(raw_ids(&[&tasks[..], &[raw(901, 10, 20)]].concat()), [901]);
+        assert_eq!(raw_ids(&[&tasks[..], &[raw(901, 10, 21)]].concat()), [0; 0]);
+    }
+
+    #[test]
+    fn a_later_run_tells_tasks_apart_whose_first_runs_look_alike() {
+        let tasks = [task(1, 10, 20), task(1, 30, 41), task(2, 10, 20), task(2, 30, 42)];
+        let raws = [raw(901, 10, 20), raw(901, 30, 42), raw(902, 10, 20), raw(902, 30, 41)];
+
+        assert_eq!(raw_ids(&[tasks, raws].concat()), [902, 901]);
+    }
+
+    #[test]
+    fn a_piece_finds_its_whole() {
+        assert_eq!(raw_ids(&[task(1, 10, 4000), task(2, 10, 5000), raw(901, 3600, 5000)]), [901]);
+    }
+
+    #[test]
+    fn runs_with_no_time_in_common_are_left_undecided() {
+        let undated = |run| HalfNamed {
+            started_at: None,
+            ended_at: None,
+            held_until: None,
+            submitted_at: None,
+            ..run
+        };
+
+        let aliases = find(&[task(1, 10, 20), undated(raw(901, 10, 20))]);
+
+        assert_eq!(aliases, Aliases { links: BTreeMap::new(), undecided: vec![0] });
+        assert_eq!(raw_ids(&[task(1, 10, 20), undated(raw(899, 10, 20))]), [0; 0]);
+    }
+}

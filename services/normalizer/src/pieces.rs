@@ -1,0 +1,242 @@
+//! Putting together what `sacct -T` has cut at the edges of its window.
+//!
+//! Nothing in a dump says that it was made so. A piece has the run's own Submit and final state, and
+//! the window's edge for a Start or an End. One that had not started by the window's end has that end
+//! for its End, and so no length.
+
+use std::borrow::Cow;
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use itertools::Itertools;
+use sledger_events::Source;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::merge::{Observation, Progress, Record};
+use crate::quantities::{self, MOMENTARY};
+use crate::runs::{Draft, differ, names_differ};
+
+pub const NOTE: &str =
+    "It is put together from pieces, as `sacct -T` cuts them at the edges of its window.";
+
+/// Whether a moment is one that people give sacct: a midnight of some zone, or the second before it.
+pub fn is_like_an_edge(at: UnixSeconds) -> bool {
+    matches!(at.rem_euclid(900), 0 | 899)
+}
+
+/// Only a dump can be cut. A collector dates its records, and never uses that option.
+fn may_be_cut<T: Record>(seen: &Observation<'_, T>) -> bool {
+    seen.source == Source::Sacct
+        && seen.record.modified_at_us().is_none()
+        && seen.record.execution().doubts.is_empty()
+}
+
+/// The time that a record shows. It may be empty.
+fn span<T: Record>(seen: &Observation<'_, T>) -> Option<Range<UnixSeconds>> {
+    let execution = seen.record.execution();
+    let start = quantities::start(execution)?;
+    let end = match seen.record.progress() {
+        Progress::Ended => quantities::end(execution)?,
+        Progress::Running => execution.ended_at.or(seen.as_of)?,
+        Progress::Waiting => return None,
+    };
+    Some(start..end.max(start))
+}
+
+/// `-E` may be the last second of a day, and the next `-S` the midnight after it.
+fn abuts(end: UnixSeconds, start: UnixSeconds) -> bool {
+    (0..=1).contains(&(start - end))
+}
+
+/// Whether `seen` is a piece of the run that `whole` has, and so no rival record of it.
+pub fn is_piece_of<T: Record>(seen: &Observation<'_, T>, whole: &T) -> bool {
+    let (own, whole) = (seen.record.execution(), whole.execution());
+    let (Some(span), Some(start), Some(end)) = (span(seen), whole.started_at, whole.ended_at)
+    else {
+        return false;
+    };
+    may_be_cut(seen)
+        && !differ(&own.state, &whole.state)
+        && (span.is_empty() || (start <= span.start && span.end <= end))
+}
+
+/// Gives a merged record the whole time of which its most trusted observation shows a piece. Says
+/// whether it did.
+pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_, T>]) -> bool {
+    let [best, _, ..] = observations else { return false };
+    let is_alike = |seen: &&Observation<'_, T>| {
+        let execution = seen.record.execution();
+        execution.doubts.is_empty()
+            && (seen.record.progress() == Progress::Running
+                || !differ(&execution.state, &merged.execution().state))
+    };
+    let spans = observations.iter().filter(is_alike).filter_map(|seen| Some((span(seen)?, seen)));
+    let spans = spans.filter(|(span, _)| !span.is_empty()).collect_vec();
+    let is_of_a_dump = |seen: &Observation<'_, T>| {
+        may_be_cut(seen) && seen.record.progress() == best.record.progress()
+    };
+    let Some((first, _)) =
+        spans.iter().find(|(_, seen)| is_of_a_dump(seen)).filter(|_| may_be_cut(best))
+    else {
+        return false;
+    };
+    // Other sources differ by a second or two, and a start moves while nodes boot. So only an edge
+    // gives way to them.
+    let has_ended = best.record.progress() == Progress::Ended;
+    let mut whole = first.clone();
+    for (span, seen) in spans.iter().sorted_by_key(|(span, _)| std::cmp::Reverse(span.start)) {
+        let is_final = has_ended && is_of_a_dump(seen);
+        if is_final || is_like_an_edge(whole.start) || abuts(span.end, whole.start) {
+            whole.start = whole.start.min(span.start);
+        }
+        if is_final || (is_like_an_edge(whole.end) && seen.record.progress() == Progress::Ended) {
+            whole.end = whole.end.max(span.end);
+        }
+    }
+    let execution = merged.execution();
+    let is_whole = quantities::start(execution) == Some(whole.start)
+        && (!has_ended || quantities::end(execution) == Some(whole.end));
+    let suspensions = spans.iter().map(|(span, seen)| (span.clone(), suspended_s(span, seen)));
+    let suspensions = suspensions.filter_map(|(span, s)| Some((span, s?))).collect_vec();
+    // A whole record may lack the columns that show a suspension.
+    let only_pieces_show_one = has_ended
+        && suspensions.iter().all(|(span, _)| *span != whole)
+        && spans.iter().any(|(span, seen)| is_of_a_dump(seen) && suspended_s(span, seen) > Some(0));
+    if is_whole && !only_pieces_show_one {
+        return false;
+    }
+    let execution = merged.to_mut().execution_mut();
+    let suspended_s = total_suspended_s(&suspensions, &whole).unwrap_or_else(|at_least_s| {
+        execution
+            .doubts
+            .push("its pieces overlap, which leaves uncertain how long it was suspended".into());
+        at_least_s
+    });
+    execution.started_at = Some(whole.start);
+    execution.ended_at = has_ended.then_some(whole.end);
+    execution.suspended_s = (!suspensions.is_empty()).then_some(suspended_s);
+    execution.elapsed_s = execution.suspended_s.map(|it| whole.end - whole.start - it);
+    execution.other_fields.retain(|name, _| !MOMENTARY[..2].iter().any(|it| it.name() == name));
+    true
+}
+
+fn suspended_s<T: Record>(span: &Range<UnixSeconds>, seen: &Observation<'_, T>) -> Option<i64> {
+    let execution = seen.record.execution();
+    let left_over_s = quantities::elapsed_s(execution).map(|ran_s| span.end - span.start - ran_s);
+    execution.suspended_s.or(left_over_s).map(|seconds| seconds.max(0))
+}
+
+/// From pieces that make up the whole with no overlap. The error is a lower bound.
+fn total_suspended_s(
+    pieces: &[(Range<UnixSeconds>, i64)],
+    whole: &Range<UnixSeconds>,
+) -> Result<i64, i64> {
+    let mut up_to = BTreeMap::from([(whole.start, 0)]);
+    for (span, seconds) in pieces.iter().sorted_by_key(|(span, _)| span.start) {
+        if let Some((_, before_s)) = up_to.range(span.start - 1..=span.start).next() {
+            up_to.insert(span.end, before_s + seconds);
+        }
+    }
+    let mut suspended = pieces.iter().filter(|(_, seconds)| *seconds > 0);
+    let most_s = suspended.clone().map(|(_, seconds)| *seconds).max().unwrap_or(0);
+    match up_to.get(&whole.end) {
+        Some(&total_s) => Ok(total_s),
+        None if suspended.next().is_none() => Ok(0),
+        None => Err(most_s),
+    }
+}
+
+/// Makes one draft of those that are pieces of one run, but had no Submit to show it. `drafts` are in
+/// order of time. Each gets the marks of all its time.
+pub fn join_drafts(drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
+    let mut joined: Vec<Draft<'_>> = Vec::with_capacity(drafts.len());
+    let mut last_span = None;
+    for mut draft in drafts {
+        let span = span_of(&draft);
+        match (joined.last_mut(), last_span.clone().zip(span.clone())) {
+            (Some(last), Some((before, after))) if are_one_run(last, &before, &draft, &after) => {
+                last.marks.learn(&draft.marks);
+                last.observations.append(&mut draft.observations);
+                crate::merge::sort_by_trust(&mut last.observations);
+                last_span = Some(before.start.min(after.start)..before.end.max(after.end));
+            }
+            _ => {
+                joined.push(draft);
+                last_span = span;
+            }
+        }
+        if let Some((last, span)) = joined.last_mut().zip(last_span.as_ref())
+            && last.observations.len() > 1
+            && may_be_cut(&last.observations[0])
+            && !span.is_empty()
+        {
+            last.marks.started_at = Some(span.start);
+            last.marks.ended_at = last.marks.ended_at.map(|at| at.max(span.end));
+        }
+    }
+    joined
+}
+
+fn span_of(draft: &Draft<'_>) -> Option<Range<UnixSeconds>> {
+    let best = draft.observations[0].record.progress();
+    let spans = draft.observations.iter().filter_map(|seen| {
+        let span = span(seen)?;
+        // A run that has ended did so for good, whatever slurmdbd once showed.
+        Some(if seen.record.progress() == best { span } else { span.start..span.start })
+    });
+    let spans = spans.collect_vec();
+    let lasting = || spans.iter().filter(|span| !span.is_empty());
+    let hull = lasting().map(|it| it.start).min().zip(lasting().map(|it| it.end).max());
+    hull.map(|(start, end)| start..end).or_else(|| spans.first().cloned())
+}
+
+fn are_one_run(
+    first: &Draft<'_>,
+    before: &Range<UnixSeconds>,
+    second: &Draft<'_>,
+    after: &Range<UnixSeconds>,
+) -> bool {
+    let (ours, theirs) = (&first.marks.ids, &second.marks.ids);
+    let [a, b] = [first, second].map(|draft| draft.observations[0].record);
+    let has_ended = a.progress() == Progress::Ended;
+    let both_ended = has_ended && b.progress() == Progress::Ended;
+    let is_same_row = ours.submitted_at.is_some() && ours.submitted_at == theirs.submitted_at;
+    // After a resize, Slurm 22.05 gives the next run the start of the first.
+    let may_be_resized = (first.marks.was_resized() || second.marks.was_resized()) && !is_same_row;
+    let are_alike = [first, second].iter().all(|draft| !draft.ambiguous)
+        && [first, second].iter().any(|draft| draft.observations.iter().all(may_be_cut))
+        && !names_differ(ours, theirs)
+        && ours.array_tasks == theirs.array_tasks
+        && !differ(&ours.submitted_at, &theirs.submitted_at)
+        && !differ(&ours.db_index, &theirs.db_index)
+        && !may_be_resized
+        && !(both_ended && differ(&a.execution.state, &b.execution.state))
+        && !differ(&a.execution.node_list, &b.execution.node_list)
+        && !differ(&a.execution.cpus, &b.execution.cpus);
+    let holds =
+        |outer: &Range<_>, inner: &Range<_>| outer.start <= inner.start && inner.end <= outer.end;
+    let is_cut = is_like_an_edge(after.start) && (is_like_an_edge(before.end) || !has_ended);
+    // The same run in another time zone is as long, and must stay in sight.
+    let is_shifted = before.end - before.start == after.end - after.start;
+    // The two are charged alike whether they are one run or two.
+    let may_be_next_run = first.marks.was_interrupted();
+    are_alike
+        && (is_same_row
+            || (both_ended && (holds(before, after) || holds(after, before)))
+            || (abuts(before.end, after.start) && (is_cut || both_ended) && !may_be_next_run)
+            || (after.start < before.end && is_cut && !is_shifted))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn suspensions_add_up_only_over_pieces_that_do_not_overlap() {
+        let total = |pieces: &[(Range<i64>, i64)]| total_suspended_s(pieces, &(0..100));
+
+        assert_eq!(total(&[(0..39, 5), (40..100, 7), (20..60, 9)]), Ok(12));
+        assert_eq!(total(&[(0..60, 0), (40..100, 0)]), Ok(0));
+        assert_eq!(total(&[(0..60, 5), (40..100, 7)]), Err(7));
+    }
+}

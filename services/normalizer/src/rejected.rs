@@ -1,0 +1,124 @@
+//! What a row that could not be read still shows: whether it may be a job, which, and of what time.
+
+use itertools::Itertools;
+use jiff::tz::TimeZone;
+use sledger_events::gate::BEFORE_SLURM;
+use sledger_slurm::time::{Stamp, UnixSeconds};
+use sledger_slurm::{duration, job_id};
+
+/// No row has its id further along than so many other numbers.
+const MOST_IDS: usize = 8;
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Clues {
+    /// Each word that could be its id, in the row's order.
+    pub ids: Vec<String>,
+    /// How its id begins, if sacct cut that short.
+    pub id_start: Option<String>,
+    /// Its Start or End, if it has enough times to be known by that.
+    pub latest_time: Option<UnixSeconds>,
+    /// It had no usage before this, or after that. `None` where the row does not show it.
+    pub first_at: Option<UnixSeconds>,
+    pub last_at: Option<UnixSeconds>,
+}
+
+/// `None` if the row cannot be a job. `format` is that of its import, and `zone` that of its times.
+pub fn clues(text: &str, format: &str, zone: &TimeZone) -> Option<Clues> {
+    match format {
+        "sacct" | "jobcomp" => of_row(text, zone),
+        "scontrol" if text.starts_with("JobId=") => of_row(text, zone),
+        "database" => Some(of_row(text, zone).unwrap_or_default()),
+        // Only the beginning of such a record is kept.
+        "JSON" | "Avro" => Some(Clues::default()),
+        _ => None,
+    }
+}
+
+fn of_row(text: &str, zone: &TimeZone) -> Option<Clues> {
+    let cells = text.split(['|', ',', ';', '\t', '\x1f', '"', '\n']).map(str::trim);
+    // A time may have a space in it.
+    let words = cells.flat_map(|cell| match Stamp::parse(cell) {
+        Ok(_) => vec![cell],
+        Err(_) => cell.split([' ', '=']).collect(),
+    });
+    let words = words.filter(|word| !word.is_empty()).collect_vec();
+    let moment = |word: &&str| match Stamp::parse(word).ok()? {
+        Stamp::Exact(at) => Some(at).filter(|&at| at >= BEFORE_SLURM),
+        Stamp::Local(time) => Some(zone.to_timestamp(time).ok()?.as_second()),
+        Stamp::Unset => None,
+    };
+    let times = words.iter().filter_map(moment).sorted().dedup().collect_vec();
+    let others = words.iter().copied().filter(|word| moment(word).is_none()).collect_vec();
+
+    let ids = others.iter().filter_map(|&word| Some((word, job_id::parse(word).ok()?)));
+    let cut_id = others.iter().filter_map(|word| word.strip_suffix('+')).find(|start| {
+        job_id::parse(start.trim_end_matches(['_', '.'])).is_ok()
+            || start.contains(".b")
+            || start.contains(".e")
+    });
+    // A step 0 may be a job that pandas wrote.
+    let is_step = match cut_id {
+        Some(start) => start.contains('.'),
+        None => ids.clone().next().is_some_and(|(word, id)| {
+            id.step.is_some_and(|step| step != "0") && Some(&word) == words.first()
+        }),
+    };
+    let ids =
+        ids.map(|(word, _)| word.trim_end_matches(".0").to_owned()).take(MOST_IDS).collect_vec();
+    let is_failure = text.starts_with("sacct: error");
+    if is_step || (ids.is_empty() && cut_id.is_none() && times.is_empty() && !is_failure) {
+        return None;
+    }
+
+    let longest_s = others.iter().filter_map(|word| duration::parse_ms(word).ok()).max();
+    let longest_s = longest_s.map(|ms| (ms / 1000).min(BEFORE_SLURM));
+    let has_unread_time = others.iter().any(|word| is_like_a_date(word));
+    let is_cut_after_a_time = words.last().is_some_and(|word| moment(word).is_some());
+    let (first_at, last_at) = match times[..] {
+        _ if has_unread_time => (None, None),
+        [] => (None, None),
+        [only] => (longest_s.map(|s| only - s), None),
+        [first, _] if is_cut_after_a_time => (Some(first), None),
+        [first, .., last] => (Some(first), Some(last + longest_s.unwrap_or(0))),
+    };
+    let latest_time = times.last().copied().filter(|_| times.len() > 1);
+    Some(Clues { ids, id_start: cut_id.map(String::from), latest_time, first_at, last_at })
+}
+
+/// Such as `03/04/2025`, `3.4.2025` or `2025-03-`.
+fn is_like_a_date(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit()) && word.matches(['-', '/', '.']).count() >= 2
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MARCH: UnixSeconds = 1_740_787_200;
+
+    fn of(row: &str) -> Option<Clues> {
+        clues(row, "sacct", &TimeZone::UTC)
+    }
+
+    #[test]
+    fn a_row_is_placed_by_its_times_only_if_it_has_them_all() {
+        let period = |row| of(row).map(|it| (it.first_at, it.last_at)).unwrap();
+
+        assert_eq!(
+            period("7|2025-03-01T00:00:00|2025-03-01 01:00:00|x"),
+            (Some(MARCH), Some(MARCH + 3600))
+        );
+        assert_eq!(period("7|2025-03-01T00:00:00|2025-03-01T01:00:00"), (Some(MARCH), None));
+        assert_eq!(period("7|2025-03-01T00:00:00|2025-03-01T01:00:00|2025-04-"), (None, None));
+        assert_eq!(period("7|01/03/2025 00:00:00|4"), (None, None));
+    }
+
+    #[test]
+    fn a_step_or_a_prompt_is_no_job() {
+        for row in ["7.batch|2025-03-01T00:00:00", "48000001_9.b+  lab", "[ana@login ~]$"] {
+            assert_eq!(of(row), None, "{row}");
+        }
+        assert_eq!(of("48000001_10+  lab  4").unwrap().id_start.unwrap(), "48000001_10");
+        assert!(of("sacct: error: Problem talking to the database").is_some());
+    }
+}

@@ -1,0 +1,82 @@
+//! What must be read differently from how the journal has it, before an event is normalized.
+//!
+//! The journal is never changed, so it holds whatever a clock or a release once let in.
+
+use sledger_events::{
+    Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase, gate,
+};
+use sledger_slurm::digits;
+use sledger_slurm::field::Field;
+use sledger_slurm::time::UnixSeconds;
+
+/// `--now` can date an arrival back, so a stored record is given far more room than a new one.
+const ROOM_FOR_A_WRONG_ARRIVAL_S: i64 = 10 * 365 * 86_400;
+
+/// `has_job` says whether any other event of its job id is a job's.
+pub fn reread(event: &mut Event, received_at: UnixSeconds, has_job: bool) {
+    if !has_job
+        && let Body::Step(step) = &event.body
+        && let Some(job) = job_with_float_id(step)
+    {
+        event.body = Body::Job(Box::new(job));
+    }
+    if let Err(reason) = gate::check_times(event, received_at + ROOM_FOR_A_WRONG_ARRIVAL_S) {
+        forget_times(event, &reason);
+    }
+    limit_to_arrival(event, received_at);
+}
+
+/// A record of what is still running speaks of the moment at which it was read. If that is after
+/// its arrival, the sender's clock was ahead, and the run would be charged for the future. The times
+/// that Slurm recorded, such as a start or a suspension, stay as they are.
+fn limit_to_arrival(event: &mut Event, received_at: UnixSeconds) {
+    let recorded_at = match &event.body {
+        // A controller tells of each change as it happens, and counts no clock on.
+        Body::Job(_) | Body::Step(_) if event.source == Source::Controller => return,
+        Body::Job(job) if job.phase != JobPhase::Ended && !job.is_only_a_change() => {
+            job.execution.started_at.max(job.job.submitted_at)
+        }
+        Body::Step(step) if step.phase != StepPhase::Ended => step.execution.started_at,
+        Body::Job(_) | Body::Step(_) => return,
+        _ => None,
+    };
+    event.as_of = event.as_of.min(Some(received_at).max(recorded_at));
+}
+
+fn forget_times(event: &mut Event, reason: &str) {
+    let (job, execution) = match &mut event.body {
+        Body::Job(record) => {
+            record.eligible_at = None;
+            (&mut record.job, &mut record.execution)
+        }
+        Body::Step(record) => (&mut record.job, &mut record.execution),
+        _ => return,
+    };
+    (event.as_of, job.submitted_at, execution.elapsed_s) = Default::default();
+    (execution.started_at, execution.ended_at) = Default::default();
+    let what = reason.split(". ").next().unwrap_or(reason);
+    execution.doubts.push(format!("its times are impossible, since {what}"));
+}
+
+/// pandas writes job 501 as `501.0`. A step 0 with no job, which has what only jobs have, is such a job.
+fn job_with_float_id(step: &StepEvent) -> Option<JobEvent> {
+    let has = |field: &Field| step.execution.other_fields.contains_key(field.name());
+    if step.step != "0" || step.execution.is_exact || !Field::ONLY_OF_JOBS.iter().any(has) {
+        return None;
+    }
+    let mut execution: Execution = step.execution.clone();
+    let mut take = |field: Field| execution.other_fields.remove(field.name());
+    Some(JobEvent {
+        phase: if step.phase == StepPhase::Ended { JobPhase::Ended } else { JobPhase::Started },
+        job: step.job.clone(),
+        user_name: take(Field::User),
+        uid: take(Field::Uid).and_then(|uid| digits(uid.trim_end_matches(".0"))),
+        group_name: take(Field::Group),
+        partition: take(Field::Partition),
+        qos: take(Field::Qos),
+        req_mem: take(Field::ReqMem),
+        req_tres: take(Field::ReqTres),
+        execution,
+        ..JobEvent::default()
+    })
+}

@@ -1,0 +1,136 @@
+//! One run is one run, however it was dumped.
+
+use itertools::Itertools;
+
+use super::text;
+use crate::support::{HEADER, Ledger, assert_has, job};
+
+const BY_LABEL: &str = "raw-ids/by-label.psv";
+const BY_RAW_ID: &str = "raw-ids/by-raw-id.psv";
+
+#[test]
+fn a_dump_by_label_and_one_by_raw_id_have_the_same_tasks() {
+    for files in [[BY_LABEL, BY_RAW_ID], [BY_RAW_ID, BY_LABEL]] {
+        let ledger = Ledger::of_files(&files);
+
+        assert_eq!(ledger.usage("cpu_hours", ""), "8.0");
+        assert_eq!(
+            ledger.sql("SELECT job, job_id FROM jobs ORDER BY job"),
+            ["900_1,901", "900_2,900"]
+        );
+        assert_eq!(ledger.findings(), [""; 0]);
+        ledger.assert_equals_replay();
+    }
+}
+
+#[test]
+fn a_record_with_both_ids_overrules_a_match() {
+    let ledger = Ledger::of_files(&[BY_LABEL, BY_RAW_ID]);
+    let both = text(BY_LABEL).replace("JobID|", "JobID|JobIDRaw|");
+
+    let both = both.replace("900_1|", "900_1|900|").replace("900_2|", "900_2|901|");
+    ledger.pipe("import -", both).succeeded();
+
+    assert_eq!(ledger.sql("SELECT job, job_id FROM jobs ORDER BY job"), ["900_1,900", "900_2,901"]);
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn retracting_one_dump_leaves_the_other_whole() {
+    let ledger = Ledger::of_files(&[BY_LABEL, BY_RAW_ID]);
+
+    ledger.ok("correct retract 1 --reason r");
+
+    assert_eq!(ledger.sql("SELECT job FROM jobs ORDER BY job"), ["900", "901"]);
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn a_label_and_a_raw_id_with_no_time_in_common_are_a_doubt() {
+    let ledger = Ledger::of_files(&[BY_LABEL]);
+
+    ledger.pipe("import -", "JobIDRaw|User|Elapsed|NCPUS\n901|ann|01:00:00|4\n").succeeded();
+
+    assert!(ledger.close_march().doubts().contains(&"charged-twice"));
+}
+
+#[test]
+fn the_pieces_of_a_truncated_run_are_joined_and_give_way_to_the_whole() {
+    let [january, february] =
+        ["january", "february"].map(|it| format!("truncated-windows/{it}.psv"));
+    let whole =
+        text(&january).replace("2025-02-01T00:00:00|04:00:00", "2025-02-01T06:00:00|10:00:00");
+    let by_month = |ledger: &Ledger| {
+        ledger.sql("SELECT month, tres_seconds / 3600 FROM usage_monthly WHERE tres = 'cpu' ORDER BY month")
+    };
+
+    for files in [[&*january, &february], [&february, &january]] {
+        let ledger = Ledger::of_files(&files);
+        let joined = by_month(&ledger);
+        ledger.pipe("import -", &whole).succeeded();
+
+        assert_eq!(joined, ["2025-01-01,8.0", "2025-02-01,12.0"]);
+        assert_eq!((by_month(&ledger), ledger.findings()), (joined, vec![]));
+    }
+    let ledger = Ledger::of_files(&[&february]);
+    ledger.pipe("import -", &whole).succeeded();
+    assert_eq!(ledger.usage("cpu_hours", ""), "20.0");
+}
+
+#[test]
+fn a_completion_logs_unknown_cluster_is_no_name() {
+    let ledger = Ledger::new();
+    ledger.import_file("jobcomp-cluster-unknown/job.txt", "--cluster west").succeeded();
+
+    ledger.import_file("jobcomp-cluster-unknown/jobcomp.log", "").succeeded();
+
+    assert_eq!(ledger.sql("SELECT cluster, job, cpus * elapsed_s FROM jobs"), ["west,7,14400"]);
+}
+
+#[test]
+fn one_cluster_under_two_names_is_a_doubt_until_one_is_retracted() {
+    let ledger = Ledger::of_files(&[BY_LABEL]);
+
+    let ran = ledger.import_file(BY_LABEL, "--cluster west");
+
+    assert_eq!(ran.status, 0);
+    assert_has(&ledger.ok("findings"), "The cluster west has a run with the same id");
+    assert_has(&ledger.run("report usage").err, "charged twice for 2 runs on west");
+    ledger.assert_equals_replay();
+    ledger.ok("correct retract 2 --reason r");
+    assert_eq!(ledger.findings(), [""; 0]);
+}
+
+#[test]
+fn a_dump_with_only_the_last_run_of_a_requeued_job_is_pointed_out() {
+    let run = |id, hour: u32| job(id, hour..hour + 1, "n1", "cpu=1");
+    let without = [HEADER, &run("1", 0), &run("2", 9), &run("3", 2)].concat();
+    let with = without.clone() + &run("2", 1).replace("COMPLETED", "REQUEUED");
+
+    let [without, with] = [without, with].map(|dump| Ledger::new().pipe("import -", dump).err);
+
+    assert_has(
+        &without,
+        "without `sacct -D`: it has only the last run of 1 requeued job, such as 2",
+    );
+    assert!(!with.contains("-D"), "{with}");
+}
+
+#[test]
+fn very_many_runs_of_one_id_with_no_times_stay_apart() {
+    let row = |run: u32| {
+        format!("7|COMPLETED|{}|00:{:02}.{:03}|cpu=4\n", 30 + run % 600, run / 1000, run % 1000)
+    };
+    let dump =
+        format!("JobID|State|ElapsedRaw|TotalCPU|AllocTRES\n{}", (1..=12_000).map(row).join(""));
+
+    let ledger = Ledger::with(&dump);
+
+    // 20 times each length from 30 s to 629 s, on 4 CPUs.
+    let hours = f64::from(20 * (30 + 629) * 300 * 4) / 3600.0;
+    assert_eq!(
+        [ledger.usage("jobs", ""), ledger.usage("cpu_hours", "")],
+        ["12000".into(), hours.to_string()]
+    );
+    assert_eq!(ledger.findings(), ["run-ambiguous 7"]);
+}

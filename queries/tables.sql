@@ -25,7 +25,8 @@ CREATE TABLE internal.imports (
 -- The columns after `may_be_job` are what its text still shows of that job.
 CREATE TABLE internal.rejected_rows (
     import_number UINTEGER, line UBIGINT, text VARCHAR, reason VARCHAR,
-    may_be_job BOOLEAN, ids VARCHAR, id_start VARCHAR, latest_time BIGINT, first_at BIGINT, last_at BIGINT
+    may_be_job BOOLEAN, job VARCHAR, ids VARCHAR, id_start VARCHAR, state VARCHAR,
+    latest_time BIGINT, first_at BIGINT, last_at BIGINT
 );
 
 -- Rejected rows whose jobs are not in the ledger, and imports that stopped. This is replaced whole.

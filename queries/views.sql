@@ -17,6 +17,9 @@ CREATE MACRO internal.tres_of(cpus, mem_mib, nodes, billing, other_tres) AS list
 CREATE MACRO internal.unsuspended_s(started_at, suspensions, t) AS
     t - started_at - coalesce(list_sum([least(s.value, t) - least(s.key, t) FOR s IN map_entries(suspensions)]), 0);
 
+-- sacct prints a number, or nobody, for a user who has been deleted.
+CREATE MACRO internal.login(user_name) AS if(regexp_full_match(user_name, '[0-9]+|nobody'), NULL, user_name);
+
 -- The seconds that a run had its CPUs up to `t`. A dump does not date a suspension, so that is
 -- spread evenly, in whole seconds that add up exactly however the run is cut into periods.
 CREATE MACRO internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, t) AS CASE
@@ -219,8 +222,8 @@ WITH found AS (
         'sources-disagree', cluster, job, NULL, NULL,
         if(
             other_cluster IS NULL,
-            'A dump with only raw ids has a run that may be this one, and the two have no time in common to tell by.',
-            format('The cluster {} has a run with the same id, start and end. The two are probably one cluster.', other_cluster)
+            'A dump with only raw ids has a run that may be this one, and their times do not decide it.',
+            format('The cluster {} has a run with the same id and times. The two are probably one cluster.', other_cluster)
         ),
         NULL, coalesce('the same runs as on ' || other_cluster, 'a label and a raw id'), 'It may be charged twice.',
         started_at, held_until, false

@@ -42,7 +42,7 @@ WITH labelled AS (
     SELECT
         cluster, family, run, job, job_id IS NULL AS is_label, has_run, submitted_at, started_at, ended_at, held_until,
         if(has_ended AND has_run, elapsed_s, NULL) AS elapsed_s, cpus,
-        if(user_name IS NULL, NULL, (hash(user_name) >> 1)::BIGINT) AS user_hash,
+        if(internal.login(user_name) IS NULL, NULL, (hash(user_name) >> 1)::BIGINT) AS user_hash,
         if(node_list IS NULL, NULL, (hash(node_list) >> 1)::BIGINT) AS node_list_hash
     FROM internal.runs
     WHERE cluster = $cluster AND family NOT IN (SELECT family FROM internal.halves WHERE cluster = $cluster)

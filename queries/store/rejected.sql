@@ -21,38 +21,51 @@ WITH standing AS (
     WHERE NOT is_retracted
 ), suspects AS (
     SELECT
-        *, dense_rank() OVER (ORDER BY import_number, ids, id_start, latest_time) AS likeness,
-        count(*) OVER (PARTITION BY import_number, cluster, ids, id_start, latest_time) AS rows_alike
+        *, dense_rank() OVER (ORDER BY import_number, job, ids, id_start, state, latest_time) AS likeness,
+        count(*) OVER (PARTITION BY import_number, cluster, job, ids, id_start, state, latest_time) AS rows_alike
     FROM internal.rejected_rows JOIN standing USING (import_number) WHERE may_be_job
 ), kinds AS (
-    SELECT DISTINCT likeness, import_number, internal.items(ids) AS ids, id_start, latest_time FROM suspects
-    WHERE ids <> '' OR id_start IS NOT NULL
-), by_time AS (
-    SELECT likeness, cluster, family, run
-    FROM kinds JOIN (SELECT cluster, family, run, job, job_id, unnest([started_at, ended_at]) AS at_s FROM internal.runs) ON at_s = latest_time
+    SELECT DISTINCT
+        likeness, cluster, import_number, job AS own_job, internal.items(ids) AS ids, id_start, state AS own_state, latest_time
+    FROM suspects WHERE ids <> '' OR id_start IS NOT NULL
+), candidates AS (
+    SELECT likeness, cluster, import_number, own_job IS NOT NULL OR id_start IS NOT NULL AS is_named, own_state, state, family, run
+    FROM kinds JOIN (
+        SELECT cluster, family, run, job, job_id, state, unnest([submitted_at, eligible_at, started_at, ended_at]) AS latest_time
+        FROM internal.runs
+    ) USING (cluster, latest_time)
     -- Only an id that is longer than its column was cut.
     WHERE if(id_start IS NULL, list_contains(ids, job) OR list_contains(ids, job_id::VARCHAR), starts_with(job, id_start) AND len(job) > len(id_start) + 1)
-), by_id AS (
-    -- With no time to go by, a run from the row's own import may be another run of its job.
-    SELECT likeness, runs.cluster, family, run
-    FROM (FROM kinds WHERE latest_time IS NULL AND id_start IS NULL) AS kinds
-    JOIN internal.runs ON ids[1] = job
-    JOIN internal.spans ON (spans.cluster, key) = (runs.cluster, family)
-    WHERE has_ended AND spans.import_number IS DISTINCT FROM kinds.import_number
+    UNION ALL
+    SELECT likeness, cluster, import_number, false, own_state, state, family, run
+    FROM kinds JOIN (SELECT cluster, family, run, state, unnest([job, job_id::VARCHAR]) AS own_job FROM internal.runs WHERE has_ended) USING (cluster, own_job)
+    WHERE latest_time IS NULL
 ), found AS (
-    SELECT likeness, count(DISTINCT (cluster, family, run)) AS runs
-    FROM (FROM by_time UNION ALL FROM by_id) JOIN (SELECT DISTINCT likeness, cluster FROM suspects) USING (likeness, cluster)
-    GROUP BY likeness
+    -- Unless the row gives its id and a time, a run from its own import may be any other.
+    SELECT likeness, candidates.cluster, count(DISTINCT (family, run)) AS runs
+    FROM candidates JOIN internal.spans ON (spans.cluster, key) = (candidates.cluster, family)
+    WHERE (is_named OR spans.import_number IS DISTINCT FROM candidates.import_number)
+        AND coalesce(own_state IN (state, 'PENDING', 'RUNNING', 'SUSPENDED'), true)
+    GROUP BY ALL
+), taken_up AS (
+    -- A name can be used again for another file, which would not repeat what the first had brought.
+    SELECT stopped.import_number
+    FROM standing AS stopped
+    JOIN standing AS again ON again.file = stopped.file AND again.import_number > stopped.import_number AND again.new IS NOT NULL
+    WHERE stopped.new IS NULL AND (
+        stopped.format = 'database' OR stopped.import_number NOT IN (SELECT import_number FROM internal.import_clusters) OR EXISTS (
+            FROM internal.repeats JOIN internal.spans USING (block)
+            WHERE repeats.import_number = again.import_number AND spans.import_number = stopped.import_number
+        )
+    )
 )
 SELECT
-    cluster, coalesce(id_start || '+', internal.items(ids)[1]), first_at, coalesce(last_at, received_at),
+    cluster, coalesce(id_start || '+', job), first_at, coalesce(last_at, received_at),
     format('import {}, {}', import_number, file),
     if(line > 0, format('Line {} was rejected: {}.', line, reason), format('A record was rejected: {}.', reason))
-FROM suspects LEFT JOIN found USING (likeness)
+FROM suspects LEFT JOIN found USING (likeness, cluster)
 WHERE coalesce(runs, 0) < rows_alike
 UNION ALL
 SELECT cluster, NULL, NULL, received_at, format('import {}, {}', import_number, file), 'It stopped before the end of its source.'
-FROM standing AS stopped
-WHERE new IS NULL AND format IN ('sacct', 'JSON', 'jobcomp', 'Avro', 'database', 'ledger') AND NOT EXISTS (
-    FROM standing AS again WHERE again.file = stopped.file AND again.import_number > stopped.import_number AND again.new IS NOT NULL
-);
+FROM standing ANTI JOIN taken_up USING (import_number)
+WHERE new IS NULL AND format IN ('sacct', 'JSON', 'jobcomp', 'Avro', 'database', 'ledger');

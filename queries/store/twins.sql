@@ -1,4 +1,4 @@
--- Noticing one cluster under two names: both have a run with one id, start and end.
+-- Noticing one cluster under two names: both have what seems to be the same run.
 
 -- name: may_have_any
 SELECT count(DISTINCT cluster) > 1 FROM (SELECT cluster FROM internal.clusters UNION ALL SELECT unnest(internal.items($touched)));
@@ -14,24 +14,38 @@ SELECT coalesce(min(key), 0), coalesce(max(key), 0) FROM changed_keys;
 
 -- name: find
 INSERT INTO internal.doubles BY NAME
-WITH changed AS MATERIALIZED (
-    SELECT cluster, family, run, job, job_id, user_name, started_at, held_until, cpus
-    FROM internal.runs
-    WHERE has_ended AND is_charged AND held_until > started_at
-        AND ($is_whole OR (family BETWEEN $least AND $greatest AND (cluster, family) IN (SELECT (cluster, key) FROM changed_keys)))
-), pairs AS (
+WITH charged AS NOT MATERIALIZED (
     SELECT
-        own.cluster, own.family, own.run, own.job, own.started_at, own.held_until,
-        other.cluster AS other_cluster, other.family AS other_family, other.run AS other_run, other.job AS other_job
-    FROM changed AS own
-    JOIN internal.runs AS other
-        ON (own.started_at, own.held_until) = (other.started_at, other.held_until)
-        AND own.{id} = other.{id}
-    WHERE own.cluster <> other.cluster AND other.has_ended AND other.is_charged AND {is_new}
-        AND coalesce(own.user_name = other.user_name, true) AND coalesce(own.cpus = other.cpus, true)
+        cluster, family, run, job, job_id, lacks_label, is_undated, submitted_at, started_at, held_until, elapsed_s, cpus,
+        internal.login(user_name) AS user_name
+    FROM internal.runs WHERE is_charged AND has_run AND elapsed_s > 0
+), changed AS MATERIALIZED (
+    FROM charged
+    WHERE $is_whole OR (family BETWEEN $least AND $greatest AND (cluster, family) IN (SELECT (cluster, key) FROM changed_keys))
+), alike AS (
+    -- `sacct -T` gives many runs its window's edge for a start.
+    SELECT own, other FROM changed AS own JOIN charged AS other ON (own.job, own.started_at) = (other.job, other.started_at)
+    WHERE own.started_at % 900 > 0 OR own.held_until = other.held_until
+    UNION ALL
+    SELECT own, other FROM changed AS own JOIN charged AS other ON (own.job, own.submitted_at) = (other.job, other.submitted_at)
+    WHERE own.started_at < other.held_until AND other.started_at < own.held_until
+    UNION ALL
+    -- One name may have a task by its label, and the other by its raw id.
+    SELECT own, other FROM changed AS own JOIN charged AS other
+        ON (own.started_at, own.held_until, own.job_id) = (other.started_at, other.held_until, other.job_id)
+    UNION ALL
+    SELECT own, other FROM changed AS own JOIN charged AS other
+        ON (own.started_at, own.held_until, own.submitted_at) = (other.started_at, other.held_until, other.submitted_at)
+    WHERE (own.job_id IS NULL AND other.lacks_label) OR (other.job_id IS NULL AND own.lacks_label)
+    UNION ALL
+    SELECT own, other FROM changed AS own JOIN (FROM charged WHERE is_undated) AS other
+        ON (own.job, own.elapsed_s, own.user_name) = (other.job, other.elapsed_s, other.user_name)
+    UNION ALL
+    SELECT own, other FROM (FROM changed WHERE is_undated) AS own JOIN charged AS other
+        ON (own.job, own.elapsed_s, own.user_name) = (other.job, other.elapsed_s, other.user_name)
+), pairs AS (
+    FROM alike
+    WHERE own.cluster <> other.cluster AND coalesce(own.user_name = other.user_name, true) AND coalesce(own.cpus = other.cpus, true)
 )
-SELECT * EXCLUDE (run, other_run, other_job) FROM (
-    FROM pairs
-    UNION
-    SELECT other_cluster, other_family, other_run, other_job, started_at, held_until, cluster, family, run, job FROM pairs
-);
+SELECT own.cluster, own.family, own.job, own.started_at, own.held_until, other.cluster AS other_cluster, other.family AS other_family
+FROM (FROM pairs UNION SELECT other, own FROM pairs);

@@ -125,18 +125,24 @@ fn lookalikes(runs: &[HalfNamed], open: &[usize], edges: Edges) -> Vec<Lookalike
 pub fn find(runs: &[HalfNamed]) -> Aliases {
     let mut matching = Matching { runs, ..Matching::default() };
     let mut open = (0..runs.len()).collect_vec();
-    for edges in [Edges::Exact, Edges::Ignored] {
+    let mut inexact = Vec::new();
+    // Pieces that overlap are surer to be one run than pieces that only meet.
+    for (edges, widest_gap_s) in [(Edges::Exact, 1), (Edges::Ignored, -1), (Edges::Ignored, 1)] {
         let groups = lookalikes(runs, &open, edges).into_iter();
         groups
             .filter(|group| group.is_decisive(edges))
-            .for_each(|group| matching.pair(group, edges));
+            .for_each(|group| matching.pair(group, edges, widest_gap_s));
         open.retain(|at| !matching.matched.contains(at));
+        if edges == Edges::Exact {
+            inexact.clone_from(&open);
+        }
     }
     open.retain(|&at| runs[at].has_run);
     let groups = lookalikes(runs, &open, Edges::Ignored);
     let undecided =
         groups.iter().flat_map(|group| overlapping_labels(runs, group, &matching.links));
-    let undecided = undecided.sorted().dedup().collect();
+    let undecided =
+        undecided.chain(badly_paired(runs, &inexact, &matching.links)).sorted().dedup().collect();
     matching.links.retain(|label, raw| label != raw);
     Aliases { links: matching.links, undecided }
 }
@@ -150,7 +156,12 @@ struct Matching<'a> {
 }
 
 impl Matching<'_> {
-    fn pair(&mut self, Lookalikes { mut labels, mut raws, .. }: Lookalikes, edges: Edges) {
+    fn pair(
+        &mut self,
+        Lookalikes { mut labels, mut raws, .. }: Lookalikes,
+        edges: Edges,
+        widest_gap_s: i64,
+    ) {
         let runs = self.runs;
         let by_family: HashMap<JobKey, usize> =
             raws.iter().map(|&at| (runs[at].family, at)).collect();
@@ -168,10 +179,11 @@ impl Matching<'_> {
         while let (Some(&label), Some(&raw)) = (labels.peek(), raws.peek()) {
             let (own, theirs) = (&runs[label], &runs[raw]);
             let is_dated = own.started_at.is_some() && theirs.started_at.is_some();
-            if self.links.contains_key(&own.family) || own.span().1 + 1 < theirs.span().0 {
+            if self.links.contains_key(&own.family) || own.span().1 + widest_gap_s < theirs.span().0
+            {
                 labels.next();
             } else if self.linked_raws.contains(&theirs.family)
-                || theirs.span().1 + 1 < own.span().0
+                || theirs.span().1 + widest_gap_s < own.span().0
             {
                 raws.next();
             } else if edges == Edges::Ignored && !is_dated {
@@ -183,6 +195,49 @@ impl Matching<'_> {
             }
         }
     }
+}
+
+/// The labels among cut runs of one submission, if the pairing leaves more usage than either dump
+/// shows. At any moment, as many were running as the dump with more of them has.
+fn badly_paired(
+    runs: &[HalfNamed],
+    among: &[usize],
+    links: &BTreeMap<JobKey, JobKey>,
+) -> Vec<usize> {
+    let is_dated = |&at: &usize| {
+        runs[at].submitted_at.and(runs[at].started_at).and(runs[at].held_until).is_some()
+    };
+    let submissions = among
+        .iter()
+        .copied()
+        .filter(is_dated)
+        .into_group_map_by(|&at| (runs[at].submitted_at, runs[at].cpus));
+    let is_bad = |alike: &Vec<usize>| {
+        let is_cut =
+            |&at: &usize| is_like_an_edge(runs[at].span().0) || is_like_an_edge(runs[at].span().1);
+        let changes = alike
+            .iter()
+            .flat_map(|&at| [(runs[at].span().0, true, at), (runs[at].span().1, false, at)]);
+        let (mut labels, mut raws, mut jobs) = (0, 0, HashMap::<JobKey, i32>::default());
+        let changes = changes
+            .filter(|&(_, _, at)| runs[at].span().0 < runs[at].span().1)
+            .sorted()
+            .collect_vec();
+        let is_overcounted = |moment: &[(UnixSeconds, bool, usize)]| {
+            for &(_, begins, at) in moment {
+                let (run, change) = (&runs[at], if begins { 1 } else { -1 });
+                *if run.is_label { &mut labels } else { &mut raws } += change;
+                let job = *links.get(&run.family).unwrap_or(&run.family);
+                *jobs.entry(job).or_default() += change;
+                if jobs[&job] == 0 {
+                    jobs.remove(&job);
+                }
+            }
+            jobs.len() as i32 > labels.max(raws)
+        };
+        alike.iter().any(is_cut) && changes.chunk_by(|a, b| a.0 == b.0).any(is_overcounted)
+    };
+    submissions.into_values().filter(is_bad).flatten().filter(|&at| runs[at].is_label).collect()
 }
 
 /// The labels that some raw id may be: its time overlaps, and it is no lower than the array's.
@@ -267,6 +322,19 @@ mod tests {
     #[test]
     fn a_piece_finds_its_whole() {
         assert_eq!(raw_ids(&[task(1, 10, 4000), task(2, 10, 5000), raw(901, 3600, 5000)]), [901]);
+    }
+
+    #[test]
+    fn a_piece_that_lies_within_a_run_is_that_run_and_not_one_that_it_only_meets() {
+        let runs =
+            [task(1, 3600, 5000), task(2, 3600, 7200), raw(901, 10, 3600), raw(902, 20, 8000)];
+
+        assert_eq!(raw_ids(&runs), [901, 902]);
+    }
+
+    #[test]
+    fn cut_runs_that_overlap_and_find_no_partner_are_left_undecided() {
+        assert_eq!(find(&[task(1, 3600, 5000), raw(901, 10, 6000)]).undecided, [0]);
     }
 
     #[test]

@@ -2,14 +2,14 @@
 
 use itertools::Itertools;
 use sledger_events::Execution;
+use sledger_slurm::NO_VAL;
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::state::{RESIZING, Stage, State};
 use sledger_slurm::time::format_utc;
 use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
-use sledger_slurm::{NO_VAL, hostlist};
 
-use crate::merge::{JobObservation, Progress, Record};
-use crate::runs::{Draft, WIDEST_ZONE_GAP_S, names_differ};
+use crate::merge::{JobObservation, Progress, Record, is_login};
+use crate::runs::{Draft, WIDEST_ZONE_GAP_S, differ, names_differ};
 use crate::site::Site;
 use crate::{
     Allocation, Finding, Kind, Origin, Run, Step, Timing, finding, pieces, placeholder, quantities,
@@ -43,28 +43,6 @@ pub fn cpu_time(
         "Its CPU time is treated as unknown, and left out of averages. The charge is unchanged.";
     findings.push(Finding::new(Kind::ImpossibleValue, "CPU time", message, effect));
     None
-}
-
-/// A run holds some CPUs, and a list of nodes that can be counted.
-pub fn impossible_counts(run: &Run<'_>) -> impl Iterator<Item = Finding> {
-    let execution = &run.record.execution;
-    let finding = |cause: &str, message, what: &str| {
-        Finding::new(Kind::ImpossibleValue, cause, message, format!("Its {what} are unknown."))
-    };
-    let has_zero = || {
-        let listed = execution.alloc_tres.as_deref().and_then(|list| tres::count(list, CPU));
-        listed.or(execution.cpus.map(u64::from)) == Some(0)
-    };
-    let on_no_cpu = (run.timing.elapsed_s > Some(0)
-        && run.allocation.get(CPU).is_none()
-        && has_zero())
-    .then(|| finding("no CPUs", "It ran, and is recorded as holding 0 CPUs.".into(), "CPUs"));
-    let list =
-        execution.node_list.as_deref().filter(|list| run.timing.has_run && list.contains('['));
-    let uncountable = list
-        .and_then(|list| hostlist::count(list).err())
-        .map(|error| finding("unreadable NodeList", format!("NodeList: {error}."), "nodes' names"));
-    on_no_cpu.into_iter().chain(uncountable)
 }
 
 /// `steps` are those that belong to no run. Only their job could be charged for them.
@@ -122,7 +100,8 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
     finding.map(|finding| findings.push(finding.casting_doubt(true))).is_some()
 }
 
-/// The hour that clocks repeat is in the middle of a night, and so moves no charge to another day.
+/// The hour that clocks repeat is in the middle of a night, and so moves no charge to another day. It
+/// leaves a run's length in doubt, unless that is stated.
 pub fn doubts(execution: &Execution, is_charged: bool, findings: &mut Vec<Finding>) {
     for doubt in &execution.doubts {
         let cause = doubt.split(',').next().unwrap_or_default();
@@ -134,7 +113,11 @@ pub fn doubts(execution: &Execution, is_charged: bool, findings: &mut Vec<Findin
                 format!("The row is ambiguous: {doubt}."),
                 effect,
             )
-            .casting_doubt(is_charged && !doubt.contains("clocks repeated")),
+            .casting_doubt(
+                is_charged
+                    && (!doubt.contains("clocks repeated")
+                        || quantities::elapsed_s(execution).is_none()),
+            ),
         );
     }
 }
@@ -185,6 +168,12 @@ fn disagreement(
 ) -> Option<(String, String, String)> {
     let (ours, theirs) = (&run.record.execution, &other.record.execution);
     let both_ended = other.record.progress() == Progress::Ended;
+    if run.timing.has_run
+        && (both_ended || theirs.state.is_none())
+        && let Some(lengths) = undated_lengths_that_differ(run, theirs)
+    {
+        return Some(lengths);
+    }
     if both_ended && !run.timing.has_run || other.record.progress() == Progress::Waiting {
         return None;
     }
@@ -193,7 +182,14 @@ fn disagreement(
         let account = ours.account.as_ref().filter(|account| run.account() == Some(account));
         for (what, a, b) in [
             ("account", account, &theirs.account),
-            ("user", merged.user_name.as_ref(), &rival.user_name),
+            (
+                "user",
+                merged
+                    .user_name
+                    .as_ref()
+                    .filter(|_| rival.user_name.as_deref().is_some_and(is_login)),
+                &rival.user_name,
+            ),
             ("partition", merged.partition.as_ref(), &rival.partition),
             ("QOS", merged.qos.as_ref().filter(|_| !placeholder::is_one(rival)), &rival.qos),
         ] {
@@ -217,8 +213,14 @@ fn disagreement(
             }
         }
     }
-    if both_ended && let Some(lengths) = undated_lengths_that_differ(run, theirs) {
-        return Some(lengths);
+    let has_same_times = (ours.started_at, ours.ended_at) == (theirs.started_at, theirs.ended_at);
+    if let Some((a, b)) = ours.elapsed_s.zip(theirs.elapsed_s).filter(|(a, b)| a.abs_diff(*b) > 1)
+        && both_ended
+        && has_same_times
+        && best.source == other.source
+        && run.timing == run.recorded_timing
+    {
+        return Some(("elapsed time".into(), format_seconds(a), format_seconds(b)));
     }
     let read =
         |execution: &Execution| Allocation::read(execution, true, site, run.at(), &mut Vec::new());
@@ -244,6 +246,8 @@ fn undated_lengths_that_differ(
     theirs: &Execution,
 ) -> Option<(String, String, String)> {
     let is_placed = quantities::start(theirs).and(quantities::end(theirs)).is_some();
+    let is_placed =
+        is_placed || (run.record.progress() == Progress::Running && theirs.started_at.is_some());
     if is_placed || run.timing != run.recorded_timing {
         return None;
     }
@@ -399,6 +403,8 @@ fn zone_shift_s(first: &Run<'_>, second: &Run<'_>) -> Option<i64> {
         && first.timing.elapsed_s == second.timing.elapsed_s
         && first.record.execution.state == second.record.execution.state
         && first.record.execution.node_list == second.record.execution.node_list
+        && !differ(&first.allocation.get(CPU), &second.allocation.get(CPU))
+        && !differ(&first.record.execution.account, &second.record.execution.account)
         && submits.is_none_or(|(a, b)| b - a == shift_s);
     (is_alike && !recurs && shift_s % 900 == 0 && (1..=WIDEST_ZONE_GAP_S).contains(&shift_s))
         .then_some(shift_s)

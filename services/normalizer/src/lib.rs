@@ -9,6 +9,7 @@ mod allocation;
 mod array;
 mod billing;
 mod checks;
+mod contradictions;
 mod controller;
 mod finding;
 mod gpus;

@@ -160,6 +160,9 @@ impl Record for JobEvent {
         }
         fill_ids(&mut self.job, &other.job);
         fill_execution(&mut self.execution, &other.execution, own, theirs);
+        if other.user_name.as_deref().is_some_and(is_login) {
+            self.user_name.take_if(|name| !is_login(name));
+        }
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
         fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
         if own == theirs && self.modified_at_us.is_none() {
@@ -204,6 +207,11 @@ impl Record for StepEvent {
         fill_execution(&mut self.execution, &other.execution, own, other.progress());
         fill!(self, other, tasks);
     }
+}
+
+/// sacct prints a number, or `nobody`, for a user who has been deleted.
+pub fn is_login(user_name: &str) -> bool {
+    user_name != "nobody" && !user_name.bytes().all(|byte| byte.is_ascii_digit())
 }
 
 fn has_fewer_tasks(a: &JobRef, b: &JobRef) -> bool {

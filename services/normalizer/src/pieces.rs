@@ -12,7 +12,8 @@ use itertools::Itertools;
 use sledger_events::Source;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::merge::{Observation, Progress, Record};
+use crate::Timing;
+use crate::merge::{JobObservation, Observation, Progress, Record};
 use crate::quantities::{self, MOMENTARY};
 use crate::runs::{Draft, differ, names_differ};
 
@@ -29,6 +30,13 @@ fn may_be_cut<T: Record>(seen: &Observation<'_, T>) -> bool {
     seen.source == Source::Sacct
         && seen.record.modified_at_us().is_none()
         && seen.record.execution().doubts.is_empty()
+}
+
+/// Only that option gives an End to a job that is still running.
+fn is_cut_while_running<T: Record>(seen: &Observation<'_, T>) -> bool {
+    may_be_cut(seen)
+        && seen.record.progress() == Progress::Running
+        && seen.record.execution().ended_at.is_some()
 }
 
 /// The time that a record shows. It may be empty.
@@ -86,7 +94,11 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     let mut whole = first.clone();
     for (span, seen) in spans.iter().sorted_by_key(|(span, _)| std::cmp::Reverse(span.start)) {
         let is_final = has_ended && is_of_a_dump(seen);
-        if is_final || is_like_an_edge(whole.start) || abuts(span.end, whole.start) {
+        if is_final
+            || is_cut_while_running(best)
+            || is_like_an_edge(whole.start)
+            || abuts(span.end, whole.start)
+        {
             whole.start = whole.start.min(span.start);
         }
         if is_final || (is_like_an_edge(whole.end) && seen.record.progress() == Progress::Ended) {
@@ -96,17 +108,18 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     let execution = merged.execution();
     let is_whole = quantities::start(execution) == Some(whole.start)
         && (!has_ended || quantities::end(execution) == Some(whole.end));
-    let suspensions = spans.iter().map(|(span, seen)| (span.clone(), suspended_s(span, seen)));
-    let suspensions = suspensions.filter_map(|(span, s)| Some((span, s?))).collect_vec();
+    let pieces = spans.iter().filter_map(|(span, seen)| Piece::of(span, seen)).collect_vec();
     // A whole record may lack the columns that show a suspension.
     let only_pieces_show_one = has_ended
-        && suspensions.iter().all(|(span, _)| *span != whole)
-        && spans.iter().any(|(span, seen)| is_of_a_dump(seen) && suspended_s(span, seen) > Some(0));
+        && pieces.iter().all(|piece| piece.span != whole)
+        && spans.iter().any(|(span, seen)| {
+            is_of_a_dump(seen) && Piece::of(span, seen).is_some_and(|it| it.suspended_s > 0)
+        });
     if is_whole && !only_pieces_show_one {
         return false;
     }
     let execution = merged.to_mut().execution_mut();
-    let suspended_s = total_suspended_s(&suspensions, &whole).unwrap_or_else(|at_least_s| {
+    let suspended_s = total_suspended_s(&pieces, &whole).unwrap_or_else(|at_least_s| {
         execution
             .doubts
             .push("its pieces overlap, which leaves uncertain how long it was suspended".into());
@@ -114,35 +127,87 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     });
     execution.started_at = Some(whole.start);
     execution.ended_at = has_ended.then_some(whole.end);
-    execution.suspended_s = (!suspensions.is_empty()).then_some(suspended_s);
+    execution.suspended_s = (!pieces.is_empty()).then_some(suspended_s);
     execution.elapsed_s = execution.suspended_s.map(|it| whole.end - whole.start - it);
     execution.other_fields.retain(|name, _| !MOMENTARY[..2].iter().any(|it| it.name() == name));
     true
 }
 
-fn suspended_s<T: Record>(span: &Range<UnixSeconds>, seen: &Observation<'_, T>) -> Option<i64> {
-    let execution = seen.record.execution();
-    let left_over_s = quantities::elapsed_s(execution).map(|ran_s| span.end - span.start - ran_s);
-    execution.suspended_s.or(left_over_s).map(|seconds| seconds.max(0))
+/// A part of a run whose record shows how long it had its CPUs.
+struct Piece {
+    span: Range<UnixSeconds>,
+    suspended_s: i64,
+    /// Whether an end of it follows from Elapsed. Any suspension then lies outside `span`.
+    is_derived: bool,
 }
 
-/// From pieces that make up the whole with no overlap. The error is a lower bound.
-fn total_suspended_s(
-    pieces: &[(Range<UnixSeconds>, i64)],
-    whole: &Range<UnixSeconds>,
-) -> Result<i64, i64> {
-    let mut up_to = BTreeMap::from([(whole.start, 0)]);
-    for (span, seconds) in pieces.iter().sorted_by_key(|(span, _)| span.start) {
-        if let Some((_, before_s)) = up_to.range(span.start - 1..=span.start).next() {
-            up_to.insert(span.end, before_s + seconds);
+impl Piece {
+    fn of<T: Record>(span: &Range<UnixSeconds>, seen: &Observation<'_, T>) -> Option<Self> {
+        let execution = seen.record.execution();
+        let left_over_s =
+            quantities::elapsed_s(execution).map(|ran_s| span.end - span.start - ran_s);
+        Some(Self {
+            span: span.clone(),
+            suspended_s: execution.suspended_s.or(left_over_s)?.clamp(0, span.end - span.start),
+            is_derived: may_be_cut(seen)
+                && execution.suspended_s.is_none()
+                && execution.started_at.and(execution.ended_at).is_none(),
+        })
+    }
+}
+
+/// The suspensions that pieces show, if some of them make up `whole` with no overlap. Nothing
+/// dates one within its piece, so it is put in the middle.
+fn suspensions_in(pieces: &[Piece], whole: &Range<UnixSeconds>) -> Option<Vec<Range<UnixSeconds>>> {
+    // For the end of each chain from the start: how many pieces it has, its last, and where that follows on.
+    let mut chains: BTreeMap<UnixSeconds, (usize, Option<(&Piece, UnixSeconds)>)> =
+        BTreeMap::from([(whole.start, (0, None))]);
+    for piece in pieces.iter().sorted_by_key(|piece| piece.span.start) {
+        let Some((&from, &(length, last))) = chains.range(..=piece.span.start).next_back() else {
+            continue;
+        };
+        let follows_on = abuts(from, piece.span.start)
+            || piece.is_derived
+            || last.is_some_and(|(last, _)| last.is_derived);
+        if follows_on && chains.get(&piece.span.end).is_none_or(|&(other, _)| other <= length) {
+            chains.insert(piece.span.end, (length + 1, Some((piece, from))));
         }
     }
-    let mut suspended = pieces.iter().filter(|(_, seconds)| *seconds > 0);
-    let most_s = suspended.clone().map(|(_, seconds)| *seconds).max().unwrap_or(0);
-    match up_to.get(&whole.end) {
-        Some(&total_s) => Ok(total_s),
-        None if suspended.next().is_none() => Ok(0),
+    let (mut suspensions, mut link) = (Vec::new(), chains.get(&whole.end)?.1);
+    while let Some((Piece { span, suspended_s, .. }, from)) = link {
+        let paused_at = span.start + (span.end - span.start - suspended_s) / 2;
+        suspensions.push(paused_at..paused_at + suspended_s);
+        suspensions.extend((!abuts(from, span.start)).then_some(from..span.start));
+        link = chains[&from].1;
+    }
+    Some(suspensions.into_iter().rev().filter(|it| !it.is_empty()).collect())
+}
+
+/// The error is a lower bound.
+fn total_suspended_s(pieces: &[Piece], whole: &Range<UnixSeconds>) -> Result<i64, i64> {
+    let most_s = pieces.iter().map(|piece| piece.suspended_s).max().unwrap_or(0);
+    match suspensions_in(pieces, whole) {
+        Some(suspensions) => Ok(suspensions.iter().map(|it| it.end - it.start).sum()),
+        None if most_s == 0 => Ok(0),
         None => Err(most_s),
+    }
+}
+
+/// Keeps each suspension of a run within the piece that shows it, and so in that window's month.
+pub fn date_suspensions(timing: &mut Timing, observations: &[JobObservation<'_>]) {
+    let Some((start, until)) = timing.started_at.zip(timing.held_until) else { return };
+    if timing.suspended_s == 0 || !timing.suspensions.is_empty() {
+        return;
+    }
+    let cut = observations
+        .iter()
+        .filter(|seen| may_be_cut(seen))
+        .filter_map(|seen| Piece::of(&span(seen)?, seen));
+    let pieces =
+        cut.filter(|piece| !piece.span.is_empty() && piece.span != (start..until)).collect_vec();
+    let suspensions = suspensions_in(&pieces, &(start..until)).unwrap_or_default();
+    if suspensions.iter().map(|it| it.end - it.start).sum::<i64>() == timing.suspended_s {
+        timing.suspensions = suspensions.into_iter().map(|it| (it.start, it.end)).collect();
     }
 }
 
@@ -222,6 +287,8 @@ fn are_one_run(
     let may_be_next_run = first.marks.was_interrupted();
     are_alike
         && (is_same_row
+            || (second.observations.iter().any(is_cut_while_running)
+                && before.contains(&after.start))
             || (both_ended && (holds(before, after) || holds(after, before)))
             || (abuts(before.end, after.start) && (is_cut || both_ended) && !may_be_next_run)
             || (after.start < before.end && is_cut && !is_shifted))
@@ -233,7 +300,10 @@ mod tests {
 
     #[test]
     fn suspensions_add_up_only_over_pieces_that_do_not_overlap() {
-        let total = |pieces: &[(Range<i64>, i64)]| total_suspended_s(pieces, &(0..100));
+        let total = |pieces: &[(Range<i64>, i64)]| {
+            let piece = |(span, suspended_s)| Piece { span, suspended_s, is_derived: false };
+            total_suspended_s(&pieces.iter().cloned().map(piece).collect_vec(), &(0..100))
+        };
 
         assert_eq!(total(&[(0..39, 5), (40..100, 7), (20..60, 9)]), Ok(12));
         assert_eq!(total(&[(0..60, 0), (40..100, 0)]), Ok(0));

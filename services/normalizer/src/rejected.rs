@@ -2,20 +2,26 @@
 
 use itertools::Itertools;
 use jiff::tz::TimeZone;
+use sledger_events::RejectedRow;
 use sledger_events::gate::BEFORE_SLURM;
+use sledger_slurm::state::State;
 use sledger_slurm::time::{Stamp, UnixSeconds};
-use sledger_slurm::{duration, job_id};
+use sledger_slurm::{digits, duration, job_id};
 
 /// No row has its id further along than so many other numbers.
 const MOST_IDS: usize = 8;
+/// Submit, Eligible, Start and End.
+const MOST_TIMES: usize = 4;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Clues {
-    /// Each word that could be its id, in the row's order.
+    /// Its id, if the row begins with that.
+    pub job: Option<String>,
+    /// Each word that could be its id. There is none if it is of several jobs.
     pub ids: Vec<String>,
     /// How its id begins, if sacct cut that short.
     pub id_start: Option<String>,
-    /// Its Start or End, if it has enough times to be known by that.
+    pub state: Option<&'static str>,
     pub latest_time: Option<UnixSeconds>,
     /// It had no usage before this, or after that. `None` where the row does not show it.
     pub first_at: Option<UnixSeconds>,
@@ -23,19 +29,33 @@ pub struct Clues {
 }
 
 /// `None` if the row cannot be a job. `format` is that of its import, and `zone` that of its times.
-pub fn clues(text: &str, format: &str, zone: &TimeZone) -> Option<Clues> {
+pub fn clues(row: &RejectedRow, format: &str, zone: &TimeZone) -> Option<Clues> {
+    let text = row.text.as_str();
     match format {
-        "sacct" | "jobcomp" => of_row(text, zone),
-        "scontrol" if text.starts_with("JobId=") => of_row(text, zone),
-        "database" => Some(of_row(text, zone).unwrap_or_default()),
+        "sacct" => of_row(text, lacks_columns(&row.reason), zone),
+        "jobcomp" if text.starts_with('\0') => Some(Clues::default()),
+        "jobcomp" => of_row(text, !text.contains(" EndTime="), zone),
+        "scontrol" if text.starts_with("JobId=") || text.contains(" JobState=") => {
+            of_row(text, false, zone)
+        }
+        "database" => Some(of_row(text, false, zone).unwrap_or_default()),
         // Only the beginning of such a record is kept.
         "JSON" | "Avro" => Some(Clues::default()),
         _ => None,
     }
 }
 
-fn of_row(text: &str, zone: &TimeZone) -> Option<Clues> {
-    let cells = text.split(['|', ',', ';', '\t', '\x1f', '"', '\n']).map(str::trim);
+/// From `it has 3 fields where 9 are expected`, which is all that the journal keeps of the header.
+fn lacks_columns(reason: &str) -> bool {
+    let counts = reason.strip_prefix("it has ").into_iter().flat_map(|rest| rest.split(' '));
+    counts.filter_map(digits::<u32>).next_tuple().is_some_and(|(found, expected)| found < expected)
+}
+
+fn of_row(text: &str, is_short: bool, zone: &TimeZone) -> Option<Clues> {
+    let cells = text
+        .trim_start_matches("JobId=")
+        .split(['|', ',', ';', '\t', '\x1f', '"', '\n'])
+        .map(str::trim);
     // A time may have a space in it.
     let words = cells.flat_map(|cell| match Stamp::parse(cell) {
         Ok(_) => vec![cell],
@@ -47,42 +67,73 @@ fn of_row(text: &str, zone: &TimeZone) -> Option<Clues> {
         Stamp::Local(time) => Some(zone.to_timestamp(time).ok()?.as_second()),
         Stamp::Unset => None,
     };
-    let times = words.iter().filter_map(moment).sorted().dedup().collect_vec();
+    let times = words.iter().filter_map(moment).sorted().collect_vec();
     let others = words.iter().copied().filter(|word| moment(word).is_none()).collect_vec();
+    let states = others
+        .iter()
+        .filter_map(|&word| Some(State::find(word)?.name).filter(|&name| name == word))
+        .collect_vec();
 
-    let ids = others.iter().filter_map(|&word| Some((word, job_id::parse(word).ok()?)));
+    let ids = others.iter().copied().filter(|word| job_id::parse(word).is_ok());
+    let ids = ids.map(|word| word.trim_end_matches(".0").to_owned()).take(MOST_IDS).collect_vec();
     let cut_id = others.iter().filter_map(|word| word.strip_suffix('+')).find(|start| {
         job_id::parse(start.trim_end_matches(['_', '.'])).is_ok()
             || start.contains(".b")
             || start.contains(".e")
     });
+    let is_of_several = states.len() > 1
+        || text.matches("JobId=").count()
+            > text.matches("ArrayJobId=").count() + text.matches("HetJobId=").count() + 1
+        || (states.is_empty() && times.len() > MOST_TIMES);
     // A step 0 may be a job that pandas wrote.
     let is_step = match cut_id {
         Some(start) => start.contains('.'),
-        None => ids.clone().next().is_some_and(|(word, id)| {
-            id.step.is_some_and(|step| step != "0") && Some(&word) == words.first()
-        }),
+        None => words
+            .first()
+            .and_then(|word| job_id::parse(word).ok()?.step)
+            .is_some_and(|step| step != "0"),
     };
-    let ids =
-        ids.map(|(word, _)| word.trim_end_matches(".0").to_owned()).take(MOST_IDS).collect_vec();
     let is_failure = text.starts_with("sacct: error");
-    if is_step || (ids.is_empty() && cut_id.is_none() && times.is_empty() && !is_failure) {
+    if (is_step && !is_of_several)
+        || (ids.is_empty() && cut_id.is_none() && times.is_empty() && !is_failure)
+    {
         return None;
     }
 
+    let job = leading_id(&words).filter(|_| !is_of_several);
     let longest_s = others.iter().filter_map(|word| duration::parse_ms(word).ok()).max();
     let longest_s = longest_s.map(|ms| (ms / 1000).min(BEFORE_SLURM));
-    let has_unread_time = others.iter().any(|word| is_like_a_date(word));
-    let is_cut_after_a_time = words.last().is_some_and(|word| moment(word).is_some());
     let (first_at, last_at) = match times[..] {
-        _ if has_unread_time => (None, None),
+        _ if others.iter().any(|word| is_like_a_date(word)) => (None, None),
         [] => (None, None),
         [only] => (longest_s.map(|s| only - s), None),
-        [first, _] if is_cut_after_a_time => (Some(first), None),
         [first, .., last] => (Some(first), Some(last + longest_s.unwrap_or(0))),
     };
-    let latest_time = times.last().copied().filter(|_| times.len() > 1);
-    Some(Clues { ids, id_start: cut_id.map(String::from), latest_time, first_at, last_at })
+    let is_cut_after_a_time =
+        times.len() < 3 && words.last().is_some_and(|word| moment(word).is_some());
+    Some(Clues {
+        ids: if is_of_several { Vec::new() } else { job.clone().map_or(ids, |job| vec![job]) },
+        id_start: cut_id.filter(|_| !is_of_several).map(String::from),
+        state: states.first().copied(),
+        latest_time: times.last().copied(),
+        first_at: first_at.filter(|_| !is_short || job.is_some()),
+        last_at: last_at.filter(|_| !is_short && !is_cut_after_a_time),
+        job,
+    })
+}
+
+/// A number before another may be the row's index.
+fn leading_id(words: &[&str]) -> Option<String> {
+    let id = |at: usize| {
+        words
+            .get(at)
+            .map(|word| word.trim_end_matches(".0"))
+            .filter(|word| job_id::parse(word).is_ok())
+    };
+    let first = id(0)?;
+    let may_be_index =
+        digits::<u32>(first).is_some() && id(1).is_some_and(|second| second != first);
+    (!may_be_index).then(|| first.to_owned())
 }
 
 /// Such as `03/04/2025`, `3.4.2025` or `2025-03-`.
@@ -97,7 +148,11 @@ mod tests {
     const MARCH: UnixSeconds = 1_740_787_200;
 
     fn of(row: &str) -> Option<Clues> {
-        clues(row, "sacct", &TimeZone::UTC)
+        clues(
+            &RejectedRow { line: 1, text: row.into(), reason: String::new() },
+            "sacct",
+            &TimeZone::UTC,
+        )
     }
 
     #[test]

@@ -17,7 +17,8 @@ use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
 use crate::site::{Issued, Site};
 use crate::{
-    Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, controller, finding, pieces,
+    Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, contradictions, controller,
+    finding, pieces,
 };
 
 #[derive(Debug, PartialEq)]
@@ -158,11 +159,12 @@ impl<'a> Run<'a> {
         }
         run.apply_corrections();
         run.timing.date_suspensions(&draft.observations);
+        pieces::date_suspensions(&mut run.timing, &draft.observations);
         if run.timing.has_run {
             run.resolve_no_consume(site, findings);
             run.resolve_gpus(site, findings);
         }
-        findings.extend(checks::impossible_counts(&run));
+        findings.extend(contradictions::of(&run));
         run.total_cpu_us = checks::cpu_time(
             quantities::cpu_used_us(&run.record.execution),
             &run.record.execution,
@@ -174,7 +176,9 @@ impl<'a> Run<'a> {
         checks::draft(draft, &run, site, findings);
         finding::attribute(&mut findings[first_finding..], &run.record.job, None, run.at());
         let in_doubt = findings[first_finding..].iter_mut().filter(|finding| finding.casts_doubt);
-        in_doubt.for_each(|finding| finding.until = run.timing.held_until);
+        in_doubt.for_each(|finding| {
+            finding.until = run.timing.held_until.or(run.record.execution.ended_at)
+        });
         run
     }
 

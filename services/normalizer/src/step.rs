@@ -128,6 +128,8 @@ impl<'a> Step<'a> {
         }
         let job = run.map_or(&step.record.job, |run| &run.record.job);
         finding::attribute(&mut findings[first_finding..], job, Some(&step.record.step), at);
+        // A step is never charged.
+        findings[first_finding..].iter_mut().for_each(|finding| finding.casts_doubt = false);
         step
     }
 

@@ -5,10 +5,13 @@ use sledger_slurm::duration::format_seconds;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{JobObservation, Progress};
-use crate::{Finding, Kind, quantities};
+use crate::{Finding, Kind, pieces, quantities};
 
 /// Slurm takes a year for unlimited, so a longer run is far likelier to be a wrong time.
 const LONGEST_RUN_S: i64 = 400 * 86_400;
+const LONGEST_SUSPENSION_S: i64 = 30 * 86_400;
+/// Times that are wrong by this much may have been read in the wrong zone.
+const LEAST_ZONE_GAP_S: i64 = 900;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Timing {
@@ -64,7 +67,9 @@ impl Timing {
                     .casting_doubt(true),
                 );
             }
-            if end < start {
+            if end < start && execution.elapsed_s == Some(0) && pieces::is_like_an_edge(end) {
+                // It started after the window of `sacct -T`, and a later window has its length.
+            } else if end < start {
                 let message = format!("It ends {} before it starts.", format_seconds(start - end));
                 findings.push(Finding::new(
                     Kind::ImpossibleValue,
@@ -75,6 +80,22 @@ impl Timing {
             } else if suspended_s.is_none() && unexplained_s > 0 {
                 // Slurm takes nothing but suspensions out of Elapsed.
                 timing.suspended_s = unexplained_s;
+                if unexplained_s > LONGEST_SUSPENSION_S {
+                    let message = format!(
+                        "From Start to End is {} more than Elapsed.",
+                        format_seconds(unexplained_s)
+                    );
+                    let effect = "That is taken for a suspension, during which all but the CPUs are charged.";
+                    findings.push(
+                        Finding::new(
+                            Kind::ImpossibleValue,
+                            "a suspension of over 30 days",
+                            message,
+                            effect,
+                        )
+                        .casting_doubt(true),
+                    );
+                }
             } else if unexplained_s.abs() > 1 {
                 let message = format!(
                     "From Start to End is {}, but Elapsed and Suspended add up to {}.",
@@ -82,12 +103,15 @@ impl Timing {
                     format_seconds(end - start - unexplained_s)
                 );
                 let effect = "The time from Start to End is used.";
-                findings.push(Finding::new(
-                    Kind::ImpossibleValue,
-                    "Elapsed does not fit Start and End",
-                    message,
-                    effect,
-                ));
+                findings.push(
+                    Finding::new(
+                        Kind::ImpossibleValue,
+                        "Elapsed does not fit Start and End",
+                        message,
+                        effect,
+                    )
+                    .casting_doubt(unexplained_s.abs() >= LEAST_ZONE_GAP_S),
+                );
             }
         }
         timing.hold(start, ended_at.or(last_sign_of_life).unwrap_or(start));

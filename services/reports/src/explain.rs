@@ -338,7 +338,7 @@ impl Page<'_> {
             };
             say!(
                 self,
-                "    {:width$}  {} × {seconds} s = {total} {unit}-seconds ({:.4} hours)",
+                "    {:width$}  {} × {seconds} s = {total} {unit}-seconds ({:.4} {unit}-hours)",
                 tres.name,
                 tres.count,
                 total as f64 / 3600.0

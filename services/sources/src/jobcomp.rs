@@ -117,11 +117,18 @@ pub fn next_batch(text: &mut Text, options: &Options) -> Result<Option<Batch>> {
     text.read_more()?;
     let (lines, first_line) = text.lines();
     let mut records: Vec<(u64, usize)> = Vec::new();
-    let mut line_count = 0;
+    let (mut line_count, mut is_after_a_record) = (0, true);
     for (number, line) in (first_line..).zip(lines.split_inclusive('\n')) {
-        if begins_record(line) || records.is_empty() {
-            records.push((number, line.as_ptr().addr() - lines.as_ptr().addr()));
+        let offset = line.as_ptr().addr() - lines.as_ptr().addr();
+        // A crash leaves zeros in place of what was being written.
+        let text = line.trim_start_matches('\0');
+        if text.len() < line.len() {
+            records.push((number, offset));
         }
+        if begins_record(text) || is_after_a_record {
+            records.push((number, offset + line.len() - text.len()));
+        }
+        is_after_a_record = line.contains(" EligibleTime=") && line.contains(" ExitCode=");
         line_count += 1;
     }
     // The last record may go on in the next chunk.
@@ -158,12 +165,13 @@ fn read(record: &str, zone: &TimeZone) -> std::result::Result<Event, String> {
             [at] => found.push((at, at + marker.len(), key)),
             _ => {
                 return Err(format!(
-                    "it has {key}= twice, so its name or directory imitates the log's own fields"
+                    "it has {key}= twice: two records are on one line, or its name or directory imitates the log's own fields"
                 ));
             }
         }
     }
-    if !found.is_sorted_by_key(|(at, ..)| *at) || found.len() < 12 || found[0].0 != 0 {
+    let is_cut_short = found.len() < 13 || found.last().is_some_and(|(.., key)| *key == "Tres");
+    if !found.is_sorted_by_key(|(at, ..)| *at) || is_cut_short || found[0].0 != 0 {
         return Err("it is not a whole job completion record".into());
     }
     let ends = found.iter().skip(1).map(|(at, ..)| *at).chain([record.len()]);

@@ -194,7 +194,7 @@ impl Input {
             return Self::stream("Avro", avro::batches(bytes, options.now)?);
         }
         let (start, bytes) = text::peek(text::decoded(bytes))?;
-        if start.contains(&0) {
+        if start.contains(&0) && !start.starts_with(b"JobId=") {
             Err(SourceError::Binary)
         } else if json::recognises(&start) {
             let mut reader =

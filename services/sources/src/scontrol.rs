@@ -28,7 +28,14 @@ pub fn read(text: &str, options: &Options) -> Batch {
     let mut records: Vec<(u64, String)> = Vec::new();
     let mut in_record = false;
     for (number, line) in (1..).zip(text.lines()) {
-        if RECORD_KEYS.iter().any(|key| line.starts_with(key)) {
+        let begins_headless_job = |(_, record): &(u64, String)| {
+            record.ends_with('\n')
+                && ["   SLUID=", "   UserId="].iter().any(|key| line.starts_with(key))
+                && record.contains(" JobState=")
+        };
+        if RECORD_KEYS.iter().any(|key| line.starts_with(key))
+            || records.last().is_some_and(begins_headless_job)
+        {
             records.push((number, line.to_owned()));
             in_record = true;
         } else if line.starts_with("Configuration data as of") {
@@ -49,6 +56,8 @@ pub fn read(text: &str, options: &Options) -> Batch {
             read_job(record, options)
                 .and_then(|event| if_possible(event, options))
                 .map(|event| facts.batch.events.push(event))
+        } else if record.starts_with(' ') {
+            Err("it is a job that has lost its first line".into())
         } else if record.starts_with("ReservationName=") {
             read_reservation(record, options).map(|subject| facts.push(subject))
         } else {
@@ -135,6 +144,11 @@ fn read_job(record: &str, options: &Options) -> Result<Event, String> {
         "JobName" => Some(name),
         _ => all.iter().find(|pair| pair.0 == key).map(|pair| pair.1),
     };
+    if all.last().is_some_and(|(key, list)| key.ends_with("TRES") && !list.contains("node="))
+        && get("NumNodes").is_some()
+    {
+        return Err("it is cut short, in the middle of its TRES".into());
+    }
     job_from_values(&get, read_node_gres(&all)?, options)
 }
 

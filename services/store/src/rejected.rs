@@ -18,7 +18,7 @@ impl Store {
             let import = self.rows(statement(SQL, "import"), &params!["number" => number])?.pop();
             let (format, timezone): (String, String) = import.unwrap_or_default();
             let zone = Cluster::calendar_of(&timezone).0;
-            let rows = rows.iter().map(|(_, row)| (row, clues(&row.text, &format, &zone)));
+            let rows = rows.iter().map(|(_, row)| (row, clues(row, &format, &zone)));
             let rows = rows.collect_vec();
             let columns = Columns::of(&rows)
                 .uint("import_number", |_| number)
@@ -26,8 +26,10 @@ impl Store {
                 .text("text", |(row, _)| row.text.as_str())
                 .text("reason", |(row, _)| row.reason.as_str())
                 .flag("may_be_job", |(_, clues)| clues.is_some())
+                .text("job", |(_, clues)| clues.as_ref()?.job.as_deref())
                 .owned_text("ids", |(_, clues)| Some(list(&clues.as_ref()?.ids)))
                 .text("id_start", |(_, clues)| clues.as_ref()?.id_start.as_deref())
+                .text("state", |(_, clues)| clues.as_ref()?.state)
                 .int("latest_time", |(_, clues)| clues.as_ref()?.latest_time)
                 .int("first_at", |(_, clues)| clues.as_ref()?.first_at)
                 .int("last_at", |(_, clues)| clues.as_ref()?.last_at);

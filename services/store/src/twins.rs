@@ -15,11 +15,6 @@ impl Store {
         self.run_script(statement(SQL, "forget"))?;
         let (least, greatest): (u64, u64) = self.one(statement(SQL, "changed_range"), &[])?;
         let params = params!["is_whole" => is_whole, "least" => least, "greatest" => greatest];
-        // One name may have a task by its label, and the other by its raw id too.
-        for (id, is_new) in [("job", "true"), ("job_id", "own.job <> other.job")] {
-            let sql = statement(SQL, "find").replace("{id}", id).replace("{is_new}", is_new);
-            self.execute(&sql, &params)?;
-        }
-        Ok(())
+        self.execute(statement(SQL, "find"), &params).map(drop)
     }
 }

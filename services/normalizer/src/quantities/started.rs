@@ -31,6 +31,9 @@ pub fn has_started(execution: &Execution, progress: Progress, lacks_start: bool)
         Progress::Waiting if state.is_some() => return false,
         Progress::Waiting if !has_lasted && !lacks_start => return false,
         _ if has_lasted => return true,
+        Progress::Ended if started_at.is_none() && !lacks_start && elapsed_s == Some(0) => {
+            return false;
+        }
         _ => {}
     }
     // Before 22.05, a job that was cancelled while it waited got its end as its start.

@@ -108,8 +108,21 @@ pub fn find<'a>(
     let is_alone = observations.len() == 1;
     let mut drafts: Vec<Draft<'_>> = Vec::new();
     let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::default();
+    let mut are_pieces_joined = is_alone;
     for seen in observations {
         let marks = Marks::of(&seen);
+        if marks.began_at().is_none() && !std::mem::replace(&mut are_pieces_joined, true) {
+            // A record with no times would fit each piece of one run.
+            drafts = pieces::join_drafts(in_order_of_time(drafts));
+            by_clue.clear();
+            for (at, draft) in drafts.iter().enumerate().filter(|(_, draft)| !draft.ambiguous) {
+                draft
+                    .marks
+                    .clues()
+                    .chain(draft.marks.weak_clues())
+                    .for_each(|clue| by_clue.entry(clue).or_default().push(at));
+            }
+        }
         let clues = match (marks.ids.submitted_at, marks.started_at, marks.final_elapsed_s()) {
             (None, None, Some(elapsed_s)) => vec![Clue::Elapsed(elapsed_s), Clue::NoElapsed],
             (None, None, None) => vec![Clue::Any],
@@ -127,12 +140,7 @@ pub fn find<'a>(
         let ambiguous = best.len() > 1 && marks.has_ended;
         let at = best.last().filter(|_| !ambiguous).map_or(drafts.len(), |fit| fit.1);
         if !is_alone && !ambiguous {
-            let of_a_new_run = [
-                Some(Clue::Any),
-                Some(marks.final_elapsed_s().map_or(Clue::NoElapsed, Clue::Elapsed)),
-                marks.started_at.is_none().then_some(Clue::NoStart),
-            ];
-            let of_a_new_run = of_a_new_run.into_iter().flatten().filter(|_| at == drafts.len());
+            let of_a_new_run = marks.weak_clues().filter(|_| at == drafts.len());
             for clue in marks.clues().chain(of_a_new_run) {
                 let runs = by_clue.entry(clue).or_default();
                 runs.extend((runs.last() != Some(&at)).then_some(at));
@@ -147,11 +155,15 @@ pub fn find<'a>(
         }
     }
     late.place(&mut drafts);
+    if is_alone { in_order_of_time(drafts) } else { pieces::join_drafts(in_order_of_time(drafts)) }
+}
+
+fn in_order_of_time(mut drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
     drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
     drafts.sort_by_key(|Draft { marks, .. }| {
         (marks.began_at(), marks.ended_at.is_none(), marks.ended_at)
     });
-    if is_alone { drafts } else { pieces::join_drafts(drafts) }
+    drafts
 }
 
 impl<'a> Marks<'a> {
@@ -198,6 +210,12 @@ impl<'a> Marks<'a> {
             .flatten()
             .map(Clue::Time)
             .chain(self.ids.db_index.map(Clue::DbIndex))
+    }
+
+    /// By which a record with fewer times can find the run.
+    fn weak_clues(&self) -> impl Iterator<Item = Clue> + use<> {
+        let length = self.final_elapsed_s().map_or(Clue::NoElapsed, Clue::Elapsed);
+        [Clue::Any, length].into_iter().chain(self.started_at.is_none().then_some(Clue::NoStart))
     }
 
     /// When the run began. Slurm 22.05 gives a resized job's second run the start of its first.

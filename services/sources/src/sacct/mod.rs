@@ -48,6 +48,32 @@ fn is_like_a_row(line: &str) -> bool {
     words(line).next().is_some_and(|first| job_id::parse(first).is_ok()) && has_state_or_time(line)
 }
 
+/// Slurm begins a job's TRES with its billing and ends them with its nodes. Where most rows are so,
+/// one that stops short of the nodes has lost the end of its line.
+fn doubt_cut_lists(events: &mut [Event]) {
+    let has_nodes = |event: &Event| match &event.body {
+        Body::Job(job) => job
+            .execution
+            .alloc_tres
+            .as_ref()
+            .filter(|list| list.starts_with("billing="))
+            .map(|list| list.contains("node=")),
+        _ => None,
+    };
+    let (whole, cut) =
+        events.iter().filter_map(has_nodes).fold((0, 0), |(whole, cut), is_whole| {
+            if is_whole { (whole + 1, cut) } else { (whole, cut + 1) }
+        });
+    if (1..=whole).contains(&cut) {
+        for event in events.iter_mut().filter(|event| has_nodes(event) == Some(false)) {
+            row::doubt(
+                event,
+                "its line seems to be cut short, since AllocTRES lacks the nodes".into(),
+            );
+        }
+    }
+}
+
 pub struct Reader {
     text: Text,
     layout: Layout,
@@ -169,7 +195,11 @@ impl Reader {
             None => self.layout.split(text),
         };
         if cells.len() != expected {
-            return Err(format!("it has {} fields where {expected} are expected", cells.len()));
+            let plural = if cells.len() == 1 { "" } else { "s" };
+            return Err(format!(
+                "it has {} field{plural} where {expected} are expected",
+                cells.len()
+            ));
         }
         row::to_event(&cells, &self.layout, &self.options)
     }

@@ -1,0 +1,105 @@
+//! Values of one record that cannot be true, or cannot all be.
+
+use sledger_slurm::duration::format_seconds;
+use sledger_slurm::hostlist;
+use sledger_slurm::tres::{self, CPU};
+
+use crate::merge::{Progress, Record};
+use crate::{Finding, Kind, Run, quantities};
+
+pub fn of<'r>(run: &'r Run<'_>) -> impl Iterator<Item = Finding> + 'r {
+    let checks =
+        [no_cpus, uncountable_nodes, cpus_differ, cpu_time_differs, waiting_yet_ended, start_lost];
+    checks.into_iter().filter_map(|check| check(run))
+}
+
+fn finding(cause: &str, message: String, effect: &str) -> Finding {
+    Finding::new(Kind::ImpossibleValue, cause, message, effect)
+}
+
+fn listed_cpus(run: &Run<'_>) -> Option<u64> {
+    tres::count(run.record.execution.alloc_tres.as_deref()?, CPU)
+}
+
+/// sacct prints 1030 as `1.01K`.
+fn are_far_apart(a: u64, b: u64) -> bool {
+    a.abs_diff(b) > a.max(b) / 32
+}
+
+fn no_cpus(run: &Run<'_>) -> Option<Finding> {
+    let is_unknown = run.timing.elapsed_s > Some(0) && run.allocation.get(CPU).is_none();
+    (is_unknown && listed_cpus(run).or(run.record.execution.cpus.map(u64::from)) == Some(0)).then(
+        || {
+            finding(
+                "no CPUs",
+                "It ran, and is recorded as holding 0 CPUs.".into(),
+                "Its CPUs are unknown.",
+            )
+        },
+    )
+}
+
+fn uncountable_nodes(run: &Run<'_>) -> Option<Finding> {
+    let list = run.record.execution.node_list.as_deref();
+    let error =
+        hostlist::count(list.filter(|list| run.timing.has_run && list.contains('['))?).err()?;
+    Some(finding(
+        "unreadable NodeList",
+        format!("NodeList: {error}."),
+        "Its nodes' names are unknown.",
+    ))
+}
+
+fn cpus_differ(run: &Run<'_>) -> Option<Finding> {
+    let stated = run.record.execution.cpus.map(u64::from).filter(|&cpus| cpus > 0)?;
+    let used = run.allocation.get(CPU).filter(|&used| are_far_apart(used, stated))?;
+    (listed_cpus(run) == Some(used) && run.timing.has_ended).then(|| {
+        let message = format!("NCPUS is {stated}, but AllocTRES has {used} CPUs.");
+        finding("NCPUS does not fit AllocTRES", message, "AllocTRES is used.").casting_doubt(true)
+    })
+}
+
+fn cpu_time_differs(run: &Run<'_>) -> Option<Finding> {
+    let execution = &run.record.execution;
+    let stated_s = quantities::cpu_seconds(execution)
+        .filter(|_| run.timing.has_ended && !run.is_corrected())?;
+    let (cpus, elapsed_s) = (run.allocation.get(CPU)?, execution.elapsed_s.filter(|&s| s > 0)?);
+    are_far_apart(cpus.saturating_mul(elapsed_s.cast_unsigned()), stated_s.cast_unsigned()).then(
+        || {
+            let message = format!(
+                "CPUTime is {}, but it had {cpus} CPUs for {}.",
+                format_seconds(stated_s),
+                format_seconds(elapsed_s)
+            );
+            finding("CPUTime does not fit the CPUs and Elapsed", message, "CPUTime is not used.")
+                .casting_doubt(true)
+        },
+    )
+}
+
+fn waiting_yet_ended(run: &Run<'_>) -> Option<Finding> {
+    let execution = &run.record.execution;
+    let has_lasted = execution.started_at.is_some() && execution.started_at < execution.ended_at;
+    (!run.timing.has_run
+        && run.record.progress() == Progress::Waiting
+        && has_lasted
+        && listed_cpus(run).is_some())
+    .then(|| {
+        let message = "It is recorded as waiting, and yet has a start, an end and an allocation.";
+        finding("a waiting job that ran", message.into(), "It is not charged.").casting_doubt(true)
+    })
+}
+
+/// slurmdbd 22.05 has no start for a run that is requeued before the controller has sent one.
+fn start_lost(run: &Run<'_>) -> Option<Finding> {
+    let execution = &run.record.execution;
+    let was_requeued = execution.state.as_deref() == Some(sledger_slurm::state::REQUEUED);
+    (!run.timing.has_run
+        && was_requeued
+        && execution.started_at.is_none()
+        && listed_cpus(run).is_some())
+    .then(|| {
+        let message = "It had an allocation when it was requeued, and Slurm recorded no start.";
+        finding("an allocation with no start", message.into(), "It is not charged, as in Slurm.")
+    })
+}

@@ -227,7 +227,7 @@ WITH found AS (
         ),
         NULL, coalesce('the same runs as on ' || other_cluster, 'a label and a raw id'), 'It may be charged twice.',
         started_at, held_until, false
-    FROM internal.doubles
+    FROM (SELECT DISTINCT * EXCLUDE (other_family) FROM internal.doubles)
 )
 SELECT *, EXISTS (
     SELECT 1 FROM internal.acknowledgements AS seen

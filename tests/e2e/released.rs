@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 
 use crate::support::{Ledger, assert_has, fixture};
 
-fn kept(format: &str) -> Ledger {
+pub fn kept(format: &str) -> Ledger {
     let ledger = Ledger::new();
     for file in fs::read_dir(fixture(&format!("journals/{format}"))).unwrap().map(Result::unwrap) {
         let name = format!("ledger/journal/{}", file.file_name().display());

@@ -6,7 +6,7 @@ use sledger_events::ControlTotals;
 /// three and plus the last three, is the rollup's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reconciliation {
-    /// Runs with no eligible time, such as one that was held while it ran.
+    /// What the rollup lacks of runs with no eligible time, such as one that was held while it ran.
     pub ineligible: i64,
     pub suspended: i64,
     /// The rollup is behind, has been purged, or stops at the cluster's capacity.
@@ -36,8 +36,6 @@ impl Reconciliation {
             Self { ineligible, suspended, not_rolled_up: rest, ..Self::default() }
         } else {
             let reserved = explain(totals.reserved_cpu_seconds);
-            // The hours before a hold may have been rolled up already.
-            let ineligible = ineligible - explain(ineligible);
             let purged = explain(ledger_cpu_seconds.saturating_sub(totals.cpu_seconds));
             Self { ineligible, reserved, purged, unexplained: rest, ..Self::default() }
         })
@@ -83,11 +81,11 @@ mod tests {
             against(870, 1000),
             Reconciliation { ineligible: 100, suspended: 30, ..Default::default() }
         );
-        assert_eq!(against(1050, 1000).unexplained, 0);
-        assert_eq!(against(1051, 1000).unexplained, 1);
+        assert_eq!(against(950, 1000).unexplained, 0);
+        assert_eq!(against(951, 1000).unexplained, 1);
         assert_eq!(
-            against(1250, 1200),
-            Reconciliation { reserved: 50, purged: 200, ..Default::default() }
+            against(1150, 1200),
+            Reconciliation { ineligible: 100, reserved: 50, purged: 200, ..Default::default() }
         );
         assert_eq!(Reconciliation::of(&TOTALS, 1000), None);
     }

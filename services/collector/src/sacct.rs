@@ -21,8 +21,7 @@ use crate::{DAY_S, now};
 pub const IDS_PER_QUERY: usize = 2000;
 
 /// All that a charge is made from. None of it is free text.
-const CHARGED_COLUMNS: &str =
-    "JobIDRaw JobID User Account Partition QOS State Submit Eligible Start End Suspended AllocTRES";
+const CHARGED_COLUMNS: &str = "JobIDRaw JobID User Account Partition QOS State Submit Eligible Start End Suspended AllocTRES NodeList";
 
 /// Running, and every way to end. Suspended is left out, since slurmdbd looks that up row by row.
 const RAN_OR_ENDED: &str = "R,BF,CA,CD,DL,F,NF,OOM,PR,RQ,RS,RV,TO";

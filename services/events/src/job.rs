@@ -117,6 +117,15 @@ impl JobEvent {
         self.missing_columns.iter().any(|name| name == column.name())
     }
 
+    /// For a source that has an End for all that has ended. slurmdbd may have a final state and no
+    /// End, and then counts Elapsed on as for any run that is still going.
+    pub fn reopen_if_end_is_lost(&mut self) {
+        let Execution { started_at, ended_at, .. } = self.execution;
+        if self.phase == JobPhase::Ended && started_at.is_some() && ended_at.is_none() {
+            self.phase = JobPhase::Started;
+        }
+    }
+
     /// Whether it only dates the start or the end of a suspension.
     pub fn is_only_a_change(&self) -> bool {
         matches!(self.phase, JobPhase::Suspended | JobPhase::Resumed)

@@ -2,6 +2,7 @@
 
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::hostlist;
+use sledger_slurm::state::{COMPLETED, REQUEUED};
 use sledger_slurm::tres::{self, CPU};
 
 use crate::merge::{Progress, Record};
@@ -90,16 +91,16 @@ fn waiting_yet_ended(run: &Run<'_>) -> Option<Finding> {
     })
 }
 
-/// slurmdbd 22.05 has no start for a run that is requeued before the controller has sent one.
+/// It has no step either, or that would have given its start.
 fn start_lost(run: &Run<'_>) -> Option<Finding> {
     let execution = &run.record.execution;
-    let was_requeued = execution.state.as_deref() == Some(sledger_slurm::state::REQUEUED);
+    let is_past_waiting = matches!(execution.state.as_deref(), Some(REQUEUED | COMPLETED));
     (!run.timing.has_run
-        && was_requeued
+        && is_past_waiting
         && execution.started_at.is_none()
         && listed_cpus(run).is_some())
     .then(|| {
-        let message = "It had an allocation when it was requeued, and Slurm recorded no start.";
+        let message = "It had an allocation, and Slurm recorded no start.";
         finding("an allocation with no start", message.into(), "It is not charged, as in Slurm.")
     })
 }

@@ -63,9 +63,9 @@ kinds! {
     RunAmbiguous "run-ambiguous"
         "Dump the job again with the Submit, Start and End columns, and retract the import that lacks them.",
     RunawayJob "runaway-job"
-        "Import a newer dump, or close it with `sledger correct job JOB --set end=TIME`. `sacctmgr show runawayjobs` offers to end it in slurmdbd, at its start.",
+        "Collect or import its end, or close it with `sledger correct job JOB --set end=TIME`. `sacctmgr show runawayjobs` offers to end it in slurmdbd, at its start.",
     SourcesDisagree "sources-disagree"
-        "Retract the wrong import; `sledger status` lists them. For a job, `sledger explain` shows each record, and `sledger correct job` can settle it.",
+        "For a job, `sledger explain` shows each record, and `sledger correct job` can settle it. If an import is wrong, retract it; `sledger status` lists them.",
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
     StepWithoutJob "step-without-job"

@@ -5,6 +5,7 @@
 //! what a controller witnessed counts.
 
 use sledger_events::{Body, Event, JobRef, Source};
+use sledger_slurm::state::{COMPLETED, REQUEUED, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{Beat, Observation, Progress, Record};
@@ -25,6 +26,9 @@ pub struct Life {
     heartbeat_at: Option<UnixSeconds>,
     /// Whether the controller did not know the run, and has not shown it since.
     pub is_disowned: bool,
+    /// When it had finished, if it was requeued only afterwards.
+    pub finished_at: Option<UnixSeconds>,
+    pub first_step_at: Option<UnixSeconds>,
 }
 
 impl Life {
@@ -46,6 +50,14 @@ impl Life {
         };
         let disowned_at =
             disowned.iter().filter(|(job, _)| is_this_run(job)).map(|&(_, at)| at).max();
+        // The controller has said that it is over, and slurmdbd has lost when.
+        let is_over = run.observations.iter().any(|seen| {
+            seen.record.progress() == Progress::Running && stage(seen) == Some(Stage::Finished)
+        });
+        let disowned_at = if is_over { Some(UnixSeconds::MAX) } else { disowned_at };
+        let finished_at = finished_before_requeue(run, steps);
+        let first_step_at =
+            step_records.clone().filter_map(|seen| seen.record.execution.started_at).min();
         if disowned_at.is_some() {
             let controllers = beats.clone().filter(|beat| beat.source == Source::Controller);
             let heartbeat_at = controllers.filter_map(|beat| beat.as_of).max();
@@ -56,13 +68,25 @@ impl Life {
             let alive_at = own.chain(step_records.clone().map(witnessed_at)).max().flatten();
             let alive_at = alive_at.max(heartbeat_at);
             if alive_at < disowned_at {
-                return Self { alive_at, heartbeat_at, is_disowned: true };
+                return Self {
+                    alive_at,
+                    heartbeat_at,
+                    is_disowned: true,
+                    finished_at,
+                    first_step_at,
+                };
             }
         }
         let heartbeat_at = beats.filter_map(|beat| beat.as_of).max();
         let own = run.observations.iter().map(|seen| seen.as_of);
         let alive_at = own.chain(step_records.map(|seen| seen.as_of)).max().flatten();
-        Self { alive_at: alive_at.max(heartbeat_at), heartbeat_at, is_disowned: false }
+        Self {
+            alive_at: alive_at.max(heartbeat_at),
+            heartbeat_at,
+            is_disowned: false,
+            finished_at,
+            first_step_at,
+        }
     }
 
     /// The last sign of life of one of the run's steps.
@@ -72,6 +96,33 @@ impl Life {
             false => step.last_sign_of_life().max(self.heartbeat_at),
         }
     }
+}
+
+fn stage<T: Record>(seen: &Observation<'_, T>) -> Option<Stage> {
+    Some(State::find(seen.record.execution().state.as_deref()?)?.stage)
+}
+
+/// A finished job can be requeued for as long as the controller remembers it. slurmdbd then moves
+/// the run's End to that moment, though it has held nothing since.
+fn finished_before_requeue(
+    run: &runs::Draft<'_>,
+    steps: &[steps::Draft<'_>],
+) -> Option<UnixSeconds> {
+    /// A step's times are by its node's clock.
+    const CLOCK_SKEW_S: i64 = 10;
+    let latest = &run.observations[0].record.execution;
+    let requeued_at = latest.ended_at.filter(|_| latest.state.as_deref() == Some(REQUEUED))?;
+    let finished = run.observations.iter().filter(|seen| stage(seen) == Some(Stage::Finished));
+    let by_its_steps = || {
+        let steps = || steps.iter().map(|step| &step.observations[0]);
+        let script = steps().find(|seen| seen.record.step == "batch")?;
+        let ends: Option<Vec<_>> = steps().map(|seen| seen.record.execution.ended_at).collect();
+        let has_run_out =
+            matches!(script.record.execution.state.as_deref(), Some(COMPLETED | "FAILED"));
+        ends?.into_iter().max().filter(|&at| has_run_out && at + CLOCK_SKEW_S < requeued_at)
+    };
+    let recorded = finished.filter_map(|seen| seen.record.execution.ended_at).min();
+    recorded.or_else(by_its_steps).filter(|&at| Some(at) >= latest.started_at && at < requeued_at)
 }
 
 /// The last moment of a record that does not come from counting the clock on.

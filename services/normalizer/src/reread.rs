@@ -20,6 +20,13 @@ pub fn reread(event: &mut Event, received_at: UnixSeconds, has_job: bool) {
     {
         event.body = Body::Job(Box::new(job));
     }
+    // Only a listing of all of slurmdbd's columns has either of those.
+    if let Body::Job(job) = &mut event.body
+        && matches!(event.source, Source::Sacct | Source::Database)
+        && (job.job.db_index.is_some() || job.execution.is_exact)
+    {
+        job.reopen_if_end_is_lost();
+    }
     if let Err(reason) = gate::check_times(event, received_at + ROOM_FOR_A_WRONG_ARRIVAL_S) {
         forget_times(event, &reason);
     }

@@ -152,7 +152,12 @@ impl<'a> Run<'a> {
             // slurmdbd would have added these up.
             run.recorded_timing.date_suspensions(&draft.observations);
         }
+        run.start_with_first_step(life.first_step_at);
         run.start_after_resize(previous);
+        if let Some(end) = life.finished_at {
+            run.timing.end_at(end);
+            run.notes.push("It had finished before it was requeued, and Slurm moved its end to the requeue. It is charged up to when it finished.");
+        }
         if run.timing.has_run {
             run.allocation =
                 Allocation::read(&run.record.execution, true, site, run.at(), findings);
@@ -180,6 +185,23 @@ impl<'a> Run<'a> {
             finding.until = run.timing.held_until.or(run.record.execution.ended_at)
         });
         run
+    }
+
+    /// slurmdbd 22.05 can lose the start of a job that is held or requeued soon after it.
+    fn start_with_first_step(&mut self, first_step_at: Option<UnixSeconds>) {
+        let execution = &self.record.execution;
+        let had_allocation = execution.alloc_tres.as_ref().is_some_and(|list| !list.is_empty());
+        let is_lost = had_allocation && execution.started_at.is_none() && !self.timing.has_run;
+        let is_own = |&at: &UnixSeconds| {
+            self.record.job.submitted_at <= Some(at) && Some(at) <= self.timing.ended_at
+        };
+        if let Some((start, end)) =
+            first_step_at.filter(is_own).zip(self.timing.ended_at).filter(|_| is_lost)
+        {
+            (self.timing.has_run, self.timing.started_at) = (true, Some(start));
+            self.timing.end_at(end);
+            self.notes.push("Slurm recorded no start. It is counted from that of its first step.");
+        }
     }
 
     fn start_after_resize(&mut self, previous: Option<&Run<'_>>) {

@@ -3,7 +3,7 @@
 use itertools::Itertools;
 
 use super::text;
-use crate::support::{HEADER, Ledger, assert_has, job};
+use crate::support::{HEADER, Ledger, RELEASES, assert_has, job};
 
 const BY_LABEL: &str = "raw-ids/by-label.psv";
 const BY_RAW_ID: &str = "raw-ids/by-raw-id.psv";
@@ -133,4 +133,66 @@ fn very_many_runs_of_one_id_with_no_times_stay_apart() {
         ["12000".into(), hours.to_string()]
     );
     assert_eq!(ledger.findings(), ["run-ambiguous 7"]);
+}
+
+#[test]
+fn a_suspension_stays_in_the_window_that_shows_it() {
+    let february = text("truncated-windows/february.psv").replace("|06:00:00|", "|01:00:00|");
+    let with_start_and_end = text("truncated-windows/january.psv") + &february;
+    let without_start = with_start_and_end
+        .lines()
+        .map(|row| {
+            row.split('|').enumerate().filter(|(at, _)| *at != 5).map(|(_, cell)| cell).join("|")
+                + "\n"
+        })
+        .join("");
+
+    for dump in [with_start_and_end, without_start] {
+        let ledger = Ledger::with(&dump);
+
+        let months = ["--to 2025-02-01", "--from 2025-02-01"]
+            .map(|period| ledger.usage("cpu_hours", period));
+        assert_eq!(months, ["8.0", "2.0"], "{dump}");
+    }
+}
+
+#[test]
+fn a_real_truncated_dump_adds_nothing_to_the_whole_one() {
+    for release in RELEASES {
+        let whole = Ledger::of_capture(release, &["sacct-all.txt", "sacct-default.txt"]);
+        let expected = (whole.sql("SELECT job, run FROM jobs ORDER BY ALL"), whole.findings());
+
+        whole.import_fixtures(&format!("captures/{release}"), &["sacct-truncated.txt"], "");
+
+        assert_eq!(
+            (whole.sql("SELECT job, run FROM jobs ORDER BY ALL"), whole.findings()),
+            expected
+        );
+    }
+}
+
+#[test]
+fn a_uid_in_place_of_a_deleted_users_name_makes_no_other_task() {
+    let ledger = Ledger::of_files(&[BY_LABEL]);
+
+    ledger.pipe("import -", text(BY_RAW_ID).replace("ann", "1001")).succeeded();
+
+    assert_eq!(ledger.rows("report usage --by user"), ["ann,2,8.0,2.0,0.0,"]);
+    assert_eq!(ledger.findings(), [""; 0]);
+}
+
+#[test]
+fn a_second_name_is_noticed_whatever_columns_its_dump_has() {
+    for other in [
+        &text(BY_RAW_ID),
+        "JobID|Start|Elapsed|NCPUS\n900_1|2025-03-03T10:00:00|01:00:00|4\n",
+        "JobID|Submit|Start|End|NCPUS\n900_1|2025-03-03T09:00:00|2025-03-03T10:30:00|2025-03-03T11:00:00|4\n",
+        "JobID|User|Elapsed|NCPUS\n900_1|ann|01:00:00|4\n",
+    ] {
+        let ledger = Ledger::of_files(&[BY_LABEL]);
+
+        ledger.pipe("import - --cluster west", other).succeeded();
+
+        assert_has(&ledger.run("report usage").err, "time is charged twice");
+    }
 }

@@ -1,11 +1,13 @@
 //! Files as users have them: no usage is lost, doubled or invented.
 
+mod damaged;
 mod histories;
 mod identity;
 mod impossible;
 mod lines;
 mod quantities;
 mod respelled;
+mod upgrade;
 
 use std::fs;
 

@@ -23,10 +23,20 @@ const RUNS_IN_SLURMDBD: &str = "
         SELECT max(time_end) FROM lab_job_table AS resized
         WHERE resized.id_job = job.id_job AND resized.state = 8192 AND resized.time_submit < job.time_submit
     ), 0)), time_end, time_suspended, tres_alloc
-    FROM lab_job_table AS job WHERE time_start > 0 AND tres_alloc <> '' ORDER BY id_job, time_submit";
+    FROM lab_job_table AS job WHERE time_start > 0 AND tres_alloc <> '' AND (time_end > time_start OR nodelist <> 'None assigned')
+    ORDER BY id_job, time_submit";
 const RUNS_IN_LEDGER: &str = "
     SELECT concat_ws(' ', job_id, epoch(submitted_at)::BIGINT, account, epoch(started_at)::BIGINT, epoch(ended_at)::BIGINT)
-    FROM jobs WHERE started_at IS NOT NULL ORDER BY job_id, submitted_at";
+    FROM jobs WHERE started_at IS NOT NULL AND NOT {start_is_lost} ORDER BY job_id, submitted_at";
+const SECONDS_IN_LEDGER: &str = "
+    SELECT tres || ' ' || sum(seconds) FROM (
+        SELECT tres, tres_seconds AS seconds FROM usage_hourly
+        UNION ALL
+        SELECT tres, -count * (elapsed_s + if(tres = 'cpu', 0, suspended_s))
+        FROM (FROM jobs WHERE {start_is_lost}) JOIN job_tres USING (job_key, run)
+    ) GROUP BY tres HAVING sum(seconds) > 0";
+/// The ledger charges these by their steps, or by what a poll saw, and slurmdbd's tables not at all.
+const STARTS_THAT_SLURMDBD_LOST: &str = "SELECT concat_ws(' ', id_job, time_submit) FROM lab_job_table WHERE time_start = 0 AND tres_alloc <> ''";
 
 #[test]
 fn the_ledger_has_slurmdbds_runs_on_the_oldest_release() {
@@ -103,10 +113,12 @@ fn trial(release: &str, seed: u64, kafka: &Kafka) {
 
     let mut count = 0;
     settles_at(Vec::<String>::new(), || {
-        let ((runs, seconds), own_runs) = (slurmdbds_runs(&lab), host.ledger.sql(RUNS_IN_LEDGER));
-        let own_seconds = host.ledger.sql(
-            "SELECT tres || ' ' || sum(tres_seconds) FROM usage_hourly GROUP BY tres HAVING sum(tres_seconds) > 0",
-        );
+        let (runs, seconds) = slurmdbds_runs(&lab);
+        let lost = lab.query(STARTS_THAT_SLURMDBD_LOST).join("', '");
+        let start_is_lost =
+            format!("concat_ws(' ', job_id, epoch(submitted_at)::BIGINT) IN ('{lost}')");
+        let [own_runs, own_seconds] = [RUNS_IN_LEDGER, SECONDS_IN_LEDGER]
+            .map(|query| host.ledger.sql(&query.replace("{start_is_lost}", &start_is_lost)));
         count = runs.len();
         differences(&[runs, seconds].concat(), &[own_runs, own_seconds].concat())
     });

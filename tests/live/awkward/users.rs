@@ -38,6 +38,8 @@ fn episode(kind: usize, random: &mut Rng) -> String {
         "--wrap 'srun -J \"$STEP\" sleep {seconds} #'{}",
         text(random).replace("\\x0a", "\\x0a#")
     );
+    // A job that is requeued after it has finished is charged for less than slurmdbd has.
+    let until_requeued = work.replacen("sleep ", "sleep $((SLURM_RESTART_COUNT ? 0 : 3))", 1);
     let submit = format!("STEP={step_name} {submit}");
     match kind {
         0 => format!("{submit} {work}"),
@@ -49,8 +51,10 @@ fn episode(kind: usize, random: &mut Rng) -> String {
             "{submit} -a 0-5%3 {work}; running; as {user} scontrol hold $id; sleep {pause}; scontrol release $id"
         ),
         6 => format!("{submit} -a 1-9%2 {work}; running; sleep {pause}; as {user} scancel $id"),
-        7 => format!("{submit} --requeue {work}; running; sleep 1; scontrol requeue $id"),
-        8 => format!("{submit} --requeue {work}; running; sleep 1; scontrol requeuehold $id"),
+        7 => format!("{submit} --requeue {until_requeued}; running; sleep 1; scontrol requeue $id"),
+        8 => format!(
+            "{submit} --requeue {until_requeued}; running; sleep 1; scontrol requeuehold $id"
+        ),
         9 => format!(
             "{submit} {work}; running; scontrol suspend $id; sleep {pause}; scontrol resume $id"
         ),

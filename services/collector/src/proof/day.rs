@@ -1,6 +1,6 @@
 //! A day's proof, from the rows that slurmdbd gave by id.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
 use sledger_events::{Body, ControlTotals, JobEvent, JobPhase, ProvedRun};
@@ -49,7 +49,9 @@ impl Listed {
         // have a start all the same.
         let has_run = job.phase != JobPhase::Submitted
             && execution.alloc_tres.as_ref().is_some_and(|list| !list.is_empty())
-            && execution.state.as_deref() != Some("REVOKED");
+            && execution.state.as_deref() != Some("REVOKED")
+            && (execution.started_at != execution.ended_at
+                || execution.node_list.as_deref() != Some("None assigned"));
         let run = ProvedRun {
             job: job.job,
             started_at: execution.started_at.filter(|_| has_run),
@@ -75,9 +77,14 @@ impl Listed {
     }
 }
 
-/// The runs of a day, and what they add up to.
-pub fn runs_of(day: &Period, all: &[Listed]) -> (Vec<ProvedRun>, ControlTotals) {
-    let (mut runs, mut totals) = (Vec::new(), ControlTotals::default());
+/// The runs of a day, and what they add up to beside the rollup's CPU-seconds.
+pub fn runs_of(
+    day: &Period,
+    all: &[Listed],
+    rolled_up: Option<i64>,
+) -> (Vec<ProvedRun>, ControlTotals) {
+    let mut totals = ControlTotals { rolled_up_cpu_seconds: rolled_up, ..ControlTotals::default() };
+    let (mut runs, mut ineligible) = (Vec::new(), Vec::new());
     for Listed { run, is_eligible, step_ends } in all.iter().filter(|listed| listed.is_in(day)) {
         let cpus = run.alloc_tres.as_ref().and_then(|list| tres::count(list, CPU)).unwrap_or(0);
         let held = run.started_at.unwrap_or(day.end)..run.ended_at.unwrap_or(day.end);
@@ -92,10 +99,57 @@ pub fn runs_of(day: &Period, all: &[Listed]) -> (Vec<ProvedRun>, ControlTotals) 
             );
         } else {
             add(&mut totals.ineligible_cpu_seconds, seconds);
+            ineligible.push((cpus, held.start..run.ended_at.unwrap_or(UnixSeconds::MAX)));
         }
         let ended_steps = step_ends.iter().filter(|at| day.contains(at)).count() as u32;
         runs.push(ProvedRun { ended_steps, ..run.clone() });
     }
     totals.runs = runs.len() as u64;
+    let least_rolled_up =
+        totals.cpu_seconds - totals.ineligible_cpu_seconds - totals.suspended_cpu_seconds;
+    let surplus = rolled_up.map_or(0, |total| total.saturating_sub(least_rolled_up));
+    totals.ineligible_cpu_seconds -= rolled_up_before_holds(&ineligible, day, surplus);
     (runs, totals)
+}
+
+/// How much of the rollup's `surplus` is of runs that were later held. It has the hours of such a
+/// run that ended before the hold, which is not dated. Only a sum of those counts, or else any user
+/// could hide a missing job by holding their own.
+fn rolled_up_before_holds(runs: &[(u64, Period)], day: &Period, surplus: i64) -> i64 {
+    const MOST_SUMS: usize = 10_000;
+    let (mut sums, mut all) = (BTreeSet::from([0]), 0_i64);
+    for (cpus, held) in runs {
+        let hour_ends =
+            (day.start..=day.end).step_by(3600).filter(|at| held.start < *at && *at < held.end);
+        let parts = hour_ends.map(|at| cpu_seconds(*cpus, &(held.start..at), day)).collect_vec();
+        all = all.saturating_add(parts.last().copied().unwrap_or(0));
+        if sums.len() <= MOST_SUMS {
+            let more =
+                sums.iter().cartesian_product(&parts).map(|(sum, part)| part.saturating_add(*sum));
+            sums.extend(more.filter(|&sum| sum <= surplus).collect_vec());
+        }
+    }
+    match sums.len() {
+        // With so many, nearly every amount is one of them.
+        count if count > MOST_SUMS => all.min(surplus),
+        _ => sums.last().copied().unwrap_or(0),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_held_run_explains_only_its_hours_up_to_some_rollup() {
+        let explained =
+            |held: Period, surplus| rolled_up_before_holds(&[(2, held)], &(0..86_400), surplus);
+
+        assert_eq!(explained(100..3000, 1160), 0);
+        // It had 600 s of the first hour, and then all of the second.
+        assert_eq!(
+            [1160, 1200, 5000, 8400, 9000].map(|surplus| explained(3000..7300, surplus)),
+            [0, 1200, 1200, 8400, 8400]
+        );
+    }
 }

@@ -134,8 +134,8 @@ impl<'a> Prover<'a> {
 
         let mut proofs = Vec::new();
         for (day, (rolled_up, reserved)) in days.iter().zip(self.rolled_up(&period, &days)) {
-            let (runs, mut totals) = day::runs_of(day, &listed);
-            (totals.rolled_up_cpu_seconds, totals.reserved_cpu_seconds) = (rolled_up, reserved);
+            let (runs, mut totals) = day::runs_of(day, &listed, rolled_up);
+            totals.reserved_cpu_seconds = reserved;
             totals.may_be_purged = self.purged_before > Some(day.start);
             if proofs.is_empty() {
                 let gaps_with_runs = found.rows.iter().map(|row| row.id).unique().count();

@@ -159,6 +159,9 @@ impl Reader {
             effort = (effort + bytes * EFFORT_PER_BYTE).min(MOST_EFFORT);
             at += length;
         }
+        if self.layout.columns.last() == Some(&Column::Known(Field::AllocTres)) {
+            doubt_cut_lists(&mut batch.events);
+        }
         batch.may_be_cut_short = is_last && at == chunk.lines.len() && !text.ends_with('\n');
         let offset_of = |line: &&str| line.as_ptr().addr() - text.as_ptr().addr();
         let bytes = chunk.lines.get(at).map_or(text.len(), offset_of);

@@ -28,6 +28,7 @@ pub struct Row<'a> {
     last_stamp: (&'a str, Stamp),
     stage: Option<Stage>,
     has_eligible: bool,
+    has_end_column: bool,
     /// False if sacct may have cut names to their columns' widths.
     has_whole_names: bool,
     time_format: Option<&'a str>,
@@ -116,6 +117,7 @@ impl<'a> Row<'a> {
             last_stamp: ("", Stamp::Unset),
             stage: None,
             has_eligible: false,
+            has_end_column: false,
             has_whole_names: false,
             time_format: None,
         }
@@ -160,6 +162,7 @@ impl<'a> Row<'a> {
             // For these, an empty cell says something that a missing column does not.
             Field::AllocTres => execution.alloc_tres = checked_tres(cell)?,
             Field::AllocGres => execution.alloc_gres = gres::parse(cell).map(|_| text())?,
+            Field::End if cell.is_empty() => self.has_end_column = true,
             _ if cell.is_empty() => {}
 
             // sacct's columns may have been made into a table, with the names as it cut them.
@@ -179,7 +182,7 @@ impl<'a> Row<'a> {
             Field::Submit => self.stamps[0] = self.stamp(cell)?,
             Field::Eligible => (self.stamps[1], self.has_eligible) = (self.stamp(cell)?, true),
             Field::Start => self.stamps[2] = self.stamp(cell)?,
-            Field::End => self.stamps[3] = self.stamp(cell)?,
+            Field::End => (self.stamps[3], self.has_end_column) = (self.stamp(cell)?, true),
             Field::State => {
                 let (state, by) = State::parse(cell)?;
                 (execution.state, execution.cancelled_by_uid) = (Some(state.name.into()), by);
@@ -259,7 +262,9 @@ impl<'a> Row<'a> {
     }
 
     pub fn finish(self, source: Source, zone: &TimeZone) -> Result<Event, String> {
-        let Self { mut job, cluster, step, tasks, stamps, stage, has_eligible, .. } = self;
+        let Self {
+            mut job, cluster, step, tasks, stamps, stage, has_eligible, has_end_column, ..
+        } = self;
         let execution = &mut job.execution;
         let span_s =
             execution.elapsed_s.map(|elapsed| elapsed + execution.suspended_s.unwrap_or(0));
@@ -271,7 +276,14 @@ impl<'a> Row<'a> {
         execution.doubts.extend(doubt);
         job.job.submitted_at = submit.filter(|_| step.is_none());
         job.eligible_at = eligible.or(has_eligible.then_some(0));
-        Record { cluster, job, stage, step: step.map(Into::into), tasks }.finish(source)
+        let mut event =
+            Record { cluster, job, stage, step: step.map(Into::into), tasks }.finish(source)?;
+        if let Body::Job(job) = &mut event.body
+            && has_end_column
+        {
+            job.reopen_if_end_is_lost();
+        }
+        Ok(event)
     }
 }
 

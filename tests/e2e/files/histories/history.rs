@@ -58,9 +58,9 @@ impl Run {
 }
 
 /// Plain, requeued and cancelled jobs, arrays and heterogeneous jobs, in the order of their ids.
-pub fn runs(random: &mut Rng, may_suspend: bool) -> Vec<Run> {
+pub fn runs(random: &mut Rng, first_id: u32, may_suspend: bool) -> Vec<Run> {
     let (mut runs, mut submitted_at) = (Vec::new(), PERIOD.start);
-    for id in (1..random.u32(3..8)).map(|number| number * 10) {
+    for id in (1..random.u32(3..8)).map(|number| first_id + number * 10) {
         submitted_at += random.i64(1..DAY_S * 3 / 2);
         let mut run = Run::random(random, id, submitted_at);
         match random.u8(..6) {

@@ -31,7 +31,7 @@ impl Case {
         let may_suspend = random.u8(..4) == 0;
         let suspension: &[&str] = if may_suspend { &["Start", "End", "Elapsed"] } else { &[] };
         let always = always.iter().chain(suspension).copied().unique().collect_vec();
-        let runs = history::runs(random, may_suspend);
+        let runs = history::runs(random, (seed % HISTORIES * 100) as u32, may_suspend);
         let series = (0..random.u8(1..4))
             .map(|_| Options::random(random, &always).dumps(&cluster, &runs, random));
         let mut dumps = series.concat();

@@ -63,7 +63,12 @@ impl Check<'_> {
         if !tally.unmatched.is_empty() && !self.dry_run {
             writeln!(context.out, "Fetched them from slurmdbd.")?;
         }
-        Ok(writeln!(context.out, "The ledger has all that slurmdbd has of {}.", self.period)?)
+        let so_far = if period.end > context.now_s() { " so far" } else { "" };
+        Ok(writeln!(
+            context.out,
+            "The ledger has all that slurmdbd has of {}{so_far}.",
+            self.period
+        )?)
     }
 
     /// The ledger is locked only for this, and not while slurmdbd is searched.
@@ -187,7 +192,7 @@ impl Tally {
         let unused: u64 = self.days.iter().map(|day| day.totals.ids_without_row).sum();
         writeln!(
             context.out,
-            "Job ids asked about: {asked}, of which slurmdbd has no row for {unused}"
+            "Lookups by job id: {asked}, of which {unused} found an unused id, which is no fault"
         )?;
         let table = sledger_reports::proofs::table(&self.days);
         if table.num_rows() > 0 {

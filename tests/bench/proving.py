@@ -48,7 +48,7 @@ def main() -> None:
     args = options(__doc__).parse_args()
     scratch = emptied(args.work / "scratch")
     ledger, calls, config = scratch / "ledger", scratch / "calls", scratch / "sledger.toml"
-    config.write_text("[collect]\nslurm_bin = 'bin'\n")
+    config.write_text(f"[collect]\nslurm_bin = '{scratch}/bin'\n")
     with slurmdbd(args.work, args.jobs) as site:
         counted_commands(site, emptied(scratch / "bin"), calls)
         names = {f"NSS_WRAPPER_{file.upper()}": f"{site}/{file}" for file in ("passwd", "group")}

@@ -19,6 +19,9 @@ use crate::slurm::{Failed, Slurm, Unfit};
 use crate::{DAY_S, now};
 
 pub const IDS_PER_QUERY: usize = 2000;
+/// Without free text, rows are small, and most of a short query's time is the same for a long one.
+/// Linux has room for 11,900 of the longest ids in one argument.
+pub const IDS_PER_QUERY_WITHOUT_TEXT: usize = 10_000;
 
 /// All that a charge is made from. None of it is free text.
 const CHARGED_COLUMNS: &str = "JobIDRaw JobID User Account Partition QOS State Submit Eligible Start End Suspended AllocTRES NodeList";
@@ -166,7 +169,9 @@ impl<'a> Sacct<'a> {
         witness: Option<u32>,
     ) -> Result<Batch> {
         let mut batch = Batch::default();
-        for chunk in &ids.iter().copied().chunks(IDS_PER_QUERY) {
+        let has_text = self.columns.len() > CHARGED_COLUMNS.split(' ').count();
+        let ids_per_query = if has_text { IDS_PER_QUERY } else { IDS_PER_QUERY_WITHOUT_TEXT };
+        for chunk in &ids.iter().copied().chunks(ids_per_query) {
             let chunk: BTreeSet<u32> = chunk.collect();
             let ask = |extra: Option<u32>| {
                 self.ask(period, &["-j", &chunk.iter().chain(&extra).join(",")])

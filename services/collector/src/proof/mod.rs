@@ -23,7 +23,7 @@ use sledger_slurm::time::{self, UnixSeconds};
 use sledger_sources::Batch;
 
 use crate::job_ids::IdSpace;
-use crate::sacct::{self, IDS_PER_QUERY, Sacct, jobs_in};
+use crate::sacct::{self, IDS_PER_QUERY, IDS_PER_QUERY_WITHOUT_TEXT, Sacct, jobs_in};
 use crate::saved::usage;
 use crate::{Slurm, controller, now, set_aside};
 
@@ -121,7 +121,7 @@ impl<'a> Prover<'a> {
         let Candidates { ids: wanted, witness, gaps: found, rejected } = self.find_ids(&period)?;
         let mut unreadable = Batch { rejected, ..Batch::default() };
         let (mut listed, mut open_ids) = (Vec::new(), BTreeSet::new());
-        for ids in &wanted.iter().copied().chunks(IDS_PER_QUERY) {
+        for ids in &wanted.iter().copied().chunks(IDS_PER_QUERY_WITHOUT_TEXT) {
             let mut rows =
                 Sacct::without_text(self.slurm).by_id(&ids.collect(), &period, witness)?;
             let is_open = |row: &Row| row.ended_at.is_none_or(|at| at >= period.end);

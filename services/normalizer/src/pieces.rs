@@ -107,7 +107,9 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     }
     let execution = merged.execution();
     let is_whole = quantities::start(execution) == Some(whole.start)
-        && (!has_ended || quantities::end(execution) == Some(whole.end));
+        && (!has_ended || quantities::end(execution) == Some(whole.end))
+        // The merged length may be that of a piece, beside the start of the whole.
+        && (!has_ended || *first == whole);
     let pieces = spans.iter().filter_map(|(span, seen)| Piece::of(span, seen)).collect_vec();
     // A whole record may lack the columns that show a suspension.
     let only_pieces_show_one = has_ended

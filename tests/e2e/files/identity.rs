@@ -196,3 +196,19 @@ fn a_second_name_is_noticed_whatever_columns_its_dump_has() {
         assert_has(&ledger.run("report usage").err, "time is charged twice");
     }
 }
+
+#[test]
+fn the_length_of_a_piece_is_not_taken_for_that_of_the_whole() {
+    let ledger = Ledger::new();
+    let lasting = |elapsed| {
+        format!(
+            "JobID|Submit|End|Elapsed|NCPUS\n3|2025-01-31T20:00:00|2025-02-01T06:00:00|{elapsed}|2\n"
+        )
+    };
+
+    for dump in [lasting("06:00:00"), lasting("10:00:00"), text("truncated-windows/january.psv")] {
+        ledger.import(&dump);
+    }
+
+    assert_eq!(ledger.usage("cpu_hours", ""), "20.0");
+}

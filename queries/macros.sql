@@ -59,7 +59,7 @@ SELECT
     if(has_ended, cpu_used_us / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL) AS cpu_efficiency,
     if(has_ended, nullif(peak_memory_bytes, 0) / nullif(mem_mib, 0) / 1048576, NULL) AS memory_efficiency,
     if(has_ended, gpu_busy_s / nullif(span_s, 0) / nullif(gpus, 0), NULL) AS gpu_efficiency,
-    coalesce(cpus::HUGEINT * ran_s, undated_cpu_s) AS cpu_s
+    coalesce(cpus::HUGEINT * ran_s, undated_cpu_s) AS cpu_s, period_from, period_to
 FROM parts;
 
 -- Each account's path from the top of its tree, at each of some moments.

@@ -9,6 +9,16 @@ SELECT
     ),
     greatest((SELECT max(last_seen) FROM internal.clusters), 0) + 1;
 
+-- name: account_moves
+WITH history AS (
+    SELECT valid_from, valid_until, parent, lag(parent, 1, parent) OVER own AS former_parent, lead(valid_from) OVER own AS next_from
+    FROM internal.associations WHERE user_name IS NULL AND partition IS NULL AND ($cluster IS NULL OR cluster = $cluster)
+    WINDOW own AS (PARTITION BY cluster, account ORDER BY valid_from)
+)
+SELECT valid_from FROM history WHERE parent IS DISTINCT FROM former_parent
+UNION
+SELECT unnest(list_distinct([valid_until, next_from])) FROM history WHERE valid_until IS DISTINCT FROM next_from;
+
 -- name: gaps
 -- What the totals leave out, because it is unknown. A run with no dates may lie anywhere between those that it has.
 WITH incomplete AS (

@@ -11,7 +11,7 @@ WHERE NOT is_spent
     AND ($accounts IS NULL OR account IN internal.items($accounts))
     AND ($users IS NULL OR user_name IN internal.items($users))
     AND ($partitions IS NULL OR partition IN internal.items($partitions))
-    AND ($qos IS NULL OR qos IN internal.items($qos))
+    AND ($qos IS NULL OR lower(qos) IN internal.items($qos))
     AND ($states IS NULL OR state IN internal.items($states))
     AND ($node_lists IS NULL OR node_list IN (SELECT unnest(internal.items($node_lists))))
     AND ($from IS NULL OR held_until > $from OR started_at >= $from)

@@ -10,7 +10,8 @@ CREATE OR REPLACE TEMP TABLE changes (
 );
 
 -- name: closings
-SELECT month, closed_at, author, reason, evidence, proved_runs, proved_at FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
+SELECT month, closed_at, author, reason, evidence, proved_runs, proved_at
+FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
 
 -- name: waivers
 SELECT code, month, subject, count, job, at_s FROM internal.waivers WHERE cluster = $cluster;
@@ -20,17 +21,20 @@ SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coal
 
 -- name: priced
 -- What was billed counts too, so that a price that has been withdrawn is missed.
-SELECT split_part(tres, ':', 1) FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month
+SELECT split_part(tres, ':', 1) FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month AND job IS NOT NULL
 UNION
 SELECT split_part(tres, ':', 1) FROM internal.rates
-WHERE coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true);
+WHERE reservation IS NULL AND coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true);
 
 -- name: work_out
 -- The month's own lines as they are now known. Those without a rate have no price.
+-- A month that was closed before reservations had prices keeps its rule: all idle time has the prices of jobs.
 CREATE OR REPLACE TEMP TABLE due AS
-WITH runs AS (
+WITH rule AS (
+    SELECT NOT EXISTS (FROM internal.closings WHERE cluster = $cluster AND month = $month AND NOT has_reservation_prices) AS is_apart
+), runs AS (
     SELECT
-        job, epoch(started_at)::BIGINT AS started_at, account, user_name, partition, qos, day, is_charged, correction_notes,
+        job, epoch(started_at)::BIGINT AS started_at, account, user_name, partition, qos, day, period_from, is_charged, correction_notes,
         cpus, held_s, ran_s, energy_joules, internal.tres_of(cpus, mem_mib, nodes, billing, other_tres) AS entries
     FROM runs_during($edges, $days) WHERE cluster = $cluster
 ), held AS (
@@ -42,15 +46,19 @@ WITH runs AS (
     SELECT 'suspended' AS kind, * EXCLUDE (entries), 'cpu' AS tres, cpus::HUGEINT * (ran_s - held_s) AS seconds
     FROM runs WHERE ran_s < held_s
     UNION ALL BY NAME
-    SELECT kind, reservation, account, user_name, partition, qos, day, true AS is_charged, tres, seconds::HUGEINT AS seconds
+    SELECT
+        'reservation' AS kind, reservation, if((FROM rule), reservation, NULL) AS priced_reservation,
+        account, user_name, partition, qos, day, period_from, true AS is_charged, tres, seconds::HUGEINT AS seconds
     FROM internal.days
-    JOIN (FROM internal.payers WHERE kind = 'reservation') USING (cluster, payer)
+    JOIN (FROM internal.payers WHERE kind = 'reservation' OR (kind = 'maintenance' AND NOT (FROM rule))) USING (cluster, payer)
     JOIN internal.tres_names USING (cluster, tres_id)
     JOIN periods($edges, $days) ON period >= epoch(period_from) AND period < epoch(period_to)
     WHERE cluster = $cluster AND period >= $from AND period < $to
 ), wanted AS (
-    SELECT kind, job, started_at, reservation, account, user_name, partition, qos, day, is_charged, correction_notes, tres, seconds
-    FROM held WHERE split_part(tres, ':', 1) IN internal.items($priced) AND seconds <> 0
+    SELECT
+        kind, job, started_at, reservation, priced_reservation, account, user_name, partition, qos, day, period_from,
+        is_charged, correction_notes, tres, seconds
+    FROM held WHERE (split_part(tres, ':', 1) IN internal.items($priced) OR kind = 'reservation') AND seconds <> 0
 ), parts AS (
     -- A GRES's total includes its types, so those are taken out of it.
     SELECT * EXCLUDE (seconds), sum(seconds) AS seconds
@@ -66,14 +74,16 @@ WITH runs AS (
         used.*, arg_max(
             {'rate': rate, 'billionths': price_billionths},
             (
-                rates.tres = used.tres, coalesce(list_position(coalesce(path, [used.account]), rates.account), 0),
+                rates.tres = used.tres, coalesce(rates.reservation <> 'all', false),
+                coalesce(list_position(coalesce(path, [used.account]), rates.account), 0),
                 rates.qos IS NOT NULL, rates.partition IS NOT NULL, rates.cluster IS NOT NULL, valid_from, sequence, rate
             )
         ) AS price
-    FROM (SELECT DISTINCT day, account, partition, qos, tres FROM parts) AS used
-    LEFT JOIN accounts_at([($edges)[1]]) AS tree ON tree.cluster = $cluster AND tree.account = used.account
+    FROM (SELECT DISTINCT day, period_from, priced_reservation, account, partition, qos, tres FROM parts) AS used
+    LEFT JOIN accounts_at($edges) AS tree ON (tree.moment, tree.cluster, tree.account) = (period_from, $cluster, used.account)
     JOIN internal.rates ON split_part(rates.tres, ':', 1) = split_part(used.tres, ':', 1)
     WHERE rates.tres IN (used.tres, split_part(used.tres, ':', 1))
+        AND if(priced_reservation IS NULL, rates.reservation IS NULL, rates.reservation IN (priced_reservation, 'all'))
         AND coalesce(rates.cluster = $cluster, true)
         AND (rates.partition IS NULL OR rates.partition = used.partition)
         AND (rates.qos IS NULL OR rates.qos = lower(used.qos))
@@ -82,10 +92,14 @@ WITH runs AS (
     GROUP BY ALL
 ), summed AS (
     SELECT
-        parts.* EXCLUDE (day, seconds), price.rate, price.billionths AS price_billionths, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
+        parts.* EXCLUDE (day, period_from, priced_reservation, seconds),
+        price.rate, price.billionths AS price_billionths, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
     FROM parts LEFT JOIN prices
-        ON (parts.day, parts.tres) = (prices.day, prices.tres) AND parts.account IS NOT DISTINCT FROM prices.account
+        ON (parts.period_from, parts.tres) = (prices.period_from, prices.tres) AND parts.account IS NOT DISTINCT FROM prices.account
+        AND parts.priced_reservation IS NOT DISTINCT FROM prices.priced_reservation
         AND parts.partition IS NOT DISTINCT FROM prices.partition AND parts.qos IS NOT DISTINCT FROM prices.qos
+    -- Idle time needs no price, and is then free.
+    WHERE kind <> 'reservation' OR price IS NOT NULL
     GROUP BY ALL
 ), rounded AS (
     -- Halves go away from zero.
@@ -109,6 +123,12 @@ GROUP BY ALL;
 -- name: unpriced
 SELECT tres, count(DISTINCT (job, started_at, reservation)), min(coalesce(job, reservation)) FROM due WHERE rate IS NULL GROUP BY tres ORDER BY tres;
 
+-- name: amounts
+SELECT account, sum(amount_millionths)::BIGINT FROM due WHERE rate IS NOT NULL GROUP BY account;
+
+-- name: first_usage
+SELECT min(period) FROM internal.months WHERE cluster = $cluster;
+
 -- name: take_due
 INSERT INTO lines BY NAME
 SELECT $cluster AS cluster, $month AS month, $month AS usage_month, * EXCLUDE (correction_notes) FROM due WHERE rate IS NOT NULL;
@@ -119,12 +139,24 @@ INSERT INTO lines FROM internal.billed_lines WHERE cluster = $cluster AND month 
 -- name: compare
 -- A closed month as it was billed, as `due` has it, and as later statements have settled it.
 INSERT INTO changes
-WITH sides AS (
+WITH standing_reservations AS (
+    -- Before reservations had prices, a refund came back as idle time. That stands as it was billed.
+    SELECT runs.reservation AS name
+    FROM internal.billed_lines AS lines
+    JOIN internal.closings USING (cluster, month)
+    JOIN internal.runs USING (cluster, job)
+    WHERE cluster = $cluster AND usage_month = $month AND NOT has_reservation_prices AND kind IN ('refund', 'credit') AND is_refunded
+), all_sides AS (
     SELECT 'now' AS side, kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, rate, correction_notes
     FROM due WHERE rate IS NOT NULL
     UNION ALL
-    SELECT if(month = usage_month, 'billed', 'settled'), kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, rate, NULL
+    SELECT
+        if(month = usage_month, 'billed', 'settled'), kind, lower(account), user_name, job, reservation, tres,
+        tres_seconds, amount_millionths, rate, NULL
     FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month
+), sides AS (
+    -- From 23.11, a run has only its reservation's id.
+    FROM all_sides ANTI JOIN standing_reservations ON reservation = name OR (reservation IS NOT NULL AND name LIKE '#%')
 ), differing AS (
     SELECT account, user_name, coalesce(job, '') AS job, coalesce(reservation, '') AS reservation, tres
     FROM sides

@@ -269,13 +269,17 @@ CREATE TABLE internal.utilization (
 -- cluster, partition, QOS or account stands for all.
 CREATE TABLE internal.rates (
     rate VARCHAR, sequence UINTEGER, cluster VARCHAR, partition VARCHAR, qos VARCHAR, account VARCHAR,
-    tres VARCHAR, price_billionths BIGINT, valid_from VARCHAR, valid_until VARCHAR, author VARCHAR, reason VARCHAR
+    tres VARCHAR, price_billionths BIGINT, valid_from VARCHAR, valid_until VARCHAR, author VARCHAR, reason VARCHAR,
+    reservation VARCHAR
 );
+
+CREATE TABLE internal.corrections (kind VARCHAR, cluster VARCHAR, name VARCHAR, author VARCHAR, issued_at BIGINT, recorded_at BIGINT);
 
 -- These three are copied from the journal, and never worked out. schemas/sledger.Closing.avsc describes them.
 CREATE TABLE internal.closings (
     cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR,
-    doubts VARCHAR[], corrections UINTEGER, evidence VARCHAR, proved_runs UBIGINT, proved_at BIGINT
+    doubts VARCHAR[], corrections UINTEGER, evidence VARCHAR, proved_runs UBIGINT, proved_at BIGINT,
+    recorded_at BIGINT, has_reservation_prices BOOLEAN, amount_millionths BIGINT
 );
 CREATE TABLE internal.waivers (
     cluster VARCHAR, closed_month VARCHAR, code VARCHAR, month VARCHAR, subject VARCHAR, count UBIGINT, job VARCHAR, at_s BIGINT

@@ -125,7 +125,7 @@ GROUP BY ALL;
 
 CREATE VIEW unused_hourly AS
 SELECT
-    cluster, internal.utc(period) AS hour, kind AS reason, reservation, account, user_name, tres,
+    cluster, internal.utc(period) AS hour, if(kind = 'maintenance', 'reservation', kind) AS reason, reservation, account, user_name, tres,
     try_cast(sum(seconds) AS BIGINT) AS tres_seconds
 FROM internal.hours JOIN internal.payers USING (cluster, payer) JOIN internal.tres_names USING (cluster, tres_id)
 WHERE kind <> 'job'
@@ -268,12 +268,20 @@ CREATE MACRO internal.unit_size(tres) AS
 CREATE VIEW rates AS
 SELECT
     rate, cluster, partition, qos, account, tres, internal.price(price_billionths) AS price, internal.unit(tres) AS unit,
-    valid_from::DATE AS valid_from, valid_until::DATE AS valid_until, author, reason
+    valid_from::DATE AS valid_from, valid_until::DATE AS valid_until, author, reason, reservation
 FROM internal.rates;
 
 CREATE VIEW closings AS
 SELECT cluster, month, internal.utc(closed_at) AS closed_at, author, reason, array_to_string(doubts, '; ') AS doubts
 FROM internal.closings WHERE part = 0;
+
+CREATE VIEW decisions AS
+SELECT kind, cluster, name, author, internal.utc(issued_at) AS issued_at, internal.utc(recorded_at) AS recorded_at
+FROM (
+    FROM internal.corrections
+    UNION ALL
+    SELECT 'closing', cluster, month, author, closed_at, recorded_at FROM internal.closings WHERE part = 0
+);
 
 CREATE VIEW waivers AS
 SELECT cluster, closed_month, code, month, subject, count::BIGINT AS count, job, internal.utc(at_s) AS moment

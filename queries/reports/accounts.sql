@@ -1,8 +1,9 @@
--- Hours of each account with all below it, in the tree as it was at the period's end
+-- Hours of each account, with all that was below it at the time
 WITH own AS (
     SELECT
         {by}
-        cluster, coalesce(account, '') AS account, count(*) AS jobs, sum(cpu_s) AS cpu_s,
+        cluster, coalesce(account, '') AS account, period_from, period_to,
+        count(*) AS jobs, count(*) FILTER (started_at < period_from) AS jobs_carried_over, sum(cpu_s) AS cpu_s,
         sum(nodes::HUGEINT * held_s) AS node_s, sum(gpus::HUGEINT * held_s) AS gpu_s, sum(billing::HUGEINT * held_s) AS billing_s
     FROM runs_during($edges, $days, $with_undated)
     WHERE is_charged AND ($cluster IS NULL OR cluster = $cluster)
@@ -10,13 +11,27 @@ WITH own AS (
 ), placed AS (
     -- An account whose place is not known goes right below the root.
     SELECT * EXCLUDE (path), list_prepend('root', [name FOR name IN coalesce(path, [account]) IF name <> 'root']) AS path
-    FROM own LEFT JOIN accounts_at([($edges)[-1]]) USING (cluster, account)
+    FROM own
+    ASOF JOIN (SELECT unnest($trees::TIMESTAMP[]) AS moment) ON coalesce(period_from, 'infinity') >= moment
+    LEFT JOIN accounts_at($trees) USING (moment, cluster, account)
+), above AS (
+    SELECT * REPLACE (path[:depth] AS path) FROM (SELECT *, generate_subscripts(path, 1) AS depth FROM placed)
+), counted AS (
+    -- Each move cuts the period in two, and a job that spans it counts once.
+    SELECT * REPLACE (jobs - if(lag(period_to) OVER history = period_from, jobs_carried_over, 0) AS jobs)
+    FROM above
+    WINDOW history AS (
+        PARTITION BY
+            {by}
+            cluster, account, path
+        ORDER BY period_from
+    )
 ), totals AS (
     SELECT
         {by}
-        cluster, path[:depth] AS path, sum(jobs)::BIGINT AS jobs, sum(cpu_s) / 3600 AS cpu_hours,
+        cluster, path, sum(jobs)::BIGINT AS jobs, sum(cpu_s) / 3600 AS cpu_hours,
         sum(node_s) / 3600 AS node_hours, sum(gpu_s) / 3600 AS gpu_hours, sum(billing_s) / 3600 AS billing_hours
-    FROM (SELECT *, generate_subscripts(path, 1) AS depth FROM placed)
+    FROM counted
     GROUP BY ALL
 )
 SELECT

@@ -1,20 +1,13 @@
--- Keeping the journal's closings. Of two for one month the earlier counts, whichever came first.
+-- Keeping the journal's closings. Of two for one month, the first in the journal counts.
 
--- name: is_known
-SELECT count(*) > 0 FROM internal.closings
-WHERE cluster = $cluster AND month = $month
-    AND ((closed_at, author) < ($closed_at, $author) OR (closed_at, author, part) = ($closed_at, $author, $part));
+-- name: standing
+SELECT closed_at, author, recorded_at, part, amount_millionths FROM internal.closings WHERE cluster = $cluster AND month = $month;
 
--- name: drop_later
-DELETE FROM internal.closings WHERE cluster = $cluster AND month = $month AND (closed_at, author) > ($closed_at, $author);
-
--- name: drop_lines
-DELETE FROM internal.billed_lines WHERE cluster = $cluster AND month = $month;
-
--- name: drop_waivers
-DELETE FROM internal.waivers WHERE cluster = $cluster AND closed_month = $month;
+-- name: has_any
+SELECT EXISTS (FROM internal.closings);
 
 -- name: add
 INSERT INTO internal.closings VALUES (
-    $cluster, $month, $closed_at, $part, $author, $reason, internal.items($doubts), $corrections, $evidence, $proved_runs, $proved_at
+    $cluster, $month, $closed_at, $part, $author, $reason, internal.items($doubts), $corrections, $evidence, $proved_runs, $proved_at,
+    $recorded_at, $has_reservation_prices, $amount_millionths
 );

@@ -42,6 +42,9 @@ GROUP BY cluster, account, tres
 HAVING sum(after) <> sum(before)
 ORDER BY ALL;
 
+-- name: changed_usage
+SELECT cluster, started_at, ended_at FROM changed_periods WHERE started_at IS NOT NULL;
+
 -- name: node_lists
 SELECT node_list FROM internal.runs WHERE node_list IS NOT NULL AND ($cluster IS NULL OR cluster = $cluster)
 UNION

@@ -9,6 +9,7 @@ DELETE FROM internal.associations;
 DELETE FROM internal.coordinators;
 DELETE FROM internal.qos;
 DELETE FROM internal.rates;
+DELETE FROM internal.corrections;
 DELETE FROM internal.node_events;
 DELETE FROM internal.reservations;
 DELETE FROM internal.holders;

@@ -77,6 +77,9 @@ async fn run(cli: Cli) -> Result<u64> {
     config.kafka.brokers = cli.kafka.or(config.kafka.brokers);
     start_logging(config.log);
 
+    if !matches!(cli.command, Command::Generate(_)) {
+        sledger_daemon::privacy::keep_private();
+    }
     // A running poll has the configured spool, and files and slurmdbd can be read again.
     let mut scratch = None;
     let usual_spool = cli.spool.clone().or(config.agent.spool.clone());
@@ -106,7 +109,9 @@ async fn run(cli: Cli) -> Result<u64> {
         Command::Prove(args) => Box::new(move |config, spool, stop| {
             args.run(&config, usual_spool.as_deref(), spool, stop)
         }),
-        Command::Publish(args) => Box::new(move |_, spool, stop| args.run(spool, stop)),
+        Command::Publish(args) => {
+            Box::new(move |config, spool, stop| args.run(&config, spool, stop))
+        }
         Command::Generate(_) => unreachable!("it needs no spool"),
     };
     let (publisher, spool) =

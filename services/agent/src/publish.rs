@@ -6,9 +6,9 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use sledger_collector::saved::{Opener, ReadOptions, Source, usage, warn_if_cut_short};
-use sledger_daemon::Stop;
+use sledger_daemon::{Config, Stop};
 use sledger_events::{Event, RejectedRow, SetAside, set_aside};
-use sledger_sources::{Batch, Input};
+use sledger_sources::{Batch, DroppedFields, Input, lacks_cluster};
 
 use crate::spool::Spool;
 
@@ -28,7 +28,8 @@ fn refuse_folder(dir: &Path) -> Result<Input> {
 
 impl Args {
     /// Gives the number of rejected rows.
-    pub fn run(self, spool: &Spool, stop: &Stop) -> Result<u64> {
+    pub fn run(self, config: &Config, spool: &Spool, stop: &Stop) -> Result<u64> {
+        let dropped = DroppedFields::new(&config.collect.drop_fields).map_err(usage)?;
         let now = jiff::Timestamp::now().to_zoned_datetime(sledger_collector::saved::local_zone()?);
         let (opener, sources) =
             (Opener::new(&self.options, &now, refuse_folder)?, Source::each(&self.files)?);
@@ -41,7 +42,8 @@ impl Args {
             let input = input.map_or_else(|| opener.open(source, BTreeMap::new()), Ok)?;
             for batch in stated.take().into_iter().chain(input) {
                 let mut batch = batch.with_context(|| name.clone())?;
-                for event in batch.events.iter_mut().filter(|event| event.cluster.is_empty()) {
+                dropped.apply(&mut batch);
+                for event in batch.events.iter_mut().filter(|event| lacks_cluster(event)) {
                     event.cluster =
                         cluster.as_ref().map_err(usage).with_context(|| name.clone())?.into();
                 }

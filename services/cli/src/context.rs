@@ -193,6 +193,11 @@ impl Context {
     }
 }
 
+/// The real time, whatever `--now` says.
+pub fn clock_s() -> UnixSeconds {
+    Timestamp::now().as_second()
+}
+
 #[derive(clap::Args)]
 pub struct ConfigFile {
     /// The configuration file

@@ -19,7 +19,8 @@ use clap::{CommandFactory, FromArgMatches, Parser};
 use commands::Command;
 use context::{Context, Outcome, UsageError, usage};
 use sledger_daemon::config::Role;
-use sledger_ledger::LedgerError;
+use sledger_daemon::privacy;
+use sledger_ledger::{JOURNAL, LedgerError};
 use sledger_server::{FORBIDDEN, Forbidden, Remote, worker};
 use sledger_store::StoreError;
 
@@ -133,6 +134,9 @@ fn main() -> ExitCode {
 
 /// Runs a command, here or in the ledger's server, and gives its exit status.
 fn dispatch(command: &Command, context: &mut Context) -> anyhow::Result<u8> {
+    if !matches!(command, Command::Generate(_)) {
+        privacy::keep_as_private_as(&context.dir, JOURNAL);
+    }
     command.prepare(context)?;
     if command.runs_with_caller() {
         return run(command, context);
@@ -163,7 +167,12 @@ fn report(error: anyhow::Error) -> u8 {
     } else {
         tracing::error!("{message}");
     }
+    status_of(&error)
+}
+
+fn status_of(error: &anyhow::Error) -> u8 {
     match () {
+        () if is_closed_pipe(error) => 0,
         () if error.is::<UsageError>() => 2,
         () if error.is::<Forbidden>() => FORBIDDEN,
         () => 1,

@@ -4,16 +4,17 @@ use std::ffi::OsString;
 use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
+use clap::CommandFactory;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sledger_daemon::config::Role;
-use sledger_server::{Call, Connection, Frame, Frames, Purpose, Request, Zone};
+use sledger_server::{Call, Connection, Frame, Frames, Purpose, Request, Zone, log_failure};
 
 use crate::caller::Caller;
 use crate::commands::Command;
 use crate::context::{Context, usage};
 use crate::terminal::{self, Output};
-use crate::{Cli, report, run};
+use crate::{Cli, report, run, status_of};
 
 /// A `Context`, as it is sent.
 #[derive(Serialize, Deserialize)]
@@ -67,6 +68,7 @@ fn print(mut answers: Frames, out: &mut Output) -> Result<u8> {
 /// The server's side.
 pub fn answer(call: Call) -> u8 {
     let Call { server, identity, request, replies } = call;
+    let (login, mut arguments) = (identity.login.clone(), Vec::new());
     let answer = || {
         let Invocation { caller, dir, now_s, zone } = match request {
             Request::Relayed(invocation) => serde_json::from_value(invocation)?,
@@ -92,6 +94,7 @@ pub fn answer(call: Call) -> u8 {
                         .trim_start_matches("error: "),
                 )
             })?;
+        arguments.clone_from(&caller.arguments);
         ensure!(!command.runs_with_caller(), "a server does not run this command");
         identity.require(command.role())?;
         let mut context = Context {
@@ -111,5 +114,16 @@ pub fn answer(call: Call) -> u8 {
         }
         run(&command, &mut context)
     };
-    terminal::for_caller(&replies, || answer().unwrap_or_else(report))
+    let outcome = terminal::for_caller(&replies, answer);
+    if let Some(error) = outcome.as_ref().err().filter(|error| status_of(error) == 1) {
+        log_failure(&login, &format!("sledger {}", command_name(&arguments)), error);
+    }
+    terminal::for_caller(&replies, || outcome.unwrap_or_else(report))
+}
+
+/// Its other words may be private.
+fn command_name(arguments: &[OsString]) -> String {
+    let cli = Cli::command();
+    let command = arguments.iter().find_map(|word| cli.find_subcommand(word));
+    command.map_or("", clap::Command::get_name).to_owned()
 }

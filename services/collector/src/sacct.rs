@@ -12,8 +12,8 @@ use sledger_events::{Body, Event, JobEvent};
 use sledger_rollup::Period;
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::time::{self, UnixSeconds};
-use sledger_sources::Batch;
 use sledger_sources::marked::{self, NotRows};
+use sledger_sources::{Batch, DroppedFields};
 
 use crate::slurm::{Failed, Slurm, Unfit};
 use crate::{DAY_S, now};
@@ -77,16 +77,6 @@ pub fn witness<'a>(jobs: impl Iterator<Item = &'a JobEvent>) -> Option<RunId> {
     run_of(jobs.min_by_key(|job| job.job.array_job_id == job.job.job_id)?)
 }
 
-/// Reads `collect.drop_fields`.
-pub fn dropped_fields(names: &[String]) -> Result<Vec<Field>, Unfit> {
-    let read = |name: &String| {
-        Field::find(name).filter(|field| field.shape() == Shape::Text).ok_or_else(|| {
-            Unfit(format!("collect.drop_fields: {name} is not one of sacct's fields of free text"))
-        })
-    };
-    names.iter().map(read).collect()
-}
-
 pub struct Sacct<'a> {
     pub slurm: &'a Slurm,
     columns: Vec<String>,
@@ -99,11 +89,12 @@ impl<'a> Sacct<'a> {
         slurm.ensure_is_slurms("sacct")?;
         // These follow from others, and would change at every poll.
         use Field::{CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw};
-        let mut unwanted = vec![CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw];
-        unwanted.extend(dropped_fields(dropped)?);
+        let unwanted = [CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw];
+        let dropped = DroppedFields::new(dropped).map_err(|error| Unfit(error.to_string()))?;
         let listed = slurm.text("sacct", &["--helpformat"])?;
-        let is_wanted =
-            |name: &&str| Field::find(name).is_none_or(|field| !unwanted.contains(&field));
+        let is_wanted = |name: &&str| {
+            Field::find(name).is_none_or(|field| !unwanted.contains(&field) && !dropped.has(field))
+        };
         let names = CHARGED_COLUMNS.split(' ').chain(listed.split_whitespace().filter(is_wanted));
         Ok(Self { slurm, columns: names.unique().map(String::from).collect(), with_steps: true })
     }

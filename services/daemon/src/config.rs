@@ -180,15 +180,24 @@ impl Default for Sql {
     }
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Access {
     pub operators: Vec<String>,
     pub analysts: Vec<String>,
     pub munge: bool,
     pub munge_socket: Option<PathBuf>,
+    pub login_s: NonZeroU32,
     #[serde(rename = "token")]
     pub tokens: Vec<Token>,
+}
+
+impl Default for Access {
+    fn default() -> Self {
+        let (operators, analysts, munge, munge_socket, tokens) = Default::default();
+        let login_s = const { NonZeroU32::new(8 * 3600).unwrap() };
+        Self { operators, analysts, munge, munge_socket, login_s, tokens }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -3,6 +3,7 @@
 pub mod config;
 mod generate;
 mod log;
+pub mod privacy;
 mod stop;
 
 pub use config::{Config, ConfigError};

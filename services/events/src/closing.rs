@@ -15,6 +15,8 @@ records! {
         pub lines: Vec<BilledLine>,
         pub waived: Vec<WaivedDoubt>,
         pub evidence: Option<Evidence>,
+        pub recorded_at: Option<UnixSeconds>,
+        pub has_reservation_prices: bool,
     }
 
     #[derive(Default)]

@@ -10,6 +10,7 @@ records! {
         pub reason: String,
         pub sequence: u32,
         pub action: Action,
+        pub recorded_at: Option<UnixSeconds>,
     }
 
     pub enum Action {
@@ -91,12 +92,18 @@ records! {
         pub account: Option<String>,
         pub valid_from: String,
         pub valid_until: Option<String>,
+        pub reservation: Option<String>,
     }
 
     pub struct Price {
         pub tres: String,
         pub billionths: i64,
     }
+}
+
+impl SetRate {
+    /// As `reservation`, it stands for every one.
+    pub const ALL_RESERVATIONS: &str = "all";
 }
 
 impl Price {

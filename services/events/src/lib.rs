@@ -137,9 +137,16 @@ impl Event {
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.
     ///
-    /// Fields that are empty or false are left out, so that adding one to a schema changes no id.
+    /// Fields that are empty or false are left out, so that adding one to a schema changes no id. So is
+    /// the clock's time, so that the same command with the same `--now` gives the same id.
     pub fn short_id(&self) -> String {
         let mut content = serde_json::to_value(self).expect("events have only string keys");
+        if let Some(decision) = content["body"]
+            .as_object_mut()
+            .and_then(|body| body.values_mut().next()?.as_object_mut())
+        {
+            decision.remove("recorded_at");
+        }
         content.sort_all_objects();
         drop_empty_fields(&mut content);
         Sha256::digest(content.to_string())[..5].iter().fold(String::new(), |mut id, byte| {

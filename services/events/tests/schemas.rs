@@ -355,8 +355,13 @@ fn every_record_and_field_is_documented() {
 #[test]
 fn an_id_is_the_hash_of_the_content_as_sorted_json() {
     let undo = Action::Undo(Undo { correction: "c".into() });
-    let correction =
-        Correction { author: "a".into(), reason: "r".into(), sequence: 0, action: undo };
+    let correction = Correction {
+        author: "a".into(),
+        reason: "r".into(),
+        sequence: 0,
+        action: undo,
+        recorded_at: None,
+    };
     let event = Event {
         cluster: "lab".into(),
         source: Source::Operator,

@@ -27,7 +27,6 @@ pub fn back_up(dir: &Path, into: &Path, progress: Progress) -> Result<Backup> {
     if is_foreign || fs::canonicalize(into).ok() == fs::canonicalize(dir).ok() {
         return Err(LedgerError::NotEmpty(into.to_owned()));
     }
-    target.create_as_private_as(&source)?;
     let _lock = target.lock_writer()?;
     let journal = Reader::open(&source.journal(), &manifest)?;
     let held = Manifest::load(&target.journal())?;

@@ -8,7 +8,6 @@
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::thread;
 use std::time::Duration;
@@ -18,6 +17,8 @@ use sledger_journal::Manifest;
 
 use crate::{LedgerError, Result, io_error};
 
+/// The folder that has the truth. Any ledger has it.
+pub const JOURNAL: &str = "journal";
 const RETRY: Duration = Duration::from_millis(20);
 
 pub struct Folder {
@@ -70,26 +71,11 @@ impl Folder {
     }
 
     pub fn journal(&self) -> PathBuf {
-        self.dir.join("journal")
+        self.dir.join(JOURNAL)
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
         Manifest::load(&self.journal())?.ok_or_else(|| LedgerError::NoManifest(self.journal()))
-    }
-
-    /// Makes the folder if need be, and shuts out whoever cannot enter `original` or its journal.
-    pub fn create_as_private_as(&self, original: &Self) -> Result<()> {
-        const OWNER: u32 = 0o7700;
-        let mode = |path: &Path| fs::metadata(path).map(|it| it.permissions().mode() & 0o7777);
-        let create = || {
-            fs::create_dir_all(&self.dir)?;
-            let own = mode(&self.dir)?;
-            match own & (mode(&original.dir)? & mode(&original.journal())? | OWNER) {
-                same if same == own => Ok(()),
-                less => fs::set_permissions(&self.dir, fs::Permissions::from_mode(less)),
-            }
-        };
-        create().map_err(io_error(&self.dir))
     }
 
     pub fn store(&self) -> PathBuf {

@@ -4,10 +4,13 @@ use std::hash::{Hash, Hasher};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
+use rust_decimal::Decimal;
+use sledger_billing::ClosingPart;
 use sledger_events::{Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey};
+use sledger_slurm::time::format_utc;
 
 use crate::knowledge::{self, event_of};
-use crate::{Result, Writer};
+use crate::{LedgerError, Result, Writer};
 
 /// Events, and the notes about them that must be durable with them and not before.
 #[derive(Debug, Default)]
@@ -44,6 +47,7 @@ impl Writer {
     /// Durable on return. Gives what it adds to the counts of its import, if it has one.
     pub fn add(&mut self, import: Option<u32>, additions: Additions) -> Result<ImportFinished> {
         let Additions { events, notes } = additions;
+        self.check_closings(&events)?;
         let (is_new, repeats) = self.sift(import, &events)?;
         let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
@@ -66,6 +70,34 @@ impl Writer {
             .map(|(event, _)| Content::Event(event));
         let repeats = repeats.into_iter().map(Content::Repeated);
         self.append(import, new.chain(repeats).chain(notes)).map(|()| counts)
+    }
+
+    /// Refuses events if one closes a month that is closed already, in another way.
+    pub fn check_closings(&self, events: &[Event]) -> Result<()> {
+        for event in events {
+            let Body::Closing(closing) = &event.body else { continue };
+            let offered = ClosingPart::of(closing, event.as_of.unwrap_or(0));
+            let standing = self.store.closing_parts(&event.cluster, &closing.month)?;
+            let mut rivals =
+                standing.iter().filter(|part| part.conflicts_with(&offered)).peekable();
+            if rivals.peek().is_some() {
+                let describe = |part: &ClosingPart| {
+                    let amount = Decimal::new(part.amount_millionths, 6);
+                    let extent = if standing.len() > 1 { " in its first lines" } else { "" };
+                    format!(
+                        "by {} on {}, for {amount}{extent}",
+                        part.author,
+                        format_utc(part.closed_at)
+                    )
+                };
+                return Err(LedgerError::ClosedOtherwise {
+                    month: format!("{} of {}", closing.month, event.cluster),
+                    here: rivals.min_by_key(|part| part.part).map(describe).unwrap_or_default(),
+                    there: describe(&offered),
+                });
+            }
+        }
+        Ok(())
     }
 
     /// Says which events are new, and where other imports have put the rest. A passing event is

@@ -20,7 +20,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use backup::{Backup, back_up, check_journal};
-pub use folder::{Lock, claim_server, is_served};
+pub use folder::{JOURNAL, Lock, claim_server, is_served};
 pub use import::Additions;
 pub use live::{Live, Snapshot, WriteAccess};
 pub use reader::{History, Ledger, Sighting};
@@ -37,6 +37,10 @@ pub enum LedgerError {
     NoManifest(PathBuf),
     #[error("{} is not empty. Name a new folder", .0.display())]
     NotEmpty(PathBuf),
+    #[error(
+        "{month} was closed in this ledger {here}, and in what is imported {there}. A closed month never changes. Import the jobs' own files instead, or replay the other ledger up to before its closing"
+    )]
+    ClosedOtherwise { month: String, here: String, there: String },
     #[error("a server has the ledger in {}", .0.display())]
     Served(PathBuf),
     #[error("an earlier change to the ledger failed part of the way. Opening it again mends that")]

@@ -1,8 +1,10 @@
 //! Reading a ledger.
 
+use std::collections::HashMap;
 use std::path::Path;
 
-use sledger_events::{Action, Body, Event, JobKey};
+use sledger_billing::ClosingPart;
+use sledger_events::{Action, Body, Content, Event, JobKey};
 use sledger_journal::{Manifest, Position, Reader};
 use sledger_normalizer::{Corrections, Job, normalize};
 use sledger_slurm::time::UnixSeconds;
@@ -121,18 +123,33 @@ impl Ledger {
     }
 
     /// Every event that stands, a batch at a time, to be merged into another ledger. Retractions
-    /// have done their work, and would name that ledger's imports.
+    /// have done their work, and would name that ledger's imports. Decisions and closings outlast
+    /// the import that brought them.
     pub fn into_events(self) -> Result<impl FnMut() -> Result<Option<Vec<Event>>> + Send> {
         let ((journal, knowledge), mut position) = (self.knowledge()?, 0);
         let is_retraction = |event: &Event| matches!(&event.body, Body::Correction(correction) if matches!(correction.action, Action::Retract(_)));
+        let mut first_closings = HashMap::new();
         Ok(move || {
             if position >= journal.end() {
                 return Ok(None);
             }
             let entries = journal.read_on(&mut position)?.into_iter().flatten();
-            let standing = entries.filter(|(extent, entry)| knowledge.counts(*extent, entry));
-            let events = standing.filter_map(|(_, entry)| event_of(&entry).cloned());
-            Ok(Some(events.filter(|event| !is_retraction(event)).collect()))
+            let standing = entries.filter_map(|(extent, entry)| {
+                let counts = knowledge.counts(extent, &entry);
+                let Content::Event(mut event) = entry.content else { return None };
+                // The other ledger will not know when it first arrived.
+                sledger_normalizer::limit_to_arrival(&mut event, entry.received_at);
+                (counts || event.is_decision()).then_some(event)
+            });
+            let mut is_outranked = |event: &Event| {
+                let Body::Closing(closing) = &event.body else { return false };
+                let part = ClosingPart::of(closing, event.as_of.unwrap_or(0));
+                let first = first_closings.entry((event.cluster.clone(), closing.month.clone()));
+                first.or_insert_with(|| part.clone()).conflicts_with(&part)
+            };
+            Ok(Some(
+                standing.filter(|event| !is_retraction(event) && !is_outranked(event)).collect(),
+            ))
         })
     }
 

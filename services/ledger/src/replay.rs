@@ -94,7 +94,6 @@ pub(crate) fn rebuild(
         return Err(LedgerError::NotEmpty(into.to_owned()));
     }
     let target = Folder::new(into);
-    target.create_as_private_as(source)?;
     let _locks = (target.lock_writer()?, target.lock_store(Mode::Exclusive)?);
     let manifest = Reader::open(&source.journal(), &manifest)?.copy(&target.journal())?;
     let comparison = build(&target, &manifest, progress, compare)?;

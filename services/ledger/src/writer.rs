@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use sledger_events::{Content, Event, Extent, JournalEntry, Quarantined};
 use sledger_journal::Position;
-use sledger_normalizer::Corrections;
+use sledger_normalizer::{Corrections, Sites};
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Access, IndexRows, RecordBatch, Store, StoreError};
 
@@ -113,6 +113,10 @@ impl Writer {
         &self.knowledge.corrections
     }
 
+    pub fn sites(&self) -> &Sites {
+        &self.knowledge.sites
+    }
+
     /// The quarantined messages at some places.
     pub fn quarantined(&self, places: &[Extent]) -> Result<Vec<(Extent, Quarantined)>> {
         let entries = knowledge::read_extents(self.journal.reader(), places.iter().copied())?;
@@ -177,23 +181,31 @@ impl Writer {
         })
     }
 
-    /// Records corrections, and gives their effect on each account's usage. With `dry_run`, it
-    /// gives the effect and records nothing.
-    pub fn correct(&mut self, corrections: Vec<Event>, dry_run: bool) -> Result<RecordBatch> {
+    /// Records corrections, and gives their effect on each account's usage.
+    pub fn correct(&mut self, corrections: Vec<Event>) -> Result<RecordBatch> {
         self.project()?;
-        let (proposed, recorded) =
-            if dry_run { (corrections, Vec::new()) } else { (Vec::new(), corrections) };
-        self.append(None, recorded.into_iter().map(Content::Event))?;
+        self.append(None, corrections.into_iter().map(Content::Event))?;
         self.change(|writer| {
-            let knowledge = writer.projection(true).run(&proposed)?;
+            let knowledge = writer.projection(true).run(&[])?;
             let effect = writer.store.usage_changes()?;
-            if dry_run {
-                writer.in_transaction = false;
-                writer.store.roll_back()?;
-            } else {
-                writer.commit(knowledge)?;
-            }
-            Ok(effect)
+            writer.commit(knowledge).map(|()| effect)
+        })
+    }
+
+    /// Shows `inspect` the store as corrections would leave it, and records nothing.
+    pub fn try_out<T>(
+        &mut self,
+        corrections: &[Event],
+        inspect: impl FnOnce(&Store) -> T,
+    ) -> Result<T> {
+        self.project()?;
+        self.change(|writer| {
+            writer.begin()?;
+            writer.projection(true).run(corrections)?;
+            let seen = inspect(&writer.store);
+            writer.in_transaction = false;
+            writer.store.roll_back()?;
+            Ok(seen)
         })
     }
 

@@ -63,7 +63,7 @@ fn deliver(writer: &mut Writer, batch: &[Event], is_streamed: bool) -> u32 {
     let import = (!is_streamed).then_some(number);
     writer.add(import, Additions { events: others, notes: Vec::new() }).unwrap();
     if !corrections.is_empty() {
-        writer.correct(corrections, false).unwrap();
+        writer.correct(corrections).unwrap();
     }
     number
 }

@@ -35,7 +35,7 @@ pub use array::still_pending;
 pub use finding::{Finding, Kind};
 use life::Life;
 pub use overallocation::{Holding, Overallocation, overallocations};
-pub use reread::reread;
+pub use reread::{limit_to_arrival, reread};
 pub use run::Run;
 pub use site::{Acknowledgement, Corrections, Dated, Issued, Reach, Reservation, Site, Sites};
 use sledger_events::Event;
@@ -70,8 +70,14 @@ pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site
             std::iter::from_fn(|| step_drafts.next_if(|step| step.run == Some(index))).collect();
         let own_beats = if index + 1 == drafts.len() { &beats[..] } else { &[] };
         let life = Life::of(draft, &own, own_beats, &disowned);
-        let mut run =
-            Run::new(draft, job.runs.last(), life, drafts.len() == 1, site, &mut job.findings);
+        let mut run = Run::new(
+            draft,
+            job.runs.last(),
+            life,
+            &runs::place(&drafts, index),
+            site,
+            &mut job.findings,
+        );
         let first_step = job.steps.len();
         for draft in own {
             job.steps.push(Step::new(draft, Some(&run), life, site, &mut job.findings));

@@ -31,12 +31,28 @@ pub fn reread(event: &mut Event, received_at: UnixSeconds, has_job: bool) {
         forget_times(event, &reason);
     }
     limit_to_arrival(event, received_at);
+    lower_names(event);
+}
+
+/// Slurm keeps accounts and QOS in lower case, however they are typed, and users and partitions as they are.
+fn lower_names(event: &mut Event) {
+    let (account, qos) = match &mut event.body {
+        // That is sacct's word for no QOS.
+        Body::Job(job) => {
+            (job.execution.account.as_mut(), job.qos.as_mut().filter(|name| **name != "Unknown"))
+        }
+        Body::Step(step) => (step.execution.account.as_mut(), None),
+        _ => return,
+    };
+    for name in account.into_iter().chain(qos).filter(|name| name.contains(char::is_uppercase)) {
+        *name = name.to_lowercase();
+    }
 }
 
 /// A record of what is still running speaks of the moment at which it was read. If that is after
 /// its arrival, the sender's clock was ahead, and the run would be charged for the future. The times
 /// that Slurm recorded, such as a start or a suspension, stay as they are.
-fn limit_to_arrival(event: &mut Event, received_at: UnixSeconds) {
+pub fn limit_to_arrival(event: &mut Event, received_at: UnixSeconds) {
     let recorded_at = match &event.body {
         // A controller tells of each change as it happens, and counts no clock on.
         Body::Job(_) | Body::Step(_) if event.source == Source::Controller => return,

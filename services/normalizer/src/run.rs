@@ -15,7 +15,7 @@ use crate::life::Life;
 use crate::merge::{self, Record};
 use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
-use crate::site::{Issued, Site};
+use crate::site::{Issued, Place, Site};
 use crate::{
     Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, contradictions, controller,
     finding, pieces,
@@ -108,7 +108,7 @@ impl<'a> Run<'a> {
         draft: &Draft<'a>,
         previous: Option<&Run<'_>>,
         life: Life,
-        is_only_run: bool,
+        place: &Place,
         site: &'a Site,
         findings: &mut Vec<Finding>,
     ) -> Self {
@@ -123,7 +123,7 @@ impl<'a> Run<'a> {
         let timing =
             Timing::read(&record.execution, progress, lacks_start, life.alive_at, findings);
         let mut run = Self {
-            corrections: site.rules.naming(&record.job, timing.started_at, is_only_run),
+            corrections: site.rules.naming(&record.job, timing.started_at, place),
             record,
             recorded_timing: timing.clone(),
             timing,

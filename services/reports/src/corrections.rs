@@ -6,7 +6,8 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
-use sledger_events::Action;
+use sledger_billing::prices::{Contest, Overlap};
+use sledger_events::{Action, Price};
 use sledger_normalizer::Issued;
 use sledger_slurm::time::{self, UnixSeconds};
 
@@ -57,11 +58,13 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
         Action::Acknowledge(seen) => format!("acknowledge {}: {}", seen.kind, seen.cause),
         Action::Retract(retract) => format!("retract import {}", retract.import_number),
         Action::SetRate(rate) => {
-            let prices = rate.prices.iter().map(|price| {
-                format!("{}={}", price.tres, Decimal::new(price.billionths, 9).normalize())
-            });
-            let scope =
-                [("account", &rate.account), ("QOS", &rate.qos), ("partition", &rate.partition)];
+            let prices = rate.prices.iter().map(price);
+            let scope = [
+                ("idle time in reservation", &rate.reservation),
+                ("account", &rate.account),
+                ("QOS", &rate.qos),
+                ("partition", &rate.partition),
+            ];
             let scope = scope
                 .into_iter()
                 .filter_map(|(what, name)| Some(format!(" for {what} {}", name.as_ref()?)));
@@ -77,11 +80,42 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
     }
 }
 
+fn price(price: &Price) -> String {
+    format!("{}={}", price.tres, Decimal::new(price.billionths, 9).normalize())
+}
+
+/// Where a new price meets an earlier one, and which of them holds there.
+pub fn contest(Contest { rival, overlap, is_won }: &Contest<'_>) -> String {
+    let Overlap { tres, cluster, partition, qos, account, reservation, from, until } = *overlap;
+    let scope = [
+        ("reservation", reservation),
+        ("account", account),
+        ("QOS", qos),
+        ("partition", partition),
+        ("cluster", cluster),
+    ];
+    let scope = scope
+        .into_iter()
+        .filter_map(|(what, name)| Some(format!("{what} {}", name?)))
+        .join(" and ");
+    let scope = if scope.is_empty() { scope } else { format!(" with {scope}") };
+    let until = until.map_or("on".into(), |date| format!("to {date}"));
+    let outcome = if *is_won { "wins over" } else { "loses to" };
+    format!(
+        "For {tres}{scope} from {from} {until}, it {outcome} {} ({}).",
+        rival.id,
+        price(rival.price)
+    )
+}
+
 pub fn table(corrections: &[Issued], zone: &TimeZone) -> RecordBatch {
     let text = |get: &dyn Fn(&Issued) -> String| -> ArrayRef {
         Arc::new(StringArray::from_iter_values(corrections.iter().map(get)))
     };
     let issued_at = corrections.iter().map(|issued| issued.issued_at.saturating_mul(1_000_000));
+    let recorded_at = corrections
+        .iter()
+        .map(|issued| Some(issued.correction.recorded_at?.saturating_mul(1_000_000)));
     let columns = [
         ("id", text(&|issued| issued.id.clone())),
         (
@@ -93,6 +127,10 @@ pub fn table(corrections: &[Issued], zone: &TimeZone) -> RecordBatch {
         ("state", text(&|issued| if issued.is_undone { "undone" } else { "in force" }.to_owned())),
         ("correction", text(&|issued| describe(&issued.correction.action, zone))),
         ("reason", text(&|issued| issued.correction.reason.clone())),
+        (
+            "recorded",
+            Arc::new(TimestampMicrosecondArray::from_iter(recorded_at).with_timezone_utc()),
+        ),
     ];
     RecordBatch::try_from_iter(columns).expect("each column has a value for each correction")
 }

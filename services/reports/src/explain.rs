@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 use jiff::tz::TimeZone;
-use sledger_events::{Body, Execution, JobPhase, StepPhase};
+use sledger_events::{Action, Body, Execution, JobPhase, StepPhase};
 use sledger_ledger::{History, Sighting};
 use sledger_normalizer::{Allocation, Job, Origin, Run, Step, Timing, quantities};
 use sledger_slurm::duration::format_seconds;
@@ -182,7 +182,11 @@ impl Page<'_> {
         }
         for issued in &run.corrections {
             let (correction, at) = (&issued.correction, self.time(Some(issued.issued_at)));
-            let what = corrections::describe(&correction.action, self.zone);
+            let what = match &correction.action {
+                // Its other runs may be anyone's.
+                Action::Refund(_) => "refund this run".into(),
+                action => corrections::describe(action, self.zone),
+            };
             say!(
                 self,
                 "  Correction {} by {} at {at}: {what}. Reason: {}",

@@ -20,13 +20,16 @@ pub enum Use {
     Suspended,
     /// A share of what a reservation held and no job used.
     IdleReservation,
+    /// The same, of a reservation for maintenance. Slurm counts it alike, and it is never billed.
+    Maintenance,
 }
 
 impl Use {
-    pub const ALL: [Self; 3] = [Self::Job, Self::Suspended, Self::IdleReservation];
+    pub const ALL: [Self; 4] =
+        [Self::Job, Self::Suspended, Self::IdleReservation, Self::Maintenance];
 
     pub fn name(self) -> &'static str {
-        ["job", "suspended", "reservation"][self as usize]
+        ["job", "suspended", "reservation", "maintenance"][self as usize]
     }
 }
 

@@ -6,7 +6,9 @@ use foldhash::HashMap;
 use sledger_slurm::release::Release;
 
 use crate::{Availability, CPU, Catalog, NodeEvent, PayerId, Period, Reservation, Rules, Run};
-use crate::{Site, Totals, TresId, TresSeconds, common, count_in, length_s, times};
+use crate::{
+    Held, Payer, Site, Totals, TresId, TresSeconds, Use, common, count_in, length_s, times,
+};
 
 /// One TRES in one hour. All but `overcommitted` add up to what the cluster had.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -227,6 +229,16 @@ impl Hour {
         }
     }
 
+    /// A refunded run is no usage, and its reservation was not idle either.
+    pub fn refund(&mut self, run: &Run<'_>, held: &Held<'_>, site: &Site) {
+        for Reserved { index, unused, .. } in &mut self.reserved {
+            for &(tres, count) in run.tres.iter().filter(|_| is_in(run, &site.reservations[*index]))
+            {
+                unused.take(tres, held.tres_seconds(tres, count, &unused.period));
+            }
+        }
+    }
+
     pub fn finish(mut self, site: &Site, catalog: &mut Catalog) -> Totals {
         for Reserved { index, offered, unused } in std::mem::take(&mut self.reserved) {
             let reservation = &site.reservations[index];
@@ -238,7 +250,9 @@ impl Hour {
                 }
             }
             for holder in &reservation.holders {
-                let payer = catalog.payer_id(holder);
+                let kind =
+                    if reservation.is_maintenance() { Use::Maintenance } else { holder.kind };
+                let payer = catalog.payer_id(&Payer { kind, ..holder.clone() });
                 for (&tres, seconds) in &unused.left {
                     self.charge(payer, tres, seconds / reservation.holders.len() as TresSeconds);
                 }

@@ -101,6 +101,9 @@ impl<'a> Rollup<'a> {
         for hour in self.hours_of(&run.waited) {
             hour.wait(run, site, rules);
         }
+        if let Some(held) = &run.refunded {
+            self.hours_of(&held.period).iter_mut().for_each(|hour| hour.refund(run, held, site));
+        }
         let hours = self.hours_of(&run.held.period);
         if hours.is_empty() {
             return;

@@ -7,7 +7,10 @@ pub struct Run<'a> {
     /// From becoming eligible to starting or giving up.
     pub waited: Period,
     pub waiting_cpus: u64,
+    /// Empty if it was refunded.
     pub held: Held<'a>,
+    /// What `held` would be, if it was refunded.
+    pub refunded: Option<Held<'a>>,
     pub tres: &'a [(TresId, u64)],
     /// Its billing, with the fraction that fair-share keeps.
     pub billing_rate: f64,

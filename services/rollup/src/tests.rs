@@ -67,6 +67,7 @@ impl Case {
                     waited,
                     waiting_cpus: tres[0].1,
                     held,
+                    refunded: None,
                     tres: &tres,
                     billing_rate: 0.0,
                     association: None,
@@ -76,8 +77,7 @@ impl Case {
         }
         let totals = rollup.finish(&mut self.catalog).remove(0);
         let tres = self.catalog.tres_id(name);
-        let is_idle =
-            |payer: PayerId| self.catalog.payers[payer as usize].kind == Use::IdleReservation;
+        let is_idle = |payer: PayerId| self.catalog.payers[payer as usize].kind != Use::Job;
         let unused = totals.usage.iter().filter(|((payer, of), _)| is_idle(*payer) && *of == tres);
         let row = totals.utilization.iter().find(|row| row.tres == tres).unwrap();
         (

@@ -1,17 +1,23 @@
 //! Who a caller is, and which role they have. Every way into a server goes through here.
 
-use std::fs;
 use std::net::SocketAddr;
-use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::{Context as _, Result, ensure};
+use itertools::Itertools;
 use nix::unistd::{Group, User};
+use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use sledger_daemon::Config;
 use sledger_daemon::config::{Access, Role};
+use sledger_daemon::{Config, privacy};
+use sledger_ledger::JOURNAL;
 
+use crate::logins::Logins;
 use crate::munge;
+
+/// As `Identity::known_by`. Anything else is the word of the host, or of MUNGE.
+const A_TOKEN: &str = "a token";
 
 #[derive(Clone, Debug)]
 pub struct Identity {
@@ -65,6 +71,20 @@ pub fn login(uid: u32) -> String {
     User::from_uid(uid.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
 }
 
+pub fn new_token() -> Result<String> {
+    let mut secret = [0_u8; 24];
+    getrandom::fill(&mut secret)?;
+    Ok(format!("sledger_{:02x}", secret.iter().format("")))
+}
+
+/// What a caller shows.
+pub(crate) enum Credential {
+    /// It is sent once.
+    Bearer(String),
+    /// A browser or psql sends it again and again.
+    Password(String),
+}
+
 /// What a configuration keeps of a token.
 pub fn digest(token: &str) -> String {
     format!("{:x}", Sha256::digest(token))
@@ -72,8 +92,9 @@ pub fn digest(token: &str) -> String {
 
 pub(crate) struct Gate {
     access: Access,
-    /// Whether a caller on loopback may read everything without saying who they are.
-    pub is_open: bool,
+    logins: Logins,
+    /// Held while a password goes to MUNGE, which takes it only once.
+    first_use: Mutex<()>,
 }
 
 impl Gate {
@@ -94,12 +115,33 @@ impl Gate {
         }
     }
 
-    /// It is open only if nothing says that the ledger is private.
+    /// Roles would hold no one back from a folder that anyone may read, so such a folder is closed.
     pub fn new(config: &Config, dir: &Path) -> Result<Self> {
-        let is_public = |path: &Path| fs::metadata(path).map(|it| it.mode() & 0o005 == 0o005);
-        let has_roles = config.access != Access::default() || config.server.socket.is_some();
-        let is_open = !has_roles && is_public(dir)? && is_public(&dir.join("locks"))?;
-        Ok(Self { access: config.access.clone(), is_open })
+        let access = config.access.clone();
+        let has_roles = access != Access { login_s: access.login_s, ..Access::default() }
+            || config.server.socket.is_some();
+        if has_roles && privacy::is_open_to_all(dir, JOURNAL) {
+            privacy::close(dir).with_context(|| {
+                format!(
+                    "any user may read {}, in spite of their role. Close it with `chmod go=`",
+                    dir.display()
+                )
+            })?;
+            tracing::warn!(
+                "closed {} to other users, who could read every job in it in spite of their roles",
+                dir.display()
+            );
+        }
+        let logins = Logins::new(Duration::from_secs(access.login_s.get().into()));
+        Ok(Self { access, logins, first_use: Mutex::default() })
+    }
+
+    /// A token that stands for the caller for a while.
+    pub fn log_in(&self, identity: &Identity) -> Result<(String, Duration)> {
+        ensure!(identity.known_by != A_TOKEN, Forbidden("a token cannot be traded for another. Unset SLEDGER_TOKEN, and log in by MUNGE or the server's socket".into()));
+        let token = new_token()?;
+        self.logins.add(digest(&token), Identity { known_by: A_TOKEN, ..identity.clone() });
+        Ok((token, self.logins.lifetime))
     }
 
     pub fn takes_munge(&self) -> bool {
@@ -132,28 +174,34 @@ impl Gate {
             .map_or(Role::User, |(_, role)| role)
     }
 
-    /// `credential` is a token, or one of MUNGE's. It may take a while.
-    pub fn admit(&self, credential: Option<&str>) -> Result<Identity> {
-        if self.is_open {
-            return Ok(Identity {
-                login: "anonymous".into(),
-                role: Role::Analyst,
-                known_by: "loopback",
-            });
-        }
-        let credential = credential.map(str::trim).context(
-            "the server must know who you are. Its operator can make a token with `sledger token`, for SLEDGER_TOKEN or as a password",
+    /// It may take a while.
+    pub fn admit(&self, credential: Option<&Credential>) -> Result<Identity> {
+        let credential = credential.context(
+            "the server must know who you are. `sledger login` gives a token, for SLEDGER_TOKEN or as a password",
         )?;
-        if credential.starts_with(munge::PREFIX) {
-            ensure!(self.access.munge, "this server does not take MUNGE");
-            return Ok(self
-                .identify(munge::uid(credential, self.access.munge_socket.as_deref())?, "MUNGE"));
-        }
+        let (Credential::Bearer(secret) | Credential::Password(secret)) = credential;
         // How long it takes to compare digests says nothing of a token.
-        let digest = digest(credential);
+        let (secret, digest) = (secret.trim(), digest(secret.trim()));
+        let is_password = matches!(credential, Credential::Password(_));
+        let is_munges = secret.starts_with(munge::PREFIX);
+        let _alone = (is_munges && is_password).then(|| self.first_use.lock());
+        if let Some(identity) = self.logins.find(&digest) {
+            return Ok(identity);
+        }
+        if is_munges {
+            ensure!(self.access.munge, "this server does not take MUNGE");
+            let identity =
+                self.identify(munge::uid(secret, self.access.munge_socket.as_deref())?, "MUNGE");
+            if is_password {
+                self.logins.add(digest, Identity { known_by: A_TOKEN, ..identity.clone() });
+            }
+            return Ok(identity);
+        }
         let token = self.access.tokens.iter().find(|token| token.sha256 == digest);
-        let token = token.context("the server does not know this token")?;
+        let token = token.context(
+            "the server does not know this token. If it has expired, `sledger login` gives another",
+        )?;
         let role = token.role.unwrap_or_else(|| self.role_of(&token.user));
-        Ok(Identity { login: token.user.clone(), role, known_by: "a token" })
+        Ok(Identity { login: token.user.clone(), role, known_by: A_TOKEN })
     }
 }

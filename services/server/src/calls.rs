@@ -8,15 +8,18 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use parking_lot::Mutex;
 use sledger_daemon::config::Role;
+use sledger_reports::printable;
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
+use crate::frames::CutOff;
 use crate::{Frame, Frames, Identity, Purpose, Replies, Server, intake};
 
-/// A caller who reads nothing for this long would keep the store from folding in its log.
+/// A caller who reads nothing for this long is taken to have gone.
 pub(crate) const LONGEST_STALL: Duration = Duration::from_secs(600);
 /// So that no user takes up a whole listener. The dashboard asks for a dozen things at once.
 const CALLS_OF_A_USER: usize = 16;
+const CALLS_OF_ANYONE_ELSE: usize = 64;
 
 /// A command's exit status if the caller's role is not enough for it.
 pub const FORBIDDEN: u8 = 4;
@@ -39,23 +42,35 @@ pub enum Request {
 /// Runs a command, and gives its exit status.
 pub type Handler = fn(Call) -> u8;
 
-/// How many calls each user has going.
+/// How many calls, or sessions, each caller has going.
 #[derive(Default)]
 pub(crate) struct Crowd(Mutex<HashMap<String, Arc<()>>>);
 
+/// A call counts for as long as this is held.
+pub(crate) type Counted = Arc<Arc<()>>;
+
 impl Crowd {
-    /// The call counts for as long as the result is held.
-    pub fn join(&self, identity: &Identity) -> Result<Arc<()>> {
+    pub fn join(&self, identity: &Identity) -> Result<Counted> {
+        let most = if identity.role == Role::User { CALLS_OF_A_USER } else { CALLS_OF_ANYONE_ELSE };
+        self.join_up_to(most, "commands running", identity)
+    }
+
+    pub fn join_up_to(&self, most: usize, what: &str, identity: &Identity) -> Result<Counted> {
         let mut calls = self.0.lock();
         calls.retain(|_, held| Arc::strong_count(held) > 1);
         let held = calls.entry(identity.login.clone()).or_default();
         ensure!(
-            identity.role > Role::User || Arc::strong_count(held) <= CALLS_OF_A_USER,
-            "{} has {CALLS_OF_A_USER} commands running. Wait for one to end",
+            Arc::strong_count(held) <= most,
+            "{} has {most} {what}. Wait for one to end",
             identity.login
         );
-        Ok(held.clone())
+        Ok(Arc::new(held.clone()))
     }
+}
+
+/// Its caller is told too, and may be the only other one to know.
+pub fn log_failure(login: &str, what: &str, error: &anyhow::Error) {
+    tracing::warn!("{what} failed for {}: {}", printable(login), printable(&format!("{error:#}")));
 }
 
 impl Server {
@@ -65,8 +80,8 @@ impl Server {
         mut requests: Frames,
         replies: &Replies,
     ) {
+        let (login, mut what) = (identity.login.clone(), "a call");
         let talk = || {
-            let _counted = self.crowd.join(&identity)?;
             match requests.purpose()? {
                 Purpose::Command(invocation) => {
                     self.run(identity, Request::Relayed(invocation), replies)?
@@ -79,13 +94,23 @@ impl Server {
                     let _ = requests.receive();
                 }
                 Purpose::Intake(now) => {
+                    what = "an import or a collection";
                     identity.require(Role::Operator)?;
                     intake::take_orders(&mut requests, replies, self, now)?;
                 }
             }
             anyhow::Ok(())
         };
-        talk().unwrap_or_else(|error| replies.send_failure(&error));
+        if let Err(error) = talk() {
+            let has_gone = error.is::<CutOff>()
+                || error
+                    .downcast_ref::<io::Error>()
+                    .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe);
+            if !has_gone {
+                log_failure(&login, what, &error);
+            }
+            replies.send_failure(&error);
+        }
     }
 
     pub(crate) fn run(
@@ -94,11 +119,13 @@ impl Server {
         request: Request,
         replies: &Replies,
     ) -> io::Result<()> {
-        let status = (self.handler)(Call {
-            server: self.clone(),
-            identity,
-            request,
-            replies: replies.clone(),
+        let status = self.backlogs.through(replies, |replies| {
+            (self.handler)(Call {
+                server: self.clone(),
+                identity,
+                request,
+                replies: replies.clone(),
+            })
         });
         replies.send_value(Frame::Value, &status)
     }

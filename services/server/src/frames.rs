@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use crate::Forbidden;
 
 /// It changes whenever what passes between a server and its callers does.
-const PROTOCOL: u32 = 1;
+const PROTOCOL: u32 = 2;
 pub(crate) const MOST_FRAME_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +31,15 @@ pub enum Frame {
 }
 
 impl Frame {
+    pub(crate) const HEAD_BYTES: usize = 5;
+
+    /// Its kind, and the length of its content.
+    pub(crate) fn decode([kind, length @ ..]: [u8; Self::HEAD_BYTES]) -> Option<(Self, usize)> {
+        use Frame::{Contents, Failure, Forbidden, Progress, Stderr, Stdout, Value};
+        let kinds = [Value, Contents, Stdout, Stderr, Progress, Failure, Forbidden];
+        Some((*kinds.get(usize::from(kind))?, u32::from_le_bytes(length) as usize))
+    }
+
     pub(crate) fn encode(self, content: &[u8]) -> io::Result<Vec<u8>> {
         let length = u32::try_from(content.len()).map_err(io::Error::other)?;
         Ok([&[self as u8][..], &length.to_le_bytes(), content].concat())
@@ -135,14 +144,9 @@ impl Frames {
 
     /// A `Failure` is an error.
     pub fn receive(&mut self) -> Result<(Frame, Vec<u8>)> {
-        use Frame::{Contents, Failure, Progress, Stderr, Stdout, Value};
-        let mut head = [0; 5];
+        let mut head = [0; Frame::HEAD_BYTES];
         self.input.read_exact(&mut head).map_err(|_| CutOff)?;
-        let [kind, length @ ..] = head;
-        let kind = *[Value, Contents, Stdout, Stderr, Progress, Failure, Frame::Forbidden]
-            .get(usize::from(kind))
-            .ok_or(CutOff)?;
-        let length = u32::from_le_bytes(length) as usize;
+        let (kind, length) = Frame::decode(head).ok_or(CutOff)?;
         ensure!(
             length <= self.most_bytes,
             "a message of {length} bytes is over the limit of {}",
@@ -151,7 +155,7 @@ impl Frames {
         let mut content = vec![0; length];
         self.input.read_exact(&mut content).map_err(|_| CutOff)?;
         match kind {
-            Failure => bail!("{}", String::from_utf8_lossy(&content)),
+            Frame::Failure => bail!("{}", String::from_utf8_lossy(&content)),
             Frame::Forbidden => bail!(Forbidden(String::from_utf8_lossy(&content).into())),
             kind => Ok((kind, content)),
         }

@@ -93,7 +93,7 @@ fn write(server: &Server, delivery: Delivery) -> Result<()> {
     let count = events.len() as u64;
     notes.extend(offsets.into_values().map(Content::Offset));
     let mut turn = server.live.stream(server.now());
-    turn.add(None, Additions { events, notes })?;
+    turn.add(None, server.without_dropped_fields(Additions { events, notes }))?;
     turn.close()?;
     server.rate.add(count);
     Ok(())

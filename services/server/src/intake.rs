@@ -44,6 +44,9 @@ enum Order {
     Zone(String),
     /// Holds the ledger to the proofs that come with the order, and records nothing.
     Compare,
+    HasClosings,
+    /// Fails if a closing that comes with the order conflicts with one in the ledger, and records nothing.
+    CheckClosings,
 }
 
 /// What the user may need to hear once events are in.
@@ -80,6 +83,8 @@ fn obey(writer: &mut Writer, order: Order, additions: Additions) -> Result<Value
             };
             json!(additions.events.iter().filter_map(compare).collect::<Result<Vec<_>, _>>()?)
         }
+        Order::HasClosings => json!(writer.store().has_closings()?),
+        Order::CheckClosings => json!(writer.check_closings(&additions.events)?),
         Order::Conclude => {
             writer.project()?;
             let clusters = writer.store().clusters()?.into_iter();
@@ -121,7 +126,8 @@ pub(crate) fn take_orders(
             let (_, bytes) = requests.receive()?;
             let rest = &mut &bytes[..];
             let additions = Additions { events: Avro::decode(rest)?, notes: Avro::decode(rest)? };
-            let answer = obey(&mut server.live.write(now), order, additions)?;
+            let answer =
+                obey(&mut server.live.write(now), order, server.without_dropped_fields(additions))?;
             replies.send_value(Frame::Value, &answer)?;
         }
     };
@@ -184,6 +190,14 @@ impl Intake {
     pub fn compare(&mut self, cluster: &str, proofs: &[Proof]) -> Result<Vec<ProofComparison>> {
         let events = proofs.iter().map(|it| sledger_collector::proof::event(cluster, it.clone()));
         self.ask(Order::Compare, Additions { events: events.collect(), notes: Vec::new() })
+    }
+
+    pub fn has_closings(&mut self) -> Result<bool> {
+        self.ask(Order::HasClosings, Additions::default())
+    }
+
+    pub fn check_closings(&mut self, events: Vec<Event>) -> Result<()> {
+        self.ask(Order::CheckClosings, Additions { events, notes: Vec::new() })
     }
 
     pub fn start_import(&mut self, file: ImportStarted) -> Result<u32> {

@@ -5,6 +5,7 @@
 
 mod accept;
 mod access;
+mod backlog;
 mod calls;
 mod client;
 mod collect;
@@ -14,6 +15,7 @@ mod http;
 mod ingest;
 mod intake;
 mod listeners;
+mod logins;
 mod munge;
 mod postgres;
 mod pulse;
@@ -27,10 +29,10 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use access::Gate;
-pub use access::{Exposed, Forbidden, Identity, digest, login};
+use access::{Credential, Gate};
+pub use access::{Exposed, Forbidden, Identity, digest, login, new_token};
 use anyhow::Result;
-pub use calls::{Call, FORBIDDEN, Handler, Request};
+pub use calls::{Call, FORBIDDEN, Handler, Request, log_failure};
 pub use client::{Connection, Remote};
 pub use collect::ToLedger;
 pub use factors::{Factor, Factors};
@@ -40,11 +42,14 @@ use listeners::Listeners;
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 pub use pulse::Pulse;
 pub use quarantine::{Sifted, discard};
+use sledger_collector::saved::usage;
 use sledger_daemon::{Config, Stop, Trouble, config};
+use sledger_events::Content;
 pub use sledger_kafka::KafkaError;
 use sledger_kafka::{Consumer, Decoder, Watch};
-use sledger_ledger::{LedgerError, Live};
+use sledger_ledger::{Additions, LedgerError, Live};
 use sledger_slurm::time::UnixSeconds;
+use sledger_sources::DroppedFields;
 use sledger_store::{StoreError, Turns};
 pub use snapshot::{open_to_read, replay_into};
 pub use sql::{Query, Shape, worker};
@@ -59,6 +64,10 @@ pub struct Server {
     handler: Handler,
     gate: Gate,
     crowd: calls::Crowd,
+    backlogs: backlog::Backlogs,
+    dropped: DroppedFields,
+    /// Where the dashboard is.
+    pub url: String,
     sql: config::Sql,
     sql_turns: Turns,
     decoder: Arc<Decoder>,
@@ -74,9 +83,24 @@ impl Server {
         self.fixed_now.unwrap_or_else(|| jiff::Timestamp::now().as_second())
     }
 
-    async fn admit(self: &Arc<Self>, credential: Option<String>) -> Result<Identity> {
+    /// A token that stands for the caller, and how long it lasts.
+    pub fn log_in(&self, identity: &Identity) -> Result<(String, Duration)> {
+        self.gate.log_in(identity)
+    }
+
+    async fn admit(self: &Arc<Self>, credential: Option<Credential>) -> Result<Identity> {
         let server = self.clone();
-        tokio::task::spawn_blocking(move || server.gate.admit(credential.as_deref())).await?
+        tokio::task::spawn_blocking(move || server.gate.admit(credential.as_ref())).await?
+    }
+
+    fn without_dropped_fields(&self, mut additions: Additions) -> Additions {
+        additions.events.iter_mut().for_each(|event| self.dropped.apply_to_event(event));
+        for note in &mut additions.notes {
+            if let Content::Rejected(row) = note {
+                self.dropped.apply_to_rejected(row);
+            }
+        }
+        additions
     }
 }
 
@@ -114,6 +138,9 @@ async fn run(
         handler,
         gate: Gate::new(config, dir)?,
         crowd: calls::Crowd::default(),
+        backlogs: backlog::Backlogs::default(),
+        dropped: DroppedFields::new(&config.collect.drop_fields).map_err(usage)?,
+        url: listeners.url()?,
         sql: config.sql,
         sql_turns: Turns::new(config.sql.at_once.get() as usize),
         decoder: Arc::new(Decoder::new(config)?),

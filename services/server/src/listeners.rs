@@ -1,13 +1,15 @@
 //! Every address and socket of a server. They are taken before the ledger is opened, so that a
 //! fault shows at once, and callers queue while the store catches up.
 
+use std::io::{self, IsTerminal, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
+use nix::unistd::Uid;
 use sledger_daemon::Stop;
-use sledger_daemon::config::{self, Tls};
+use sledger_daemon::config::{self, Role, Tls};
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -17,7 +19,7 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use crate::sockets::Socket;
-use crate::{Server, http, postgres};
+use crate::{Identity, Server, http, login, postgres};
 
 pub struct Listeners {
     http: TcpListener,
@@ -59,6 +61,11 @@ impl Listeners {
         })
     }
 
+    pub fn url(&self) -> Result<String> {
+        let scheme = if self.tls.is_some() { "https" } else { "http" };
+        Ok(format!("{scheme}://{}", self.http.local_addr()?))
+    }
+
     pub fn answer(
         self,
         server: &Arc<Server>,
@@ -80,17 +87,25 @@ impl Listeners {
                 stop.clone(),
             ));
         }
-        if server.gate.is_open {
-            tracing::info!(
-                "anyone on this host may read everything, since there is no [access] and the ledger's folder is public"
-            );
-        }
-        let scheme = if self.tls.is_some() { "https" } else { "http" };
-        tracing::info!(
-            "the dashboard, the API, /healthz and /metrics on {scheme}://{}",
-            self.http.local_addr()?
-        );
+        tracing::info!("the dashboard, the API, /healthz and /metrics on {}", server.url);
+        show_link(server)?;
         parts.spawn(http::answer(self.http, self.tls, server.clone(), stop.clone()));
         Ok(())
     }
+}
+
+/// A link that signs in the user who has started the server. It goes to their terminal, and never to a log.
+fn show_link(server: &Server) -> Result<()> {
+    let mut terminal: Box<dyn Write> = match (io::stdout(), io::stderr()) {
+        (out, _) if out.is_terminal() => Box::new(out),
+        (_, errors) if errors.is_terminal() => Box::new(errors),
+        _ => return Ok(()),
+    };
+    let owner = Identity {
+        login: login(Uid::current().into()),
+        role: Role::Analyst,
+        known_by: "the terminal",
+    };
+    let (token, _) = server.log_in(&owner)?;
+    Ok(writeln!(terminal, "\nTo see the dashboard, open {}/?token={token}\n", server.url)?)
 }

@@ -40,7 +40,10 @@ impl Server {
                 }
                 additions.notes.push(Content::Released(place));
             }
-            writer.add(None, additions).map(drop).map_err(anyhow::Error::from)
+            writer
+                .add(None, self.without_dropped_fields(additions))
+                .map(drop)
+                .map_err(anyhow::Error::from)
         };
         let places = self.live.read()?.store().quarantined(topic)?;
         let outcome = places.chunks(MESSAGES_AT_ONCE).try_for_each(&mut retry);

@@ -16,8 +16,9 @@ use sledger_daemon::Stop;
 use sledger_daemon::config::Role;
 use tokio::net::{UnixListener, UnixStream};
 
+use crate::accept::Seat;
 use crate::calls::LONGEST_STALL;
-use crate::{Frames, Identity, Replies, Server, accept, access};
+use crate::{Frame, Frames, Identity, Replies, Server, accept, access};
 
 pub(crate) fn socket_name(may_write: bool) -> &'static str {
     if may_write { "write.sock" } else { "read.sock" }
@@ -85,12 +86,21 @@ impl Socket {
 
     pub async fn answer(self, server: Arc<Server>, stop: Stop) -> Result<()> {
         let role = self.role;
-        let serve = |(stream, _)| {
-            let server = server.clone();
-            tokio::task::spawn_blocking(move || talk(stream, role, &server))
+        let serve = |stream, seat: Seat| {
+            // Its thread cannot be stopped, and the caller is known from the start.
+            let (server, talking) = (server.clone(), Arc::new(()));
+            seat.keep_for(&talking);
+            tokio::task::spawn_blocking(move || (talk(stream, role, &server), drop(talking)))
         };
-        accept::each(self, |socket, context| socket.listener.poll_accept(context), stop, serve)
-            .await
+        let refusal = Frame::Failure.encode(accept::FULL.as_bytes())?;
+        accept::each(
+            self,
+            |socket, context| socket.listener.poll_accept(context),
+            stop,
+            refusal,
+            serve,
+        )
+        .await
     }
 }
 
@@ -111,6 +121,10 @@ fn talk(stream: UnixStream, role: Option<Role>, server: &Arc<Server>) -> io::Res
     // An import's source, or a replay from a snapshot, may take any time.
     stream.set_read_timeout(role.is_none().then_some(Duration::from_secs(10)))?;
     let requests = Frames::new(stream.try_clone()?, identity.most_request_bytes());
-    server.talk(identity, requests, &Replies::to(stream));
+    let replies = Replies::to(stream);
+    match server.crowd.join(&identity) {
+        Ok(_counted) => server.talk(identity, requests, &replies),
+        Err(error) => replies.send_failure(&error),
+    }
     Ok(())
 }

@@ -6,6 +6,7 @@
 mod avro;
 mod clock;
 pub mod codes;
+mod dropped;
 mod jobcomp;
 mod json;
 mod listing;
@@ -23,6 +24,7 @@ use std::path::{Path, PathBuf};
 
 pub use avro::check_foreign;
 use deko::read::AnyDecoder;
+pub use dropped::DroppedFields;
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 pub use json::read_record as read_json_record;
@@ -103,6 +105,11 @@ fn describe(event: &Event) -> String {
     let id = step.map_or(id.clone(), |step| format!("{id}.{step}"));
     let times = [job.submitted_at, execution.started_at, execution.ended_at];
     [id].into_iter().chain(times.into_iter().flatten().map(format_utc)).join("|")
+}
+
+/// A decision with no cluster is for all of them, and is never given one.
+pub fn lacks_cluster(event: &Event) -> bool {
+    event.cluster.is_empty() && !event.is_decision()
 }
 
 /// The event, unless its times cannot be true.
@@ -277,7 +284,7 @@ impl Input {
 
     /// Whether the start of the file has records that name no cluster.
     pub fn needs_cluster(&self) -> bool {
-        self.first.iter().flat_map(|batch| &batch.events).any(|event| event.cluster.is_empty())
+        self.first.iter().flat_map(|batch| &batch.events).any(lacks_cluster)
     }
 
     /// The clusters that the start of the file names, each once.

@@ -150,6 +150,7 @@ fn read(
     let common = [(CPU, "cpus"), (MEM, "mem_mib"), (NODE, "nodes"), (BILLING, "billing")]
         .map(|(tres, column)| (catalog.tres_id(tres), cells(column).int()));
     let (billing_rate, association) = (cells("billing_rate").float(), cells("association").uint());
+    let is_refunded = cells("is_refunded").flag();
     let (names, counts, others) = cells("other_tres").entries();
     let (names, counts) = (names.text(), counts.int());
     let (paused_at, resumed_at, pauses) = cells("suspensions").entries();
@@ -173,6 +174,14 @@ fn read(
         }
         suspensions.clear();
         suspensions.extend(pauses(row).map(|at| period(paused_at(at), resumed_at(at))));
+        let held = |period| Held {
+            period,
+            suspended_s: suspended_s(row).unwrap_or(0).max(0),
+            suspensions: &suspensions,
+        };
+        let held_for = period(started_at(row), held_until(row));
+        let (charged, refunded) =
+            if is_refunded(row) { (0..0, Some(held_for)) } else { (held_for, None) };
         let run = Run {
             payer: Payer {
                 kind: Use::Job,
@@ -189,11 +198,8 @@ fn read(
                 .unwrap_or(0)
                 .cast_unsigned()
                 .saturating_mul(task_count(pending_tasks(row))),
-            held: Held {
-                period: period(started_at(row), held_until(row)),
-                suspended_s: suspended_s(row).unwrap_or(0).max(0),
-                suspensions: &suspensions,
-            },
+            held: held(charged),
+            refunded: refunded.map(held),
             tres: &tres,
             association: association(row),
             billing_rate: billing_rate(row).unwrap_or(0.0),

@@ -1,9 +1,9 @@
 //! Prices and closings in the store, as the journal has them.
 
 use itertools::Itertools;
-use sledger_billing::waived_by;
+use sledger_billing::{ClosingPart, waived_by};
 use sledger_events::{Action, BilledLine, Closing, Text};
-use sledger_normalizer::Corrections;
+use sledger_normalizer::{Corrections, Issued};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
@@ -36,8 +36,34 @@ impl Store {
             .text("valid_from", |(_, rate, _)| rate.valid_from.as_str())
             .text("valid_until", |(_, rate, _)| rate.valid_until.as_deref())
             .text("author", |(issued, ..)| issued.correction.author.as_str())
-            .text("reason", |(issued, ..)| issued.correction.reason.as_str());
-        self.append("rates", &rates.finish())
+            .text("reason", |(issued, ..)| issued.correction.reason.as_str())
+            .text("reservation", |(_, rate, _)| rate.reservation.as_deref());
+        self.append("rates", &rates.finish())?;
+        let is_price = |issued: &Issued| matches!(issued.correction.action, Action::SetRate(_));
+        let all = Columns::of(corrections.all())
+            .text("kind", |issued| if is_price(issued) { "price" } else { "correction" })
+            .text("cluster", |issued| Some(issued.cluster.as_str()).filter(|it| !it.is_empty()))
+            .text("name", |issued| issued.id.as_str())
+            .text("author", |issued| issued.correction.author.as_str())
+            .int("issued_at", |issued| issued.issued_at)
+            .int("recorded_at", |issued| issued.correction.recorded_at);
+        self.append("corrections", &all.finish())
+    }
+
+    pub fn has_closings(&self) -> Result<bool> {
+        Ok(self.one::<(bool,)>(statement(SQL, "has_any"), &[])?.0)
+    }
+
+    /// The parts that the store has of a month's closing.
+    pub fn closing_parts(&self, cluster: &str, month: &str) -> Result<Vec<ClosingPart>> {
+        self.map_rows(
+            statement(SQL, "standing"),
+            &params!["cluster" => cluster, "month" => month],
+            |row| {
+                let (closed_at, author, recorded_at, part, amount_millionths) = row.try_into()?;
+                Ok(ClosingPart { closed_at, author, recorded_at, part, amount_millionths })
+            },
+        )
     }
 
     pub(crate) fn add_closing(
@@ -46,20 +72,18 @@ impl Store {
         closed_at: UnixSeconds,
         closing: &Closing,
     ) -> Result<()> {
-        let evidence = closing.evidence;
+        let (evidence, part) = (closing.evidence, ClosingPart::of(closing, closed_at));
         let params = params![
             "cluster" => cluster, "month" => closing.month, "closed_at" => closed_at, "part" => closing.part,
             "author" => closing.author, "reason" => closing.reason, "corrections" => closing.corrections,
-            "doubts" => list(&closing.doubts),
+            "doubts" => list(&closing.doubts), "recorded_at" => closing.recorded_at,
+            "has_reservation_prices" => closing.has_reservation_prices, "amount_millionths" => part.amount_millionths,
             "evidence" => evidence.map(|it| it.kind.name()),
             "proved_runs" => evidence.map(|it| it.runs), "proved_at" => evidence.and_then(|it| it.proved_at),
         ];
-        if let (true,) = self.one(statement(SQL, "is_known"), &params)? {
+        let is_taken = |other: &ClosingPart| other.part == part.part || part.conflicts_with(other);
+        if self.closing_parts(cluster, &closing.month)?.iter().any(is_taken) {
             return Ok(());
-        }
-        if self.execute(statement(SQL, "drop_later"), &params)? > 0 {
-            self.execute(statement(SQL, "drop_lines"), &params)?;
-            self.execute(statement(SQL, "drop_waivers"), &params)?;
         }
         self.execute(statement(SQL, "add"), &params)?;
         let waived = if closing.part == 0 { waived_by(closing) } else { Vec::new() };

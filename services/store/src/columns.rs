@@ -52,6 +52,12 @@ impl<'a, R> Columns<'a, R> {
         self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(38, 0))))
     }
 
+    /// From millionths.
+    pub fn money(self, name: &'static str, get: impl Fn(&'a R) -> i64) -> Self {
+        let array = Decimal128Array::from_iter_values(self.rows.iter().map(get).map(i128::from));
+        self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(28, 6))))
+    }
+
     pub fn owned_text(self, name: &'static str, get: impl Fn(&'a R) -> Option<String>) -> Self {
         let array: StringArray = self.rows.iter().map(get).collect();
         self.with(name, Arc::new(array))

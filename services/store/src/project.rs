@@ -6,6 +6,7 @@ use std::collections::BTreeSet;
 use arrow::array::RecordBatch;
 use sledger_events::JobKey;
 use sledger_normalizer::{Holding, Reach, overallocations, still_pending};
+use sledger_rollup::Period;
 
 use crate::columns::Columns;
 use crate::selection::NodeFilter;
@@ -86,6 +87,16 @@ impl Store {
     /// Hours gained and lost by each account and TRES in this transaction.
     pub fn usage_changes(&self) -> Result<RecordBatch> {
         self.table(statement(SQL, "usage_changes"), &[])
+    }
+
+    /// Each cluster and period in which this transaction may have changed usage.
+    pub fn changed_usage(&self) -> Result<Vec<(String, Period)>> {
+        let rows: Vec<(String, i64, Option<i64>)> =
+            self.rows(statement(SQL, "changed_usage"), &[])?;
+        Ok(rows
+            .into_iter()
+            .map(|(cluster, from, to)| (cluster, from..to.unwrap_or(i64::MAX)))
+            .collect())
     }
 
     /// The node lists in the store that include any of `nodes`, as a parameter.

@@ -123,12 +123,18 @@ impl Store {
             () => |_, _| 0..UnixSeconds::MAX,
         };
         let starts = request.calendar.cut(&period, unit).map(|part| part.start);
-        let edges = starts.take(MOST_PERIODS + 1).chain([period.end]).collect_vec();
+        let moves = match request.report.sql.contains("$trees") {
+            true => self.account_moves(request.cluster.as_deref(), &period, &request.calendar)?,
+            false => Vec::new(),
+        };
+        let starts = starts.take(MOST_PERIODS + 1).merge(moves.iter().copied()).dedup();
+        let edges = starts.chain([period.end]).collect_vec();
         if edges.len() > MOST_PERIODS + 1 {
             return Err(too_large(format!("{MOST_PERIODS} periods")).into());
         }
         let by: String = request.by.iter().map(|it| format!("\"{}\",", it.name())).collect();
         let sql = with_periods(request.report.sql, &edges, &request.calendar);
+        let sql = sql.replace("$trees", &moments(&[&[period.start], &moves[..]].concat()));
         let sql = if by.is_empty() {
             sql.lines().filter(|line| line.trim() != "{by}").join("\n")
         } else {
@@ -141,6 +147,20 @@ impl Store {
             .replace("{by}", &by)
             .replace("$with_undated", &with_undated)
             .replace("$cluster", &cluster))
+    }
+
+    /// In order, the moments within a period from which some account has another parent. An hour's
+    /// usage belongs to the tree as it was when that hour began.
+    pub(crate) fn account_moves(
+        &self,
+        cluster: Option<&str>,
+        period: &Period,
+        calendar: &Calendar,
+    ) -> Result<Vec<UnixSeconds>> {
+        let moves: Vec<(i64,)> =
+            self.rows(statement(SQL, "account_moves"), &params!["cluster" => cluster])?;
+        let hours = moves.into_iter().map(|(at,)| calendar.hour(at - 1).end);
+        Ok(hours.filter(|&at| period.start < at && at < period.end).sorted().dedup().collect())
     }
 
     /// All of the answer, so that a slow reader holds up no other report.
@@ -181,11 +201,14 @@ fn too_large(limit: String) -> io::Error {
     ))
 }
 
+fn moments(times: &[UnixSeconds]) -> String {
+    let times = times.iter().filter_map(|&at| Timestamp::from_second(at).ok());
+    format!("[{}]", times.map(|at| at.strftime("'%F %T'").to_string()).format(", "))
+}
+
 /// Fills in the arguments of `runs_during`.
 pub(crate) fn with_periods(sql: &str, edges: &[UnixSeconds], calendar: &Calendar) -> String {
-    let moments = edges.iter().filter_map(|&at| Timestamp::from_second(at).ok());
-    let moments = moments.map(|at| at.strftime("'%F %T'").to_string()).join(", ");
     let days =
         edges.iter().dropping_back(1).map(|&at| format!("'{}'", calendar.date(at))).join(", ");
-    sql.replace("$edges", &format!("[{moments}]")).replace("$days", &format!("[{days}]"))
+    sql.replace("$edges", &moments(edges)).replace("$days", &format!("[{days}]"))
 }

@@ -59,6 +59,23 @@ impl Store {
         Ok(Statement { store: self, month })
     }
 
+    /// What each account owes for a month's own usage as it is now known, in millionths.
+    pub fn amounts(&self, cluster: &Cluster, month: Month) -> Result<Vec<(Option<String>, i64)>> {
+        Statement { store: self, month }.work_out(cluster, month)?;
+        self.rows(statement(SQL, "amounts"), &[])
+    }
+
+    /// From a cluster's first month of usage to its last, in order.
+    pub fn months_of_usage(&self, cluster: &Cluster) -> Result<Vec<Month>> {
+        let (first,): (Option<i64>,) =
+            self.one(statement(SQL, "first_usage"), &params!["cluster" => cluster.name])?;
+        let [first, last] =
+            [first, cluster.last_seen].map(|at| Some(cluster.calendar().month_of(at?)));
+        Ok(std::iter::successors(first, |month| Some(month.next()))
+            .take_while(|&month| Some(month) <= last)
+            .collect())
+    }
+
     pub fn rate_table(&self, cluster: Option<&str>) -> Result<RecordBatch> {
         self.table(statement(SQL, "rates"), &params!["cluster" => cluster])
     }
@@ -156,7 +173,9 @@ impl Statement<'_> {
         let changes = changes.iter().flatten().filter_map(|date| date.parse::<Date>().ok());
         let changes =
             changes.map(|date| calendar.day_of(date).start).filter(|at| period.contains(at));
-        let edges = changes.chain([period.start, period.end]).sorted().dedup().collect_vec();
+        let moves = store.account_moves(Some(&cluster.name), &period, &calendar)?;
+        let edges =
+            changes.chain(moves).chain([period.start, period.end]).sorted().dedup().collect_vec();
         let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);
         store.execute(&sql, &[&params[..], &params!["priced" => list(&priced)]].concat())?;
         Ok(Pricing { month, priced, unpriced: store.rows(statement(SQL, "unpriced"), &[])? })

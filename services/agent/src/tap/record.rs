@@ -13,6 +13,7 @@ use sledger_daemon::Trouble;
 use sledger_events::{Body, Event, Text, set_aside, wire};
 use sledger_slurm::digits;
 use sledger_slurm::field::Field;
+use sledger_sources::DroppedFields;
 use sledger_tap::{Accepted, Decoder, Miss};
 
 use super::Slot;
@@ -73,7 +74,7 @@ impl Recorder {
         });
         let mut scribe = Scribe {
             spool,
-            dropped: sledger_collector::dropped_fields(drop_fields)?,
+            dropped: DroppedFields::new(drop_fields)?,
             misses: misses.clone(),
             decoder: Decoder::default(),
             host: Host::default(),
@@ -122,7 +123,7 @@ impl Recorder {
 
 struct Scribe {
     spool: Slot,
-    dropped: Vec<Field>,
+    dropped: DroppedFields,
     misses: Arc<Misses>,
     decoder: Decoder,
     host: Host,
@@ -156,7 +157,8 @@ impl Scribe {
         self.decoder.decode(accepted, jiff::Timestamp::now().as_microsecond(), &mut |event| {
             match event {
                 Ok(mut event) => {
-                    localize(&mut event, &self.dropped, &mut self.host);
+                    self.dropped.apply_to_event(&mut event);
+                    add_names(&mut event, &mut self.host);
                     wire::encode(&event, &mut bytes);
                     count += 1;
                 }
@@ -171,21 +173,11 @@ impl Scribe {
     }
 }
 
-/// Drops what the site does not keep, and adds the names that only a host knows, as sacct does.
-fn localize(event: &mut Event, dropped: &[Field], host: &mut Host) {
-    let execution = match &mut event.body {
-        Body::Job(job) => {
-            let id = |field: Field| digits::<u32>(job.execution.other_fields.get(field.name())?);
-            job.group_name = id(Field::Gid).and_then(|gid| host.group(gid));
-            job.user_name =
-                job.uid.filter(|_| id(Field::AssocId) == Some(0)).and_then(|uid| host.user(uid));
-            &mut job.execution
-        }
-        Body::Step(step) => &mut step.execution,
-        _ => return,
-    };
-    for field in dropped {
-        execution.other_fields.remove(field.name());
-        execution.name.take_if(|_| *field == Field::JobName);
-    }
+/// Adds the names that only a host knows, as sacct does.
+fn add_names(event: &mut Event, host: &mut Host) {
+    let Body::Job(job) = &mut event.body else { return };
+    let id = |field: Field| digits::<u32>(job.execution.other_fields.get(field.name())?);
+    job.group_name = id(Field::Gid).and_then(|gid| host.group(gid));
+    job.user_name =
+        job.uid.filter(|_| id(Field::AssocId) == Some(0)).and_then(|uid| host.user(uid));
 }

@@ -1,11 +1,11 @@
-//! `sledger token` and `sledger whoami`.
+//! `sledger token`, `login` and `whoami`.
 
 use std::io::Write;
 
-use anyhow::Result;
-use itertools::Itertools;
+use anyhow::{Context as _, Result};
 use sledger_daemon::config::Role;
 use sledger_reports::table::Format;
+use sledger_slurm::duration::format_seconds;
 use sledger_store::Columns;
 
 use crate::context::Context;
@@ -22,9 +22,7 @@ pub struct Token {
 
 impl Token {
     pub fn run(&self, context: &mut Context) -> Result<()> {
-        let mut secret = [0_u8; 24];
-        getrandom::fill(&mut secret)?;
-        let token = format!("sledger_{:02x}", secret.iter().format(""));
+        let token = sledger_server::new_token()?;
         tracing::info!("the token, which is shown only now: {token}");
         tracing::info!("add this to the server's configuration, and restart it:");
         // JSON's strings are TOML's too.
@@ -32,6 +30,33 @@ impl Token {
         self.role.map_or(Ok(()), |role| writeln!(context.out, "role = \"{}\"", role.name()))?;
         Ok(writeln!(context.out, "sha256 = \"{}\"", sledger_server::digest(&token))?)
     }
+}
+
+pub fn log_in(context: &mut Context) -> Result<()> {
+    let (server, identity) =
+        context.server.as_ref().zip(context.caller.identity.as_ref()).context(
+            "only a server gives tokens, and this ledger has none running. Name one with --server",
+        )?;
+    let (token, lifetime) = server.log_in(identity)?;
+    let lifetime = format_seconds(lifetime.as_secs().cast_signed());
+    tracing::info!(
+        "this token stands for {}, as {}, for {lifetime}",
+        identity.login,
+        identity.role.name()
+    );
+    // Standard error may go to a log, so the link is shown only beside the token itself.
+    let named_url = context
+        .named_as
+        .as_ref()
+        .and_then(|name| name.to_str())
+        .filter(|name| name.contains("://"));
+    let link =
+        format!("To see the dashboard, open {}/?token={token}", named_url.unwrap_or(&server.url));
+    writeln!(context.out, "{token}")?;
+    if context.caller.is_at_terminal {
+        writeln!(context.out, "{link}")?;
+    }
+    Ok(())
 }
 
 #[derive(clap::Args)]

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sledger_ledger::Backup;
+use sledger_daemon::privacy;
+use sledger_ledger::{Backup, JOURNAL};
 
 use crate::context::Context;
 use crate::terminal;
@@ -17,6 +18,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &mut Context) -> Result<()> {
+        privacy::keep_as_private_as(&self.dir, JOURNAL);
         let Backup { held_bytes, holds_bytes } =
             sledger_ledger::back_up(&context.dir, &self.dir, terminal::show_progress)?;
         let (dir, new_bytes) = (self.dir.display(), holds_bytes - held_bytes);

@@ -67,6 +67,7 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &mut Context) -> Result<()> {
+        sledger_daemon::privacy::keep_private();
         let scratch = tempfile::tempdir()?;
         context.dir = std::path::absolute(
             self.into.clone().unwrap_or_else(|| scratch.path().join("ledger")),

@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, ensure};
+use sledger_daemon::privacy;
 use sledger_reports::counted;
 use sledger_store::Export;
 
@@ -29,11 +30,13 @@ impl Args {
             is_empty || dir.join(LOCK).exists(),
             "{name} is not empty, and not an export. Name a new folder"
         );
+        let ledger = context.read()?;
+        privacy::keep_as_private_as(dir, LOCK);
         let lock = fs::create_dir_all(dir).and_then(|()| File::create(dir.join(LOCK)));
         let lock = lock.with_context(|| name.to_string())?;
         lock.try_lock().ok().with_context(|| format!("another export to {name} is running"))?;
 
-        let (ledger, staging) = (context.read()?, dir.join(".staging"));
+        let staging = dir.join(".staging");
         let _ = fs::remove_dir_all(&staging);
         fs::create_dir(&staging).with_context(|| name.to_string())?;
         let export = ledger.store().stage_export(dir, &staging)?;

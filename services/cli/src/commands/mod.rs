@@ -86,6 +86,8 @@ pub enum Command {
     Quarantine(quarantine::Command),
     /// Make a token by which a server can know a caller
     Token(access::Token),
+    /// Get a short-lived token from a server that knows you by its socket or by MUNGE
+    Login,
     /// Show who the server takes you for, and your role
     Whoami(access::Whoami),
     /// Make shell completions or man pages
@@ -118,6 +120,7 @@ impl Command {
             Self::Replay(args) => args.run(context),
             Self::Status(args) => args.run(context),
             Self::Token(args) => args.run(context),
+            Self::Login => access::log_in(context),
             Self::Whoami(args) => args.run(context),
             Self::Backup(args) => args.run(context),
             Self::Generate(what) => Ok(what.run(crate::Cli::command(), &mut context.out)?),
@@ -142,7 +145,7 @@ impl Command {
             Self::Sshare(args) if args.is_for_analysts() => Role::Analyst,
             Self::Sreport(args) if args.is_for_analysts() => Role::Analyst,
             Self::Sacct(_) | Self::Sreport(_) | Self::Sshare(_) | Self::Report(_) => Role::User,
-            Self::Statement(_) | Self::Explain(_) | Self::Whoami(_) => Role::User,
+            Self::Statement(_) | Self::Explain(_) | Self::Login | Self::Whoami(_) => Role::User,
             Self::Rate(rate::Command::List { .. }) => Role::User,
             Self::Status(args) if args.lag => Role::User,
             Self::Sql(_) | Self::Status(_) | Self::Feed(_) | Self::Export(_) => Role::Analyst,

@@ -1,18 +1,24 @@
 //! `sledger rate`. A price is a correction, so `sledger correct` lists it and can undo it.
 
+use std::collections::HashMap;
+use std::io::Write;
+
 use anyhow::Result;
 use itertools::Itertools;
 use jiff::civil::Date;
 use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
+use sledger_billing::prices::{Offer, contests};
 use sledger_events::{Action, Price, SetRate};
 use sledger_ledger::Writer;
 use sledger_reports::table::Format;
+use sledger_reports::{corrections, printable};
 use sledger_rollup::{Calendar, Month};
 use sledger_slurm::tres;
-use sledger_store::RunFilter;
+use sledger_store::{Named, Store};
 
 use super::correct::Signature;
+use super::correct::names::Novelty;
 use crate::context::{Context, known_cluster, usage};
 
 #[derive(clap::Subcommand)]
@@ -59,6 +65,13 @@ pub struct Set {
     /// Only for this account, and those below it
     #[arg(long)]
     account: Option<String>,
+
+    /// For the idle time in this reservation, or in all, and not for jobs
+    #[arg(long, value_name = "NAME|all")]
+    reservation: Option<String>,
+
+    #[command(flatten)]
+    novelty: Novelty,
 
     #[command(flatten)]
     signature: Signature,
@@ -125,70 +138,95 @@ impl Set {
             account: self.account.as_deref().map(str::to_lowercase),
             valid_from: from.to_string(),
             valid_until: to.map(|date| date.to_string()),
+            reservation: self.reservation.clone(),
         };
         let writer = context.write()?;
         let cluster = known_cluster(writer.store(), self.cluster.as_deref())?;
-        warn_of_surprises(&rate, cluster.as_ref(), &writer)?;
+        let priced = rate.prices.iter().map(|price| price.tres.clone()).collect_vec();
+        self.novelty.check(Named::Tres, &priced, cluster.as_deref(), &writer)?;
+        for (kind, name) in [
+            (Named::Account, &rate.account),
+            (Named::Partition, &rate.partition),
+            (Named::Qos, &rate.qos),
+            (Named::Reservation, &rate.reservation),
+        ] {
+            self.novelty.check(kind, name, cluster.as_deref(), &writer)?;
+        }
+        let clusters = cluster
+            .clone()
+            .map_or_else(|| writer.store().cluster_names(), |name| Ok(vec![name]))?;
+        warn_of_closed_months(&rate, &clusters, writer.store())?;
+        let rivals = beside_other_prices(&rate, cluster.as_deref(), &clusters, &writer)?;
         self.signature.issue(
             vec![(cluster.unwrap_or_default(), Action::SetRate(rate))],
             writer,
             context,
-        )
+        )?;
+        Ok(rivals.iter().try_for_each(|line| writeln!(context.out, "{}", printable(line)))?)
     }
 }
 
-/// A price may be for what is yet to come, but a slip in a name is likelier.
-fn warn_of_surprises(rate: &SetRate, cluster: Option<&String>, writer: &Writer) -> Result<()> {
-    let store = writer.store();
-    let clusters = cluster.map_or_else(|| store.cluster_names(), |name| Ok(vec![name.clone()]))?;
-    let (mut held, mut has_account) = (Vec::new(), false);
-    for name in &clusters {
-        held.extend(store.tres_names(name)?);
-        has_account |=
-            store.associations(name)?.iter().any(|it| Some(&it.account) == rate.account.as_ref());
-        let is_reached = |month: &Month| {
-            rate.valid_from < month.next().to_string()
-                && rate.valid_until.as_ref().is_none_or(|until| *until > format!("{month}-01"))
-        };
-        if let Some(month) =
-            store.closings(name)?.into_iter().map(|(month, _)| month).find(is_reached)
-        {
+pub fn reaches(rate: &SetRate, month: Month) -> bool {
+    rate.valid_from < month.next().to_string()
+        && rate.valid_until.as_ref().is_none_or(|until| *until > format!("{month}-01"))
+}
+
+fn warn_of_closed_months(rate: &SetRate, clusters: &[String], store: &Store) -> Result<()> {
+    for name in clusters {
+        let mut closed = store.closings(name)?.into_iter().map(|(month, _)| month);
+        if let Some(month) = closed.find(|&month| reaches(rate, month)) {
             tracing::warn!(
                 "{month} is closed for {name}. It stays as billed, and the next statement settles any difference"
             );
         }
     }
-    let filter = RunFilter {
-        cluster: cluster.cloned(),
-        accounts: rate.account.iter().filter(|_| !has_account).cloned().collect(),
-        partitions: rate.partition.iter().cloned().collect(),
-        qos: rate.qos.iter().cloned().collect(),
-        ..RunFilter::default()
-    };
-    if !store.has_runs(&filter)? {
-        tracing::warn!("no job in the ledger would have had this price. Check the names");
-    }
-    let earlier =
-        writer.corrections().in_force().filter_map(|issued| match &issued.correction.action {
-            Action::SetRate(earlier) => Some(earlier),
-            _ => None,
-        });
-    let lasting =
-        earlier.filter(|it| it.valid_until.as_ref().is_none_or(|until| *until > rate.valid_from));
-    let priced = lasting.flat_map(|it| &it.prices).map(|price| &price.tres).unique().collect_vec();
-    for Price { tres, .. } in &rate.prices {
-        if tres.contains('/') && !held.contains(tres) {
-            tracing::warn!("no job in the ledger has held {tres}");
-        }
-        let is_left = |name: &&&String| {
-            name.starts_with(&format!("{tres}:")) && rate.prices.iter().all(|it| it.tres != ***name)
-        };
-        if let models @ [_, ..] = &priced.iter().filter(is_left).collect_vec()[..] {
-            tracing::warn!(
-                "this leaves the price of {} as it is, which replaces that of {tres}",
-                models.iter().format(", ")
-            );
-        }
-    }
     Ok(())
+}
+
+/// A line for each price that the new one meets. Those that it loses to come first.
+fn beside_other_prices(
+    rate: &SetRate,
+    cluster: Option<&str>,
+    clusters: &[String],
+    writer: &Writer,
+) -> Result<Vec<String>> {
+    const MOST_LINES: usize = 20;
+    let mut parents = HashMap::new();
+    for name in clusters {
+        let accounts = writer.store().associations(name)?.into_iter();
+        parents.extend(accounts.filter_map(|it| Some((it.account, it.parent?))));
+    }
+    let is_within = |account: &str, above: &str| {
+        let upwards =
+            std::iter::successors(Some(account), |name| parents.get(*name).map(String::as_str));
+        above == "root" || upwards.take(parents.len() + 1).contains(&above)
+    };
+    let others =
+        writer.corrections().in_force().flat_map(|issued| match &issued.correction.action {
+            Action::SetRate(rate) => offers(
+                rate,
+                &issued.id,
+                issued.correction.sequence,
+                Some(&*issued.cluster).filter(|it| !it.is_empty()),
+            ),
+            _ => Vec::new(),
+        });
+    let (others, new) = (others.collect_vec(), offers(rate, "", u32::MAX, cluster));
+    let contests = new.into_iter().flat_map(|offer| contests(offer, &others, &is_within));
+    let mut lines =
+        contests.sorted_by_key(|it| it.is_won).map(|it| corrections::contest(&it)).collect_vec();
+    if let more @ 1.. = lines.len().saturating_sub(MOST_LINES) {
+        lines.truncate(MOST_LINES);
+        lines.push(format!("It meets {more} more. `sledger rate list` has them all."));
+    }
+    Ok(lines)
+}
+
+fn offers<'a>(
+    rate: &'a SetRate,
+    id: &'a str,
+    sequence: u32,
+    cluster: Option<&'a str>,
+) -> Vec<Offer<'a>> {
+    rate.prices.iter().map(|price| Offer { id, sequence, cluster, rate, price }).collect()
 }

@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::Result;
-use sledger_ledger::Replay;
+use sledger_daemon::privacy;
+use sledger_ledger::{JOURNAL, Replay};
 use sledger_reports::table::Format;
 use sledger_store::Comparison;
 
@@ -41,7 +42,8 @@ impl Args {
         let options =
             Replay { until, into: self.into.clone(), dry_run: self.dry_run, audit: false };
         let comparison = match &context.server {
-            None if self.makes_a_ledger() => {
+            None if let Some(into) = self.into.as_ref().filter(|_| self.makes_a_ledger()) => {
+                privacy::keep_as_private_as(into, JOURNAL);
                 sledger_server::replay_into(&context.dir, &options, terminal::show_progress)?
             }
             _ => rebuild(&options, context)?,

@@ -4,6 +4,8 @@ use std::io::Write;
 
 use anyhow::Result;
 use indicatif::HumanBytes;
+use sledger_daemon::privacy;
+use sledger_ledger::JOURNAL;
 use sledger_reports::table::Format;
 use sledger_reports::{counted, printable};
 
@@ -58,6 +60,14 @@ impl Args {
             "Ledger {}: journal {journal}, store {store}, corrections in force {in_force}",
             context.named_as.as_ref().unwrap_or(&context.dir).display()
         )?;
+        if privacy::is_open_to_all(&context.dir, JOURNAL) {
+            let dir = std::path::absolute(&context.dir)?;
+            writeln!(
+                context.out,
+                "Every user of this host may read its jobs. To close it: chmod go= {}",
+                shlex::try_quote(&dir.to_string_lossy())?
+            )?;
+        }
         if let Some(pulse) = pulse {
             let (events, recent) = (counted(pulse.events, "event"), pulse.events_in_last_minute);
             writeln!(

@@ -51,7 +51,13 @@ fn a_server_for_some_clusters_passes_over_the_others() {
 #[test]
 fn what_cannot_be_taken_is_refused_with_its_reason() {
     let action = Action::Undo(Undo { correction: "c".into() });
-    let correction = Correction { author: "a".into(), reason: "r".into(), sequence: 0, action };
+    let correction = Correction {
+        author: "a".into(),
+        reason: "r".into(),
+        sequence: 0,
+        action,
+        recorded_at: None,
+    };
     let whole = message(|_| {});
     for (payload, reason) in [
         (message(|event| event.cluster = "east".into()), "bound to west"),

@@ -20,7 +20,13 @@ fn event(source: Source, as_of: Option<i64>, body: Body) -> Event {
 }
 
 pub fn correction(sequence: u32, action: Action) -> Event {
-    let correction = Correction { author: "ana".into(), reason: "test".into(), sequence, action };
+    let correction = Correction {
+        author: "ana".into(),
+        reason: "test".into(),
+        sequence,
+        action,
+        recorded_at: None,
+    };
     event(Source::Operator, Some(EPOCH), Body::Correction(Box::new(correction)))
 }
 

@@ -14,6 +14,7 @@ use sledger_slurm::state::{self, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{self, JobObservation, Progress, Record, StepObservation};
+use crate::site::Place;
 use crate::{pieces, quantities};
 
 /// No two time zones are further apart.
@@ -156,6 +157,20 @@ pub fn find<'a>(
     }
     late.place(&mut drafts);
     if is_alone { in_order_of_time(drafts) } else { pieces::join_drafts(in_order_of_time(drafts)) }
+}
+
+pub fn place(drafts: &[Draft<'_>], index: usize) -> Place {
+    let boundary_before = |index: usize| {
+        let (before, after) =
+            (&drafts.get(index.checked_sub(1)?)?.marks, &drafts.get(index)?.marks);
+        let resized_at = before.ended_at.filter(|_| before.was_resized());
+        let is_same_submission = before.ids.submitted_at == after.ids.submitted_at
+            && !names_differ(&before.ids, &after.ids);
+        resized_at.or(after.started_at).filter(|_| is_same_submission)
+    };
+    let starts =
+        boundary_before(index).unwrap_or(i64::MIN)..boundary_before(index + 1).unwrap_or(i64::MAX);
+    Place { is_only_run: drafts.len() == 1, starts }
 }
 
 fn in_order_of_time(mut drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {

@@ -1,6 +1,7 @@
 //! Operators' corrections, and the rules that those in force make for one cluster.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::ops::Range;
 
 use sledger_events::{Action, Body, Correction, Event, JobKey, JobRef, RunRef};
 use sledger_slurm::billing::Weights;
@@ -30,7 +31,9 @@ pub struct Corrections(Vec<Issued>);
 
 impl Corrections {
     pub fn new<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
-        let issued = events.into_iter().filter_map(|event| match &event.body {
+        let mut former_ids = Vec::new();
+        let events = events.into_iter().inspect(|event| former_ids.extend(former_id(event)));
+        let issued = events.filter_map(|event| match &event.body {
             Body::Correction(correction) => Some(Issued {
                 id: event.short_id(),
                 cluster: event.cluster.to_string(),
@@ -48,13 +51,20 @@ impl Corrections {
             Action::Undo(undo) => Some(undo.correction.clone()),
             _ => None,
         });
-        let undone: HashSet<String> = undone.collect();
+        let mut undone: HashSet<String> = undone.collect();
+        former_ids.retain(|(former, _)| undone.contains(former));
+        undone.extend(former_ids.into_iter().map(|(_, id)| id));
         all.iter_mut().for_each(|issued| issued.is_undone = undone.contains(&issued.id));
         Self(all)
     }
 
     pub fn all(&self) -> &[Issued] {
         &self.0
+    }
+
+    /// Some may have come from another ledger, so their count could be less.
+    pub fn next_sequence(&self) -> u32 {
+        self.0.last().map_or(0, |issued| issued.correction.sequence.saturating_add(1))
     }
 
     pub fn in_force(&self) -> impl Iterator<Item = &Issued> {
@@ -68,6 +78,25 @@ impl Corrections {
         });
         retracted.collect()
     }
+}
+
+/// Imports into journals of schema 1 gave a price for all clusters the name of one. Its undo still
+/// has the id from before that, which this gives beside the present one.
+fn former_id(event: &Event) -> Option<(String, String)> {
+    let Body::Correction(correction) = &event.body else { return None };
+    let may_be_renamed = matches!(correction.action, Action::SetRate(_))
+        && correction.recorded_at.is_none()
+        && !event.cluster.is_empty();
+    may_be_renamed.then(|| {
+        (Event { cluster: Default::default(), ..event.clone() }.short_id(), event.short_id())
+    })
+}
+
+/// What tells a run from the others of its job.
+pub struct Place {
+    pub is_only_run: bool,
+    /// The runs of a resized job may share a submission. A start in this time is then this run's.
+    pub starts: Range<UnixSeconds>,
 }
 
 #[derive(Debug, PartialEq)]
@@ -133,15 +162,18 @@ impl Rules {
         &self,
         job: &JobRef,
         started_at: Option<UnixSeconds>,
-        is_only_run: bool,
+        place: &Place,
     ) -> Vec<&Issued> {
         let is_this_run = |named: &RunRef| match (
             named.job.submitted_at.zip(job.submitted_at),
             named.started_at.zip(started_at),
         ) {
             _ if names_differ(&named.job, job) => false,
-            (Some((a, b)), _) | (None, Some((a, b))) => a == b,
-            (None, None) => is_only_run,
+            (Some((a, b)), _) => {
+                a == b && named.started_at.is_none_or(|at| place.starts.contains(&at))
+            }
+            (None, Some((a, b))) => a == b,
+            (None, None) => place.is_only_run,
         };
         let found: BTreeSet<usize> = self
             .runs_named(job)

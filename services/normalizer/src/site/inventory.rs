@@ -125,6 +125,14 @@ impl Inventory {
         !self.nodes.is_empty()
     }
 
+    pub fn has_node(&self, name: &str) -> bool {
+        self.nodes.contains_key(name)
+    }
+
+    pub fn all_gres(&self) -> impl Iterator<Item = &Gres> {
+        self.nodes.values().flat_map(History::all_gres)
+    }
+
     pub fn has_no_consume(&self) -> bool {
         self.has_no_consume
     }

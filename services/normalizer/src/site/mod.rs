@@ -15,7 +15,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use accounts::Dated;
 use corrections::Rules;
-pub use corrections::{Corrections, Issued};
+pub use corrections::{Corrections, Issued, Place};
 pub use inventory::Standing;
 use inventory::{Inventory, Statement};
 use itertools::Itertools;
@@ -317,6 +317,23 @@ impl Site {
     pub fn time_zone(&self) -> Option<&str> {
         let keys = [setting::TIME_ZONE, setting::HOST_TIME_ZONE];
         Some(keys.into_iter().find_map(|key| self.setting(key, None))?.value)
+    }
+
+    pub fn partitions(&self) -> impl Iterator<Item = &str> {
+        self.max_time_minutes.keys().map(String::as_str)
+    }
+
+    pub fn has_node(&self, name: &str) -> bool {
+        self.inventory.has_node(name)
+    }
+
+    /// The TRES of every GRES that a node has had, with and without its type.
+    pub fn gres(&self) -> BTreeSet<String> {
+        let names = |gres: &gres::Gres| {
+            let typed = gres.model.as_ref().map(|model| format!("gres/{}:{model}", gres.name));
+            typed.into_iter().chain([format!("gres/{}", gres.name)])
+        };
+        self.inventory.all_gres().flat_map(names).collect()
     }
 
     /// slurmdbd's TRES table, as last known.

@@ -144,7 +144,9 @@ fn warn_of_the_nameless(usage: &Usage, cluster: &str, report: Report, sheet: &mu
         report == Report::AccountByQos && of_kind(Use::Job).any(|payer| payer.qos.is_none()),
         format!("some runs on {cluster} have no known QOS. Import a dump with the QOS column"),
     );
-    let unheld = of_kind(Use::IdleReservation).filter(|payer| payer.account.is_none());
+    let unheld = of_kind(Use::IdleReservation)
+        .chain(of_kind(Use::Maintenance))
+        .filter(|payer| payer.account.is_none());
     let names = unheld.filter_map(|payer| payer.reservation.as_deref()).sorted().join(", ");
     warn_if(
         !names.is_empty(),

@@ -2,6 +2,7 @@
 
 use std::io::{self, Cursor};
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Query, RawPathParams, Request, State};
@@ -12,14 +13,17 @@ use axum::{Extension, Router};
 use futures::{StreamExt, stream};
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
+use sledger_daemon::config::Role;
 
 use super::refusal;
 use super::routes::{FORMATS, ROUTES, Route, TEXT, WARNINGS};
-use crate::calls::{Answers, LONGEST_STALL, on_a_thread};
+use crate::accept::Seat;
+use crate::calls::{Answers, Counted, LONGEST_STALL, on_a_thread};
 use crate::{FORBIDDEN, Frame, Frames, Identity, Server, Zone};
 
 /// A command that ends within this much output is answered with its own status.
 const HELD_BACK_BYTES: usize = 256 << 10;
+const BODY_TIME: Duration = Duration::from_secs(30);
 /// Proxies take no more than about this in a header.
 const MOST_WARNING_BYTES: usize = 3000;
 
@@ -42,11 +46,26 @@ fn bad(message: impl ToString) -> Refusal {
     (StatusCode::BAD_REQUEST, message.to_string())
 }
 
+/// From here on, the request's connection is in use.
+fn count(request: &Request, identity: &Identity, server: &Server) -> Result<Counted, Refusal> {
+    let counted = server
+        .crowd
+        .join(identity)
+        .map_err(|error| (StatusCode::TOO_MANY_REQUESTS, error.to_string()))?;
+    request.extensions().get::<Seat>().inspect(|seat| seat.keep_for(&counted));
+    Ok(counted)
+}
+
 async fn body_of(request: Request, identity: &Identity) -> Result<Bytes, Refusal> {
     let most = identity.most_request_bytes();
+    // An import's batches are large.
+    let patience = if identity.role == Role::Operator { LONGEST_STALL } else { BODY_TIME };
     let body =
-        tokio::time::timeout(LONGEST_STALL, axum::body::to_bytes(request.into_body(), most)).await;
-    body.map_err(bad)?.map_err(|error| {
+        tokio::time::timeout(patience, axum::body::to_bytes(request.into_body(), most)).await;
+    body.map_err(|_| {
+        (StatusCode::REQUEST_TIMEOUT, "the request did not arrive in time".to_owned())
+    })?
+    .map_err(|error| {
         (StatusCode::PAYLOAD_TOO_LARGE, format!("a request has room for {most} bytes: {error}"))
     })
 }
@@ -56,17 +75,18 @@ pub async fn call(
     State(server): State<Arc<Server>>,
     Extension(identity): Extension<Identity>,
     request: Request,
-) -> Response {
-    let requests = match body_of(request, &identity).await {
-        Ok(body) => Frames::new(Cursor::new(body), identity.most_request_bytes()),
-        Err((status, message)) => return refusal(status, message),
-    };
+) -> Result<Response, Response> {
+    let refuse = |(status, message)| refusal(status, message);
+    let counted = count(&request, &identity, &server).map_err(refuse)?;
+    let body = body_of(request, &identity).await.map_err(refuse)?;
+    let requests = Frames::new(Cursor::new(body), identity.most_request_bytes());
     let mut answers = on_a_thread(move |replies| {
+        let _counted = counted;
         server.talk(identity, requests, replies);
         Ok(())
     });
     let frames = stream::poll_fn(move |context| answers.poll_recv(context));
-    Body::from_stream(frames.map(|(kind, content)| kind.encode(&content))).into_response()
+    Ok(Body::from_stream(frames.map(|(kind, content)| kind.encode(&content))).into_response())
 }
 
 async fn answer(
@@ -78,10 +98,7 @@ async fn answer(
     request: Request,
 ) -> Result<Response, Refusal> {
     identity.require(route.role).map_err(|error| (StatusCode::FORBIDDEN, error.to_string()))?;
-    let counted = server
-        .crowd
-        .join(&identity)
-        .map_err(|error| (StatusCode::TOO_MANY_REQUESTS, error.to_string()))?;
+    let counted = count(&request, &identity, &server)?;
     let mut words = route.command.split(' ').map(str::to_owned).collect_vec();
     let (mut format, mut zone) = (accepted_format(request.headers()), Zone::Named("UTC".into()));
     for (name, value) in options {

@@ -5,31 +5,34 @@ mod monitor;
 mod openapi;
 mod page;
 mod routes;
+mod sign_in;
 
 use std::fmt::Display;
-use std::net::IpAddr;
+use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
 use axum::Router;
-use axum::extract::{Request, State};
-use axum::http::uri::Authority;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::extract::Request;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use base64::prelude::{BASE64_STANDARD, Engine};
+use hyper::body::Incoming;
 use hyper::server::conn::http1;
+use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
+use sign_in::Door;
 use sledger_daemon::Stop;
 use sledger_daemon::config::Role;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
-use crate::{Identity, Server, accept, munge};
+use crate::accept::Seat;
+use crate::{Identity, Server, accept};
 
 /// For a handshake, or a request's head.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -40,33 +43,44 @@ pub async fn answer(
     server: Arc<Server>,
     stop: Stop,
 ) -> Result<()> {
-    let routes = router(listener.local_addr()?.ip().is_loopback(), server);
-    let serve = |(stream, _): (TcpStream, _)| {
+    let routes = router(listener.local_addr()?, tls.is_some(), server);
+    let serve = |stream: TcpStream, seat: Seat| {
         let (tls, routes, stop) = (tls.clone(), routes.clone(), stop.clone());
         async move {
             stream.set_nodelay(true)?;
             match tls {
                 Some(tls) => {
-                    talk(tokio::time::timeout(PATIENCE, tls.accept(stream)).await??, routes, stop)
-                        .await
+                    talk(
+                        tokio::time::timeout(PATIENCE, tls.accept(stream)).await??,
+                        routes,
+                        seat,
+                        stop,
+                    )
+                    .await
                 }
-                None => talk(stream, routes, stop).await,
+                None => talk(stream, routes, seat, stop).await,
             }
         }
     };
-    accept::each(listener, TcpListener::poll_accept, stop.clone(), serve).await
+    let head = "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n\r\n";
+    let refusal = if tls.is_some() { String::new() } else { format!("{head}{}\n", accept::FULL) };
+    accept::each(listener, TcpListener::poll_accept, stop.clone(), refusal.into(), serve).await
 }
 
 async fn talk(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
+    seat: Seat,
     stop: Stop,
 ) -> Result<()> {
+    let routes = TowerToHyperService::new(routes);
+    let service = service_fn(move |mut request: Request<Incoming>| {
+        request.extensions_mut().insert(seat.clone());
+        routes.call(request)
+    });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(PATIENCE);
-    let mut connection = std::pin::pin!(
-        builder.serve_connection(TokioIo::new(stream), TowerToHyperService::new(routes))
-    );
+    let mut connection = std::pin::pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         ended = connection.as_mut() => return Ok(ended?),
         () = stop.asked() => connection.as_mut().graceful_shutdown(),
@@ -74,9 +88,10 @@ async fn talk(
     Ok(connection.await?)
 }
 
-fn router(is_on_loopback: bool, server: Arc<Server>) -> Router {
-    let known = || middleware::from_fn_with_state(server.clone(), admit);
-    let metrics = match is_on_loopback {
+fn router(address: SocketAddr, has_tls: bool, server: Arc<Server>) -> Router {
+    let door = Door::new(server.clone(), address.port(), has_tls);
+    let known = || middleware::from_fn_with_state(door.clone(), sign_in::admit);
+    let metrics = match address.ip().is_loopback() {
         true => get(monitor::metrics),
         false => get(monitor::metrics)
             .route_layer(middleware::from_fn(for_analysts))
@@ -107,43 +122,12 @@ async fn harden(mut response: Response) -> Response {
         (header::CONTENT_SECURITY_POLICY, POLICY),
         (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
         (header::CACHE_CONTROL, "no-store"),
+        (header::REFERRER_POLICY, "no-referrer"),
     ];
     response
         .headers_mut()
         .extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
     response
-}
-
-/// Gives the request its `Identity`.
-async fn admit(State(server): State<Arc<Server>>, mut request: Request, next: Next) -> Response {
-    let headers = request.headers();
-    // A browser would send its user's password with any page's form.
-    if request.method() == Method::POST && headers.contains_key(header::ORIGIN) {
-        return refusal(StatusCode::FORBIDDEN, "a web page may only read");
-    }
-    // Any site can point its own name at loopback.
-    if server.gate.is_open && !names_loopback(headers) {
-        return refusal(
-            StatusCode::FORBIDDEN,
-            "this server knows no callers, so it answers only as localhost",
-        );
-    }
-    match server.admit(credential(headers)).await {
-        Ok(identity) => {
-            request.extensions_mut().insert(identity);
-            next.run(request).await
-        }
-        Err(error) => {
-            let mut response = refusal(StatusCode::UNAUTHORIZED, error);
-            let schemes = ["Basic realm=\"sledger\"", "Bearer"]
-                .into_iter()
-                .chain(server.gate.takes_munge().then_some(munge::SCHEME));
-            response.headers_mut().extend(
-                schemes.map(|scheme| (header::WWW_AUTHENTICATE, HeaderValue::from_static(scheme))),
-            );
-            response
-        }
-    }
 }
 
 async fn for_analysts(
@@ -155,27 +139,4 @@ async fn for_analysts(
         Ok(()) => next.run(request).await,
         Err(error) => refusal(StatusCode::FORBIDDEN, error),
     }
-}
-
-fn names_loopback(headers: &HeaderMap) -> bool {
-    headers.get(header::HOST).is_none_or(|host| {
-        let host = Authority::try_from(host.as_bytes())
-            .map(|it| it.host().to_lowercase())
-            .unwrap_or_default();
-        host == "localhost"
-            || host
-                .trim_matches(['[', ']'])
-                .parse()
-                .is_ok_and(|address: IpAddr| address.is_loopback())
-    })
-}
-
-/// A browser's is a password, with any name.
-fn credential(headers: &HeaderMap) -> Option<String> {
-    let (scheme, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
-    if !scheme.eq_ignore_ascii_case("Basic") {
-        return Some(rest.to_owned());
-    }
-    let pair = String::from_utf8(BASE64_STANDARD.decode(rest.trim()).ok()?).ok()?;
-    Some(pair.split_once(':')?.1.to_owned())
 }

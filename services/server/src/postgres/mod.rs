@@ -1,5 +1,6 @@
 //! PostgreSQL's wire protocol, for psql, psycopg and Grafana. The SQL is DuckDB's.
 
+mod kept;
 mod parameters;
 mod queries;
 pub(crate) mod rows;
@@ -13,12 +14,14 @@ use std::time::Duration;
 use anyhow::{Result, bail, ensure};
 use axum::body::Bytes;
 use futures::{SinkExt, StreamExt};
+use kept::Kept;
 use parking_lot::Mutex;
 use pgwire::api::auth::{self, AuthDriver, DefaultServerParameterProvider};
 use pgwire::api::{ClientInfo, NoopHandler, PgWireConnectionState};
 use pgwire::error::{ErrorInfo, PgWireError};
+use pgwire::messages::response::ErrorResponse;
 use pgwire::messages::startup::{Authentication, Startup};
-use pgwire::messages::{PgWireBackendMessage, PgWireFrontendMessage};
+use pgwire::messages::{Message, PgWireBackendMessage, PgWireFrontendMessage};
 use pgwire::tokio::server::{
     MaybeTls, PgWireMessageServerCodec, negotiate_tls, process_error, process_message,
 };
@@ -31,10 +34,16 @@ use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::codec::Framed;
 
-use crate::{Server, accept};
+use crate::accept::Seat;
+use crate::access::Credential;
+use crate::calls::{Counted, Crowd};
+use crate::{Identity, Server, accept};
 
 const LOGIN_TIME: Duration = Duration::from_secs(30);
 const MOST_LOGIN_BYTES: usize = 64 << 10;
+const SESSIONS_OF_A_CALLER: usize = 64;
+
+const TOO_MANY_CONNECTIONS: &str = "53300";
 
 type Socket = Framed<MaybeTls, PgWireMessageServerCodec<String>>;
 
@@ -42,6 +51,7 @@ struct Service {
     server: Arc<Server>,
     tls: Option<TlsAcceptor>,
     needs_tls: bool,
+    crowd: Crowd,
     /// What each session's client names it by, to cancel its query.
     sessions: Mutex<HashMap<(i32, Bytes), Weak<Notify>>>,
 }
@@ -53,19 +63,28 @@ pub async fn answer(
     server: Arc<Server>,
     stop: Stop,
 ) -> Result<()> {
-    let service = Arc::new(Service { server, tls, needs_tls, sessions: Mutex::default() });
-    let serve = |(stream, _)| {
+    let service = Arc::new(Service {
+        server,
+        tls,
+        needs_tls,
+        crowd: Crowd::default(),
+        sessions: Mutex::default(),
+    });
+    let serve = |stream, seat| {
         let (service, stop) = (service.clone(), stop.clone());
         async move {
             tokio::select! {
                 () = stop.asked() => {}
-                ended = service.talk(stream) => {
+                ended = service.talk(stream, seat) => {
                     ended.unwrap_or_else(|error| tracing::debug!("a PostgreSQL client: {error:#}"))
                 }
             }
         }
     };
-    accept::each(listener, TcpListener::poll_accept, stop.clone(), serve).await
+    let mut refusal = Default::default();
+    let full = ErrorInfo::new("FATAL".into(), TOO_MANY_CONNECTIONS.into(), accept::FULL.into());
+    ErrorResponse::from(full).encode(&mut refusal)?;
+    accept::each(listener, TcpListener::poll_accept, stop.clone(), refusal.to_vec(), serve).await
 }
 
 fn failure(severity: &str, code: &str, message: impl ToString) -> PgWireError {
@@ -89,41 +108,44 @@ async fn receive(socket: &mut Socket, most_bytes: usize) -> Result<PgWireFronten
 }
 
 impl Service {
-    async fn talk(&self, stream: TcpStream) -> Result<()> {
+    async fn talk(&self, stream: TcpStream, seat: Seat) -> Result<()> {
         let Some(mut socket) =
             timeout(LOGIN_TIME, negotiate_tls(stream, self.tls.clone())).await??
         else {
             return Ok(());
         };
-        let most_bytes = match timeout(LOGIN_TIME, receive(&mut socket, MOST_LOGIN_BYTES)).await?? {
-            PgWireFrontendMessage::Startup(startup) => {
-                match timeout(LOGIN_TIME, self.log_in(&mut socket, &startup)).await? {
-                    Ok(most_bytes) => most_bytes,
-                    Err(error) => {
-                        return Ok(process_error(
-                            &mut socket,
-                            failure("FATAL", "28000", format!("{error:#}")),
-                            true,
-                        )
-                        .await?);
+        let (identity, session) =
+            match timeout(LOGIN_TIME, receive(&mut socket, MOST_LOGIN_BYTES)).await?? {
+                PgWireFrontendMessage::Startup(startup) => {
+                    match timeout(LOGIN_TIME, self.log_in(&mut socket, &startup)).await? {
+                        Ok(admitted) => admitted,
+                        Err(error) => {
+                            return Ok(process_error(
+                                &mut socket,
+                                failure("FATAL", "28000", format!("{error:#}")),
+                                true,
+                            )
+                            .await?);
+                        }
                     }
                 }
-            }
-            PgWireFrontendMessage::CancelRequest(request) => {
-                let session = self
-                    .sessions
-                    .lock()
-                    .get(&(request.pid, request.secret_key.to_bytes()))
-                    .and_then(Weak::upgrade);
-                session.inspect(|session| session.notify_waiters());
-                return Ok(());
-            }
-            _ => return Ok(()),
-        };
+                PgWireFrontendMessage::CancelRequest(request) => {
+                    let session = self
+                        .sessions
+                        .lock()
+                        .get(&(request.pid, request.secret_key.to_bytes()))
+                        .and_then(Weak::upgrade);
+                    session.inspect(|session| session.notify_waiters());
+                    return Ok(());
+                }
+                _ => return Ok(()),
+            };
 
+        seat.keep_for(&session);
+        let (most_bytes, mut kept) = (identity.most_request_bytes(), Kept::default());
         let (cancel, queries, unused) = (
             Arc::new(Notify::new()),
-            Arc::new(Queries(self.server.clone())),
+            Arc::new(Queries { server: self.server.clone(), identity }),
             Arc::new(NoopHandler),
         );
         self.sessions.lock().retain(|_, session| session.strong_count() > 0);
@@ -133,6 +155,11 @@ impl Service {
             let message = receive(&mut socket, most_bytes).await?;
             if matches!(message, PgWireFrontendMessage::Terminate(_)) {
                 return Ok(());
+            }
+            if let Err(error) = kept.note(&message) {
+                return Ok(
+                    process_error(&mut socket, failure("FATAL", "54000", error), true).await?
+                );
             }
             let is_extended = message.is_extended_query();
             let outcome = tokio::select! {
@@ -145,34 +172,32 @@ impl Service {
         }
     }
 
-    /// Gives the most that the client may send at once. The names of user and database do not count.
-    async fn log_in(&self, socket: &mut Socket, startup: &Startup) -> Result<usize> {
+    /// The names of user and database do not count.
+    async fn log_in(&self, socket: &mut Socket, startup: &Startup) -> Result<(Identity, Counted)> {
         auth::protocol_negotiation(socket, startup).await?;
         auth::save_startup_parameters_to_metadata(socket, startup);
         ensure!(
             socket.is_secure() || !self.needs_tls,
             "this server needs TLS: use sslmode=verify-full"
         );
-        let mut password = None;
-        if !self.server.gate.is_open {
-            socket.set_state(PgWireConnectionState::AuthenticationInProgress);
-            socket
-                .send(PgWireBackendMessage::Authentication(Authentication::CleartextPassword))
-                .await?;
-            let PgWireFrontendMessage::PasswordMessageFamily(message) =
-                receive(socket, MOST_LOGIN_BYTES).await?
-            else {
-                bail!("the password is a token, or what `munge -s sledger` prints");
-            };
-            password = Some(message.into_password()?.password);
-        }
-        let identity = self.server.admit(password).await?;
+        socket.set_state(PgWireConnectionState::AuthenticationInProgress);
+        socket
+            .send(PgWireBackendMessage::Authentication(Authentication::CleartextPassword))
+            .await?;
+        let PgWireFrontendMessage::PasswordMessageFamily(message) =
+            receive(socket, MOST_LOGIN_BYTES).await?
+        else {
+            bail!("the password is a token, as `sledger login` gives");
+        };
+        let password = Credential::Password(message.into_password()?.password);
+        let identity = self.server.admit(Some(password)).await?;
         identity.require(Role::Analyst)?;
+        let session = self.crowd.join_up_to(SESSIONS_OF_A_CALLER, "sessions open", &identity)?;
 
         let mut parameters = DefaultServerParameterProvider::default();
         (parameters.default_transaction_read_only, parameters.is_superuser) = (true, false);
         (parameters.time_zone, parameters.client_encoding) = ("UTC".into(), Some("UTF8".into()));
         AuthDriver::<_, ()>::new(parameters).complete_authentication(socket, None).await?;
-        Ok(identity.most_request_bytes())
+        Ok((identity, session))
     }
 }

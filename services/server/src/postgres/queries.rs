@@ -21,10 +21,13 @@ use serde::de::DeserializeOwned;
 use sledger_store::Parameter;
 
 use super::{failure, parameters, rows, session};
-use crate::calls::{Answers, on_a_thread};
-use crate::{Frame, Query, Server, Shape};
+use crate::calls::{Answers, log_failure, on_a_thread};
+use crate::{Frame, Identity, Query, Replies, Server, Shape};
 
-pub struct Queries(pub Arc<Server>);
+pub struct Queries {
+    pub server: Arc<Server>,
+    pub identity: Identity,
+}
 
 fn query_error(message: &str) -> PgWireError {
     let codes = [
@@ -68,10 +71,18 @@ async fn value<T: DeserializeOwned>(answers: &mut Answers) -> PgWireResult<T> {
 
 impl Queries {
     fn ask(&self, sql: &str, parameters: Vec<Parameter>, shape: Shape) -> Answers {
-        let (server, query) = (self.0.clone(), Query { sql: sql.to_owned(), parameters, shape });
-        on_a_thread(move |replies| {
-            server.query(query, |kind, content| replies.send(kind, content))?;
-            Ok(replies.send(Frame::Progress, &[])?)
+        let query = Query { sql: sql.to_owned(), parameters, shape };
+        let (server, identity) = (self.server.clone(), self.identity.clone());
+        on_a_thread(move |caller| {
+            let _counted = server.crowd.join(&identity)?;
+            let answer = |replies: &Replies| {
+                server.query(query, |kind, content| replies.send(kind, content))
+            };
+            server
+                .backlogs
+                .through(caller, answer)
+                .inspect_err(|error| log_failure(&identity.login, "a query", error))?;
+            Ok(caller.send(Frame::Progress, &[])?)
         })
     }
 

@@ -3,11 +3,13 @@
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use sledger_events::{Action, JobRef, SetJob};
+use sledger_ledger::Writer;
 use sledger_slurm::state::State;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::{hostlist, job_id, tres};
-use sledger_store::{RunFilter, RunSummary, Store};
+use sledger_store::{Named, RunFilter, RunSummary, Store};
 
+use super::names::{Novelty, ensure_known};
 use super::{Addressed, Signature};
 use crate::context::{Context, Period, known_cluster, usage};
 
@@ -93,11 +95,15 @@ pub struct Set {
     choice: Choice,
 
     #[command(flatten)]
+    novelty: Novelty,
+
+    #[command(flatten)]
     pub signature: Signature,
 }
 
 impl Set {
-    pub fn actions(&self, store: &Store, context: &Context) -> Result<Vec<Addressed>> {
+    pub fn actions(&self, writer: &Writer, context: &Context) -> Result<Vec<Addressed>> {
+        let store = writer.store();
         let (mut account, mut tres, mut ended_at) = (None, Vec::new(), None);
         for item in &self.set {
             match item
@@ -120,6 +126,14 @@ impl Set {
         }
         let tres = (!tres.is_empty()).then(|| checked_tres(&tres.join(","))).transpose()?;
         let runs = self.choice.runs_of(&self.job, &self.choice.filter(store)?, store, context)?;
+        let cluster = runs.first().map(|run| run.cluster.as_str());
+        let held = tres
+            .iter()
+            .flat_map(|list| tres::parse(list).flatten())
+            .map(|(name, _)| name.to_owned())
+            .collect_vec();
+        self.novelty.check(Named::Account, &account, cluster, writer)?;
+        self.novelty.check(Named::Tres, &held, cluster, writer)?;
         let actions = runs.into_iter().map(|run| {
             ensure!(
                 run.has_run || tres.is_none(),
@@ -215,13 +229,13 @@ pub struct Refund {
 }
 
 impl Refund {
-    pub fn actions(&self, store: &Store, context: &Context) -> Result<Vec<Addressed>> {
-        let (from, to) = self.period.read(context)?;
+    pub fn actions(&self, writer: &Writer, context: &Context) -> Result<Vec<Addressed>> {
+        let ((from, to), store) = (self.period.read(context)?, writer.store());
         let filter = RunFilter {
             accounts: self.account.iter().map(|account| account.to_lowercase()).collect(),
             users: self.user.clone(),
             partitions: self.partition.clone(),
-            qos: self.qos.clone(),
+            qos: self.qos.iter().map(|qos| qos.to_lowercase()).collect(),
             states: self.state.clone(),
             nodes: self
                 .node
@@ -234,6 +248,14 @@ impl Refund {
             to,
             ..self.choice.filter(store)?
         };
+        for (kind, names) in [
+            (Named::Account, &filter.accounts),
+            (Named::User, &filter.users),
+            (Named::Partition, &filter.partitions),
+            (Named::Qos, &filter.qos),
+        ] {
+            ensure_known(kind, names, filter.cluster.as_deref(), writer)?;
+        }
         let mut runs = if self.jobs.is_empty() { store.find_runs(&filter)? } else { Vec::new() };
         for job in &self.jobs {
             runs.extend(self.choice.runs_of(job, &filter, store, context)?);

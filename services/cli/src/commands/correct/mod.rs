@@ -1,7 +1,9 @@
 //! `sledger correct`: each correction is an event with an author, a time and a reason.
 
 mod jobs;
+pub mod names;
 mod rules;
+mod trial;
 
 use std::io::Write;
 
@@ -12,7 +14,7 @@ use sledger_ledger::{WriteAccess, Writer};
 use sledger_reports::table::Format;
 use sledger_reports::{corrections, printable};
 
-use crate::context::{Context, usage};
+use crate::context::{Context, clock_s, usage};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -58,13 +60,12 @@ impl Command {
             return context.print_table(&table, *format);
         }
         let writer = context.write()?;
-        let store = writer.store();
         let (actions, signature) = match self {
-            Self::Job(set) => (set.actions(store, context)?, &set.signature),
-            Self::Refund(refund) => (refund.actions(store, context)?, &refund.signature),
-            Self::Alias(alias) => (vec![alias.action(store)?], &alias.signature),
-            Self::Node(node) => (vec![node.action(store, context)?], &node.signature),
-            Self::Rebill(rebill) => (vec![rebill.action(store, context)?], &rebill.signature),
+            Self::Job(set) => (set.actions(&writer, context)?, &set.signature),
+            Self::Refund(refund) => (refund.actions(&writer, context)?, &refund.signature),
+            Self::Alias(alias) => (vec![alias.action(&writer)?], &alias.signature),
+            Self::Node(node) => (vec![node.action(&writer, context)?], &node.signature),
+            Self::Rebill(rebill) => (vec![rebill.action(&writer, context)?], &rebill.signature),
             Self::Retract { import, signature } => (vec![retract(*import, &writer)?], signature),
             Self::Undo { id, signature } => (vec![undo(id, &writer)?], signature),
             Self::List { .. } => return Ok(()),
@@ -105,16 +106,6 @@ fn undo(id: &str, writer: &Writer) -> Result<Addressed> {
     }
 }
 
-fn is_about_a_price(action: &Action, writer: &Writer) -> bool {
-    match action {
-        Action::SetRate(_) => true,
-        Action::Undo(undo) => writer.corrections().all().iter().any(|issued| {
-            issued.id == undo.correction && matches!(issued.correction.action, Action::SetRate(_))
-        }),
-        _ => false,
-    }
-}
-
 #[derive(clap::Args)]
 pub struct Signature {
     /// Why; it is kept with the correction
@@ -125,7 +116,7 @@ pub struct Signature {
     #[arg(long, value_name = "NAME")]
     author: Option<String>,
 
-    /// Show the effect on each account, and record nothing
+    /// Show the effect on each account's usage and bill, and record nothing
     #[arg(long)]
     dry_run: bool,
 }
@@ -145,17 +136,18 @@ impl Signature {
             return Err(usage("--reason must say why"));
         }
         let author = context.caller.author(self.author.as_deref());
-        let is_price = actions.iter().all(|(_, action)| is_about_a_price(action, &writer));
+        let is_price = actions.iter().all(|(_, action)| {
+            matches!(trial::original(action, writer.corrections()), Action::SetRate(_))
+        });
         let (mut events, mut lines) = (Vec::new(), Vec::new());
-        for (sequence, (cluster, action)) in
-            (writer.corrections().all().len() as u32..).zip(actions)
-        {
+        for (sequence, (cluster, action)) in (writer.corrections().next_sequence()..).zip(actions) {
             let what = corrections::describe(&action, context.zone());
             let correction = Correction {
                 author: author.clone(),
                 reason: self.reason.clone(),
                 sequence,
                 action,
+                recorded_at: Some(clock_s()),
             };
             let event = Event {
                 cluster: cluster.into(),
@@ -170,13 +162,28 @@ impl Signature {
             });
             events.push(event);
         }
-        let effect = writer.correct(events, self.dry_run)?;
+        let (usage, money) = match self.dry_run {
+            true => {
+                trial::of(&events, &mut writer).map(|trial| (trial.usage, Some(trial.money)))?
+            }
+            false => (writer.correct(events)?, None),
+        };
         writer.close()?;
         lines.iter().try_for_each(|line| writeln!(context.out, "{}", printable(line)))?;
-        match effect.num_rows() {
-            0 if is_price => Ok(()),
-            0 => Ok(writeln!(context.out, "No account's usage changes.")?),
-            _ => context.print_table(&effect, Format::Table),
+        match usage.num_rows() {
+            0 if is_price => {}
+            0 => writeln!(context.out, "No account's usage changes.")?,
+            _ => context.print_table(&usage, Format::Table)?,
+        }
+        match money {
+            Some(money) if money.num_rows() == 0 => {
+                Ok(writeln!(context.out, "No account's bill changes.")?)
+            }
+            Some(money) => {
+                writeln!(context.out)?;
+                context.print_table(&money, Format::Table)
+            }
+            None => Ok(()),
         }
     }
 }

@@ -1,12 +1,14 @@
 //! Standing rules, which also hold for records that arrive later.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use sledger_events::{Action, GresAlias, SetNodeGres};
+use sledger_ledger::Writer;
 use sledger_slurm::billing::Weights;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::{digits, gres, hostlist, tres};
-use sledger_store::{RunFilter, Store};
+use sledger_store::{Named, RunFilter, Store};
 
+use super::names::Novelty;
 use super::{Addressed, Signature};
 use crate::context::{Context, Period, known_cluster, usage};
 
@@ -30,14 +32,6 @@ impl Cluster {
     }
 }
 
-/// A rule may be for records that are yet to come, but a slip in a name is likelier.
-fn warn_if_idle(filter: RunFilter, name: &str, store: &Store) -> Result<()> {
-    if !store.has_runs(&filter)? {
-        tracing::warn!("no job in the ledger has run on {name}");
-    }
-    Ok(())
-}
-
 /// A rule that reaches back for ever is rarely meant, so its start must be given.
 fn starting_period(
     period: &Period,
@@ -59,11 +53,14 @@ pub struct Alias {
     cluster: Cluster,
 
     #[command(flatten)]
+    novelty: Novelty,
+
+    #[command(flatten)]
     pub signature: Signature,
 }
 
 impl Alias {
-    pub fn action(&self, store: &Store) -> Result<Addressed> {
+    pub fn action(&self, writer: &Writer) -> Result<Addressed> {
         let [alias, name] = [&self.alias, &self.name].map(|text| {
             let text = text.strip_prefix("gres/").unwrap_or(text).to_lowercase();
             let is_word = |word: &str| {
@@ -81,7 +78,12 @@ impl Alias {
                 "give a type on both sides or on neither. To say which model nodes had, use `sledger correct node`",
             ));
         }
-        Ok((self.cluster.name(store)?, Action::GresAlias(GresAlias { alias, name })))
+        let cluster = self.cluster.name(writer.store())?;
+        // A hash or an id is no name.
+        let named = [&alias, &name].into_iter().filter(|name| digits::<u32>(name).is_none());
+        let named: Vec<String> = named.map(|name| format!("gres/{name}")).collect();
+        self.novelty.check(Named::Tres, &named, Some(&cluster), writer)?;
+        Ok((cluster, Action::GresAlias(GresAlias { alias, name })))
     }
 }
 
@@ -101,11 +103,14 @@ pub struct Node {
     cluster: Cluster,
 
     #[command(flatten)]
+    novelty: Novelty,
+
+    #[command(flatten)]
     pub signature: Signature,
 }
 
 impl Node {
-    pub fn action(&self, store: &Store, context: &Context) -> Result<Addressed> {
+    pub fn action(&self, writer: &Writer, context: &Context) -> Result<Addressed> {
         let nodes = hostlist::expand(&self.nodes).map_err(usage)?;
         let list = gres::parse(&self.gres).map_err(usage)?;
         if let Some(first) = list.first().filter(|_| list.iter().all(|gres| gres.name != "gpu")) {
@@ -114,11 +119,18 @@ impl Node {
                 first.name
             );
         }
-        warn_if_idle(
-            RunFilter { nodes: Some(nodes.into_iter().collect()), ..RunFilter::default() },
-            &self.nodes,
-            store,
-        )?;
+        let cluster = self.cluster.name(writer.store())?;
+        let is_listed = nodes.iter().any(|node| writer.sites().get(&cluster).has_node(node));
+        let on_them = RunFilter {
+            cluster: Some(cluster.clone()),
+            nodes: Some(nodes.into_iter().collect()),
+            ..RunFilter::default()
+        };
+        ensure!(
+            self.novelty.new || is_listed || writer.store().has_runs(&on_them)?,
+            "the ledger has never seen the nodes {}. If they are new, add --new",
+            self.nodes
+        );
         let (valid_from, valid_until) = starting_period(&self.period, context)?;
         let set = SetNodeGres {
             nodes: self.nodes.clone(),
@@ -126,7 +138,7 @@ impl Node {
             valid_from,
             valid_until,
         };
-        Ok((self.cluster.name(store)?, Action::SetNodeGres(set)))
+        Ok((cluster, Action::SetNodeGres(set)))
     }
 }
 
@@ -147,23 +159,23 @@ pub struct Rebill {
     cluster: Cluster,
 
     #[command(flatten)]
+    novelty: Novelty,
+
+    #[command(flatten)]
     pub signature: Signature,
 }
 
 impl Rebill {
-    pub fn action(&self, store: &Store, context: &Context) -> Result<Addressed> {
+    pub fn action(&self, writer: &Writer, context: &Context) -> Result<Addressed> {
         let weights: Weights =
             self.weights.as_deref().unwrap_or_default().parse().map_err(usage)?;
         if let Some(name) = weights.names().find(|name| !tres::is_allocated(name)) {
             return Err(usage(format!("{name} is not a TRES such as cpu, mem, node or gres/gpu")));
         }
-        if let Some(partition) = &self.partition {
-            warn_if_idle(
-                RunFilter { partitions: vec![partition.clone()], ..RunFilter::default() },
-                partition,
-                store,
-            )?;
-        }
+        let cluster = self.cluster.name(writer.store())?;
+        let weighted: Vec<String> = weights.names().map(String::from).collect();
+        self.novelty.check(Named::Partition, &self.partition, Some(&cluster), writer)?;
+        self.novelty.check(Named::Tres, &weighted, Some(&cluster), writer)?;
         let (valid_from, valid_until) = starting_period(&self.period, context)?;
         let rebill = sledger_events::Rebill {
             partition: self.partition.clone(),
@@ -171,6 +183,6 @@ impl Rebill {
             valid_from,
             valid_until,
         };
-        Ok((self.cluster.name(store)?, Action::Rebill(rebill)))
+        Ok((cluster, Action::Rebill(rebill)))
     }
 }

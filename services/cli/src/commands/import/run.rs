@@ -13,7 +13,7 @@ use sledger_fairshare::drift::Cause;
 use sledger_reports::counted;
 use sledger_server::Intake;
 use sledger_slurm::field::Field;
-use sledger_sources::{Batch, Input, Requeues};
+use sledger_sources::{Batch, DroppedFields, Input, Requeues, lacks_cluster};
 
 use crate::context::usage;
 use crate::terminal;
@@ -21,6 +21,7 @@ use crate::terminal;
 pub struct Run {
     /// The cluster of records that name none, or why there can be none.
     pub cluster: Result<String, String>,
+    pub dropped: DroppedFields,
     pub bytes_read: Arc<AtomicU64>,
     /// 0 if unknown.
     pub total_bytes: u64,
@@ -34,6 +35,7 @@ pub struct Run {
 impl Run {
     pub fn new(
         cluster: Result<String, String>,
+        dropped: DroppedFields,
         bytes_read: Arc<AtomicU64>,
         total_bytes: u64,
     ) -> Self {
@@ -41,6 +43,7 @@ impl Run {
             Default::default();
         Self {
             cluster,
+            dropped,
             bytes_read,
             total_bytes,
             clusters_seen,
@@ -59,7 +62,7 @@ impl Run {
         intake: &mut Intake,
     ) -> Result<(u32, ImportFinished)> {
         const REJECTIONS_SHOWN: usize = 5;
-        if input.needs_cluster() || !stated.is_empty() {
+        if input.needs_cluster() || stated.iter().any(lacks_cluster) {
             self.cluster.as_ref().map_err(usage)?;
         }
         let (name, is_a_dump) = (started.file.clone(), matches!(input.kind(), "sacct" | "JSON"));
@@ -110,11 +113,12 @@ impl Run {
 
     /// Gives each event a cluster, and notes what the user should hear of.
     fn look_over(&mut self, batch: &mut Batch) -> Result<()> {
+        self.dropped.apply(batch);
         for event in &mut batch.events {
-            if event.cluster.is_empty() {
+            if lacks_cluster(event) {
                 event.cluster = self.cluster.as_ref().map_err(usage)?.into();
             }
-            if !self.clusters_seen.contains(event.cluster.as_str()) {
+            if !event.cluster.is_empty() && !self.clusters_seen.contains(event.cluster.as_str()) {
                 self.clusters_seen.insert(event.cluster.to_string());
             }
             match &event.body {

@@ -12,7 +12,7 @@ use sledger_reports::counted;
 use sledger_reports::doubts::sentence;
 
 use super::{Which, doubts};
-use crate::context::{Context, usage};
+use crate::context::{Context, clock_s, usage};
 use crate::terminal;
 
 #[derive(clap::Args)]
@@ -42,13 +42,14 @@ impl Args {
         sledger_ledger::check_journal(&context.dir, terminal::show_progress)?;
         let (mut writer, month) = (context.write()?, self.which.month);
         writer.project()?;
-        let (store, corrections) = (writer.store(), writer.corrections().all().len() as u32);
+        let (store, corrections) = (writer.store(), writer.corrections().next_sequence());
+        let recorded_at = clock_s();
         let (statement, mut events, mut doubts, mut receipts) =
             (store.statement(month)?, Vec::new(), Vec::new(), Vec::new());
         for cluster in self.which.clusters(store)? {
             let name = &cluster.name;
             ensure!(
-                cluster.calendar().period_of(month).end <= context.now_s(),
+                cluster.calendar().period_of(month).end <= context.now_s().min(recorded_at),
                 "{month} has not ended on {name}"
             );
             let basis = statement.add(&cluster)?;
@@ -75,6 +76,8 @@ impl Args {
                     lines,
                     waived: own_doubts.iter().map(Doubt::record).collect(),
                     evidence: Some(evidence),
+                    recorded_at: Some(recorded_at),
+                    has_reservation_prices: true,
                 };
                 Event {
                     cluster: name.into(),

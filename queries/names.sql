@@ -1,0 +1,37 @@
+-- The names that a ledger has seen, of one cluster or of all.
+
+-- name: account
+SELECT cluster, account AS name FROM internal.runs
+UNION SELECT cluster, unnest([account, parent]) FROM internal.associations
+UNION SELECT cluster, account FROM internal.rates
+UNION SELECT NULL, 'root'
+
+-- name: user
+SELECT cluster, user_name AS name FROM internal.runs UNION SELECT cluster, user_name FROM internal.associations
+
+-- name: partition
+SELECT cluster, partition AS name FROM internal.runs
+UNION SELECT cluster, partition FROM internal.associations
+UNION SELECT cluster, partition FROM internal.rates
+
+-- name: QOS
+SELECT cluster, lower(qos) AS name FROM internal.runs
+UNION SELECT cluster, lower(name) FROM internal.qos
+UNION SELECT cluster, qos FROM internal.rates
+
+-- name: reservation
+SELECT cluster, name FROM internal.reservations
+UNION SELECT cluster, reservation FROM internal.runs
+UNION SELECT cluster, reservation FROM internal.rates
+UNION SELECT NULL, 'all'
+
+-- name: TRES
+SELECT cluster, unnest(map_keys(other_tres)) AS name FROM internal.runs
+UNION SELECT cluster, unnest(map_keys(other_tres)) FROM internal.steps
+UNION SELECT cluster, tres FROM internal.tres_names
+UNION SELECT cluster, tres FROM internal.tres_table
+UNION SELECT cluster, tres FROM internal.rates
+UNION SELECT NULL, unnest(['cpu', 'mem', 'node', 'billing', 'energy', 'gres/gpu', 'gres/mps', 'gres/shard'])
+
+-- name: known
+SELECT DISTINCT name FROM ({names}) WHERE name IS NOT NULL AND coalesce(cluster = $cluster, true);

@@ -1,0 +1,95 @@
+//! Knowing the caller of a request: by a token or a password, or by the cookie that a link has left.
+
+use std::collections::HashMap;
+use std::sync::Arc;
+
+use axum::extract::{Query, Request, State};
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Redirect, Response};
+use base64::prelude::{BASE64_STANDARD, Engine};
+
+use super::refusal;
+use crate::access::Credential;
+use crate::{Server, munge};
+
+#[derive(Clone)]
+pub struct Door {
+    server: Arc<Server>,
+    /// A browser sends a host's cookies to all its ports, and each server needs its own.
+    cookie_name: String,
+    has_tls: bool,
+}
+
+impl Door {
+    pub fn new(server: Arc<Server>, port: u16, has_tls: bool) -> Self {
+        Self { server, cookie_name: format!("sledger-{port}"), has_tls }
+    }
+
+    fn cookie(&self, headers: &HeaderMap) -> Option<Credential> {
+        let lists =
+            headers.get_all(header::COOKIE).into_iter().filter_map(|list| list.to_str().ok());
+        let mut pairs =
+            lists.flat_map(|list| list.split(';')).filter_map(|pair| pair.trim().split_once('='));
+        pairs
+            .find(|(name, _)| *name == self.cookie_name)
+            .map(|(_, token)| Credential::Bearer(token.into()))
+    }
+
+    /// Takes the token out of the address bar, and into a cookie that no script can read.
+    fn remember(&self, token: &str) -> Response {
+        let secure = if self.has_tls { "; Secure" } else { "" };
+        let cookie =
+            format!("{}={token}; Path=/; HttpOnly; SameSite=Lax{secure}", self.cookie_name);
+        ([(header::SET_COOKIE, cookie)], Redirect::to("./")).into_response()
+    }
+
+    fn challenge(&self, error: anyhow::Error) -> Response {
+        let mut response = refusal(StatusCode::UNAUTHORIZED, error);
+        let schemes = ["Basic realm=\"sledger\"", "Bearer"]
+            .into_iter()
+            .chain(self.server.gate.takes_munge().then_some(munge::SCHEME));
+        response.headers_mut().extend(
+            schemes.map(|scheme| (header::WWW_AUTHENTICATE, HeaderValue::from_static(scheme))),
+        );
+        response
+    }
+}
+
+/// Gives the request its `Identity`.
+pub async fn admit(State(door): State<Door>, mut request: Request, next: Next) -> Response {
+    let headers = request.headers();
+    // A browser would send its user's password or cookie with any page's form.
+    if request.method() == Method::POST && headers.contains_key(header::ORIGIN) {
+        return refusal(StatusCode::FORBIDDEN, "a web page may only read");
+    }
+    let in_link = token_in_link(&request);
+    let credential = in_link
+        .clone()
+        .map(Credential::Bearer)
+        .or_else(|| authorization(headers))
+        .or_else(|| door.cookie(headers));
+    match (door.server.admit(credential).await, in_link) {
+        (Ok(_), Some(token)) => door.remember(token.trim()),
+        (Ok(identity), None) => {
+            request.extensions_mut().insert(identity);
+            next.run(request).await
+        }
+        (Err(error), _) => door.challenge(error),
+    }
+}
+
+fn token_in_link(request: &Request) -> Option<String> {
+    let uri = Some(request.uri()).filter(|uri| uri.path() == "/")?;
+    Query::<HashMap<String, String>>::try_from_uri(uri).ok()?.0.remove("token")
+}
+
+/// A browser's is a password, with any name.
+fn authorization(headers: &HeaderMap) -> Option<Credential> {
+    let (scheme, rest) = headers.get(header::AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    if !scheme.eq_ignore_ascii_case("Basic") {
+        return Some(Credential::Bearer(rest.to_owned()));
+    }
+    let pair = String::from_utf8(BASE64_STANDARD.decode(rest.trim()).ok()?).ok()?;
+    Some(Credential::Password(pair.split_once(':')?.1.to_owned()))
+}

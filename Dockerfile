@@ -2,9 +2,7 @@ FROM rust:1.95-bookworm AS build
 RUN apt-get update && apt-get install -y --no-install-recommends npm
 WORKDIR /src
 COPY . .
-RUN cargo build --locked --release \
-    && install -D -t /out/bin target/release/sledger target/release/sledger-agent \
-    && install -D -t /out/lib "$(find "$CARGO_HOME/lib" -name libduckdb.so)"
+RUN cargo build --locked --release && deploy/install /out
 
 FROM debian:bookworm-slim
 RUN apt-get update \

@@ -29,7 +29,10 @@ def questions(ledger: Path, server: Server) -> list[Callable[[], object]]:
     """All are about 2025, which the stream does not change, so each has one right answer."""
 
     def by_http(route: str) -> object:
-        with urllib.request.urlopen(server.url + route) as answer:
+        bearer = {"Authorization": f"Bearer {server.token}"}
+        with urllib.request.urlopen(
+            urllib.request.Request(server.url + route, None, bearer)
+        ) as answer:
             return answer.read()
 
     def by_postgres() -> object:

@@ -30,6 +30,7 @@ class Server(NamedTuple):
     process: subprocess.Popen[bytes]
     url: str
     postgres: str
+    token: str
     start_s: float
 
 
@@ -96,6 +97,9 @@ def serving(ledger: Path, *more: str) -> Iterator[Server]:
                     sys.exit(log.read_text())
                 time.sleep(0.005)
             url, postgres = (log.read_text().split(words)[1].split()[0] for words in SIGNS_OF_LIFE)
-            yield Server(server, url, f"postgresql://bench@{postgres}", time.monotonic() - began)
+            start_s = time.monotonic() - began
+            login = [str(SLEDGER), "--data", str(ledger), "login"]
+            token = subprocess.run(login, check=True, capture_output=True, text=True).stdout.strip()
+            yield Server(server, url, f"postgresql://bench:{token}@{postgres}", token, start_s)
         finally:
             server.terminate()

@@ -1,13 +1,10 @@
 //! The HTTP API's answers, and `--server`.
 
-use std::fs;
-use std::os::unix::fs::PermissionsExt;
-
-use crate::daemon::Daemon;
-use crate::support::{HEADER, Ledger, assert_has, job, jobs};
+use crate::daemon::{Daemon, settles_at};
+use crate::support::{Ledger, Ran, assert_has, binary, jobs};
 
 fn serve(ledger: &Ledger) -> Daemon {
-    Daemon::server(&mut ledger.command("serve"))
+    Daemon::server(&mut ledger.command("serve")).signed_in(&ledger.ok("login"))
 }
 
 #[test]
@@ -74,27 +71,58 @@ fn an_answer_that_fails_part_of_the_way_cannot_pass_for_whole() {
 }
 
 #[test]
-fn a_server_that_knows_no_callers_only_reads_and_only_on_loopback() {
-    let ledger = Ledger::with(&[HEADER, &job("1", 0..1, "n1", "cpu=1")].concat());
-    let server = serve(&ledger);
-    let from_afar = |line| format!("--data nowhere --server {} {line}", server.url());
+fn no_caller_is_anonymous() {
+    let ledger = Ledger::with(&jobs(1..2));
+    let server = Daemon::server(&mut ledger.command("serve"));
+    let from_afar = |line: &str, token: &str| {
+        let mut command =
+            ledger.command(&format!("--data nowhere --server {} {line}", server.url()));
+        Ran::from(command.env("SLEDGER_TOKEN", token).output().unwrap())
+    };
 
-    assert_eq!(ledger.ok(&from_afar("sacct -j 1")), ledger.ok("sacct -j 1"));
-    assert_has(
-        &ledger.fails(4, &from_afar("correct refund 1 --reason r")),
-        "anonymous has the role analyst",
-    );
-    assert_has(&ledger.fails(2, &from_afar("export out")), "cannot take --server");
-    assert_eq!(server.ask("/v1/clusters", &[("Host", "rebound.example")], None).0, 403);
-    assert_eq!(
-        server.ask("/v1/sql", &[("Origin", "https://other.example")], Some("SELECT 1")).0,
-        403
-    );
-    server.stop();
+    assert_eq!(["/", "/v1/jobs/1", "/healthz"].map(|path| server.get(path).0), [401, 401, 200]);
+    assert_has(&from_afar("sacct -j 1", "guess").err, "`sledger login` gives another");
 
-    fs::set_permissions(ledger.path("ledger"), fs::Permissions::from_mode(0o750)).unwrap();
-    let private = serve(&ledger);
-    assert_eq!([private.get("/v1/clusters").0, private.get("/healthz").0], [401, 200]);
+    let token = ledger.ok("login").trim().to_owned();
+    assert_eq!(from_afar("sacct -j 1", &token).succeeded(), ledger.ok("sacct -j 1"));
+    assert_has(&from_afar("export out", &token).err, "cannot take --server");
+    assert_has(&from_afar("login", &token).err, "a token cannot be traded for another");
+    let headers =
+        [("Origin", "https://other.example"), ("Authorization", &format!("Bearer {token}"))];
+    assert_eq!(server.ask("/v1/sql", &headers, Some("SELECT 1")).0, 403);
+    assert!(!server.log().contains(&token));
+}
+
+#[test]
+fn a_server_at_a_terminal_shows_a_link_that_signs_its_owner_in_and_does_not_log_it() {
+    let ledger = Ledger::with(&jobs(1..2));
+    let serve = format!("exec '{}' serve --listen 127.0.0.1:0 2>&3", binary("sledger").display());
+    let mut at_terminal = ledger.program("sh");
+    at_terminal.args(["-c", "exec script -qfc \"$0\" screen 3>&2", &serve]);
+    let mut server = Daemon::start(&mut at_terminal);
+    server.awaits("/metrics on http");
+    let screen = || std::fs::read_to_string(ledger.path("screen")).unwrap();
+    settles_at(true, || screen().contains("?token="));
+    let token = screen().split("?token=").nth(1).unwrap().lines().next().unwrap().trim().to_owned();
+
+    let answer = server.request(&format!("/?token={token}"), &[], None);
+
+    let (cookie, attributes) =
+        answer.headers()["set-cookie"].to_str().unwrap().split_once(';').unwrap();
+    assert_has(attributes, "HttpOnly");
+    assert_eq!(server.ask("/v1/jobs/1", &[("Cookie", cookie)], None).0, 200);
+    assert_eq!(server.get("/?token=guess").0, 401);
+    assert!(!server.log().contains(&token));
+}
+
+#[test]
+fn a_command_that_fails_in_the_server_is_in_its_log() {
+    let ledger = Ledger::with(&jobs(1..2));
+    let mut server = serve(&ledger);
+
+    ledger.fails(1, "correct refund 777 --reason r");
+
+    server.awaits("no job 777");
 }
 
 #[test]

@@ -22,7 +22,7 @@ fn a_dry_run_shows_the_effect_and_changes_nothing() {
     let ledger = two_jobs();
     let before = ledger.contents();
 
-    let effect = ledger.ok("correct job 2 --set account=biology --reason misfiled --dry-run");
+    let effect = ledger.ok("correct job 2 --set account=biology --new --reason misfiled --dry-run");
 
     assert_eq!(
         effect,
@@ -34,6 +34,7 @@ lab      biology  billing        1.0000
 lab      biology  cpu            1.0000
 lab      physics  billing       -1.0000
 lab      physics  cpu           -1.0000
+No account's bill changes.
 "
     );
     assert_eq!(ledger.contents(), before);
@@ -43,8 +44,8 @@ lab      physics  cpu           -1.0000
 #[test]
 fn the_latest_correction_wins_and_undo_brings_back_the_one_before() {
     let ledger = two_jobs();
-    ledger.ok("correct job 1 --set account=zoology --reason first --author ana");
-    let second = ledger.ok("correct job 1 --set account=biology --reason second");
+    ledger.ok("correct job 1 --set account=zoology --new --reason first --author ana");
+    let second = ledger.ok("correct job 1 --set account=biology --new --reason second");
     assert_eq!(ledger.sql(BY_ACCOUNT), ["biology,8", "physics,1"]);
     assert_eq!(ledger.ok("sacct -nP -j 1 -o Account --as-recorded"), "physics\n");
 
@@ -70,7 +71,7 @@ fn a_gpu_total_and_its_models_are_corrected_together() {
 
     ledger.ok("correct job 1 --set tres=gres/gpu=1 --reason fewer");
     assert_eq!(ledger.sql(gpus), ["gres/gpu,1,corrected", "gres/gpu:t4,1,corrected"]);
-    ledger.ok("correct job 1 --set gres/gpu:a100=3 --reason other");
+    ledger.ok("correct job 1 --set gres/gpu:a100=3 --new --reason other");
     assert_eq!(ledger.sql(gpus), ["gres/gpu,3,corrected", "gres/gpu:a100,3,corrected"]);
 }
 
@@ -92,9 +93,9 @@ fn a_refund_names_the_runs_that_it_matched() {
 #[test]
 fn standing_rules_hold_for_records_that_arrive_later() {
     let ledger = two_jobs();
-    ledger.ok("correct alias gpu:t4 gpu:tesla_t4 --reason renamed");
+    ledger.ok("correct alias gpu:t4 gpu:tesla_t4 --new --reason renamed");
     ledger.ok(
-        "correct node n2 --gres gpu:v100:2 --from 2025-01-01 --to 2026-01-01 --reason borrowed",
+        "correct node n2 --gres gpu:v100:2 --new --from 2025-01-01 --to 2026-01-01 --reason borrowed",
     );
     ledger.ok("correct rebill --weights CPU=2,GRES/gpu=10 --from 2025-03-01T01:00 --reason prices");
 
@@ -122,7 +123,7 @@ fn an_unknown_or_ambiguous_job_is_refused_with_the_candidates() {
     assert_has(&candidates, "--run 1: 2 on lab, submitted 2025-03-01T05:00:00");
     assert_has(&candidates, "--run 2: 2 on lab, submitted 2026-03-01T08:00:00");
 
-    ledger.ok("correct job 2 --run 2 --set account=x --reason r");
+    ledger.ok("correct job 2 --run 2 --set account=x --new --reason r");
     assert_eq!(ledger.sql(BY_ACCOUNT), ["physics,9", "x,1"]);
 }
 
@@ -131,7 +132,7 @@ fn a_correction_that_makes_no_sense_is_refused() {
     let ledger = two_jobs();
     for (status, line, part) in [
         (2, "correct job 1 --set account=x", "--reason"),
-        (2, "correct job 1 --set account=x --reason ' '", "--reason must say why"),
+        (2, "correct job 1 --set account=physics --reason ' '", "--reason must say why"),
         (2, "correct job 1 --set user=x --reason r", "only account, tres and end"),
         (2, "correct job 1 --set tres=gpu=2 --reason r", "gres/gpu"),
         (2, "correct job 1 --set tres=gres/gpu=1,gres/gpu:t4=2 --reason r", "more than its total"),
@@ -142,7 +143,8 @@ fn a_correction_that_makes_no_sense_is_refused() {
             "cannot end before 2025-03-01T05:00:00",
         ),
         (2, "correct refund --reason r", "required"),
-        (1, "correct refund --user nobody --reason r", "nothing to refund"),
+        (1, "correct refund --user nobody --reason r", "never seen the user nobody"),
+        (1, "correct refund --state FAILED --reason r", "nothing to refund"),
         (2, "correct rebill --reason r", "--from"),
         (
             2,
@@ -266,8 +268,8 @@ fn an_earlier_end_keeps_its_share_of_the_suspension() {
 #[test]
 fn one_alias_can_lead_to_another() {
     let ledger = two_jobs();
-    ledger.ok("correct alias gpu:t4 gpu:turing --reason r");
-    ledger.ok("correct alias gpu:turing gpu:tesla_t4 --reason r");
+    ledger.ok("correct alias gpu:t4 gpu:turing --new --reason r");
+    ledger.ok("correct alias gpu:turing gpu:tesla_t4 --new --reason r");
 
     assert_eq!(ledger.rows("report gpus"), ["gpu,tesla_t4,1,14400,4.0"]);
 }

@@ -33,13 +33,19 @@ pub fn settles_at<T: PartialEq<E> + std::fmt::Debug, E: std::fmt::Debug>(
 pub struct Daemon {
     child: Child,
     log: NamedTempFile,
+    /// What requests to it are sent with.
+    token: Option<String>,
 }
 
 impl Daemon {
     pub fn start(command: &mut Command) -> Self {
         let log = NamedTempFile::new().unwrap();
         let stderr = File::options().append(true).open(log.path()).unwrap();
-        Self { child: command.stdout(Stdio::null()).stderr(stderr).spawn().unwrap(), log }
+        Self {
+            child: command.stdout(Stdio::null()).stderr(stderr).spawn().unwrap(),
+            log,
+            token: None,
+        }
     }
 
     /// Starts `sledger serve`, and waits until it does.
@@ -48,6 +54,20 @@ impl Daemon {
         let mut server = Self::start(command.args(["--listen", "127.0.0.1:0"]));
         server.awaits("/metrics on http");
         server
+    }
+
+    /// From now on, requests have this token.
+    pub fn signed_in(mut self, token: &str) -> Self {
+        self.token = Some(token.trim().into());
+        self
+    }
+
+    pub fn token(&self) -> &str {
+        self.token.as_ref().unwrap()
+    }
+
+    pub fn pid(&self) -> Pid {
+        Pid::from_raw(self.child.id().cast_signed())
     }
 
     pub fn log(&self) -> String {
@@ -81,8 +101,15 @@ impl Daemon {
             .uri(self.url() + path);
         let request =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value));
+        let request = self.token.iter().fold(request, |request, token| {
+            request.header("Authorization", format!("Bearer {token}"))
+        });
         let agent = Agent::new_with_config(
-            Agent::config_builder().http_status_as_error(false).proxy(None).build(),
+            Agent::config_builder()
+                .http_status_as_error(false)
+                .max_redirects(0)
+                .proxy(None)
+                .build(),
         );
         match body {
             Some(body) => agent.run(request.body(body).unwrap()).unwrap(),
@@ -108,7 +135,7 @@ impl Daemon {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill(Pid::from_raw(self.child.id().cast_signed()), signal).unwrap();
+        kill(self.pid(), signal).unwrap();
     }
 
     /// SIGTERM must end it in good order.

@@ -100,7 +100,7 @@ fn a_job_that_cannot_be_collected_is_named_and_stops_the_close_until_it_arrives(
     site.0.ok("correct retract 1 --reason r");
     assert_eq!(site.0.findings(), ["job-missing 2"]);
     site.0.import(&dump(2));
-    site.0.ok("correct job 2 --set account=biology --reason 'a correction is no difference'");
+    site.0.ok("correct job 2 --set account=biology --new --reason 'a correction is no difference'");
 
     assert_has(&site.0.ok("close 2025-03"), "6.000000 in 3 lines");
     site.0.assert_equals_replay();

@@ -25,6 +25,7 @@ fn the_first_format_gives_what_its_sources_give_today() {
             "--reason late",
             "--waive row-rejected,stale,unpriced,unknown-usage --reason late",
         );
+        let line = line.replace("--reason moved", "--new --reason moved");
         assert!([0, 3].contains(&anew.run(&line).status), "{line}");
     }
     anew.ok("import cases/uncharged-job/jobs.psv --cluster streamed");

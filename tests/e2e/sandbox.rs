@@ -8,7 +8,8 @@ use crate::support::{Ledger, assert_has, jobs};
 fn served(limits: &str) -> (Ledger, Daemon) {
     let ledger = Ledger::with(&jobs(1..4));
     ledger.write("sledger.toml", format!("[sql]\n{limits}"));
-    let server = Daemon::server(&mut ledger.command("serve --config sledger.toml"));
+    let server = Daemon::server(&mut ledger.command("serve --config sledger.toml"))
+        .signed_in(&ledger.ok("login"));
     (ledger, server)
 }
 

@@ -30,6 +30,7 @@ fn every_command_prints_the_same_through_a_server() {
             ledger.write(file, fs::read(fixture(&format!("captures/26.05.5/{file}"))).unwrap());
         }
         ledger.write("torn.txt", jobs(900..902) + "902|ana\n");
+        ledger.write("march.txt", jobs(800..802));
         ledger.write("zone", fs::read("/usr/share/zoneinfo/Asia/Kolkata").unwrap());
     }
 
@@ -59,12 +60,13 @@ fn every_command_prints_the_same_through_a_server() {
         (0, "TZ=UTC", "correct refund 2 --cluster lab --reason r --dry-run"),
         (1, "TZ=UTC", "correct refund 777 --reason r"),
         (0, "TZ=UTC", "correct retract 5 --reason r"),
-        (0, "TZ=UTC", "correct list"),
+        (0, "TZ=UTC", "sql 'SELECT * EXCLUDE (recorded_at) FROM decisions ORDER BY ALL'"),
         (0, "TZ=UTC", "sql 'SELECT job, is_charged FROM jobs ORDER BY ALL'"),
         (1, "TZ=UTC", "sql 'DELETE FROM internal.runs'"),
         (0, "TZ=UTC", "rate set cpu=36 --from 2020-01 --reason r"),
-        (1, "TZ=UTC", "close 2026-12"),
-        (0, "TZ=UTC", "close 2026-12 --waive stale,last-seen-running --reason r"),
+        (0, "TZ=UTC", "import march.txt --cluster east"),
+        (1, "TZ=UTC", "close 2025-03 --cluster east"),
+        (0, "TZ=UTC", "close 2025-03 --cluster east --waive stale --reason r"),
         (0, "TZ=Asia/Tokyo", "statement 2026-12 --jobs"),
         (0, "TZ=./zone", "sql 'SELECT to_timestamp(0)'"),
         (0, "TZ=UTC", "export exported"),

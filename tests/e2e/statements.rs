@@ -43,7 +43,10 @@ fn a_models_price_replaces_the_untyped_one() {
     );
     assert_eq!(columns(&ledger, "2025-03 --totals", "amount"), ["14.24"]);
     let discount = ledger.run("rate set gres/gpu=0.5 --account physics --from 2025-01 --reason r");
-    assert_has(&discount.err, "this leaves the price of gres/gpu:a100 as it is");
+    assert_has(
+        &discount.out,
+        "For gres/gpu:a100 with account physics from 2025-01-01 on, it loses to",
+    );
 }
 
 #[test]
@@ -63,7 +66,7 @@ fn the_most_particular_price_holds_and_then_the_latest() {
     );
 
     for options in
-        ["cpu=3 --account Physics", "cpu=2 --partition big", "cpu=9 --qos premium", "cpu=1.5"]
+        ["cpu=3 --account Physics", "cpu=2 --partition big", "cpu=9 --qos premium --new", "cpu=1.5"]
     {
         ledger.ok(&format!("rate set {options} --from 2025-01-01 --reason r"));
     }
@@ -107,6 +110,7 @@ fn suspension_an_idle_reservation_and_a_refund_are_lines_of_their_own() {
         "{RESERVATIONS}lab|course|1|2025-03-01T00:00:00|2025-03-01T02:00:00|cpu=4|n1||5\n"
     ));
     ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
+    ledger.ok("rate set cpu=1 --reservation all --from 2025-01-01 --reason r");
     ledger.ok("correct refund 3 --reason outage");
 
     assert_eq!(
@@ -150,7 +154,7 @@ fn a_closed_month_stays_as_billed_and_the_next_settles_what_changed() {
 
     ledger.import(&[HEADER, &job("4", 0..1, "n1", "cpu=7")].concat());
     ledger.ok("correct refund 1 --reason outage");
-    ledger.ok("correct job 2 --set account=biology --reason typo");
+    ledger.ok("correct job 2 --set account=biology --new --reason typo");
     ledger.ok("replay");
 
     assert_eq!(ledger.rows("statement 2025-03 --jobs"), billed);
@@ -212,7 +216,7 @@ fn a_month_in_doubt_closes_only_with_a_waiver() {
     assert_has(&message, "lab: it is stale: the ledger knows of nothing after 2025-03-01T01:00:00");
     assert_has(&message, "nothing has a price in 2025-03");
 
-    stale.ok("rate set cpu=1 --partition other --from 2025-01-01 --reason r");
+    stale.ok("rate set cpu=1 --partition other --new --from 2025-01-01 --reason r");
     assert_has(&stale.fails(1, "close 2025-03"), "no price of cpu holds for 1 run, such as 1");
     assert_has(&stale.fails(1, "close 2027-01 --reason r"), "has not ended");
 

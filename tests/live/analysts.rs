@@ -9,12 +9,13 @@ use crate::kafka::{Kafka, output_of};
 use crate::pipeline::Host;
 use crate::support::{HEADER, Ledger, Ran, assert_has, blocks, job, jobs};
 
-fn python(ledger: &Ledger, script: &str, arguments: &[&str]) -> String {
+fn python(ledger: &Ledger, server: &Daemon, script: &str, arguments: &[&str]) -> String {
     output_of(
         ledger
             .program("python3")
             .arg(in_repository(&format!("tests/live/{script}")))
-            .args(arguments),
+            .args(arguments)
+            .envs([("SLEDGER_TOKEN", server.token()), ("PGPASSWORD", server.token())]),
     )
 }
 
@@ -31,7 +32,7 @@ fn every_client_gets_the_reports_totals_while_newer_events_stream_in() {
     host.publish("lab", &(1..=200).map(row).fold(HEADER.to_owned(), |dump, row| dump + &row));
     let total = |first: u32| (first..=200).step_by(2).map(|id| id * hours(id)).sum::<u32>();
     let expected = format!("biology,{}\nphysics,{}\n", total(2), total(1));
-    let server = host.serve();
+    let server = host.serve().signed_in(&host.ledger.ok("login"));
     let count = || host.ledger.sql("SELECT count(*) FROM jobs")[0].parse::<u32>().unwrap();
     settles_at(200, count);
     let (postgres, is_done) = (server.logged("SQL on "), AtomicBool::new(false));
@@ -51,10 +52,10 @@ fn every_client_gets_the_reports_totals_while_newer_events_stream_in() {
 
                 let query = "SELECT account, sum(tres_seconds) // 3600 FROM usage_hourly \
                     WHERE tres = 'cpu' AND hour >= '2025-03-01' AND hour < '2025-04-01' GROUP BY 1 ORDER BY 1";
-                assert_eq!(output_of(host.ledger.program("psql").args(["-XAt", "-F,", "-c", query, &postgres])), expected);
+                assert_eq!(output_of(host.ledger.program("psql").args(["-XAt", "-F,", "-c", query, &postgres]).env("PGPASSWORD", server.token())), expected);
                 host.ok("export exported");
                 for client in ["psycopg", "psycopg-binary", "pyarrow-sql", "pyarrow-report", "pyarrow-export", "duckdb-hours", "duckdb-jobs"] {
-                    assert_eq!(python(&host.ledger, "totals.py", &[client, &server.url(), &postgres]), expected, "{client}");
+                    assert_eq!(python(&host.ledger, &server, "totals.py", &[client, &server.url(), &postgres]), expected, "{client}");
                 }
                 settles_at(true, || count() > before);
             }
@@ -72,9 +73,10 @@ fn every_client_gets_the_reports_totals_while_newer_events_stream_in() {
 #[test]
 fn psycopg_and_an_openapi_validator_find_no_fault() {
     let ledger = Ledger::with(&jobs(1..4));
-    let server = Daemon::server(&mut ledger.command("serve --postgres 127.0.0.1:0"));
+    let server = Daemon::server(&mut ledger.command("serve --postgres 127.0.0.1:0"))
+        .signed_in(&ledger.ok("login"));
 
-    python(&ledger, "protocols.py", &[&server.url(), &server.logged("SQL on ")]);
+    python(&ledger, &server, "protocols.py", &[&server.url(), &server.logged("SQL on ")]);
 
     server.stop();
 }
@@ -90,9 +92,9 @@ fn the_dashboard_works_in_chromium() {
     ledger
         .pipe("import - --cluster east", HEADER.replace('\n', "|JobName|TotalCPU\n") + &row)
         .succeeded();
-    let server = Daemon::server(&mut ledger.command("serve"));
+    let server = Daemon::server(&mut ledger.command("serve")).signed_in(&ledger.ok("login"));
 
-    python(&ledger, "dashboard.py", &[&server.url(), markup]);
+    python(&ledger, &server, "dashboard.py", &[&server.url(), markup]);
 }
 
 #[test]

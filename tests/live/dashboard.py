@@ -1,5 +1,6 @@
 """Drive the dashboard of the demo's ledger, which also has a job with markup in its names."""
 
+import os
 import re
 import shutil
 import sys
@@ -23,8 +24,9 @@ def drawn(page: Page, panel: str) -> Any:
 
 
 def drive(page: Page) -> None:
-    page.goto(URL)
+    page.goto(f"{URL}/?token={os.environ['SLEDGER_TOKEN']}")
     settle(page, "cluster=lab&from=2026-12-25&to=2026-12-26")
+    assert "token" not in page.url
     assert sorted(drawn(page, "usage")["series"]) == ["biology", "physics", "teaching"]
     assert abs(sum(it[12] for it in drawn(page, "utilization")["series"].values()) - 1) < 1e-9
     assert drawn(page, "gpus")["labels"] == ["gtx1080ti", "rtx2080ti"]

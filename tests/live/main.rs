@@ -15,6 +15,7 @@ mod daemon;
 mod differential;
 mod fairshare;
 mod faults;
+mod installed;
 mod kafka;
 mod lab;
 mod mariadb;

@@ -1,6 +1,7 @@
 """Hold a server, whose ledger has three jobs, to PostgreSQL's protocol and to OpenAPI."""
 
 import json
+import os
 import sys
 import threading
 import urllib.request
@@ -40,7 +41,10 @@ def refusal(connection: psycopg.Connection, query: str, kind: type[psycopg.Error
     sys.exit(f"this was not refused: {query}")
 
 
-with urllib.request.urlopen(f"{HTTP}/openapi.json") as answer:
+bearer = {"Authorization": f"Bearer {os.environ['SLEDGER_TOKEN']}"}
+with urllib.request.urlopen(
+    urllib.request.Request(f"{HTTP}/openapi.json", headers=bearer)
+) as answer:
     validate(json.load(answer))
 
 with psycopg.connect(POSTGRES) as connection:

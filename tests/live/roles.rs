@@ -234,6 +234,30 @@ fn each_role_gets_the_commands_that_are_its_own_over_tls_and_over_the_socket() {
 }
 
 #[test]
+fn a_password_from_munge_or_from_login_serves_many_requests() {
+    let site = Site::new("");
+    let url = site.server.url();
+    let log_in = |server| site.sledger("daemon", server, "login").succeeded().trim().to_owned();
+
+    for password in [site.credential("daemon", "sledger"), log_in(&url), log_in("./public.sock")] {
+        for _ in 0..2 {
+            let mut curl = site.ledger.program("curl");
+            curl.args([
+                "-s",
+                "--noproxy",
+                "*",
+                "-u",
+                &format!("any:{password}"),
+                &format!("{url}/v1/whoami"),
+            ]);
+            assert_has(&output_of(&mut curl), r#""user_name":"daemon","role":"analyst""#);
+            assert_eq!(site.psql(&password, "").out, "2\n");
+        }
+        assert!(!site.server.log().contains(&password));
+    }
+}
+
+#[test]
 fn a_coordinator_is_collected_with_the_accounts_below_theirs() {
     for release in ["", NEWEST] {
         let lab = Lab::new();

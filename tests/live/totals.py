@@ -1,5 +1,6 @@
 """Print each account's CPU hours in March 2025, as one client gets them."""
 
+import os
 import sys
 import urllib.request
 from collections.abc import Iterable
@@ -20,7 +21,10 @@ IN_MARCH = QUERY.format("'2025-03-01'", "'2025-04-01'")
 
 
 def from_api(route: str, body: bytes | None = None) -> Iterable[Any]:
-    headers = {"Accept": "application/vnd.apache.arrow.stream"}
+    headers = {
+        "Accept": "application/vnd.apache.arrow.stream",
+        "Authorization": f"Bearer {os.environ['SLEDGER_TOKEN']}",
+    }
     with urllib.request.urlopen(urllib.request.Request(HTTP + route, body, headers)) as answer:
         rows = pa.ipc.open_stream(answer).read_all().to_pylist()
     return [(row["account"], row["cpu_hours"]) for row in rows]

@@ -76,7 +76,7 @@ impl Trial {
         } else {
             let (id, charge) = sets.pop_first().unwrap();
             let account = format!("other{}", self.random.u32(..));
-            let line = format!("correct job {id} --set account={account} --reason test");
+            let line = format!("correct job {id} --set account={account} --new --reason test");
             sets = [(id, Charge { account, ..charge })].into();
             line
         };

@@ -35,3 +35,17 @@ UNION SELECT NULL, unnest(['cpu', 'mem', 'node', 'billing', 'energy', 'gres/gpu'
 
 -- name: known
 SELECT DISTINCT name FROM ({names}) WHERE name IS NOT NULL AND coalesce(cluster = $cluster, true);
+
+-- name: nested
+-- Each account, with each that was above it at some time between two dates.
+WITH RECURSIVE parents AS (
+    SELECT DISTINCT cluster, account, parent FROM internal.associations
+    WHERE user_name IS NULL AND parent IS NOT NULL AND coalesce(cluster = $cluster, true)
+        AND coalesce(valid_until > epoch($from::DATE), true) AND coalesce(valid_from < epoch($to::DATE), true)
+), nested AS (
+    FROM parents
+    UNION
+    SELECT nested.cluster, nested.account, parents.parent
+    FROM nested JOIN parents ON (nested.cluster, nested.parent) = (parents.cluster, parents.account)
+)
+SELECT DISTINCT account, parent FROM nested;

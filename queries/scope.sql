@@ -19,7 +19,7 @@ CREATE VIEW internal.{table} AS FROM store.internal.{table} WHERE false;
 -- name: whole
 -- These say nothing of any job. Payers are only numbers' names, and reach no answer without usage.
 state clusters sites settings tres_table tres_names dates qos payers utilization node_events reservations holders
-heartbeats offsets closings rates proofs
+heartbeats offsets proofs
 
 -- name: show
 CREATE OR REPLACE VIEW internal.{table} AS FROM store.internal.{table};
@@ -37,7 +37,9 @@ CREATE OR REPLACE VIEW internal.runs AS FROM store.internal.runs WHERE internal.
 CREATE OR REPLACE VIEW internal.steps AS FROM store.internal.steps SEMI JOIN internal.runs USING (cluster, family, run);
 CREATE OR REPLACE VIEW internal.billed_lines AS
 FROM store.internal.billed_lines WHERE internal.is_visible(cluster, account, user_name);
--- A waiver may name anyone's job.
+-- A waiver, or an operator's reason, may name anyone's job.
+CREATE OR REPLACE VIEW internal.rates AS SELECT * REPLACE (NULL::VARCHAR AS reason) FROM store.internal.rates;
+CREATE OR REPLACE VIEW internal.closings AS SELECT * REPLACE (NULL::VARCHAR AS reason) FROM store.internal.closings;
 CREATE OR REPLACE VIEW internal.waivers AS SELECT * REPLACE (NULL::VARCHAR AS job) FROM store.internal.waivers;
 CREATE OR REPLACE VIEW internal.associations AS
 FROM store.internal.associations WHERE user_name IS NULL OR internal.is_visible(cluster, account, user_name);

@@ -28,7 +28,8 @@ WHERE reservation IS NULL AND coalesce(cluster = $cluster, true) AND valid_from[
 
 -- name: work_out
 -- The month's own lines as they are now known. Those without a rate have no price.
--- A month that was closed before reservations had prices keeps its rule: all idle time has the prices of jobs.
+-- A month that was closed before reservations had prices keeps its rules: all idle time has the prices of
+-- jobs, and the tree of accounts is that of its first moment.
 CREATE OR REPLACE TEMP TABLE due AS
 WITH rule AS (
     SELECT NOT EXISTS (FROM internal.closings WHERE cluster = $cluster AND month = $month AND NOT has_reservation_prices) AS is_apart
@@ -80,7 +81,9 @@ WITH rule AS (
             )
         ) AS price
     FROM (SELECT DISTINCT day, period_from, priced_reservation, account, partition, qos, tres FROM parts) AS used
-    LEFT JOIN accounts_at($edges) AS tree ON (tree.moment, tree.cluster, tree.account) = (period_from, $cluster, used.account)
+    CROSS JOIN (SELECT is_apart, (SELECT min(period_from) FROM periods($edges, $days)) AS first_moment FROM rule)
+    LEFT JOIN accounts_at($edges) AS tree
+        ON (tree.moment, tree.cluster, tree.account) = (if(is_apart, period_from, first_moment), $cluster, used.account)
     JOIN internal.rates ON split_part(rates.tres, ':', 1) = split_part(used.tres, ':', 1)
     WHERE rates.tres IN (used.tres, split_part(used.tres, ':', 1))
         AND if(priced_reservation IS NULL, rates.reservation IS NULL, rates.reservation IN (priced_reservation, 'all'))
@@ -123,8 +126,20 @@ GROUP BY ALL;
 -- name: unpriced
 SELECT tres, count(DISTINCT (job, started_at, reservation)), min(coalesce(job, reservation)) FROM due WHERE rate IS NULL GROUP BY tres ORDER BY tres;
 
+-- name: without_holders
+SELECT DISTINCT reservation FROM due WHERE kind = 'reservation' AND account IS NULL AND amount_millionths <> 0 ORDER BY 1;
+
 -- name: amounts
-SELECT account, sum(amount_millionths)::BIGINT FROM due WHERE rate IS NOT NULL GROUP BY account;
+-- A closed month's are what it billed and what has changed since, by the rules that settle it.
+SELECT account, sum(amount_millionths)::BIGINT
+FROM (
+    SELECT account, amount_millionths FROM due WHERE rate IS NOT NULL AND NOT $is_closed
+    UNION ALL
+    SELECT lower(account), amount_millionths FROM internal.billed_lines WHERE cluster = $cluster AND month = $month AND usage_month = $month
+    UNION ALL
+    SELECT account, now_known - billed FROM changes
+)
+GROUP BY account;
 
 -- name: first_usage
 SELECT min(period) FROM internal.months WHERE cluster = $cluster;
@@ -146,9 +161,33 @@ WITH standing_reservations AS (
     JOIN internal.closings USING (cluster, month)
     JOIN internal.runs USING (cluster, job)
     WHERE cluster = $cluster AND usage_month = $month AND NOT has_reservation_prices AND kind IN ('refund', 'credit') AND is_refunded
+), idle_now AS (
+    SELECT account, user_name, reservation, tres, sum(amount_millionths) AS amount
+    FROM due WHERE kind = 'reservation' GROUP BY ALL
+), idle_then AS (
+    SELECT
+        lower(account) AS account, user_name, reservation, tres,
+        sum(tres_seconds) AS seconds, sum(amount_millionths) AS amount, max(rate) AS rate
+    FROM internal.billed_lines
+    SEMI JOIN (FROM internal.closings WHERE NOT has_reservation_prices) USING (cluster, month)
+    WHERE cluster = $cluster AND usage_month = $month AND job IS NULL
+    GROUP BY ALL
+), idle_capped AS (
+    -- Idle time that was billed at the prices of jobs may turn out to be less, but is never billed more.
+    SELECT idle_now.* EXCLUDE (amount), coalesce(seconds, 0) AS seconds, coalesce(idle_then.amount, 0) AS amount, rate
+    FROM idle_now LEFT JOIN idle_then
+        ON (idle_now.reservation, idle_now.tres) = (idle_then.reservation, idle_then.tres)
+        AND idle_now.account IS NOT DISTINCT FROM idle_then.account AND idle_now.user_name IS NOT DISTINCT FROM idle_then.user_name
+    WHERE idle_now.amount > coalesce(idle_then.amount, 0)
+        AND EXISTS (FROM internal.closings WHERE cluster = $cluster AND month = $month AND NOT has_reservation_prices)
 ), all_sides AS (
     SELECT 'now' AS side, kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, rate, correction_notes
-    FROM due WHERE rate IS NOT NULL
+    FROM due ANTI JOIN idle_capped AS capped
+        ON (due.reservation, due.tres) = (capped.reservation, capped.tres)
+        AND due.account IS NOT DISTINCT FROM capped.account AND due.user_name IS NOT DISTINCT FROM capped.user_name
+    WHERE due.rate IS NOT NULL
+    UNION ALL
+    SELECT 'now', 'reservation', account, user_name, NULL, reservation, tres, seconds, amount, rate, NULL FROM idle_capped
     UNION ALL
     SELECT
         if(month = usage_month, 'billed', 'settled'), kind, lower(account), user_name, job, reservation, tres,
@@ -163,7 +202,7 @@ WITH standing_reservations AS (
     GROUP BY ALL
     HAVING sum(CASE side WHEN 'now' THEN amount_millionths WHEN 'billed' THEN -amount_millionths ELSE 0 END) <> 0 OR bool_or(side = 'settled')
 ), newer_rates AS (
-    SELECT DISTINCT rate, rate || ': ' || rates.reason AS note FROM internal.rates, internal.closings
+    SELECT DISTINCT rate, concat_ws(': ', rate, rates.reason) AS note FROM internal.rates, internal.closings
     WHERE closings.cluster = $cluster AND month = $month AND sequence >= corrections
 ), sums AS (
     SELECT

@@ -126,10 +126,12 @@ fn a_refund_of_many_shows_a_user_only_their_own_job() {
     let site = Site::new();
     site.ledger
         .import(&[HEADER, &job("8675309", 2..3, "n1", "cpu=1").replace("ana", "ben")].concat());
-    site.ledger.ok("close 2025-03 --waive stale --reason r");
+    site.ledger.ok("rate set cpu=1 --from 2025-01-01 --reason 'for job 8675309'");
+    site.ledger.ok("close 2025-03 --waive stale --reason 'job 8675309 is in'");
 
     site.ledger.ok("correct refund 1 8675309 --reason outage");
 
+    assert!(!site.run("ana", "rate list").succeeded().contains("8675309"));
     for line in ["explain 1", "statement 2025-03 --changes", "statement 2025-04 --jobs"] {
         let hers = site.run("ana", line).succeeded();
         assert!(hers.contains("outage") && !hers.contains("8675309"), "{line}: {hers}");

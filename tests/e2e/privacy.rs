@@ -84,7 +84,7 @@ fn a_server_with_roles_closes_the_folder_that_would_go_around_them() {
 fn dropped_fields_are_kept_by_no_way_in() {
     let dump = HEADER.replace('\n', "|SubmitLine|WorkDir\n")
         + &job("1", 0..1, "n1", "cpu=1").replace('\n', "|sbatch hunter2|/home/ana\n")
-        + "2|ana|physics|main|soon|soon|soon|COMPLETED|n1|cpu=1|sbatch hunter2|/home/ana\n";
+        + "2|ana|physics|main|2025-03-01T00:00:00|2025-03-01T00:00:00|2025-03-01Tsoon|COMPLETED|n1|cpu=1|sbatch hunter2|/home/ana\n";
 
     for way in ["import", "server", "ledger"] {
         let ledger = Ledger::new();
@@ -104,5 +104,7 @@ fn dropped_fields_are_kept_by_no_way_in() {
         let rejected = ledger.sql("FROM rejected_rows");
         assert_eq!(rejected.len(), usize::from(way != "ledger"), "{way}");
         assert!(!rejected.concat().contains("hunter2"), "{way}: {rejected:?}");
+        let is_in_doubt = ledger.run("statement 2025-06").err.contains("row-rejected");
+        assert_eq!(is_in_doubt, way != "ledger", "{way}: its end is unknown");
     }
 }

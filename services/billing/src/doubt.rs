@@ -31,6 +31,7 @@ codes! {
     JobMissing "job-missing",
     LastSeenRunning "last-seen-running",
     MonthSkipped "month-skipped",
+    NoHolder "no-holder",
     NoPrices "no-prices",
     Quarantine "quarantine",
     RowAmbiguous "row-ambiguous",
@@ -102,6 +103,11 @@ pub enum Doubt {
     MonthSkipped {
         month: Month,
     },
+    /// A reservation's idle time has a price, and no account to pay it.
+    NoHolder {
+        month: Month,
+        reservation: String,
+    },
     NoPrices {
         month: Month,
     },
@@ -130,6 +136,7 @@ impl Doubt {
             Self::LastSeenRunning { .. } => Code::LastSeenRunning,
             Self::ChargedTwice { .. } => Code::ChargedTwice,
             Self::MonthSkipped { .. } => Code::MonthSkipped,
+            Self::NoHolder { .. } => Code::NoHolder,
             Self::NoPrices { .. } => Code::NoPrices,
             Self::Unpriced { .. } => Code::Unpriced,
             Self::UnknownUsage { .. } => Code::UnknownUsage,
@@ -153,6 +160,9 @@ impl Doubt {
                 WaivedDoubt { count: Some(*runs), job: Some(job.clone()), ..bare }
             }
             Self::MonthSkipped { month } | Self::NoPrices { month } => of(month),
+            Self::NoHolder { month, reservation } => {
+                WaivedDoubt { subject: Some(reservation.clone()), ..of(month) }
+            }
             Self::Unpriced { month, tres, runs, job } => WaivedDoubt {
                 subject: Some(tres.clone()),
                 count: Some(*runs),

@@ -179,7 +179,8 @@ mod tests {
             let again = catch_up(&mut site, now + 60, false, 50_000);
             assert_eq!(site.1.cursor, Some(START));
             assert!(is_unbroken(&meanwhile, START..now));
-            assert_eq!(again, [now - 600..now + 61], "each poll reads only what is new");
+            let only_window = now - 600..now + 61;
+            assert_eq!(again, [only_window], "each poll reads only what is new");
 
             let afterwards = catch_up(&mut site, now + 120, true, 50_000);
             assert!(is_unbroken(&afterwards, START - 600..now + 120));
@@ -195,7 +196,8 @@ mod tests {
         catch_up(&mut site, now, true, 0);
         assert_eq!(site.1.cursor, Some(START));
 
-        assert_eq!(catch_up(&mut site, now + 60, true, 1), [START - 600..now + 61]);
+        let since_the_outage = START - 600..now + 61;
+        assert_eq!(catch_up(&mut site, now + 60, true, 1), [since_the_outage]);
         assert_eq!(site.1.cursor, Some(now + 60));
     }
 

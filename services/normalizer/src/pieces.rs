@@ -161,8 +161,10 @@ impl Piece {
 /// The suspensions that pieces show, if some of them make up `whole` with no overlap. Nothing
 /// dates one within its piece, so it is put in the middle.
 fn suspensions_in(pieces: &[Piece], whole: &Range<UnixSeconds>) -> Option<Vec<Range<UnixSeconds>>> {
-    // For the end of each chain from the start: how many pieces it has, its last, and where that follows on.
-    let mut chains: BTreeMap<UnixSeconds, (usize, Option<(&Piece, UnixSeconds)>)> =
+    /// A chain's last piece, and where that follows on.
+    type Link<'a> = Option<(&'a Piece, UnixSeconds)>;
+    // For the end of each chain from the start: how many pieces it has, and its last.
+    let mut chains: BTreeMap<UnixSeconds, (usize, Link<'_>)> =
         BTreeMap::from([(whole.start, (0, None))]);
     for piece in pieces.iter().sorted_by_key(|piece| piece.span.start) {
         let Some((&from, &(length, last))) = chains.range(..=piece.span.start).next_back() else {

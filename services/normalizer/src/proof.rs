@@ -155,7 +155,8 @@ mod tests {
 
     #[test]
     fn each_thing_that_a_charge_is_made_from_is_held_to_slurmdbds() {
-        let changes: [(fn(&mut OwnRun), &str); 6] = [
+        type Change = fn(&mut OwnRun);
+        let changes: [(Change, &str); 6] = [
             (
                 |own| own.recorded.ended_at = None,
                 "End is 1970-01-01T00:01:20Z, and the ledger has none.",

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use sledger_events::RejectedRow;
 use sledger_events::gate::BEFORE_SLURM;
 use sledger_slurm::state::State;
-use sledger_slurm::time::{Stamp, UnixSeconds};
+use sledger_slurm::time::{Stamp, UnixSeconds, is_like_a_date};
 use sledger_slurm::{digits, duration, job_id};
 
 /// No row has its id further along than so many other numbers.
@@ -134,11 +134,6 @@ fn leading_id(words: &[&str]) -> Option<String> {
     let may_be_index =
         digits::<u32>(first).is_some() && id(1).is_some_and(|second| second != first);
     (!may_be_index).then(|| first.to_owned())
-}
-
-/// Such as `03/04/2025`, `3.4.2025` or `2025-03-`.
-fn is_like_a_date(word: &str) -> bool {
-    word.starts_with(|c: char| c.is_ascii_digit()) && word.matches(['-', '/', '.']).count() >= 2
 }
 
 #[cfg(test)]

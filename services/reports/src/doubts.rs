@@ -48,6 +48,10 @@ pub fn sentence(doubt: &Doubt, cluster: &Cluster) -> String {
         }
         Doubt::ChargedTwice { runs } => return charged_twice(name, *runs).unwrap_or_default(),
         Doubt::MonthSkipped { month } => format!("{month} comes first, and is still open"),
+        Doubt::NoHolder { month, reservation } => format!(
+            "in {month}, no known account holds the reservation {reservation}, whose idle time has a price. \
+             Import the reservations with Assocs, and the associations with ID"
+        ),
         Doubt::NoPrices { month } => {
             format!("nothing has a price in {month}: see `sledger rate set`")
         }

@@ -4,7 +4,7 @@ use itertools::Itertools;
 use sledger_events::{Body, Event, RejectedRow};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::state::State;
-use sledger_slurm::time::Stamp;
+use sledger_slurm::time::{Stamp, is_like_a_date};
 use sledger_slurm::{duration, job_id};
 
 use crate::Batch;
@@ -69,7 +69,13 @@ impl DroppedFields {
         };
         let words = row.text.split_inclusive(SEPARATORS).map(|piece| {
             let word = piece.trim_end_matches(SEPARATORS);
-            if is_a_clue(word) { piece } else { &piece[word.len()..] }
+            let separator = &piece[word.len()..];
+            match word {
+                _ if is_a_clue(word) => piece.to_owned(),
+                // A time that cannot be read leaves the row's months open.
+                _ if is_like_a_date(word) => format!("{UNREADABLE_DATE}{separator}"),
+                _ => separator.to_owned(),
+            }
         });
         row.text = words.collect();
         // A reason quotes the value that could not be read.
@@ -82,4 +88,5 @@ impl DroppedFields {
     }
 }
 
+const UNREADABLE_DATE: &str = "0000-00-00";
 const SEPARATORS: [char; 9] = ['|', ',', ';', '\t', '\x1f', '"', '\n', ' ', '='];

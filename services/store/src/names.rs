@@ -1,5 +1,7 @@
 //! The names that a ledger has seen.
 
+use std::collections::HashSet;
+
 use crate::sql::{params, statement};
 use crate::{Result, Store};
 
@@ -22,6 +24,17 @@ impl Named {
 }
 
 impl Store {
+    /// Each account, with each that was above it at some time between two dates.
+    pub fn nested_accounts(
+        &self,
+        cluster: Option<&str>,
+        from: &str,
+        to: Option<&str>,
+    ) -> Result<HashSet<(String, String)>> {
+        let params = params!["cluster" => cluster, "from" => from, "to" => to];
+        Ok(self.rows(statement(SQL, "nested"), &params)?.into_iter().collect())
+    }
+
     pub fn known_names(&self, kind: Named, cluster: Option<&str>) -> Result<Vec<String>> {
         let sql = statement(SQL, "known").replace("{names}", statement(SQL, kind.noun()));
         self.map_rows(&sql, &params!["cluster" => cluster], |row| row.get(0))

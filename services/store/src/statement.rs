@@ -50,6 +50,8 @@ pub struct Pricing {
     pub priced: Vec<String>,
     /// Of those, each that some runs or reservations have no price for; how many; and one of them.
     pub unpriced: Vec<(String, u64, String)>,
+    /// The reservations whose idle time costs money, and that no known account holds.
+    pub without_holders: Vec<String>,
 }
 
 impl Store {
@@ -61,8 +63,13 @@ impl Store {
 
     /// What each account owes for a month's own usage as it is now known, in millionths.
     pub fn amounts(&self, cluster: &Cluster, month: Month) -> Result<Vec<(Option<String>, i64)>> {
-        Statement { store: self, month }.work_out(cluster, month)?;
-        self.rows(statement(SQL, "amounts"), &[])
+        self.statement(month)?.work_out(cluster, month)?;
+        let is_closed = self.closings(&cluster.name)?.iter().any(|(closed, _)| *closed == month);
+        let params = params!["cluster" => cluster.name, "month" => month.to_string(), "is_closed" => is_closed];
+        if is_closed {
+            self.execute(statement(SQL, "compare"), &params)?;
+        }
+        self.rows(statement(SQL, "amounts"), &params)
     }
 
     /// From a cluster's first month of usage to its last, in order.
@@ -178,7 +185,10 @@ impl Statement<'_> {
             changes.chain(moves).chain([period.start, period.end]).sorted().dedup().collect_vec();
         let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);
         store.execute(&sql, &[&params[..], &params!["priced" => list(&priced)]].concat())?;
-        Ok(Pricing { month, priced, unpriced: store.rows(statement(SQL, "unpriced"), &[])? })
+        let unpriced = store.rows(statement(SQL, "unpriced"), &[])?;
+        let without_holders =
+            store.map_rows(statement(SQL, "without_holders"), &[], |row| row.get(0))?;
+        Ok(Pricing { month, priced, unpriced, without_holders })
     }
 
     pub fn keep_accounts(&self, accounts: &[String]) -> Result<()> {

@@ -65,3 +65,31 @@ fn a_month_that_was_closed_with_its_idle_time_stands_and_gains_no_credit() {
     assert_eq!(ledger.rows("statement 2025-03 --changes"), [""; 0]);
     assert_eq!(ledger.bill("2025-04"), ["biology 8"]);
 }
+
+#[test]
+fn idle_time_of_a_month_closed_by_the_old_rule_is_never_billed_more() {
+    let ledger = crate::released::kept("format-1-reserved");
+
+    let dry_run =
+        ledger.ok("rate set cpu=5 --from 2025-03-01 --to 2025-04-01 --reason r --dry-run");
+    ledger.set_price("cpu=5 --to 2025-04-01");
+
+    assert!(dry_run.contains("40.000000") && !dry_run.contains("biology"), "{dry_run}");
+    assert_eq!(ledger.bill("2025-04"), ["physics 40"]);
+}
+
+#[test]
+fn priced_idle_time_that_no_known_account_holds_is_a_doubt() {
+    let ledger = reserved();
+    ledger.import(&format!(
+        "{RESERVATIONS}lab|guests|3|2025-03-05T00:00:00|2025-03-05T01:00:00|cpu=4|n1||77\n"
+    ));
+    ledger.ok("close 2025-03 --dry-run");
+
+    ledger.set_price("cpu=1 --reservation all");
+
+    assert_has(
+        &ledger.fails(1, "close 2025-03"),
+        "[no-holder] lab: in 2025-03, no known account holds the reservation guests",
+    );
+}

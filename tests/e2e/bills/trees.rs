@@ -46,3 +46,26 @@ fn a_move_during_a_run_splits_its_usage_and_its_price() {
     assert_eq!(hours(&ledger, "--to 2025-04-01"), [40.0, 60.0]);
     assert_eq!(ledger.bill("2025-03"), ["optics 160"]);
 }
+
+#[test]
+fn a_new_price_meets_that_of_the_parent_of_its_own_period() {
+    let ledger = moved_on("2025-07-01");
+    let [former, present] = ["chemistry", "physics"]
+        .map(|parent| ledger.set_price(&format!("cpu=1 --account {parent}")));
+
+    let said = ledger.ok("rate set cpu=2 --account optics --from 2025-01 --to 2025-04 --reason r");
+
+    assert!(said.contains(&former) && !said.contains(&present), "{said}");
+}
+
+#[test]
+fn a_month_closed_by_the_tree_of_its_first_moment_keeps_that() {
+    let ledger = crate::released::kept("format-1-reserved");
+    let tree =
+        "Account|User|ID|ParentName|Share\nroot||1||1\nphysics||2|biology|1\nbiology||4|root|1\n";
+    ledger.pipe("import - --valid-from 2025-03-01T02:00:00", tree).succeeded();
+
+    ledger.set_price("cpu=7 --account biology");
+
+    assert_eq!(ledger.rows("statement 2025-03 --changes"), [""; 0]);
+}

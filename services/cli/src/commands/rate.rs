@@ -1,6 +1,5 @@
 //! `sledger rate`. A price is a correction, so `sledger correct` lists it and can undo it.
 
-use std::collections::HashMap;
 use std::io::Write;
 
 use anyhow::Result;
@@ -24,7 +23,7 @@ use crate::context::{Context, known_cluster, usage};
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Set prices from a day on
-    Set(Set),
+    Set(Box<Set>),
     /// List the prices
     List {
         /// Only those that can hold on this cluster
@@ -156,7 +155,7 @@ impl Set {
             .clone()
             .map_or_else(|| writer.store().cluster_names(), |name| Ok(vec![name]))?;
         warn_of_closed_months(&rate, &clusters, writer.store())?;
-        let rivals = beside_other_prices(&rate, cluster.as_deref(), &clusters, &writer)?;
+        let rivals = beside_other_prices(&rate, cluster.as_deref(), &writer)?;
         self.signature.issue(
             vec![(cluster.unwrap_or_default(), Action::SetRate(rate))],
             writer,
@@ -187,19 +186,13 @@ fn warn_of_closed_months(rate: &SetRate, clusters: &[String], store: &Store) -> 
 fn beside_other_prices(
     rate: &SetRate,
     cluster: Option<&str>,
-    clusters: &[String],
     writer: &Writer,
 ) -> Result<Vec<String>> {
     const MOST_LINES: usize = 20;
-    let mut parents = HashMap::new();
-    for name in clusters {
-        let accounts = writer.store().associations(name)?.into_iter();
-        parents.extend(accounts.filter_map(|it| Some((it.account, it.parent?))));
-    }
+    let nested =
+        writer.store().nested_accounts(cluster, &rate.valid_from, rate.valid_until.as_deref())?;
     let is_within = |account: &str, above: &str| {
-        let upwards =
-            std::iter::successors(Some(account), |name| parents.get(*name).map(String::as_str));
-        above == "root" || upwards.take(parents.len() + 1).contains(&above)
+        [account, "root"].contains(&above) || nested.contains(&(account.into(), above.into()))
     };
     let others =
         writer.corrections().in_force().flat_map(|issued| match &issued.correction.action {

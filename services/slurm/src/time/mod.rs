@@ -85,6 +85,11 @@ pub fn format_utc(at: UnixSeconds) -> String {
     format(at, &TimeZone::UTC) + "Z"
 }
 
+/// Such as `03/04/2025`, `3.4.2025` or `2025-03-`.
+pub fn is_like_a_date(word: &str) -> bool {
+    word.starts_with(|c: char| c.is_ascii_digit()) && word.matches(['-', '/', '.']).count() >= 2
+}
+
 #[cfg(test)]
 mod tests {
     use jiff::civil::date;

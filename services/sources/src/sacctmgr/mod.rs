@@ -212,7 +212,7 @@ fn reservation(row: &Row<'_>, options: &Options) -> Read {
         tres: text("tres")?.unwrap_or_default(),
         nodes: text("nodename")?,
         flags: text("flags")?,
-        association_ids: text("assocs")?,
+        association_ids: row.cell(&["assocs", "associations"])?.map(str::to_owned),
         ..ReservationFact::default()
     })
 }

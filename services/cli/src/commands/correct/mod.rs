@@ -141,7 +141,10 @@ impl Signature {
         });
         let (mut events, mut lines) = (Vec::new(), Vec::new());
         for (sequence, (cluster, action)) in (writer.corrections().next_sequence()..).zip(actions) {
-            let what = corrections::describe(&action, context.zone());
+            let mut what = corrections::describe(&action, context.zone());
+            if matches!(action, Action::SetRate(_)) && !cluster.is_empty() {
+                what += &format!(", only on {cluster}");
+            }
             let correction = Correction {
                 author: author.clone(),
                 reason: self.reason.clone(),

@@ -69,6 +69,7 @@ fn unknown<'a>(
             .join(", ");
         let nearest =
             if nearest.is_empty() { nearest } else { format!(". The nearest are: {nearest}") };
-        format!("the ledger has never seen the {} {name}{nearest}", kind.noun())
+        let place = cluster.map(|name| format!(" on {name}")).unwrap_or_default();
+        format!("the ledger has never seen the {} {name}{place}{nearest}", kind.noun())
     }))
 }

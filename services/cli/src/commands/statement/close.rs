@@ -50,7 +50,7 @@ impl Args {
             let name = &cluster.name;
             ensure!(
                 cluster.calendar().period_of(month).end <= context.now_s().min(recorded_at),
-                "{month} has not ended on {name}"
+                "{month} has not ended on {name}, by this host's clock or by --now"
             );
             let basis = statement.add(&cluster)?;
             if basis.closed.is_some() {

@@ -32,7 +32,7 @@ pub fn about(
 
 fn about_prices(
     cluster: &Cluster,
-    &Pricing { month, ref priced, ref unpriced }: &Pricing,
+    &Pricing { month, ref priced, ref unpriced, ref without_holders }: &Pricing,
     is_closed: bool,
     store: &Store,
 ) -> Result<Vec<Doubt>> {
@@ -54,5 +54,7 @@ fn about_prices(
         runs,
     });
     let is_free = priced.is_empty().then_some(Doubt::NoPrices { month });
-    Ok(unpriced.chain(unknown).chain(is_free).collect())
+    let unheld =
+        without_holders.iter().map(|name| Doubt::NoHolder { month, reservation: name.clone() });
+    Ok(unpriced.chain(unheld).chain(unknown).chain(is_free).collect())
 }

@@ -138,7 +138,8 @@ fn following_a_server_brings_a_refund_to_the_queue() {
         "--data elsewhere feed --server {} --follow --interval 1 --apply --weight 900",
         server.url()
     );
-    let feed = Daemon::start(&mut controller.command(&line));
+    let token = controller.0.ok("login");
+    let feed = Daemon::start(controller.command(&line).env("SLEDGER_TOKEN", token.trim()));
     settles_at("300 600 77 0", || controller.site_factors());
     assert_has(&controller.feed("--apply").err, "another feed is running");
 

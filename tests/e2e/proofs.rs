@@ -19,9 +19,14 @@ fn site() -> Site {
     let site = Site::new();
     let row = |id: i64| {
         let start = MARCH + (id - 1) * DAY_S;
-        format!("{id}|ana|physics|main|COMPLETED|{start}|{start}|{}|3600|cpu={id}|", start + 3600)
+        format!(
+            "{id}|ana|physics|main|COMPLETED|{start}|{start}|{start}|{}|3600|cpu={id}",
+            start + 3600
+        )
     };
-    site.tell(&[1, 2, 3].map(row).join("\n"));
+    let header =
+        "JobIDRaw|User|Account|Partition|State|Submit|Eligible|Start|End|ElapsedRaw|AllocTRES";
+    site.tell_dump(&format!("{header}\n{}\n", [1, 2, 3].map(row).join("\n")));
     site.run("collect").succeeded();
     site.0.ok("rate set cpu=1 --from 2025-01-01 --reason r");
     site

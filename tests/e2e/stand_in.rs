@@ -72,9 +72,11 @@ impl Site {
     pub fn tell(&self, row: &str) {
         let header =
             "JobIDRaw|User|Account|Partition|State|Submit|Start|End|ElapsedRaw|AllocTRES|Comment";
-        self.0
-            .pipe("import - --cluster lab --data slurmdbd", format!("{header}\n{row}\n"))
-            .succeeded();
+        self.tell_dump(&format!("{header}\n{row}\n"));
+    }
+
+    pub fn tell_dump(&self, dump: &str) {
+        self.0.pipe("import - --cluster lab --data slurmdbd", dump).succeeded();
     }
 
     pub fn command(&self, line: &str) -> std::process::Command {

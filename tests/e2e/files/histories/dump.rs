@@ -33,14 +33,14 @@ pub struct Options {
 }
 
 impl Options {
-    /// `always` are columns that it has for certain.
-    pub fn random(random: &mut Rng, always: &[&'static str]) -> Self {
+    /// `always` are columns that it has for certain, and `never` those that it lacks.
+    pub fn random(random: &mut Rng, always: &[&'static str], never: &[&str]) -> Self {
         let ids: [&[&str]; 3] = [&["JobID"], &["JobIDRaw"], &["JobID", "JobIDRaw"]];
         let mut columns = [ids[random.usize(..3)], &["Cluster"], always].concat();
         let chance = random.choice([0.5, 0.7, 0.9]).unwrap();
         for group in GROUPS {
             let name = random.choice(group).unwrap();
-            if random.f64() < chance && !columns.contains(name) {
+            if random.f64() < chance && !columns.contains(name) && !never.contains(name) {
                 columns.push(name);
             }
         }

@@ -25,7 +25,7 @@ struct Case {
 }
 
 impl Case {
-    fn of(seed: u64, always: &[&'static str]) -> Self {
+    fn of(seed: u64, always: &[&'static str], never: &[&str]) -> Self {
         let (random, cluster) = (&mut Rng::with_seed(seed), format!("h{seed}"));
         // Nothing else in a dump shows that a job was suspended.
         let may_suspend = random.u8(..4) == 0;
@@ -33,7 +33,7 @@ impl Case {
         let always = always.iter().chain(suspension).copied().unique().collect_vec();
         let runs = history::runs(random, (seed % HISTORIES * 100) as u32, may_suspend);
         let series = (0..random.u8(1..4))
-            .map(|_| Options::random(random, &always).dumps(&cluster, &runs, random));
+            .map(|_| Options::random(random, &always, never).dumps(&cluster, &runs, random));
         let mut dumps = series.concat();
         random.shuffle(&mut dumps);
         Self { cluster, runs, dumps }
@@ -41,9 +41,9 @@ impl Case {
 }
 
 /// Each file has one dump of each history, which is far quicker than a file for each.
-fn imported(always: &[&'static str]) -> (Ledger, Vec<Case>) {
+fn imported(always: &[&'static str], never: &[&str]) -> (Ledger, Vec<Case>) {
     let first = std::env::var("SLEDGER_SEED").map_or(0, |seed| seed.parse().unwrap());
-    let cases = (first..first + HISTORIES).map(|seed| Case::of(seed, always)).collect_vec();
+    let cases = (first..first + HISTORIES).map(|seed| Case::of(seed, always, never)).collect_vec();
     let (ledger, files) = (Ledger::new(), cases.iter().map(|case| case.dumps.len()).max().unwrap());
     for file in 0..files {
         ledger.write(
@@ -112,7 +112,7 @@ fn difference<'a>(
 
 #[test]
 fn any_columns_give_the_true_total_or_a_warning_that_names_the_cause() {
-    let (ledger, cases) = imported(&[]);
+    let (ledger, cases) = imported(&[], &[]);
 
     let marked = marked_share(&ledger, &cases);
 
@@ -122,7 +122,19 @@ fn any_columns_give_the_true_total_or_a_warning_that_names_the_cause() {
 
 #[test]
 fn times_and_tres_always_give_the_true_total() {
-    let (ledger, cases) = imported(&["Submit", "Start", "End", "AllocTRES"]);
+    let (ledger, cases) = imported(&["Submit", "Start", "End", "AllocTRES"], &[]);
 
     assert_eq!(marked_share(&ledger, &cases), 0.0, "{:?}", ledger.findings());
+}
+
+#[test]
+fn totals_that_rest_on_derived_values_alone_are_true() {
+    let stated = ["End", "AllocTRES", "NCPUS", "AllocCPUS", "NNodes", "AllocNodes"];
+    let (ledger, cases) =
+        imported(&["Submit", "Start", "State", "Elapsed", "CPUTime", "NodeList"], &stated);
+
+    let marked = marked_share(&ledger, &cases);
+
+    // A third of the totals are of GPUs, which only AllocTRES has.
+    assert!(marked < 0.6, "{marked} of the totals are marked, which leaves too few to check");
 }

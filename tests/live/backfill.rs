@@ -72,7 +72,7 @@ fn a_row_made_from_a_jobs_end_alone_gives_way_to_a_less_trusted_source() {
     let database = MariaDb::of_capture("22.05.8");
     database.sql(
         "UPDATE lab_job_table SET job_name = 'allocation', id_user = 0, id_group = 0, id_qos = 0,
-             `partition` = '', priority = 0, time_eligible = 0, cpus_req = 0, tres_req = '' WHERE id_job = 1",
+             `partition` = '', priority = 0, time_eligible = 0, cpus_req = 0, timelimit = 0, tres_req = '' WHERE id_job = 1",
     );
     let (ledger, text) =
         (backfilled(&database), Ledger::of_capture("22.05.8", &["sacct-by-id.txt"]));

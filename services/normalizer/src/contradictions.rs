@@ -5,13 +5,26 @@ use sledger_slurm::hostlist;
 use sledger_slurm::state::{COMPLETED, REQUEUED};
 use sledger_slurm::tres::{self, CPU};
 
-use crate::merge::{Progress, Record};
+use crate::merge::{JobObservation, Progress, Record};
 use crate::{Finding, Kind, Run, quantities};
 
-pub fn of<'r>(run: &'r Run<'_>) -> impl Iterator<Item = Finding> + 'r {
-    let checks =
-        [no_cpus, uncountable_nodes, cpus_differ, cpu_time_differs, waiting_yet_ended, start_lost];
-    checks.into_iter().filter_map(|check| check(run))
+pub fn of(run: &Run<'_>, observations: &[JobObservation<'_>]) -> Vec<Finding> {
+    // Where records list different CPUs, NCPUS and CPUTime may fit the one that they came with.
+    let listed = observations.iter().filter(|seen| seen.record.progress() == Progress::Ended);
+    let mut listed =
+        listed.filter_map(|seen| tres::count(seen.record.execution.alloc_tres.as_deref()?, CPU));
+    let all_agree = listed.all(|cpus| Some(cpus) == listed_cpus(run));
+    let [cpus, cpu_time] =
+        [cpus_differ(run), cpu_time_differs(run)].map(|it| it.filter(|_| all_agree));
+    let found = [
+        no_cpus(run),
+        uncountable_nodes(run),
+        cpus,
+        cpu_time,
+        waiting_yet_ended(run),
+        start_lost(run),
+    ];
+    found.into_iter().flatten().collect()
 }
 
 fn finding(cause: &str, message: String, effect: &str) -> Finding {

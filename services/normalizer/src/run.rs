@@ -169,7 +169,7 @@ impl<'a> Run<'a> {
             run.resolve_no_consume(site, findings);
             run.resolve_gpus(site, findings);
         }
-        findings.extend(contradictions::of(&run));
+        findings.extend(contradictions::of(&run, &draft.observations));
         run.total_cpu_us = checks::cpu_time(
             quantities::cpu_used_us(&run.record.execution),
             &run.record.execution,

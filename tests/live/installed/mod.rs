@@ -68,9 +68,9 @@ fn the_units_are_sound_and_run_side_by_side_as_their_users() {
     let listening = host.shell("root", "ss -Hltn | awk '{ print $4 }' | sort").succeeded();
     assert_eq!(listening, "127.0.0.1:9477\n127.0.0.1:9478\n127.0.0.1:9479\n127.0.0.1:9480\n");
     tap.stop();
-    // There is no Slurm here, which it tries again.
+    // No Slurm is configured here, and it goes on trying.
     let mut agent = host.start("sledger-agent");
-    agent.awaits("scontrol");
+    agent.awaits("collecting: sacct failed");
     agent.stop();
     server.stop();
 }

@@ -203,7 +203,7 @@ fn each_role_gets_the_commands_that_are_its_own_over_tls_and_over_the_socket() {
             ("import more", OPERATOR),
             ("correct refund 2 --reason r --dry-run", OPERATOR),
             ("rate set cpu=1 --from 2025-01-01 --reason r", OPERATOR),
-            ("close 2025-03 --waive stale,no-prices --reason r --dry-run", OPERATOR),
+            ("close 2025-03 --waive stale,unknown-usage --reason r --dry-run", OPERATOR),
             ("quarantine discard", OPERATOR),
             ("replay", OPERATOR),
         ] {

@@ -160,13 +160,21 @@ fn windows_narrow_to_the_longest_that_is_allowed(lab: &Lab) {
 }
 
 fn a_query_that_dies_passes_nothing_over(lab: &Lab) {
-    plant(lab, "1000_to_2999", 3, "unix_timestamp() - 3000", "unix_timestamp() - 2900");
+    plant(lab, "1000_to_1099", 3, "unix_timestamp() - 3000", "unix_timestamp() - 2900");
     let (site, recent) = (Site::new(lab, "root", "now-1hour"), "id_job NOT BETWEEN 101 AND 104");
-    lab.query("SET GLOBAL max_statement_time = 0.002");
+    // Only queries of jobs are slow. slurmdbd would not survive the death of its others.
+    lab.query(
+        "RENAME TABLE lab_job_table TO quick_jobs;
+        CREATE VIEW lab_job_table AS SELECT * FROM quick_jobs WHERE sleep(id_job > 0) = 0;
+        SET GLOBAL max_statement_time = 2",
+    );
     assert_eq!(lab.run("sacct -a -n -S now-1hour"), "", "the query dies, and sacct exits with 0");
 
     site.collect();
-    lab.query("SET STATEMENT max_statement_time = 0 FOR SET GLOBAL max_statement_time = 0");
+    lab.query(
+        "SET STATEMENT max_statement_time = 0 FOR SET GLOBAL max_statement_time = 0;
+        DROP VIEW lab_job_table; RENAME TABLE quick_jobs TO lab_job_table",
+    );
 
     site.assert_has_slurmdbds_cpu_seconds(recent);
 }

@@ -293,7 +293,7 @@ fn a_closing_waives_only_the_doubts_that_it_names() {
     assert_has(&ledger.fails(2, "close 2025-03 --waive stale"), "--reason");
     assert_has(
         &ledger.fails(2, "close 2025-03 --waive stail --reason r"),
-        "stale, step-without-job",
+        "stale, step-exceeds-job",
     );
 
     ledger.ok("close 2025-03 --waive Stale,no-prices,quarantine --reason r");

@@ -32,3 +32,16 @@ fn a_long_text_an_unreadable_row_and_a_damaged_spool_are_accounted_for() {
     assert_has(&host.ok("findings"), "dump, line 3");
     assert_has(&host.ledger.fails(1, "close 2025-03"), "[row-set-aside] lab: 1 finding");
 }
+
+#[test]
+fn publish_drops_the_fields_that_the_site_does_not_keep() {
+    let kafka = Kafka::start(1);
+    let publisher = Host::new(&kafka.brokers(), "[collect]\ndrop_fields = ['SubmitLine']\n");
+    let host = Host::new(&kafka.brokers(), "");
+
+    publisher.publish("lab", "JobID|SubmitLine|WorkDir\n1|sbatch hunter2|/home/ana\n");
+
+    let _server = host.serve();
+    settles_at(["lab 1"], || host.runs());
+    assert_eq!(host.ok("sacct -nP -j 1 -o SubmitLine,WorkDir"), "|/home/ana\n");
+}

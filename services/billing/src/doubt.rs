@@ -41,6 +41,7 @@ codes! {
     RunawayJob "runaway-job",
     SourcesDisagree "sources-disagree",
     Stale "stale",
+    StepExceedsJob "step-exceeds-job",
     StepWithoutJob "step-without-job",
     StreamGap "stream-gap",
     TotalsDiffer "totals-differ",

@@ -292,14 +292,17 @@ pub fn step_within_run(step: &Step<'_>, run: &Run<'_>) -> Option<Finding> {
     let mut message =
         format!("The step had {} of {}, and its job only {limit}.", entry.count, entry.name);
     let mut cause = entry.name.to_string();
-    if run.record.execution.state.as_deref() == Some(RESIZING) {
+    let was_resized = run.record.execution.state.as_deref() == Some(RESIZING);
+    if was_resized {
         message.push_str(
             " The job was resized, and Slurm 26.05 stores the new size on the old record.",
         );
         cause = "a resized job's first record".into();
     }
     let effect = "The job is charged as recorded, which may be too little.";
-    run.timing.has_run.then(|| Finding::new(Kind::StepExceedsJob, cause, message, effect))
+    run.timing.has_run.then(|| {
+        Finding::new(Kind::StepExceedsJob, cause, message, effect).casting_doubt(was_resized)
+    })
 }
 
 pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {

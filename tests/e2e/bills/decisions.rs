@@ -168,3 +168,19 @@ fn a_priced_tres_that_only_some_runs_measured_is_a_doubt() {
     assert_has(&refusal, "energy");
     assert_eq!(ledger.bill("2025-03"), ["physics 2.5"]);
 }
+
+#[test]
+fn a_resized_run_that_has_lost_its_size_is_a_doubt_until_that_is_set() {
+    let rows = [
+        job("5", 0..1, "n[1-2]", "cpu=4").replace("COMPLETED", "RESIZING"),
+        job("5.0", 0..1, "n[1-2]", "cpu=8"),
+        job("5", 1..2, "n1", "cpu=4"),
+    ];
+    let ledger = Ledger::with(&[HEADER, &rows.concat(), IN_AUGUST].concat());
+    ledger.set_price("cpu=1");
+    assert_has(&ledger.fails(1, "close 2025-03"), "[step-exceeds-job]");
+
+    ledger.ok("correct job 5 --run 1 --set tres=cpu=8 --reason resized");
+
+    assert_has(&ledger.ok("close 2025-03"), ": 12.000000 in 2 lines");
+}

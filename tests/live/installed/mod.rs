@@ -72,7 +72,25 @@ fn the_units_are_sound_and_run_side_by_side_as_their_users() {
     let mut agent = host.start("sledger-agent");
     agent.awaits("collecting: sacct failed");
     agent.stop();
+    let open = "find /var/lib/sledger-agent -mindepth 1 -perm /077; test -n \"$(ls /var/lib/sledger-agent)\"";
+    assert_eq!(host.shell("root", open).succeeded(), "");
     server.stop();
+}
+
+#[test]
+fn an_import_that_fills_the_servers_disk_is_in_its_log() {
+    let host = Host::new();
+    let mut server = host.start("sledger");
+    server.awaits("/metrics on ");
+    host.scratch.write("dump", crate::support::jobs(1..20_000));
+    let fill = "mount -o remount,size=64m /var/lib; cat /dev/zero >/var/lib/ballast";
+    assert_has(&host.shell("root", fill).err, "No space left");
+
+    let import =
+        format!("sledger --data /var/lib/sledger import '{}'", host.scratch.path("dump").display());
+
+    assert_eq!(host.shell("root", &import).status, 1);
+    server.awaits("Free some space");
 }
 
 #[test]

@@ -90,7 +90,7 @@ fn an_import_that_fills_the_servers_disk_is_in_its_log() {
         format!("sledger --data /var/lib/sledger import '{}'", host.scratch.path("dump").display());
 
     assert_eq!(host.shell("root", &import).status, 1);
-    server.awaits("Free some space");
+    server.awaits("No space left on device");
 }
 
 #[test]

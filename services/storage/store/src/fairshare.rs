@@ -1,0 +1,266 @@
+//! Fair-share's usage: summed by the day with the other rollups, and read back at any moment.
+//!
+//! A day's row has decayed to that day's end, so it is exact. Part of a day, and any usage under
+//! other rules, is summed from the runs.
+
+use std::collections::BTreeMap;
+
+use foldhash::HashMap;
+use itertools::Itertools;
+use sledger_events::{AssociationFact, Text};
+use sledger_fairshare::{Book, Life, NodeId, Policy, Tree, WhatIf};
+use sledger_rollup::{Calendar, Catalog, Payer, PayerId, Period, Run};
+use sledger_slurm::time::UnixSeconds;
+use sledger_slurm::timeline::Timeline;
+use sledger_slurm::tres::ENERGY;
+
+use crate::charges::{self, View};
+use crate::columns::Columns;
+use crate::sql::{list, params, statement};
+use crate::{Cells, Cluster, Result, Store};
+
+pub(crate) const SQL: &str = include_str!("../../../../queries/fairshare.sql");
+
+/// By TRES, and then by `NodeId`.
+pub type ByTres = BTreeMap<String, Vec<f64>>;
+
+/// The usage of some consecutive days.
+pub(crate) struct Days<'a> {
+    policy: &'a Policy,
+    days: Vec<(Period, HashMap<PayerId, f64>)>,
+}
+
+impl<'a> Days<'a> {
+    pub fn new(policy: &'a Policy, calendar: &Calendar, period: &Period) -> Self {
+        let days = calendar.cut(period, Calendar::day).map(|day| (day, HashMap::default()));
+        Self { policy, days: days.collect() }
+    }
+
+    pub fn add(&mut self, run: &Run<'_>, catalog: &mut Catalog) {
+        let held = &run.held.period;
+        let first = self.days.partition_point(|(day, _)| day.end <= held.start);
+        for (day, sums) in self.days[first..].iter_mut().take_while(|(day, _)| day.start < held.end)
+        {
+            let usage = run.billing_rate * self.policy.accrued(run.payer.qos.as_deref(), held, day);
+            if usage > 0.0 {
+                *sums.entry(catalog.payer_id(&run.payer)).or_default() += usage;
+            }
+        }
+    }
+}
+
+fn timelines<T: PartialEq>(
+    rows: impl IntoIterator<Item = (String, UnixSeconds, T)>,
+) -> BTreeMap<String, Timeline<T>> {
+    let by_key = rows.into_iter().map(|(key, from, value)| (key, (from, value))).into_group_map();
+    by_key.into_iter().map(|(key, values)| (key, Timeline::new(values))).collect()
+}
+
+/// From a row that begins with account, user, partition and QOS.
+pub(crate) fn payer_of(row: &duckdb::Row<'_>) -> duckdb::Result<Payer> {
+    let text = |at| row.get_ref(at).map(|cell| cell.as_str().ok().map(Text::from));
+    let (account, user, partition, qos) = (text(0)?, text(1)?, text(2)?, text(3)?);
+    Ok(Payer { account, user, partition, qos, ..Payer::default() })
+}
+
+impl Store {
+    pub(crate) fn add_share_days(&self, cluster: &str, days: &Days<'_>) -> Result<()> {
+        let rows = days.days.iter().flat_map(|(day, sums)| {
+            sums.iter().sorted_by_key(|(payer, _)| **payer).map(move |sum| (day, sum))
+        });
+        let rows = rows.collect_vec();
+        let columns = Columns::of(&rows)
+            .constant("cluster", cluster)
+            .int("period", |(day, _)| day.start)
+            .int("until", |(day, _)| day.end)
+            .uint("payer", |(_, (payer, _))| **payer)
+            .float("usage", |(_, (_, usage))| **usage);
+        self.append("share_days", &columns.finish())
+    }
+
+    pub(crate) fn policy(&self, cluster: &Cluster, what_if: &WhatIf) -> Result<Policy> {
+        let params = params!["cluster" => cluster.name];
+        let settings = timelines(self.rows(statement(SQL, "settings"), &params)?);
+        let factors: Vec<(String, UnixSeconds, String)> =
+            self.rows(statement(SQL, "usage_factors"), &params)?;
+        let factors = factors.into_iter().filter_map(|(qos, from, text)| {
+            Some((qos, from, text.parse().ok().filter(|by| (0.0..f64::INFINITY).contains(by))?))
+        });
+        Ok(Policy::new(&settings, timelines(factors), cluster.calendar(), what_if))
+    }
+
+    fn tree(&self, cluster: &str, at: UnixSeconds, what_if: &WhatIf) -> Result<Tree> {
+        let params = params!["cluster" => cluster, "at" => at];
+        let facts = self.map_rows(statement(SQL, "associations"), &params, |row| {
+            let (account, user, partition, id, parent, shares, grp_tres_mins, is_deleted) =
+                row.try_into()?;
+            let default_qos = None;
+            Ok(AssociationFact {
+                account,
+                user,
+                partition,
+                id,
+                parent,
+                shares,
+                default_qos,
+                grp_tres_mins,
+                is_deleted,
+            })
+        })?;
+        let mut tree = Tree::new(facts, &what_if.shares)?;
+        tree.learn_lives(self.map_rows(statement(SQL, "lives"), &params, |row| {
+            let (account, user, partition, id, removed_at) = row.try_into()?;
+            Ok(Life { account, user, partition, id, removed_at })
+        })?);
+        Ok(tree)
+    }
+
+    pub fn book(&self, cluster: &Cluster, at: UnixSeconds, what_if: &WhatIf) -> Result<Book> {
+        let (policy, tree) =
+            (self.policy(cluster, what_if)?, self.tree(&cluster.name, at, what_if)?);
+        let (mut catalog, _) = self.catalog(&cluster.name)?;
+        let (remembered, formula) = (policy.remembered(at), policy.at(at).formula);
+        let days = match what_if.changes_usage() {
+            true => at..at,
+            false => cluster.calendar().whole(&remembered, Calendar::day),
+        };
+        let mut usage =
+            self.usage_of_days(&cluster.name, &policy, &days, at, catalog.payers.len())?;
+        let view = View::new(what_if.as_recorded, at);
+        for rest in [remembered.start..days.start, days.end..at] {
+            let remaining = policy.remaining(&(rest.end..at));
+            self.each_charge_in(
+                &cluster.name,
+                &rest,
+                view,
+                &mut catalog,
+                &mut |run, _, catalog| {
+                    let accrued = policy.accrued(run.payer.qos.as_deref(), &run.held.period, &rest);
+                    let payer = catalog.payer_id(&run.payer) as usize;
+                    usage.resize(usage.len().max(payer + 1), 0.0);
+                    usage[payer] +=
+                        what_if.billing_rate(run, catalog, formula) * accrued * remaining;
+                },
+            )?;
+        }
+        let unsettled =
+            self.unsettled_usage(&cluster.name, (&policy, &tree), at, what_if, &mut catalog)?;
+        let settled = catalog
+            .payers
+            .iter()
+            .zip(usage)
+            .filter(|(payer, usage)| *usage > 0.0 && !tree.is_unsettled(payer));
+        let settled = settled.map(|(payer, usage)| (payer, tree.place(payer), usage));
+        let unsettled = unsettled
+            .into_iter()
+            .map(|((payer, place), usage)| (&catalog.payers[payer as usize], place, usage));
+        let usage = settled.chain(unsettled).collect_vec();
+        let mut book = Book::new(at, policy, tree, &usage)?;
+        book.doubts.extend(what_if.unused_names(&catalog));
+        Ok(book)
+    }
+
+    /// The usage of those whose associations have changed, which a day's sum cannot place.
+    fn unsettled_usage(
+        &self,
+        cluster: &str,
+        (policy, tree): (&Policy, &Tree),
+        at: UnixSeconds,
+        what_if: &WhatIf,
+        catalog: &mut Catalog,
+    ) -> Result<BTreeMap<(PayerId, NodeId), f64>> {
+        let (mut sums, users) = (BTreeMap::new(), list(tree.unsettled_users()));
+        if users.is_empty() {
+            return Ok(sums);
+        }
+        let (remembered, formula) = (policy.remembered(at), policy.at(at).formula);
+        let conditions =
+            [statement(charges::SQL, "in_period"), statement(SQL, "of_users")].join(" AND ");
+        let params = params!["from" => remembered.start, "to" => remembered.end, "users" => users];
+        let view = View { with_association: true, ..View::new(what_if.as_recorded, at) };
+        self.each_charge(
+            cluster,
+            (&conditions, &params),
+            view,
+            catalog,
+            &mut |run, _, catalog| {
+                if tree.is_unsettled(&run.payer) {
+                    let accrued =
+                        policy.accrued(run.payer.qos.as_deref(), &run.held.period, &remembered);
+                    let place = tree.place_run(&run.payer, run.association, run.held.period.start);
+                    let usage = what_if.billing_rate(run, catalog, formula) * accrued;
+                    *sums.entry((catalog.payer_id(&run.payer), place)).or_default() += usage;
+                }
+            },
+        )?;
+        Ok(sums)
+    }
+
+    /// By `PayerId`.
+    fn usage_of_days(
+        &self,
+        cluster: &str,
+        policy: &Policy,
+        days: &Period,
+        at: UnixSeconds,
+        payers: usize,
+    ) -> Result<Vec<f64>> {
+        let (mut sums, mut remaining) = (vec![0.0; payers], HashMap::default());
+        let params = params!["cluster" => cluster, "from" => days.start, "to" => days.end];
+        self.stream(statement(SQL, "days"), &params, &mut |batch| {
+            let cells = |name| Cells::of(&batch, name);
+            let (until, payer, usage) =
+                (cells("until").int(), cells("payer").uint(), cells("usage").float());
+            let rows = (0..batch.num_rows())
+                .filter_map(|row| Some((until(row)?, payer(row)?, usage(row)?)));
+            for (until, payer, usage) in rows {
+                let part = remaining.entry(until).or_insert_with(|| policy.remaining(&(until..at)));
+                sums[payer as usize] += usage * *part;
+            }
+            Ok(())
+        })?;
+        Ok(sums)
+    }
+
+    /// The decayed seconds of each TRES, which sshare calls GrpTRESRaw.
+    pub fn tres_usage(&self, cluster: &str, book: &Book, as_recorded: bool) -> Result<ByTres> {
+        let (remembered, mut catalog) = (book.policy.remembered(book.at), Catalog::default());
+        let mut sums: HashMap<_, f64> = HashMap::default();
+        let view = View { with_association: true, ..View::new(as_recorded, book.at) };
+        self.each_charge_in(cluster, &remembered, view, &mut catalog, &mut |run, _, _| {
+            let accrued =
+                book.policy.accrued(run.payer.qos.as_deref(), &run.held.period, &remembered);
+            let place = book.tree.place_run(&run.payer, run.association, run.held.period.start);
+            for &(tres, count) in run.tres {
+                *sums.entry((place, tres)).or_default() += count as f64 * accrued;
+            }
+        })?;
+        let amounts = sums
+            .into_iter()
+            .map(|((place, tres), sum)| (catalog.tres[tres as usize].to_string(), (place, sum)));
+        Ok(by_tres(&book.tree, amounts.filter(|(tres, _)| tres != ENERGY)))
+    }
+
+    /// The seconds of each TRES that running jobs may still hold, which sshare calls TRESRunMins.
+    pub fn tres_promised(&self, cluster: &str, book: &Book) -> Result<ByTres> {
+        let params = params!["cluster" => cluster, "at" => book.at];
+        let amounts = self.map_rows(statement(SQL, "promised"), &params, |row| {
+            let payer = payer_of(row)?;
+            let factor = book.policy.usage_factor(payer.qos.as_deref(), book.at);
+            Ok((row.get(4)?, (book.tree.place(&payer), row.get::<_, f64>(5)? * factor)))
+        })?;
+        Ok(by_tres(&book.tree, amounts.into_iter()))
+    }
+
+    /// The latest moment of which the ledger has word from a cluster.
+    pub fn current_to(&self, cluster: &str, now: UnixSeconds) -> Result<Option<UnixSeconds>> {
+        const CLOCK_SKEW_S: i64 = 60;
+        let latest = now + CLOCK_SKEW_S;
+        let params = params!["cluster" => cluster, "latest" => latest];
+        Ok(self.one::<(_,)>(statement(SQL, "current_to"), &params)?.0)
+    }
+}
+
+fn by_tres(tree: &Tree, amounts: impl Iterator<Item = (String, (usize, f64))>) -> ByTres {
+    amounts.into_group_map().into_iter().map(|(tres, own)| (tres, tree.sum(own))).collect()
+}

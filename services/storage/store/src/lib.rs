@@ -1,0 +1,269 @@
+//! The store: a DuckDB file that caches what the normalizer makes of the journal.
+//!
+//! It holds nothing that a replay cannot make again. Changes happen in one transaction that also
+//! records the journal position which they reflect. All SQL is in `queries/`.
+
+mod aliases;
+mod cells;
+mod charges;
+mod closings;
+mod clusters;
+mod columns;
+mod compare;
+mod drift;
+mod export;
+mod fairshare;
+mod findings;
+mod free;
+mod heartbeats;
+mod index;
+mod names;
+mod project;
+mod proofs;
+mod rejected;
+mod report;
+mod rollup;
+mod rows;
+mod runs;
+mod sacct;
+mod scope;
+mod selection;
+mod sites;
+mod sql;
+mod sreport;
+mod statement;
+mod status;
+mod streams;
+mod turns;
+mod twins;
+
+use std::cell::{Cell, RefCell};
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
+use std::thread;
+
+pub use aliases::Link;
+pub use arrow::array::RecordBatch;
+pub use cells::Cells;
+pub use clusters::Cluster;
+pub use columns::Columns;
+pub use compare::{Comparison, UsageChange};
+use duckdb::{AccessMode, Config, Connection};
+pub use export::Export;
+pub use fairshare::ByTres;
+pub use findings::{FindingExample, FindingFilter, FindingGroup, Unchecked};
+pub use free::Parameter;
+pub use index::{IndexRows, Span};
+pub use names::Named;
+pub use proofs::{ProofComparison, UnmatchedRun};
+pub use report::{Dimension, Gaps, REPORTS, Report, ReportRequest};
+pub use rows::FamilyRows;
+pub use runs::{RunFilter, RunSummary};
+pub use sacct::{Listing, Page, Place, SacctRequest};
+pub use scope::Viewer;
+pub use selection::{JobPart, JobSelector, Selection};
+pub use sites::{Association, ReservationRecord};
+pub use sql::Sink;
+use sql::{params, statement};
+pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
+pub use statement::{Basis, Closed, Pricing, Statement, StatementTable};
+pub use status::{Lag, Vitals};
+pub use turns::{Turns, half_the_cores};
+
+const VERSION: &str = env!("STORE_VERSION");
+const VIEWS: &str = concat!(
+    include_str!("../../../../queries/views.sql"),
+    include_str!("../../../../queries/macros.sql")
+);
+
+#[derive(Debug, thiserror::Error)]
+pub enum StoreError {
+    #[error("the store is damaged ({0})")]
+    Damaged(String),
+    #[error("another program has the store open. Close it, and try again ({0})")]
+    InUse(String),
+    #[error("{0}")]
+    Query(String),
+    #[error(transparent)]
+    Arrow(#[from] arrow::error::ArrowError),
+    #[error(transparent)]
+    FairShare(#[from] sledger_fairshare::Obstacle),
+    /// The receiver of an answer could not take it.
+    #[error(transparent)]
+    Output(#[from] std::io::Error),
+}
+
+impl From<duckdb::Error> for StoreError {
+    fn from(error: duckdb::Error) -> Self {
+        const SIGNS_OF_DAMAGE: [&str; 4] = [
+            "Corrupt database",
+            "Could not read enough bytes",
+            "Serialization Error",
+            "Data Corruption",
+        ];
+        // A commit or a checkpoint that meets damage gives it as its cause, under a kind of its own.
+        const KINDS: [&str; 5] =
+            ["IO Error", "Serialization", "Data Corruption", "FATAL", "TransactionContext"];
+        let message = error.to_string();
+        // Later lines quote the query, and other kinds its values, which can say anything.
+        let first_line = message.lines().next().unwrap_or_default();
+        if KINDS.iter().any(|kind| first_line.starts_with(kind))
+            && SIGNS_OF_DAMAGE.iter().any(|sign| first_line.contains(sign))
+        {
+            Self::Damaged(first_line.to_owned())
+        } else if first_line.starts_with("IO Error: Could not set lock") {
+            Self::InUse(first_line.to_owned())
+        } else {
+            Self::Query(message)
+        }
+    }
+}
+
+const SERVE_SQL: &str = include_str!("../../../../queries/store/serve.sql");
+
+pub type Result<T> = std::result::Result<T, StoreError>;
+
+pub struct Store {
+    connection: Connection,
+    /// Whether other connections change the store while this one reads it.
+    is_shared: bool,
+    /// What the rollups were last written with, since reading it back would slow a stream.
+    catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
+    /// Set if this connection sees only what one user may.
+    scope: Option<Viewer>,
+    has_stand_ins: Cell<bool>,
+    /// For reports and statements, among all connections.
+    turns: Arc<Turns>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Access {
+    Read,
+    Write,
+    /// To write while other threads read.
+    Serve,
+}
+
+/// How much of which journal a store reflects. Every version can read this of any other's.
+#[derive(PartialEq, Eq)]
+pub struct State {
+    version: String,
+    pub journal_id: String,
+    pub position: u64,
+}
+
+impl State {
+    pub fn has_our_rules(&self) -> bool {
+        self.version == VERSION
+    }
+}
+
+/// DuckDB compiles its grammar and keywords on first use, in a fifth of a short command's time.
+/// Refusing this setting makes it do both with no database, so another core can while one opens.
+fn prepare_parser() {
+    let _ = Config::default().with("force_variant_shredding", "UNION(a INT)");
+}
+
+impl Store {
+    /// Makes an empty store for a journal. Nothing may be at `path`.
+    pub fn create(path: &Path, journal_id: &str, access: Access) -> Result<Self> {
+        let store = Self::open(path, access)?;
+        let tables = include_str!("../../../../queries/tables.sql");
+        store.connection.execute_batch(&["BEGIN;", tables, VIEWS].concat())?;
+        store.execute(
+            statement(index::SQL, "start"),
+            &params!["version" => VERSION, "journal_id" => journal_id],
+        )?;
+        store.connection.execute_batch("COMMIT")?;
+        Ok(store)
+    }
+
+    pub fn open(path: &Path, access: Access) -> Result<Self> {
+        let config = Config::default().enable_autoload_extension(false)?;
+        let config = match access {
+            // DuckDB would otherwise keep most of the machine's memory as a cache of what it wrote.
+            // Appending uses one thread however many it has, and the others spin while they wait.
+            Access::Write => config.max_memory("640MiB")?.threads(1)?,
+            Access::Serve => {
+                // A store that a replay has replaced may still be read, and must spill elsewhere.
+                static OPENED: AtomicU32 = AtomicU32::new(0);
+                let spill_dir =
+                    path.with_extension(format!("spill{}", OPENED.fetch_add(1, Relaxed)));
+                // The other cores read Kafka and normalize.
+                let config = config.threads(half_the_cores() as i64)?;
+                config.max_memory("2GiB")?.with("temp_directory", spill_dir.to_string_lossy())?
+            }
+            Access::Read => {
+                let spill_dir =
+                    std::env::temp_dir().join(format!("sledger-{}", std::process::id()));
+                config
+                    .access_mode(AccessMode::ReadOnly)?
+                    .with("temp_directory", spill_dir.to_string_lossy())?
+            }
+        };
+        if access != Access::Serve {
+            let connection = thread::scope(|scope| {
+                let _ = thread::Builder::new().spawn_scoped(scope, prepare_parser);
+                Connection::open_with_flags(path, config)
+            });
+            return Ok(Self::on(connection?, false));
+        }
+        let store = Self::on(Connection::open_in_memory_with_flags(config)?, true);
+        let path = sql::literal(&path.to_string_lossy());
+        store.run_script(&statement(SERVE_SQL, "attach").replace("{path}", &path))?;
+        store.run_script(statement(SERVE_SQL, "use")).map(|()| store)
+    }
+
+    fn on(connection: Connection, is_shared: bool) -> Self {
+        let (catalogs, scope, has_stand_ins) = Default::default();
+        let turns = Arc::new(Turns::new(half_the_cores()));
+        Self { connection, is_shared, catalogs, scope, has_stand_ins, turns }
+    }
+
+    /// Another connection to the same store, which sees no more than this one.
+    pub fn connect(&self) -> Result<Self> {
+        let (scope, turns) = (self.scope.clone(), self.turns.clone());
+        let store = Self { scope, turns, ..Self::on(self.connection.try_clone()?, self.is_shared) };
+        match &self.scope {
+            Some(viewer) => viewer.enter(&store)?,
+            None if self.is_shared => store.run_script(statement(SERVE_SQL, "use"))?,
+            None => {}
+        }
+        Ok(store)
+    }
+
+    /// From now on this connection sees one state of the store, whatever others commit.
+    pub fn freeze(self) -> Result<Self> {
+        self.connection.execute_batch("BEGIN")?;
+        Ok(self)
+    }
+
+    /// Another connection that sees what this one does, unless the store has moved on.
+    fn twin(&self) -> Result<Option<Self>> {
+        if !self.is_shared {
+            return self.connect().map(Some);
+        }
+        let twin = self.connect()?.freeze()?;
+        Ok((twin.state()? == self.state()?).then_some(twin))
+    }
+
+    pub fn state(&self) -> Result<State> {
+        let (version, journal_id, position) = self.one(statement(index::SQL, "state"), &[])?;
+        Ok(State { version, journal_id, position })
+    }
+
+    /// Makes closing it touch no file, since another store is about to have its name.
+    pub fn retire(&self) -> Result<()> {
+        Ok(self.connection.execute_batch("PRAGMA disable_checkpoint_on_shutdown")?)
+    }
+
+    /// How much of the journal is reflected, or `None` if this is another journal's store or was
+    /// built by other rules.
+    pub fn position_in(&self, journal_id: &str) -> Result<Option<u64>> {
+        let state = self.state()?;
+        Ok((state.has_our_rules() && state.journal_id == journal_id).then_some(state.position))
+    }
+}

@@ -1,0 +1,66 @@
+//! Proofs in the store: taking them in, holding the runs to them, and what they show together.
+
+mod rows;
+mod runs;
+mod verdicts;
+
+pub(crate) use rows::ProofRows;
+pub use runs::{ProofComparison, UnmatchedRun};
+use sledger_billing::{Coverage, ProvedPeriod, Verdict};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::sql::{params, statement};
+use crate::{Result, Store};
+
+const SQL: &str = include_str!("../../../../../queries/store/proofs.sql");
+
+/// A statement, with the conditions that it shares with others filled in.
+fn sql(name: &str) -> String {
+    let fill = |sql: String, shared| sql.replace(&format!("{{{shared}}}"), statement(SQL, shared));
+    ["with_wanted_id", "ran_in_period", "not_retracted"]
+        .into_iter()
+        .fold(statement(SQL, name).into(), fill)
+}
+
+impl Store {
+    /// Redoes what the journal from `position` on may have changed about the proofs.
+    pub(crate) fn hold_to_proofs(&self, position: u64, has_learned: bool) -> Result<()> {
+        let (has_proofs, has_notices): (bool, bool) = self.one(&sql("has_any"), &[])?;
+        let params = params!["position" => position, "has_learned" => has_learned];
+        let has_changed = has_proofs && self.match_runs(&params)?;
+        if has_changed
+            || ((has_proofs || has_notices) && self.one::<(bool,)>(&sql("is_outdated"), &params)?.0)
+        {
+            self.judge_proofs()?;
+        }
+        Ok(())
+    }
+
+    pub fn coverage(&self, cluster: &str) -> Result<Coverage> {
+        let params = params!["cluster" => cluster];
+        let proofs = self.map_rows(&sql("coverage"), &params, |row| {
+            let (start, end, verdict, gathered_at, started_runs): (_, _, String, _, _) =
+                row.try_into()?;
+            let verdict = Verdict::find(&verdict).unwrap_or(Verdict::Incomplete);
+            Ok(ProvedPeriod { period: start..end, verdict, gathered_at, started_runs })
+        })?;
+        let is_collected =
+            !proofs.is_empty() || self.one::<(bool,)>(&sql("is_collected"), &params)?.0;
+        Ok(Coverage { is_collected, proofs })
+    }
+
+    /// Up to when each collected cluster is proved without a break, since its last closed month.
+    pub(crate) fn each_proved_to(&self) -> Result<Vec<(String, Option<UnixSeconds>)>> {
+        let mut proved = Vec::new();
+        for cluster in self.clusters()? {
+            let coverage = self.coverage(&cluster.name)?;
+            if coverage.is_collected {
+                let last_closed = self.closings(&cluster.name)?.pop();
+                let closed_to =
+                    last_closed.map(|(month, _)| cluster.calendar().period_of(month).end);
+                proved.push((cluster.name, coverage.proved_to(closed_to)));
+            }
+        }
+        Ok(proved)
+    }
+}

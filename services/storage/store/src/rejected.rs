@@ -1,0 +1,47 @@
+//! Rejected rows, and the doubt that they cast until their jobs are in the ledger.
+
+use itertools::Itertools;
+use sledger_events::RejectedRow;
+use sledger_normalizer::rejected::clues;
+
+use crate::columns::Columns;
+use crate::sql::{list, params, statement};
+use crate::{Cluster, Result, Store};
+
+const SQL: &str = include_str!("../../../../queries/store/rejected.sql");
+
+impl Store {
+    /// Their imports are in the store already. A collector tells of its own rows in another way.
+    pub(crate) fn add_rejected(&self, rows: &[(Option<u32>, &RejectedRow)]) -> Result<()> {
+        for rows in rows.chunk_by(|a, b| a.0 == b.0) {
+            let number = rows[0].0;
+            let import = self.rows(statement(SQL, "import"), &params!["number" => number])?.pop();
+            let (format, timezone): (String, String) = import.unwrap_or_default();
+            let zone = Cluster::calendar_of(&timezone).0;
+            let rows = rows.iter().map(|(_, row)| (row, clues(row, &format, &zone)));
+            let rows = rows.collect_vec();
+            let columns = Columns::of(&rows)
+                .uint("import_number", |_| number)
+                .ulong("line", |(row, _)| row.line)
+                .text("text", |(row, _)| row.text.as_str())
+                .text("reason", |(row, _)| row.reason.as_str())
+                .flag("may_be_job", |(_, clues)| clues.is_some())
+                .text("job", |(_, clues)| clues.as_ref()?.job.as_deref())
+                .owned_text("ids", |(_, clues)| Some(list(&clues.as_ref()?.ids)))
+                .text("id_start", |(_, clues)| clues.as_ref()?.id_start.as_deref())
+                .text("state", |(_, clues)| clues.as_ref()?.state)
+                .int("latest_time", |(_, clues)| clues.as_ref()?.latest_time)
+                .int("first_at", |(_, clues)| clues.as_ref()?.first_at)
+                .int("last_at", |(_, clues)| clues.as_ref()?.last_at);
+            self.append("rejected_rows", &columns.finish())?;
+        }
+        Ok(())
+    }
+
+    pub(crate) fn find_what_imports_left_out(&self) -> Result<()> {
+        match self.one(statement(SQL, "has_any"), &[])? {
+            (true,) => self.run_script(statement(SQL, "find")),
+            (false,) => Ok(()),
+        }
+    }
+}

@@ -230,7 +230,7 @@ fn the_documented_acls_let_each_agent_speak_for_its_cluster_alone() {
     settles_at(true, || {
         kafka.tool("consumer.group.ConsumerGroupCommand --list").contains("sledger-")
     });
-    assert!(!servers[0].log().contains("may not see the cleanup.policy"));
+    assert!(!servers[0].log().contains("is not allowed to see the cleanup.policy"));
     let said = [impostor.log(), stranger.ok("status"), servers.map(|server| server.log()).concat()]
         .concat();
     assert!(!said.contains("-secret"));

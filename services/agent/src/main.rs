@@ -32,7 +32,7 @@ struct Cli {
     #[arg(long, global = true, value_name = "BROKERS")]
     kafka: Option<String>,
 
-    /// Where events wait until Kafka has acknowledged them
+    /// The folder in which events wait until Kafka has acknowledged them
     #[arg(long, global = true, value_name = "DIR")]
     spool: Option<PathBuf>,
 
@@ -42,11 +42,12 @@ struct Cli {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Follow this host's cluster through sacct, scontrol and sacctmgr
+    /// Poll this host's cluster with sacct, scontrol and sacctmgr, and publish what changes
     Poll(poll::Args),
-    /// Stand between the controller and slurmdbd, and publish what passes as it happens
+    /// Run as a proxy between slurmctld and slurmdbd, and publish their records as they pass
     Tap(tap::Args),
-    /// Send the proof that a period is complete, and any job that has not been sent
+    /// Send slurmdbd's list of a period's jobs, so that the ledger can check that it has them all,
+    /// and any job that was never sent
     Prove(prove::Args),
     /// Send saved history: whatever `sledger import` reads
     Publish(publish::Args),
@@ -136,6 +137,6 @@ async fn run(cli: Cli) -> Result<u64> {
     match sent? {
         Some(set_aside) => Ok(outcome.await?? + if is_daemon { 0 } else { set_aside }),
         None if is_daemon => outcome.try_recv().unwrap_or(Ok(0)),
-        None => anyhow::bail!("stopped before Kafka had acknowledged everything. Run it again"),
+        None => anyhow::bail!("stopped before Kafka had acknowledged every event. Run the same command again"),
     }
 }

@@ -12,11 +12,12 @@ use crate::spool::{Spool, never_spooled};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Catch up, prove what is due, wait until Kafka has it all, and exit
+    /// Poll up to the present, send any proofs that are due, wait until Kafka has acknowledged
+    /// everything, and exit
     #[arg(long)]
     pub once: bool,
 
-    /// Where the first poll begins [default: slurmdbd's first job]
+    /// The time from which the first poll reads jobs [default: slurmdbd's first job]
     #[arg(long, value_name = "TIME")]
     since: Option<String>,
 }

@@ -16,10 +16,11 @@ use crate::spool::{Spool, never_spooled};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// On this host's clocks: 2026, 2026-03, 2026-03-14 or FROM..TO
+    /// The period, in this host's time zone: 2026, 2026-03, 2026-03-14 or FROM..TO
     period: String,
 
-    /// Send these jobs of the period again, as when the ledger has found them missing; raw ids
+    /// Send these jobs of the period again, for example if the ledger reports them missing. Give
+    /// raw ids (JobIDRaw)
     #[arg(long, value_name = "JOB_ID,...", value_delimiter = ',')]
     resend: Vec<u32>,
 }
@@ -55,7 +56,7 @@ impl Args {
         tracing::info!(
             days,
             runs = sent.len(),
-            "sending the proofs of {cluster}, and the runs that may not have been sent. The ledger's `status` and `findings` show the result"
+            "sending the proofs of {cluster}, and the runs that may not have been sent. To see the result, run `sledger status` and `sledger findings` on the ledger's host"
         );
         let is_sent = |id: &&u32| sent.range((**id, i64::MIN)..=(**id, i64::MAX)).next().is_some();
         let unknown = self.resend.iter().filter(|id| !is_sent(id)).join(", ");

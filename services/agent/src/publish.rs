@@ -49,7 +49,7 @@ impl Args {
                 }
                 for _ in batch.events.extract_if(.., |event| event.is_decision()) {
                     tracing::warn!(
-                        "{name}: a correction or a closing is left out, since no server takes one from a topic"
+                        "{name}: skipped a correction or a month's closing, since servers do not accept those from Kafka. Use `sledger import` on the ledger's host"
                     );
                     rejected += 1;
                 }

@@ -68,7 +68,7 @@ async fn send_all(
                 match publisher.publish(&events).await {
                     Ok(too_large) => break too_large,
                     Err(PublishError::Compacted(error)) if !is_daemon => {
-                        anyhow::bail!("{error}, and run this again")
+                        anyhow::bail!("{error}, and then run this command again")
                     }
                     Err(error) => trouble.raise(format!("{error}. Events wait in the spool")),
                 }
@@ -78,7 +78,7 @@ async fn send_all(
             trouble.clear();
             for event in too_large.iter().map(|&at| &events[at]) {
                 tracing::error!(
-                    "event {} is too large for Kafka, and is set aside in the spool. A job or step is sent without its long texts",
+                    "event {} is too large for Kafka, and was saved to set-aside.txt in the spool. If it is a job or a step, it is sent without its long text fields",
                     event.short_id()
                 );
                 spool.set_aside([serde_json::to_string(event)?].into_iter())?;
@@ -88,7 +88,7 @@ async fn send_all(
             let sent = events.iter().enumerate().filter(|(at, _)| !too_large.contains(at));
             if let Err(error) = spool.note_sent(sent.map(|(_, event)| event)) {
                 tracing::warn!(
-                    "the next proof may send some jobs again, since they could not be noted as sent: {error}"
+                    "the next proof may send some jobs again, since the spool's list of sent jobs could not be updated: {error}"
                 );
             }
             fs::remove_file(&path).context(name)?;
@@ -109,7 +109,7 @@ async fn send_all(
 /// Keeps a file that cannot be read under another name, and tells the ledger.
 fn set_file_aside(path: &Path, error: &anyhow::Error, spool: &Spool) -> Result<()> {
     tracing::error!(
-        "{} cannot be read ({error}), and is set aside. `poll --once --since TIME` with a new spool sends it again",
+        "{} cannot be read ({error}), and is renamed to *.damaged. To send its events again, run `sledger-agent poll --once --since TIME` with an empty folder as --spool",
         path.display()
     );
     let written_at = jiff::Timestamp::try_from(path.metadata()?.modified()?)?.as_second();

@@ -55,7 +55,7 @@ impl Spool {
         let open = || {
             fs::create_dir_all(dir)?;
             let lock = File::create(dir.join("lock"))?;
-            lock.try_lock().map_err(|_| anyhow!("another agent is using this spool"))?;
+            lock.try_lock().map_err(|_| anyhow!("another agent is using this spool. Stop it, or name another folder with --spool"))?;
             log::recover(dir)?;
             let last =
                 files_in(dir)?.last().and_then(|path| path.file_stem()?.to_str()?.parse().ok());
@@ -150,13 +150,13 @@ impl Spool {
     /// Fails if a stop is asked for first.
     pub fn wait_for_room(&self, stop: &Stop) -> Result<()> {
         loop {
-            ensure!(!stop.is_asked(), "stopped before the end");
+            ensure!(!stop.is_asked(), "stopped before all events had been read");
             if self.has_room()? {
                 self.0.fullness.clear();
                 return Ok(());
             }
             self.0.fullness.raise(
-                "it is full, so collecting waits until Kafka has taken some. Nothing is dropped",
+                "it is full, so collecting is paused until Kafka has taken some of its events. Nothing is dropped. Check the connection to Kafka, or raise agent.spool_limit_kib",
             );
             stop.sleep(Duration::from_millis(500));
         }

@@ -45,7 +45,7 @@ pub fn accept_all(listener: &TcpListener, slurmdbd: &[String], recorder: &Record
 
 /// Names are looked up each time, since slurmdbd may move.
 fn connect(slurmdbd: &[String]) -> io::Result<TcpStream> {
-    let mut failure = io::Error::other("its name has no address");
+    let mut failure = io::Error::other("the host name in --slurmdbd does not resolve to an address");
     for address in slurmdbd.iter().filter_map(|name| name.to_socket_addrs().ok()).flatten() {
         match TcpStream::connect_timeout(&address, PATIENCE) {
             Ok(server) => return Ok(server),

@@ -37,9 +37,9 @@ impl Metrics {
     pub async fn serve(&self, address: SocketAddr, spool: Slot) -> io::Result<()> {
         let (mut registry, unsent) =
             (Registry::with_prefix("sledger_tap"), Gauge::<i64>::default());
-        registry.register("events", "Events that were spooled", self.events.clone());
-        registry.register("misses", "What was forwarded and not recorded", self.misses.clone());
-        registry.register("unsent_bytes", "What waits in the spool for Kafka", unsent.clone());
+        registry.register("events", "Events written to the spool", self.events.clone());
+        registry.register("misses", "Messages and connections that were forwarded to slurmdbd but not recorded", self.misses.clone());
+        registry.register("unsent_bytes", "Bytes in the spool that Kafka has not yet acknowledged", unsent.clone());
         let registry = Arc::new(registry);
         let answer = move || async move {
             unsent.set(spool.get().and_then(|spool| spool.size().ok()).unwrap_or(0).cast_signed());

@@ -32,15 +32,15 @@ type Slot = Arc<OnceLock<Spool>>;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the controller is to look for slurmdbd
+    /// The address to listen on. Point slurmctld here instead of at slurmdbd
     #[arg(long, value_name = "ADDR")]
     listen: SocketAddr,
 
-    /// Where slurmdbd is. A second is tried when the first cannot be reached
+    /// slurmdbd's address. If there are several, each is tried in turn until one can be reached
     #[arg(long, value_name = "HOST:PORT", required = true, value_delimiter = ',', value_parser = host_and_port)]
     slurmdbd: Vec<String>,
 
-    /// Also poll slurmdbd for jobs, which fills any gap
+    /// Also poll slurmdbd for jobs, to recover any that the tap has missed
     #[arg(long)]
     poll: bool,
 
@@ -60,7 +60,7 @@ impl Args {
             .with_context(|| format!("listening on {}", self.listen))?;
         let address = listener.local_addr()?;
         if self.slurmdbd.iter().any(|slurmdbd| forward::leads_to(slurmdbd, address)) {
-            return Err(usage("--slurmdbd is the tap's own address"));
+            return Err(usage("--slurmdbd is the tap's own address. Give the address on which slurmdbd itself listens"));
         }
         let (metrics, slot, trouble) =
             (Metrics::default(), Slot::default(), Trouble::new("the spool"));
@@ -73,7 +73,7 @@ impl Args {
         if let Some(address) = self.metrics
             && let Err(error) = metrics.serve(address, slot.clone()).await
         {
-            tracing::error!("there are no metrics on {address}: {error}");
+            tracing::error!("cannot serve /metrics on {address}: {error}");
         }
         let recorder = Recorder::start(slot.clone(), &config.collect.drop_fields, metrics)?;
         tracing::info!("forwarding from {address} to {}", self.slurmdbd.join(" or "));

@@ -51,7 +51,7 @@ impl Misses {
             _ => self.notices.add(set_aside::UNREADABLE_MESSAGE, &why.to_string()),
         }
         self.trouble
-            .raise(format!("{why}. Slurm's accounting is not affected, and --poll fills the gap"));
+            .raise(format!("{why}. Slurm's accounting is not affected. With --poll, the tap recovers the jobs that it misses"));
     }
 
     fn note_miss(&self, miss: &Miss) {
@@ -111,12 +111,12 @@ impl Recorder {
     pub fn record(&self, accepted: Accepted) {
         let (done, is_done) = mpsc::channel();
         if self.queue.try_send((accepted, done)).is_err() {
-            self.misses.note("spool", "the spool does not keep up");
+            self.misses.note("spool", "messages arrive faster than the spool can write them");
         } else if !self.is_late.load(SeqCst)
             && is_done.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout)
         {
             self.is_late.store(true, SeqCst);
-            tracing::warn!("the spool is slow, so slurmdbd's answers do not wait for it");
+            tracing::warn!("writing to the spool is slow, so slurmdbd's answers are now forwarded before their events are on disk. Check the spool's disk");
         }
     }
 }

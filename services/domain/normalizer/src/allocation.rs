@@ -186,7 +186,7 @@ impl Allocation {
             INFINITE64 => {}
             _ if is_marker && name == ENERGY => {}
             _ if count >= impossible_count(name) => {
-                let message = format!("It is recorded as holding {count} of {name}.");
+                let message = format!("The record has {count} of {name}, which is more than any job can have.");
                 let effect = "The value is treated as unknown.";
                 findings.push(Finding::new(
                     Kind::ImpossibleValue,
@@ -221,8 +221,8 @@ impl Allocation {
                 None => self.set(&name, sum, (Origin::Resolved, "the sum of its types")),
                 Some(total) if total < sum => {
                     let message =
-                        format!("Its types of {name} add up to {sum}, but the total is {total}.");
-                    let effect = "The total is used, and the types are not.";
+                        format!("The counts for each type of {name} add up to {sum}, but the recorded total is {total}.");
+                    let effect = "The total is used, and the counts by type are ignored.";
                     findings.push(Finding::new(
                         Kind::ImpossibleValue,
                         format!("types of {name}"),
@@ -241,7 +241,7 @@ impl Allocation {
             let recorded = self.get(&total.name);
             if let Some(count) = recorded.filter(|&count| count != total.count && count > 0) {
                 let message = format!(
-                    "AllocTRES has {count} of {}, and AllocGRES {}.",
+                    "AllocTRES has {count} of {}, but AllocGRES has {}.",
                     total.name, total.count
                 );
                 let cause = "AllocTRES and AllocGRES";
@@ -249,7 +249,7 @@ impl Allocation {
                     Kind::SourcesDisagree,
                     cause,
                     message,
-                    "AllocTRES is charged.",
+                    "The count in AllocTRES is charged.",
                 ));
             } else if recorded != Some(0)
                 && !self.entries.iter().any(|entry| is_type_of(&entry.name, &total.name))

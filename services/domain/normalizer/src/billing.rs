@@ -37,13 +37,13 @@ pub fn settle(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
                 run.allocation.set(
                     BILLING,
                     billing,
-                    (Origin::Corrected, "computed anew by a rebill"),
+                    (Origin::Corrected, "recomputed by a rebill correction"),
                 );
             }
             return;
         }
     };
-    let message = format!("A rebill covers it, but {obstacle}.");
+    let message = format!("A rebill covers this run, but cannot be applied: {obstacle}.");
     findings.push(Finding::new(
         Kind::RebillImpossible,
         obstacle,

@@ -37,7 +37,7 @@ pub fn cpu_time(
     }
     let (used, elapsed) = (format_seconds(used_us / 1_000_000), format_seconds(elapsed_s));
     let message = format!(
-        "It is recorded as using {used} of CPU time on {cpus} CPUs in {elapsed}. Either the counter is wrong, or it ran outside its allocation."
+        "The record shows {used} of CPU time on {cpus} CPUs in {elapsed}. Either the counter is wrong, or processes ran outside the allocation."
     );
     let effect =
         "Its CPU time is treated as unknown, and left out of averages. The charge is unchanged.";
@@ -49,12 +49,12 @@ pub fn cpu_time(
 pub fn steps_without_job(steps: &[Step<'_>], has_no_run: bool) -> Option<Finding> {
     let mut own = steps.iter().filter(|step| has_no_run || step.timing.started_at.is_some());
     let (until, first) = (own.clone().filter_map(|step| step.timing.held_until).max(), own.next()?);
-    let message = format!("Step {} is in the ledger, and its run is not.", first.record.step);
+    let message = format!("Step {} is in the ledger, but the job's own record for that run is missing.", first.record.step);
     let finding = Finding::new(
         Kind::StepWithoutJob,
         "only its steps are known",
         message,
-        "It is not charged.",
+        "Nothing is charged until the job's record arrives.",
     );
     let mut finding = [Finding { until, ..finding.casting_doubt(true) }];
     finding::attribute(&mut finding, &first.record.job, None, first.timing.started_at);
@@ -75,7 +75,7 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
         let elapsed_s = run.timing.elapsed_s?;
         (elapsed_s > limit_s + site.over_time_limit_s(run.at())? + GRACE_S).then(|| {
             let (elapsed, limit) = (format_seconds(elapsed_s), format_seconds(limit_s));
-            let message = format!("It has been running for {elapsed} with a limit of {limit}.");
+            let message = format!("The job has been running for {elapsed}, but its time limit is {limit}.");
             let effect = format!(
                 "It is charged for {} beyond its limit.",
                 format_seconds(elapsed_s - limit_s)
@@ -85,9 +85,9 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
     };
     let unknown_to_controller = || {
         let message =
-            "slurmdbd has it as running, and the controller does not know it: its end was lost.";
+            "slurmdbd lists the job as running, but the controller is not running it: the job's end was lost.";
         let effect = format!(
-            "It is charged for {}, up to the last sign of life that the controller gave.",
+            "It is charged for {}, up to the last time that the controller showed it running.",
             format_seconds(run.timing.held_s())
         );
         Finding::new(Kind::RunawayJob, "unknown to the controller", message.into(), effect)
@@ -105,7 +105,7 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
 pub fn doubts(execution: &Execution, is_charged: bool, findings: &mut Vec<Finding>) {
     for doubt in &execution.doubts {
         let cause = doubt.split(',').next().unwrap_or_default();
-        let effect = "What is uncertain is taken in its likeliest reading, or left unknown.";
+        let effect = "Each uncertain value is read in the likeliest way, or left unknown.";
         findings.push(
             Finding::new(
                 Kind::RowAmbiguous,
@@ -127,13 +127,13 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
     doubts(&run.record.execution, run.timing.has_run, findings);
     if draft.ambiguous {
         let message =
-            "A record lacks the times that would say which of the job's runs it is.".into();
+            "The job has several runs, and one record lacks the times that would show which run it belongs to.".into();
         findings.push(
             Finding::new(
                 Kind::RunAmbiguous,
                 "a record that fits several runs",
                 message,
-                "It is listed, and not charged.",
+                "That record is listed, but not charged.",
             )
             .casting_doubt(true),
         );
@@ -315,7 +315,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
     {
         if let Some(shift_s) = zone_shift_s(first, second) {
             let message = format!(
-                "The job is recorded twice, alike but for a shift of {}. One import was probably read in the wrong time zone.",
+                "The job is recorded twice, and the two records differ only by a shift of {}. One import was probably read in the wrong time zone.",
                 format_seconds(shift_s)
             );
             raise(
@@ -324,7 +324,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
             );
         } else if let Some(overlap_s) = overlap_s(first, second) {
             let message = format!(
-                "Two of its runs overlap for {}, which one job cannot do. An import may be in the wrong time zone.",
+                "Two runs of the job overlap for {}, which is impossible. An import may have been read in the wrong time zone.",
                 format_seconds(overlap_s)
             );
             raise(
@@ -339,12 +339,12 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
         }
     }
     if let Some(run) = possible_repeat(runs) {
-        let message = "The job has several records that differ, and no times to show whether they are of one run.";
+        let message = "The job has several records that differ, and they have no times to show whether they describe the same run.";
         let finding = Finding::new(
             Kind::RunAmbiguous,
             "several records with no times",
             message.into(),
-            "Each counts as a run.",
+            "Each record is counted as a separate run.",
         );
         raise(run, finding.casting_doubt(true));
     }
@@ -364,7 +364,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
                 Kind::CorrectionUnmatched,
                 &issued.id,
                 message,
-                "The correction has no effect on it.",
+                "The correction has no effect on this job.",
             ),
         );
     }

@@ -46,8 +46,8 @@ fn no_cpus(run: &Run<'_>) -> Option<Finding> {
         || {
             finding(
                 "no CPUs",
-                "It ran, and is recorded as holding 0 CPUs.".into(),
-                "Its CPUs are unknown.",
+                "The job ran, but is recorded with 0 CPUs.".into(),
+                "Its number of CPUs is treated as unknown.",
             )
         },
     )
@@ -60,7 +60,7 @@ fn uncountable_nodes(run: &Run<'_>) -> Option<Finding> {
     Some(finding(
         "unreadable NodeList",
         format!("NodeList: {error}."),
-        "Its nodes' names are unknown.",
+        "The names of its nodes are treated as unknown.",
     ))
 }
 
@@ -81,7 +81,7 @@ fn cpu_time_differs(run: &Run<'_>) -> Option<Finding> {
     are_far_apart(cpus.saturating_mul(elapsed_s.cast_unsigned()), stated_s.cast_unsigned()).then(
         || {
             let message = format!(
-                "CPUTime is {}, but it had {cpus} CPUs for {}.",
+                "CPUTime is {}, but the job had {cpus} CPUs for {}.",
                 format_seconds(stated_s),
                 format_seconds(elapsed_s)
             );
@@ -99,7 +99,7 @@ fn waiting_yet_ended(run: &Run<'_>) -> Option<Finding> {
         && has_lasted
         && listed_cpus(run).is_some())
     .then(|| {
-        let message = "It is recorded as waiting, and yet has a start, an end and an allocation.";
+        let message = "The job is recorded as pending, but has a start, an end and an allocation.";
         finding("a waiting job that ran", message.into(), "It is not charged.").casting_doubt(true)
     })
 }
@@ -113,7 +113,7 @@ fn start_lost(run: &Run<'_>) -> Option<Finding> {
         && execution.started_at.is_none()
         && listed_cpus(run).is_some())
     .then(|| {
-        let message = "It had an allocation, and Slurm recorded no start.";
+        let message = "The job had an allocation, but Slurm recorded no start time.";
         finding("an allocation with no start", message.into(), "It is not charged, as in Slurm.")
     })
 }

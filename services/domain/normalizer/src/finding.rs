@@ -31,51 +31,51 @@ kinds! {
     BillingMismatch "billing-mismatch"
         "Billing stays as Slurm recorded it. To charge by the weights, use `sledger correct rebill`.",
     CorrectionUnmatched "correction-unmatched"
-        "Undo the correction, and issue it again for the run as it is now known.",
+        "Undo the correction with `sledger correct undo`, and issue it again for the right run. `sledger explain JOB` lists the job's runs.",
     GresIdResolved "gres-id-resolved"
         "Nothing: this is repaired, and so is every such row that arrives later. Slurm 18.08.5 fixed the cause.",
     GresNameMismatch "gres-name-mismatch"
-        "Use one name in slurm.conf's Gres and GresTypes and in gres.conf.",
+        "Use the same name for the GRES in slurm.conf (Gres and GresTypes) and in gres.conf.",
     GresTypeMismatch "gres-type-mismatch"
         "Nothing, if the inventory is right. If the node had other cards then, say so with `sledger correct node`.",
     GresUnknown "gres-unknown"
-        "Import slurm.conf or `sacctmgr -P show tres`, or name it with `sledger correct alias`.",
+        "Import slurm.conf or the output of `sacctmgr -P show tres`, or name the GRES yourself with `sledger correct alias`.",
     GresUntracked "gres-untracked"
         "Add gres/gpu to AccountingStorageTRES in slurm.conf. Past use cannot be recovered.",
     ImpossibleValue "impossible-value"
         "If the times are at fault, check the import's --timezone. Otherwise set the right value with `sledger correct job`.",
     JobDiffers "job-differs"
-        "Fetch it again: `sledger verify --against-slurm DAY` where the ledger has Slurm, or else `sledger-agent prove DAY --resend JOB_ID,...` on the controller. If it still differs, `sledger explain JOB` shows each record.",
+        "Fetch the job again: run `sledger verify --against-slurm DAY` if the ledger's host has Slurm's commands, or else `sledger-agent prove DAY --resend JOB_ID,...` on the controller. If it still differs, `sledger explain JOB` shows each record.",
     JobMissing "job-missing"
-        "Fetch it: `sledger verify --against-slurm DAY` where the ledger has Slurm, or else `sledger-agent prove DAY --resend JOB_ID,...` on the controller.",
+        "Fetch the job: run `sledger verify --against-slurm DAY` if the ledger's host has Slurm's commands, or else `sledger-agent prove DAY --resend JOB_ID,...` on the controller.",
     NoConsumeDropped "no-consume-dropped"
         "Upgrade Slurm: 20.02.4 fixed this, and 21.08.3 and 21.08.6 fixed it again. Until then, do not allocate whole nodes (exclusive) with such a GRES, or start steps with `srun --gres=none`.",
     NodeOverallocated "node-overallocated"
-        "Check the node's gres.conf and the controller's log. If it had more then, use `sledger correct node`; to waive the charge, `sledger correct refund`.",
+        "Check the node's gres.conf and the controller's log. If the node did have more of this GRES at the time, record that with `sledger correct node`. To waive the charge, use `sledger correct refund`.",
     RebillImpossible "rebill-impossible"
-        "Import slurm.conf or the inventory with an earlier --valid-from, give --weights, or set its TRES with `sledger correct job`.",
+        "Import slurm.conf or the list of nodes with an earlier --valid-from, give the rebill --weights, or set the job's TRES with `sledger correct job`.",
     RowAmbiguous "row-ambiguous"
         "Dump these jobs again with `SLURM_TIME_FORMAT=%s sacct --delimiter=$'\\x1f'`, which leaves nothing in doubt.",
     RowRejected "row-rejected"
-        "Import those jobs from a file that can be read, which clears this. `sledger sql 'FROM rejected_rows'` has each row. If none is a job that should be charged, acknowledge this.",
+        "Import those jobs from a readable file, which clears this finding. `sledger sql 'FROM rejected_rows'` lists the rows. If none is a job that should be charged, dismiss the finding with `sledger findings --kind row-rejected --acknowledge --reason TEXT`.",
     RowSetAside "row-set-aside"
-        "Prove the period, which fetches any job that is missing: `sledger verify --against-slurm PERIOD`, or `sledger-agent prove PERIOD` on the controller. Then acknowledge this.",
+        "Check the period against slurmdbd, which fetches any missing job: run `sledger verify --against-slurm PERIOD`, or `sledger-agent prove PERIOD` on the controller. Then dismiss the finding with `sledger findings --kind row-set-aside --acknowledge --reason TEXT`.",
     RunAmbiguous "run-ambiguous"
-        "Dump the job again with the Submit, Start and End columns, and retract the import that lacks them.",
+        "Dump the job again with the Submit, Start and End columns, import that, and retract the import that lacks those columns.",
     RunawayJob "runaway-job"
-        "Collect or import its end, or close it with `sledger correct job JOB --set end=TIME`. `sacctmgr show runawayjobs` offers to end it in slurmdbd, at its start.",
+        "Collect or import the record of the job's end, or set the end yourself with `sledger correct job JOB --set end=TIME`. `sacctmgr show runawayjobs` offers to fix the job in slurmdbd, by setting its end to its start.",
     SourcesDisagree "sources-disagree"
-        "For a job, `sledger explain` shows each record, and `sledger correct job` can settle it. If an import is wrong, retract it; `sledger status` lists them.",
+        "For a job, `sledger explain` shows each record, and `sledger correct job` can settle it. If an import is wrong, retract it; `sledger status` lists the imports.",
     StepExceedsJob "step-exceeds-job"
         "If the job held more than its record says, set that with `sledger correct job JOB --set tres=...`.",
     StepWithoutJob "step-without-job"
-        "Import the jobs' own rows. If pandas has written job 501 as 501.0, read the dump with dtype=str, or keep its User column.",
+        "Import the rows of the jobs that these steps belong to. If pandas has written job 501 as 501.0, read the dump with dtype=str, or keep its User column.",
     StreamGap "stream-gap"
-        "On the controller, run `sledger-agent poll --once --since TIME` with a new spool, which sends the jobs and site facts again. Then acknowledge this.",
+        "On the controller, run `sledger-agent poll --once --since TIME` with an empty folder as --spool, which sends the jobs and site facts again. Then dismiss the finding with `sledger findings --kind stream-gap --acknowledge --reason TEXT`.",
     TotalsDiffer "totals-differ"
-        "If slurmdbd has purged the day's jobs, import them from its archive. If its rollup is out of date, run `sacctmgr rollup DAY`, and prove the day again.",
+        "If slurmdbd has purged the day's jobs, import them from its archive. If its rollup is out of date, run `sacctmgr rollup DAY`, and check the day again with `sledger verify --against-slurm DAY` or `sledger-agent prove DAY`.",
     UsageNotCharged "usage-not-charged"
-        "`sledger sshare --compare live` names the jobs, and the setting to change. `sledger feed` makes the usage count.",
+        "`sledger sshare --compare live` names the jobs, and the setting to change. `sledger feed` makes the missing usage count towards fair-share.",
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -103,7 +103,7 @@ impl Pool {
                 (Origin::Corrected, "a correction states what its nodes had")
             }
             (Standing::Assumed, _) => {
-                (Origin::Inferred, "an inventory of another date gives its nodes this model")
+                (Origin::Inferred, "its nodes had this model according to an inventory of another date")
             }
             _ if self.from_detail => {
                 (Origin::Resolved, "scontrol shows what the job held on each node")

@@ -18,7 +18,7 @@ use crate::quantities::{self, MOMENTARY};
 use crate::runs::{Draft, differ, names_differ};
 
 pub const NOTE: &str =
-    "It is put together from pieces, as `sacct -T` cuts them at the edges of its window.";
+    "This run is joined from several rows, which `sacct -T` had truncated at the start or end of its time window.";
 
 /// Whether a moment is one that people give sacct: a midnight of some zone, or the second before it.
 pub fn is_like_an_edge(at: UnixSeconds) -> bool {

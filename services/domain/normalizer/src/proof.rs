@@ -33,7 +33,7 @@ pub fn check(
             .find(|run| listed.started_at.is_some() && run.recorded.started_at == listed.started_at)
     };
     let Some(run) = by_submission.ok().map(|at| &own[at]).or_else(by_start) else {
-        let message = format!("slurmdbd has {}, and the ledger does not.", describe(listed));
+        let message = format!("slurmdbd has {}, but the ledger does not.", describe(listed));
         return Some(Finding::new(
             Kind::JobMissing,
             "only slurmdbd has it",
@@ -55,7 +55,7 @@ pub fn check(
             Kind::JobDiffers,
             "slurmdbd has it otherwise",
             message,
-            "It is charged as the ledger has it.",
+            "The job is charged by the ledger's values.",
         )
     })
 }
@@ -68,7 +68,7 @@ fn describe(run: &ProvedRun) -> String {
     let id = run.job.job_id.unwrap_or_default();
     let account = run.account.as_deref().unwrap_or("no account");
     let Some(started_at) = run.started_at else { return format!("job id {id} of {account}") };
-    let end = run.ended_at.map_or("on".into(), |at| format!("to {}", moment(at)));
+    let end = run.ended_at.map_or("onwards".into(), |at| format!("to {}", moment(at)));
     let held = run.alloc_tres.as_deref().unwrap_or_default();
     format!("a run of job id {id} for {account}, with {held} from {} {end}", moment(started_at))
 }
@@ -78,7 +78,7 @@ fn differences(listed: &ProvedRun, own: &ProvedRun) -> Vec<String> {
     if listed.ended_at.is_none() {
         let is_waiting = own.started_at.is_none() && own.ended_at.is_none();
         return is_waiting
-            .then(|| "it has started, and the ledger has it waiting".into())
+            .then(|| "the job has started, but the ledger still shows it as pending".into())
             .into_iter()
             .collect();
     }

@@ -156,7 +156,7 @@ impl<'a> Run<'a> {
         run.start_after_resize(previous);
         if let Some(end) = life.finished_at {
             run.timing.end_at(end);
-            run.notes.push("It had finished before it was requeued, and Slurm moved its end to the requeue. It is charged up to when it finished.");
+            run.notes.push("The job had finished before it was requeued, and Slurm moved its end to the time of the requeue. It is charged up to when it finished.");
         }
         if run.timing.has_run {
             run.allocation =
@@ -200,7 +200,7 @@ impl<'a> Run<'a> {
         {
             (self.timing.has_run, self.timing.started_at) = (true, Some(start));
             self.timing.end_at(end);
-            self.notes.push("Slurm recorded no start. It is counted from that of its first step.");
+            self.notes.push("Slurm recorded no start for this run, so it is counted from the start of its first step.");
         }
     }
 
@@ -212,7 +212,7 @@ impl<'a> Run<'a> {
             && self.timing.started_at.is_some_and(|start| start < resized_at)
         {
             self.timing.start_at(resized_at);
-            self.notes.push("Slurm gave this run the start of the one before the resize. It is counted from the resize, so that no second is charged twice.");
+            self.notes.push("Slurm gave this run the start time of the run before the resize. It is counted from the resize, so that no second is charged twice.");
         }
     }
 
@@ -227,7 +227,7 @@ impl<'a> Run<'a> {
                     }
                     match set.ended_at {
                         Some(_) if set.was_unended && self.recorded_timing.has_ended => {
-                            self.notes.push("A correction closed this run, but Slurm has since reported its end, which is used.");
+                            self.notes.push("A correction set this run's end, but Slurm has since reported the real end, which is used instead.");
                         }
                         Some(end) => self.timing.end_at(end),
                         None => {}
@@ -285,7 +285,7 @@ impl<'a> Run<'a> {
         }
         if let Some(name) = dropped {
             let message = format!(
-                "It asked for the no_consume GRES {name}, and its allocation lacks it, which makes Slurm refuse steps that need it. Slurm does this to whole-node allocations before 20.02.4, and in 21.08 before 21.08.6; avoid exclusive, or use `srun --gres=none`."
+                "The job asked for the no_consume GRES {name}, but its allocation lacks it, which makes Slurm refuse steps that need it. Slurm does this to whole-node allocations before 20.02.4, and in 21.08 before 21.08.6; avoid exclusive, or use `srun --gres=none`."
             );
             let effect = "None: such a GRES is never charged. The job is listed as having had it.";
             findings.push(Finding::new(Kind::NoConsumeDropped, name.as_str(), message, effect));

@@ -123,7 +123,7 @@ impl<'a> Step<'a> {
                 Kind::RunAmbiguous,
                 "a step with no times",
                 message,
-                "It is listed under no run.",
+                "The step is listed, but not under any of the runs.",
             ));
         }
         let job = run.map_or(&step.record.job, |run| &run.record.job);
@@ -171,7 +171,7 @@ impl<'a> Step<'a> {
         let (count, basis) = match self.record.step.as_str() {
             _ if of_the_job == 0 => return Some(0),
             "extern" => {
-                (of_the_job, (Origin::Inferred, "an extern step holds all that its job does"))
+                (of_the_job, (Origin::Inferred, "an extern step has its job's whole allocation"))
             }
             // These hold all that the job has on one node, but no GRES was recorded for them before 20.11.
             "batch" | "interactive" => {
@@ -181,7 +181,7 @@ impl<'a> Step<'a> {
                     }
                     None if on_all_nodes => (
                         of_the_job,
-                        (Origin::Inferred, "it holds all that the job has on its only node"),
+                        (Origin::Inferred, "the job has only one node, and this step has the job's whole allocation there"),
                     ),
                     None => return self.would_list_gpus(Release(20, 11), run, site).then_some(0),
                 }

@@ -56,7 +56,7 @@ impl Timing {
         if let Some(end) = ended_at {
             let unexplained_s = end - start - span_s.unwrap_or(end - start);
             if end - start > LONGEST_RUN_S {
-                let message = format!("From Start to End is {}.", format_seconds(end - start));
+                let message = format!("End is {} after Start, which is implausibly long.", format_seconds(end - start));
                 findings.push(
                     Finding::new(
                         Kind::ImpossibleValue,
@@ -70,22 +70,22 @@ impl Timing {
             if end < start && execution.elapsed_s == Some(0) && pieces::is_like_an_edge(end) {
                 // It started after the window of `sacct -T`, and a later window has its length.
             } else if end < start {
-                let message = format!("It ends {} before it starts.", format_seconds(start - end));
+                let message = format!("End is {} before Start.", format_seconds(start - end));
                 findings.push(Finding::new(
                     Kind::ImpossibleValue,
                     "End before Start",
                     message,
-                    "Its length is unknown, and nothing is charged.",
+                    "The run's length is unknown, and nothing is charged.",
                 ));
             } else if suspended_s.is_none() && unexplained_s > 0 {
                 // Slurm takes nothing but suspensions out of Elapsed.
                 timing.suspended_s = unexplained_s;
                 if unexplained_s > LONGEST_SUSPENSION_S {
                     let message = format!(
-                        "From Start to End is {} more than Elapsed.",
+                        "The time from Start to End is {} longer than Elapsed.",
                         format_seconds(unexplained_s)
                     );
-                    let effect = "That is taken for a suspension, during which all but the CPUs are charged.";
+                    let effect = "The difference is treated as a suspension, during which everything but the CPUs is charged.";
                     findings.push(
                         Finding::new(
                             Kind::ImpossibleValue,
@@ -98,7 +98,7 @@ impl Timing {
                 }
             } else if unexplained_s.abs() > 1 {
                 let message = format!(
-                    "From Start to End is {}, but Elapsed and Suspended add up to {}.",
+                    "The time from Start to End is {}, but Elapsed and Suspended add up to {}.",
                     format_seconds(end - start),
                     format_seconds(end - start - unexplained_s)
                 );

@@ -35,7 +35,7 @@ pub enum BackfillError {
         "the database refused the login ({0}). The password comes from MYSQL_PWD, --option-file or ~/.my.cnf"
     )]
     Login(String),
-    #[error("the database has no cluster {wanted}. It has: {known}")]
+    #[error("the database has no cluster {wanted}. Its clusters are: {known}")]
     NoSuchCluster { wanted: String, known: String },
     #[error(
         "cluster {0} was deleted, and slurmdbd dropped its tables, so this database has none of its jobs. Import a copy of the database from before that"

@@ -137,7 +137,7 @@ fn read_window(
 fn list_queue(slurm: &Slurm) -> Option<Queue> {
     let warn = |error: &anyhow::Error| {
         tracing::warn!(
-            "running jobs are not charged further until the controller answers: {error:#}"
+            "the controller did not list its jobs, so the usage of running jobs is not extended until it does: {error:#}"
         )
     };
     Queue::list(slurm).inspect_err(warn).ok()

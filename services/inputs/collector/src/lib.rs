@@ -235,7 +235,7 @@ impl Collector {
         self.shares_polled_at = Some(Instant::now());
         let at = now();
         let rows = self.slurm.shares().inspect_err(|error| {
-            tracing::warn!("the controller's usage was not recorded: {error:#}")
+            tracing::warn!("sshare's fair-share usage was not recorded this time: {error:#}")
         });
         sshare::events(&rows.unwrap_or_default(), &self.cluster, at)
     }

@@ -34,7 +34,7 @@ impl Collector {
                 prover => prover?,
             };
         prover.trail = state.proofs.trail.clone();
-        let Some(stretch) = prover.next_stretch().context("proving the jobs complete")? else {
+        let Some(stretch) = prover.next_stretch().context("checking that every job has been collected")? else {
             return Ok(false);
         };
         state.proofs.note_proved_to(stretch.period.end, prover.trail);
@@ -43,7 +43,7 @@ impl Collector {
             const NAMED: usize = 20;
             let ids = lacking.iter().map(|(id, _)| id).dedup().take(NAMED).join(" ");
             tracing::warn!(
-                "a proof found runs that were not collected, and they are fetched: {} in all, such as job {ids}",
+                "slurmdbd has runs that polling missed, which are being fetched now: {} in all, such as job {ids}",
                 lacking.len()
             );
         }

@@ -34,7 +34,7 @@ pub type RunId = (u32, UnixSeconds);
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "sacct listed no job where slurmdbd has some, which it does when slurmdbd's query has failed. See slurmdbd's log, and MariaDB's max_statement_time. Nothing was passed over"
+    "sacct listed no jobs although slurmdbd has some, which happens when slurmdbd's query has failed. See slurmdbd's log, and MariaDB's max_statement_time. No jobs were skipped: the next attempt asks for them again"
 )]
 pub struct QueryDied;
 

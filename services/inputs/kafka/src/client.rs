@@ -25,7 +25,7 @@ const RESERVED: [&str; 10] = [
 pub enum KafkaError {
     #[error("name Kafka's brokers with --kafka, or as kafka.brokers in the configuration")]
     NoBrokers,
-    #[error("kafka.settings cannot change {0}")]
+    #[error("kafka.settings cannot change {0}, since sledger relies on it to lose no events. Remove it from the configuration")]
     Reserved(String),
     #[error("kafka.settings: {0}")]
     Refused(String),

@@ -20,7 +20,7 @@ static HIDDEN_AT: Mutex<BTreeMap<String, Instant>> = Mutex::new(BTreeMap::new())
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the topic {topic} is refused: with cleanup.policy={policy}, Kafka deletes all but the last of a job's events. \
-     Mend it with `kafka-configs.sh --bootstrap-server {brokers} --alter --entity-type topics \
+     Fix it with `kafka-configs.sh --bootstrap-server {brokers} --alter --entity-type topics \
      --entity-name {topic} --add-config cleanup.policy=delete,retention.ms=-1`"
 )]
 pub struct Compacted {
@@ -48,7 +48,7 @@ pub fn check(
         Setting::Hidden => {
             HIDDEN_AT.lock().insert(topic.to_owned(), Instant::now());
             tracing::warn!(
-                "we may not see the cleanup.policy of {topic}, so if it is compacted, events are lost unnoticed. \
+                "this Kafka user is not allowed to see the cleanup.policy of {topic}. If the topic is compacted, events will be lost without warning. \
                  Allow it with `kafka-acls.sh --bootstrap-server {brokers} --add --allow-principal User:NAME \
                  --operation DescribeConfigs --topic {topic}`"
             );

@@ -298,7 +298,7 @@ impl Consumer {
             Err(Refusal::Outage(error)) => {
                 let (topic, partition) = place;
                 self.watch.reading.raise(format!(
-                    "{error}. Reading waits at offset {offset} of {topic}, partition {partition}"
+                    "{error}. Reading is paused at offset {offset} of {topic}, partition {partition}"
                 ));
                 return false;
             }
@@ -456,7 +456,7 @@ impl Consumer {
         }
         for topic in missing_topics.difference(&self.missing_topics) {
             tracing::error!(
-                "the topic {topic} is gone, or we may no longer describe it. What was not read from it is lost"
+                "the topic {topic} was deleted, or this Kafka user has lost the right to describe it. If it was deleted, its unread messages are lost; otherwise check its ACLs"
             );
         }
         self.missing_topics = missing_topics;

@@ -138,7 +138,7 @@ impl Answer {
                 Err(_) => "That was not a registry's JSON: check kafka.registry.url, and any proxy",
             },
             401 | 403 => "Check kafka.registry.user and password, and that user's rights",
-            409 => "It holds a schema that ours is not compatible with",
+            409 => "The topic's subject already has a schema that is incompatible with sledger's",
             429 | 500.. => "Check the registry's own log",
             _ => "Check kafka.registry.url, and above all its path",
         };
@@ -153,10 +153,10 @@ fn unanswered(error: ureq::Error) -> RegistryError {
     RegistryError(match error {
         BadUri(_) | Http(_) => "kafka.registry.url is not a valid address".into(),
         NativeTls(_) | Tls(_) => format!(
-            "{error}. Check that kafka.registry.ca_file holds the authority of its certificate, and that the certificate names the host in kafka.registry.url"
+            "{error}. Check that kafka.registry.ca_file holds the CA that signed the registry's certificate, and that the certificate names the host in kafka.registry.url"
         ),
         Io(_) | Timeout(_) | HostNotFound | ConnectionFailed | Protocol(_) => {
-            format!("{error}. Check that it is running, and kafka.registry.url")
+            format!("{error}. Check that it is running, and that kafka.registry.url is right")
         }
         // Some of these quote an address.
         _ => "no answer could be read. Check kafka.registry.url, and any proxy".into(),

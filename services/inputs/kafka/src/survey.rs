@@ -60,7 +60,7 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
     };
     for name in topics.named.keys().filter(|name| topics.taken_from(name).is_some()) {
         if metadata.topics().iter().all(|topic| topic.name() != name) {
-            survey.faults.push(format!("there is no topic {name}, or we may not describe it"));
+            survey.faults.push(format!("there is no topic {name}, or this Kafka user is not allowed to describe it"));
         }
     }
     for topic in metadata.topics() {
@@ -89,7 +89,7 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
                 survey.partitions.extend(partitions);
                 survey.compacted.extend(verdict.err());
             }
-            None => survey.faults.push(format!("the brokers do not say what {name} holds")),
+            None => survey.faults.push(format!("the brokers did not report the offsets or settings of the topic {name}")),
         }
     }
     survey

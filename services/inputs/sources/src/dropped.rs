@@ -13,7 +13,7 @@ use crate::Batch;
 pub struct DroppedFields(Vec<Field>);
 
 #[derive(Debug, thiserror::Error)]
-#[error("collect.drop_fields: {0} is not one of sacct's fields of free text")]
+#[error("collect.drop_fields: {0} is not a free-text field of sacct, such as SubmitLine, WorkDir or Comment")]
 pub struct NotFreeText(String);
 
 impl DroppedFields {

@@ -139,19 +139,19 @@ pub enum SourceError {
     )]
     Binary,
     #[error(
-        "this is sacct's fixed-width output, without the dashes below its header that give the widths"
+        "this is sacct's fixed-width output, without the dashes below its header that give the widths. Keep that line, or dump the jobs again with `sacct -P`"
     )]
     FixedWidth,
     #[error(
-        "its rows are in {found} columns of fixed width, and --fields names {named}. Give each column's width, as in JobID%20"
+        "the file's rows have {found} columns of fixed width, and --fields names {named}. Give each column's width, as in JobID%20"
     )]
     ColumnsDiffer { found: usize, named: usize },
-    #[error("the document says that its query failed, so it may lack jobs: {0}. Make it again")]
+    #[error("this JSON reports that Slurm's query failed, so it may lack jobs: {0}. Run the query again, and import the new output")]
     QueryFailed(String),
     #[error("this is a dump of a database. Load it into MariaDB, and import that as mysql://...")]
     SqlDump,
     #[error(
-        "there is no JobID or JobIDRaw column, so the rows name no job. Dump it again with one"
+        "there is no JobID or JobIDRaw column, so the rows name no job. Dump the jobs again with one of those columns"
     )]
     NoJobId,
     #[error("there is no {column} column. List it again with `{command}`")]
@@ -162,19 +162,19 @@ pub enum SourceError {
         "none of the first {rows} rows can be read. Line {line}: {reason}. Without a header, check --fields and --delimiter"
     )]
     NothingFits { rows: usize, line: u64, reason: String },
-    #[error("line {line} is longer than {} MiB, which no record is", text::MAX_LINE_BYTES >> 20)]
+    #[error("line {line} is longer than {} MiB, so it cannot be a record. Check that this is the right file", text::MAX_LINE_BYTES >> 20)]
     LineTooLong { line: u64 },
     #[error("line {line}: the JSON is broken: {reason}")]
     BrokenJson { line: u64, reason: String },
     #[error(
-        "this is sshare's output. Hold it against the ledger with `sledger sshare --compare FILE`"
+        "this is sshare's output. It cannot be imported. Compare it with the ledger using `sledger sshare --compare FILE`"
     )]
     Shares,
-    #[error("this is not sshare's output with its header. Save that of `sshare -a -m -P`")]
+    #[error("this is not sshare's output, or its header is missing. Save the output of `sshare -a -m -P`")]
     NoShares,
     #[error("line {line}: {reason}")]
     BrokenListing { line: u64, reason: String },
-    #[error("it lists account {0} twice. Give one listing, of one cluster")]
+    #[error("the file lists account {0} twice. Give a single sshare listing, of one cluster")]
     ListedTwice(String),
     #[error("{0} is larger than {limit} MiB, which none is", limit = text::MAX_WHOLE_BYTES >> 20)]
     TooLarge(&'static str),

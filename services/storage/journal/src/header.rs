@@ -60,7 +60,7 @@ pub(crate) fn read(file: &File, path: &Path) -> Result<(SyncMarker, Decoder<Jour
         return Err(damaged(path, 0, "the header's schema fails its checksum"));
     }
     let decoder = Decoder::of_entries(text("avro.schema")).map_err(|error| {
-        damaged(path, 0, format!("{error}. If a newer sledger wrote it, it is whole: use that"))
+        damaged(path, 0, format!("{error}. If a newer sledger wrote this file, it is not damaged: open it with that version"))
     })?;
     Ok((marker, decoder, input.stream_position().map_err(io_error(path))?))
 }

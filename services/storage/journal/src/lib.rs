@@ -54,7 +54,7 @@ pub enum JournalError {
     )]
     NewerFormat { path: PathBuf, found: u32 },
     #[error(
-        "{} has what this ledger does not, and is left as it is. It is newer, another ledger's, or damaged: name a new folder",
+        "{} contains data that this ledger's journal does not, and is left as it is. That copy is newer, belongs to another ledger, or is damaged. Name a new folder",
         .0.display()
     )]
     NotACopy(PathBuf),

@@ -210,7 +210,7 @@ pub fn sources(run: &Run<'_>) -> [(&'static str, Option<&'static str>); 9] {
     let start = derive(&START, execution).map(|it| it.from);
     let end = derive(&END, execution).map(|it| it.from).filter(|_| timing.has_ended);
     let elapsed = match derive(&ELAPSED_S, execution).map(|it| it.from) {
-        _ if timing.started_at.is_some() && !timing.has_ended => Some("its last sign of life"),
+        _ if timing.started_at.is_some() && !timing.has_ended => Some("the last time that it was seen running"),
         _ if timing.lacks_length => None,
         None if timing.started_at.is_some() => Some("Start and End"),
         stated => stated,

@@ -47,7 +47,7 @@ pub fn is_blank(subject: &Subject) -> bool {
 
 fn conflict(about: &str, from: UnixSeconds, detail: &str, effect: String) -> Finding {
     let message = format!(
-        "Two imports that both hold from {} differ on {about}: {detail}.",
+        "Two imports that are both valid from {} differ on {about}: {detail}.",
         format_utc(from)
     );
     Finding { at: Some(from), ..Finding::new(Kind::SourcesDisagree, about, message, effect) }
@@ -76,7 +76,7 @@ pub fn on_nodes(inventory: &Inventory) -> impl Iterator<Item = Finding> {
             "the GRES of nodes",
             from,
             &named,
-            "Neither description can overrule a record or prove an overallocation.".into(),
+            "Neither import is used to correct a job's GPU model or to detect overallocation on these nodes.".into(),
         )
     })
 }

@@ -81,7 +81,7 @@ pub struct Prover<'a> {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "the controller is not known to have passed all its records to slurmdbd, so nothing can be proved yet. Try again when sdiag shows a DBD Agent queue size of 0"
+    "the controller may still have records to send to slurmdbd, so the period cannot be proved complete yet. Try again when sdiag shows a DBD Agent queue size of 0"
 )]
 pub struct Unsettled;
 
@@ -203,7 +203,7 @@ impl<'a> Prover<'a> {
             Some(Ok(totals)) => return totals,
             Some(Err(error)) => {
                 tracing::warn!(
-                    "the jobs are proved by their ids alone, without slurmdbd's daily totals: {error:#}"
+                    "slurmdbd's daily totals could not be read, so this proof checks only the list of jobs: {error:#}"
                 );
                 self.has_sreport = false;
             }
@@ -269,5 +269,5 @@ pub fn parse_period(text: &str, now: &ZonedDateTime) -> Result<Period> {
     let passed = period.start.max(1)..period.end.min(now.timestamp().as_second()).min(crate::now());
     Some(passed)
         .filter(|period| !period.is_empty())
-        .ok_or_else(|| usage(format!("no part of {text} has passed")))
+        .ok_or_else(|| usage(format!("no part of {text} has passed, and only past time can be proved")))
 }

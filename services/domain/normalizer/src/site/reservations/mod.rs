@@ -228,11 +228,11 @@ fn finding(fact: &ReservationFact, message: String, effect: &str) -> Finding {
 
 fn dispute(used: &Listed, other: &Listed) -> Finding {
     let message = format!(
-        "Two listings of scontrol that are both dated {} differ on what reservation {} held, or for whom.",
+        "Two scontrol listings that are both dated {} differ on what reservation {} held, or for whom.",
         format_utc(other.known_at),
         used.fact.name
     );
-    finding(&used.fact, message, &format!("The one with {} is used.", used.fact.tres))
+    finding(&used.fact, message, &format!("The listing with {} is used.", used.fact.tres))
 }
 
 fn unknown_beginning(sighting: &Listed, known_from: UnixSeconds) -> Finding {
@@ -242,7 +242,7 @@ fn unknown_beginning(sighting: &Listed, known_from: UnixSeconds) -> Finding {
         format_utc(sighting.fact.started_at),
         format_utc(known_from)
     );
-    finding(&sighting.fact, message, "That time is not accounted.")
+    finding(&sighting.fact, message, "The reservation is not counted for the time before that change.")
 }
 
 #[cfg(test)]

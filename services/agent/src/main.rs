@@ -81,7 +81,8 @@ async fn run(cli: Cli) -> Result<u64> {
     if !matches!(cli.command, Command::Generate(_)) {
         sledger_daemon::privacy::keep_private();
     }
-    // A running poll has the configured spool, and files and slurmdbd can be read again.
+    // `prove` and `publish` use a temporary spool: a running `poll` locks the configured one, and
+    // their input can be read again after a failure.
     let mut scratch = None;
     let usual_spool = cli.spool.clone().or(config.agent.spool.clone());
     let dir = match (&cli.command, cli.spool) {
@@ -119,12 +120,14 @@ async fn run(cli: Cli) -> Result<u64> {
         (Publisher::new(&config.kafka).map_err(usage)?, Spool::open(&dir, &config)?);
     let (done, has_finished) = tokio::sync::watch::channel(false);
     let (finished, mut outcome) = tokio::sync::oneshot::channel();
-    // Not a task: it may be waiting on a pipe when the process is to end.
+    // A thread and not a tokio task, since it may be blocked on a pipe when the process has to
+    // exit.
     std::thread::spawn({
         let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
         move || {
             let outcome = fill(config, &spool, &stop);
-            // Kafka may be down, and the failure must not wait for it.
+            // A daemon that has failed exits without waiting to empty the spool, since Kafka may be
+            // down.
             let must_stop = is_daemon && outcome.is_err();
             let _ = finished.send(outcome);
             done.send_replace(true);

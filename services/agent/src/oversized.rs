@@ -32,7 +32,7 @@ pub fn stand_in(event: &Event) -> Option<Event> {
 }
 
 fn drop_free_text(execution: &mut Execution) {
-    /// A name this short cannot be the cause.
+    /// Text this short cannot be what makes an event too large.
     const HARMLESS_BYTES: usize = 256;
     let is_text = |name: &str| Field::find(name).is_none_or(|field| field.shape() == Shape::Text);
     execution.name.take_if(|name| name.len() > HARMLESS_BYTES);

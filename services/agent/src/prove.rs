@@ -26,8 +26,8 @@ pub struct Args {
 }
 
 impl Args {
-    /// `usual_spool` is that of the agent which follows the cluster. Gives the number of rows that
-    /// could not be read.
+    /// `usual_spool` is the spool of the agent that polls this cluster. Returns the number of rows
+    /// that could not be read.
     pub fn run(
         self,
         config: &Config,

@@ -73,7 +73,8 @@ impl Args {
     }
 }
 
-/// A notice of each rejected row, which may belong to any time of the rows around it.
+/// A set-aside notice for each rejected row. The row's own time is unknown, so the notice covers
+/// the period of the whole batch.
 fn notices(batch: &Batch, file: &str, cluster: &str) -> Vec<Event> {
     let (since, until) =
         batch.events.iter().filter_map(|event| event.as_of).minmax().into_option().unzip();

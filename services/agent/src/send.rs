@@ -14,14 +14,15 @@ use tokio::time::sleep;
 use crate::oversized;
 use crate::spool::Spool;
 
-/// A new file for each of a tap's messages would slow the disk that its answers wait for.
+/// How long the tap's messages are gathered before they are sent. A new file for each message would
+/// slow the disk, and slurmdbd's answers wait for the disk.
 const GATHERING: Duration = Duration::from_millis(100);
 /// How long a stop waits for Kafka. What is left stays in the spool.
 const GRACE: Duration = Duration::from_secs(5);
 
 /// Sends until nothing more will come and the spool is empty, and gives the number of events and
 /// files that had to be set aside. `None` if it was stopped first. Only a daemon waits for a
-/// compacted topic to be mended.
+/// compacted topic to be fixed.
 pub async fn drain(
     spool: &Spool,
     publisher: Publisher,

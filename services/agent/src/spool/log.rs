@@ -60,7 +60,8 @@ fn close(file: &File, path: &Path, whole_bytes: u64) -> io::Result<()> {
     fs::rename(path, path.with_extension(EXTENSION))
 }
 
-/// Closes what an earlier agent left. A torn frame was never acknowledged, and so comes again.
+/// Closes the growing files that an earlier agent left. A half-written frame is dropped: it was
+/// never acknowledged, so the controller sends it again.
 pub fn recover(dir: &Path) -> io::Result<()> {
     for entry in fs::read_dir(dir)? {
         let path = entry?.path();

@@ -108,7 +108,8 @@ impl Spool {
         Ok(self.size()? < self.0.limit_bytes)
     }
 
-    /// Such an event could never be sent, and would hold up all after it.
+    /// Fails if the cluster's name cannot form a Kafka topic. Its events could never be sent, and
+    /// would block all later ones.
     pub fn check_topic(&self, cluster: &str) -> Result<()> {
         sledger_kafka::topic_of(&self.0.topic_prefix, cluster).map(drop).map_err(|why| anyhow!(why))
     }
@@ -136,10 +137,11 @@ impl Spool {
         self.0.log.lock().as_ref().is_some_and(|log| log.size() > 0)
     }
 
-    /// Makes what was appended one of `files`, unless others are still waiting.
+    /// Closes the growing file so that it can be sent, unless other files are still waiting to be
+    /// sent.
     pub fn close_log_if_idle(&self) -> Result<()> {
         if self.has_logged() && self.files()?.is_empty() {
-            // The next is made first, so that no append waits for that.
+            // The next file is created before the lock is taken, so that no append waits for it.
             let next = Log::create(self.next_path())?;
             let last = self.0.log.lock().replace(next);
             last.map_or(Ok(()), Log::close)?;
@@ -176,7 +178,8 @@ impl Spool {
     }
 
     fn write(&self, events: &[Event], path: &Path) -> io::Result<()> {
-        // The collector, the tap and the sender may each be writing one.
+        // Each file has its own draft, since the collector, the tap and the sender may all be
+        // writing at once.
         let (mut bytes, draft) = (Vec::new(), path.with_extension("draft"));
         events.iter().for_each(|event| wire::encode(event, &mut bytes));
         let mut encoder = zstd::Encoder::new(File::create(&draft)?, 1)?;

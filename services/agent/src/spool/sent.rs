@@ -1,7 +1,7 @@
 //! Which starts and ends of jobs Kafka has acknowledged.
 //!
-//! An agent cannot see the ledger, so this is how its proofs know what it never collected. Nothing
-//! is synced: what is lost from here is only sent again.
+//! An agent cannot see the ledger, so its proofs use this list to find the runs that it never
+//! collected. The files are not synced: if an entry is lost, its run is merely sent again.
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::fs::{self, File};
@@ -19,7 +19,7 @@ use super::{Spool, files_in};
 const FOLDER: &str = "sent";
 /// Each file has the starts or the ends of this much time.
 const SPAN_S: i64 = 1 << 21;
-/// A month is proved for the last time just after its end.
+/// Long enough for a month's last proof, which is made just after the month ends.
 const KEPT_FOR: Duration = Duration::from_secs(100 * 86_400);
 
 /// A raw id and a time, as they are stored.
@@ -44,7 +44,7 @@ fn marks(event: &Event) -> impl Iterator<Item = (String, Record)> {
 }
 
 impl Spool {
-    /// Call it before the events' file is removed.
+    /// Records these events as sent. Call it before their spool file is removed.
     pub fn note_sent<'a>(&self, events: impl Iterator<Item = &'a Event>) -> io::Result<()> {
         let mut by_file: HashMap<String, Vec<u8>> = HashMap::new();
         for (file, record) in events.flat_map(marks) {
@@ -77,15 +77,16 @@ fn remove_old_files(folder: &Path) -> io::Result<()> {
     Ok(())
 }
 
-/// The runs of some proofs that the spool in `dir` has neither sent nor waiting. It only reads, so
-/// another agent may be using the spool.
+/// The runs in `proofs` that the spool in `dir` has not sent, and is not waiting to send. It only
+/// reads, so another agent may be using the spool.
 pub fn never_spooled(
     dir: Option<&Path>,
     cluster: &str,
     proofs: &[Proof],
 ) -> Result<BTreeSet<RunId>> {
     let mut spooled: HashMap<String, HashSet<Record>> = HashMap::new();
-    // These come first, since one that is sent meanwhile is noted before it goes.
+    // Waiting files are read before the list of sent runs. A file that is sent meanwhile is added
+    // to that list before it is removed, so it cannot be missed.
     let waiting: Vec<PathBuf> = match dir {
         Some(dir) => files_in(dir).with_context(|| dir.display().to_string())?,
         None => Vec::new(),

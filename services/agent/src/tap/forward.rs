@@ -72,13 +72,14 @@ fn join(client: &TcpStream, server: &TcpStream, conversation: Conversation, reco
         if thread::Builder::new().spawn_scoped(scope, || pass(client, server, hear_client)).is_ok()
         {
             pass(server, client, hear_slurmdbd);
-            // A client that is not answered any more has nothing more to say.
+            // slurmdbd has stopped sending, so stop reading from the client too.
             let _ = client.shutdown(Shutdown::Read);
         }
     });
 }
 
-/// Each side sees the other's end, or failure, as it would without the tap.
+/// Copies bytes in one direction. A close or a failure is passed on, so each side sees what it
+/// would without the tap.
 fn pass(mut from: &TcpStream, mut to: &TcpStream, hear: impl Fn(&[u8])) {
     let mut buffer = vec![0; BUFFER_BYTES];
     let mut copy = || {

@@ -1,4 +1,4 @@
-//! What the tap could not record, until the spool has taken a notice of it.
+//! Counts the messages that the tap could not record, until a notice of them is in the spool.
 
 use std::collections::BTreeMap;
 
@@ -34,8 +34,8 @@ impl Notices {
         !self.0.lock().is_empty()
     }
 
-    /// Notices are small, and go into a spool that is full too. `cluster` is the one that the tap
-    /// has last heard from.
+    /// Notices are small, so they are written even if the spool is full. `cluster` is the cluster
+    /// of the tap's latest message.
     pub fn spool(&self, spool: &Spool, cluster: Option<&str>) -> Result<()> {
         let clusters = cluster.map_or_else(|| spool.clusters(), |name| Ok(vec![name.into()]))?;
         if clusters.is_empty() {

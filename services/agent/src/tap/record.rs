@@ -1,4 +1,4 @@
-//! Decoding and spooling, on a thread for which no connection waits long.
+//! Decodes and spools messages on a separate thread, so that no connection is blocked for long.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -20,15 +20,16 @@ use super::Slot;
 use super::metrics::Metrics;
 use super::notices::Notices;
 
-/// How long slurmdbd's answer is held for the disk. A controller waits minutes for one.
+/// How long slurmdbd's answer is held back while its events are written to disk. A controller waits
+/// minutes for an answer.
 const PATIENCE: Duration = Duration::from_secs(2);
 const MOST_WAITING: usize = 64;
 const ROOM_CHECK: Duration = Duration::from_secs(1);
-/// Misses are told to the ledger together, so that a flood of them is few events.
+/// Misses are reported to the ledger at most this often, so that a flood of them makes few events.
 const NOTICE_INTERVAL: Duration = Duration::from_secs(60);
 
 pub struct Recorder {
-    /// The sender beside each message is dropped once that is on the disk.
+    /// Each message comes with a sender, which is dropped to signal that the message is on disk.
     queue: SyncSender<(Accepted, mpsc::Sender<()>)>,
     /// Set while the thread is stuck, so that only the first answer waits for it.
     is_late: Arc<AtomicBool>,
@@ -140,7 +141,8 @@ impl Scribe {
         let is_due = self.noticed_at.is_none_or(|at| at.elapsed() > NOTICE_INTERVAL);
         if let Some(spool) = self.spool.get().filter(|_| is_due && self.misses.notices.has_any()) {
             self.noticed_at = Some(Instant::now());
-            // They are kept for the next turn, and the miss itself has been logged.
+            // If this fails, the notices are kept for the next attempt. Each miss has already been
+            // logged.
             let _ = self.misses.notices.spool(spool, self.cluster.as_deref());
         }
     }
@@ -173,7 +175,7 @@ impl Scribe {
     }
 }
 
-/// Adds the names that only a host knows, as sacct does.
+/// Looks up user and group names on this host, as sacct does. The controller sends only ids.
 fn add_names(event: &mut Event, host: &mut Host) {
     let Body::Job(job) = &mut event.body else { return };
     let id = |field: Field| digits::<u32>(job.execution.other_fields.get(field.name())?);

@@ -1,8 +1,8 @@
 //! Avro's binary encoding, compiled for each type.
 //!
-//! A general library walks the schema for every value, which took a fifth of an import's time.
-//! Here a type's fields are simply in the order of its schema, and `tests/schemas.rs` holds each
-//! to that with Apache's library.
+//! A general library walks the schema for every value, which took a fifth of an import's time. Here
+//! a type's fields are simply in the order of its schema, and `tests/schemas.rs` checks that
+//! against Apache's library.
 
 use std::collections::BTreeMap;
 

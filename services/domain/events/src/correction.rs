@@ -102,7 +102,7 @@ records! {
 }
 
 impl SetRate {
-    /// As `reservation`, it stands for every one.
+    /// The value of `reservation` that means every reservation.
     pub const ALL_RESERVATIONS: &str = "all";
 }
 

@@ -106,7 +106,7 @@ impl std::ops::AddAssign for ImportFinished {
 }
 
 impl Extent {
-    /// Takes in `next` if it follows directly, and says whether it did.
+    /// Extends this extent over `next` if that follows directly. Returns whether it did.
     pub fn absorb(&mut self, next: Self) -> bool {
         let follows = self.block == next.block && self.end == next.start;
         if follows {

@@ -1,7 +1,7 @@
-//! What no record of Slurm's can hold, whichever way it arrives.
+//! Limits on times and counts that no real Slurm record exceeds. They apply to every source.
 //!
 //! A record with an impossible time is set aside, since usage would be summed out to that time. An
-//! impossible amount costs only itself: it is unknown, and the rest of its record counts.
+//! impossible count is only treated as unknown, and the rest of its record is used.
 
 use sledger_slurm::time::{UnixSeconds, format_utc};
 use sledger_slurm::tres::{BILLING, CPU, GPU, MEM, NODE};
@@ -16,7 +16,8 @@ const FURTHEST_AHEAD_S: i64 = 2 * 86_400;
 /// Below this, a count times an hour fits 64 bits.
 pub const LARGEST_COUNT: u64 = 1 << 50;
 
-/// The least count of a TRES that no job can hold. Each is far above the largest machine's.
+/// The count from which a TRES is impossible for one job. Each limit is far above the size of the
+/// largest machine.
 pub fn impossible_count(tres: &str) -> u64 {
     match tres.split(':').next().unwrap_or(tres) {
         CPU => 1 << 28,

@@ -1,4 +1,4 @@
-//! The lives of jobs and steps.
+//! Events about jobs and steps.
 
 use std::collections::BTreeMap;
 
@@ -112,13 +112,14 @@ records! {
 }
 
 impl JobEvent {
-    /// Whether its source had no such column, which says less than an empty one would.
+    /// Whether its source had no such column. Unlike an empty cell, a missing column says nothing
+    /// about the job.
     pub fn lacks(&self, column: Field) -> bool {
         self.missing_columns.iter().any(|name| name == column.name())
     }
 
-    /// For a source that has an End for all that has ended. slurmdbd may have a final state and no
-    /// End, and then counts Elapsed on as for any run that is still going.
+    /// Treats a record with a final state but no End as still running, as slurmdbd does when it
+    /// computes Elapsed. Use it only for sources that give an End for every ended run.
     pub fn reopen_if_end_is_lost(&mut self) {
         let Execution { started_at, ended_at, .. } = self.execution;
         if self.phase == JobPhase::Ended && started_at.is_some() && ended_at.is_none() {
@@ -134,7 +135,8 @@ impl JobEvent {
 }
 
 impl StepEvent {
-    /// Whether it is a controller's word of an end, which says nothing of what the step was.
+    /// Whether this is a controller's step-end message, which has neither the step's name nor its
+    /// nodes.
     pub fn is_only_an_end(&self) -> bool {
         let Execution { name, node_list, is_exact, .. } = &self.execution;
         self.phase == StepPhase::Ended && *is_exact && name.is_none() && node_list.is_none()
@@ -155,7 +157,7 @@ impl MeasuredUsage {
 pub struct JobKey(pub u64);
 
 impl JobKey {
-    /// Stands for no job: site facts and corrections are filed under it. Slurm has no job 0.
+    /// The key under which site facts and corrections are filed. Slurm has no job 0.
     pub const SITE: Self = Self(0);
 
     #[inline]
@@ -175,7 +177,7 @@ impl JobKey {
 }
 
 impl JobRef {
-    /// Takes in what one of sacct's id columns says.
+    /// Sets the fields that one of sacct's id columns gives.
     pub fn learn(&mut self, id: JobId<'_>) {
         match id.part {
             Part::Whole => self.job_id = Some(id.number),

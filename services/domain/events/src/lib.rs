@@ -2,7 +2,7 @@
 //!
 //! Events are observations, not conclusions: they carry Slurm's values as recorded, so that a
 //! better rule can repair the past. The files in `schemas/` are the contract and document each
-//! field; `tests/schemas.rs` holds these types to them.
+//! field; `tests/schemas.rs` checks these types against them.
 
 pub mod avro;
 mod binary;
@@ -124,21 +124,21 @@ impl Event {
         }
     }
 
-    /// Whether it tells how things stood at a moment. The store keeps such an event as it is.
+    /// Whether this is a snapshot or notice, which the store keeps as it is without normalizing it.
     pub fn is_passing(&self) -> bool {
         use Body::{Closing, Heartbeat, Proof, SetAside, Usage};
         matches!(self.body, Heartbeat(_) | Usage(_) | Closing(_) | Proof(_) | SetAside(_))
     }
 
-    /// Whether only an operator may say it.
+    /// Whether this is a correction or a closing, which only an operator may issue.
     pub fn is_decision(&self) -> bool {
         matches!(self.body, Body::Correction(_) | Body::Closing(_))
     }
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.
     ///
-    /// Fields that are empty or false are left out, so that adding one to a schema changes no id. So is
-    /// the clock's time, so that the same command with the same `--now` gives the same id.
+    /// Fields that are empty or false are left out, so that adding one to a schema changes no id.
+    /// So is `recorded_at`, so that the same command with the same `--now` gives the same id.
     pub fn short_id(&self) -> String {
         let mut content = serde_json::to_value(self).expect("events have only string keys");
         if let Some(decision) = content["body"]

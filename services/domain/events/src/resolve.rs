@@ -1,7 +1,8 @@
 //! Avro's schema resolution: a record of one schema, written again in the layout of another.
 //!
 //! apache-avro resolves a union by the shape of its value, and would read a step as a job. Here
-//! everything goes by name. Nor is anything dropped: what we have no place for is refused.
+//! everything goes by name. Nothing is dropped either: a schema with a field or type that ours
+//! lacks is refused.
 
 mod plan;
 

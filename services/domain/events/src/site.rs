@@ -141,7 +141,8 @@ impl ReservationFact {
         flags.any(|other| other.trim().eq_ignore_ascii_case(flag))
     }
 
-    /// Its start keeps ahead of the clock, and Slurm never accounts it.
+    /// Whether it has TIME_FLOAT: its start always stays in the future, and Slurm never accounts
+    /// it.
     pub fn is_floating(&self) -> bool {
         self.has_flag("TIME_FLOAT")
     }

@@ -1,4 +1,5 @@
-//! Holds the Rust types to the files in `schemas/`, with Apache's own library as the witness.
+//! Checks the Rust types against the files in `schemas/`, with Apache's own library as the
+//! reference.
 
 // A test that cannot go on should stop.
 #![allow(clippy::unwrap_used)]

@@ -1,7 +1,8 @@
-//! Which raw id is which task or component, where one dump has only JobID and another only JobIDRaw.
+//! Matches array tasks and heterogeneous components to their raw ids, when one dump has only JobID
+//! (the label, such as `900_1`) and another only JobIDRaw.
 //!
-//! The two are matched by all that both say of a run. Tasks that look alike cannot be told apart, and
-//! need not be: any pairing of them, one to one, gives the same usage.
+//! Runs are matched by every value that both dumps have. Tasks that look alike cannot be told
+//! apart, and need not be: any pairing of them, one to one, gives the same usage.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -23,7 +24,7 @@ pub struct HalfNamed {
     pub started_at: Option<UnixSeconds>,
     pub ended_at: Option<UnixSeconds>,
     pub held_until: Option<UnixSeconds>,
-    /// Of one that has ended.
+    /// Set only if the run has ended.
     pub elapsed_s: Option<i64>,
     pub cpus: Option<i64>,
     pub user_hash: Option<i64>,
@@ -32,9 +33,10 @@ pub struct HalfNamed {
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Aliases {
-    /// The family of each label, and that of its raw id.
+    /// Maps the family of each label to the family of its raw id.
     pub links: BTreeMap<JobKey, JobKey>,
-    /// The positions of the labelled runs that may also be there under a raw id.
+    /// The indexes of the labelled runs that may be duplicated under a raw id, but could not be
+    /// matched.
     pub undecided: Vec<usize>,
 }
 
@@ -68,7 +70,7 @@ impl HalfNamed {
     }
 }
 
-/// Runs that are alike in every trait that both kinds have.
+/// Labelled runs and raw-id runs that agree in every trait known for both.
 struct Lookalikes {
     shared: Known,
     labels: Vec<usize>,
@@ -80,7 +82,8 @@ impl Lookalikes {
         let has_more = self.shared[ELAPSED..].contains(&true);
         match (self.shared[SUBMIT], self.shared[START], self.shared[END]) {
             (false, false, false) => false,
-            // What is cut at both ends still has to overlap.
+            // A run that was truncated at both ends must still overlap its partner, which `pair`
+            // checks.
             (true, false, false) => self.shared[ELAPSED] || (edges == Edges::Ignored && has_more),
             (false, true, false) | (false, false, true) => has_more,
             _ => true,
@@ -113,7 +116,8 @@ fn lookalikes(runs: &[HalfNamed], open: &[usize], edges: Edges) -> Vec<Lookalike
         }
         found.extend(groups.into_values().filter(|group| !group.raws.is_empty()));
     }
-    // The best evidence first: it settles who is who among a requeued task's other runs.
+    // The groups with the most shared traits come first: a match made there also identifies the
+    // other runs of a requeued task.
     found.sort_by_cached_key(|group| {
         let traits = group.shared.iter().filter(|&&it| it).count();
         (Reverse(traits), group.labels.len() + group.raws.len(), group.labels[0], group.raws[0])
@@ -121,12 +125,13 @@ fn lookalikes(runs: &[HalfNamed], open: &[usize], edges: Edges) -> Vec<Lookalike
     found
 }
 
-/// `runs` are in an order that depends on nothing but themselves.
+/// The order of `runs` must depend only on their content, and not on when they arrived.
 pub fn find(runs: &[HalfNamed]) -> Aliases {
     let mut matching = Matching { runs, ..Matching::default() };
     let mut open = (0..runs.len()).collect_vec();
     let mut inexact = Vec::new();
-    // Pieces that overlap are surer to be one run than pieces that only meet.
+    // Pieces that overlap are more likely to be one run than pieces that only touch, so they are
+    // paired first.
     for (edges, widest_gap_s) in [(Edges::Exact, 1), (Edges::Ignored, -1), (Edges::Ignored, 1)] {
         let groups = lookalikes(runs, &open, edges).into_iter();
         groups
@@ -197,8 +202,8 @@ impl Matching<'_> {
     }
 }
 
-/// The labels among cut runs of one submission, if the pairing leaves more usage than either dump
-/// shows. At any moment, as many were running as the dump with more of them has.
+/// The labelled runs whose pairing overcounts usage. Among the truncated runs of one submission, no
+/// more jobs can have been running at once than the fuller of the two dumps shows.
 fn badly_paired(
     runs: &[HalfNamed],
     among: &[usize],
@@ -240,7 +245,8 @@ fn badly_paired(
     submissions.into_values().filter(is_bad).flatten().filter(|&at| runs[at].is_label).collect()
 }
 
-/// The labels that some raw id may be: its time overlaps, and it is no lower than the array's.
+/// The unmatched labels that could be one of the group's raw ids: their times overlap, and the raw
+/// id is not below the array's id.
 fn overlapping_labels(
     runs: &[HalfNamed],
     group: &Lookalikes,

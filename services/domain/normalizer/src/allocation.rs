@@ -174,7 +174,7 @@ impl Allocation {
         allocation
     }
 
-    /// Adds to a count, reading Slurm's markers for what they are.
+    /// Adds to a count. Slurm's marker values, such as NO_VAL64, are not treated as counts.
     fn add(&mut self, name: &str, count: u64, basis: Basis, findings: &mut Vec<Finding>) {
         let is_marker = count > i64::MAX as u64;
         match count {

@@ -52,7 +52,8 @@ pub fn settle(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
     ));
 }
 
-/// What the weights give, if that is the run's billing before rounding. Otherwise its billing.
+/// The run's billing with its fraction, if the weights reproduce the recorded whole number.
+/// Otherwise the recorded billing or, if there is none, the weighted value or the CPU count.
 pub fn rate(run: &Run<'_>, site: &Site) -> f64 {
     let weighed = run.timing.started_at.and_then(|at| {
         let partition = run.record.partition.as_deref();

@@ -45,7 +45,8 @@ pub fn cpu_time(
     None
 }
 
-/// `steps` are those that belong to no run. Only their job could be charged for them.
+/// `steps` are those that belong to no run. Steps are never charged, so their job's usage is
+/// missing.
 pub fn steps_without_job(steps: &[Step<'_>], has_no_run: bool) -> Option<Finding> {
     let mut own = steps.iter().filter(|step| has_no_run || step.timing.started_at.is_some());
     let (until, first) = (own.clone().filter_map(|step| step.timing.held_until).max(), own.next()?);
@@ -100,8 +101,9 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
     finding.map(|finding| findings.push(finding.casting_doubt(true))).is_some()
 }
 
-/// The hour that clocks repeat is in the middle of a night, and so moves no charge to another day. It
-/// leaves a run's length in doubt, unless that is stated.
+/// Raises a finding for each doubt about a row. Times in the hour that repeats when clocks go back
+/// cannot move a charge to another day, so they put the charge in doubt only if the run's length is
+/// not stated.
 pub fn doubts(execution: &Execution, is_charged: bool, findings: &mut Vec<Finding>) {
     for doubt in &execution.doubts {
         let cause = doubt.split(',').next().unwrap_or_default();
@@ -139,7 +141,8 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
         );
     }
     let Some((best, others)) = draft.observations.split_first() else { return };
-    // An unannounced run has borrowed an earlier run's start, which is undated for that.
+    // A run with no start message holds an undated copy of the previous run's. That copy is not
+    // compared.
     let mut others = others.iter().filter(|seen| !draft.is_unannounced || seen.as_of.is_some());
     if let Some((other, (what, chosen, rejected))) =
         others.find_map(|other| Some((other, disagreement(best, other, run, site)?)))
@@ -240,7 +243,8 @@ fn disagreement(
     })
 }
 
-/// A record with no times may be a piece that `sacct -T` cut, and nothing says which piece.
+/// Compares lengths with a record that has no times. It may have been truncated by `sacct -T`, so a
+/// shorter length is a disagreement only if the run has no dates either.
 fn undated_lengths_that_differ(
     run: &Run<'_>,
     theirs: &Execution,
@@ -370,8 +374,8 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
     }
 }
 
-/// A run with no dates that may be another of them over again, or a piece of it. A job ends once, so
-/// one run that has ended for good, after one that was interrupted, is certainly two.
+/// An undated run that may be a duplicate, or a piece, of another of the job's runs. A job finishes
+/// only once, so one interrupted run and one finished run are certainly distinct.
 fn possible_repeat<'r, 'a>(runs: &'r [Run<'a>]) -> Option<&'r Run<'a>> {
     let counted = || runs.iter().filter(|run| run.is_charged && run.timing.has_run);
     let undated = counted().find(|run| run.timing.is_undated())?;

@@ -1,4 +1,4 @@
-//! Values of one record that cannot be true, or cannot all be.
+//! Values in one record that are impossible, or that contradict each other.
 
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::hostlist;
@@ -9,7 +9,8 @@ use crate::merge::{JobObservation, Progress, Record};
 use crate::{Finding, Kind, Run, quantities};
 
 pub fn of(run: &Run<'_>, observations: &[JobObservation<'_>]) -> Vec<Finding> {
-    // Where records list different CPUs, NCPUS and CPUTime may fit the one that they came with.
+    // If the records disagree on the CPUs in AllocTRES, NCPUS and CPUTime may be right for the
+    // record that they came from, so they are not checked.
     let listed = observations.iter().filter(|seen| seen.record.progress() == Progress::Ended);
     let mut listed =
         listed.filter_map(|seen| tres::count(seen.record.execution.alloc_tres.as_deref()?, CPU));
@@ -104,7 +105,8 @@ fn waiting_yet_ended(run: &Run<'_>) -> Option<Finding> {
     })
 }
 
-/// It has no step either, or that would have given its start.
+/// A run with an allocation but no start. It has no steps either, or the first would have supplied
+/// the start.
 fn start_lost(run: &Run<'_>) -> Option<Finding> {
     let execution = &run.record.execution;
     let is_past_waiting = matches!(execution.state.as_deref(), Some(REQUEUED | COMPLETED));

@@ -86,11 +86,11 @@ pub struct Finding {
     pub step: Option<String>,
     pub node: Option<String>,
     pub at: Option<UnixSeconds>,
-    /// The same for findings that have the same origin, so that they can be listed as one.
+    /// Shared by findings with the same origin, so that they can be listed as one group.
     pub cause: String,
     /// The evidence.
     pub message: String,
-    /// What it does to usage.
+    /// How the problem affects usage.
     pub effect: String,
     /// Whether a charge may be wrong or missing because of it.
     pub casts_doubt: bool,
@@ -130,7 +130,7 @@ impl Finding {
     }
 }
 
-/// Says which job or step some findings are about.
+/// Marks `findings` as being about this job or step.
 pub fn attribute(
     findings: &mut [Finding],
     job: &JobRef,

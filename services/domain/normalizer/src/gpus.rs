@@ -17,7 +17,8 @@ use crate::{Allocation, Finding, Kind, Origin};
 pub struct NodeDetail(BTreeMap<String, Allocation>);
 
 impl NodeDetail {
-    /// Detail that does not add up to the job's GPUs is of another moment, and is not used.
+    /// If the GPUs on the nodes do not add up to the job's total, the detail dates from another
+    /// time and is ignored.
     pub fn read(detail: &[NodeGres], job: &Allocation, site: &Site) -> Self {
         let mut by_node = BTreeMap::new();
         for NodeGres { nodes, gres } in detail {
@@ -47,10 +48,10 @@ pub struct Pool {
     from_detail: bool,
 }
 
-/// What checking a record's models came to.
+/// The result of checking a record's GPU models against its nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Verdict {
-    /// Set if its nodes had only one model: how well that is known.
+    /// Set if the nodes had only one model. It says how directly that is known.
     pub proof: Option<Origin>,
     /// The inventory contradicts the record, but is not dated back far enough to overrule it.
     pub awaits_dated_inventory: bool,
@@ -120,7 +121,7 @@ impl Pool {
         node_list: &str,
         findings: &mut Vec<Finding>,
     ) -> Verdict {
-        // Too many of the only model is an overallocation, and no fault of the label.
+        // Too many GPUs of the nodes' only model is an overallocation, not a wrong model.
         let is_possible =
             |model: &str, count| count <= self.count(model) || self.models.keys().eq([model]);
         let wrong: Vec<(String, u64)> = allocation

@@ -42,7 +42,7 @@ use sledger_events::Event;
 pub use step::Step;
 pub use timing::Timing;
 
-/// All that is known of one job id and its aliases: every run, of every job that has had the id.
+/// Everything known about one job id and its aliases: all runs of all jobs that have had that id.
 #[derive(Debug, Default, PartialEq)]
 pub struct Job<'a> {
     /// In order of time.

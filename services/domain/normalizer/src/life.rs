@@ -1,8 +1,8 @@
-//! The last sign of life of a run that has not ended, up to which it is charged.
+//! When a run that has not ended was last known to be running. It is charged up to that time.
 //!
-//! slurmdbd shows a run as running until it hears otherwise, and counts its Elapsed from the clock.
-//! That is a sign of life unless the controller has been found not to know the run. Then only
-//! what a controller witnessed counts.
+//! slurmdbd shows a run as running until it receives the end, and computes Elapsed from the current
+//! time. That counts as evidence that the run is alive, unless the controller was found not to know
+//! the run. In that case only the times that the controller itself reported count.
 
 use sledger_events::{Body, Event, JobRef, Source};
 use sledger_slurm::state::{COMPLETED, REQUEUED, Stage, State};
@@ -11,7 +11,8 @@ use sledger_slurm::time::UnixSeconds;
 use crate::merge::{Beat, Observation, Progress, Record};
 use crate::{runs, steps};
 
-/// A run that slurmdbd had as running, and when the controller was found not to know it.
+/// A run that slurmdbd listed as running, and the time at which the controller was found not to
+/// know it.
 pub type Disowned<'a> = (&'a JobRef, UnixSeconds);
 
 pub fn disowned(event: &Event) -> Option<Disowned<'_>> {
@@ -21,12 +22,13 @@ pub fn disowned(event: &Event) -> Option<Disowned<'_>> {
 
 #[derive(Clone, Copy, Default)]
 pub struct Life {
-    /// The run's last sign of life, from its own records, its steps' and heartbeats.
+    /// The last time that the run was known to be running, from its own records, its steps' records
+    /// and heartbeats.
     pub alive_at: Option<UnixSeconds>,
     heartbeat_at: Option<UnixSeconds>,
     /// Whether the controller did not know the run, and has not shown it since.
     pub is_disowned: bool,
-    /// When it had finished, if it was requeued only afterwards.
+    /// When the run finished, if it was requeued only after finishing.
     pub finished_at: Option<UnixSeconds>,
     pub first_step_at: Option<UnixSeconds>,
 }
@@ -50,7 +52,7 @@ impl Life {
         };
         let disowned_at =
             disowned.iter().filter(|(job, _)| is_this_run(job)).map(|&(_, at)| at).max();
-        // The controller has said that it is over, and slurmdbd has lost when.
+        // A final state with no end time: the run is over, but slurmdbd has lost when it ended.
         let is_over = run.observations.iter().any(|seen| {
             seen.record.progress() == Progress::Running && stage(seen) == Some(Stage::Finished)
         });
@@ -89,7 +91,7 @@ impl Life {
         }
     }
 
-    /// The last sign of life of one of the run's steps.
+    /// The last time that one of the run's steps was known to be running.
     pub fn of_step(&self, step: &steps::Draft<'_>) -> Option<UnixSeconds> {
         match self.is_disowned {
             true => self.alive_at,
@@ -108,7 +110,7 @@ fn finished_before_requeue(
     run: &runs::Draft<'_>,
     steps: &[steps::Draft<'_>],
 ) -> Option<UnixSeconds> {
-    /// A step's times are by its node's clock.
+    /// A step's times come from its node's clock, which may differ from the controller's.
     const CLOCK_SKEW_S: i64 = 10;
     let latest = &run.observations[0].record.execution;
     let requeued_at = latest.ended_at.filter(|_| latest.state.as_deref() == Some(REQUEUED))?;
@@ -125,7 +127,8 @@ fn finished_before_requeue(
     recorded.or_else(by_its_steps).filter(|&at| Some(at) >= latest.started_at && at < requeued_at)
 }
 
-/// The last moment of a record that does not come from counting the clock on.
+/// The latest time in a record that was really observed, and not computed by slurmdbd from the
+/// current time.
 fn witnessed_at<T: Record>(seen: &Observation<'_, T>) -> Option<UnixSeconds> {
     let is_from_slurmdbd = matches!(seen.source, Source::Sacct | Source::Database);
     match is_from_slurmdbd && seen.record.progress() == Progress::Running {

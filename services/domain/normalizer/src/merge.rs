@@ -53,11 +53,11 @@ pub trait Record: Clone + Ord {
     fn execution(&self) -> &Execution;
     fn execution_mut(&mut self) -> &mut Execution;
     fn modified_at_us(&self) -> Option<i64>;
-    /// The record without what its source may have made up, if that is anything.
+    /// The record without the values that its source may have made up. `None` if there are none.
     fn true_part(&self) -> Option<Self> {
         None
     }
-    /// Whether it is certain that its source made that up.
+    /// Whether those values are certainly made up.
     fn is_made_up(&self) -> bool {
         false
     }
@@ -67,12 +67,12 @@ pub trait Record: Clone + Ord {
 
 /// Puts the most trusted observation first, and drops copies.
 ///
-/// Content settles what trust does not, so that the order never depends on arrival.
+/// Ties are broken by content, so that the order never depends on arrival.
 pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
     let trust = |seen: &Observation<'_, T>| {
         let execution = seen.record.execution();
         let tres = execution.alloc_tres.as_deref().unwrap_or_default();
-        // A file that was cut short may end in this list.
+        // The longer TRES list wins, since a truncated file may end in the middle of one.
         let imprecision = (!execution.is_exact, may_be_rounded(tres), Reverse(tres.len()));
         (
             seen.record.progress(),
@@ -97,8 +97,8 @@ pub fn merge<'a, T: Record>(observations: &[Observation<'a, T>]) -> Cow<'a, T> {
         .map(|(seen, true_part)| true_part.as_ref().unwrap_or(seen.record));
     let mut merged = records.next().expect("there is an observation").clone();
     records.for_each(|record| merged.fill_from(record));
-    // Values that only may be made up count last. So do made-up ones where nothing better is known,
-    // and they are then shown as Slurm shows them.
+    // Values that may be made up are filled in last, and are then shown as Slurm shows them. They
+    // are left out if one record is certainly a placeholder and another is real.
     let knows_better = true_parts.iter().any(Option::is_none)
         && observations.iter().any(|seen| seen.record.is_made_up());
     for (seen, true_part) in observations.iter().zip(&true_parts) {
@@ -151,7 +151,8 @@ impl Record for JobEvent {
         if (own, theirs) == (Progress::Waiting, Progress::Waiting)
             && has_fewer_tasks(&other.job, &self.job)
         {
-            // Every sighting of a pending range speaks of its submission, but a range only shrinks.
+            // All records of a pending range are dated at its submission. A range only shrinks, so
+            // the smallest is the latest.
             (self.job.array_tasks, self.job.array_task_id) =
                 (other.job.array_tasks.clone(), other.job.array_task_id);
         }
@@ -166,7 +167,8 @@ impl Record for JobEvent {
         fill!(self, other, user_name, uid, group_name, partition, qos, time_limit_minutes);
         fill!(self, other, req_mem, req_tres, req_gres, eligible_at);
         if own == theirs && self.modified_at_us.is_none() {
-            // A job that is held has 0 here. Of undated records, the one after a release is likely the later.
+            // A held job has an eligible time of 0. Between undated records, one with a real time
+            // was probably read later, after the job's release.
             self.eligible_at =
                 self.eligible_at.filter(|&at| at > 0).or(other.eligible_at).or(self.eligible_at);
         }
@@ -248,7 +250,8 @@ fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs:
             fill!(into, from, suspended_s);
         }
     }
-    // The rest is only true of the moment at which it was seen.
+    // The remaining fields change as a run progresses, so they are taken only from a record at the
+    // same stage.
     if own == theirs {
         fill!(into, from, state, cancelled_by_uid, exit_code, ended_at);
         if is_same_time {

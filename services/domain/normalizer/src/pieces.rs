@@ -1,8 +1,9 @@
-//! Putting together what `sacct -T` has cut at the edges of its window.
+//! Rejoins runs that `sacct -T` has truncated at the edges of its time window. Each truncated row
+//! is a *piece*.
 //!
-//! Nothing in a dump says that it was made so. A piece has the run's own Submit and final state, and
-//! the window's edge for a Start or an End. One that had not started by the window's end has that end
-//! for its End, and so no length.
+//! A dump does not say that `-T` was used. A piece has the run's own Submit and final state, but
+//! the window's edge as its Start or End. A run that had not started when the window ended gets the
+//! window's end as its End, and so has no length.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
@@ -20,19 +21,21 @@ use crate::runs::{Draft, differ, names_differ};
 pub const NOTE: &str =
     "This run is joined from several rows, which `sacct -T` had truncated at the start or end of its time window.";
 
-/// Whether a moment is one that people give sacct: a midnight of some zone, or the second before it.
+/// Whether a time looks like an argument to `sacct -S` or `-E`: midnight in some time zone, or the
+/// second before it.
 pub fn is_like_an_edge(at: UnixSeconds) -> bool {
     matches!(at.rem_euclid(900), 0 | 899)
 }
 
-/// Only a dump can be cut. A collector dates its records, and never uses that option.
+/// Only an imported dump can be truncated. A collector sets `modified_at_us` on its records, and
+/// never uses `-T`.
 fn may_be_cut<T: Record>(seen: &Observation<'_, T>) -> bool {
     seen.source == Source::Sacct
         && seen.record.modified_at_us().is_none()
         && seen.record.execution().doubts.is_empty()
 }
 
-/// Only that option gives an End to a job that is still running.
+/// Only `-T` gives an End to a job that is still running.
 fn is_cut_while_running<T: Record>(seen: &Observation<'_, T>) -> bool {
     may_be_cut(seen)
         && seen.record.progress() == Progress::Running
@@ -56,7 +59,8 @@ fn abuts(end: UnixSeconds, start: UnixSeconds) -> bool {
     (0..=1).contains(&(start - end))
 }
 
-/// Whether `seen` is a piece of the run that `whole` has, and so no rival record of it.
+/// Whether `seen` is a piece of the run in `whole`, in which case their different times are not a
+/// disagreement.
 pub fn is_piece_of<T: Record>(seen: &Observation<'_, T>, whole: &T) -> bool {
     let (own, whole) = (seen.record.execution(), whole.execution());
     let (Some(span), Some(start), Some(end)) = (span(seen), whole.started_at, whole.ended_at)
@@ -68,8 +72,8 @@ pub fn is_piece_of<T: Record>(seen: &Observation<'_, T>, whole: &T) -> bool {
         && (span.is_empty() || (start <= span.start && span.end <= end))
 }
 
-/// Gives a merged record the whole time of which its most trusted observation shows a piece. Says
-/// whether it did.
+/// If the most trusted observation is only a piece, widens the merged record to the run's whole
+/// time. Returns whether it changed the record.
 pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_, T>]) -> bool {
     let [best, _, ..] = observations else { return false };
     let is_alike = |seen: &&Observation<'_, T>| {
@@ -88,8 +92,8 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     else {
         return false;
     };
-    // Other sources differ by a second or two, and a start moves while nodes boot. So only an edge
-    // gives way to them.
+    // Other sources differ by a second or two, and a start moves while nodes boot. So their times
+    // replace only a time that looks like a window's edge.
     let has_ended = best.record.progress() == Progress::Ended;
     let mut whole = first.clone();
     for (span, seen) in spans.iter().sorted_by_key(|(span, _)| std::cmp::Reverse(span.start)) {
@@ -108,7 +112,7 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     let execution = merged.execution();
     let is_whole = quantities::start(execution) == Some(whole.start)
         && (!has_ended || quantities::end(execution) == Some(whole.end))
-        // The merged length may be that of a piece, beside the start of the whole.
+        // The merged record may combine the whole run's start with the length of one piece.
         && (!has_ended || *first == whole);
     let pieces = spans.iter().filter_map(|(span, seen)| Piece::of(span, seen)).collect_vec();
     // A whole record may lack the columns that show a suspension.
@@ -139,7 +143,7 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
 struct Piece {
     span: Range<UnixSeconds>,
     suspended_s: i64,
-    /// Whether an end of it follows from Elapsed. Any suspension then lies outside `span`.
+    /// Whether its start or end was computed from Elapsed. Any suspension then lies outside `span`.
     is_derived: bool,
 }
 
@@ -158,12 +162,13 @@ impl Piece {
     }
 }
 
-/// The suspensions that pieces show, if some of them make up `whole` with no overlap. Nothing
-/// dates one within its piece, so it is put in the middle.
+/// The suspensions that pieces show, if some of them make up `whole` with no overlap. A piece does
+/// not say when its suspension happened, so that is put in the middle of the piece.
 fn suspensions_in(pieces: &[Piece], whole: &Range<UnixSeconds>) -> Option<Vec<Range<UnixSeconds>>> {
-    /// A chain's last piece, and where that follows on.
+    /// The last piece of a chain, and the end of the chain that it extends.
     type Link<'a> = Option<(&'a Piece, UnixSeconds)>;
-    // For the end of each chain from the start: how many pieces it has, and its last.
+    // Chains of consecutive pieces that begin at the run's start, keyed by where they end: the
+    // number of pieces, and the last of them.
     let mut chains: BTreeMap<UnixSeconds, (usize, Link<'_>)> =
         BTreeMap::from([(whole.start, (0, None))]);
     for piece in pieces.iter().sorted_by_key(|piece| piece.span.start) {
@@ -187,7 +192,7 @@ fn suspensions_in(pieces: &[Piece], whole: &Range<UnixSeconds>) -> Option<Vec<Ra
     Some(suspensions.into_iter().rev().filter(|it| !it.is_empty()).collect())
 }
 
-/// The error is a lower bound.
+/// Returns `Err` with a lower bound if the pieces overlap, so that the total is uncertain.
 fn total_suspended_s(pieces: &[Piece], whole: &Range<UnixSeconds>) -> Result<i64, i64> {
     let most_s = pieces.iter().map(|piece| piece.suspended_s).max().unwrap_or(0);
     match suspensions_in(pieces, whole) {
@@ -215,8 +220,8 @@ pub fn date_suspensions(timing: &mut Timing, observations: &[JobObservation<'_>]
     }
 }
 
-/// Makes one draft of those that are pieces of one run, but had no Submit to show it. `drafts` are in
-/// order of time. Each gets the marks of all its time.
+/// Joins drafts that are pieces of one run, but have no Submit time to show it. `drafts` are in
+/// order of time. A joined draft gets the start and end of the whole run.
 pub fn join_drafts(drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
     let mut joined: Vec<Draft<'_>> = Vec::with_capacity(drafts.len());
     let mut last_span = None;
@@ -250,7 +255,8 @@ fn span_of(draft: &Draft<'_>) -> Option<Range<UnixSeconds>> {
     let best = draft.observations[0].record.progress();
     let spans = draft.observations.iter().filter_map(|seen| {
         let span = span(seen)?;
-        // A run that has ended did so for good, whatever slurmdbd once showed.
+        // Only records at the run's furthest stage give its length, since slurmdbd may have shown
+        // it running past its real end.
         Some(if seen.record.progress() == best { span } else { span.start..span.start })
     });
     let spans = spans.collect_vec();
@@ -285,9 +291,11 @@ fn are_one_run(
     let holds =
         |outer: &Range<_>, inner: &Range<_>| outer.start <= inner.start && inner.end <= outer.end;
     let is_cut = is_like_an_edge(after.start) && (is_like_an_edge(before.end) || !has_ended);
-    // The same run in another time zone is as long, and must stay in sight.
+    // A copy of the run that was read in another time zone has the same length. It is not joined,
+    // so that a finding can report it.
     let is_shifted = before.end - before.start == after.end - after.start;
-    // The two are charged alike whether they are one run or two.
+    // After an interruption, what follows may really be the next run. The charge is the same either
+    // way, so they stay apart.
     let may_be_next_run = first.marks.was_interrupted();
     are_alike
         && (is_same_row

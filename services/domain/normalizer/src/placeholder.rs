@@ -1,7 +1,8 @@
 //! The row that slurmdbd makes up when a job's end reaches it before the start.
 //!
-//! Its times, state, TRES and association are true. What only a start tells is a default. A dump may
-//! have any of its columns, so a record cannot always be told from a true one with such values.
+//! Its times, state, TRES and association are real. The values that only a start message carries
+//! are defaults. A dump may have any subset of the columns, so such a row cannot always be told
+//! from a real job that has the same values.
 
 use sledger_events::{JobEvent, JobPhase};
 use sledger_slurm::field::Field::{self, *};
@@ -9,7 +10,7 @@ use sledger_slurm::units::MemoryRequest;
 
 /// A record that has another value for one of these is not such a row.
 const ALWAYS_ZERO: [Field; 4] = [Gid, Priority, QosRaw, ReqCpus];
-/// The rest that is made up, with the values that Slurm 22.05 and 26.05 give it.
+/// The other made-up fields, with the values that Slurm 22.05 and 26.05 give them.
 const DEFAULTS: [(Field, &[&str]); 13] = [
     (AllocNodes, &["0"]),
     (Exclusive, &["NO"]),
@@ -56,7 +57,8 @@ fn may_have_been_held(job: &JobEvent) -> bool {
         && (execution.started_at.is_none() || execution.started_at == execution.ended_at)
 }
 
-/// 26.05 prints 0, and 22.05 its marker for no value as if that were an amount.
+/// For the missing request, Slurm 26.05 prints 0, and 22.05 prints its "no value" marker as a huge
+/// amount.
 fn is_no_amount(memory: &str) -> bool {
     const IMPOSSIBLE_MIB: u64 = 1 << 50;
     matches!(

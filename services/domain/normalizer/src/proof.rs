@@ -1,4 +1,4 @@
-//! Holding the ledger's runs to those that a proof lists.
+//! Checks the ledger's runs against those that a proof lists.
 
 use std::collections::BTreeMap;
 
@@ -17,8 +17,8 @@ pub struct OwnRun {
     pub step_ends: Vec<UnixSeconds>,
 }
 
-/// The finding about a run that a proof of `period` lists, if the ledger does not have it so.
-/// `own` are the ledger's runs of that raw id, in order of submission.
+/// Returns a finding if the ledger lacks a run that a proof of `period` lists, or has other values
+/// for it. `own` are the ledger's runs of that raw id, in order of submission.
 pub fn check(
     listed: &ProvedRun,
     period: &std::ops::Range<UnixSeconds>,
@@ -99,7 +99,7 @@ fn differences(listed: &ProvedRun, own: &ProvedRun) -> Vec<String> {
             ("AllocTRES", run.alloc_tres.as_deref().map(in_base_units)),
         ]
     };
-    // What never started has no charge, and needs only to have ended.
+    // A run that never started has no charge, so only its end is compared.
     let compared =
         if listed.started_at.is_some() && own.ended_at.is_some() { usize::MAX } else { 1 };
     let pairs = values(listed).into_iter().zip(values(own)).take(compared);

@@ -1,4 +1,5 @@
-//! What a row that could not be read still shows: whether it may be a job, which, and of what time.
+//! What can still be learned from a rejected row: whether it may be a job, which job, and in what
+//! period.
 
 use itertools::Itertools;
 use jiff::tz::TimeZone;
@@ -8,7 +9,7 @@ use sledger_slurm::state::State;
 use sledger_slurm::time::{Stamp, UnixSeconds, is_like_a_date};
 use sledger_slurm::{digits, duration, job_id};
 
-/// No row has its id further along than so many other numbers.
+/// A row's job id is assumed to be among its first this many words that look like ids.
 const MOST_IDS: usize = 8;
 /// Submit, Eligible, Start and End.
 const MOST_TIMES: usize = 4;
@@ -17,13 +18,14 @@ const MOST_TIMES: usize = 4;
 pub struct Clues {
     /// Its id, if the row begins with that.
     pub job: Option<String>,
-    /// Each word that could be its id. There is none if it is of several jobs.
+    /// Each word that could be its id. Empty if the text holds several jobs.
     pub ids: Vec<String>,
     /// How its id begins, if sacct cut that short.
     pub id_start: Option<String>,
     pub state: Option<&'static str>,
     pub latest_time: Option<UnixSeconds>,
-    /// It had no usage before this, or after that. `None` where the row does not show it.
+    /// The job had no usage before `first_at` or after `last_at`. `None` where the row does not
+    /// show it.
     pub first_at: Option<UnixSeconds>,
     pub last_at: Option<UnixSeconds>,
 }
@@ -45,7 +47,8 @@ pub fn clues(row: &RejectedRow, format: &str, zone: &TimeZone) -> Option<Clues> 
     }
 }
 
-/// From `it has 3 fields where 9 are expected`, which is all that the journal keeps of the header.
+/// Whether the row had too few columns. The journal does not keep the header, so this parses the
+/// reason, such as `it has 3 fields where 9 are expected`.
 fn lacks_columns(reason: &str) -> bool {
     let counts = reason.strip_prefix("it has ").into_iter().flat_map(|rest| rest.split(' '));
     counts.filter_map(digits::<u32>).next_tuple().is_some_and(|(found, expected)| found < expected)
@@ -85,7 +88,7 @@ fn of_row(text: &str, is_short: bool, zone: &TimeZone) -> Option<Clues> {
         || text.matches("JobId=").count()
             > text.matches("ArrayJobId=").count() + text.matches("HetJobId=").count() + 1
         || (states.is_empty() && times.len() > MOST_TIMES);
-    // A step 0 may be a job that pandas wrote.
+    // `501.0` may be job 501 as pandas writes it, and not its step 0.
     let is_step = match cut_id {
         Some(start) => start.contains('.'),
         None => words
@@ -122,7 +125,8 @@ fn of_row(text: &str, is_short: bool, zone: &TimeZone) -> Option<Clues> {
     })
 }
 
-/// A number before another may be the row's index.
+/// The job id that the row begins with. A number followed by another may be a row index, and is not
+/// trusted.
 fn leading_id(words: &[&str]) -> Option<String> {
     let id = |at: usize| {
         words

@@ -1,6 +1,7 @@
-//! What must be read differently from how the journal has it, before an event is normalized.
+//! Fixes that are applied to a journaled event before it is normalized.
 //!
-//! The journal is never changed, so it holds whatever a clock or a release once let in.
+//! The journal is never rewritten, so it may hold events from a wrong clock, or that an older
+//! release accepted.
 
 use sledger_events::{
     Body, Event, Execution, JobEvent, JobPhase, Source, StepEvent, StepPhase, gate,
@@ -9,10 +10,11 @@ use sledger_slurm::digits;
 use sledger_slurm::field::Field;
 use sledger_slurm::time::UnixSeconds;
 
-/// `--now` can date an arrival back, so a stored record is given far more room than a new one.
+/// `--now` can backdate an arrival, so a stored record may lie much further in the future than a
+/// new one.
 const ROOM_FOR_A_WRONG_ARRIVAL_S: i64 = 10 * 365 * 86_400;
 
-/// `has_job` says whether any other event of its job id is a job's.
+/// `has_job` is true if another event with the same job id is a job event.
 pub fn reread(event: &mut Event, received_at: UnixSeconds, has_job: bool) {
     if !has_job
         && let Body::Step(step) = &event.body
@@ -20,7 +22,8 @@ pub fn reread(event: &mut Event, received_at: UnixSeconds, has_job: bool) {
     {
         event.body = Body::Job(Box::new(job));
     }
-    // Only a listing of all of slurmdbd's columns has either of those.
+    // A record with a DBIndex or exact values came from a source with all of slurmdbd's columns, so
+    // a missing End is really missing.
     if let Body::Job(job) = &mut event.body
         && matches!(event.source, Source::Sacct | Source::Database)
         && (job.job.db_index.is_some() || job.execution.is_exact)
@@ -37,7 +40,7 @@ pub fn reread(event: &mut Event, received_at: UnixSeconds, has_job: bool) {
 /// Slurm keeps accounts and QOS in lower case, however they are typed, and users and partitions as they are.
 fn lower_names(event: &mut Event) {
     let (account, qos) = match &mut event.body {
-        // That is sacct's word for no QOS.
+        // sacct prints `Unknown` for no QOS, and that must keep its case.
         Body::Job(job) => {
             (job.execution.account.as_mut(), job.qos.as_mut().filter(|name| **name != "Unknown"))
         }
@@ -49,12 +52,13 @@ fn lower_names(event: &mut Event) {
     }
 }
 
-/// A record of what is still running speaks of the moment at which it was read. If that is after
-/// its arrival, the sender's clock was ahead, and the run would be charged for the future. The times
+/// A record of a running job or step is dated at the time it was read. If that is after its
+/// arrival, the sender's clock was ahead, and the run would be charged for the future. The times
 /// that Slurm recorded, such as a start or a suspension, stay as they are.
 pub fn limit_to_arrival(event: &mut Event, received_at: UnixSeconds) {
     let recorded_at = match &event.body {
-        // A controller tells of each change as it happens, and counts no clock on.
+        // A controller reports each change as it happens, and never computes a time from the
+        // current clock.
         Body::Job(_) | Body::Step(_) if event.source == Source::Controller => return,
         Body::Job(job) if job.phase != JobPhase::Ended && !job.is_only_a_change() => {
             job.execution.started_at.max(job.job.submitted_at)
@@ -81,7 +85,8 @@ fn forget_times(event: &mut Event, reason: &str) {
     execution.doubts.push(format!("its times are impossible, since {what}"));
 }
 
-/// pandas writes job 501 as `501.0`. A step 0 with no job, which has what only jobs have, is such a job.
+/// pandas writes job 501 as `501.0`. So a step 0 that has no job, but has columns that only jobs
+/// have, is read as the job itself.
 fn job_with_float_id(step: &StepEvent) -> Option<JobEvent> {
     let has = |field: &Field| step.execution.other_fields.contains_key(field.name());
     if step.step != "0" || step.execution.is_exact || !Field::ONLY_OF_JOBS.iter().any(has) {

@@ -39,24 +39,26 @@ pub struct Run<'a> {
     /// False if it was refunded, or its record fits several runs.
     pub is_charged: bool,
     pub is_runaway: bool,
-    /// Whether its user, QOS and reservation may have been named by their ids.
+    /// True if the controller reported it. The controller sends ids, so the names of its user, QOS
+    /// and reservation may have been looked up in the site facts.
     pub has_ids: bool,
     /// `None` if unknown or impossible.
     pub total_cpu_us: Option<i64>,
-    /// Its steps' user and system time, if its source leaves the adding to the reader.
+    /// The sums of its steps' user and system time, if its source gives no totals for the job.
     pub summed_cpu_us: Option<[i64; 2]>,
     /// The largest of its steps' estimates.
     pub peak_memory_bytes: Option<i64>,
-    /// How long its GPUs were busy at most, all added up: Slurm keeps only each step's peak load.
+    /// An upper bound on the total time that its GPUs were busy. Slurm keeps only each step's peak
+    /// load.
     pub gpu_busy_s: Option<f64>,
-    /// Whether it goes on from the run before, and so never waited.
+    /// True if it continues the previous run after a resize, and so never waited in the queue.
     pub follows_resize: bool,
     /// The corrections that name it, oldest first.
     pub corrections: Vec<&'a Issued>,
     /// What was repaired, other than TRES, in words.
     pub notes: Vec<&'static str>,
     corrected_account: Option<&'a str>,
-    /// Whether its source tells of every step, and of no sum over them.
+    /// True if its source reports every step, but no totals over them.
     has_all_steps: bool,
     pub(crate) node_detail: NodeDetail,
 }
@@ -72,7 +74,7 @@ impl<'a> Run<'a> {
         if was_closed { Some(COMPLETED) } else { self.record.execution.state.as_deref() }
     }
 
-    /// The moment whose site facts it is judged by.
+    /// The time at which site facts are looked up for this run.
     pub fn at(&self) -> Option<UnixSeconds> {
         self.timing.started_at.or(self.record.job.submitted_at).or(self.timing.ended_at)
     }
@@ -358,7 +360,8 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// Takes what its steps prove about it, and then settles what depends on that.
+    /// Updates the run with what its steps show (GPU models, CPU time, peak memory), and then
+    /// checks its billing.
     pub(crate) fn learn_from_steps(
         &mut self,
         steps: &mut [Step<'_>],

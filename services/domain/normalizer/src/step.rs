@@ -205,7 +205,8 @@ impl<'a> Step<'a> {
             && run.record.execution.alloc_tres.as_ref().is_some_and(lists_gpus)
     }
 
-    /// Takes the models that its run's settle, and checks that it fits inside that run.
+    /// Fills in the GPU models that follow from the run's, and checks that the step fits inside the
+    /// run.
     pub(crate) fn learn_from_run(&mut self, run: &Run<'_>, findings: &mut Vec<Finding>) {
         let (own, of_the_job) = (self.gpus.unwrap_or(0), run.gpus.unwrap_or(0));
         if own <= of_the_job {
@@ -245,7 +246,7 @@ fn measured_total(step: &StepEvent, name: &str) -> Option<i64> {
     usage.tres_usage.as_deref().and_then(stored).or_else(printed)?.try_into().ok()
 }
 
-/// MaxRSS is the peak of one task, so it stands for the step only once multiplied.
+/// MaxRSS is the peak of one task, so it is multiplied by the number of tasks.
 fn peak_memory_bytes(step: &StepEvent) -> Option<i64> {
     let tasks = step.tasks.or((step.step == "batch").then_some(1));
     measured_total(step, MEM)

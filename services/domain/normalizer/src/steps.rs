@@ -33,7 +33,8 @@ pub fn find<'a>(
 ) -> Vec<Draft<'a>> {
     let placed = observations.into_iter().map(|seen| {
         let run = place(seen.record, runs);
-        // With no run to go by, only its start tells a step from its namesake in another run.
+        // Without a run, only the start time distinguishes this step from one of the same name in
+        // another run.
         let start = seen.record.execution.started_at.filter(|_| run.is_none());
         ((run, start, job_id::step_order(&seen.record.step)), seen)
     });
@@ -62,8 +63,8 @@ pub fn find<'a>(
 /// A step's run; its start, if it has no run; and its place in sacct's order.
 type Key = (Option<usize>, Option<UnixSeconds>, Option<i64>);
 
-/// A record with no times is of a step that is known already, if one of that name fits it. If
-/// several do, it is left out, since it adds no step and its values could be any one's.
+/// Assigns a record with no times to the known step of the same name that fits it. If several fit,
+/// the record is dropped, since it adds no step and could describe any of them.
 fn place_by_namesake(placed: &mut Vec<(Key, StepObservation<'_>)>) {
     let in_runs = placed.iter().filter(|(key, _)| key.0.is_some());
     let by_name = in_runs.map(|(key, seen)| (key.2, (*key, seen.record))).into_group_map();
@@ -82,7 +83,8 @@ fn place_by_namesake(placed: &mut Vec<(Key, StepObservation<'_>)>) {
     });
 }
 
-/// The end of a step that outlived a resize comes under a later run than its start.
+/// The end of a step that outlived a resize is reported under a later run than its start. This
+/// moves it to the run in which the step started.
 fn follow_through_resizes(placed: &mut [(Key, StepObservation<'_>)], runs: &[runs::Draft<'_>]) {
     let known = placed.iter().filter(|(_, seen)| !seen.record.is_only_an_end());
     let known: HashSet<Key> = known.map(|(key, _)| *key).collect();

@@ -20,10 +20,11 @@ pub struct Timing {
     pub has_ended: bool,
     pub started_at: Option<UnixSeconds>,
     pub ended_at: Option<UnixSeconds>,
-    /// The end or, if there is none, the last sign of life. Known if the start is.
+    /// The end or, if there is none, the last time that it was seen running. Known if the start is.
     pub held_until: Option<UnixSeconds>,
     pub elapsed_s: Option<i64>,
-    /// Whether it has a start and has ended, but nothing possible says when. It then holds no time.
+    /// True if it started and ended, but its end is missing or is before its start. It is then
+    /// charged for no time.
     pub lacks_length: bool,
     pub suspended_s: i64,
     /// Those suspensions whose times are known. They are part of `suspended_s`.

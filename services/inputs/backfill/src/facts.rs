@@ -25,7 +25,8 @@ pub struct Lookups {
     pub cluster: Text,
     /// The cluster's name as its tables have it.
     pub table_prefix: String,
-    /// The latest moment at which its jobs changed. What has not ended was running then.
+    /// The last time that any of its jobs changed. Jobs with no end are taken to have been running
+    /// then.
     pub last_active_at: UnixSeconds,
     pub qos: HashMap<u32, Text>,
     /// The account and the user.
@@ -34,7 +35,7 @@ pub struct Lookups {
     pub wckeys: HashMap<u32, Text>,
     pub host: Host,
     tres: HashMap<u32, String>,
-    /// Jobs mostly ask for the same few things.
+    /// A cache for `named`, since most jobs ask for the same few TRES lists.
     named_lists: foldhash::HashMap<String, Text>,
 }
 
@@ -64,7 +65,8 @@ impl Lookups {
     }
 }
 
-/// Each fact is dated by its row, so that a second reading brings only what has changed, and that wins.
+/// Each fact is dated by its row's own time, so a second import adds only the facts that have
+/// changed, and those supersede the old ones.
 pub fn read(
     connection: &mut Conn,
     cluster: &str,

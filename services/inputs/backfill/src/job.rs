@@ -73,7 +73,7 @@ pub struct Parent {
 }
 
 impl Parent {
-    /// An `until` of zero has not come.
+    /// The events of one suspension. `until` is zero if the job has not been resumed.
     pub fn suspension(&self, from: u32, until: u32) -> impl Iterator<Item = Event> {
         let changes = [(JobPhase::Suspended, from), (JobPhase::Resumed, until)].into_iter();
         changes.filter(move |&(_, at)| from != 0 && at != 0).map(|(phase, at)| {
@@ -94,7 +94,8 @@ impl Parent {
     }
 }
 
-/// Sets what jobs and steps keep alike. `until` is the last moment that the database knows of, if it can still be running.
+/// Sets the state and times, which jobs and steps store in the same way. `until` is the latest time
+/// known to the database, or `None` if the record cannot still be running.
 pub fn set_times(
     record: &mut Record,
     state: State,

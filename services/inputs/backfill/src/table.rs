@@ -26,7 +26,8 @@ pub fn of_cluster(name: &str, cluster: &str, table: &str) -> String {
     sql(name).replace("{table}", &table_name(cluster, table))
 }
 
-/// A table that may not be read is an error, where `information_schema` would just leave it out.
+/// Queries the table itself, so that a missing permission is an error. `information_schema` would
+/// just leave the table out.
 pub fn exists(connection: &mut Conn, cluster: &str, table: &str) -> Result<bool> {
     const NO_SUCH_TABLE: u16 = 1146;
     match connection.query_drop(of_cluster("columns", cluster, table)) {
@@ -128,7 +129,7 @@ impl<C: Into<usize>> Row<C> {
         }
     }
 
-    /// `None` for Slurm's markers too.
+    /// A 32-bit number. `None` also for Slurm's NO_VAL and INFINITE.
     pub fn small(&self, column: C) -> Option<u32> {
         self.number(column)?.try_into().ok().filter(|&number| number < NO_VAL)
     }

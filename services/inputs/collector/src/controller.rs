@@ -22,7 +22,7 @@ pub struct Queue {
     pub listed_at: UnixSeconds,
     pub ids: BTreeSet<u32>,
     running: Vec<u32>,
-    /// Whether slurmdbd has since been given all that the controller knew then.
+    /// True if, after this listing, the controller had no records left to send to slurmdbd.
     pub is_settled: bool,
 }
 
@@ -43,13 +43,15 @@ impl Queue {
         })
     }
 
-    /// At least one, to say that the cluster was heard from.
+    /// The heartbeats for the running jobs. There is always at least one, to show that the cluster
+    /// was reachable.
     pub fn heartbeats(&self) -> impl Iterator<Item = Event> {
         let chunks = self.running.chunks(IDS_PER_HEARTBEAT).pad_using(1, |_| &[]);
         chunks.map(|ids| self.event(Body::Heartbeat(Heartbeat { job_ids: ids.to_vec() })))
     }
 
-    /// Of rows that were read after the listing, those that are running only in slurmdbd.
+    /// The rows that slurmdbd lists as running but the controller does not. `rows` must have been
+    /// read after this listing.
     pub fn runaways<'a>(&self, rows: impl Iterator<Item = &'a JobEvent>) -> Vec<&'a JobEvent> {
         let by_id = rows.filter_map(|job| Some((run_of(job)?.0, job))).into_group_map();
         let mut runaways = Vec::new();
@@ -76,7 +78,7 @@ impl Queue {
     }
 }
 
-/// Whether the controller holds no record that it has yet to pass to slurmdbd.
+/// Whether the controller's queue of records for slurmdbd is empty.
 pub fn is_settled(slurm: &Slurm) -> bool {
     let queued = |text: &str| {
         text.lines()

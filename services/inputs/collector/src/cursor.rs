@@ -23,7 +23,8 @@ const ROWS_PER_WINDOW: usize = 30_000;
 pub struct Position {
     /// Up to when the jobs are complete. `None` until the first of them has been found.
     pub cursor: Option<UnixSeconds>,
-    /// Up to when they have been read. It is ahead while the controller is behind.
+    /// Up to when jobs have been read. This is ahead of `cursor` while the controller still has
+    /// records to send to slurmdbd.
     read_to: UnixSeconds,
     /// The latest moment at which the controller had passed on all that it knew.
     settled_at: Option<UnixSeconds>,
@@ -35,7 +36,8 @@ impl Position {
     }
 
     pub fn note_controller(&mut self, is_settled: bool, now: UnixSeconds) {
-        // A first collection has no earlier look to go by, and takes what is a day old as it is.
+        // A first collection has never seen the controller's queue empty, so it assumes that
+        // records over a day old are complete.
         self.settled_at =
             if is_settled { Some(now) } else { self.settled_at.or(Some(now - DAY_S)) };
     }
@@ -107,7 +109,7 @@ impl Windows {
         self.resize(count);
     }
 
-    /// The window may have held too much.
+    /// Shrinks the next window, in case this one failed because it had too many rows.
     pub fn note_failure(&mut self) {
         self.empty_to = 0;
         self.resize(usize::MAX);

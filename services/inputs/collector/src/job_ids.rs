@@ -54,7 +54,8 @@ impl IdSpace {
         }
     }
 
-    /// The id that was given out `age` ids before the next, if the ids have gone round so far.
+    /// The id that was given out `age` ids before the next one. It assumes that the ids have
+    /// wrapped around, if `age` reaches past FirstJobId.
     pub fn aged(self, age: u32) -> Option<u32> {
         let next = self.next?;
         let offset = i64::from(next & LOCAL_BITS) - i64::from(self.first) - i64::from(age);

@@ -27,7 +27,7 @@ pub struct State {
     /// The fingerprints of the last poll's rows.
     seen: BTreeSet<u64>,
     unended: BTreeSet<RunId>,
-    /// Those that the controller has been reported not to know.
+    /// The runs that have already been reported as runaways.
     runaways: BTreeSet<RunId>,
 }
 
@@ -64,7 +64,7 @@ pub fn poll(
 enum Reached {
     Present,
     EndOfWindow,
-    /// There is nothing to hand on yet.
+    /// The window gave nothing to deliver, so the next one is read at once.
     NoJob,
 }
 
@@ -98,7 +98,8 @@ fn read_window(
     let mut unended: BTreeSet<RunId> =
         jobs_in(&rows).filter(|job| job.phase != JobPhase::Ended).filter_map(run_of).collect();
     if roll.is_empty() {
-        // With no witness, a run that was not listed may be there all the same.
+        // An empty answer may be a failed query, so runs that were not listed stay on the list of
+        // unended runs.
         let listed = jobs_in(&rows).filter_map(run_of).collect();
         unended.extend(&state.unended - &listed);
     }
@@ -180,7 +181,8 @@ fn all_rows(
     Ok(rows)
 }
 
-/// Holds an empty answer against the rows that were found another way, and the latest job ids.
+/// Fails if an empty answer for `period` is contradicted by the rows in `found`, or by the
+/// controller's latest job ids.
 fn ensure_nothing_ran(slurm: &Slurm, period: &Period, found: &Batch) -> Result<()> {
     const LATEST_IDS: usize = 64;
     let sacct = Sacct::allocations(slurm);
@@ -248,7 +250,8 @@ fn make_whole(events: &mut [Event], sacct: &Sacct<'_>, from: UnixSeconds) -> Res
     Ok(())
 }
 
-/// History that has ended is left undated, so that reading it again adds nothing.
+/// Stamps a row with the time at which it was read. Ended rows from past windows get no stamp, so
+/// that reading them again gives identical events.
 pub fn date(event: &mut Event, is_current: bool, at: UnixSeconds) {
     let at_us = Some(at * 1_000_000);
     match &mut event.body {

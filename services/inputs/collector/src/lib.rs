@@ -97,7 +97,7 @@ pub trait Destination {
     /// Makes the batch durable, and then the state, if there is one.
     fn take(&mut self, cluster: &str, batch: Batch, state: Option<&State>) -> Result<()>;
 
-    /// The runs of some proofs that it has not been given, or not as they are now.
+    /// The runs in `proofs` that this destination lacks, or has with other values.
     fn lacking(&mut self, cluster: &str, proofs: &[Proof]) -> Result<BTreeSet<RunId>>;
 
     fn wait_for_room(&self) -> Result<()> {
@@ -108,7 +108,8 @@ pub trait Destination {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Scope {
     All,
-    /// What a tap does not hear: site facts, the controller's usage, and which jobs still run.
+    /// Only what does not pass through a tap: site facts, the controller's usage, and which jobs
+    /// still run.
     AllButJobs,
 }
 
@@ -116,7 +117,7 @@ pub struct Collector {
     slurm: Slurm,
     settings: config::Collect,
     cluster: String,
-    /// This host's, whose days are proved each night.
+    /// This host's calendar, which defines the days that are proved each night.
     calendar: Calendar,
     state: Option<State>,
     since: Option<UnixSeconds>,
@@ -220,13 +221,15 @@ impl Collector {
         Ok(())
     }
 
-    /// One stretch of days is proved in a turn, so that polling goes on and slurmdbd gets its rest.
+    /// Polls, and then proves at most one stretch of days, so that proving neither delays polling
+    /// nor overloads slurmdbd.
     fn take_turn(&mut self, destination: &mut dyn Destination) -> Result<()> {
         self.catch_up(destination)?;
         self.prove_next_due(destination).map(drop)
     }
 
-    /// The ledger is whole without the controller's usage, so a failure waits for the next turn.
+    /// The ledger does not depend on sshare's usage, so a failure is only logged, and tried again
+    /// at the next interval.
     fn poll_shares(&mut self) -> Vec<Event> {
         let interval = Duration::from_secs(self.settings.sshare_interval_s.into());
         if interval.is_zero() || self.shares_polled_at.is_some_and(|at| at.elapsed() < interval) {
@@ -241,7 +244,7 @@ impl Collector {
     }
 }
 
-/// Collects until asked to stop. A failure is tried again, unless only a person can mend it.
+/// Collects until asked to stop. A failure is tried again, unless it is a fault in the setup.
 pub fn follow(
     settings: &config::Collect,
     scope: Scope,

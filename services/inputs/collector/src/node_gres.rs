@@ -14,7 +14,8 @@ use sledger_slurm::{digits, gres, hostlist, time};
 use crate::Slurm;
 use crate::sacct::{job_of, run_of};
 
-/// Past this, one question about all jobs is lighter on the controller.
+/// With more jobs than this, one query for all jobs is lighter on the controller than a query for
+/// each.
 const ONE_BY_ONE: usize = 20;
 const SHOW_JOB: [&str; 5] = ["--local", "--all", "--details", "show", "job"];
 
@@ -41,7 +42,8 @@ pub fn add(events: &mut Vec<Event>, slurm: &Slurm) {
     events.extend(details);
 }
 
-/// The id of an array or of a heterogeneous job names all its parts.
+/// The argument that makes scontrol show only this job. The bare id of an array or a heterogeneous
+/// job would show all its parts.
 fn name_of_it_alone(job: &JobRef, id: u32) -> String {
     match (job.array_job_id.zip(job.array_task_id), job.het_job_id.zip(job.het_job_offset)) {
         (Some((array, task)), _) if array == id => format!("{array}_{task}"),
@@ -50,8 +52,8 @@ fn name_of_it_alone(job: &JobRef, id: u32) -> String {
     }
 }
 
-/// scontrol's listing of all jobs, and ids that it is sure to have a true record of, since the
-/// controller had them both before and after.
+/// scontrol's listing of all jobs, and the ids that must have a real record in it, because squeue
+/// listed them both before and after.
 fn list_all(slurm: &Slurm) -> (String, HashSet<u32>) {
     let ids = || -> HashSet<u32> {
         let printed = slurm.text("squeue", &["--local", "--all", "-h", "-t", "all", "-o", "%A"]);
@@ -84,7 +86,7 @@ fn after_only<'a>(record: &'a str, opening: &str, closing: &str) -> Option<&'a s
 
 /// What one job's whole record says of a run, unless it is of another run or cannot be trusted.
 fn detail(record: &str, run: &JobEvent) -> Option<Event> {
-    // Slurm prints no text of a user's within either of these stretches.
+    // Slurm prints no user-supplied text between either pair of keys.
     let times = after_only(record, "SubmitTime=", "Deadline=")?;
     let nodes = after_only(record, "Socks/Node=", "MinCPUsNode=")?;
 

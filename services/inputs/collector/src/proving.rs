@@ -17,7 +17,7 @@ use crate::{Collector, Destination, State, jobs, now};
 const PATIENCE: Duration = Duration::from_secs(30);
 
 impl Collector {
-    /// `period` has passed, and `calendar` has the cluster's days.
+    /// `period` must be in the past. `calendar` defines the cluster's days.
     pub fn prover<'a>(&'a self, period: Period, calendar: &'a Calendar) -> Result<Prover<'a>> {
         Prover::new(&self.slurm, &self.cluster, calendar, period, PATIENCE)
     }
@@ -53,7 +53,7 @@ impl Collector {
         Ok(true)
     }
 
-    /// Hands on what slurmdbd says of some runs now.
+    /// Reads these runs from slurmdbd again, and delivers them to `destination`.
     pub fn fetch(&self, runs: &BTreeSet<RunId>, destination: &mut dyn Destination) -> Result<()> {
         if runs.is_empty() {
             return Ok(());
@@ -62,7 +62,8 @@ impl Collector {
         let queue = Queue::list(&self.slurm)?;
         for runs in &runs.iter().copied().chunks(IDS_PER_QUERY) {
             destination.wait_for_room()?;
-            // What is still missing after this is named by the proof.
+            // Rejected rows are dropped here, since the proof reports any run that is still
+            // missing.
             let mut rows = Batch { rejected: Vec::new(), ..sacct.runs(&runs.collect(), None)? };
             let runaways = queue.runaways(jobs_in(&rows));
             let runaways = runaways.into_iter().map(|job| queue.disown(job)).collect_vec();

@@ -71,7 +71,8 @@ pub fn since(start: UnixSeconds) -> Period {
     start.max(1)..now() + DAY_S
 }
 
-/// Of some jobs that slurmdbd is known to have, the one that is cheapest to ask for again.
+/// Picks a witness: a job that slurmdbd is known to have, which is added to a query so that an
+/// empty answer means failure. It prefers one that is cheap to query.
 pub fn witness<'a>(jobs: impl Iterator<Item = &'a JobEvent>) -> Option<RunId> {
     // An id also selects its array's tasks.
     run_of(jobs.min_by_key(|job| job.job.array_job_id == job.job.job_id)?)
@@ -167,7 +168,8 @@ impl<'a> Sacct<'a> {
             let ask = |extra: Option<u32>| {
                 self.ask(period, &["-j", &chunk.iter().chain(&extra).join(",")])
             };
-            // A witness may have very many steps, so with those it is asked for only when needed.
+            // A witness may have very many steps, so a query with steps includes it only after an
+            // empty answer.
             let mut found = if self.with_steps { ask(None)? } else { ask(witness)? };
             if found.is_empty() && witness.is_some() && self.with_steps {
                 found = ask(witness)?;

@@ -16,7 +16,7 @@ use crate::{fingerprint, sacct};
 
 /// How the listings in `sledger_slurm::sacctmgr` ask for all of history.
 const FROM_THE_START: &str = "Start=1970-01-02";
-/// How far back a listing of events reaches before the last.
+/// How far each listing of events and reservations overlaps the previous one.
 const OVERLAP_S: i64 = 7 * 86_400;
 
 const COMMANDS: [&str; 10] = [
@@ -100,7 +100,8 @@ fn is_floating_reservation(event: &Event) -> bool {
     matches!(&fact.subject, Subject::Reservation(reservation) if reservation.is_floating())
 }
 
-/// With the deleted ones, to which old jobs and reservations belong. `words` lists the present ones.
+/// Lists all associations, including the deleted ones to which old jobs and reservations belong.
+/// `words` is the command that lists the present ones.
 fn all_associations(slurm: &Slurm, words: &[&str], now: UnixSeconds) -> anyhow::Result<Batch> {
     // In this order, one that is made between the two listings is not taken for deleted.
     let mut all = slurm.read(words[0], &[&words[1..], &["WithDeleted"]].concat(), now)?;
@@ -111,7 +112,8 @@ fn all_associations(slurm: &Slurm, words: &[&str], now: UnixSeconds) -> anyhow::
     Ok(present)
 }
 
-/// Those that have left no row, as one that never ran a job does.
+/// Deletion facts for the associations that have vanished from the listing. One that never ran a
+/// job leaves no row when it is deleted.
 fn removed_associations(
     listed: &[Event],
     known: &mut BTreeSet<AssociationKey>,

@@ -135,7 +135,7 @@ impl Slurm {
         true
     }
 
-    /// A link to sledger may have the same name.
+    /// Checks that the command is Slurm's own, and not a link to sledger with the same name.
     pub fn ensure_is_slurms(&self, name: &str) -> Result<()> {
         let version = self.text(name, &["--version"])?;
         if !version.trim_start().starts_with("slurm") {
@@ -171,7 +171,7 @@ impl Slurm {
         Ok(name.to_lowercase())
     }
 
-    /// Under PrivateData, sacct leaves out other users' jobs without a word.
+    /// Under PrivateData, sacct leaves out other users' jobs without any warning.
     pub fn ensure_all_jobs_are_visible(&self) -> Result<()> {
         let Some(user) = User::from_uid(Uid::effective())?.filter(|user| !user.uid.is_root())
         else {

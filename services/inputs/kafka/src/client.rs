@@ -1,4 +1,5 @@
-//! Making librdkafka's clients, with the site's settings and without showing them.
+//! Creates librdkafka's clients with the site's settings, and keeps secret settings out of
+//! messages.
 
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use rdkafka::consumer::ConsumerContext;
 use rdkafka::{ClientConfig, ClientContext};
 use sledger_daemon::{Trouble, config};
 
-/// The settings on which it rests that nothing is lost.
+/// The settings that a site may not change, since lossless delivery depends on them.
 const RESERVED: [&str; 10] = [
     "acks",
     "delivery.report.only.error",
@@ -33,12 +34,12 @@ pub enum KafkaError {
     CaFile { path: PathBuf, reason: String },
 }
 
-/// Takes librdkafka's messages.
+/// Receives librdkafka's log messages and errors.
 pub struct Context {
     /// For the commands that our messages suggest.
     pub brokers: String,
     secrets: Vec<String>,
-    /// The library says the same for each broker, many times a second.
+    /// Limits logging, since the library repeats an error for each broker, many times a second.
     complaints: Trouble,
 }
 
@@ -64,7 +65,7 @@ impl ClientContext for Context {
     }
 
     fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
-        // This one only counts the brokers that the others have given a reason for.
+        // AllBrokersDown adds nothing: each broker's own error has already given the reason.
         if error.rdkafka_error_code() != Some(rdkafka::types::RDKafkaErrorCode::AllBrokersDown) {
             self.complaints.raise(self.redacted(reason));
         }

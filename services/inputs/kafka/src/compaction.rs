@@ -1,5 +1,5 @@
 //! Telling whether a topic is compacted. Compaction keeps only the last message of each key, and
-//! all of a job's events share one, so neither end uses such a topic.
+//! all of a job's events share one, so both the agent and the server refuse such a topic.
 
 use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
@@ -10,13 +10,15 @@ use rdkafka::client::Client;
 use crate::client::Context;
 use crate::raw::{self, Setting};
 
-/// How long a topic whose policy is hidden from us is left alone. The brokers log each refusal.
+/// How long to wait before asking again about a topic whose policy we may not see. The brokers log
+/// each refusal.
 const ASK_AGAIN_AFTER: Duration = Duration::from_secs(60);
 
 /// When each such topic was last warned of. It outlives a client, which is made anew after errors.
 static HIDDEN_AT: Mutex<BTreeMap<String, Instant>> = Mutex::new(BTreeMap::new());
 
-/// Without `retention.ms`, the new policy would at once delete what is over a week old.
+/// The suggested command also sets `retention.ms`. Without that, the new policy would at once
+/// delete messages over a week old.
 #[derive(Debug, thiserror::Error)]
 #[error(
     "the topic {topic} is refused: with cleanup.policy={policy}, Kafka deletes all but the last of a job's events. \
@@ -30,7 +32,7 @@ pub struct Compacted {
 }
 
 /// `None` if the brokers did not answer. A topic whose policy we may not see passes with a warning,
-/// since the right to read or write a topic does not include that one.
+/// since the right to read or write a topic does not include the right to see its settings.
 pub fn check(
     client: &Client<Context>,
     topic: &str,

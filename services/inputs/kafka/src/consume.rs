@@ -25,7 +25,7 @@ const BYTES_PER_DELIVERY: usize = 1 << 20;
 
 type Place = (String, u32);
 
-/// Some messages, read. Its offsets may be journaled once all the rest is.
+/// A batch of decoded messages. Its offsets may be journaled only after its events and notes.
 #[derive(Debug, Default)]
 pub struct Delivery {
     pub events: Vec<Event>,
@@ -69,15 +69,19 @@ struct Position {
     offset: Offset,
     moved_at: Instant,
     is_assigned: bool,
-    /// Whether a message has come since then, so that the library's position is this topic's.
+    /// Whether a message has arrived since the partition was assigned. Only then does the library's
+    /// position refer to this topic.
     has_read: bool,
-    /// Where it had been read to, if it is being read again for more clusters.
+    /// If the partition is being read again for more clusters, the offset that the first reading
+    /// reached. Bad messages before it are already in quarantine.
     sifted_to: i64,
     /// The first offset that Kafka held when it was last asked.
     first_held: i64,
-    /// Whether a message has shown that the log was cut. None is taken until a survey confirms the topic.
+    /// Whether a message has shown that the log was truncated. No more messages are taken until the
+    /// next survey of the topic.
     is_cut: bool,
-    /// When offsets last had no message, unless the topic has been found uncompacted since.
+    /// When the consumer last skipped offsets that had no message, which may mean compaction.
+    /// Cleared once the topic is found not to be compacted.
     skipped_at: Option<Instant>,
 }
 
@@ -102,7 +106,7 @@ pub struct Consumer {
     watch: Arc<Watch>,
     surveys: mpsc::Receiver<Survey>,
     positions: BTreeMap<Place, Position>,
-    /// The clusters that each topic may speak for.
+    /// The clusters whose events each topic may carry. Empty for any.
     bound: HashMap<String, Vec<String>>,
     /// A message that waits for the schema registry, and its leader epoch.
     held: Option<(OwnedMessage, Option<i64>)>,
@@ -198,7 +202,8 @@ impl Consumer {
         })
     }
 
-    /// Takes the messages of the gaps that earlier runs have journaled.
+    /// Loads the messages of the gaps that are already in the journal, so that none is reported
+    /// twice.
     pub fn recall_gaps(&mut self, messages: Vec<String>) {
         self.reported_gaps.extend(messages);
     }
@@ -256,7 +261,8 @@ impl Consumer {
         }
     }
 
-    /// Says whether the message is dealt with.
+    /// Adds a message to `delivery`. Returns false if it must be tried again, because the schema
+    /// registry is unavailable.
     fn take(
         &mut self,
         message: &impl Message,
@@ -278,7 +284,8 @@ impl Consumer {
             return true;
         }
         if offset < position.offset.next {
-            // It came again only for its epoch, which an offset from an older journal lacks.
+            // This message was read before, and is fetched again only to check its leader epoch. An
+            // offset from an older journal has no epoch, so it is filled in here.
             let is_news = position.offset.leader_epoch.is_none() && leader_epoch.is_some();
             if is_news && offset + 1 == position.offset.next {
                 position.offset.leader_epoch = leader_epoch;
@@ -314,7 +321,7 @@ impl Consumer {
         true
     }
 
-    /// Takes up new partitions, and those that are not what they were.
+    /// Starts reading new partitions, and repositions or stops those that have changed.
     fn follow(&mut self, survey: &Survey, delivery: &mut Delivery) {
         let mut must_assign = std::mem::take(&mut self.has_failed);
         // The library's position is already past a message that waits.
@@ -322,7 +329,7 @@ impl Consumer {
             self.pass_markers(survey, delivery);
         }
         let readable = || survey.partitions.iter().filter(|it| !survey.is_compacted(&it.topic));
-        // Some refusals are reported once, and then the partition only stands still.
+        // Some errors are reported only once, after which the partition just stops advancing.
         let is_stuck = |found: &Partition| {
             let known = self.positions.get(&(found.topic.clone(), found.number));
             known.is_some_and(|it| it.offset.next < found.held.end && it.moved_at < survey.began_at)
@@ -357,7 +364,7 @@ impl Consumer {
         }
     }
 
-    /// Says whether the partition is to be read from another place than it was.
+    /// Decides where to read a partition from. Returns true if it must be assigned again.
     fn take_up(&mut self, found: &Partition, seen_at: Instant, delivery: &mut Delivery) -> bool {
         let place = (found.topic.clone(), found.number);
         if let Some(known) = self.positions.get_mut(&place) {
@@ -412,7 +419,8 @@ impl Consumer {
         was_assigned
     }
 
-    /// The end of a transaction takes up an offset, and is no message.
+    /// Moves past transaction markers at the end of a partition. They occupy offsets, but are not
+    /// messages.
     fn pass_markers(&mut self, survey: &Survey, delivery: &mut Delivery) {
         let Ok(passed) = self.client.position() else { return };
         for Partition { topic, number, held, .. } in &survey.partitions {

@@ -1,4 +1,4 @@
-//! From a message to its events, and which of them a topic may bring.
+//! Decodes a message into events, and checks that its topic may carry them.
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -33,7 +33,8 @@ impl Topics {
         }
     }
 
-    /// The clusters that a topic may speak for, or none if it may for any. `None` if it is not ours.
+    /// The clusters whose events a topic may carry; empty for any cluster. `None` if it is not one
+    /// of our topics.
     pub(crate) fn bound(&self, topic: &str) -> Option<Vec<String>> {
         let own = || {
             topic
@@ -62,7 +63,7 @@ impl Topics {
 pub enum Refusal {
     /// The message is at fault, and belongs in quarantine.
     Bad(String),
-    /// Nothing is known against the message, and it must be tried again.
+    /// The schema registry is unavailable. The message may be fine, and must be tried again.
     Outage(RegistryError),
 }
 
@@ -135,7 +136,8 @@ impl Decoder {
         if let Some(decoder) = self.by_schema_id.lock().get(&id) {
             return Ok(decoder.clone());
         }
-        // A registry takes such an id for a wrong path, and that answer would be waited out for ever.
+        // A registry answers such an id as if the path were wrong, which would look like an outage
+        // that never ends.
         if i32::try_from(id).is_err() {
             return Err(bad(format!("no registry can have a schema {id}")));
         }
@@ -178,7 +180,8 @@ fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), St
     Ok(())
 }
 
-/// A message as it may be kept: a job completion record can hold the job's script.
+/// The message without the job's script, which a job completion record can hold and which must
+/// never be stored.
 pub fn without_script(payload: &[u8]) -> Box<[u8]> {
     const KEY: &[u8] = b"\"script";
     let Some(at) = payload.windows(KEY.len()).position(|window| window == KEY) else {

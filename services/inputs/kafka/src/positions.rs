@@ -11,7 +11,8 @@ use sledger_events::{Gap, Offset};
 
 use crate::survey::Partition;
 
-/// One would do, if the last offsets could not be transactions' markers or aborted messages.
+/// One would be enough, except that the last offsets may be transaction markers or aborted
+/// messages.
 const OFFSETS_READ_AGAIN: i64 = 100;
 
 /// Where to fetch from, so that the last messages that were read come again.
@@ -30,8 +31,8 @@ pub fn shows_a_cut(known: &Offset, offset: i64, leader_epoch: Option<i64>) -> bo
     }
 }
 
-/// What compaction may have cost. `read` counts the topic's offsets that had been read, so the words
-/// stay the same for as long as the topic is refused.
+/// The gap to report for a compacted topic. `read` counts the topic's offsets that had been read,
+/// so the message stays the same while the topic is refused, and is journaled only once.
 pub fn compaction_gap(found: &Partition, read: i64) -> Gap {
     let Partition { topic, topic_id, clusters, .. } = found;
     let message = format!(
@@ -40,8 +41,9 @@ pub fn compaction_gap(found: &Partition, read: i64) -> Gap {
     Gap { topic: topic.clone(), clusters: clusters.clone(), message }
 }
 
-/// `is_fresh` says that `found` was seen after `known` last moved, and `is_cut` that a message has
-/// shown a cut.
+/// The offset to resume from, and a gap if messages were lost. `is_fresh` means that `found` was
+/// surveyed after `known` last advanced, and `is_cut` that a message has shown that the log was
+/// truncated.
 pub fn resume(
     known: Option<&Offset>,
     found: &Partition,

@@ -58,7 +58,8 @@ pub fn topic_of(prefix: &str, cluster: &str) -> Result<String, String> {
     }
 }
 
-/// All of a job's events go to one partition, and so do a cluster's others.
+/// All of a job's events go to one partition, and so do all of a cluster's events that are about no
+/// job.
 fn key_of(event: &Event) -> String {
     match event.job() {
         Some(job) => {
@@ -174,7 +175,8 @@ impl Publisher {
         })?;
         match outcomes.into_iter().next() {
             Some(Ok(_)) => tracing::info!("created the topic {topic}"),
-            // An agent need not be allowed to. If the topic is missing, sending says so.
+            // An agent need not have the right to create topics. If the topic is missing, sending
+            // reports it.
             Some(Err((_, code))) => tracing::debug!("{topic} was not created: {code}"),
             None => {}
         }

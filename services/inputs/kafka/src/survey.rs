@@ -14,7 +14,7 @@ const PATIENCE: Duration = Duration::from_secs(3);
 pub struct Survey {
     pub began_at: Instant,
     pub partitions: Vec<Partition>,
-    /// Why some are left out.
+    /// The errors that kept some topics or partitions out of this survey.
     pub faults: Vec<String>,
     /// Topics that are not to be read, although their partitions are listed.
     pub compacted: Vec<Compacted>,
@@ -51,7 +51,7 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
         compacted: Vec::new(),
     };
     let metadata = client.fetch_metadata(None, PATIENCE);
-    // It reads no message, but this is how its complaints reach us.
+    // This client reads no messages, but polling it delivers its errors and log lines.
     while client.poll(Duration::from_millis(1)).is_some() {}
     let Ok(metadata) = metadata else {
         let reason = client.context().complaint().map(|reason| format!(" ({reason})"));
@@ -80,7 +80,7 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
             });
             let partitions: Vec<Partition> = partitions.collect::<Option<_>>()?;
             let verdict = compaction::check(client.client(), name, PATIENCE)?;
-            // All this must be of the topic that has this id.
+            // Check the id again, in case the topic was recreated between these queries.
             (raw::topic_id(client.client(), name, PATIENCE)? == topic_id)
                 .then_some((partitions, verdict))
         };

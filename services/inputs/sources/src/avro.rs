@@ -34,7 +34,7 @@ pub fn batches(
     })
 }
 
-/// Holds an event that none of our readers made to the limits that theirs keep.
+/// Checks an event from another producer against the limits that our own readers enforce.
 pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
     event.cluster = event.cluster.to_lowercase();
     let mut times = vec![event.as_of];

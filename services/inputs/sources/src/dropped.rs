@@ -43,7 +43,7 @@ impl DroppedFields {
             _ => return,
         };
         let field_of = |column: &str| match column.trim_end_matches('+') {
-            // That is scontrol's name for it.
+            // scontrol calls the submit line `Command`.
             name if name.eq_ignore_ascii_case("Command") => Some(Field::SubmitLine),
             name => Field::find(name),
         };
@@ -53,7 +53,8 @@ impl DroppedFields {
         execution.name.take_if(|_| self.has(Field::JobName));
     }
 
-    /// Nothing says which of its words are of which field, so it keeps only those that show which job it was.
+    /// A rejected row cannot be split into fields, so only the words that identify the job and its
+    /// times are kept.
     pub fn apply_to_rejected(&self, row: &mut RejectedRow) {
         if self.0.is_empty() {
             return;
@@ -72,7 +73,8 @@ impl DroppedFields {
             let separator = &piece[word.len()..];
             match word {
                 _ if is_a_clue(word) => piece.to_owned(),
-                // A time that cannot be read leaves the row's months open.
+                // A placeholder shows that the row had an unreadable time, so that it may belong to
+                // any month.
                 _ if is_like_a_date(word) => format!("{UNREADABLE_DATE}{separator}"),
                 _ => separator.to_owned(),
             }

@@ -47,13 +47,13 @@ impl Completion {
     /// Puts right what the controller's record says differently from slurmdbd's.
     pub fn finish(mut self, zone: &TimeZone) -> std::result::Result<Event, String> {
         match self.get(Field::State) {
-            // The flag that says so is left out.
+            // A requeued run is logged as PENDING, without the flag that marks the requeue.
             Some(PENDING) => self.set(Field::State, Some(REQUEUED)),
-            // Its start is already that of the run to come.
+            // At a resize, the logged start is already that of the next run.
             Some(RESIZING) => self.set(Field::Start, self.first_start),
             _ => {}
         }
-        // That is the controller's word for the cluster of a job that has no association.
+        // The controller logs `unknown` as the cluster of a job that has no association.
         if self.get(Field::Cluster) == Some("unknown") {
             self.set(Field::Cluster, None::<&str>);
         }

@@ -36,7 +36,7 @@ use sledger_events::{Body, Event, Progress, RejectedRow, gate};
 use sledger_slurm::time::{UnixSeconds, format_utc};
 use text::Text;
 
-/// What a file may not say about itself.
+/// What the user supplies about a file, since the file itself may not say.
 #[derive(Clone, Debug)]
 pub struct Options {
     /// The zone of local times.
@@ -46,7 +46,7 @@ pub struct Options {
     pub delimiter: Option<String>,
     /// How times are spelled, in strftime's notation, if not as Slurm spells them.
     pub time_format: Option<String>,
-    /// The moment from which site facts hold.
+    /// The time from which the file's site facts are valid.
     pub valid_from: UnixSeconds,
     pub now: UnixSeconds,
 }
@@ -83,7 +83,7 @@ impl Batch {
         self.rejected.push(RejectedRow { line, text: text.to_owned(), reason: reason.to_string() });
     }
 
-    /// For records that have no line to name: those whose times cannot be true are rejected.
+    /// Rejects the events whose times are impossible. It is for sources that have no line numbers.
     pub fn without_the_impossible(mut self, now: UnixSeconds) -> Self {
         self.events.retain(|event| {
             let Err(reason) = gate::check_times(event, now) else { return true };

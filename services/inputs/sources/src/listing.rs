@@ -26,7 +26,7 @@ pub struct Row<'a> {
 }
 
 impl Header {
-    /// The first header in `text` that `accept` takes, and what that makes of it.
+    /// The first header in `text` that `accept` takes, as the value that `accept` returns for it.
     pub fn find<T>(text: &str, accept: impl Fn(&Self) -> Option<T>) -> Option<T> {
         let lines: Vec<&str> = opening_lines(text).collect();
         let below = lines.iter().skip(1).chain([&""]);

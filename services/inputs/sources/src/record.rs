@@ -54,7 +54,7 @@ impl Record {
             killed_by.filter(|_| execution.state.as_deref() == Some("CANCELLED"));
     }
 
-    /// From Slurm's number, whose highest bit says that it is for each CPU.
+    /// Takes Slurm's numeric form, whose highest bit means per CPU.
     pub fn keep_memory_request(&mut self, request: Option<u64>) {
         const PER_CPU: u64 = 1 << 63;
         if let Some(request) = request.filter(|&request| request & !PER_CPU < 1 << 50) {
@@ -64,7 +64,8 @@ impl Record {
         }
     }
 
-    /// From Slurm's numbers. What is usual for such a step is left out.
+    /// Keeps a step's task layout, time limit and CPU frequency request, from Slurm's numeric
+    /// codes. Default values are left out.
     pub fn keep_launch(
         &mut self,
         distribution: Option<u32>,
@@ -106,7 +107,8 @@ impl Record {
         (execution.alloc_tres, self.job.req_tres) = (Some(allocated), Some(requested));
     }
 
-    /// slurmdbd's own count is what sacct shows. After a resize, 26.05's TRES have another.
+    /// slurmdbd's own count is what sacct shows. After a resize, 26.05's TRES give a different
+    /// count.
     pub fn set_node_count(&mut self, count: Option<u32>) {
         let nodes = &mut self.job.execution.nodes;
         *nodes = count.filter(|&count| count > 0).or(*nodes);

@@ -60,7 +60,8 @@ impl OfCluster {
         let around = ids.tuple_windows().filter_map(|(before, own, after): (&[_], &[_], &[_])| {
             let [(id, submitted_at)] = *own else { return None };
             let (earlier, later) = (before[0].1, after[0].1);
-            // Its first run lies between those two, and the dump's period must reach back to that.
+            // The missing first run was submitted between the job's two neighbours, so it is
+            // expected only if the dump reaches back that far.
             let is_in_period = self.first_end.is_some_and(|end| end <= later);
             (earlier <= later && submitted_at > later + SLACK_S && is_in_period).then_some(id)
         });

@@ -89,7 +89,8 @@ fn merged(rows: Vec<Listed>) -> Vec<Listed> {
     rows
 }
 
-/// The users' rows. An account's also holds the usage of those who have left, until a restart.
+/// Events with the users' rows only. An account's row also includes the usage of removed users,
+/// until the controller restarts.
 pub fn events(rows: &[Listed], cluster: &str, at: UnixSeconds) -> Vec<Event> {
     let users = rows.iter().map(|(row, _)| row).filter(|row| row.user.is_some()).cloned();
     let event = |rows: &[ListedUsage]| Event {

@@ -15,7 +15,7 @@ pub fn decoded(bytes: impl Read) -> impl Read {
     DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes)
 }
 
-/// The first bytes, and all of them.
+/// Returns the first bytes, and a reader that still yields the whole input.
 pub fn peek(mut bytes: impl Read) -> io::Result<(Vec<u8>, impl Read)> {
     let mut start = Vec::new();
     bytes.by_ref().take(512).read_to_end(&mut start)?;

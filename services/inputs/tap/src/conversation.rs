@@ -1,4 +1,4 @@
-//! Overhearing one connection to slurmdbd.
+//! Follows the messages on one connection to slurmdbd.
 //!
 //! Anyone can connect, and only slurmdbd can check a credential. So a message counts only once
 //! slurmdbd has accepted it, which it does for none but SlurmUser and root.
@@ -22,7 +22,7 @@ pub struct Accepted {
     pub(crate) release: Release,
     pub(crate) kind: u16,
     pub(crate) body: Body,
-    /// How many of a batch's messages it accepted. The others will come again.
+    /// How many of a batch's messages slurmdbd accepted. The controller will send the others again.
     pub(crate) most: usize,
 }
 
@@ -124,7 +124,8 @@ impl Conversation {
         Ok(())
     }
 
-    /// Takes bytes from slurmdbd. They must wait until what this gives is safe.
+    /// Takes bytes from slurmdbd. They must not be forwarded until the message that this returns is
+    /// on disk.
     pub fn hear_slurmdbd(&mut self, mut bytes: &[u8]) -> Result<Option<Accepted>, Miss> {
         if matches!(self.stage, Stage::Over) {
             return Ok(None);

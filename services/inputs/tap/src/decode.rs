@@ -36,8 +36,8 @@ pub fn is_recorded(kind: u16) -> bool {
 
 #[derive(Default)]
 pub struct Decoder {
-    /// Rises with each message, so that the later of two counts. It keeps to the clock, so that
-    /// this also holds across a restart.
+    /// A timestamp that rises with each message, so that the later of two messages wins. It follows
+    /// the clock, so the order also survives a restart.
     stamp_us: i64,
     now: UnixSeconds,
     /// By cluster, the TRES that it last had. A controller repeats them every few minutes.

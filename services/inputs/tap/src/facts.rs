@@ -73,7 +73,8 @@ fn events(
     facts.into_iter().map(|fact| Ok(event(site::reservation(fact)?, now))).collect()
 }
 
-/// A change that tells only part of a reservation is left to the listings.
+/// A message that describes only part of a reservation is ignored. The collector's listings pick
+/// that change up.
 pub fn reservation(message: &Message<'_>, now: UnixSeconds) -> Result<Vec<Event>> {
     let (start, flags) = (message.time(Start), message.number(Flags).map(codes::reservation_flags));
     let current = start.zip(message.time(End)).and_then(|(start, end)| period(message, start, end));
@@ -83,7 +84,7 @@ pub fn reservation(message: &Message<'_>, now: UnixSeconds) -> Result<Vec<Event>
     events(current.map(|fact| ReservationFact { flags, ..fact }).into_iter().chain(given_up), now)
 }
 
-/// The time of the removal comes in place of a previous start.
+/// In this message, the field for the previous start holds the time of the removal.
 pub fn removal(message: &Message<'_>, now: UnixSeconds) -> Result<Vec<Event>> {
     let times = message.time(Start).zip(message.time(PreviousStart));
     events(times.and_then(|(start, end)| period(message, start, end)), now)

@@ -46,8 +46,8 @@ pub fn status(message: &Message<'_>) -> u32 {
     message.number(Status).unwrap_or(0) as u32
 }
 
-/// When the run began, if a resize began it. Such a run is eligible from then, which some releases
-/// give with the start and the submission of the run before.
+/// The time of the resize, if this run began with one. It is read from the eligible time, since
+/// some releases send the previous run's start and submit times.
 fn resized_at(message: &Message<'_>, has_started: bool) -> Option<UnixSeconds> {
     let is_resized = |&at: &UnixSeconds| {
         status(message) & IS_RESIZING != 0
@@ -72,7 +72,8 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
         RUNNING
     };
     let mut record = record(message, state)?;
-    // Only its own message dates a suspension. A job that ended unstarted has its end as its start.
+    // Only a suspend message gives the time of a suspension, so a suspended job counts as running
+    // here. A job that ended without starting has its end as its start.
     record.stage = Some(if base != PENDING { Stage::Running } else { Stage::Waiting });
 
     let (job, resized_at) = (&mut record.job, resized_at(message, has_started));
@@ -198,8 +199,8 @@ pub fn end(message: &Message<'_>) -> Result<Event> {
     record.finish(Source::Controller)
 }
 
-/// What a step's end tells of its job: the last one its energy, and from 24.05 the last one or a
-/// numbered one an exit that counts towards DerivedExitCode.
+/// The job's values that a step's end carries. The job's last step has the job's energy. From
+/// 24.05, the exit status of the last step, or of any numbered one, counts towards DerivedExitCode.
 pub fn totals(message: &Message<'_>) -> Result<Option<Event>> {
     const ENERGY_ID: &str = "3";
     let joules = message.text(AllocTres).map(|list| tres::count(&list, ENERGY_ID).unwrap_or(0));

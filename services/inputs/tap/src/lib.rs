@@ -1,6 +1,6 @@
 //! What a controller tells slurmdbd, turned into events.
 //!
-//! A `Conversation` overhears one connection, and gives the messages that slurmdbd accepted. A
+//! A `Conversation` follows one connection, and gives the messages that slurmdbd accepted. A
 //! `Decoder` turns those into events. Neither has a socket, a file or a clock.
 
 mod conversation;

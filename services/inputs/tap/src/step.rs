@@ -50,7 +50,8 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
     record.finish(Source::Controller)
 }
 
-/// A step's message mostly has the state that it was last in, and its wait status tells the rest.
+/// A step's end message usually has the state from before it ended, so the final state is derived
+/// from the wait status.
 fn final_state(state: u32, wait_status: u32) -> u32 {
     const KILLED_FOR_MEMORY: u32 = 253;
     match (state & BASE_STATE, wait_status) {

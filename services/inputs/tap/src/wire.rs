@@ -46,7 +46,8 @@ impl<'a> Reader<'a> {
         Ok(number(self.take(2)?) as u16)
     }
 
-    /// Of what follows. A list that is not there has none.
+    /// Reads the count that precedes a list or string. Slurm sends NO_VAL for an absent list, which
+    /// is read as 0.
     pub fn count(&mut self) -> Result<usize> {
         Ok(Some(number(self.take(4)?)).filter(|&count| count != u64::from(NO_VAL)).unwrap_or(0)
             as usize)
@@ -62,7 +63,8 @@ impl<'a> Reader<'a> {
         self.fill(&mut message, layout).map(|()| message)
     }
 
-    /// Bytes that are left over mean that the layout is wrong, and so may every value be.
+    /// Reads a message that must fill the input. Leftover bytes mean that the layout is wrong, so
+    /// no value can be trusted.
     pub fn only_message(mut self, layout: &[Part], release: Release) -> Result<Message<'a>> {
         let message = self.message(layout, release)?;
         match self.0.len() {
@@ -115,7 +117,7 @@ impl<'a> Message<'a> {
         self.bytes(name).map(number)
     }
 
-    /// `None` for Slurm's markers too.
+    /// A 32-bit number. `None` also for Slurm's NO_VAL and INFINITE.
     pub fn small(&self, name: Name) -> Option<u32> {
         self.number(name)?.try_into().ok().filter(|&number| number < NO_VAL)
     }

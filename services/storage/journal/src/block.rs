@@ -82,7 +82,7 @@ fn compress(data: &[u8]) -> io::Result<Vec<u8>> {
     compressor.compress(data)
 }
 
-/// The entries in `rest`, which is what lies at `extent`.
+/// Decodes the entries in `rest`, which holds the bytes of `extent`.
 pub(crate) fn decode(
     mut rest: &[u8],
     extent: Extent,

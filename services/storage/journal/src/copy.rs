@@ -1,6 +1,6 @@
 //! Copying a journal while it is being written, and bringing such a copy up to date.
 //!
-//! What is committed never changes, so this needs no lock. A copy is always a true beginning of its
+//! What is committed never changes, so this needs no lock. A copy is always a prefix of its
 //! original, and only ever grows.
 
 use std::fs::{self, File};
@@ -15,7 +15,8 @@ impl Reader {
     /// Makes the journal in `dir`, or a new one, hold all that this reads. The caller keeps other
     /// writers out of `dir`, and has checked it with `ensure_begins_with`.
     pub fn copy(&self, dir: &Path) -> Result<Manifest> {
-        // The two may go their own ways, so neither may take the other's store for its own.
+        // The copy gets its own id. The two journals may diverge later, so neither may accept the
+        // other's store.
         let id = Manifest::load(dir)?.map_or_else(new_id, |known| Ok(known.id))?;
         let manifest = Manifest::new(id, self.files.iter().map(|file| file.length).collect());
         // A first copy that was cut short must not pass for a journal.
@@ -34,7 +35,7 @@ impl Reader {
         publish().map(|()| manifest).map_err(io_error(dir))
     }
 
-    /// Checks that whatever journal is in `dir` is a beginning of this one.
+    /// Checks that the journal in `dir`, if there is one, is a prefix of this one.
     pub fn ensure_begins_with(&self, dir: &Path) -> Result<()> {
         for number in (1..).take_while(|&number| file_path(dir, number).exists()) {
             let path = file_path(dir, number);
@@ -50,7 +51,7 @@ impl Reader {
     }
 }
 
-/// Whether the file `copy` is a beginning of the first `length` bytes of `original`.
+/// Whether the file `copy` is a prefix of the first `length` bytes of `original`.
 fn begins(copy: &Path, original: &File, length: u64) -> io::Result<bool> {
     const STEP: u64 = 1 << 20;
     let copy = File::open(copy)?;

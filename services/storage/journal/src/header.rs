@@ -20,7 +20,8 @@ pub(crate) type SyncMarker = [u8; 16];
 
 const MAGIC: &[u8; 4] = b"Obj\x01";
 const CODEC: &str = "zstandard";
-/// One wrong letter in the schema would pass for another release's, and lose a field in silence.
+/// The schema has a checksum, since a corrupted one could pass for another release's, and silently
+/// lose a field.
 const DIGEST_KEY: &str = "sledger.schema.sha256";
 
 fn digest(schema: &str) -> String {

@@ -21,7 +21,8 @@ pub use manifest::Manifest;
 pub use reader::{Excerpt, Reader};
 pub use writer::Writer;
 
-/// A place in the journal: the file's number above 40 bits of offset. Later places are larger.
+/// A place in the journal: the file's number in the high bits, and the offset in the low 40. Later
+/// places are larger.
 pub type Position = u64;
 
 const OFFSET_BITS: u32 = 40;

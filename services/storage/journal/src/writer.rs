@@ -138,7 +138,8 @@ fn recover(path: PathBuf, committed: u64, may_cut: bool) -> Result<JournalFile> 
     let length = fs::metadata(&path).map_err(io_error(&path))?.len();
     let mut file = JournalFile::open(path, length)?;
     let mut offset = committed.max(file.first_block);
-    // A manifest that pointed into a block would have all from there on cut off as torn.
+    // If the manifest pointed into the middle of a block, everything after that would be cut off as
+    // an interrupted write.
     if !file.has_marker_before(offset)? {
         let reason =
             "no block ends where manifest.json says. If the manifest is what is wrong, remove it";

@@ -99,7 +99,7 @@ impl<R: Read> Container<R> {
         })
     }
 
-    /// Says whether there was another.
+    /// Reads the next block. Returns false at the end of the file.
     fn read_block(&mut self) -> Result<bool, NotEvents> {
         if self.bytes_read < self.block.len() {
             return Err(not_events("a block holds more than it says"));

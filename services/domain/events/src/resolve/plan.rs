@@ -15,7 +15,7 @@ pub enum Plan {
     Null,
     /// A boolean, an int or a long, each of which ends at its first byte below 0x80.
     Number,
-    /// A string too.
+    /// Bytes or a string.
     Bytes,
     /// Our index of each of the writer's symbols.
     Enum(Vec<usize>),
@@ -29,9 +29,9 @@ pub enum Plan {
     Default,
     /// Null or a value, in that order in both schemas. Most fields are, so it has a short path.
     Optional(Box<Plan>),
-    /// For each of the writer's branches.
+    /// A plan for each branch of the writer's union.
     Union(Vec<Plan>),
-    /// As this branch of our union.
+    /// A value to be written as this branch of our union.
     Branch(usize, Box<Plan>),
 }
 

@@ -1,4 +1,5 @@
-//! The GPUs of a run whose allocation lists none. That means zero only if it would have listed them.
+//! The GPUs of a run whose allocation lists none. That means zero only if the cluster would have
+//! recorded them.
 
 use sledger_events::JobEvent;
 use sledger_slurm::hostlist;
@@ -9,7 +10,7 @@ use crate::{Allocation, Site};
 
 pub enum UnlistedGpus {
     None,
-    /// Only its request was recorded, which was for so many.
+    /// Only the request was recorded. This is the number of GPUs in it.
     Requested(u64),
     Unknown,
     /// It ran on GPU nodes at a site that does not record their use.
@@ -56,7 +57,8 @@ pub fn unlisted_gpus(
     }
 }
 
-/// From ReqGRES, in which Slurm 19.05 and 20.02 say what the count is for each of.
+/// The job's total from ReqGRES, where Slurm 19.05 and 20.02 say whether the count is per job,
+/// node, socket or task.
 fn requested_in_all(request: &str, count: u64, nodes: Option<u64>) -> Option<u64> {
     let scopes = ["PER_JOB:", "PER_NODE:", "PER_SOCKET:", "PER_TASK:"];
     match scopes.map(|scope| request.contains(scope)) {

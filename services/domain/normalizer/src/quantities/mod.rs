@@ -41,7 +41,7 @@ const START: [Rule<UnixSeconds>; 2] = [
     Rule("End, less the elapsed time", Resolved, |it| Some(it.ended_at? - stated_span_s(it)?)),
 ];
 
-/// Of what has ended.
+/// Only for a run or step that has ended.
 const END: [Rule<UnixSeconds>; 2] = [
     Rule("End", Recorded, |it| it.ended_at),
     Rule("Start, plus the elapsed time", Resolved, |it| Some(it.started_at? + stated_span_s(it)?)),
@@ -55,7 +55,7 @@ const ELAPSED_S: [Rule<i64>; 2] = [
     }),
 ];
 
-/// After AllocTRES, which is the only source of memory.
+/// Tried if AllocTRES has no CPUs. Memory has no such rules: AllocTRES is its only source.
 const CPUS: [Rule<u64>; 3] = [
     Rule("NCPUS", Recorded, |it| it.cpus.filter(|&cpus| cpus > 0).map(u64::from)),
     Rule("CPUTime, divided by Elapsed", Resolved, |it| {
@@ -67,7 +67,7 @@ const CPUS: [Rule<u64>; 3] = [
     }),
 ];
 
-/// After AllocTRES.
+/// Tried if AllocTRES has no nodes.
 const NODES: [Rule<u64>; 3] = [
     Rule("NNodes", Recorded, |it| it.nodes.filter(|&nodes| nodes > 0).map(u64::from)),
     Rule("AllocNodes", Recorded, |it| count(it, Field::AllocNodes).filter(|&nodes| nodes > 0)),
@@ -135,7 +135,8 @@ pub(crate) fn cpu_used_us(execution: &Execution) -> Option<i64> {
     derive(&CPU_USED_US, execution).map(|it| it.value)
 }
 
-/// A step also has the average of its tasks, and may truly have used no time.
+/// For a step, AveCPU times the number of tasks is a further source, and a total of zero is
+/// believed.
 pub(crate) fn cpu_used_by_step_us(step: &StepEvent) -> Option<i64> {
     let from_average = || {
         let average_ms = duration::parse_ms(column(&step.execution, Field::AveCpu)?).ok()?;
@@ -173,7 +174,7 @@ fn possible_joules(joules: u64) -> Option<i64> {
     (1..sledger_events::gate::LARGEST_COUNT).contains(&joules).then_some(joules.cast_signed())
 }
 
-/// `None` also if it is beyond any length of time or number of CPUs.
+/// `None` if there is a remainder, or if the result is too large to be a duration or a CPU count.
 fn exact_quotient(total: i64, part: i64) -> Option<i64> {
     (part > 0 && total % part == 0).then(|| total / part).filter(|&quotient| quotient < 1 << 27)
 }

@@ -1,4 +1,5 @@
-//! Whether a job ever started. One that did not has no usage, so the lack of a column never shows it.
+//! Whether a job ever started. A job that did not has no usage, so a missing column is never taken
+//! as evidence of that.
 
 use sledger_events::Execution;
 use sledger_slurm::field::Field;
@@ -8,11 +9,12 @@ use crate::merge::Progress;
 
 /// What sacct prints as the node list of a job that has none.
 const NO_NODES: &str = "None assigned";
-/// A job cannot come to one of these while it waits.
+/// A job can reach these states only after it has started.
 const STATES_AFTER_A_START: [&str; 5] =
     ["COMPLETED", "TIMEOUT", "OUT_OF_MEMORY", "NODE_FAIL", "PREEMPTED"];
 
-/// True unless the record shows that it did not. `lacks_start` says that its source had no such column.
+/// True unless the record shows that the job never started. `lacks_start` means that its source had
+/// no Start column.
 pub fn has_started(execution: &Execution, progress: Progress, lacks_start: bool) -> bool {
     let Execution { started_at, ended_at, elapsed_s, .. } = *execution;
     let state = execution.state.as_deref();
@@ -25,7 +27,8 @@ pub fn has_started(execution: &Execution, progress: Progress, lacks_start: bool)
     if state == Some("REVOKED") || (has_no_nodes == Some(true) && has_no_tres != Some(false)) {
         return false;
     }
-    // Columns that were kept under a completion log's names may tell of a start too.
+    // A table made from a completion log has StartTime in place of Start, so an empty Start proves
+    // nothing there.
     let lacks_start = lacks_start || execution.other_fields.contains_key("StartTime");
     match progress {
         Progress::Waiting if state.is_some() => return false,

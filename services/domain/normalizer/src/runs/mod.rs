@@ -1,7 +1,8 @@
 //! Finds the runs among one job id's events.
 //!
 //! An id is used again by a requeue, a resize and a wrap of the counter, and no column tells runs
-//! apart in every source. So events are placed one by one, those with the most to go on first.
+//! apart in every source. So events are assigned to runs one by one, beginning with those that have
+//! a submit and a start time.
 
 mod resize;
 
@@ -30,9 +31,11 @@ pub struct Draft<'a> {
     pub marks: Marks<'a>,
     /// Set for a record that fits several runs, and so is kept by itself.
     pub ambiguous: bool,
-    /// Whether some of its events have an earlier run's submission and start, and `marks` the true ones.
+    /// True if some of its events carry an earlier run's submit and start times. `identity` has the
+    /// right ones.
     pub has_stale_times: bool,
-    /// Whether its start was never told, so that what it asked for is an earlier run's word.
+    /// True if the controller sent no start for this run; its request is then copied from the run
+    /// before.
     pub is_unannounced: bool,
 }
 
@@ -44,7 +47,7 @@ impl<'a> Draft<'a> {
     }
 }
 
-/// What tells one run from another.
+/// The values that distinguish one run of a job from another.
 #[derive(Debug)]
 pub struct Marks<'a> {
     pub ids: JobRef,
@@ -55,9 +58,11 @@ pub struct Marks<'a> {
     elapsed_s: Option<i64>,
     cpu_used_us: Option<i64>,
     seen_at: Option<UnixSeconds>,
-    /// Whether slurmdbd showed it as unended, which it does until the controller's word arrives.
+    /// True if slurmdbd showed it as not ended. That may be out of date, since the controller's end
+    /// message can be delayed.
     may_lag: bool,
-    /// As when its times fall in the hour that clocks repeat, and were read as the earlier.
+    /// True if its record was ambiguous, for example because its times fall in the hour that
+    /// repeats when clocks go back.
     is_in_doubt: bool,
 }
 
@@ -79,14 +84,15 @@ enum Clue {
     /// A submit, start or end time.
     Time(UnixSeconds),
     NoStart,
-    /// The length of one that has ended.
+    /// The length of a run that has ended.
     Elapsed(i64),
     NoElapsed,
     Any,
 }
 
 impl Clue {
-    /// Past the first two kinds, a clue may fit every run, and the latest few then stand for all.
+    /// The candidate runs for this key. Any key but a DBIndex or a time may match every run, so
+    /// only the latest few are tried.
     fn among<'r>(&self, runs: &'r [usize]) -> &'r [usize] {
         const LATEST_RUNS: usize = 32;
         match self {
@@ -137,7 +143,8 @@ pub fn find<'a>(
         let best = fits
             .filter_map(|at| Some((marks.fit(&drafts[at].marks)?, at)))
             .max_set_by_key(|fit| fit.0);
-        // A sighting of an unended run adds no charge of its own, so it may join any that it fits.
+        // A record of a run that has not ended adds no charge of its own, so it may join any run
+        // that it fits.
         let ambiguous = best.len() > 1 && marks.has_ended;
         let at = best.last().filter(|_| !ambiguous).map_or(drafts.len(), |fit| fit.1);
         if !is_alone && !ambiguous {
@@ -227,7 +234,7 @@ impl<'a> Marks<'a> {
             .chain(self.ids.db_index.map(Clue::DbIndex))
     }
 
-    /// By which a record with fewer times can find the run.
+    /// The keys by which a record with fewer times can find this run.
     fn weak_clues(&self) -> impl Iterator<Item = Clue> + use<> {
         let length = self.final_elapsed_s().map_or(Clue::NoElapsed, Clue::Elapsed);
         [Clue::Any, length].into_iter().chain(self.started_at.is_none().then_some(Clue::NoStart))
@@ -246,7 +253,7 @@ impl<'a> Marks<'a> {
         self.state.and_then(State::find).is_some_and(|state| state.stage == Stage::Interrupted)
     }
 
-    /// How well the event that has these marks fits `run`.
+    /// How well the event with this identity fits `run`.
     fn fit(&self, run: &Self) -> Option<Fit> {
         let both_ended = self.has_ended && run.has_ended;
         let outlives = |resized: &Self, other: &Self| {
@@ -282,7 +289,8 @@ impl<'a> Marks<'a> {
             return Some(Fit::Certain);
         }
         let same_db_index = self.ids.db_index.is_some() && self.ids.db_index == run.ids.db_index;
-        // The controller's word of a resize has only its time, at which the next run is submitted.
+        // The controller's resize message has only the time of the resize, which is also the next
+        // run's submit time.
         let is_next_run = self.was_resized()
             && self.started_at.is_none()
             && self.ended_at.is_some()
@@ -296,7 +304,8 @@ impl<'a> Marks<'a> {
                 && self.started_at == Some(theirs)
                 && self.seen_at > Some(theirs)
                 && run.began_at() == Some(theirs);
-            // A database that was set up anew counts from 1 again.
+            // A recreated database numbers its rows from 1 again, so the submit times must be close
+            // too.
             let is_same_row = same_db_index && (own - theirs).abs() <= WIDEST_ZONE_GAP_S;
             // A submit time in the hour that clocks repeat may have been read an hour early.
             let is_same_start = self.started_at == run.started_at

@@ -1,8 +1,9 @@
-//! What a controller says of a job after it has been resized.
+//! Assigns to runs the messages that a controller sends about a job after a resize.
 //!
-//! Older releases never forget a resize. All that they say of the job but its starts then has that
-//! time as its submission and start, even after a requeue, and 22.05 tells of no further start at
-//! all. So these events are placed last, by when they were sent.
+//! Older Slurm releases keep the time of a resize for the rest of the job's life. Every message but
+//! a start then gives that time as the job's submit and start time, even after a requeue, and 22.05
+//! sends no further start at all. So these events are assigned last, by the time at which they were
+//! sent.
 
 use itertools::Itertools;
 use sledger_events::{JobRef, Source};
@@ -14,7 +15,7 @@ use crate::merge::{JobObservation, StepObservation};
 
 #[derive(Default)]
 pub struct Late<'a> {
-    /// In order of time. One with no event is the start of a step.
+    /// In order of time. An entry with no event marks the start of a step.
     moments: Vec<(Option<UnixSeconds>, Option<JobObservation<'a>>)>,
 }
 
@@ -46,7 +47,8 @@ impl<'a> Late<'a> {
         for (at, seen) in self.moments {
             let marks = seen.as_ref().map(Marks::of);
             let mut run = run_at(at, marks.as_ref(), drafts);
-            // The steps of a requeued run take a while to end, so other news proves no new run.
+            // Only a step's start or the job's end proves that a new run began. Other messages may
+            // come from the requeued run, whose steps take a while to end.
             if marks.as_ref().is_none_or(|marks| marks.has_ended)
                 && let Some(next) = run.and_then(|run| drafts[run].successor(at, seen.is_none()))
             {
@@ -62,7 +64,7 @@ impl<'a> Late<'a> {
     }
 }
 
-/// The run that was the job's latest at a moment, unless an event names its own by index.
+/// The run that was the job's latest at `at`, unless the event's DBIndex identifies its run.
 fn run_at(
     at: Option<UnixSeconds>,
     event: Option<&Marks<'_>>,
@@ -101,7 +103,8 @@ impl<'a> Draft<'a> {
         let is_stale = self.marks.ids.submitted_at > marks.ids.submitted_at;
         self.has_stale_times |= is_stale;
         if marks.has_ended {
-            // slurmdbd has put the end of the last run on this one's record.
+            // slurmdbd may have written the end of the job's last run into this run's record, so
+            // the controller's end replaces it.
             (self.marks.has_ended, self.marks.ended_at) = (false, None);
         }
         self.marks.learn(&Marks { started_at: marks.started_at.filter(|_| !is_stale), ..marks });

@@ -1,7 +1,7 @@
 //! Associations and QOS over time.
 //!
-//! Listings differ in their columns, so each field has its own history. As with every site fact,
-//! a field's first value also stands in for the time before it.
+//! Listings differ in their columns, so each field has its own history. As with every site fact, a
+//! field's first value also applies to the time before it.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -49,7 +49,7 @@ fn history<T: PartialEq>(
     periods
 }
 
-/// `facts` are sorted, with the one that counts first.
+/// `facts` are sorted so that, of two for the same time, the one that takes precedence comes first.
 pub fn associations(facts: &[Fact<'_>]) -> Vec<Dated<AssociationFact>> {
     let mut by_key: BTreeMap<_, Statements<'_, AssociationFact>> = BTreeMap::new();
     for &(from, _, subject) in facts {
@@ -102,7 +102,8 @@ pub fn qos(facts: &[Fact<'_>]) -> Vec<Dated<QosFact>> {
     histories.collect()
 }
 
-/// Each account's latest. Where two listings of one moment differ, only those in both.
+/// Each account's latest list of coordinators. If two lists have the same date, only the users in
+/// both are kept.
 pub fn coordinators(facts: &[Fact<'_>]) -> Vec<CoordinatorsFact> {
     let mut latest: BTreeMap<&str, (UnixSeconds, CoordinatorsFact)> = BTreeMap::new();
     for &(from, _, subject) in facts {

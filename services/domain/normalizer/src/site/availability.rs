@@ -14,7 +14,8 @@ pub fn named_tres(list: &str, site: &Site, at: UnixSeconds) -> String {
 }
 
 pub fn node_events(facts: &[Fact<'_>], site: &Site) -> Vec<NodeEventFact> {
-    // The cluster's events overlap its controller's absences, which have a reason of their own.
+    // Events are grouped by node. Those of the whole cluster are also grouped by reason, since its
+    // capacity and its controller's outages overlap in time.
     let series = |event: &NodeEventFact| {
         (event.node.clone(), event.reason.clone().filter(|_| event.node.is_none()))
     };
@@ -46,7 +47,8 @@ pub fn node_events(facts: &[Fact<'_>], site: &Site) -> Vec<NodeEventFact> {
         .cloned()
         .collect_vec();
     for at in 0..events.len() {
-        // An event that was listed while it lasted is over by the time the next begins.
+        // An event that was still open when it was listed must have ended by the time the next one
+        // begins.
         let next = events.get(at + 1).filter(|next| series(next) == series(&events[at]));
         let next_start = next.map(|next| next.started_at);
         let event = &mut events[at];

@@ -53,7 +53,7 @@ fn conflict(about: &str, from: UnixSeconds, detail: &str, effect: String) -> Fin
     Finding { at: Some(from), ..Finding::new(Kind::SourcesDisagree, about, message, effect) }
 }
 
-/// `facts` are sorted, with the one that counts first.
+/// `facts` are sorted so that, of two for the same time, the one that takes precedence comes first.
 pub fn among(facts: &[Fact<'_>]) -> impl Iterator<Item = Finding> {
     let claims = facts.iter().flat_map(|&(from, source, subject)| {
         let stated = claims(subject).into_iter().filter(|(_, value)| !value.is_empty());

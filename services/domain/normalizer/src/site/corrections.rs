@@ -18,7 +18,7 @@ pub struct Issued {
     pub is_undone: bool,
 }
 
-/// The id is a hash of all the rest, and a refund can be long.
+/// Compares only the ids: an id is a hash of the content, and a refund can be long.
 impl PartialEq for Issued {
     fn eq(&self, other: &Self) -> bool {
         self.id == other.id
@@ -62,7 +62,8 @@ impl Corrections {
         &self.0
     }
 
-    /// Some may have come from another ledger, so their count could be less.
+    /// One more than the highest sequence number. Corrections imported from another ledger can put
+    /// that above their count.
     pub fn next_sequence(&self) -> u32 {
         self.0.last().map_or(0, |issued| issued.correction.sequence.saturating_add(1))
     }
@@ -80,8 +81,9 @@ impl Corrections {
     }
 }
 
-/// Imports into journals of schema 1 gave a price for all clusters the name of one. Its undo still
-/// has the id from before that, which this gives beside the present one.
+/// With journal schema 1, importing a price for all clusters wrongly gave it one cluster's name,
+/// which changed its id. An undo of that price still refers to the original id. Returns the
+/// original id and the present one.
 fn former_id(event: &Event) -> Option<(String, String)> {
     let Body::Correction(correction) = &event.body else { return None };
     let may_be_renamed = matches!(correction.action, Action::SetRate(_))
@@ -92,10 +94,11 @@ fn former_id(event: &Event) -> Option<(String, String)> {
     })
 }
 
-/// What tells a run from the others of its job.
+/// Where a run lies among its job's runs, so that a correction can be matched to it.
 pub struct Place {
     pub is_only_run: bool,
-    /// The runs of a resized job may share a submission. A start in this time is then this run's.
+    /// The runs of a resized job may share a submit time. A correction then means this run if its
+    /// start is in this range.
     pub starts: Range<UnixSeconds>,
 }
 
@@ -112,7 +115,8 @@ pub struct Rebill {
 #[derive(Debug, Default)]
 pub struct Rules {
     issued: Vec<Issued>,
-    /// For each job, the corrections that name it, and which of their runs that is.
+    /// For each job, the corrections that name it: an index into `issued`, and an index into that
+    /// correction's runs.
     by_job: BTreeMap<JobKey, Vec<(usize, usize)>>,
     pub rebills: Vec<Rebill>,
 }

@@ -14,7 +14,7 @@ type History = [Dated<AssociationFact>];
 
 pub struct Holders<'a> {
     histories: Vec<&'a History>,
-    /// Those that have ever had an id.
+    /// For each id, the associations that have ever had it.
     by_id: HashMap<u32, Vec<&'a History>>,
 }
 
@@ -27,7 +27,8 @@ impl<'a> Holders<'a> {
         Self { by_id: ids.into_group_map(), histories }
     }
 
-    /// Each as it is now, and `None` for each that is unknown.
+    /// The associations that may use a reservation, as they are now. `None` for each that is
+    /// unknown.
     pub fn of(
         &self,
         reservation: &ReservationFact,
@@ -45,7 +46,8 @@ impl<'a> Holders<'a> {
         found.into_iter().map(|history| Some(history?.last()?.fact.clone())).collect()
     }
 
-    /// Deleted associations count only where they alone have the names.
+    /// The associations that match the reservation's users and accounts. Deleted ones are used only
+    /// if no other matches.
     fn named(&self, reservation: &ReservationFact, listed_at: UnixSeconds) -> Vec<&'a History> {
         let (users, accounts) = (admitted(&reservation.users), admitted(&reservation.accounts));
         let is_named = |history: &&History| {
@@ -63,13 +65,13 @@ impl<'a> Holders<'a> {
         self.histories.iter().copied().filter(is_named).min_set_by_key(was_deleted)
     }
 
-    /// An association that ran no job may leave no row when it is deleted. It then has another id if
-    /// it is made again, and its old one may be given out anew. So this is the one that had the id
-    /// for most of the reservation's time, or else nearest to it.
+    /// The association that had `id` for most of the reservation's time, or else nearest to that
+    /// time. Ids are reused: an association that ran no job may leave no row when it is deleted, so
+    /// it gets a new id if it is recreated, and its old id may go to another.
     fn with_id(&self, id: u32, reservation: &ReservationFact) -> Option<&'a History> {
         // Negative where there is a gap between the two.
         let overlap_s = |dated: &Dated<AssociationFact>| {
-            // Of a deleted one, it is only known that it had the id until then.
+            // A deleted association is only known to have had the id until its deletion.
             let until = match dated.fact.is_deleted {
                 true => dated.valid_from,
                 false => dated.valid_until.unwrap_or(UnixSeconds::MAX),
@@ -82,7 +84,7 @@ impl<'a> Holders<'a> {
     }
 }
 
-/// Those in a list who may use a reservation. A minus marks those who may not.
+/// The entries of a list that may use the reservation. A leading minus marks those that may not.
 fn admitted(names: &Option<String>) -> Vec<&str> {
     list(names.as_deref().unwrap_or_default()).filter(|name| !name.starts_with('-')).collect()
 }

@@ -17,14 +17,15 @@ const GPU: &str = "gpu";
 /// How far a statement about a node can be relied on for some moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
-    /// It was made for another time. It may fill a gap, and never overrules a record.
+    /// The statement is for another date, incomplete or disputed. It may fill a gap, but never
+    /// overrules a job's record.
     Assumed,
     Dated,
     Corrected,
 }
 
 impl Standing {
-    /// The standing of what rests on two statements.
+    /// The reliability of a conclusion that depends on two statements.
     pub fn and(self, other: Self) -> Self {
         [Self::Assumed, Self::Corrected]
             .into_iter()
@@ -46,16 +47,16 @@ struct Equipment {
     gres: Vec<Gres>,
     /// The GPU models are taken from a statement of another date.
     borrows_models: bool,
-    /// Only gres.conf speaks of the node, and that may list devices which Slurm does not use.
+    /// Only gres.conf describes the node, and that file may list devices which Slurm does not use.
     is_partial: bool,
-    /// One kind of source said two things for this date.
+    /// Two sources of the same kind describe the node differently for this date.
     is_disputed: bool,
 }
 
 #[derive(Debug, Default, PartialEq)]
 struct History {
     stated: Timeline<Equipment>,
-    /// Oldest first; the period runs up to its second moment.
+    /// Corrections, oldest first, each with the start and the exclusive end of its period.
     corrected: Vec<(UnixSeconds, Option<UnixSeconds>, Equipment)>,
 }
 
@@ -211,7 +212,8 @@ impl<'a> Node<'a> {
         self.gpus().all(|gpu| gpu.model.is_some()).then_some((models, standing))
     }
 
-    /// If it has `gres` as no_consume, whether that is known for the moment asked about.
+    /// `None` unless the node has `gres` as no_consume. Otherwise, whether that is known for the
+    /// time asked about, and not just assumed.
     pub fn no_consume(&self, gres: &str) -> Option<bool> {
         self.matching(gres)
             .any(|gres| gres.no_consume)
@@ -245,7 +247,7 @@ fn device_gres(device: &DeviceFact) -> Gres {
     Gres { name: device.name.clone(), model: device.model.clone(), count, no_consume: false }
 }
 
-/// Under the site's names, in order, with one entry for each name and model.
+/// The list with aliases and hashes resolved, sorted, and with one entry for each name and model.
 fn tidy(list: &[Gres], names: &Names) -> Vec<Gres> {
     let renamed = list.iter().filter(|gres| gres.count > 0).map(|gres| {
         let (resolved, _) = names.resolve(&gres.name, gres.model.as_deref());
@@ -261,7 +263,7 @@ fn tidy(list: &[Gres], names: &Names) -> Vec<Gres> {
     list
 }
 
-/// `list` with its untyped GPUs given the models in `detail`, if that is of the same cards.
+/// `list` with its untyped GPUs given the models in `detail`, if both have the same number of GPUs.
 fn with_models(list: &[Gres], detail: &[Gres]) -> Option<Vec<Gres>> {
     let gpus = |list: &[Gres]| list.iter().filter(|gres| gres.name == GPU).cloned().collect_vec();
     let (own, typed) = (gpus(list), gpus(detail));
@@ -309,7 +311,8 @@ fn timeline(
         let is_partial = best.is_none();
         states.push((moment, Equipment { gres, borrows_models: false, is_partial, is_disputed }));
     }
-    // Files that were imported minutes apart, in either order, should tell the same story.
+    // Models are copied between neighbouring dates in both directions, so that files imported
+    // minutes apart give the same result in either order.
     let forward = (1..states.len()).map(|at| (at, at - 1));
     for (at, from) in forward.clone().chain(forward.rev().map(|(at, from)| (from, at))) {
         if let Some(gres) = with_models(&states[at].1.gres, &states[from].1.gres) {

@@ -37,7 +37,8 @@ use sledger_slurm::{duration, gres, tres};
 
 use crate::Finding;
 
-/// The settings by which runs are judged. GresTypes acts only through names and the inventory.
+/// The settings that affect how runs are normalized. GresTypes does so only through the names and
+/// the inventory.
 const JUDGED_SETTINGS: [&str; 5] = [
     setting::ACCOUNTING_STORAGE_TRES,
     setting::NODE_GPU_TRES,
@@ -95,7 +96,8 @@ pub struct Site {
     weights: BTreeMap<String, Timeline<Weights>>,
     max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
     tres_names: BTreeMap<u32, Timeline<String>>,
-    /// By the field that has an id, and then the id: the user, QOS or reservation that it stands for.
+    /// The name of each user, QOS and reservation, keyed by the field that holds its id, and the
+    /// id.
     names_by_id: BTreeMap<FieldAndId, Timeline<String>>,
     pub associations: Vec<Dated<AssociationFact>>,
     pub qos: Vec<Dated<QosFact>>,
@@ -145,7 +147,7 @@ impl Site {
         let (mut statements, mut devices, mut settings, mut weights, mut tres_names) =
             (vec![], vec![], vec![], vec![], vec![]);
         let mut max_times = Vec::new();
-        // Of two statements for one moment the first counts, and one that says nothing comes last.
+        // Of two facts for the same time the first takes precedence, so blank ones sort last.
 
         facts.sort_by_key(|&(valid_from, source, subject)| {
             (valid_from, source, conflicts::is_blank(subject), subject)

@@ -1,4 +1,4 @@
-//! The GRES names that a site uses, and what else stands for them.
+//! The GRES names that a site uses, and the aliases and hashes that refer to them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -52,7 +52,7 @@ impl Names {
             };
             self.aliases.get(text.as_str()).map(CompactString::new).or_else(by_name)
         };
-        // An alias may lead to another. Taking no more steps than there are aliases ends a circle.
+        // An alias may lead to another. The number of steps is limited, so that a cycle ends.
         let aliased = |name: &str, model| {
             let first = if self.aliases.is_empty() { None } else { once(&join(name, model)) };
             std::iter::successors(first, once).take(self.aliases.len()).last()

@@ -13,7 +13,7 @@ use super::{JUDGED_SETTINGS, Site};
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reach {
     Jobs(BTreeSet<JobKey>),
-    /// Those that a controller told of, with one of these ids in this field.
+    /// The runs that a controller reported, and that have one of these ids in this field.
     Ids(&'static str, Vec<u32>),
     /// Those that started at or after `since`, or have no start, and meet each condition given.
     Runs {

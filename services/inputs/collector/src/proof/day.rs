@@ -61,7 +61,7 @@ impl Listed {
             user_name: job.user_name,
             account: execution.account,
             partition: job.partition,
-            // That is sacct's word for the QOS of a row that slurmdbd made up.
+            // sacct prints `Unknown` as the QOS of a placeholder row that slurmdbd made up.
             qos: job.qos.filter(|name| name != "Unknown"),
             alloc_tres: execution.alloc_tres,
             ended_steps: 0,
@@ -77,7 +77,8 @@ impl Listed {
     }
 }
 
-/// The runs of a day, and what they add up to beside the rollup's CPU-seconds.
+/// The runs of a day, and their control totals. `rolled_up` is the day's CPU-seconds in slurmdbd's
+/// rollup.
 pub fn runs_of(
     day: &Period,
     all: &[Listed],
@@ -112,9 +113,10 @@ pub fn runs_of(
     (runs, totals)
 }
 
-/// How much of the rollup's `surplus` is of runs that were later held. It has the hours of such a
-/// run that ended before the hold, which is not dated. Only a sum of those counts, or else any user
-/// could hide a missing job by holding their own.
+/// How much of the rollup's `surplus` is explained by runs that were held later. The rollup
+/// includes the hours of such a run that ended before the hold, but the time of the hold is
+/// unknown. Only an exact sum of such hours is accepted; otherwise a user could hide a missing job
+/// by holding one of their own.
 fn rolled_up_before_holds(runs: &[(u64, Period)], day: &Period, surplus: i64) -> i64 {
     const MOST_SUMS: usize = 10_000;
     let (mut sums, mut all) = (BTreeSet::from([0]), 0_i64);
@@ -130,7 +132,7 @@ fn rolled_up_before_holds(runs: &[(u64, Period)], day: &Period, surplus: i64) ->
         }
     }
     match sums.len() {
-        // With so many, nearly every amount is one of them.
+        // With this many possible sums, nearly every amount is one of them.
         count if count > MOST_SUMS => all.min(surplus),
         _ => sums.last().copied().unwrap_or(0),
     }

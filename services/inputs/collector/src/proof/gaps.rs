@@ -1,4 +1,4 @@
-//! Finding the jobs of a period that no query of a period returns.
+//! Finds the jobs of a period that sacct does not return when it is queried by time.
 //!
 //! Job ids are consecutive, so such a job lies in a gap between the ids that are known, or just
 //! beyond them. From each id that was given out in the period, a walk goes either way until it
@@ -104,7 +104,7 @@ pub fn search(
 }
 
 impl Walk {
-    /// The next ids. Fewer than a stride if the walk has come to its end.
+    /// The next ids to ask about. Fewer than a stride if the walk has reached its end.
     fn go_on(&mut self, ids: IdSpace, visited: &mut BTreeSet<u32>) -> Vec<u32> {
         let mut stride = Vec::new();
         while stride.len() < self.stride {

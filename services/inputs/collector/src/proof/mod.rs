@@ -34,7 +34,7 @@ const MOST_DAYS_AT_ONCE: usize = 32;
 /// A part then fits into a Kafka message.
 const RUNS_PER_PART: usize = 2000;
 
-/// What the proof of one period leaves for that of the next.
+/// The state that is carried from the proof of one period to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Trail {
@@ -58,7 +58,7 @@ pub struct Stretch {
 /// The job ids that may have a row in some period.
 struct Candidates {
     ids: BTreeSet<u32>,
-    /// One that has.
+    /// An id that is known to have a row in the period.
     witness: Option<u32>,
     gaps: gaps::Found,
     rejected: Vec<RejectedRow>,
@@ -86,7 +86,8 @@ pub struct Prover<'a> {
 pub struct Unsettled;
 
 impl<'a> Prover<'a> {
-    /// `period` has passed. The controller is given `patience` to empty its queue for slurmdbd.
+    /// `period` must be in the past. Waits up to `timeout` for the controller to empty its queue
+    /// for slurmdbd.
     pub(crate) fn new(
         slurm: &'a Slurm,
         cluster: &'a str,
@@ -145,7 +146,8 @@ impl<'a> Prover<'a> {
             let (period_start, period_end) = (day.start, day.end);
             proofs.push(Proof { period_start, period_end, gathered_at_us, totals, part: 0, runs });
         }
-        // A quiet weekend says little of the week, so the stretches grow step by step.
+        // A few quiet days do not predict the next ones, so the number of days at once grows
+        // gradually.
         let fitting_days = RUNS_AT_ONCE * days.len() / listed.len().max(1);
         let days_at_once = fitting_days.clamp(1, (days_at_once * 4).min(MOST_DAYS_AT_ONCE));
         self.trail = Trail { last_id: found.last_id, open_ids, days_at_once };
@@ -250,8 +252,8 @@ pub fn event(cluster: &str, proof: Proof) -> Event {
     }
 }
 
-/// Reads a period such as 2026, 2026-03, 2026-03-14 or FROM..TO, on the clocks of `now`, as far as
-/// it has passed.
+/// Parses a period such as 2026, 2026-03, 2026-03-14 or FROM..TO in the time zone of `now`, and
+/// cuts it off at the present.
 pub fn parse_period(text: &str, now: &ZonedDateTime) -> Result<Period> {
     let (text, calendar) = (text.trim(), Calendar(now.time_zone().clone()));
     let time = |text: &str| {

@@ -38,7 +38,7 @@ pub fn allocated_cpu_seconds(
     }
 }
 
-/// When reservations other than for maintenance held how many CPUs.
+/// The period and the CPU count of each reservation, other than those for maintenance.
 pub struct Reserved(Vec<(Period, u64)>);
 
 impl Reserved {

@@ -1,4 +1,4 @@
-//! What is due to be proved: each day once it is over, and each month again once that is.
+//! When proofs are due: for each day after it ends, and again for each month after it ends.
 
 use serde::{Deserialize, Serialize};
 use sledger_rollup::{Calendar, Period};
@@ -6,7 +6,7 @@ use sledger_slurm::time::UnixSeconds;
 
 use super::Trail;
 
-/// By then slurmdbd has rolled up a day's last hour.
+/// How long after midnight a day is proved. By then slurmdbd has rolled up its last hour.
 const DELAY_S: i64 = 2 * 3600;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ const DELAY_S: i64 = 2 * 3600;
 pub struct Schedule {
     /// Where the next proof begins. `None` before the first.
     next: Option<UnixSeconds>,
-    /// Where the first began.
+    /// Where the first proof began.
     began_at: UnixSeconds,
     /// The end of the latest month that has been, or is being, proved as a whole.
     whole_months_to: UnixSeconds,

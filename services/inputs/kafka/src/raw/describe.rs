@@ -1,4 +1,4 @@
-//! Asking the brokers about a topic. Each call blocks until they answer, or its patience ends.
+//! Asking the brokers about a topic. Each call blocks until they answer, or its timeout passes.
 
 use std::ffi::{CStr, CString, c_char};
 use std::ptr;

@@ -22,7 +22,7 @@ const QUOTED_CHARS: usize = 200;
 pub struct Reader<R> {
     scanner: Scanner<R>,
     options: Options,
-    /// What stopped the scanner, to be told once the records before it have been given.
+    /// What stopped the scanner, to be returned after the records before it.
     failure: Option<SourceError>,
 }
 

@@ -10,7 +10,8 @@ use crate::{Result, SourceError};
 /// A job with 40,000 steps, which is Slurm's default limit, takes about 400 MB.
 pub const MAX_RECORD_BYTES: usize = 512 << 20;
 pub const MAX_DEPTH: usize = 64;
-/// As they stand before their list. Elasticsearch has its documents under `hits.hits`.
+/// The keys whose lists hold records, as they appear just before the `[`. Elasticsearch has its
+/// documents under `hits.hits`.
 const LISTS: [&[u8]; 4] = [b"\"jobs\":", b"\"associations\":", b"\"hits\":", ERRORS];
 const ERRORS: &[u8] = b"\"errors\":";
 
@@ -29,7 +30,7 @@ struct State {
     list_depth: Option<usize>,
     /// Whether the value at the top has held such a list, and so is no record itself.
     is_envelope: bool,
-    /// Whether the list is the one in which Slurm tells of its own failures.
+    /// Whether the list being read is `errors`, where Slurm reports its own failures.
     is_in_errors: bool,
     /// The text so far, without the white space between its tokens.
     text: Vec<u8>,

@@ -122,7 +122,8 @@ fn job_details(job: Object<'_>, record: &mut Record, is_legacy: bool) -> Result<
     let flags = JOB_FLAGS.iter().filter(|(.., name)| job.words("flags").contains(name));
     record
         .keep(Field::Flags, Some(flags.map(|(_, name, _)| name).join(",")).filter(|_| !is_legacy));
-    // This layout does not say what the amount is for each of, but the total shows it.
+    // This layout does not say whether the amount is per CPU or per node, but the total shows
+    // which.
     if let Some(mib) =
         job.number::<u64>("required/memory").unwrap_or_default().filter(|_| is_legacy)
     {

@@ -19,7 +19,8 @@ pub struct Aligned<'a> {
     pub doubt: Option<String>,
 }
 
-/// One way to fill one column: after `before` extra pieces, and leaving `after` used in all.
+/// One way to fill one column. `before` and `after` count the extra pieces used up before and after
+/// it.
 struct Choice<'a> {
     before: usize,
     after: usize,

@@ -177,7 +177,7 @@ impl Layout {
     }
 }
 
-/// The value that a cut one must have been, where there is only one.
+/// The full value of a truncated cell, if only one is possible.
 fn complete(field: Field, cell: &str) -> std::result::Result<Option<String>, String> {
     let start = cell.strip_suffix('+').unwrap_or(cell);
     match (field.shape(), start.split_once('.')) {
@@ -218,7 +218,8 @@ pub struct Reader {
     text: Text,
     layout: Layout,
     options: Options,
-    /// Above the header, a line that is not a row is a title, and no fault.
+    /// True until the header is reached. Up to there, a line that is not a row is taken for a
+    /// title, and is not rejected.
     above_header: bool,
 }
 

@@ -32,7 +32,8 @@ pub struct Layout {
     pub has_float_ids: bool,
 }
 
-/// Whose names the columns have. Users make tables of the controller's records too.
+/// Which tool's names the columns have. Users also make tables from completion logs and scontrol's
+/// output.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Vocabulary {
     Sacct,
@@ -63,7 +64,8 @@ impl Layout {
         (0..lines.len()).find_map(|at| Self::from_header(&lines[at..], options))
     }
 
-    /// If the first of `lines` is a header. Those below it show how its rows are written.
+    /// The layout, if the first of `lines` is a header. The lines below it show how the rows are
+    /// written.
     pub fn from_header(lines: &[&str], options: &Options) -> Option<Self> {
         let (header, rows) = lines.split_first()?;
         Some(Self::from_names(header, options)?.with_row_names(rows).with_style_of_ids(rows))

@@ -25,8 +25,8 @@ use crate::{Batch, Options, Result};
 /// The most lines that one record may span.
 const MAX_RECORD_LINES: usize = 256;
 
-/// How many bytes may be weighed in recovering one record, and how many more each byte of a file
-/// allows. Junk could otherwise take seconds for each line.
+/// The work budget for recovering broken records, in bytes examined: its maximum, and how much each
+/// byte of input adds. Without it, junk could take seconds for each line.
 const MOST_EFFORT: usize = 8 << 20;
 const EFFORT_PER_BYTE: usize = 256;
 
@@ -78,13 +78,15 @@ pub struct Reader {
     text: Text,
     layout: Layout,
     options: Options,
-    /// Above the header, a line that is not a row is a title, and no fault.
+    /// True until the header is reached. Up to there, a line that is not a row is taken for a
+    /// title, and is not rejected.
     above_header: bool,
     /// Whether the text at hand has been read as far as it can be.
     needs_text: bool,
     /// What is left of `MOST_EFFORT`.
     effort: usize,
-    /// How many lines are read at once. A new header wastes those below it, so few follow one.
+    /// How many lines are parsed at once. A new header invalidates the parsed lines below it, so
+    /// this is small after a header, and then doubles.
     lines_ahead: usize,
 }
 

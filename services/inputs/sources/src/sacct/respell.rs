@@ -7,7 +7,8 @@ use sledger_slurm::field::{Field, Shape};
 
 use super::layout::{Column, Layout};
 
-/// What those programs write for an empty cell. A name may be any of these but R's.
+/// What those programs write for an empty cell. A real name could be any of these, so in a column
+/// of names only R's `NA` counts as empty.
 const MISSING: [&str; 6] = ["NA", "<NA>", "nan", "NaN", "NaT", "NULL"];
 
 pub fn row<'a>(cells: &[&'a str], layout: &Layout) -> Vec<Cow<'a, str>> {
@@ -71,7 +72,8 @@ fn time(text: &str) -> Option<String> {
     epoch.map(String::from).or_else(|| exponential(text)).or_else(in_utc)
 }
 
-/// Beside labels such as `900_1`, raw ids alone become floats: `901.0` for the job, and `901.1` for step 10.
+/// Repairs a JobIDRaw that was saved as a float, using the JobID beside it. With labels such as
+/// `900_1`, only the raw ids become floats: `901.0` for the job, and `901.1` for step 10.
 fn raw_id_by_label(raw: &str, label: &str) -> Option<String> {
     let (number, fraction) = raw.split_once('.').unwrap_or((raw, ""));
     let step = label.split_once('.').map(|(_, step)| step);

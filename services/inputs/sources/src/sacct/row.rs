@@ -153,7 +153,8 @@ impl<'a> Row<'a> {
         self.job.missing_columns = missing.map(|(field, _)| field.name().into()).collect();
     }
 
-    /// Says whether the cell found a field of its own, or was empty.
+    /// Returns true if the cell was stored in a typed field or was empty, and false if it is to be
+    /// kept as text.
     fn take(&mut self, field: Field, cell: &'a str) -> Result<bool, Box<dyn Error>> {
         let text = || Some(cell.into());
         let is_step = self.step.is_some();

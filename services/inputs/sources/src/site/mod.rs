@@ -60,9 +60,10 @@ impl Facts {
     pub fn push_dated(&mut self, cluster: &str, subject: Subject, valid_from: UnixSeconds) {
         let as_of = match &subject {
             Subject::NodeEvent(event) => event.ended_at.unwrap_or(event.started_at),
-            // One that is cancelled or moved before it begins leaves no trace in later listings.
+            // A future reservation is skipped: if it is cancelled or moved before it begins, no
+            // later listing would show that.
             Subject::Reservation(plan) if plan.started_at > self.now => return,
-            // Its end may change until it comes, so what counts is when it was seen.
+            // A reservation's end can still change, so the fact is dated by when it was listed.
             Subject::Reservation(seen) if valid_from < seen.started_at => {
                 self.now.min(seen.ended_at)
             }
@@ -113,7 +114,7 @@ fn fact(subject: Subject, source: Source, valid_from: UnixSeconds) -> Event {
     Event { cluster: Text::default(), source, as_of: Some(valid_from), body }
 }
 
-/// The operator's word on a setting that no file gives.
+/// A setting that the operator supplies, because no file gives it.
 pub fn stated_setting(key: &str, value: String, valid_from: UnixSeconds) -> Event {
     fact(Subject::Setting(SettingFact { key: key.into(), value }), Source::Operator, valid_from)
 }

@@ -44,7 +44,7 @@ impl Listed {
         self.source != Source::Scontrol
     }
 
-    /// Whether slurmdbd showed its end as past. Until then an end is only a plan.
+    /// Whether slurmdbd listed it after it had ended. Until then, its end is only planned.
     fn is_closed_record(&self) -> bool {
         self.is_record() && self.known_at >= self.fact.ended_at
     }
@@ -88,7 +88,8 @@ fn periods(listed: Vec<Listed>, holders: &Holders<'_>, findings: &mut Vec<Findin
         findings.extend((known_from > start).then(|| unknown_beginning(&life[0], known_from)));
         own.for_each(|period| fill_from_nearest(period, life));
     }
-    // A period that was listed while it lasted is over by the time the next begins.
+    // A period that was still open when it was listed must have ended by the time the next one
+    // begins.
     for next in 1..periods.len() {
         let next_start = periods[next].fact.started_at;
         let ended_at = &mut periods[next - 1].fact.ended_at;
@@ -97,7 +98,8 @@ fn periods(listed: Vec<Listed>, holders: &Holders<'_>, findings: &mut Vec<Findin
     periods
 }
 
-/// One record for each start. An end is a plan until it comes, so the latest word on it counts.
+/// Keeps one record for each start time. The end can change until it is reached, so the latest
+/// record wins.
 fn latest_of_each(mut records: Vec<Listed>) -> Vec<Listed> {
     records.sort_by_cached_key(|it| {
         (it.fact.started_at, Reverse(it.known_at), it.source, it.fact.clone())
@@ -112,7 +114,7 @@ fn latest_of_each(mut records: Vec<Listed>) -> Vec<Listed> {
     records
 }
 
-/// Adds to `periods` what a sighting tells beyond them. `previous` is the sighting before it.
+/// Updates `periods` with whatever a sighting adds to them. `previous` is the sighting before it.
 fn follow(
     periods: &mut Vec<Listed>,
     sighting: &Listed,
@@ -144,7 +146,8 @@ fn follow(
         return is_disputed.then(|| dispute(current, sighting));
     }
     let changed_at = if current.is_closed_record() {
-        // It was deleted, and the sighting is older than its date says.
+        // The reservation was deleted, and this sighting is an old listing that was imported with a
+        // later date.
         if periods[first..next].iter().any(is_unchanged) {
             return None;
         }
@@ -173,7 +176,7 @@ fn names(fact: &ReservationFact) -> [&Option<String>; 2] {
     [&fact.users, &fact.accounts]
 }
 
-/// Whether both are known to have other holders.
+/// Whether the holders of both are known, and differ.
 fn holders_differ(a: &Listed, b: &Listed, holders: &Holders<'_>) -> bool {
     let payers = |listed: &Listed| -> Option<BTreeSet<_>> {
         let holders = holders.of(&listed.fact, listed.known_at).into_iter();
@@ -182,7 +185,8 @@ fn holders_differ(a: &Listed, b: &Listed, holders: &Holders<'_>) -> bool {
     payers(a).zip(payers(b)).is_some_and(|(a, b)| a != b)
 }
 
-/// A column that one of them lacks makes no difference.
+/// Whether both reserve the same TRES and nodes, with the same flags. A column that either lacks is
+/// ignored.
 fn holds_the_same(a: &ReservationFact, b: &ReservationFact) -> bool {
     let nodes = |fact: &ReservationFact| {
         Some(BTreeSet::from_iter(hostlist::expand(fact.nodes.as_deref()?).ok()?))

@@ -57,7 +57,7 @@ enum Command {
 }
 
 /// Puts events into the spool, and gives the number of records that were rejected.
-type Fill = Box<dyn FnOnce(Config, &Spool, &Stop) -> Result<u64> + Send>;
+type FillSpool = Box<dyn FnOnce(Config, &Spool, &Stop) -> Result<u64> + Send>;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -103,7 +103,7 @@ async fn run(cli: Cli) -> Result<u64> {
     };
     let stop = Stop::on_signals()?;
     let is_daemon = matches!(&cli.command, Command::Poll(args) if !args.once);
-    let fill: Fill = match cli.command {
+    let fill: FillSpool = match cli.command {
         Command::Tap(args) => return args.run(config, &dir, stop).await.map(|()| 0),
         Command::Poll(args) => {
             Box::new(move |config, spool, stop| args.run(config, spool, stop).map(|()| 0))
@@ -140,6 +140,8 @@ async fn run(cli: Cli) -> Result<u64> {
     match sent? {
         Some(set_aside) => Ok(outcome.await?? + if is_daemon { 0 } else { set_aside }),
         None if is_daemon => outcome.try_recv().unwrap_or(Ok(0)),
-        None => anyhow::bail!("stopped before Kafka had acknowledged every event. Run the same command again"),
+        None => anyhow::bail!(
+            "stopped before Kafka had acknowledged every event. Run the same command again"
+        ),
     }
 }

@@ -5,7 +5,7 @@ use sledger_slurm::field::{Field, Shape};
 
 /// The event without its free text or, if it has none, a notice that it was set aside. `None` for
 /// a notice, since nothing is smaller.
-pub fn stand_in(event: &Event) -> Option<Event> {
+pub fn smaller_replacement(event: &Event) -> Option<Event> {
     let mut smaller = event.clone();
     let execution = match &mut smaller.body {
         Body::Job(job) => Some(&mut job.execution),

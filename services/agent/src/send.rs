@@ -16,9 +16,9 @@ use crate::spool::Spool;
 
 /// How long the tap's messages are gathered before they are sent. A new file for each message would
 /// slow the disk, and slurmdbd's answers wait for the disk.
-const GATHERING: Duration = Duration::from_millis(100);
+const BATCHING_DELAY: Duration = Duration::from_millis(100);
 /// How long a stop waits for Kafka. What is left stays in the spool.
-const GRACE: Duration = Duration::from_secs(5);
+const SHUTDOWN_GRACE: Duration = Duration::from_secs(5);
 
 /// Sends until nothing more will come and the spool is empty, and gives the number of events and
 /// files that had to be set aside. `None` if it was stopped first. Only a daemon waits for a
@@ -33,7 +33,7 @@ pub async fn drain(
 ) -> Result<Option<u64>> {
     let out_of_time = async {
         stop.asked().await;
-        sleep(GRACE).await;
+        sleep(SHUTDOWN_GRACE).await;
     };
     tokio::select! {
         set_aside = send_all(spool, publisher, kafka, has_finished, is_daemon) => set_aside.map(Some),
@@ -51,8 +51,8 @@ async fn send_all(
     let (trouble, mut set_aside) = (Trouble::new("publishing"), 0);
     loop {
         let is_last_round = *has_finished.borrow() || has_finished.has_changed().is_err();
-        if spool.has_logged() && !is_last_round {
-            sleep(GATHERING).await;
+        if spool.has_appended_events() && !is_last_round {
+            sleep(BATCHING_DELAY).await;
         }
         spool.close_log_if_idle()?;
         for path in spool.files()? {
@@ -83,7 +83,7 @@ async fn send_all(
                     event.short_id()
                 );
                 spool.set_aside([serde_json::to_string(event)?].into_iter())?;
-                spool.push(oversized::stand_in(event).as_slice())?;
+                spool.push(oversized::smaller_replacement(event).as_slice())?;
                 set_aside += 1;
             }
             let sent = events.iter().enumerate().filter(|(at, _)| !too_large.contains(at));
@@ -94,7 +94,7 @@ async fn send_all(
             }
             fs::remove_file(&path).context(name)?;
         }
-        if spool.has_logged() || !spool.files()?.is_empty() {
+        if spool.has_appended_events() || !spool.files()?.is_empty() {
             continue;
         }
         if is_last_round {

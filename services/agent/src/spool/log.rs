@@ -11,9 +11,9 @@ use super::EXTENSION;
 
 const GROWING: &str = "growing";
 /// A file is sent whole, so this bounds the agent's memory.
-const MOST_MESSAGES: usize = 2000;
+const MAX_MESSAGES: usize = 2000;
 
-pub struct Log {
+pub struct GrowingFile {
     /// The name that it takes when it is closed.
     path: PathBuf,
     file: File,
@@ -22,7 +22,7 @@ pub struct Log {
     messages: usize,
 }
 
-impl Log {
+impl GrowingFile {
     pub fn create(path: PathBuf) -> io::Result<Self> {
         let (file, mut compressor) =
             (File::create(path.with_extension(GROWING))?, Compressor::new(1)?);
@@ -44,7 +44,7 @@ impl Log {
     }
 
     pub fn is_full(&self) -> bool {
-        self.messages >= MOST_MESSAGES
+        self.messages >= MAX_MESSAGES
     }
 
     pub fn close(self) -> io::Result<()> {

@@ -15,7 +15,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result, anyhow, ensure};
-use log::Log;
+use log::GrowingFile;
 use parking_lot::Mutex;
 pub use sent::never_spooled;
 use sledger_daemon::{Config, Stop, Trouble};
@@ -37,7 +37,7 @@ struct Inner {
     pushed: Notify,
     fullness: Trouble,
     /// Where `append` writes. There is none before its first call.
-    log: Mutex<Option<Log>>,
+    log: Mutex<Option<GrowingFile>>,
     _lock: File,
 }
 
@@ -100,7 +100,7 @@ impl Spool {
     /// In bytes.
     pub fn size(&self) -> Result<u64> {
         let sizes = self.files()?.into_iter().filter_map(|path| Some(path.metadata().ok()?.len()));
-        let logged = self.0.log.lock().as_ref().map_or(0, Log::size);
+        let logged = self.0.log.lock().as_ref().map_or(0, GrowingFile::size);
         Ok(sizes.sum::<u64>() + logged)
     }
 
@@ -121,7 +121,7 @@ impl Spool {
     /// Takes `count` encoded messages. Durable on return, and several times quicker than `push`.
     pub fn append(&self, messages: &[u8], count: usize) -> Result<()> {
         let mut slot = self.0.log.lock();
-        let mut log = slot.take().map_or_else(|| Log::create(self.next_path()), Ok)?;
+        let mut log = slot.take().map_or_else(|| GrowingFile::create(self.next_path()), Ok)?;
         let outcome = log.append(messages, count);
         // Nothing may follow a failed write, which may be torn.
         if outcome.is_err() || log.is_full() {
@@ -133,18 +133,18 @@ impl Spool {
         Ok(outcome?)
     }
 
-    pub fn has_logged(&self) -> bool {
+    pub fn has_appended_events(&self) -> bool {
         self.0.log.lock().as_ref().is_some_and(|log| log.size() > 0)
     }
 
     /// Closes the growing file so that it can be sent, unless other files are still waiting to be
     /// sent.
     pub fn close_log_if_idle(&self) -> Result<()> {
-        if self.has_logged() && self.files()?.is_empty() {
+        if self.has_appended_events() && self.files()?.is_empty() {
             // The next file is created before the lock is taken, so that no append waits for it.
-            let next = Log::create(self.next_path())?;
+            let next = GrowingFile::create(self.next_path())?;
             let last = self.0.log.lock().replace(next);
-            last.map_or(Ok(()), Log::close)?;
+            last.map_or(Ok(()), GrowingFile::close)?;
         }
         Ok(())
     }

@@ -26,20 +26,20 @@ const KEPT_FOR: Duration = Duration::from_secs(100 * 86_400);
 type Record = [u8; 8];
 
 /// The start or the end of a run, and the file in which it belongs.
-fn mark(cluster: &str, is_end: bool, id: u32, at: UnixSeconds) -> (String, Record) {
+fn sent_record(cluster: &str, is_end: bool, id: u32, at: UnixSeconds) -> (String, Record) {
     let file = format!("{cluster}.{}.{}", at / SPAN_S, if is_end { "ends" } else { "starts" });
     (file, (u64::from(id) << 32 | u64::from(at as u32)).to_be_bytes())
 }
 
-fn marks(event: &Event) -> impl Iterator<Item = (String, Record)> {
+fn sent_records(event: &Event) -> impl Iterator<Item = (String, Record)> {
     let job = if let Body::Job(job) = &event.body { Some(job) } else { None };
     job.into_iter().flat_map(|job| {
         let start = job.execution.started_at.filter(|_| job.phase != JobPhase::Submitted);
         let end = job.execution.ended_at.filter(|_| job.phase == JobPhase::Ended);
-        let mark = |(is_end, at): (bool, Option<_>)| {
-            Some(mark(&event.cluster, is_end, job.job.raw_id()?, at?))
+        let record_of = |(is_end, at): (bool, Option<_>)| {
+            Some(sent_record(&event.cluster, is_end, job.job.raw_id()?, at?))
         };
-        [(false, start), (true, end)].into_iter().filter_map(mark)
+        [(false, start), (true, end)].into_iter().filter_map(record_of)
     })
 }
 
@@ -47,7 +47,7 @@ impl Spool {
     /// Records these events as sent. Call it before their spool file is removed.
     pub fn note_sent<'a>(&self, events: impl Iterator<Item = &'a Event>) -> io::Result<()> {
         let mut by_file: HashMap<String, Vec<u8>> = HashMap::new();
-        for (file, record) in events.flat_map(marks) {
+        for (file, record) in events.flat_map(sent_records) {
             by_file.entry(file).or_default().extend(record);
         }
         let folder = self.path(FOLDER);
@@ -92,14 +92,14 @@ pub fn never_spooled(
         None => Vec::new(),
     };
     for events in waiting.iter().filter_map(|path| Spool::read(path).ok()) {
-        for (file, record) in events.iter().flat_map(marks) {
+        for (file, record) in events.iter().flat_map(sent_records) {
             spooled.entry(file).or_default().insert(record);
         }
     }
     let mut files_read = HashSet::new();
     let mut is_spooled = |run: &ProvedRun, id: u32| {
         let at = run.ended_at.or(run.started_at).unwrap_or(0);
-        let (file, record) = mark(cluster, run.ended_at.is_some(), id, at);
+        let (file, record) = sent_record(cluster, run.ended_at.is_some(), id, at);
         let records = spooled.entry(file.clone()).or_default();
         if let Some(dir) = dir.filter(|_| files_read.insert(file.clone())) {
             records.extend(fs::read(dir.join(FOLDER).join(file)).unwrap_or_default().as_chunks().0);

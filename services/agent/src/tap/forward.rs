@@ -11,11 +11,11 @@ use sledger_tap::{Budget, Conversation};
 
 use super::record::Recorder;
 
-const PATIENCE: Duration = Duration::from_secs(5);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const BUFFER_BYTES: usize = 32 << 10;
 
 /// Whether connecting to `slurmdbd` would reach a listener at `own`.
-pub fn leads_to(slurmdbd: &str, own: SocketAddr) -> bool {
+pub fn reaches_listener(slurmdbd: &str, own: SocketAddr) -> bool {
     slurmdbd.to_socket_addrs().into_iter().flatten().any(|other| {
         other == own
             || own.ip().is_unspecified() && other.ip().is_loopback() && other.port() == own.port()
@@ -30,7 +30,12 @@ pub fn accept_all(listener: &TcpListener, slurmdbd: &[String], recorder: &Record
                 thread::Builder::new().spawn_scoped(scope, move || match connect(slurmdbd) {
                     Ok(server) => {
                         trouble.clear();
-                        join(&client, &server, Conversation::new(budget.clone()), recorder);
+                        relay_connection(
+                            &client,
+                            &server,
+                            Conversation::new(budget.clone()),
+                            recorder,
+                        );
                     }
                     Err(error) => trouble.raise(format!("slurmdbd cannot be reached: {error}")),
                 })
@@ -45,9 +50,10 @@ pub fn accept_all(listener: &TcpListener, slurmdbd: &[String], recorder: &Record
 
 /// Names are looked up each time, since slurmdbd may move.
 fn connect(slurmdbd: &[String]) -> io::Result<TcpStream> {
-    let mut failure = io::Error::other("the host name in --slurmdbd does not resolve to an address");
+    let mut failure =
+        io::Error::other("the host name in --slurmdbd does not resolve to an address");
     for address in slurmdbd.iter().filter_map(|name| name.to_socket_addrs().ok()).flatten() {
-        match TcpStream::connect_timeout(&address, PATIENCE) {
+        match TcpStream::connect_timeout(&address, CONNECT_TIMEOUT) {
             Ok(server) => return Ok(server),
             Err(error) => failure = error,
         }
@@ -55,7 +61,12 @@ fn connect(slurmdbd: &[String]) -> io::Result<TcpStream> {
     Err(failure)
 }
 
-fn join(client: &TcpStream, server: &TcpStream, conversation: Conversation, recorder: &Recorder) {
+fn relay_connection(
+    client: &TcpStream,
+    server: &TcpStream,
+    conversation: Conversation,
+    recorder: &Recorder,
+) {
     let conversation = Mutex::new(conversation);
     let hear_client = |bytes: &[u8]| {
         let heard = conversation.lock().hear_client(bytes);
@@ -69,9 +80,11 @@ fn join(client: &TcpStream, server: &TcpStream, conversation: Conversation, reco
         }
     };
     thread::scope(|scope| {
-        if thread::Builder::new().spawn_scoped(scope, || pass(client, server, hear_client)).is_ok()
+        if thread::Builder::new()
+            .spawn_scoped(scope, || forward_bytes(client, server, hear_client))
+            .is_ok()
         {
-            pass(server, client, hear_slurmdbd);
+            forward_bytes(server, client, hear_slurmdbd);
             // slurmdbd has stopped sending, so stop reading from the client too.
             let _ = client.shutdown(Shutdown::Read);
         }
@@ -80,7 +93,7 @@ fn join(client: &TcpStream, server: &TcpStream, conversation: Conversation, reco
 
 /// Copies bytes in one direction. A close or a failure is passed on, so each side sees what it
 /// would without the tap.
-fn pass(mut from: &TcpStream, mut to: &TcpStream, hear: impl Fn(&[u8])) {
+fn forward_bytes(mut from: &TcpStream, mut to: &TcpStream, hear: impl Fn(&[u8])) {
     let mut buffer = vec![0; BUFFER_BYTES];
     let mut copy = || {
         to.set_nodelay(true)?;

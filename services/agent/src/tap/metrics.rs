@@ -14,7 +14,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
-use super::Slot;
+use super::SpoolSlot;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -34,12 +34,20 @@ impl Metrics {
     }
 
     /// Returns once it listens.
-    pub async fn serve(&self, address: SocketAddr, spool: Slot) -> io::Result<()> {
+    pub async fn serve(&self, address: SocketAddr, spool: SpoolSlot) -> io::Result<()> {
         let (mut registry, unsent) =
             (Registry::with_prefix("sledger_tap"), Gauge::<i64>::default());
         registry.register("events", "Events written to the spool", self.events.clone());
-        registry.register("misses", "Messages and connections that were forwarded to slurmdbd but not recorded", self.misses.clone());
-        registry.register("unsent_bytes", "Bytes in the spool that Kafka has not yet acknowledged", unsent.clone());
+        registry.register(
+            "misses",
+            "Messages and connections that were forwarded to slurmdbd but not recorded",
+            self.misses.clone(),
+        );
+        registry.register(
+            "unsent_bytes",
+            "Bytes in the spool that Kafka has not yet acknowledged",
+            unsent.clone(),
+        );
         let registry = Arc::new(registry);
         let answer = move || async move {
             unsent.set(spool.get().and_then(|spool| spool.size().ok()).unwrap_or(0).cast_signed());

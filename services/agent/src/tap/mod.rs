@@ -28,7 +28,7 @@ use crate::{poll, send};
 const RETRY: Duration = Duration::from_secs(1);
 
 /// Empty until the spool can be opened.
-type Slot = Arc<OnceLock<Spool>>;
+type SpoolSlot = Arc<OnceLock<Spool>>;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -59,11 +59,13 @@ impl Args {
         let listener = TcpListener::bind(self.listen)
             .with_context(|| format!("listening on {}", self.listen))?;
         let address = listener.local_addr()?;
-        if self.slurmdbd.iter().any(|slurmdbd| forward::leads_to(slurmdbd, address)) {
-            return Err(usage("--slurmdbd is the tap's own address. Give the address on which slurmdbd itself listens"));
+        if self.slurmdbd.iter().any(|slurmdbd| forward::reaches_listener(slurmdbd, address)) {
+            return Err(usage(
+                "--slurmdbd is the tap's own address. Give the address on which slurmdbd itself listens",
+            ));
         }
         let (metrics, slot, trouble) =
-            (Metrics::default(), Slot::default(), Trouble::new("the spool"));
+            (Metrics::default(), SpoolSlot::default(), Trouble::new("the spool"));
         let open = || {
             let spool = Spool::open(spool_dir, &config)
                 .inspect_err(|error| trouble.raise(format!("{error:#}")));

@@ -10,7 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use crate::spool::Spool;
 
 /// Misses of one cause.
-struct Missed {
+struct MissSummary {
     count: u64,
     first_at: UnixSeconds,
     last_at: UnixSeconds,
@@ -18,13 +18,13 @@ struct Missed {
 }
 
 #[derive(Default)]
-pub struct Notices(Mutex<BTreeMap<&'static str, Missed>>);
+pub struct PendingNotices(Mutex<BTreeMap<&'static str, MissSummary>>);
 
-impl Notices {
+impl PendingNotices {
     pub fn add(&self, cause: &'static str, reason: &str) {
         let now = jiff::Timestamp::now().as_second();
         let first =
-            || Missed { count: 0, first_at: now, last_at: now, first_reason: reason.into() };
+            || MissSummary { count: 0, first_at: now, last_at: now, first_reason: reason.into() };
         let mut by_cause = self.0.lock();
         let missed = by_cause.entry(cause).or_insert_with(first);
         (missed.count, missed.last_at) = (missed.count + 1, now);
@@ -43,7 +43,7 @@ impl Notices {
         }
         let taken = std::mem::take(&mut *self.0.lock());
         let notices = taken.iter().flat_map(|(cause, missed)| {
-            let Missed { count, first_at, last_at, first_reason } = missed;
+            let MissSummary { count, first_at, last_at, first_reason } = missed;
             let notice = SetAside {
                 cause: (*cause).into(),
                 job_id: None,

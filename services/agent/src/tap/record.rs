@@ -16,15 +16,15 @@ use sledger_slurm::field::Field;
 use sledger_sources::DroppedFields;
 use sledger_tap::{Accepted, Decoder, Miss};
 
-use super::Slot;
+use super::SpoolSlot;
 use super::metrics::Metrics;
-use super::notices::Notices;
+use super::notices::PendingNotices;
 
 /// How long slurmdbd's answer is held back while its events are written to disk. A controller waits
 /// minutes for an answer.
-const PATIENCE: Duration = Duration::from_secs(2);
-const MOST_WAITING: usize = 64;
-const ROOM_CHECK: Duration = Duration::from_secs(1);
+const MAX_DISK_WAIT: Duration = Duration::from_secs(2);
+const MAX_QUEUED_MESSAGES: usize = 64;
+const ROOM_CHECK_INTERVAL: Duration = Duration::from_secs(1);
 /// Misses are reported to the ledger at most this often, so that a flood of them makes few events.
 const NOTICE_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -39,7 +39,7 @@ pub struct Recorder {
 struct Misses {
     metrics: Metrics,
     trouble: Trouble,
-    notices: Notices,
+    notices: PendingNotices,
 }
 
 impl Misses {
@@ -67,13 +67,13 @@ impl Misses {
 }
 
 impl Recorder {
-    pub fn start(spool: Slot, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
+    pub fn start(spool: SpoolSlot, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
         let misses = Arc::new(Misses {
             metrics,
             trouble: Trouble::new("recording"),
-            notices: Notices::default(),
+            notices: PendingNotices::default(),
         });
-        let mut scribe = Scribe {
+        let mut writer = EventWriter {
             spool,
             dropped: DroppedFields::new(drop_fields)?,
             misses: misses.clone(),
@@ -84,21 +84,21 @@ impl Recorder {
             noticed_at: None,
         };
         let ((queue, messages), is_late) =
-            (mpsc::sync_channel(MOST_WAITING), Arc::<AtomicBool>::default());
+            (mpsc::sync_channel(MAX_QUEUED_MESSAGES), Arc::<AtomicBool>::default());
         let recorder = Self { queue, is_late: is_late.clone(), misses };
         thread::Builder::new().name("recorder".into()).spawn(move || {
             loop {
-                match messages.recv_timeout(ROOM_CHECK) {
+                match messages.recv_timeout(ROOM_CHECK_INTERVAL) {
                     Ok((accepted, _done)) => {
-                        if let Err(error) = scribe.write(&accepted) {
-                            scribe.misses.note("spool", format!("{error:#}"));
+                        if let Err(error) = writer.write(&accepted) {
+                            writer.misses.note("spool", format!("{error:#}"));
                         }
                         is_late.store(false, SeqCst);
                     }
                     Err(mpsc::RecvTimeoutError::Timeout) => {}
                     Err(mpsc::RecvTimeoutError::Disconnected) => return,
                 }
-                scribe.spool_notices();
+                writer.spool_notices();
             }
         })?;
         Ok(recorder)
@@ -114,16 +114,18 @@ impl Recorder {
         if self.queue.try_send((accepted, done)).is_err() {
             self.misses.note("spool", "messages arrive faster than the spool can write them");
         } else if !self.is_late.load(SeqCst)
-            && is_done.recv_timeout(PATIENCE) == Err(mpsc::RecvTimeoutError::Timeout)
+            && is_done.recv_timeout(MAX_DISK_WAIT) == Err(mpsc::RecvTimeoutError::Timeout)
         {
             self.is_late.store(true, SeqCst);
-            tracing::warn!("writing to the spool is slow, so slurmdbd's answers are now forwarded before their events are on disk. Check the spool's disk");
+            tracing::warn!(
+                "writing to the spool is slow, so slurmdbd's answers are now forwarded before their events are on disk. Check the spool's disk"
+            );
         }
     }
 }
 
-struct Scribe {
-    spool: Slot,
+struct EventWriter {
+    spool: SpoolSlot,
     dropped: DroppedFields,
     misses: Arc<Misses>,
     decoder: Decoder,
@@ -136,7 +138,7 @@ struct Scribe {
     noticed_at: Option<Instant>,
 }
 
-impl Scribe {
+impl EventWriter {
     fn spool_notices(&mut self) {
         let is_due = self.noticed_at.is_none_or(|at| at.elapsed() > NOTICE_INTERVAL);
         if let Some(spool) = self.spool.get().filter(|_| is_due && self.misses.notices.has_any()) {
@@ -150,7 +152,7 @@ impl Scribe {
     fn write(&mut self, accepted: &Accepted) -> Result<()> {
         self.cluster = Some(accepted.cluster().into());
         let spool = self.spool.get().context("the spool cannot be opened")?;
-        if self.room.is_none_or(|(_, at)| at.elapsed() > ROOM_CHECK) {
+        if self.room.is_none_or(|(_, at)| at.elapsed() > ROOM_CHECK_INTERVAL) {
             self.room = Some((spool.has_room()?, Instant::now()));
         }
         anyhow::ensure!(matches!(self.room, Some((true, _))), "the spool is full");

@@ -12,7 +12,7 @@ use itertools::Itertools;
 use sledger_events::JobKey;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::pieces::is_like_an_edge;
+use crate::pieces::is_like_a_window_edge;
 
 /// A run of which only the label is known, or only a raw id that may be a task's or a component's.
 #[derive(Clone, Debug)]
@@ -57,7 +57,8 @@ enum Edges {
 
 impl HalfNamed {
     fn traits(&self, edges: Edges) -> Traits {
-        let uncut = |at: Option<_>| at.filter(|&at| edges == Edges::Exact || !is_like_an_edge(at));
+        let uncut =
+            |at: Option<_>| at.filter(|&at| edges == Edges::Exact || !is_like_a_window_edge(at));
         let times = [uncut(self.started_at), uncut(self.ended_at)];
         let elapsed_s = self.elapsed_s.filter(|_| times == [self.started_at, self.ended_at]);
         let [start, end] = times;
@@ -218,8 +219,9 @@ fn badly_paired(
         .filter(is_dated)
         .into_group_map_by(|&at| (runs[at].submitted_at, runs[at].cpus));
     let is_bad = |alike: &Vec<usize>| {
-        let is_cut =
-            |&at: &usize| is_like_an_edge(runs[at].span().0) || is_like_an_edge(runs[at].span().1);
+        let is_cut = |&at: &usize| {
+            is_like_a_window_edge(runs[at].span().0) || is_like_a_window_edge(runs[at].span().1)
+        };
         let changes = alike
             .iter()
             .flat_map(|&at| [(runs[at].span().0, true, at), (runs[at].span().1, false, at)]);

@@ -186,7 +186,9 @@ impl Allocation {
             INFINITE64 => {}
             _ if is_marker && name == ENERGY => {}
             _ if count >= impossible_count(name) => {
-                let message = format!("The record has {count} of {name}, which is more than any job can have.");
+                let message = format!(
+                    "The record has {count} of {name}, which is more than any job can have."
+                );
                 let effect = "The value is treated as unknown.";
                 findings.push(Finding::new(
                     Kind::ImpossibleValue,
@@ -220,8 +222,9 @@ impl Allocation {
             match self.get(&name) {
                 None => self.set(&name, sum, (Origin::Resolved, "the sum of its types")),
                 Some(total) if total < sum => {
-                    let message =
-                        format!("The counts for each type of {name} add up to {sum}, but the recorded total is {total}.");
+                    let message = format!(
+                        "The counts for each type of {name} add up to {sum}, but the recorded total is {total}."
+                    );
                     let effect = "The total is used, and the counts by type are ignored.";
                     findings.push(Finding::new(
                         Kind::ImpossibleValue,

@@ -10,7 +10,7 @@ use crate::{Allocation, Finding, Kind, Origin, Run};
 /// Slurm drops the fraction of a sum of doubles, which may land just beside a whole number.
 const ROUNDING: f64 = 1e-6;
 
-pub fn settle(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
+pub fn check_or_rebill(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Finding>) {
     let Some(at) = run.timing.started_at else { return };
     let partition = run.record.partition.as_deref();
     let formula = site.billing_formula(at);

@@ -50,7 +50,10 @@ pub fn cpu_time(
 pub fn steps_without_job(steps: &[Step<'_>], has_no_run: bool) -> Option<Finding> {
     let mut own = steps.iter().filter(|step| has_no_run || step.timing.started_at.is_some());
     let (until, first) = (own.clone().filter_map(|step| step.timing.held_until).max(), own.next()?);
-    let message = format!("Step {} is in the ledger, but the job's own record for that run is missing.", first.record.step);
+    let message = format!(
+        "Step {} is in the ledger, but the job's own record for that run is missing.",
+        first.record.step
+    );
     let finding = Finding::new(
         Kind::StepWithoutJob,
         "only its steps are known",
@@ -62,7 +65,12 @@ pub fn steps_without_job(steps: &[Step<'_>], has_no_run: bool) -> Option<Finding
     finding.into_iter().next()
 }
 
-pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec<Finding>) -> bool {
+pub fn runaway(
+    run: &Run<'_>,
+    is_unknown_to_controller: bool,
+    site: &Site,
+    findings: &mut Vec<Finding>,
+) -> bool {
     // A partition may have an OverTimeLimit of its own, and a job can be slow to die.
     const GRACE_S: i64 = 86_400;
     let check = || {
@@ -76,7 +84,8 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
         let elapsed_s = run.timing.elapsed_s?;
         (elapsed_s > limit_s + site.over_time_limit_s(run.at())? + GRACE_S).then(|| {
             let (elapsed, limit) = (format_seconds(elapsed_s), format_seconds(limit_s));
-            let message = format!("The job has been running for {elapsed}, but its time limit is {limit}.");
+            let message =
+                format!("The job has been running for {elapsed}, but its time limit is {limit}.");
             let effect = format!(
                 "It is charged for {} beyond its limit.",
                 format_seconds(elapsed_s - limit_s)
@@ -85,15 +94,14 @@ pub fn runaway(run: &Run<'_>, is_disowned: bool, site: &Site, findings: &mut Vec
         })
     };
     let unknown_to_controller = || {
-        let message =
-            "slurmdbd lists the job as running, but the controller is not running it: the job's end was lost.";
+        let message = "slurmdbd lists the job as running, but the controller is not running it: the job's end was lost.";
         let effect = format!(
             "It is charged for {}, up to the last time that the controller showed it running.",
             format_seconds(run.timing.held_s())
         );
         Finding::new(Kind::RunawayJob, "unknown to the controller", message.into(), effect)
     };
-    let finding = match (run.timing.has_ended, is_disowned) {
+    let finding = match (run.timing.has_ended, is_unknown_to_controller) {
         (true, _) => None,
         (false, true) => Some(unknown_to_controller()),
         (false, false) => check(),
@@ -143,7 +151,8 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
     let Some((best, others)) = draft.observations.split_first() else { return };
     // A run with no start message holds an undated copy of the previous run's. That copy is not
     // compared.
-    let mut others = others.iter().filter(|seen| !draft.is_unannounced || seen.as_of.is_some());
+    let mut others =
+        others.iter().filter(|seen| !draft.lacks_start_message || seen.as_of.is_some());
     if let Some((other, (what, chosen, rejected))) =
         others.find_map(|other| Some((other, disagreement(best, other, run, site)?)))
     {
@@ -194,7 +203,11 @@ fn disagreement(
                 &rival.user_name,
             ),
             ("partition", merged.partition.as_ref(), &rival.partition),
-            ("QOS", merged.qos.as_ref().filter(|_| !placeholder::is_one(rival)), &rival.qos),
+            (
+                "QOS",
+                merged.qos.as_ref().filter(|_| !placeholder::is_placeholder(rival)),
+                &rival.qos,
+            ),
         ] {
             if let Some((a, b)) = a.zip(b.as_ref()).filter(|(a, b)| a != b) {
                 return Some((what.into(), a.to_string(), b.to_string()));
@@ -238,7 +251,7 @@ fn disagreement(
         let may_change = name == ENERGY || (name == BILLING && !both_ended);
         let is_settled =
             run.allocation.entry(name).is_some_and(|entry| entry.origin == Origin::Corrected);
-        (!may_change && !is_settled && !is_about(name, count, entry.count))
+        (!may_change && !is_settled && !is_within_rounding(name, count, entry.count))
             .then(|| (name.to_owned(), count.to_string(), entry.count.to_string()))
     })
 }
@@ -269,7 +282,7 @@ fn undated_lengths_that_differ(
 }
 
 /// sacct may have rounded memory to two decimals of a larger unit.
-fn is_about(name: &str, a: u64, b: u64) -> bool {
+fn is_within_rounding(name: &str, a: u64, b: u64) -> bool {
     a.abs_diff(b) <= if name == MEM { (a / 100).max(6) } else { 0 }
 }
 
@@ -290,8 +303,10 @@ pub fn step_within_run(step: &Step<'_>, run: &Run<'_>) -> Option<Finding> {
             None => None,
         }?;
         let total = name.split(':').next().unwrap_or(name);
-        (entry.count > limit && !is_about(name, limit, entry.count) && !is_corrected(total))
-            .then_some((entry, limit))
+        (entry.count > limit
+            && !is_within_rounding(name, limit, entry.count)
+            && !is_corrected(total))
+        .then_some((entry, limit))
     })?;
     let mut message =
         format!("The step had {} of {}, and its job only {limit}.", entry.count, entry.name);
@@ -355,7 +370,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
     let Some(last) = runs.last() else { return };
     let named = runs
         .iter()
-        .flat_map(|run| site.rules.naming_id(&run.record.job))
+        .flat_map(|run| site.rules.corrections_of_id(&run.record.job))
         .unique_by(|issued| &issued.id);
     for issued in named.filter(|issued| !runs.iter().any(|run| run.corrections.contains(issued))) {
         let message = format!(

@@ -28,9 +28,9 @@ pub fn name_execution(execution: &mut Execution, site: &Site, at: Option<UnixSec
 pub fn complete_job(job: &mut JobEvent, draft: &Draft<'_>, site: &Site) {
     if draft.has_stale_times {
         (job.job.submitted_at, job.execution.started_at) =
-            (draft.marks.ids.submitted_at, draft.marks.started_at);
+            (draft.identity.ids.submitted_at, draft.identity.started_at);
     }
-    if draft.is_unannounced {
+    if draft.lacks_start_message {
         (job.job.db_index, job.eligible_at) = (None, None);
         if job.phase != JobPhase::Ended {
             (job.execution.node_list, job.execution.alloc_tres) = (None, None);
@@ -56,18 +56,19 @@ fn name_job(job: &mut JobEvent, site: &Site) {
 }
 
 fn add_totals(job: &mut JobEvent, observations: &[JobObservation<'_>]) {
-    let (execution, told) =
+    let (execution, executions) =
         (&mut job.execution, observations.iter().map(|seen| &seen.record.execution));
     // slurmdbd keeps the priority that a run first had.
     let priority = Field::Priority.name();
-    let stated = observations.iter().filter(|seen| !crate::placeholder::may_be_one(seen.record));
+    let stated =
+        observations.iter().filter(|seen| !crate::placeholder::may_be_placeholder(seen.record));
     let stated = stated.filter_map(|seen| {
         let rank = (seen.source == Source::Controller, seen.record.modified_at_us);
         Some((rank, seen.record.execution.other_fields.get(priority)?))
     });
     execution.other_fields.extend(stated.min().map(|(_, first)| (priority.into(), first.clone())));
     let derived = Field::DerivedExitCode.name();
-    let exits = told.clone().filter_map(|it| it.other_fields.get(derived));
+    let exits = executions.clone().filter_map(|it| it.other_fields.get(derived));
     if let Some(greatest) = exits.max_by_key(|exit| Exit::parse(exit).map(Exit::wait_status)) {
         execution.other_fields.insert(derived.into(), greatest.clone());
     }
@@ -76,11 +77,11 @@ fn add_totals(job: &mut JobEvent, observations: &[JobObservation<'_>]) {
         |name| count(&execution.alloc_tres, name).or(count(&job.req_tres, name))?.try_into().ok();
     (execution.cpus, execution.nodes) =
         (execution.cpus.or(held(CPU)), execution.nodes.or(held(NODE)));
-    let told_joules = told.filter_map(|it| it.usage.energy_joules).max();
+    let reported_joules = executions.filter_map(|it| it.usage.energy_joules).max();
     let listed = count(&execution.alloc_tres, ENERGY).unwrap_or(0).try_into().ok();
-    execution.usage.energy_joules = told_joules.max(listed);
+    execution.usage.energy_joules = reported_joules.max(listed);
     if let Some(list) = &mut execution.alloc_tres
-        && let Some(joules) = told_joules.filter(|&joules| joules > listed.unwrap_or(0))
+        && let Some(joules) = reported_joules.filter(|&joules| joules > listed.unwrap_or(0))
     {
         let others = list.split_terminator(',').filter(|entry| !entry.starts_with("energy="));
         *list = others.chain([&*format!("{ENERGY}={joules}")]).collect::<Vec<_>>().join(",").into();

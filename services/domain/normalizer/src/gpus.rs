@@ -9,7 +9,7 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::GPU;
 
 use crate::allocation::Basis;
-use crate::site::{Site, Standing};
+use crate::site::{Reliability, Site};
 use crate::{Allocation, Finding, Kind, Origin};
 
 /// What a job held on each of its nodes, where `scontrol -d show job` said.
@@ -42,22 +42,22 @@ impl NodeDetail {
 }
 
 /// The GPUs that a run or step can have had, by model.
-pub struct Pool {
+pub struct GpuPool {
     models: BTreeMap<String, u64>,
-    standing: Standing,
+    reliability: Reliability,
     from_detail: bool,
 }
 
 /// The result of checking a record's GPU models against its nodes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Verdict {
+pub struct ModelCheck {
     /// Set if the nodes had only one model. It says how directly that is known.
     pub proof: Option<Origin>,
     /// The inventory contradicts the record, but is not dated back far enough to overrule it.
     pub awaits_dated_inventory: bool,
 }
 
-impl Pool {
+impl GpuPool {
     /// `None` unless the model of every GPU on every node is known.
     pub fn of(
         node_list: &str,
@@ -70,7 +70,7 @@ impl Pool {
         }
         let mut pool = Self {
             models: BTreeMap::new(),
-            standing: Standing::Dated,
+            reliability: Reliability::Dated,
             from_detail: detail.is_known(),
         };
         for name in hostlist::expand(node_list).ok()? {
@@ -81,8 +81,8 @@ impl Pool {
                 continue;
             }
             let node = site.inventory.node(&name, at)?;
-            let (models, standing) = node.gpu_models()?;
-            pool.standing = pool.standing.and(standing);
+            let (models, reliability) = node.gpu_models()?;
+            pool.reliability = pool.reliability.and(reliability);
             let at_most = detail.count(&name, GPU).unwrap_or(u64::MAX);
             models.for_each(|(model, count)| pool.add(model, count.min(at_most)));
         }
@@ -99,18 +99,19 @@ impl Pool {
     }
 
     fn basis(&self) -> Basis {
-        match (self.standing, self.models.len()) {
-            (Standing::Corrected, _) => {
+        match (self.reliability, self.models.len()) {
+            (Reliability::Corrected, _) => {
                 (Origin::Corrected, "a correction states what its nodes had")
             }
-            (Standing::Assumed, _) => {
-                (Origin::Inferred, "its nodes had this model according to an inventory of another date")
-            }
+            (Reliability::Assumed, _) => (
+                Origin::Inferred,
+                "its nodes had this model according to an inventory of another date",
+            ),
             _ if self.from_detail => {
                 (Origin::Resolved, "scontrol shows what the job held on each node")
             }
-            (Standing::Dated, 1) => (Origin::Resolved, "its nodes have no other model"),
-            (Standing::Dated, _) => (Origin::Resolved, "its nodes have too few of other models"),
+            (Reliability::Dated, 1) => (Origin::Resolved, "its nodes have no other model"),
+            (Reliability::Dated, _) => (Origin::Resolved, "its nodes have too few of other models"),
         }
     }
 
@@ -120,7 +121,7 @@ impl Pool {
         allocation: &mut Allocation,
         node_list: &str,
         findings: &mut Vec<Finding>,
-    ) -> Verdict {
+    ) -> ModelCheck {
         // Too many GPUs of the nodes' only model is an overallocation, not a wrong model.
         let is_possible =
             |model: &str, count| count <= self.count(model) || self.models.keys().eq([model]);
@@ -131,8 +132,8 @@ impl Pool {
             })
             .map(|(model, entry)| (model.to_owned(), entry.count))
             .collect();
-        if !wrong.is_empty() && self.standing == Standing::Assumed {
-            return Verdict { proof: None, awaits_dated_inventory: true };
+        if !wrong.is_empty() && self.reliability == Reliability::Assumed {
+            return ModelCheck { proof: None, awaits_dated_inventory: true };
         }
         for (model, _) in &wrong {
             allocation.remove(|entry| entry.name == format!("{GPU}:{model}"));
@@ -157,7 +158,7 @@ impl Pool {
                 Finding::new(Kind::GresTypeMismatch, cause, message, effect).on_nodes(node_list),
             );
         }
-        Verdict {
+        ModelCheck {
             proof: (self.models.len() == 1).then(|| self.basis().0),
             awaits_dated_inventory: false,
         }

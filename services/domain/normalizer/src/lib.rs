@@ -14,7 +14,7 @@ mod controller;
 mod finding;
 mod gpus;
 mod identity;
-mod life;
+mod liveness;
 mod merge;
 mod overallocation;
 mod pieces;
@@ -33,7 +33,7 @@ mod timing;
 pub use allocation::{Allocation, Origin, Tres};
 pub use array::still_pending;
 pub use finding::{Finding, Kind};
-use life::Life;
+use liveness::Liveness;
 pub use overallocation::{Holding, Overallocation, overallocations};
 pub use reread::{limit_to_arrival, reread};
 pub use run::Run;
@@ -53,34 +53,35 @@ pub struct Job<'a> {
 }
 
 pub fn normalize<'a>(events: impl IntoIterator<Item = &'a Event>, site: &'a Site) -> Job<'a> {
-    let mut disowned = Vec::new();
-    let events = events.into_iter().inspect(|event| disowned.extend(life::disowned(event)));
-    let (job_events, step_events, beats) = merge::observations(events);
+    let mut runaway_reports = Vec::new();
+    let events =
+        events.into_iter().inspect(|event| runaway_reports.extend(liveness::runaway_report(event)));
+    let (job_events, step_events, heartbeats) = merge::observations(events);
     let drafts = runs::find(job_events, &step_events);
     let step_drafts = steps::find(step_events, &drafts);
 
     let mut job = Job::default();
     let mut step_drafts = step_drafts.into_iter().peekable();
     while let Some(draft) = step_drafts.next_if(|step| step.run.is_none()) {
-        job.steps.push(Step::new(draft, None, Life::default(), site, &mut job.findings));
+        job.steps.push(Step::new(draft, None, Liveness::default(), site, &mut job.findings));
     }
     job.findings.extend(checks::steps_without_job(&job.steps, drafts.is_empty()));
     for (index, draft) in drafts.iter().enumerate() {
         let own: Vec<_> =
             std::iter::from_fn(|| step_drafts.next_if(|step| step.run == Some(index))).collect();
-        let own_beats = if index + 1 == drafts.len() { &beats[..] } else { &[] };
-        let life = Life::of(draft, &own, own_beats, &disowned);
+        let own_heartbeats = if index + 1 == drafts.len() { &heartbeats[..] } else { &[] };
+        let liveness = Liveness::of(draft, &own, own_heartbeats, &runaway_reports);
         let mut run = Run::new(
             draft,
             job.runs.last(),
-            life,
+            liveness,
             &runs::place(&drafts, index),
             site,
             &mut job.findings,
         );
         let first_step = job.steps.len();
         for draft in own {
-            job.steps.push(Step::new(draft, Some(&run), life, site, &mut job.findings));
+            job.steps.push(Step::new(draft, Some(&run), liveness, site, &mut job.findings));
         }
         run.learn_from_steps(&mut job.steps[first_step..], site, &mut job.findings);
         job.holdings.extend(overallocation::holdings(&run, site));

@@ -10,7 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::may_be_rounded;
 
 use crate::placeholder;
-use crate::quantities::MOMENTARY;
+use crate::quantities::TIME_DEPENDENT_COLUMNS;
 use crate::runs::differ;
 
 #[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -23,21 +23,21 @@ pub struct Observation<'a, T> {
 pub type JobObservation<'a> = Observation<'a, JobEvent>;
 pub type StepObservation<'a> = Observation<'a, StepEvent>;
 
-pub type Beat<'a> = Observation<'a, Heartbeat>;
+pub type HeartbeatObservation<'a> = Observation<'a, Heartbeat>;
 
 pub fn observations<'a>(
     events: impl IntoIterator<Item = &'a Event>,
-) -> (Vec<JobObservation<'a>>, Vec<StepObservation<'a>>, Vec<Beat<'a>>) {
-    let (mut jobs, mut steps, mut beats) = (Vec::new(), Vec::new(), Vec::new());
+) -> (Vec<JobObservation<'a>>, Vec<StepObservation<'a>>, Vec<HeartbeatObservation<'a>>) {
+    let (mut jobs, mut steps, mut heartbeats) = (Vec::new(), Vec::new(), Vec::new());
     for &Event { source, as_of, ref body, .. } in events {
         match body {
             Body::Job(record) => jobs.push(Observation { source, as_of, record: &**record }),
             Body::Step(record) => steps.push(Observation { source, as_of, record: &**record }),
-            Body::Heartbeat(record) => beats.push(Observation { source, as_of, record }),
+            Body::Heartbeat(record) => heartbeats.push(Observation { source, as_of, record }),
             _ => {}
         }
     }
-    (jobs, steps, beats)
+    (jobs, steps, heartbeats)
 }
 
 /// How far a run or step had come. The furthest sorts first.
@@ -54,7 +54,7 @@ pub trait Record: Clone + Ord {
     fn execution_mut(&mut self) -> &mut Execution;
     fn modified_at_us(&self) -> Option<i64>;
     /// The record without the values that its source may have made up. `None` if there are none.
-    fn true_part(&self) -> Option<Self> {
+    fn without_made_up_values(&self) -> Option<Self> {
         None
     }
     /// Whether those values are certainly made up.
@@ -91,18 +91,18 @@ pub fn merge<'a, T: Record>(observations: &[Observation<'a, T>]) -> Cow<'a, T> {
     if let [only] = observations {
         return Cow::Borrowed(only.record);
     }
-    let true_parts: Vec<Option<T>> =
-        observations.iter().map(|seen| seen.record.true_part()).collect();
-    let mut records = (observations.iter().zip(&true_parts))
-        .map(|(seen, true_part)| true_part.as_ref().unwrap_or(seen.record));
+    let cleaned_records: Vec<Option<T>> =
+        observations.iter().map(|seen| seen.record.without_made_up_values()).collect();
+    let mut records = (observations.iter().zip(&cleaned_records))
+        .map(|(seen, cleaned)| cleaned.as_ref().unwrap_or(seen.record));
     let mut merged = records.next().expect("there is an observation").clone();
     records.for_each(|record| merged.fill_from(record));
     // Values that may be made up are filled in last, and are then shown as Slurm shows them. They
     // are left out if one record is certainly a placeholder and another is real.
-    let knows_better = true_parts.iter().any(Option::is_none)
+    let knows_better = cleaned_records.iter().any(Option::is_none)
         && observations.iter().any(|seen| seen.record.is_made_up());
-    for (seen, true_part) in observations.iter().zip(&true_parts) {
-        if true_part.is_some() && !knows_better {
+    for (seen, cleaned) in observations.iter().zip(&cleaned_records) {
+        if cleaned.is_some() && !knows_better {
             merged.fill_from(seen.record);
         }
     }
@@ -138,12 +138,12 @@ impl Record for JobEvent {
         self.modified_at_us
     }
 
-    fn true_part(&self) -> Option<Self> {
-        placeholder::true_part(self)
+    fn without_made_up_values(&self) -> Option<Self> {
+        placeholder::without_made_up_values(self)
     }
 
     fn is_made_up(&self) -> bool {
-        placeholder::is_one(self)
+        placeholder::is_placeholder(self)
     }
 
     fn fill_from(&mut self, other: &Self) {
@@ -237,7 +237,8 @@ fn fill_execution(into: &mut Execution, from: &Execution, own: Progress, theirs:
         && !differ(&into.started_at, &from.started_at)
         && !differ(&into.ended_at, &from.ended_at);
     for (field, value) in &from.other_fields {
-        let is_of_another_time = || !is_same_time && MOMENTARY.iter().any(|it| it.name() == field);
+        let is_of_another_time =
+            || !is_same_time && TIME_DEPENDENT_COLUMNS.iter().any(|it| it.name() == field);
         if !into.other_fields.contains_key(field) && !is_of_another_time() {
             into.other_fields.insert(field.clone(), value.clone());
         }

@@ -15,15 +15,14 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::Timing;
 use crate::merge::{JobObservation, Observation, Progress, Record};
-use crate::quantities::{self, MOMENTARY};
+use crate::quantities::{self, TIME_DEPENDENT_COLUMNS};
 use crate::runs::{Draft, differ, names_differ};
 
-pub const NOTE: &str =
-    "This run is joined from several rows, which `sacct -T` had truncated at the start or end of its time window.";
+pub const NOTE: &str = "This run is joined from several rows, which `sacct -T` had truncated at the start or end of its time window.";
 
 /// Whether a time looks like an argument to `sacct -S` or `-E`: midnight in some time zone, or the
 /// second before it.
-pub fn is_like_an_edge(at: UnixSeconds) -> bool {
+pub fn is_like_a_window_edge(at: UnixSeconds) -> bool {
     matches!(at.rem_euclid(900), 0 | 899)
 }
 
@@ -100,12 +99,14 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
         let is_final = has_ended && is_of_a_dump(seen);
         if is_final
             || is_cut_while_running(best)
-            || is_like_an_edge(whole.start)
+            || is_like_a_window_edge(whole.start)
             || abuts(span.end, whole.start)
         {
             whole.start = whole.start.min(span.start);
         }
-        if is_final || (is_like_an_edge(whole.end) && seen.record.progress() == Progress::Ended) {
+        if is_final
+            || (is_like_a_window_edge(whole.end) && seen.record.progress() == Progress::Ended)
+        {
             whole.end = whole.end.max(span.end);
         }
     }
@@ -135,7 +136,9 @@ pub fn rejoin<T: Record>(merged: &mut Cow<'_, T>, observations: &[Observation<'_
     execution.ended_at = has_ended.then_some(whole.end);
     execution.suspended_s = (!pieces.is_empty()).then_some(suspended_s);
     execution.elapsed_s = execution.suspended_s.map(|it| whole.end - whole.start - it);
-    execution.other_fields.retain(|name, _| !MOMENTARY[..2].iter().any(|it| it.name() == name));
+    execution
+        .other_fields
+        .retain(|name, _| !TIME_DEPENDENT_COLUMNS[..2].iter().any(|it| it.name() == name));
     true
 }
 
@@ -229,7 +232,7 @@ pub fn join_drafts(drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
         let span = span_of(&draft);
         match (joined.last_mut(), last_span.clone().zip(span.clone())) {
             (Some(last), Some((before, after))) if are_one_run(last, &before, &draft, &after) => {
-                last.marks.learn(&draft.marks);
+                last.identity.learn(&draft.identity);
                 last.observations.append(&mut draft.observations);
                 crate::merge::sort_by_trust(&mut last.observations);
                 last_span = Some(before.start.min(after.start)..before.end.max(after.end));
@@ -244,8 +247,8 @@ pub fn join_drafts(drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
             && may_be_cut(&last.observations[0])
             && !span.is_empty()
         {
-            last.marks.started_at = Some(span.start);
-            last.marks.ended_at = last.marks.ended_at.map(|at| at.max(span.end));
+            last.identity.started_at = Some(span.start);
+            last.identity.ended_at = last.identity.ended_at.map(|at| at.max(span.end));
         }
     }
     joined
@@ -271,13 +274,14 @@ fn are_one_run(
     second: &Draft<'_>,
     after: &Range<UnixSeconds>,
 ) -> bool {
-    let (ours, theirs) = (&first.marks.ids, &second.marks.ids);
+    let (ours, theirs) = (&first.identity.ids, &second.identity.ids);
     let [a, b] = [first, second].map(|draft| draft.observations[0].record);
     let has_ended = a.progress() == Progress::Ended;
     let both_ended = has_ended && b.progress() == Progress::Ended;
     let is_same_row = ours.submitted_at.is_some() && ours.submitted_at == theirs.submitted_at;
     // After a resize, Slurm 22.05 gives the next run the start of the first.
-    let may_be_resized = (first.marks.was_resized() || second.marks.was_resized()) && !is_same_row;
+    let may_be_resized =
+        (first.identity.was_resized() || second.identity.was_resized()) && !is_same_row;
     let are_alike = [first, second].iter().all(|draft| !draft.ambiguous)
         && [first, second].iter().any(|draft| draft.observations.iter().all(may_be_cut))
         && !names_differ(ours, theirs)
@@ -290,13 +294,14 @@ fn are_one_run(
         && !differ(&a.execution.cpus, &b.execution.cpus);
     let holds =
         |outer: &Range<_>, inner: &Range<_>| outer.start <= inner.start && inner.end <= outer.end;
-    let is_cut = is_like_an_edge(after.start) && (is_like_an_edge(before.end) || !has_ended);
+    let is_cut =
+        is_like_a_window_edge(after.start) && (is_like_a_window_edge(before.end) || !has_ended);
     // A copy of the run that was read in another time zone has the same length. It is not joined,
     // so that a finding can report it.
     let is_shifted = before.end - before.start == after.end - after.start;
     // After an interruption, what follows may really be the next run. The charge is the same either
     // way, so they stay apart.
-    let may_be_next_run = first.marks.was_interrupted();
+    let may_be_next_run = first.identity.was_interrupted();
     are_alike
         && (is_same_row
             || (second.observations.iter().any(is_cut_while_running)

@@ -32,7 +32,7 @@ fn other_field(job: &JobEvent, field: Field) -> Option<&str> {
 }
 
 /// Whether none of the columns that a record has rules out that it is such a row.
-pub fn may_be_one(job: &JobEvent) -> bool {
+pub fn may_be_placeholder(job: &JobEvent) -> bool {
     job.partition.is_none()
         && (job.phase == JobPhase::Ended || job.execution.state.is_none())
         && job.execution.name.as_ref().is_none_or(|name| name == "allocation")
@@ -46,8 +46,8 @@ pub fn may_be_one(job: &JobEvent) -> bool {
 }
 
 /// Whether it also has the name or the QOS that gives such a row away.
-pub fn is_one(job: &JobEvent) -> bool {
-    may_be_one(job) && (job.execution.name.is_some() || job.qos.is_some())
+pub fn is_placeholder(job: &JobEvent) -> bool {
+    may_be_placeholder(job) && (job.execution.name.is_some() || job.qos.is_some())
 }
 
 /// A job that is cancelled while it is held truly has no eligible time.
@@ -68,11 +68,11 @@ fn is_no_amount(memory: &str) -> bool {
 }
 
 /// The record without the values that slurmdbd may have made up. `None` if it has none.
-pub fn true_part(record: &JobEvent) -> Option<JobEvent> {
-    if !may_be_one(record) {
+pub fn without_made_up_values(record: &JobEvent) -> Option<JobEvent> {
+    if !may_be_placeholder(record) {
         return None;
     }
-    let (mut job, is_certain) = (record.clone(), is_one(record));
+    let (mut job, is_certain) = (record.clone(), is_placeholder(record));
     (job.execution.name, job.uid, job.group_name, job.qos) = Default::default();
     (job.req_tres, job.time_limit_minutes) = Default::default();
     job.eligible_at.take_if(|_| is_certain || !may_have_been_held(record));

@@ -10,9 +10,9 @@ use sledger_slurm::time::{Stamp, UnixSeconds, is_like_a_date};
 use sledger_slurm::{digits, duration, job_id};
 
 /// A row's job id is assumed to be among its first this many words that look like ids.
-const MOST_IDS: usize = 8;
+const MAX_IDS: usize = 8;
 /// Submit, Eligible, Start and End.
-const MOST_TIMES: usize = 4;
+const MAX_TIMES: usize = 4;
 
 #[derive(Debug, Default, PartialEq)]
 pub struct Clues {
@@ -78,7 +78,7 @@ fn of_row(text: &str, is_short: bool, zone: &TimeZone) -> Option<Clues> {
         .collect_vec();
 
     let ids = others.iter().copied().filter(|word| job_id::parse(word).is_ok());
-    let ids = ids.map(|word| word.trim_end_matches(".0").to_owned()).take(MOST_IDS).collect_vec();
+    let ids = ids.map(|word| word.trim_end_matches(".0").to_owned()).take(MAX_IDS).collect_vec();
     let cut_id = others.iter().filter_map(|word| word.strip_suffix('+')).find(|start| {
         job_id::parse(start.trim_end_matches(['_', '.'])).is_ok()
             || start.contains(".b")
@@ -87,7 +87,7 @@ fn of_row(text: &str, is_short: bool, zone: &TimeZone) -> Option<Clues> {
     let is_of_several = states.len() > 1
         || text.matches("JobId=").count()
             > text.matches("ArrayJobId=").count() + text.matches("HetJobId=").count() + 1
-        || (states.is_empty() && times.len() > MOST_TIMES);
+        || (states.is_empty() && times.len() > MAX_TIMES);
     // `501.0` may be job 501 as pandas writes it, and not its step 0.
     let is_step = match cut_id {
         Some(start) => start.contains('.'),

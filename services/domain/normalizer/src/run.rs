@@ -10,12 +10,12 @@ use sledger_slurm::tres::{self, CPU, GPU, NODE};
 use sledger_slurm::units::MemoryRequest;
 use sledger_slurm::{digits, hostlist};
 
-use crate::gpus::{self, NodeDetail, Pool};
-use crate::life::Life;
+use crate::gpus::{self, GpuPool, NodeDetail};
+use crate::liveness::Liveness;
 use crate::merge::{self, Record};
 use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
-use crate::site::{Issued, Place, Site};
+use crate::site::{Issued, RunPosition, Site};
 use crate::{
     Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, contradictions, controller,
     finding, pieces,
@@ -109,8 +109,8 @@ impl<'a> Run<'a> {
     pub(crate) fn new(
         draft: &Draft<'a>,
         previous: Option<&Run<'_>>,
-        life: Life,
-        place: &Place,
+        liveness: Liveness,
+        place: &RunPosition,
         site: &'a Site,
         findings: &mut Vec<Finding>,
     ) -> Self {
@@ -123,7 +123,7 @@ impl<'a> Run<'a> {
         let is_rejoined = pieces::rejoin(&mut record, &draft.observations);
         let (progress, lacks_start) = (record.progress(), record.lacks(Field::Start));
         let timing =
-            Timing::read(&record.execution, progress, lacks_start, life.alive_at, findings);
+            Timing::read(&record.execution, progress, lacks_start, liveness.alive_at, findings);
         let mut run = Self {
             corrections: site.rules.naming(&record.job, timing.started_at, place),
             record,
@@ -154,9 +154,9 @@ impl<'a> Run<'a> {
             // slurmdbd would have added these up.
             run.recorded_timing.date_suspensions(&draft.observations);
         }
-        run.start_with_first_step(life.first_step_at);
+        run.start_with_first_step(liveness.first_step_at);
         run.start_after_resize(previous);
-        if let Some(end) = life.finished_at {
+        if let Some(end) = liveness.finished_at {
             run.timing.end_at(end);
             run.notes.push("The job had finished before it was requeued, and Slurm moved its end to the time of the requeue. It is charged up to when it finished.");
         }
@@ -179,7 +179,7 @@ impl<'a> Run<'a> {
             &run.allocation,
             findings,
         );
-        run.is_runaway = checks::runaway(&run, life.is_disowned, site, findings);
+        run.is_runaway = checks::runaway(&run, liveness.is_unknown_to_controller, site, findings);
         checks::draft(draft, &run, site, findings);
         finding::attribute(&mut findings[first_finding..], &run.record.job, None, run.at());
         let in_doubt = findings[first_finding..].iter_mut().filter(|finding| finding.casts_doubt);
@@ -301,7 +301,7 @@ impl<'a> Run<'a> {
         let Some(node_list) = self.record.execution.node_list.as_deref() else { return };
         self.node_detail = NodeDetail::read(&self.record.node_gres, &self.allocation, site);
         if self.gpus > Some(0)
-            && let Some(pool) = Pool::of(node_list, &self.node_detail, site, at)
+            && let Some(pool) = GpuPool::of(node_list, &self.node_detail, site, at)
         {
             self.awaits_dated_inventory =
                 pool.apply(&mut self.allocation, node_list, findings).awaits_dated_inventory;
@@ -369,7 +369,7 @@ impl<'a> Run<'a> {
         findings: &mut Vec<Finding>,
     ) {
         for step in steps.iter() {
-            let Some(origin) = step.verdict.proof else { continue };
+            let Some(origin) = step.model_check.proof else { continue };
             for (model, entry) in step.allocation.gpu_models() {
                 gpus::raise_model(
                     &mut self.allocation,
@@ -387,7 +387,7 @@ impl<'a> Run<'a> {
         self.gpu_busy_s = steps.iter().filter_map(busy_s).reduce(|a, b| a + b);
         steps.iter_mut().for_each(|step| step.learn_from_run(self, findings));
         let first_finding = findings.len();
-        billing::settle(self, site, findings);
+        billing::check_or_rebill(self, site, findings);
         self.billing_rate = billing::rate(self, site);
         finding::attribute(&mut findings[first_finding..], &self.record.job, None, self.at());
     }

@@ -11,8 +11,8 @@ use sledger_slurm::tres::{self, GPU, GPU_UTILIZATION, MEM, NODE};
 use sledger_slurm::units::{self, Unit};
 use sledger_slurm::usage::{Direction, Statistic};
 
-use crate::gpus::{self, NodeDetail, Pool, Verdict};
-use crate::life::Life;
+use crate::gpus::{self, GpuPool, ModelCheck, NodeDetail};
+use crate::liveness::Liveness;
 use crate::merge::{self, Progress, Record};
 use crate::site::Site;
 use crate::steps::Draft;
@@ -38,7 +38,7 @@ pub struct Step<'a> {
     pub peak_gpu_percent: Option<i64>,
     /// Its run's state, if that ended and the step's own end was never reported.
     inherited_state: Option<String>,
-    pub(crate) verdict: Verdict,
+    pub(crate) model_check: ModelCheck,
 }
 
 impl<'a> Step<'a> {
@@ -51,7 +51,7 @@ impl<'a> Step<'a> {
     }
 
     pub fn awaits_dated_inventory(&self) -> bool {
-        self.verdict.awaits_dated_inventory
+        self.model_check.awaits_dated_inventory
     }
 
     pub fn memory_efficiency(&self) -> Option<f64> {
@@ -62,7 +62,7 @@ impl<'a> Step<'a> {
     pub(crate) fn new(
         draft: Draft<'a>,
         run: Option<&Run<'_>>,
-        life: Life,
+        liveness: Liveness,
         site: &Site,
         findings: &mut Vec<Finding>,
     ) -> Self {
@@ -80,7 +80,7 @@ impl<'a> Step<'a> {
             );
         }
         let execution = &record.execution;
-        let alive_at = life.of_step(&draft);
+        let alive_at = liveness.of_step(&draft);
         // A step's times are shown and never charged, so their oddities are not worth a finding.
         let timing = Timing::read(execution, record.progress(), false, alive_at, &mut Vec::new());
         let at = run.and_then(Run::at).or(timing.started_at);
@@ -107,7 +107,7 @@ impl<'a> Step<'a> {
             allocation,
             gpus: None,
             inherited_state: None,
-            verdict: Verdict::default(),
+            model_check: ModelCheck::default(),
         };
         if let Some(run) = run {
             step.end_with(run);
@@ -155,9 +155,9 @@ impl<'a> Step<'a> {
         if self.gpus > Some(0)
             && let Some(node_list) = self.record.execution.node_list.as_deref()
             && let Some(pool) =
-                Pool::of(node_list, run.map_or(&no_detail, |run| &run.node_detail), site, at)
+                GpuPool::of(node_list, run.map_or(&no_detail, |run| &run.node_detail), site, at)
         {
-            self.verdict = pool.apply(&mut self.allocation, node_list, findings);
+            self.model_check = pool.apply(&mut self.allocation, node_list, findings);
         }
     }
 
@@ -181,7 +181,10 @@ impl<'a> Step<'a> {
                     }
                     None if on_all_nodes => (
                         of_the_job,
-                        (Origin::Inferred, "the job has only one node, and this step has the job's whole allocation there"),
+                        (
+                            Origin::Inferred,
+                            "the job has only one node, and this step has the job's whole allocation there",
+                        ),
                     ),
                     None => return self.would_list_gpus(Release(20, 11), run, site).then_some(0),
                 }

@@ -90,7 +90,7 @@ fn follow_through_resizes(placed: &mut [(Key, StepObservation<'_>)], runs: &[run
     let known: HashSet<Key> = known.map(|(key, _)| *key).collect();
     for (key, _) in placed.iter_mut().filter(|(_, seen)| seen.record.is_only_an_end()) {
         let before_resize =
-            |&at: &usize| at.checked_sub(1).filter(|&before| runs[before].marks.was_resized());
+            |&at: &usize| at.checked_sub(1).filter(|&before| runs[before].identity.was_resized());
         let mut keys =
             std::iter::successors(key.0, before_resize).map(|at| (Some(at), key.1, key.2));
         *key = keys.find(|key| known.contains(key)).unwrap_or(*key);
@@ -103,24 +103,24 @@ fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
     const NEARBY_RUNS: usize = 8;
     let may_be_in = |&at: &usize| {
         let run = &runs[at];
-        let never_started = run.marks.started_at.is_none()
-            && run.marks.ids.submitted_at.is_some()
-            && run.marks.ended_at.is_none();
-        !run.ambiguous && !never_started && !names_differ(&step.job, &run.marks.ids)
+        let never_started = run.identity.started_at.is_none()
+            && run.identity.ids.submitted_at.is_some()
+            && run.identity.ended_at.is_none();
+        !run.ambiguous && !never_started && !names_differ(&step.job, &run.identity.ids)
     };
     let start = step.execution.started_at;
-    let begun = runs.partition_point(|run| start.is_none() || run.marks.began_at() <= start);
+    let begun = runs.partition_point(|run| start.is_none() || run.identity.began_at() <= start);
     let earlier = (0..begun).rev().take(NEARBY_RUNS);
     let nearby = || earlier.clone().chain((begun..runs.len()).take(1)).filter(may_be_in);
     let has_same = |id: fn(&JobRef) -> Option<i64>| {
-        nearby().find(|&at| id(&step.job).is_some() && id(&step.job) == id(&runs[at].marks.ids))
+        nearby().find(|&at| id(&step.job).is_some() && id(&step.job) == id(&runs[at].identity.ids))
     };
     // After a resize and a requeue, a controller still gives the resize as the job's submission.
     let is_over = |&at: &usize| {
-        !runs[at].marks.was_resized()
-            && runs[at].marks.ended_at.is_some_and(|end| start > Some(end))
+        !runs[at].identity.was_resized()
+            && runs[at].identity.ended_at.is_some_and(|end| start > Some(end))
     };
-    let is_followed = |&at: &usize| runs.get(at + 1).is_some_and(|next| next.is_unannounced);
+    let is_followed = |&at: &usize| runs.get(at + 1).is_some_and(|next| next.lacks_start_message);
     let by_index = has_same(|job| job.db_index).filter(|at| !(is_over(at) && is_followed(at)));
     let by_submit = || has_same(|job| job.submitted_at).filter(|at| !is_over(at));
     by_index.or_else(by_submit).or_else(|| {
@@ -128,15 +128,15 @@ fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
             return nearby().next().filter(|_| nearby().count() == 1);
         };
         let is_within = |at: usize, slack_s: i64| {
-            let marks = &runs[at].marks;
-            marks.started_at.is_none_or(|run_start| start >= run_start - slack_s)
-                && marks.ended_at.is_none_or(|end| start <= end + slack_s)
+            let identity = &runs[at].identity;
+            identity.started_at.is_none_or(|run_start| start >= run_start - slack_s)
+                && identity.ended_at.is_none_or(|end| start <= end + slack_s)
         };
         // A step that is over by the time a run begins was in the run before.
         let is_left_over = |at: usize| {
             at > 0
                 && step.execution.ended_at.is_some()
-                && step.execution.ended_at <= runs[at - 1].marks.ended_at
+                && step.execution.ended_at <= runs[at - 1].identity.ended_at
                 && step.execution.ended_at > Some(start)
         };
         nearby()

@@ -57,7 +57,10 @@ impl Timing {
         if let Some(end) = ended_at {
             let unexplained_s = end - start - span_s.unwrap_or(end - start);
             if end - start > LONGEST_RUN_S {
-                let message = format!("End is {} after Start, which is implausibly long.", format_seconds(end - start));
+                let message = format!(
+                    "End is {} after Start, which is implausibly long.",
+                    format_seconds(end - start)
+                );
                 findings.push(
                     Finding::new(
                         Kind::ImpossibleValue,
@@ -68,7 +71,7 @@ impl Timing {
                     .casting_doubt(true),
                 );
             }
-            if end < start && execution.elapsed_s == Some(0) && pieces::is_like_an_edge(end) {
+            if end < start && execution.elapsed_s == Some(0) && pieces::is_like_a_window_edge(end) {
                 // It started after the window of `sacct -T`, and a later window has its length.
             } else if end < start {
                 let message = format!("End is {} before Start.", format_seconds(start - end));

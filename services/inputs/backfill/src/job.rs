@@ -120,7 +120,7 @@ pub fn set_times(
 
 fn ids(row: &Row<Column>) -> Result<JobRef, String> {
     let (array_job_id, het_job_id) = (row.id(Column::ArrayId), row.id(Column::HetId));
-    let index = |column| row.small(column).filter(|&index| index < PART_LIMIT);
+    let index = |column| row.u32_value(column).filter(|&index| index < PART_LIMIT);
     let array_task_id = index(Column::ArrayTask).filter(|_| array_job_id.is_some());
     let tasks =
         row.text(Column::ArrayTasks).filter(|_| array_job_id.is_some() && array_task_id.is_none());
@@ -150,7 +150,7 @@ pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent),
     );
     record.set_outcome(
         row.number(Column::ExitCode).map(|status| status as u32),
-        row.small(Column::KilledBy),
+        row.u32_value(Column::KilledBy),
     );
     let allocated = lookups.named(&row.text(Column::AllocTres).unwrap_or_default())?;
     let requested = lookups.named(&row.text(Column::ReqTres).unwrap_or_default())?;
@@ -159,9 +159,9 @@ pub fn read(row: &Row<Column>, lookups: &mut Lookups) -> Result<(Event, Parent),
 
     let job = &mut record.job;
     job.job = ids(row)?;
-    job.uid = row.small(Column::Uid);
+    job.uid = row.u32_value(Column::Uid);
     job.user_name = user.flatten().or_else(|| lookups.host.user(job.uid?));
-    job.group_name = row.small(Column::Gid).and_then(|gid| lookups.host.group(gid));
+    job.group_name = row.u32_value(Column::Gid).and_then(|gid| lookups.host.group(gid));
     job.modified_at_us = row.time(Column::Modified).map(|at| at * 1_000_000);
     job.partition = text(Column::Partition);
     job.qos = row.id(Column::Qos).and_then(|id| lookups.qos.get(&id)).cloned();
@@ -207,7 +207,7 @@ fn details(row: &Row<Column>, lookups: &Lookups, record: &mut Record) {
         row.id(Column::NodeCount).filter(|&count| Some(count) != record.job.execution.nodes),
     );
     record.keep(Field::Flags, row.number(Column::Flags).map(codes::job_flags));
-    record.keep(Field::Reason, row.small(Column::Reason).and_then(codes::reason));
+    record.keep(Field::Reason, row.u32_value(Column::Reason).and_then(codes::reason));
     record.keep(
         Field::OriginalSluid,
         row.number(Column::FirstSluid).filter(|&sluid| sluid != 0).map(sluid::format),

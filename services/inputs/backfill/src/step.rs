@@ -39,10 +39,14 @@ pub fn read(
     let mut state = codes::state(row.number(Column::Status).unwrap_or(0) as u32)?;
     let mut record = Record {
         cluster: job.cluster.clone(),
-        step: Some(codes::step(key(row).1 as u32, row.small(Column::Component), has_components)?),
+        step: Some(codes::step(
+            key(row).1 as u32,
+            row.u32_value(Column::Component),
+            has_components,
+        )?),
         ..Record::default()
     };
-    (record.job.job, record.tasks) = (job.job.clone(), row.small(Column::Tasks));
+    (record.job.job, record.tasks) = (job.job.clone(), row.u32_value(Column::Tasks));
     let mut times = [Column::Start, Column::End, Column::Suspended].map(|column| row.time(column));
     // The end of a step that outlives a resize never reaches its row. sacct shows the resize.
     if let (None, Some((resizing, at))) = (times[1], job.resize) {
@@ -56,13 +60,13 @@ pub fn read(
     );
     record.set_outcome(
         row.number(Column::ExitCode).map(|status| status as u32),
-        row.small(Column::KilledBy),
+        row.u32_value(Column::KilledBy),
     );
     let microseconds = |seconds, rest| {
         i64::try_from(row.number(seconds)?)
             .ok()?
             .checked_mul(1_000_000)?
-            .checked_add(row.small(rest)?.into())
+            .checked_add(row.u32_value(rest)?.into())
     };
 
     let execution = record.execution();
@@ -79,7 +83,7 @@ pub fn read(
     record.keep(Field::AveCpuFreq, row.id(Column::Frequency).map(|khz| format_compact!("{khz}K")));
     let frequencies = [Column::LeastFrequency, Column::MostFrequency, Column::Governor];
     record.keep_launch(
-        row.small(Column::Distribution),
+        row.u32_value(Column::Distribution),
         row.id(Column::TimeLimit),
         frequencies.map(|column| row.number(column)),
     );

@@ -130,13 +130,13 @@ impl<C: Into<usize>> Row<C> {
     }
 
     /// A 32-bit number. `None` also for Slurm's NO_VAL and INFINITE.
-    pub fn small(&self, column: C) -> Option<u32> {
+    pub fn u32_value(&self, column: C) -> Option<u32> {
         self.number(column)?.try_into().ok().filter(|&number| number < NO_VAL)
     }
 
     /// A number for which zero means none.
     pub fn id(&self, column: C) -> Option<u32> {
-        self.small(column).filter(|&id| id != 0)
+        self.u32_value(column).filter(|&id| id != 0)
     }
 
     pub fn time(&self, column: C) -> Option<UnixSeconds> {

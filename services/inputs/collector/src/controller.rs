@@ -68,7 +68,7 @@ impl Queue {
         runaways
     }
 
-    pub fn disown(&self, runaway: &JobEvent) -> Event {
+    pub fn runaway_event(&self, runaway: &JobEvent) -> Event {
         self.event(Body::Runaway(Box::new(Runaway { job: runaway.job.clone() })))
     }
 

@@ -56,7 +56,7 @@ impl IdSpace {
 
     /// The id that was given out `age` ids before the next one. It assumes that the ids have
     /// wrapped around, if `age` reaches past FirstJobId.
-    pub fn aged(self, age: u32) -> Option<u32> {
+    pub fn issued_ago(self, age: u32) -> Option<u32> {
         let next = self.next?;
         let offset = i64::from(next & LOCAL_BITS) - i64::from(self.first) - i64::from(age);
         Some(next & !LOCAL_BITS | (self.first + offset.rem_euclid(self.len().into()) as u32))
@@ -74,7 +74,7 @@ impl IdSpace {
 
     /// From the latest backwards.
     pub fn latest(self) -> impl Iterator<Item = u32> {
-        (1..=self.len()).map_while(move |age| self.aged(age))
+        (1..=self.len()).map_while(move |age| self.issued_ago(age))
     }
 }
 

@@ -13,7 +13,7 @@ use sledger_sources::Batch;
 use crate::controller::{self, Queue};
 use crate::cursor::{Position, Window, Windows};
 use crate::job_ids::IdSpace;
-use crate::sacct::{self, QueryDied, RunId, Sacct, id_of, job_of, jobs_in, run_of};
+use crate::sacct::{self, QueryFailed, RunId, Sacct, id_of, job_of, jobs_in, run_of};
 use crate::{Slurm, fingerprint, node_gres, now, set_aside};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -77,27 +77,27 @@ fn read_window(
 ) -> Result<Reached> {
     let (slurm, period) = (sacct.slurm, &window.period);
     let queue = window.is_current.then(|| list_queue(slurm)).flatten();
-    let roll = Sacct::allocations(slurm).ran_or_ended_in(period)?;
-    if windows.is_searching(&state.position) && !roll.is_empty() {
-        let first = jobs_in(&roll).filter_map(|job| job.job.submitted_at).min();
+    let allocations = Sacct::allocations(slurm).ran_or_ended_in(period)?;
+    if windows.is_searching(&state.position) && !allocations.is_empty() {
+        let first = jobs_in(&allocations).filter_map(|job| job.job.submitted_at).min();
         let first = first.unwrap_or(period.start);
         windows.note_first_job(first);
         state.first_job_at = Some(first);
         return Ok(Reached::NoJob);
     }
-    if roll.is_empty() && !window.is_current {
+    if allocations.is_empty() && !window.is_current {
         windows.note_empty(&mut state.position, window);
         return Ok(Reached::NoJob);
     }
-    let rows = all_rows(sacct, period, &roll, &state.unended, queue.as_ref())?;
-    if roll.is_empty() {
+    let rows = all_rows(sacct, period, &allocations, &state.unended, queue.as_ref())?;
+    if allocations.is_empty() {
         ensure_nothing_ran(slurm, period, &rows)?;
     }
 
     let count = rows.events.len();
     let mut unended: BTreeSet<RunId> =
         jobs_in(&rows).filter(|job| job.phase != JobPhase::Ended).filter_map(run_of).collect();
-    if roll.is_empty() {
+    if allocations.is_empty() {
         // An empty answer may be a failed query, so runs that were not listed stay on the list of
         // unended runs.
         let listed = jobs_in(&rows).filter_map(run_of).collect();
@@ -105,15 +105,18 @@ fn read_window(
     }
     let runaways = queue.iter().flat_map(|queue| {
         let found = queue.runaways(jobs_in(&rows)).into_iter();
-        found.filter_map(|job| Some((run_of(job)?, queue.disown(job))))
+        found.filter_map(|job| Some((run_of(job)?, queue.runaway_event(job))))
     });
     let runaways = runaways.collect_vec();
     let (mut changed, seen) = changes(rows, &state.seen);
-    make_whole(&mut changed.events, sacct, period.start)?;
+    refetch_jobs_started_earlier(&mut changed.events, sacct, period.start)?;
     node_gres::add(&mut changed.events, slurm);
     // Of two sightings of a record, the later must count even within one second.
     let modified_at = now().max(state.polled_at + 1);
-    changed.events.iter_mut().for_each(|event| date(event, window.is_current, modified_at));
+    changed
+        .events
+        .iter_mut()
+        .for_each(|event| stamp_read_time(event, window.is_current, modified_at));
     set_aside::report_rejected(&mut changed, Some(period));
 
     news.absorb(changed);
@@ -123,7 +126,7 @@ fn read_window(
         news.events.extend(state.runaways.insert(run).then_some(event));
     }
     (state.seen, state.unended) = (seen, unended);
-    match roll.is_empty() {
+    match allocations.is_empty() {
         true => windows.note_empty(&mut state.position, window),
         false => windows.note_rows(&mut state.position, window, count),
     }
@@ -148,15 +151,15 @@ fn list_queue(slurm: &Slurm) -> Option<Queue> {
 fn all_rows(
     sacct: &Sacct<'_>,
     period: &Period,
-    roll: &Batch,
+    allocations: &Batch,
     unended: &BTreeSet<RunId>,
     queue: Option<&Queue>,
 ) -> Result<Batch> {
-    let witness = sacct::witness(jobs_in(roll));
+    let witness = sacct::witness(jobs_in(allocations));
     let mut rows = sacct.eligible_in(period)?;
     let listed: BTreeSet<RunId> = jobs_in(&rows).filter_map(run_of).collect();
     // An end may reach slurmdbd long after the window in which it fell.
-    let wanted = jobs_in(roll).filter_map(run_of).chain(unended.iter().copied()).collect();
+    let wanted = jobs_in(allocations).filter_map(run_of).chain(unended.iter().copied()).collect();
     rows.absorb(sacct.runs(&(&wanted - &listed), witness)?);
 
     // Only the controller knows of a job that is held or deferred.
@@ -165,7 +168,7 @@ fn all_rows(
         job.job.raw_id().inspect(|id| _ = queued.remove(id));
     }
     rows.absorb(sacct.by_id(&queued, &sacct::since(period.start), None)?);
-    rows.rejected.extend(roll.rejected.iter().cloned());
+    rows.rejected.extend(allocations.rejected.iter().cloned());
 
     // Of a row that was read twice, the later reading counts.
     let name = |event: &Event| match &event.body {
@@ -195,7 +198,7 @@ fn ensure_nothing_ran(slurm: &Slurm, period: &Period, found: &Batch) -> Result<(
     };
     if jobs_in(found).chain(jobs_in(&latest)).any(has_run) {
         // It may have reached slurmdbd since the first look.
-        ensure!(!sacct.ran_or_ended_in(period)?.is_empty(), QueryDied);
+        ensure!(!sacct.ran_or_ended_in(period)?.is_empty(), QueryFailed);
     }
     Ok(())
 }
@@ -235,7 +238,11 @@ fn changes(mut rows: Batch, before: &BTreeSet<u64>) -> (Batch, BTreeSet<u64>) {
 }
 
 /// sacct sums only the steps in the window, so a job that began before it is asked for again.
-fn make_whole(events: &mut [Event], sacct: &Sacct<'_>, from: UnixSeconds) -> Result<()> {
+fn refetch_jobs_started_earlier(
+    events: &mut [Event],
+    sacct: &Sacct<'_>,
+    from: UnixSeconds,
+) -> Result<()> {
     let is_cut = |job: &&JobEvent| job.execution.started_at.is_some_and(|at| at <= from);
     let cut: BTreeSet<RunId> =
         events.iter().filter_map(job_of).filter(is_cut).filter_map(run_of).collect();
@@ -252,7 +259,7 @@ fn make_whole(events: &mut [Event], sacct: &Sacct<'_>, from: UnixSeconds) -> Res
 
 /// Stamps a row with the time at which it was read. Ended rows from past windows get no stamp, so
 /// that reading them again gives identical events.
-pub fn date(event: &mut Event, is_current: bool, at: UnixSeconds) {
+pub fn stamp_read_time(event: &mut Event, is_current: bool, at: UnixSeconds) {
     let at_us = Some(at * 1_000_000);
     match &mut event.body {
         _ if event.source != Source::Sacct => {}

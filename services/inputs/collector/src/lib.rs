@@ -191,7 +191,7 @@ impl Collector {
                 let first_month = state.jobs.first_job_at.map(|at| self.calendar.month(at).start);
                 state.proofs.begin(self.since.max(first_month), &self.calendar, now());
             }
-            self.hand_on(std::mem::take(&mut batch), Some(&state), destination)?;
+            self.deliver(std::mem::take(&mut batch), Some(&state), destination)?;
             self.state = Some(state.clone());
             if is_current {
                 break;
@@ -204,7 +204,7 @@ impl Collector {
         site_failure.map_or(Ok(()), Err)
     }
 
-    fn hand_on(
+    fn deliver(
         &self,
         mut batch: Batch,
         state: Option<&State>,
@@ -223,7 +223,7 @@ impl Collector {
 
     /// Polls, and then proves at most one stretch of days, so that proving neither delays polling
     /// nor overloads slurmdbd.
-    fn take_turn(&mut self, destination: &mut dyn Destination) -> Result<()> {
+    fn poll_and_prove(&mut self, destination: &mut dyn Destination) -> Result<()> {
         self.catch_up(destination)?;
         self.prove_next_due(destination).map(drop)
     }
@@ -256,11 +256,11 @@ pub fn follow(
     while !stop.is_asked() {
         let began = Instant::now();
         let outcome = match &mut collector {
-            Some(collector) => Collector::take_turn(collector, destination),
+            Some(collector) => Collector::poll_and_prove(collector, destination),
             None => match Collector::connect(settings, stop) {
                 Ok(new) => {
                     tracing::info!("collecting from the cluster {}", new.cluster);
-                    collector.insert(Collector { scope, ..new }).take_turn(destination)
+                    collector.insert(Collector { scope, ..new }).poll_and_prove(destination)
                 }
                 Err(error) if error.is::<Unfit>() => return Err(error),
                 Err(error) => Err(error),

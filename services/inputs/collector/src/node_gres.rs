@@ -16,7 +16,7 @@ use crate::sacct::{job_of, run_of};
 
 /// With more jobs than this, one query for all jobs is lighter on the controller than a query for
 /// each.
-const ONE_BY_ONE: usize = 20;
+const MAX_SINGLE_QUERIES: usize = 20;
 const SHOW_JOB: [&str; 5] = ["--local", "--all", "--details", "show", "job"];
 
 /// Only the controller knows which GRES a job has on which node, and only while it runs.
@@ -28,13 +28,13 @@ pub fn add(events: &mut Vec<Event>, slurm: &Slurm) {
     let runs = events.iter().filter_map(job_of).filter(has_gres);
     let runs: BTreeMap<_, _> = runs.filter_map(|job| Some((run_of(job)?, job))).collect();
     let (listing, real_ids) =
-        if runs.len() > ONE_BY_ONE { list_all(slurm) } else { Default::default() };
+        if runs.len() > MAX_SINGLE_QUERIES { list_all(slurm) } else { Default::default() };
     let records = whole_records(&listing, &real_ids);
     let details = runs.into_iter().filter_map(|((id, _), job)| match records.get(&id) {
         Some(record) => detail(record, job),
         // The job may have left the controller by now. Its charge does not depend on this.
         None => {
-            let name = name_of_it_alone(&job.job, id);
+            let name = single_job_argument(&job.job, id);
             detail(&slurm.text("scontrol", &[&SHOW_JOB[..], &[&name]].concat()).ok()?, job)
         }
     });
@@ -44,7 +44,7 @@ pub fn add(events: &mut Vec<Event>, slurm: &Slurm) {
 
 /// The argument that makes scontrol show only this job. The bare id of an array or a heterogeneous
 /// job would show all its parts.
-fn name_of_it_alone(job: &JobRef, id: u32) -> String {
+fn single_job_argument(job: &JobRef, id: u32) -> String {
     match (job.array_job_id.zip(job.array_task_id), job.het_job_id.zip(job.het_job_offset)) {
         (Some((array, task)), _) if array == id => format!("{array}_{task}"),
         (_, Some((leader, offset))) if leader == id => format!("{leader}+{offset}"),

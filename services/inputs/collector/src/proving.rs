@@ -9,17 +9,17 @@ use sledger_rollup::{Calendar, Period};
 use sledger_sources::Batch;
 
 use crate::controller::Queue;
-use crate::proof::{self, Prover, Stretch, Unsettled};
+use crate::proof::{self, ControllerBacklog, Prover, Stretch};
 use crate::sacct::{IDS_PER_QUERY, RunId, Sacct, jobs_in};
 use crate::{Collector, Destination, State, jobs, now};
 
 /// How long a proof on demand waits for the controller to empty its queue for slurmdbd.
-const PATIENCE: Duration = Duration::from_secs(30);
+const BACKLOG_TIMEOUT: Duration = Duration::from_secs(30);
 
 impl Collector {
     /// `period` must be in the past. `calendar` defines the cluster's days.
     pub fn prover<'a>(&'a self, period: Period, calendar: &'a Calendar) -> Result<Prover<'a>> {
-        Prover::new(&self.slurm, &self.cluster, calendar, period, PATIENCE)
+        Prover::new(&self.slurm, &self.cluster, calendar, period, BACKLOG_TIMEOUT)
     }
 
     /// Proves the next stretch of days that is due, and says whether there was one.
@@ -30,11 +30,13 @@ impl Collector {
         let Some(due) = due else { return Ok(false) };
         let mut prover =
             match Prover::new(&self.slurm, &self.cluster, &calendar, due, Duration::ZERO) {
-                Err(error) if error.is::<Unsettled>() => return Ok(false),
+                Err(error) if error.is::<ControllerBacklog>() => return Ok(false),
                 prover => prover?,
             };
         prover.trail = state.proofs.trail.clone();
-        let Some(stretch) = prover.next_stretch().context("checking that every job has been collected")? else {
+        let Some(stretch) =
+            prover.next_stretch().context("checking that every job has been collected")?
+        else {
             return Ok(false);
         };
         state.proofs.note_proved_to(stretch.period.end, prover.trail);
@@ -66,10 +68,10 @@ impl Collector {
             // missing.
             let mut rows = Batch { rejected: Vec::new(), ..sacct.runs(&runs.collect(), None)? };
             let runaways = queue.runaways(jobs_in(&rows));
-            let runaways = runaways.into_iter().map(|job| queue.disown(job)).collect_vec();
-            rows.events.iter_mut().for_each(|event| jobs::date(event, true, now()));
+            let runaways = runaways.into_iter().map(|job| queue.runaway_event(job)).collect_vec();
+            rows.events.iter_mut().for_each(|event| jobs::stamp_read_time(event, true, now()));
             rows.events.extend(runaways);
-            self.hand_on(rows, None, destination)?;
+            self.deliver(rows, None, destination)?;
         }
         Ok(())
     }
@@ -85,6 +87,6 @@ impl Collector {
             .events
             .extend(stretch.proofs.into_iter().flat_map(|it| proof::events(&self.cluster, it)));
         destination.wait_for_room()?;
-        self.hand_on(batch, state, destination)
+        self.deliver(batch, state, destination)
     }
 }

@@ -15,7 +15,7 @@ use sledger_slurm::time::{self, UnixSeconds};
 use sledger_sources::marked::{self, NotRows};
 use sledger_sources::{Batch, DroppedFields};
 
-use crate::slurm::{Failed, Slurm, Unfit};
+use crate::slurm::{CommandFailed, Slurm, Unfit};
 use crate::{DAY_S, now};
 
 pub const IDS_PER_QUERY: usize = 2000;
@@ -36,11 +36,11 @@ pub type RunId = (u32, UnixSeconds);
 #[error(
     "sacct listed no jobs although slurmdbd has some, which happens when slurmdbd's query has failed. See slurmdbd's log, and MariaDB's max_statement_time. No jobs were skipped: the next attempt asks for them again"
 )]
-pub struct QueryDied;
+pub struct QueryFailed;
 
 /// Whether slurmdbd refused a period for being longer than its MaxQueryTimeRange.
 pub fn is_too_wide(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Failed>().is_some_and(|failed| failed.said.contains("Too wide"))
+    error.downcast_ref::<CommandFailed>().is_some_and(|failed| failed.stderr.contains("Too wide"))
 }
 
 pub fn job_of(event: &Event) -> Option<&JobEvent> {
@@ -87,7 +87,7 @@ pub struct Sacct<'a> {
 impl<'a> Sacct<'a> {
     /// Asks for every field that this release has.
     pub fn with_all_fields(slurm: &'a Slurm, dropped: &[String]) -> Result<Self> {
-        slurm.ensure_is_slurms("sacct")?;
+        slurm.ensure_is_slurm_command("sacct")?;
         // These follow from others, and would change at every poll.
         use Field::{CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw};
         let unwanted = [CpuTime, CpuTimeRaw, Planned, PlannedCpu, PlannedCpuRaw];
@@ -174,7 +174,7 @@ impl<'a> Sacct<'a> {
             if found.is_empty() && witness.is_some() && self.with_steps {
                 found = ask(witness)?;
             }
-            ensure!(witness.is_none() || !found.is_empty(), QueryDied);
+            ensure!(witness.is_none() || !found.is_empty(), QueryFailed);
             // An id also selects its array's tasks and its other components.
             let is_wanted = |id: Option<u32>| id.is_none_or(|id| chunk.contains(&id));
             found.events.retain(|event| is_wanted(id_of(event)));

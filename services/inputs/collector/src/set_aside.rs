@@ -21,8 +21,14 @@ pub(crate) fn report_rejected(batch: &mut Batch, jobs_of: Option<&Period>) {
     for row in &batch.rejected {
         let job_id = jobs_of.and_then(|_| marked::job_id_of(row));
         match job_id {
-            Some(id) => tracing::warn!("a row of job {id} could not be read, and was set aside: {}", row.reason),
-            None => tracing::warn!("a record from Slurm could not be read, and was set aside: {}", row.reason),
+            Some(id) => tracing::warn!(
+                "a row of job {id} could not be read, and was set aside: {}",
+                row.reason
+            ),
+            None => tracing::warn!(
+                "a record from Slurm could not be read, and was set aside: {}",
+                row.reason
+            ),
         }
         let notice = SetAside {
             cause: set_aside::UNREADABLE_ROW.into(),

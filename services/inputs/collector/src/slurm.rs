@@ -23,11 +23,11 @@ pub struct Unfit(pub String);
 
 /// A command exited with an error.
 #[derive(Debug, thiserror::Error)]
-#[error("{name} failed ({status}): {}", said.lines().last().unwrap_or("it gave no reason"))]
-pub struct Failed {
+#[error("{name} failed ({status}): {}", stderr.lines().last().unwrap_or("it gave no reason"))]
+pub struct CommandFailed {
     name: String,
     status: ExitStatus,
-    pub said: String,
+    pub stderr: String,
 }
 
 pub struct Slurm {
@@ -98,7 +98,7 @@ impl Slurm {
         };
         if !status.success() {
             errors.rewind()?;
-            bail!(Failed { name: name.to_owned(), status, said: text_of(errors)? });
+            bail!(CommandFailed { name: name.to_owned(), status, stderr: text_of(errors)? });
         }
         out.rewind()?;
         Ok(out)
@@ -123,11 +123,11 @@ impl Slurm {
         read(printed, now).with_context(|| format!("reading what {name} printed"))
     }
 
-    /// Says whether `condition` came true within `patience`.
-    pub fn wait_until(&self, patience: Duration, condition: impl Fn() -> bool) -> bool {
+    /// Says whether `condition` came true within `timeout`.
+    pub fn wait_until(&self, timeout: Duration, condition: impl Fn() -> bool) -> bool {
         let began = Instant::now();
         while !condition() {
-            if began.elapsed() >= patience || self.stop.is_asked() {
+            if began.elapsed() >= timeout || self.stop.is_asked() {
                 return false;
             }
             self.stop.sleep(Duration::from_millis(500));
@@ -136,7 +136,7 @@ impl Slurm {
     }
 
     /// Checks that the command is Slurm's own, and not a link to sledger with the same name.
-    pub fn ensure_is_slurms(&self, name: &str) -> Result<()> {
+    pub fn ensure_is_slurm_command(&self, name: &str) -> Result<()> {
         let version = self.text(name, &["--version"])?;
         if !version.trim_start().starts_with("slurm") {
             bail!(Unfit(format!(
@@ -149,7 +149,7 @@ impl Slurm {
 
     /// The usage that the controller has.
     pub fn shares(&self) -> Result<Vec<sshare::Listed>> {
-        self.ensure_is_slurms("sshare")?;
+        self.ensure_is_slurm_command("sshare")?;
         sshare::read(self.run("sshare", &sshare::ARGUMENTS)?).context("reading what sshare printed")
     }
 

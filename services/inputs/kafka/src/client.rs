@@ -26,7 +26,9 @@ const RESERVED: [&str; 10] = [
 pub enum KafkaError {
     #[error("name Kafka's brokers with --kafka, or as kafka.brokers in the configuration")]
     NoBrokers,
-    #[error("kafka.settings cannot change {0}, since sledger relies on it to lose no events. Remove it from the configuration")]
+    #[error(
+        "kafka.settings cannot change {0}, since sledger relies on it to lose no events. Remove it from the configuration"
+    )]
     Reserved(String),
     #[error("kafka.settings: {0}")]
     Refused(String),
@@ -40,7 +42,7 @@ pub struct Context {
     pub brokers: String,
     secrets: Vec<String>,
     /// Limits logging, since the library repeats an error for each broker, many times a second.
-    complaints: Trouble,
+    errors: Trouble,
 }
 
 impl Context {
@@ -49,8 +51,8 @@ impl Context {
     }
 
     /// What the library last said to be wrong.
-    pub fn complaint(&self) -> Option<String> {
-        self.complaints.describe()
+    pub fn last_error(&self) -> Option<String> {
+        self.errors.describe()
     }
 }
 
@@ -60,14 +62,14 @@ impl ClientContext for Context {
             RDKafkaLogLevel::Notice | RDKafkaLogLevel::Info | RDKafkaLogLevel::Debug => {
                 tracing::debug!("librdkafka: {}", self.redacted(message));
             }
-            _ => self.complaints.raise(self.redacted(message)),
+            _ => self.errors.raise(self.redacted(message)),
         }
     }
 
     fn error(&self, error: rdkafka::error::KafkaError, reason: &str) {
         // AllBrokersDown adds nothing: each broker's own error has already given the reason.
         if error.rdkafka_error_code() != Some(rdkafka::types::RDKafkaErrorCode::AllBrokersDown) {
-            self.complaints.raise(self.redacted(reason));
+            self.errors.raise(self.redacted(reason));
         }
     }
 }
@@ -109,7 +111,7 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
     let context = || Context {
         brokers: brokers.clone(),
         secrets: secrets.clone(),
-        complaints: Trouble::new("librdkafka"),
+        errors: Trouble::new("librdkafka"),
     };
     config.create_with_context(context()).map_err(|error| {
         KafkaError::Refused(context().redacted(&match error {

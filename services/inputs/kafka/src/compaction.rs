@@ -36,13 +36,13 @@ pub struct Compacted {
 pub fn check(
     client: &Client<Context>,
     topic: &str,
-    patience: Duration,
+    timeout: Duration,
 ) -> Option<Result<(), Compacted>> {
     if HIDDEN_AT.lock().get(topic).is_some_and(|at| at.elapsed() < ASK_AGAIN_AFTER) {
         return Some(Ok(()));
     }
     let brokers = client.context().brokers.clone();
-    match raw::topic_setting(client, topic, "cleanup.policy", patience)? {
+    match raw::topic_setting(client, topic, "cleanup.policy", timeout)? {
         Setting::Value(policy) if compacts(&policy) => {
             return Some(Err(Compacted { topic: topic.to_owned(), policy, brokers }));
         }

@@ -23,7 +23,7 @@ const PAUSE: Duration = Duration::from_millis(100);
 const MESSAGES_PER_DELIVERY: usize = 1024;
 const BYTES_PER_DELIVERY: usize = 1 << 20;
 
-type Place = (String, u32);
+type TopicPartition = (String, u32);
 
 /// A batch of decoded messages. Its offsets may be journaled only after its events and notes.
 #[derive(Debug, Default)]
@@ -31,7 +31,7 @@ pub struct Delivery {
     pub events: Vec<Event>,
     /// Gaps and quarantined messages.
     pub notes: Vec<Content>,
-    pub offsets: BTreeMap<Place, Offset>,
+    pub offsets: BTreeMap<TopicPartition, Offset>,
     /// The size of its messages.
     pub bytes: usize,
 }
@@ -53,7 +53,7 @@ impl Delivery {
 /// What a monitor sees of a consumer.
 pub struct Watch {
     /// The offset after each partition's last message.
-    pub ends: Mutex<BTreeMap<Place, i64>>,
+    pub ends: Mutex<BTreeMap<TopicPartition, i64>>,
     pub brokers: Trouble,
     pub reading: Trouble,
 }
@@ -74,12 +74,12 @@ struct Position {
     has_read: bool,
     /// If the partition is being read again for more clusters, the offset that the first reading
     /// reached. Bad messages before it are already in quarantine.
-    sifted_to: i64,
+    first_reading_end: i64,
     /// The first offset that Kafka held when it was last asked.
-    first_held: i64,
+    first_available: i64,
     /// Whether a message has shown that the log was truncated. No more messages are taken until the
     /// next survey of the topic.
-    is_cut: bool,
+    is_truncated: bool,
     /// When the consumer last skipped offsets that had no message, which may mean compaction.
     /// Cleared once the topic is found not to be compacted.
     skipped_at: Option<Instant>,
@@ -92,9 +92,9 @@ impl Position {
             moved_at,
             is_assigned: false,
             has_read: false,
-            sifted_to: 0,
-            first_held: 0,
-            is_cut: false,
+            first_reading_end: 0,
+            first_available: 0,
+            is_truncated: false,
             skipped_at: None,
         }
     }
@@ -105,9 +105,9 @@ pub struct Consumer {
     decoder: Arc<Decoder>,
     watch: Arc<Watch>,
     surveys: mpsc::Receiver<Survey>,
-    positions: BTreeMap<Place, Position>,
+    positions: BTreeMap<TopicPartition, Position>,
     /// The clusters whose events each topic may carry. Empty for any.
-    bound: HashMap<String, Vec<String>>,
+    allowed_clusters: HashMap<String, Vec<String>>,
     /// A message that waits for the schema registry, and its leader epoch.
     held: Option<(OwnedMessage, Option<i64>)>,
     /// librdkafka stops reading a partition after some errors, and does not say which.
@@ -194,7 +194,7 @@ impl Consumer {
             watch,
             surveys,
             positions: positions.collect(),
-            bound: HashMap::new(),
+            allowed_clusters: HashMap::new(),
             held: None,
             has_failed: false,
             missing_topics: BTreeSet::new(),
@@ -216,7 +216,7 @@ impl Consumer {
     pub fn poll(&mut self, now: UnixSeconds) -> Delivery {
         let mut delivery = Delivery::default();
         if let Ok(survey) = self.surveys.try_recv() {
-            self.follow(&survey, &mut delivery);
+            self.apply_survey(&survey, &mut delivery);
         }
         if let Some((message, epoch)) = self.held.take() {
             if !self.take(&message, epoch, now, &mut delivery) {
@@ -228,8 +228,8 @@ impl Consumer {
         }
         let client = self.client.clone();
         for count in 0..MESSAGES_PER_DELIVERY {
-            let patience = if count == 0 { PAUSE } else { Duration::ZERO };
-            match client.poll(patience) {
+            let timeout = if count == 0 { PAUSE } else { Duration::ZERO };
+            match client.poll(timeout) {
                 Some(Ok(message)) => {
                     let epoch = raw::leader_epoch(&message);
                     if !self.take(&message, epoch, now, &mut delivery) {
@@ -271,16 +271,18 @@ impl Consumer {
         delivery: &mut Delivery,
     ) -> bool {
         let place = (message.topic().to_owned(), message.partition().cast_unsigned());
-        let (Some(position), Some(bound)) =
-            (self.positions.get_mut(&place), self.bound.get(&place.0))
+        let (Some(position), Some(allowed_clusters)) =
+            (self.positions.get_mut(&place), self.allowed_clusters.get(&place.0))
         else {
             return true;
         };
         let (payload, offset) = (message.payload().unwrap_or_default(), message.offset());
-        if !position.is_cut && positions::shows_a_cut(&position.offset, offset, leader_epoch) {
-            (position.is_cut, position.moved_at) = (true, Instant::now());
+        if !position.is_truncated
+            && positions::shows_truncation(&position.offset, offset, leader_epoch)
+        {
+            (position.is_truncated, position.moved_at) = (true, Instant::now());
         }
-        if position.is_cut {
+        if position.is_truncated {
             return true;
         }
         if offset < position.offset.next {
@@ -294,9 +296,9 @@ impl Consumer {
             position.has_read = true;
             return true;
         }
-        match self.decoder.decode_for(bound, payload, now) {
+        match self.decoder.decode_for_clusters(allowed_clusters, payload, now) {
             Ok(events) => delivery.events.extend(events),
-            Err(Refusal::Bad(_)) if offset < position.sifted_to => {}
+            Err(Refusal::Bad(_)) if offset < position.first_reading_end => {}
             Err(Refusal::Bad(reason)) => {
                 let ((topic, partition), payload) = (place.clone(), without_script(payload));
                 let message = Quarantined { topic, partition, offset, payload, reason };
@@ -322,11 +324,11 @@ impl Consumer {
     }
 
     /// Starts reading new partitions, and repositions or stops those that have changed.
-    fn follow(&mut self, survey: &Survey, delivery: &mut Delivery) {
+    fn apply_survey(&mut self, survey: &Survey, delivery: &mut Delivery) {
         let mut must_assign = std::mem::take(&mut self.has_failed);
         // The library's position is already past a message that waits.
         if self.held.is_none() {
-            self.pass_markers(survey, delivery);
+            self.skip_transaction_markers(survey, delivery);
         }
         let readable = || survey.partitions.iter().filter(|it| !survey.is_compacted(&it.topic));
         // Some errors are reported only once, after which the partition just stops advancing.
@@ -338,10 +340,10 @@ impl Consumer {
             self.watch.reading.clear();
         }
         for found in readable() {
-            must_assign |= self.take_up(found, survey.began_at, delivery);
+            must_assign |= self.resume_partition(found, survey.began_at, delivery);
         }
         for compacted in &survey.compacted {
-            must_assign |= self.refuse(&compacted.topic, survey, delivery);
+            must_assign |= self.stop_reading_compacted(&compacted.topic, survey, delivery);
         }
         if survey.faults.is_empty() {
             must_assign |= self.drop_missing(survey, delivery);
@@ -357,7 +359,7 @@ impl Consumer {
         let assigned = self.positions.values_mut().filter(|position| position.is_assigned);
         let starts = assigned.map(|position| {
             position.has_read = false;
-            (&position.offset, positions::fetch_from(&position.offset, position.first_held))
+            (&position.offset, positions::fetch_from(&position.offset, position.first_available))
         });
         if let Err(error) = self.client.assign(&list(starts)) {
             self.note_failure(&error);
@@ -365,32 +367,41 @@ impl Consumer {
     }
 
     /// Decides where to read a partition from. Returns true if it must be assigned again.
-    fn take_up(&mut self, found: &Partition, seen_at: Instant, delivery: &mut Delivery) -> bool {
+    fn resume_partition(
+        &mut self,
+        found: &Partition,
+        seen_at: Instant,
+        delivery: &mut Delivery,
+    ) -> bool {
         let place = (found.topic.clone(), found.number);
         if let Some(known) = self.positions.get_mut(&place) {
-            known.first_held = found.held.start;
+            known.first_available = found.held.start;
             known.skipped_at.take_if(|at| *at < seen_at);
         }
         let known = self.positions.get(&place);
         let is_fresh = known.is_none_or(|known| known.moved_at < seen_at);
-        let is_cut = known.is_some_and(|known| known.is_cut);
+        let is_truncated = known.is_some_and(|known| known.is_truncated);
         let (offset, gap) =
-            positions::resume(known.map(|known| &known.offset), found, is_fresh, is_cut);
+            positions::resume(known.map(|known| &known.offset), found, is_fresh, is_truncated);
         let has_moved = known.is_none_or(|known| known.offset != offset);
         if !has_moved && known.is_some_and(|known| known.is_assigned) {
             return false;
         }
         tracing::info!("reading {}, partition {}, from offset {}", place.0, place.1, offset.next);
         let same_log = known.filter(|_| gap.is_none());
-        let sifted_to = same_log.map_or(0, |it| it.sifted_to.max(it.offset.next));
+        let first_reading_end = same_log.map_or(0, |it| it.first_reading_end.max(it.offset.next));
         delivery.notes.extend(gap.map(Content::Gap));
         delivery.offsets.extend(has_moved.then(|| (place.clone(), offset.clone())));
-        self.bound
-            .extend(self.decoder.topics.bound(&place.0).map(|bound| (place.0.clone(), bound)));
+        self.allowed_clusters.extend(
+            self.decoder
+                .topics
+                .allowed_clusters(&place.0)
+                .map(|allowed_clusters| (place.0.clone(), allowed_clusters)),
+        );
         let position = Position {
             is_assigned: true,
-            sifted_to,
-            first_held: found.held.start,
+            first_reading_end,
+            first_available: found.held.start,
             ..Position::new(offset, Instant::now())
         };
         self.positions.insert(place, position);
@@ -398,7 +409,12 @@ impl Consumer {
     }
 
     /// Stops reading a compacted topic, and says whether it was being read.
-    fn refuse(&mut self, topic: &str, survey: &Survey, delivery: &mut Delivery) -> bool {
+    fn stop_reading_compacted(
+        &mut self,
+        topic: &str,
+        survey: &Survey,
+        delivery: &mut Delivery,
+    ) -> bool {
         let (mut was_assigned, mut read, mut exposed) = (false, 0_i64, None);
         for found in survey.partitions.iter().filter(|found| found.topic == topic) {
             let mut known = self.positions.get_mut(&(found.topic.clone(), found.number));
@@ -421,14 +437,14 @@ impl Consumer {
 
     /// Moves past transaction markers at the end of a partition. They occupy offsets, but are not
     /// messages.
-    fn pass_markers(&mut self, survey: &Survey, delivery: &mut Delivery) {
+    fn skip_transaction_markers(&mut self, survey: &Survey, delivery: &mut Delivery) {
         let Ok(passed) = self.client.position() else { return };
         for Partition { topic, number, held, .. } in &survey.partitions {
             let place = (topic.clone(), *number);
             let at = passed.find_partition(topic, number.cast_signed()).map(|it| it.offset());
             if let Some(position) = self.positions.get_mut(&place)
                 && position.has_read
-                && !position.is_cut
+                && !position.is_truncated
                 && position.offset.next < held.end
                 && at == Some(rdkafka::Offset::Offset(held.end))
             {
@@ -440,7 +456,7 @@ impl Consumer {
 
     /// Stops reading partitions that are gone, and says whether there were any.
     fn drop_missing(&mut self, survey: &Survey, delivery: &mut Delivery) -> bool {
-        let found: BTreeSet<Place> =
+        let found: BTreeSet<TopicPartition> =
             survey.partitions.iter().map(|it| (it.topic.clone(), it.number)).collect();
         self.watch.ends.lock().retain(|place, _| found.contains(place));
         let (mut missing_topics, mut has_dropped) = (BTreeSet::new(), false);

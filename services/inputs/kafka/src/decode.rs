@@ -35,7 +35,7 @@ impl Topics {
 
     /// The clusters whose events a topic may carry; empty for any cluster. `None` if it is not one
     /// of our topics.
-    pub(crate) fn bound(&self, topic: &str) -> Option<Vec<String>> {
+    pub(crate) fn allowed_clusters(&self, topic: &str) -> Option<Vec<String>> {
         let own = || {
             topic
                 .strip_prefix(&self.prefix)
@@ -50,12 +50,12 @@ impl Topics {
 
     /// The clusters that are taken from a topic, as the journal notes them. `None` if it is not read.
     pub(crate) fn taken_from(&self, topic: &str) -> Option<String> {
-        let mut bound = self.bound(topic)?;
-        if bound.is_empty() {
+        let mut allowed_clusters = self.allowed_clusters(topic)?;
+        if allowed_clusters.is_empty() {
             return Some(self.taken.join(","));
         }
-        bound.retain(|cluster| self.takes(cluster));
-        (!bound.is_empty()).then(|| bound.join(","))
+        allowed_clusters.retain(|cluster| self.takes(cluster));
+        (!allowed_clusters.is_empty()).then(|| allowed_clusters.join(","))
     }
 }
 
@@ -90,19 +90,23 @@ impl Decoder {
         payload: &[u8],
         now: UnixSeconds,
     ) -> Result<Vec<Event>, Refusal> {
-        let bound = self.topics.bound(topic);
-        self.decode_for(&bound.ok_or_else(|| bad("its topic is no longer read"))?, payload, now)
+        let allowed_clusters = self.topics.allowed_clusters(topic);
+        self.decode_for_clusters(
+            &allowed_clusters.ok_or_else(|| bad("its topic is no longer read"))?,
+            payload,
+            now,
+        )
     }
 
-    pub(crate) fn decode_for(
+    pub(crate) fn decode_for_clusters(
         &self,
-        bound: &[String],
+        allowed_clusters: &[String],
         payload: &[u8],
         now: UnixSeconds,
     ) -> Result<Vec<Event>, Refusal> {
         let mut events = self.read(payload, now)?;
         for event in &mut events {
-            admit(event, bound, now).map_err(Refusal::Bad)?;
+            validate_event(event, allowed_clusters, now).map_err(Refusal::Bad)?;
         }
         events.retain(|event| self.topics.takes(&event.cluster));
         Ok(events)
@@ -152,7 +156,11 @@ impl Decoder {
     }
 }
 
-fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), String> {
+fn validate_event(
+    event: &mut Event,
+    allowed_clusters: &[String],
+    now: UnixSeconds,
+) -> Result<(), String> {
     match &event.body {
         Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
         Body::Closing(_) => return Err("closings are never taken from a topic".into()),
@@ -164,16 +172,16 @@ fn admit(event: &mut Event, bound: &[String], now: UnixSeconds) -> Result<(), St
     gate::check_not_ahead(event.as_of.unwrap_or(0), now)?;
     gate::check_times(event, now)?;
     check_foreign(event)?;
-    match bound {
+    match allowed_clusters {
         [only] if event.cluster.is_empty() => event.cluster = only.into(),
         _ if event.cluster.is_empty() => return Err("it names no cluster".into()),
         [] => {}
-        _ if bound.iter().any(|name| *name == event.cluster) => {}
+        _ if allowed_clusters.iter().any(|name| *name == event.cluster) => {}
         _ => {
             return Err(format!(
                 "it speaks for {:?}, and its topic is bound to {}",
                 event.cluster,
-                bound.join(", ")
+                allowed_clusters.join(", ")
             ));
         }
     }

@@ -16,13 +16,13 @@ use crate::survey::Partition;
 const OFFSETS_READ_AGAIN: i64 = 100;
 
 /// Where to fetch from, so that the last messages that were read come again.
-pub fn fetch_from(known: &Offset, first_held: i64) -> i64 {
-    known.next.saturating_sub(OFFSETS_READ_AGAIN).max(first_held).min(known.next)
+pub fn fetch_from(known: &Offset, first_available: i64) -> i64 {
+    known.next.saturating_sub(OFFSETS_READ_AGAIN).max(first_available).min(known.next)
 }
 
 /// Whether a message with this offset and epoch shows that the log is not the one that was read.
 /// Within one log, epochs never fall.
-pub fn shows_a_cut(known: &Offset, offset: i64, leader_epoch: Option<i64>) -> bool {
+pub fn shows_truncation(known: &Offset, offset: i64, leader_epoch: Option<i64>) -> bool {
     let Some((ours, theirs)) = known.leader_epoch.zip(leader_epoch) else { return false };
     match offset.cmp(&known.next.saturating_sub(1)) {
         Ordering::Less => theirs > ours,
@@ -42,13 +42,13 @@ pub fn compaction_gap(found: &Partition, read: i64) -> Gap {
 }
 
 /// The offset to resume from, and a gap if messages were lost. `is_fresh` means that `found` was
-/// surveyed after `known` last advanced, and `is_cut` that a message has shown that the log was
+/// surveyed after `known` last advanced, and `is_truncated` that a message has shown that the log was
 /// truncated.
 pub fn resume(
     known: Option<&Offset>,
     found: &Partition,
     is_fresh: bool,
-    is_cut: bool,
+    is_truncated: bool,
 ) -> (Offset, Option<Gap>) {
     let Partition { topic, number, held, .. } = found;
     let place = format!("{topic}, partition {number}");
@@ -75,7 +75,7 @@ pub fn resume(
             );
             (held.start, Some(loss))
         }
-        Some(known) if is_cut && is_fresh => {
+        Some(known) if is_truncated && is_fresh => {
             let loss = format!(
                 "{place}, had been read up to offset {} and now holds other messages there: its log was cut and has grown again.",
                 known.next
@@ -171,11 +171,11 @@ mod tests {
         for (offset, cuts) in
             [(28, [false, false, true]), (29, [true, false, true]), (30, [true, false, false])]
         {
-            let found = [4, 5, 6].map(|epoch| shows_a_cut(&known, offset, Some(epoch)));
+            let found = [4, 5, 6].map(|epoch| shows_truncation(&known, offset, Some(epoch)));
             assert_eq!(found, cuts, "{offset}");
         }
-        assert!(!shows_a_cut(&known, 29, None));
-        assert!(!shows_a_cut(&read_to_30(None), 29, Some(6)));
+        assert!(!shows_truncation(&known, 29, None));
+        assert!(!shows_truncation(&read_to_30(None), 29, Some(6)));
     }
 
     #[test]

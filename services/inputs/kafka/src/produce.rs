@@ -25,7 +25,7 @@ const PRODUCER: [(&str, &str); 5] = [
     ("message.timeout.ms", "30000"),
 ];
 const PARTITIONS: i32 = 6;
-const PATIENCE: Duration = Duration::from_secs(10);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum PublishError {
@@ -141,18 +141,20 @@ impl Publisher {
 
     async fn refuse_if_compacted(&self, topic: &str) -> Result<(), PublishError> {
         let began_at = Instant::now();
-        while began_at.elapsed() < PATIENCE {
+        while began_at.elapsed() < REQUEST_TIMEOUT {
             let (admin, name) = (self.admin.clone(), topic.to_owned());
             let (sender, verdict) = tokio::sync::oneshot::channel();
             // The call blocks. Nothing else of the agent may wait for it, not even its exit.
-            thread::spawn(move || sender.send(compaction::check(admin.inner(), &name, PATIENCE)));
+            thread::spawn(move || {
+                sender.send(compaction::check(admin.inner(), &name, REQUEST_TIMEOUT))
+            });
             if let Ok(Some(verdict)) = verdict.await {
                 return Ok(verdict?);
             }
             // A topic that was just created takes a moment to reach every broker.
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
-        let reason = self.admin.inner().context().complaint().map(|reason| format!(" ({reason})"));
+        let reason = self.admin.inner().context().last_error().map(|reason| format!(" ({reason})"));
         Err(PublishError::Kafka(format!(
             "there is no topic {topic}, or no broker answers{}",
             reason.unwrap_or_default()
@@ -168,9 +170,9 @@ impl Publisher {
         let new = NewTopic::new(topic, PARTITIONS, TopicReplication::Fixed(-1))
             .set("retention.ms", "-1")
             .set("cleanup.policy", "delete");
-        let options = AdminOptions::new().request_timeout(Some(PATIENCE));
+        let options = AdminOptions::new().request_timeout(Some(REQUEST_TIMEOUT));
         let outcomes = self.admin.create_topics([&new], &options).await.map_err(|error| {
-            let reason = self.admin.inner().context().complaint();
+            let reason = self.admin.inner().context().last_error();
             PublishError::Kafka(reason.unwrap_or_else(|| error.to_string()))
         })?;
         match outcomes.into_iter().next() {

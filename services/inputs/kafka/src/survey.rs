@@ -9,7 +9,7 @@ use crate::client::Context;
 use crate::compaction::{self, Compacted};
 use crate::{Topics, raw};
 
-const PATIENCE: Duration = Duration::from_secs(3);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(3);
 
 pub struct Survey {
     pub began_at: Instant,
@@ -50,26 +50,29 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
         faults: Vec::new(),
         compacted: Vec::new(),
     };
-    let metadata = client.fetch_metadata(None, PATIENCE);
+    let metadata = client.fetch_metadata(None, REQUEST_TIMEOUT);
     // This client reads no messages, but polling it delivers its errors and log lines.
     while client.poll(Duration::from_millis(1)).is_some() {}
     let Ok(metadata) = metadata else {
-        let reason = client.context().complaint().map(|reason| format!(" ({reason})"));
+        let reason = client.context().last_error().map(|reason| format!(" ({reason})"));
         survey.faults.push(format!("no broker answers{}", reason.unwrap_or_default()));
         return survey;
     };
     for name in topics.named.keys().filter(|name| topics.taken_from(name).is_some()) {
         if metadata.topics().iter().all(|topic| topic.name() != name) {
-            survey.faults.push(format!("there is no topic {name}, or this Kafka user is not allowed to describe it"));
+            survey.faults.push(format!(
+                "there is no topic {name}, or this Kafka user is not allowed to describe it"
+            ));
         }
     }
     for topic in metadata.topics() {
         let name = topic.name();
         let Some(clusters) = topics.taken_from(name) else { continue };
         let describe = || {
-            let topic_id = raw::topic_id(client.client(), name, PATIENCE)?;
+            let topic_id = raw::topic_id(client.client(), name, REQUEST_TIMEOUT)?;
             let partitions = topic.partitions().iter().map(|partition| {
-                let (low, high) = client.fetch_watermarks(name, partition.id(), PATIENCE).ok()?;
+                let (low, high) =
+                    client.fetch_watermarks(name, partition.id(), REQUEST_TIMEOUT).ok()?;
                 Some(Partition {
                     topic: name.to_owned(),
                     topic_id: topic_id.clone(),
@@ -79,9 +82,9 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
                 })
             });
             let partitions: Vec<Partition> = partitions.collect::<Option<_>>()?;
-            let verdict = compaction::check(client.client(), name, PATIENCE)?;
+            let verdict = compaction::check(client.client(), name, REQUEST_TIMEOUT)?;
             // Check the id again, in case the topic was recreated between these queries.
-            (raw::topic_id(client.client(), name, PATIENCE)? == topic_id)
+            (raw::topic_id(client.client(), name, REQUEST_TIMEOUT)? == topic_id)
                 .then_some((partitions, verdict))
         };
         match describe() {
@@ -89,7 +92,9 @@ pub fn survey(client: &BaseConsumer<Context>, topics: &Topics) -> Survey {
                 survey.partitions.extend(partitions);
                 survey.compacted.extend(verdict.err());
             }
-            None => survey.faults.push(format!("the brokers did not report the offsets or settings of the topic {name}")),
+            None => survey.faults.push(format!(
+                "the brokers did not report the offsets or settings of the topic {name}"
+            )),
         }
     }
     survey

@@ -99,7 +99,7 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
             Action::Retract(_) => {
                 return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
             }
-            Action::SetRate(rate) if !is_sound(rate) => {
+            Action::SetRate(rate) if !is_valid_rate(rate) => {
                 return Err(
                     "a rate needs dates such as 2025-03-01, and prices from 0 to a billion".into(),
                 );
@@ -120,7 +120,7 @@ fn is_date(text: &str) -> bool {
         .is_ok_and(|date| (1970..2106).contains(&date.year()) && date.to_string() == text)
 }
 
-fn is_sound(rate: &SetRate) -> bool {
+fn is_valid_rate(rate: &SetRate) -> bool {
     rate.valid_until.iter().chain([&rate.valid_from]).all(|date| is_date(date))
         && rate.prices.iter().all(|price| (0..Price::LIMIT_BILLIONTHS).contains(&price.billionths))
 }

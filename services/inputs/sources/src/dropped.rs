@@ -13,7 +13,9 @@ use crate::Batch;
 pub struct DroppedFields(Vec<Field>);
 
 #[derive(Debug, thiserror::Error)]
-#[error("collect.drop_fields: {0} is not a free-text field of sacct, such as SubmitLine, WorkDir or Comment")]
+#[error(
+    "collect.drop_fields: {0} is not a free-text field of sacct, such as SubmitLine, WorkDir or Comment"
+)]
 pub struct NotFreeText(String);
 
 impl DroppedFields {

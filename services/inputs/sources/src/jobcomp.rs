@@ -10,7 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use crate::sacct::row::Row;
 use crate::site::unless_null;
 use crate::text::{Text, opening_lines};
-use crate::{Batch, Options, Result, if_possible};
+use crate::{Batch, Options, Result, with_checked_times};
 
 /// A record's values, in sacct's notations.
 #[derive(Default)]
@@ -140,7 +140,7 @@ pub fn next_batch(text: &mut Text, options: &Options) -> Result<Option<Batch>> {
         let text = &lines[pair[0].1..pair[1].1];
         let record = text.trim_end().replace("\r\n", "\n");
         let is_whole = text.ends_with('\n') || text.contains(" ExitCode=");
-        match read(&record, &options.zone).and_then(|event| if_possible(event, options)) {
+        match read(&record, &options.zone).and_then(|event| with_checked_times(event, options)) {
             Ok(_) if !is_whole => {
                 batch.reject(pair[0].0, &record, "the file ends before this record does")
             }

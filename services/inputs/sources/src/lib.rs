@@ -113,7 +113,7 @@ pub fn lacks_cluster(event: &Event) -> bool {
 }
 
 /// The event, unless its times cannot be true.
-fn if_possible(event: Event, options: &Options) -> std::result::Result<Event, String> {
+fn with_checked_times(event: Event, options: &Options) -> std::result::Result<Event, String> {
     gate::check_times(&event, options.now).map(|()| event)
 }
 
@@ -146,7 +146,9 @@ pub enum SourceError {
         "the file's rows have {found} columns of fixed width, and --fields names {named}. Give each column's width, as in JobID%20"
     )]
     ColumnsDiffer { found: usize, named: usize },
-    #[error("this JSON reports that Slurm's query failed, so it may lack jobs: {0}. Run the query again, and import the new output")]
+    #[error(
+        "this JSON reports that Slurm's query failed, so it may lack jobs: {0}. Run the query again, and import the new output"
+    )]
     QueryFailed(String),
     #[error("this is a dump of a database. Load it into MariaDB, and import that as mysql://...")]
     SqlDump,
@@ -170,7 +172,9 @@ pub enum SourceError {
         "this is sshare's output. It cannot be imported. Compare it with the ledger using `sledger sshare --compare FILE`"
     )]
     Shares,
-    #[error("this is not sshare's output, or its header is missing. Save the output of `sshare -a -m -P`")]
+    #[error(
+        "this is not sshare's output, or its header is missing. Save the output of `sshare -a -m -P`"
+    )]
     NoShares,
     #[error("line {line}: {reason}")]
     BrokenListing { line: u64, reason: String },
@@ -266,11 +270,11 @@ impl Input {
         mut next: impl FnMut() -> Result<Option<Batch>> + Send + 'static,
     ) -> Result<Self> {
         // A few bad rows are rejected one by one. This many, and no good one, is a wrong option.
-        const HOPELESS_ROWS: usize = 20;
+        const MAX_REJECTED_WITHOUT_A_GOOD_ROW: usize = 20;
         let first = next()?;
         if let Some(Batch { events, rejected, .. }) = &first
             && events.is_empty()
-            && rejected.len() >= HOPELESS_ROWS
+            && rejected.len() >= MAX_REJECTED_WITHOUT_A_GOOD_ROW
         {
             let RejectedRow { line, reason, .. } = rejected[0].clone();
             return Err(SourceError::NothingFits { rows: rejected.len(), line, reason });

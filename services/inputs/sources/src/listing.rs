@@ -10,10 +10,10 @@ const DELIMITERS: [char; 4] = ['|', '\t', ';', ','];
 pub struct Header {
     /// In lower case, without spaces.
     names: Vec<String>,
-    cut: Cut,
+    cut: Splitter,
 }
 
-enum Cut {
+enum Splitter {
     At(char),
     Columns(Vec<Range<usize>>),
 }
@@ -35,11 +35,13 @@ impl Header {
 
     pub fn read(line: &str, below: &str) -> Option<Self> {
         let cut = match DELIMITERS.into_iter().find(|&delimiter| line.contains(delimiter)) {
-            Some(delimiter) => Cut::At(delimiter),
+            Some(delimiter) => Splitter::At(delimiter),
             None if is_rule(below) => {
                 let offset = |dashes: &str| dashes.as_ptr().addr() - below.as_ptr().addr();
                 let spans = below.split_whitespace();
-                Cut::Columns(spans.map(|span| offset(span)..offset(span) + span.len()).collect())
+                Splitter::Columns(
+                    spans.map(|span| offset(span)..offset(span) + span.len()).collect(),
+                )
             }
             None => return None,
         };
@@ -55,14 +57,14 @@ impl Header {
         let mut cells = self.cut.cells(line);
         let mut cut_short = Vec::new();
         match &self.cut {
-            Cut::Columns(spans) => {
+            Splitter::Columns(spans) => {
                 let is_full = |(cell, span): (&String, &Range<usize>)| {
                     cell.ends_with('+') && cell.len() == span.len()
                 };
                 cut_short = cells.iter().zip(spans).map(is_full).collect();
             }
             // Nothing is escaped, and a reason is the only text that people type.
-            Cut::At(delimiter) => {
+            Splitter::At(delimiter) => {
                 let surplus = cells.len().saturating_sub(self.names.len());
                 if let Some(at) = self.names.iter().position(|name| name == "reason")
                     && surplus > 0
@@ -83,7 +85,7 @@ impl Header {
     }
 }
 
-impl Cut {
+impl Splitter {
     fn cells(&self, line: &str) -> Vec<String> {
         match self {
             Self::Columns(spans) => {

@@ -14,10 +14,10 @@ use sledger_slurm::time::UnixSeconds;
 const SLACK_S: i64 = 60;
 
 #[derive(Default)]
-pub struct Requeues(HashMap<Text, OfCluster>);
+pub struct Requeues(HashMap<Text, ClusterSubmissions>);
 
 #[derive(Default)]
-struct OfCluster {
+struct ClusterSubmissions {
     /// Each row's id, or its array's, and its Submit.
     submissions: Vec<(u32, UnixSeconds)>,
     /// The dump reaches back at least this far.
@@ -37,11 +37,11 @@ impl Requeues {
 
     /// The ids of the jobs whose earlier runs seem to have been left out.
     pub fn left_out(self) -> Vec<u32> {
-        self.0.into_values().flat_map(OfCluster::left_out).sorted().collect()
+        self.0.into_values().flat_map(ClusterSubmissions::left_out).sorted().collect()
     }
 }
 
-impl OfCluster {
+impl ClusterSubmissions {
     fn note(&mut self, job: &JobEvent) {
         let id = job.job.array_job_id.or(job.job.het_job_id).or(job.job.job_id);
         self.submissions.extend(id.zip(job.job.submitted_at));
@@ -74,7 +74,7 @@ mod tests {
     use super::*;
 
     fn left_out(rows: &[(u32, UnixSeconds, &str)]) -> Vec<u32> {
-        let mut dump = OfCluster::default();
+        let mut dump = ClusterSubmissions::default();
         for &(id, submitted_at, state) in rows {
             let mut job = JobEvent::default();
             (job.job.job_id, job.job.submitted_at) = (Some(id), Some(submitted_at));

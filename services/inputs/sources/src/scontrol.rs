@@ -9,7 +9,7 @@ use sledger_slurm::{digits, gres, hostlist, tres};
 use crate::sacct::row::Row;
 use crate::site::{self, Facts};
 use crate::text::opening_lines;
-use crate::{Batch, Options, clock, if_possible};
+use crate::{Batch, Options, clock, with_checked_times};
 
 const RECORD_KEYS: [&str; 4] = ["JobId=", "NodeName=", "PartitionName=", "ReservationName="];
 
@@ -54,7 +54,7 @@ pub fn read(text: &str, options: &Options) -> Batch {
     for (number, record) in &records {
         let outcome = if record.starts_with("JobId=") {
             read_job(record, options)
-                .and_then(|event| if_possible(event, options))
+                .and_then(|event| with_checked_times(event, options))
                 .map(|event| facts.batch.events.push(event))
         } else if record.starts_with(' ') {
             Err("it is a job that has lost its first line".into())

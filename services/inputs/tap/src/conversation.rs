@@ -23,7 +23,7 @@ pub struct Accepted {
     pub(crate) kind: u16,
     pub(crate) body: Body,
     /// How many of a batch's messages slurmdbd accepted. The controller will send the others again.
-    pub(crate) most: usize,
+    pub(crate) accepted_count: usize,
 }
 
 impl Accepted {
@@ -70,7 +70,7 @@ fn code_in(body: &[u8]) -> Option<(u64, u16)> {
     Some((message.number(Name::ReturnCode)?, message.number(Name::Version)? as u16))
 }
 
-fn verdict(reply: &Frame) -> Option<(u64, u16)> {
+fn return_code(reply: &Frame) -> Option<(u64, u16)> {
     code_in(&reply.body.as_ref().filter(|_| reply.kind == kind::RETURN_CODE)?.bytes)
 }
 
@@ -134,7 +134,7 @@ impl Conversation {
         let Some(reply) = self.replies.next(&mut bytes, has_codes, &self.budget) else {
             return Ok(None);
         };
-        match (&self.stage, self.unanswered.take(), verdict(&reply)) {
+        match (&self.stage, self.unanswered.take(), return_code(&reply)) {
             _ if !bytes.is_empty() => Err(self.give_up()),
             (Stage::Greeted { cluster }, _, Some((0, version))) => {
                 self.stage = Stage::Open { cluster: cluster.clone(), version };
@@ -144,8 +144,8 @@ impl Conversation {
                 self.stage = Stage::Over;
                 Ok(None)
             }
-            (Stage::Open { cluster, version }, Some(request), verdict) => {
-                let is_accepted = match verdict {
+            (Stage::Open { cluster, version }, Some(request), return_code) => {
+                let is_accepted = match return_code {
                     Some((code, _)) => {
                         code == 0
                             || request.kind == kind::CLUSTER_TRES && TRES_CHANGED.contains(&code)
@@ -161,7 +161,7 @@ impl Conversation {
                     cluster: cluster.clone(),
                     release: release.ok_or(Miss::Version(*version))?,
                     kind: request.kind,
-                    most: accepted_of_batch(&reply).unwrap_or(usize::MAX),
+                    accepted_count: accepted_of_batch(&reply).unwrap_or(usize::MAX),
                     body: request.body.ok_or(Miss::Oversized(request.length))?,
                 }))
             }

@@ -11,7 +11,7 @@ use crate::{Accepted, Miss, facts, job, step};
 
 type Convert = fn(&Message<'_>, UnixSeconds) -> Result<Vec<Event>>;
 
-fn meaning(kind: u16) -> Option<(&'static [Part], Convert)> {
+fn layout_and_converter(kind: u16) -> Option<(&'static [Part], Convert)> {
     Some(match kind {
         kind::JOB_START => (layouts::JOB_START, |it, _| Ok(vec![job::start(it)?])),
         kind::JOB_COMPLETE => (layouts::JOB_COMPLETE, |it, _| Ok(vec![job::end(it)?])),
@@ -31,7 +31,7 @@ fn meaning(kind: u16) -> Option<(&'static [Part], Convert)> {
 }
 
 pub fn is_recorded(kind: u16) -> bool {
-    matches!(kind, kind::BATCH | kind::JOB_STARTS) || meaning(kind).is_some()
+    matches!(kind, kind::BATCH | kind::JOB_STARTS) || layout_and_converter(kind).is_some()
 }
 
 #[derive(Default)]
@@ -59,7 +59,9 @@ impl Decoder {
             Err(reason) => sink(Err(Miss::Undecodable { kind, reason })),
         };
         let mut one = |kind, body: &mut Reader<'_>, is_last: bool| {
-            let Some((layout, convert)) = meaning(kind) else { return Ok(Ok(Vec::new())) };
+            let Some((layout, convert)) = layout_and_converter(kind) else {
+                return Ok(Ok(Vec::new()));
+            };
             let message = match is_last {
                 true => Reader(body.0).only_message(layout, *release)?,
                 false => body.message(layout, *release)?,
@@ -69,7 +71,7 @@ impl Decoder {
         let mut body = Reader(&accepted.body.bytes);
         let whole = match accepted.kind {
             kind::BATCH => body.count().and_then(|count| {
-                (0..count.min(accepted.most)).try_for_each(|_| {
+                (0..count.min(accepted.accepted_count)).try_for_each(|_| {
                     let mut item = Reader(body.counted(1)?);
                     item.u16().map(|kind| emit(kind, one(kind, &mut item, true).flatten()))
                 })

@@ -27,7 +27,7 @@ fn node_event(message: &Message<'_>) -> Result<NodeEventFact> {
 pub fn node(message: &Message<'_>) -> Result<Vec<Event>> {
     const WENT_DOWN: u32 = 1;
     const CAME_BACK: u32 = 2;
-    let Some(change @ (WENT_DOWN | CAME_BACK)) = message.small(Change) else {
+    let Some(change @ (WENT_DOWN | CAME_BACK)) = message.u32_value(Change) else {
         return Ok(Vec::new());
     };
     let node = Some(message.text(Nodes).ok_or("it names no node")?.into());

@@ -78,7 +78,7 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
 
     let (job, resized_at) = (&mut record.job, resized_at(message, has_started));
     let index =
-        |name, id: Option<u32>| id.and(message.small(name)).filter(|&index| index < PART_LIMIT);
+        |name, id: Option<u32>| id.and(message.u32_value(name)).filter(|&index| index < PART_LIMIT);
     let ids = &mut job.job;
     (ids.array_job_id, ids.het_job_id) = (message.id(ArrayId), message.id(HetId));
     (ids.array_task_id, ids.het_job_offset) =
@@ -90,7 +90,7 @@ pub fn start(message: &Message<'_>) -> Result<Event> {
         ids.array_tasks = codes::array_tasks(&mask, message.id(ArrayMaxTasks))?;
     }
     ids.submitted_at = resized_at.or(ids.submitted_at);
-    (job.uid, job.partition) = (message.small(Uid), message.text(Partition));
+    (job.uid, job.partition) = (message.u32_value(Uid), message.text(Partition));
     job.eligible_at = message.time(Eligible).or(Some(0));
     job.time_limit_minutes =
         message.number(TimeLimit).filter(|&minutes| minutes != 0).map(|minutes| minutes as u32);
@@ -149,14 +149,15 @@ fn keep_request(message: &Message<'_>, record: &mut Record) {
         record.keep(field, message.id(name));
     }
     record.keep(F::WcKeyId, message.text(Wckey).is_none().then_some(0));
-    let one_of = |name, words: &[&'static str]| words.get(message.small(name)? as usize).copied();
+    let one_of =
+        |name, words: &[&'static str]| words.get(message.u32_value(name)? as usize).copied();
     record.keep(F::Exclusive, one_of(Exclusive, &["NO", "NODE", "USER", "MCS", "TOPO"]));
     record.keep(F::OverSubscribe, one_of(OverSubscribe, &["NO", "YES", "OK"]));
     record.keep(
         F::Flags,
         message.number(Flags).map(|flags| codes::job_flags(flags | START_RECEIVED)),
     );
-    record.keep(F::Reason, message.small(Reason).and_then(codes::reason));
+    record.keep(F::Reason, message.u32_value(Reason).and_then(codes::reason));
     record.keep(F::OriginalSluid, message.number(Sluid).filter(|&it| it != 0).map(sluid::format));
     record.keep_memory_request(message.number(ReqMem));
 }
@@ -181,8 +182,8 @@ pub fn end(message: &Message<'_>) -> Result<Event> {
     // Slurm's own failures have the status 1, which would read as a signal.
     let wait_status =
         message.number(Exit).map(|status| if status == 1 { 256 } else { status as u32 });
-    record.set_outcome(wait_status, message.small(KilledBy));
-    if let Some(status) = message.small(DerivedExit) {
+    record.set_outcome(wait_status, message.u32_value(KilledBy));
+    if let Some(status) = message.u32_value(DerivedExit) {
         record.set_derived_exit(exit::Exit::from_wait_status(status));
     }
     use Field as F;
@@ -204,7 +205,7 @@ pub fn end(message: &Message<'_>) -> Result<Event> {
 pub fn totals(message: &Message<'_>) -> Result<Option<Event>> {
     const ENERGY_ID: &str = "3";
     let joules = message.text(AllocTres).map(|list| tres::count(&list, ENERGY_ID).unwrap_or(0));
-    let is_numbered = message.small(Step).is_some_and(|step| step.cast_signed() >= 0);
+    let is_numbered = message.u32_value(Step).is_some_and(|step| step.cast_signed() >= 0);
     let counts = message.release >= Release(24, 5) && (is_numbered || joules.is_some());
     let failure = message.id(Exit).filter(|_| counts);
     if joules.is_none() && failure.is_none() {

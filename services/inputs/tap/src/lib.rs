@@ -21,7 +21,9 @@ pub use frames::{Budget, LONGEST_FRAME};
 /// Why messages were forwarded, and not recorded.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Miss {
-    #[error("a connection cannot be recorded: it is not Slurm's protocol, or is encrypted by TLSType")]
+    #[error(
+        "a connection cannot be recorded: it is not Slurm's protocol, or is encrypted by TLSType"
+    )]
     Foreign,
     #[error("protocol version {0:#06x} cannot be decoded: the tap supports Slurm 22.05 to 26.05")]
     Version(u16),

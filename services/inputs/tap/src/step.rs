@@ -22,22 +22,23 @@ const OUT_OF_MEMORY: u32 = 11;
 fn record(message: &Message<'_>, state: u32) -> Result<Record> {
     let mut record = job::record(message, state)?;
     let number = message.number(Step).unwrap_or(0) as u32;
-    record.step = Some(codes::step(number, message.small(Component), true)?);
+    record.step = Some(codes::step(number, message.u32_value(Component), true)?);
     record.execution().started_at = message.time(Start);
     measure(message, &mut record);
     Ok(record)
 }
 
 pub fn start(message: &Message<'_>) -> Result<Event> {
-    let mut record = record(message, message.small(Status).map_or(RUNNING, |it| it & BASE_STATE))?;
-    (record.stage, record.tasks) = (Some(Stage::Running), message.small(Tasks));
+    let mut record =
+        record(message, message.u32_value(Status).map_or(RUNNING, |it| it & BASE_STATE))?;
+    (record.stage, record.tasks) = (Some(Stage::Running), message.u32_value(Tasks));
     let execution = record.execution();
     execution.started_at.take_if(|_| execution.state.as_deref() == Some("PENDING"));
     (execution.name, execution.node_list) = (message.free_text(Title), message.text(Nodes));
     execution.alloc_tres = job::tres_list(message, AllocTres)?;
     record.set_outcome(Some(0), None);
     let frequencies = [LeastFrequency, MostFrequency, Governor].map(|name| message.number(name));
-    record.keep_launch(message.small(Distribution), message.id(TimeLimit), frequencies);
+    record.keep_launch(message.u32_value(Distribution), message.id(TimeLimit), frequencies);
     record.keep(Field::Container, message.stored_text(Container));
     for (field, name) in [
         (Field::StdErr, StdErr),
@@ -66,7 +67,7 @@ fn final_state(state: u32, wait_status: u32) -> u32 {
 pub fn end(message: &Message<'_>) -> Result<Event> {
     let wait_status = message.number(Exit).unwrap_or(0) as u32;
     let mut record = record(message, final_state(job::status(message), wait_status))?;
-    record.set_outcome(Some(wait_status), message.small(KilledBy));
+    record.set_outcome(Some(wait_status), message.u32_value(KilledBy));
     record.execution().ended_at = message.time(End);
     record.finish(Source::Controller)
 }
@@ -75,7 +76,7 @@ pub fn end(message: &Message<'_>) -> Result<Event> {
 fn measure(message: &Message<'_>, record: &mut Record) {
     let microseconds = |seconds, rest| {
         let seconds = i64::try_from(message.number(seconds).unwrap_or(0)).ok()?;
-        seconds.checked_mul(1_000_000)?.checked_add(message.small(rest).unwrap_or(0).into())
+        seconds.checked_mul(1_000_000)?.checked_add(message.u32_value(rest).unwrap_or(0).into())
     };
     let execution = record.execution();
     execution.usage.user_cpu_us = microseconds(UserS, UserUs);
@@ -87,7 +88,7 @@ fn measure(message: &Message<'_>, record: &mut Record) {
 
 /// In the order of `sledger_slurm::usage`. An average is the total over the tasks.
 fn usage_lists(message: &Message<'_>) -> String {
-    let tasks = message.small(Tasks).unwrap_or(0).into();
+    let tasks = message.u32_value(Tasks).unwrap_or(0).into();
     let list = |(name, divisor): (Name, u64)| {
         let mut list = String::new();
         for (id, amount) in message.numbers(TresIds, 4).zip(message.numbers(name, 8)) {

@@ -118,13 +118,13 @@ impl<'a> Message<'a> {
     }
 
     /// A 32-bit number. `None` also for Slurm's NO_VAL and INFINITE.
-    pub fn small(&self, name: Name) -> Option<u32> {
+    pub fn u32_value(&self, name: Name) -> Option<u32> {
         self.number(name)?.try_into().ok().filter(|&number| number < NO_VAL)
     }
 
     /// `None` for 0 too.
     pub fn id(&self, name: Name) -> Option<u32> {
-        self.small(name).filter(|&id| id != 0)
+        self.u32_value(name).filter(|&id| id != 0)
     }
 
     pub fn time(&self, name: Name) -> Option<UnixSeconds> {

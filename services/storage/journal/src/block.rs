@@ -17,12 +17,12 @@ const ZSTD_LEVEL: i32 = 3;
 pub type Block = Vec<(Extent, JournalEntry)>;
 
 /// A block as it is on disk, less its marker.
-pub(crate) struct Packed {
+pub(crate) struct PackedBlock {
     pub count: i64,
     compressed: Vec<u8>,
 }
 
-impl Packed {
+impl PackedBlock {
     /// Also gives the offset at which each entry ends.
     pub fn pack(entries: &[JournalEntry]) -> io::Result<(Self, Vec<u32>)> {
         let (mut data, mut ends) = (Vec::new(), Vec::with_capacity(entries.len()));

@@ -39,11 +39,13 @@ impl Reader {
     pub fn ensure_begins_with(&self, dir: &Path) -> Result<()> {
         for number in (1..).take_while(|&number| file_path(dir, number).exists()) {
             let path = file_path(dir, number);
-            let is_beginning = match self.files.get(number - 1) {
-                Some(file) => begins(&path, &file.file, file.length).map_err(io_error(&path))?,
+            let is_prefix = match self.files.get(number - 1) {
+                Some(file) => {
+                    is_prefix_of(&path, &file.file, file.length).map_err(io_error(&path))?
+                }
                 None => false,
             };
-            if !is_beginning {
+            if !is_prefix {
                 return Err(JournalError::NotACopy(path));
             }
         }
@@ -52,7 +54,7 @@ impl Reader {
 }
 
 /// Whether the file `copy` is a prefix of the first `length` bytes of `original`.
-fn begins(copy: &Path, original: &File, length: u64) -> io::Result<bool> {
+fn is_prefix_of(copy: &Path, original: &File, length: u64) -> io::Result<bool> {
     const STEP: u64 = 1 << 20;
     let copy = File::open(copy)?;
     let copied = copy.metadata()?.len();

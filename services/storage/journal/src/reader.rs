@@ -9,7 +9,7 @@ use rayon::prelude::*;
 use sledger_events::avro::Decoder;
 use sledger_events::{Extent, JournalEntry};
 
-use crate::block::{self, Block, Packed};
+use crate::block::{self, Block, PackedBlock};
 use crate::header::{self, SyncMarker};
 use crate::{JournalError, Manifest, Position, Result};
 use crate::{damaged, file_number_and_offset, file_path, io_error, position};
@@ -47,9 +47,9 @@ impl JournalFile {
     }
 
     /// The block at `offset`, and the offset of the next.
-    pub fn read_block(&self, offset: u64) -> Result<(Packed, u64)> {
+    pub fn read_block(&self, offset: u64) -> Result<(PackedBlock, u64)> {
         let mut cursor = Cursor { file: self, offset };
-        let packed = Packed::read(&mut cursor, &self.marker).map_err(self.fault_at(offset))?;
+        let packed = PackedBlock::read(&mut cursor, &self.marker).map_err(self.fault_at(offset))?;
         Ok((packed, cursor.offset))
     }
 

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use rayon::prelude::*;
 use sledger_events::{Extent, JournalEntry};
 
-use crate::block::Packed;
+use crate::block::PackedBlock;
 use crate::reader::JournalFile;
 use crate::{JournalError, Manifest, Reader, Result};
 use crate::{damaged, file_path, header, io_error, manifest, position};
@@ -72,7 +72,7 @@ impl Writer {
         let number = self.reader.files.len();
         let tail = self.tail();
         let blocks: io::Result<Vec<_>> =
-            entries.par_chunks(ENTRIES_PER_BLOCK).map(Packed::pack).collect();
+            entries.par_chunks(ENTRIES_PER_BLOCK).map(PackedBlock::pack).collect();
         let (mut bytes, mut extents) = (Vec::new(), Vec::with_capacity(entries.len()));
         for (packed, ends) in blocks.map_err(io_error(&tail.path))? {
             let block = position(number, tail.length + bytes.len() as u64);

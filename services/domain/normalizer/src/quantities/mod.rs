@@ -153,7 +153,7 @@ pub(crate) fn cpu_seconds(execution: &Execution) -> Option<i64> {
 }
 
 /// Columns that are true only of the moment, or of the part of a run, that their record shows.
-pub(crate) const MOMENTARY: [Field; 4] =
+pub(crate) const TIME_DEPENDENT_COLUMNS: [Field; 4] =
     [Field::CpuTime, Field::CpuTimeRaw, Field::ConsumedEnergy, Field::AllocNodes];
 
 fn column(execution: &Execution, field: Field) -> Option<&str> {
@@ -211,7 +211,9 @@ pub fn sources(run: &Run<'_>) -> [(&'static str, Option<&'static str>); 9] {
     let start = derive(&START, execution).map(|it| it.from);
     let end = derive(&END, execution).map(|it| it.from).filter(|_| timing.has_ended);
     let elapsed = match derive(&ELAPSED_S, execution).map(|it| it.from) {
-        _ if timing.started_at.is_some() && !timing.has_ended => Some("the last time that it was seen running"),
+        _ if timing.started_at.is_some() && !timing.has_ended => {
+            Some("the last time that it was seen running")
+        }
         _ if timing.lacks_length => None,
         None if timing.started_at.is_some() => Some("Start and End"),
         stated => stated,

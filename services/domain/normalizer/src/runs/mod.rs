@@ -15,7 +15,7 @@ use sledger_slurm::state::{self, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{self, JobObservation, Progress, Record, StepObservation};
-use crate::site::Place;
+use crate::site::RunPosition;
 use crate::{pieces, quantities};
 
 /// No two time zones are further apart.
@@ -28,7 +28,7 @@ const LONGEST_WAIT_S: i64 = 366 * 86_400;
 pub struct Draft<'a> {
     /// The most trusted first.
     pub observations: Vec<JobObservation<'a>>,
-    pub marks: Marks<'a>,
+    pub identity: RunIdentity<'a>,
     /// Set for a record that fits several runs, and so is kept by itself.
     pub ambiguous: bool,
     /// True if some of its events carry an earlier run's submit and start times. `identity` has the
@@ -36,20 +36,20 @@ pub struct Draft<'a> {
     pub has_stale_times: bool,
     /// True if the controller sent no start for this run; its request is then copied from the run
     /// before.
-    pub is_unannounced: bool,
+    pub lacks_start_message: bool,
 }
 
 impl<'a> Draft<'a> {
     fn of(seen: JobObservation<'a>) -> Self {
-        let marks = Marks::of(&seen);
-        let [ambiguous, has_stale_times, is_unannounced] = [false; 3];
-        Self { observations: vec![seen], marks, ambiguous, has_stale_times, is_unannounced }
+        let identity = RunIdentity::of(&seen);
+        let [ambiguous, has_stale_times, lacks_start_message] = [false; 3];
+        Self { observations: vec![seen], identity, ambiguous, has_stale_times, lacks_start_message }
     }
 }
 
 /// The values that distinguish one run of a job from another.
 #[derive(Debug)]
-pub struct Marks<'a> {
+pub struct RunIdentity<'a> {
     pub ids: JobRef,
     pub started_at: Option<UnixSeconds>,
     pub ended_at: Option<UnixSeconds>,
@@ -79,7 +79,7 @@ enum Fit {
 
 /// A way to look runs up, so that a job with very many (as scrontab makes) stays cheap.
 #[derive(PartialEq, Eq, Hash)]
-enum Clue {
+enum LookupKey {
     DbIndex(i64),
     /// A submit, start or end time.
     Time(UnixSeconds),
@@ -90,10 +90,10 @@ enum Clue {
     Any,
 }
 
-impl Clue {
+impl LookupKey {
     /// The candidate runs for this key. Any key but a DBIndex or a time may match every run, so
     /// only the latest few are tried.
-    fn among<'r>(&self, runs: &'r [usize]) -> &'r [usize] {
+    fn candidates_in<'r>(&self, runs: &'r [usize]) -> &'r [usize] {
         const LATEST_RUNS: usize = 32;
         match self {
             Self::DbIndex(_) | Self::Time(_) => runs,
@@ -111,52 +111,55 @@ pub fn find<'a>(
     observations.sort_by_key(|seen| {
         (seen.record.job.submitted_at.is_none(), seen.record.execution.started_at.is_none())
     });
-    let late = resize::set_aside(&mut observations, steps);
+    let late = resize::take_events_after_resize(&mut observations, steps);
     let is_alone = observations.len() == 1;
     let mut drafts: Vec<Draft<'_>> = Vec::new();
-    let mut by_clue: HashMap<Clue, Vec<usize>> = HashMap::default();
+    let mut by_key: HashMap<LookupKey, Vec<usize>> = HashMap::default();
     let mut are_pieces_joined = is_alone;
     for seen in observations {
-        let marks = Marks::of(&seen);
-        if marks.began_at().is_none() && !std::mem::replace(&mut are_pieces_joined, true) {
+        let identity = RunIdentity::of(&seen);
+        if identity.began_at().is_none() && !std::mem::replace(&mut are_pieces_joined, true) {
             // A record with no times would fit each piece of one run.
             drafts = pieces::join_drafts(in_order_of_time(drafts));
-            by_clue.clear();
+            by_key.clear();
             for (at, draft) in drafts.iter().enumerate().filter(|(_, draft)| !draft.ambiguous) {
                 draft
-                    .marks
-                    .clues()
-                    .chain(draft.marks.weak_clues())
-                    .for_each(|clue| by_clue.entry(clue).or_default().push(at));
+                    .identity
+                    .lookup_keys()
+                    .chain(draft.identity.fallback_keys())
+                    .for_each(|key| by_key.entry(key).or_default().push(at));
             }
         }
-        let clues = match (marks.ids.submitted_at, marks.started_at, marks.final_elapsed_s()) {
-            (None, None, Some(elapsed_s)) => vec![Clue::Elapsed(elapsed_s), Clue::NoElapsed],
-            (None, None, None) => vec![Clue::Any],
-            (None, Some(_), _) => vec![Clue::NoStart],
-            (Some(_), ..) => Vec::new(),
-        };
-        let candidates = marks.clues().chain(clues);
-        let candidates =
-            candidates.flat_map(|clue| clue.among(by_clue.get(&clue).map_or(&[], Vec::as_slice)));
+        let fallback_keys =
+            match (identity.ids.submitted_at, identity.started_at, identity.final_elapsed_s()) {
+                (None, None, Some(elapsed_s)) => {
+                    vec![LookupKey::Elapsed(elapsed_s), LookupKey::NoElapsed]
+                }
+                (None, None, None) => vec![LookupKey::Any],
+                (None, Some(_), _) => vec![LookupKey::NoStart],
+                (Some(_), ..) => Vec::new(),
+            };
+        let candidates = identity.lookup_keys().chain(fallback_keys);
+        let candidates = candidates
+            .flat_map(|key| key.candidates_in(by_key.get(&key).map_or(&[], Vec::as_slice)));
         let fits = candidates.copied().sorted().dedup();
         let best = fits
-            .filter_map(|at| Some((marks.fit(&drafts[at].marks)?, at)))
+            .filter_map(|at| Some((identity.fit(&drafts[at].identity)?, at)))
             .max_set_by_key(|fit| fit.0);
         // A record of a run that has not ended adds no charge of its own, so it may join any run
         // that it fits.
-        let ambiguous = best.len() > 1 && marks.has_ended;
+        let ambiguous = best.len() > 1 && identity.has_ended;
         let at = best.last().filter(|_| !ambiguous).map_or(drafts.len(), |fit| fit.1);
         if !is_alone && !ambiguous {
-            let of_a_new_run = marks.weak_clues().filter(|_| at == drafts.len());
-            for clue in marks.clues().chain(of_a_new_run) {
-                let runs = by_clue.entry(clue).or_default();
+            let of_a_new_run = identity.fallback_keys().filter(|_| at == drafts.len());
+            for key in identity.lookup_keys().chain(of_a_new_run) {
+                let runs = by_key.entry(key).or_default();
                 runs.extend((runs.last() != Some(&at)).then_some(at));
             }
         }
         match drafts.get_mut(at) {
             Some(draft) => {
-                draft.marks.learn(&marks);
+                draft.identity.learn(&identity);
                 draft.observations.push(seen);
             }
             None => drafts.push(Draft { ambiguous, ..Draft::of(seen) }),
@@ -166,10 +169,10 @@ pub fn find<'a>(
     if is_alone { in_order_of_time(drafts) } else { pieces::join_drafts(in_order_of_time(drafts)) }
 }
 
-pub fn place(drafts: &[Draft<'_>], index: usize) -> Place {
+pub fn place(drafts: &[Draft<'_>], index: usize) -> RunPosition {
     let boundary_before = |index: usize| {
         let (before, after) =
-            (&drafts.get(index.checked_sub(1)?)?.marks, &drafts.get(index)?.marks);
+            (&drafts.get(index.checked_sub(1)?)?.identity, &drafts.get(index)?.identity);
         let resized_at = before.ended_at.filter(|_| before.was_resized());
         let is_same_submission = before.ids.submitted_at == after.ids.submitted_at
             && !names_differ(&before.ids, &after.ids);
@@ -177,18 +180,18 @@ pub fn place(drafts: &[Draft<'_>], index: usize) -> Place {
     };
     let starts =
         boundary_before(index).unwrap_or(i64::MIN)..boundary_before(index + 1).unwrap_or(i64::MAX);
-    Place { is_only_run: drafts.len() == 1, starts }
+    RunPosition { is_only_run: drafts.len() == 1, starts }
 }
 
 fn in_order_of_time(mut drafts: Vec<Draft<'_>>) -> Vec<Draft<'_>> {
     drafts.iter_mut().for_each(|draft| merge::sort_by_trust(&mut draft.observations));
-    drafts.sort_by_key(|Draft { marks, .. }| {
-        (marks.began_at(), marks.ended_at.is_none(), marks.ended_at)
+    drafts.sort_by_key(|Draft { identity, .. }| {
+        (identity.began_at(), identity.ended_at.is_none(), identity.ended_at)
     });
     drafts
 }
 
-impl<'a> Marks<'a> {
+impl<'a> RunIdentity<'a> {
     fn of(seen: &JobObservation<'a>) -> Self {
         let record: &'a JobEvent = seen.record;
         let (execution, progress) = (&record.execution, record.progress());
@@ -223,21 +226,23 @@ impl<'a> Marks<'a> {
         self.elapsed_s.filter(|_| self.has_ended)
     }
 
-    fn clues(&self) -> impl Iterator<Item = Clue> + use<> {
+    fn lookup_keys(&self) -> impl Iterator<Item = LookupKey> + use<> {
         let times = [self.ids.submitted_at, self.started_at, self.ended_at];
         let an_hour_on = self.started_at.filter(|_| self.is_in_doubt).map(|at| at + 3600);
         times
             .into_iter()
             .chain([an_hour_on])
             .flatten()
-            .map(Clue::Time)
-            .chain(self.ids.db_index.map(Clue::DbIndex))
+            .map(LookupKey::Time)
+            .chain(self.ids.db_index.map(LookupKey::DbIndex))
     }
 
     /// The keys by which a record with fewer times can find this run.
-    fn weak_clues(&self) -> impl Iterator<Item = Clue> + use<> {
-        let length = self.final_elapsed_s().map_or(Clue::NoElapsed, Clue::Elapsed);
-        [Clue::Any, length].into_iter().chain(self.started_at.is_none().then_some(Clue::NoStart))
+    fn fallback_keys(&self) -> impl Iterator<Item = LookupKey> + use<> {
+        let length = self.final_elapsed_s().map_or(LookupKey::NoElapsed, LookupKey::Elapsed);
+        [LookupKey::Any, length]
+            .into_iter()
+            .chain(self.started_at.is_none().then_some(LookupKey::NoStart))
     }
 
     /// When the run began. Slurm 22.05 gives a resized job's second run the start of its first.

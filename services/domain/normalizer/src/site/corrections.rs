@@ -95,7 +95,7 @@ fn former_id(event: &Event) -> Option<(String, String)> {
 }
 
 /// Where a run lies among its job's runs, so that a correction can be matched to it.
-pub struct Place {
+pub struct RunPosition {
     pub is_only_run: bool,
     /// The runs of a resized job may share a submit time. A correction then means this run if its
     /// start is in this range.
@@ -157,7 +157,7 @@ impl Rules {
     }
 
     /// The corrections that name any run with this job's id.
-    pub fn naming_id(&self, job: &JobRef) -> impl Iterator<Item = &Issued> {
+    pub fn corrections_of_id(&self, job: &JobRef) -> impl Iterator<Item = &Issued> {
         self.runs_named(job).map(|(issued, _)| &self.issued[issued])
     }
 
@@ -166,7 +166,7 @@ impl Rules {
         &self,
         job: &JobRef,
         started_at: Option<UnixSeconds>,
-        place: &Place,
+        place: &RunPosition,
     ) -> Vec<&Issued> {
         let is_this_run = |named: &RunRef| match (
             named.job.submitted_at.zip(job.submitted_at),

@@ -16,7 +16,7 @@ const GPU: &str = "gpu";
 
 /// How far a statement about a node can be relied on for some moment.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum Reliability {
     /// The statement is for another date, incomplete or disputed. It may fill a gap, but never
     /// overrules a job's record.
     Assumed,
@@ -24,7 +24,7 @@ pub enum Standing {
     Corrected,
 }
 
-impl Standing {
+impl Reliability {
     /// The reliability of a conclusion that depends on two statements.
     pub fn and(self, other: Self) -> Self {
         [Self::Assumed, Self::Corrected]
@@ -35,7 +35,7 @@ impl Standing {
 }
 
 /// What one source said about some nodes.
-pub struct Statement {
+pub struct NodeStatement {
     pub valid_from: UnixSeconds,
     pub source: Source,
     pub nodes: String,
@@ -69,19 +69,19 @@ pub struct Inventory {
 /// A node at some moment.
 pub struct Node<'a> {
     equipment: &'a Equipment,
-    standing: Standing,
+    reliability: Reliability,
 }
 
 impl Inventory {
     pub fn new(
-        statements: &[Statement],
+        statements: &[NodeStatement],
         devices: &[(UnixSeconds, &DeviceFact)],
         corrections: &[&SetNodeGres],
         names: &Names,
     ) -> Self {
-        type Said<'a> = (Vec<&'a Statement>, BTreeMap<UnixSeconds, Vec<Gres>>);
+        type NodeSources<'a> = (Vec<&'a NodeStatement>, BTreeMap<UnixSeconds, Vec<Gres>>);
         let hosts = |list: &str| hostlist::expand(list).unwrap_or_default();
-        let mut said: BTreeMap<String, Said<'_>> = BTreeMap::new();
+        let mut said: BTreeMap<String, NodeSources<'_>> = BTreeMap::new();
         for statement in statements {
             hosts(&statement.nodes)
                 .into_iter()
@@ -110,7 +110,7 @@ impl Inventory {
             })
             .collect();
         for correction in corrections {
-            let gres = tidy(&gres::parse(&correction.gres).unwrap_or_default(), names);
+            let gres = canonical_gres(&gres::parse(&correction.gres).unwrap_or_default(), names);
             let equipment =
                 Equipment { gres, borrows_models: false, is_partial: false, is_disputed: false };
             for node in hosts(&correction.nodes) {
@@ -146,15 +146,15 @@ impl Inventory {
         if let Some((.., equipment)) =
             history.corrected.iter().rfind(|(from, until, _)| covers(*from, *until))
         {
-            return Some(Node { equipment, standing: Standing::Corrected });
+            return Some(Node { equipment, reliability: Reliability::Corrected });
         }
         let known = history.stated.at(at)?;
-        let standing = if known.is_dated && !known.value.is_partial && !known.value.is_disputed {
-            Standing::Dated
+        let reliability = if known.is_dated && !known.value.is_partial && !known.value.is_disputed {
+            Reliability::Dated
         } else {
-            Standing::Assumed
+            Reliability::Assumed
         };
-        Some(Node { equipment: known.value, standing })
+        Some(Node { equipment: known.value, reliability })
     }
 
     /// Each node with two descriptions for one date, and that date.
@@ -205,11 +205,11 @@ impl<'a> Node<'a> {
     }
 
     /// `None` if any of its GPUs has no stated model.
-    pub fn gpu_models(&self) -> Option<(impl Iterator<Item = (&'a str, u64)>, Standing)> {
-        let standing =
-            if self.equipment.borrows_models { Standing::Assumed } else { self.standing };
+    pub fn gpu_models(&self) -> Option<(impl Iterator<Item = (&'a str, u64)>, Reliability)> {
+        let reliability =
+            if self.equipment.borrows_models { Reliability::Assumed } else { self.reliability };
         let models = self.gpus().filter_map(|gpu| Some((gpu.model.as_deref()?, gpu.count)));
-        self.gpus().all(|gpu| gpu.model.is_some()).then_some((models, standing))
+        self.gpus().all(|gpu| gpu.model.is_some()).then_some((models, reliability))
     }
 
     /// `None` unless the node has `gres` as no_consume. Otherwise, whether that is known for the
@@ -217,7 +217,7 @@ impl<'a> Node<'a> {
     pub fn no_consume(&self, gres: &str) -> Option<bool> {
         self.matching(gres)
             .any(|gres| gres.no_consume)
-            .then_some(self.standing != Standing::Assumed)
+            .then_some(self.reliability != Reliability::Assumed)
     }
 
     /// How many of `name` or `name:model` could be allocated, where that is known and is a limit
@@ -231,7 +231,7 @@ impl<'a> Node<'a> {
             }
             None => !gres.starts_with(|c: char| c.is_ascii_digit()),
         };
-        (is_limit && self.standing != Standing::Assumed && self.no_consume(gres).is_none())
+        (is_limit && self.reliability != Reliability::Assumed && self.no_consume(gres).is_none())
             .then(|| total(self.matching(gres)))
     }
 }
@@ -248,7 +248,7 @@ fn device_gres(device: &DeviceFact) -> Gres {
 }
 
 /// The list with aliases and hashes resolved, sorted, and with one entry for each name and model.
-fn tidy(list: &[Gres], names: &Names) -> Vec<Gres> {
+fn canonical_gres(list: &[Gres], names: &Names) -> Vec<Gres> {
     let renamed = list.iter().filter(|gres| gres.count > 0).map(|gres| {
         let (resolved, _) = names.resolve(&gres.name, gres.model.as_deref());
         let (name, model) = gres::split_model(&resolved);
@@ -275,7 +275,7 @@ fn with_models(list: &[Gres], detail: &[Gres]) -> Option<Vec<Gres>> {
 }
 
 fn timeline(
-    statements: &[&Statement],
+    statements: &[&NodeStatement],
     devices: &BTreeMap<UnixSeconds, Vec<Gres>>,
     names: &Names,
 ) -> Timeline<Equipment> {
@@ -284,7 +284,7 @@ fn timeline(
         stated
             .entry(statement.valid_from)
             .or_default()
-            .push((statement.source, tidy(&statement.gres, names)));
+            .push((statement.source, canonical_gres(&statement.gres, names)));
     }
     let moments: BTreeSet<UnixSeconds> = stated.keys().chain(devices.keys()).copied().collect();
     let mut states: Vec<(UnixSeconds, Equipment)> = Vec::new();
@@ -292,7 +292,7 @@ fn timeline(
         let devices = devices
             .range(..=moment)
             .next_back()
-            .map(|(_, devices)| tidy(devices, names))
+            .map(|(_, devices)| canonical_gres(devices, names))
             .unwrap_or_default();
         let said = stated.range(..=moment).next_back().map_or(&[][..], |(_, said)| said);
         // The most trusted source wins, and any other of the same date may add the models.

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use sledger_events::Source;
 
-use super::inventory::Statement;
+use super::inventory::NodeStatement;
 use crate::{Finding, Kind};
 
 /// Finds the names on node lines that Slurm would not recognise, and reads each as the name that
 /// was meant, so that a slip in one file does not hide what happened on the node.
 pub fn repair(
-    statements: &mut [Statement],
+    statements: &mut [NodeStatement],
     gres_types: &BTreeSet<&str>,
     device_names: &BTreeSet<&str>,
 ) -> Vec<Finding> {

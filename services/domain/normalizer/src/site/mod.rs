@@ -15,9 +15,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use accounts::Dated;
 use corrections::Rules;
-pub use corrections::{Corrections, Issued, Place};
-pub use inventory::Standing;
-use inventory::{Inventory, Statement};
+pub use corrections::{Corrections, Issued, RunPosition};
+pub use inventory::Reliability;
+use inventory::{Inventory, NodeStatement};
 use itertools::Itertools;
 use names::Names;
 pub use names::Naming;
@@ -39,7 +39,7 @@ use crate::Finding;
 
 /// The settings that affect how runs are normalized. GresTypes does so only through the names and
 /// the inventory.
-const JUDGED_SETTINGS: [&str; 5] = [
+const SETTINGS_AFFECTING_RUNS: [&str; 5] = [
     setting::ACCOUNTING_STORAGE_TRES,
     setting::NODE_GPU_TRES,
     setting::OVER_TIME_LIMIT,
@@ -157,7 +157,7 @@ impl Site {
             match subject {
                 Subject::Node(node) => {
                     let gres = gres::parse(&node.gres).unwrap_or_default();
-                    statements.push(Statement {
+                    statements.push(NodeStatement {
                         valid_from,
                         source,
                         nodes: node.nodes.clone(),

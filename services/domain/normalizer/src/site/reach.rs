@@ -7,7 +7,7 @@ use sledger_events::JobKey;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
 
-use super::{JUDGED_SETTINGS, Site};
+use super::{SETTINGS_AFFECTING_RUNS, Site};
 
 /// A set of runs and steps, which may be larger than needed and is never smaller.
 #[derive(Debug, PartialEq, Eq)]
@@ -48,7 +48,7 @@ impl Site {
     pub fn reach_since(&self, before: &Self) -> Vec<Reach> {
         let mut reaches = vec![Reach::Jobs(self.rules.jobs_named_differently(&before.rules))];
         let settings = differences(&self.settings, &before.settings)
-            .filter(|(key, _)| JUDGED_SETTINGS.contains(&key.as_str()));
+            .filter(|(key, _)| SETTINGS_AFFECTING_RUNS.contains(&key.as_str()));
         let tres_table =
             differences(&self.tres_names, &before.tres_names).map(|_| UnixSeconds::MIN);
         reaches.extend(

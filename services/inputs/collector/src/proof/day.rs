@@ -13,19 +13,19 @@ use super::rollup::cpu_seconds;
 use crate::sacct::RunId;
 
 /// A row of slurmdbd's that has started or ended.
-pub struct Listed {
+pub struct ListedRun {
     run: ProvedRun,
     is_eligible: bool,
     step_ends: Vec<UnixSeconds>,
 }
 
 /// sacct prints each job's row, and then those of its steps.
-pub fn listed(rows: Batch) -> Vec<Listed> {
-    let (mut runs, mut current): (HashMap<RunId, Listed>, Option<RunId>) = Default::default();
+pub fn listed(rows: Batch) -> Vec<ListedRun> {
+    let (mut runs, mut current): (HashMap<RunId, ListedRun>, Option<RunId>) = Default::default();
     for event in rows.events {
         match event.body {
             Body::Job(job) => {
-                let listed = crate::sacct::run_of(&job).zip(Listed::of(*job));
+                let listed = crate::sacct::run_of(&job).zip(ListedRun::of(*job));
                 current = listed.as_ref().map(|(run, _)| *run);
                 // A job that ran in several reservations comes once for each.
                 runs.extend(listed);
@@ -42,7 +42,7 @@ pub fn listed(rows: Batch) -> Vec<Listed> {
     runs.into_iter().sorted_by_key(|(run, _)| *run).map(|(_, listed)| listed).collect()
 }
 
-impl Listed {
+impl ListedRun {
     fn of(job: JobEvent) -> Option<Self> {
         let execution = job.execution;
         // A job that was cancelled while it waited, or that ran elsewhere in a federation, may
@@ -81,12 +81,12 @@ impl Listed {
 /// rollup.
 pub fn runs_of(
     day: &Period,
-    all: &[Listed],
+    all: &[ListedRun],
     rolled_up: Option<i64>,
 ) -> (Vec<ProvedRun>, ControlTotals) {
     let mut totals = ControlTotals { rolled_up_cpu_seconds: rolled_up, ..ControlTotals::default() };
     let (mut runs, mut ineligible) = (Vec::new(), Vec::new());
-    for Listed { run, is_eligible, step_ends } in all.iter().filter(|listed| listed.is_in(day)) {
+    for ListedRun { run, is_eligible, step_ends } in all.iter().filter(|listed| listed.is_in(day)) {
         let cpus = run.alloc_tres.as_ref().and_then(|list| tres::count(list, CPU)).unwrap_or(0);
         let held = run.started_at.unwrap_or(day.end)..run.ended_at.unwrap_or(day.end);
         let seconds = cpu_seconds(cpus, &held, day);
@@ -118,14 +118,14 @@ pub fn runs_of(
 /// unknown. Only an exact sum of such hours is accepted; otherwise a user could hide a missing job
 /// by holding one of their own.
 fn rolled_up_before_holds(runs: &[(u64, Period)], day: &Period, surplus: i64) -> i64 {
-    const MOST_SUMS: usize = 10_000;
+    const MAX_SUMS: usize = 10_000;
     let (mut sums, mut all) = (BTreeSet::from([0]), 0_i64);
     for (cpus, held) in runs {
         let hour_ends =
             (day.start..=day.end).step_by(3600).filter(|at| held.start < *at && *at < held.end);
         let parts = hour_ends.map(|at| cpu_seconds(*cpus, &(held.start..at), day)).collect_vec();
         all = all.saturating_add(parts.last().copied().unwrap_or(0));
-        if sums.len() <= MOST_SUMS {
+        if sums.len() <= MAX_SUMS {
             let more =
                 sums.iter().cartesian_product(&parts).map(|(sum, part)| part.saturating_add(*sum));
             sums.extend(more.filter(|&sum| sum <= surplus).collect_vec());
@@ -133,7 +133,7 @@ fn rolled_up_before_holds(runs: &[(u64, Period)], day: &Period, surplus: i64) ->
     }
     match sums.len() {
         // With this many possible sums, nearly every amount is one of them.
-        count if count > MOST_SUMS => all.min(surplus),
+        count if count > MAX_SUMS => all.min(surplus),
         _ => sums.last().copied().unwrap_or(0),
     }
 }

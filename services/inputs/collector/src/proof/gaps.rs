@@ -16,7 +16,7 @@ use crate::job_ids::IdSpace;
 const FIRST_STRIDE: usize = 250;
 const LONGEST_STRIDE: usize = 8000;
 /// A walk ends after this many ids in a row that have no row, as where FirstJobId was raised.
-const MOST_UNUSED: usize = 50_000;
+const MAX_UNUSED_IDS: usize = 50_000;
 /// How many ids are sampled at each step of looking for a time among them.
 const SAMPLE: u32 = 100;
 
@@ -85,7 +85,8 @@ pub fn search(
     let known_ids: BTreeSet<u32> = known.iter().map(|row| row.id).collect();
     let (mut visited, mut found) = (starts, Found::default());
     while !walks.is_empty() {
-        let strides = walks.iter_mut().map(|walk| walk.go_on(ids, &mut visited)).collect_vec();
+        let strides =
+            walks.iter_mut().map(|walk| walk.next_stride(ids, &mut visited)).collect_vec();
         let wanted =
             strides.iter().flatten().filter(|id| !known_ids.contains(id)).copied().collect();
         let mut rows: BTreeMap<u32, Vec<Row>> = BTreeMap::new();
@@ -95,7 +96,7 @@ pub fn search(
         found.rows.extend(rows.values().flatten().filter(|row| row.touches(period)));
         let mut strides = strides.iter();
         walks.retain_mut(|walk| {
-            strides.next().is_some_and(|stride| walk.must_go_on(stride, &rows, period))
+            strides.next().is_some_and(|stride| walk.should_continue(stride, &rows, period))
         });
     }
     let issued = known.iter().chain(&found.rows).filter(|row| row.may_be_issued_in(period));
@@ -105,7 +106,7 @@ pub fn search(
 
 impl Walk {
     /// The next ids to ask about. Fewer than a stride if the walk has reached its end.
-    fn go_on(&mut self, ids: IdSpace, visited: &mut BTreeSet<u32>) -> Vec<u32> {
+    fn next_stride(&mut self, ids: IdSpace, visited: &mut BTreeSet<u32>) -> Vec<u32> {
         let mut stride = Vec::new();
         while stride.len() < self.stride {
             let next = if self.is_upward { ids.after(self.at) } else { ids.before(self.at) };
@@ -119,7 +120,7 @@ impl Walk {
         stride
     }
 
-    fn must_go_on(
+    fn should_continue(
         &mut self,
         stride: &[u32],
         rows: &BTreeMap<u32, Vec<Row>>,
@@ -130,7 +131,7 @@ impl Walk {
         let is_past_the_period =
             !rows.is_empty() && !rows.iter().any(|row| row.may_be_issued_in(period));
         let has_ended = stride.len() < self.stride || is_past_the_period;
-        let most_unused = if self.has_wrapped { FIRST_STRIDE } else { MOST_UNUSED };
+        let most_unused = if self.has_wrapped { FIRST_STRIDE } else { MAX_UNUSED_IDS };
         self.stride = (self.stride * 2).min(LONGEST_STRIDE);
         !has_ended && self.unused < most_unused
     }
@@ -139,7 +140,8 @@ impl Walk {
 /// An id from shortly before `at`, found by halving. Ids that have no row count as old.
 fn last_id_before(at: UnixSeconds, ids: IdSpace, ask: Ask<'_>) -> Result<Option<u32>> {
     let mut is_later = |age: u32| -> Result<bool> {
-        let sample = (age..(age + SAMPLE).min(ids.len())).filter_map(|age| ids.aged(age)).collect();
+        let sample =
+            (age..(age + SAMPLE).min(ids.len())).filter_map(|age| ids.issued_ago(age)).collect();
         Ok(ask(&sample)?.iter().any(|row| row.submitted_at >= at))
     };
     // Most periods that are proved are recent.
@@ -151,7 +153,7 @@ fn last_id_before(at: UnixSeconds, ids: IdSpace, ask: Ask<'_>) -> Result<Option<
         let middle = later.midpoint(earlier);
         *if is_later(middle)? { &mut later } else { &mut earlier } = middle;
     }
-    Ok(ids.aged(earlier))
+    Ok(ids.issued_ago(earlier))
 }
 
 #[cfg(test)]

@@ -30,14 +30,14 @@ use crate::{Slurm, controller, now, set_aside};
 /// Days are taken together until they have about this many runs. Each query of a period costs
 /// slurmdbd much the same, however short the period.
 const RUNS_AT_ONCE: usize = 25_000;
-const MOST_DAYS_AT_ONCE: usize = 32;
+const MAX_DAYS_AT_ONCE: usize = 32;
 /// A part then fits into a Kafka message.
 const RUNS_PER_PART: usize = 2000;
 
 /// The state that is carried from the proof of one period to the next.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Trail {
+pub struct Carryover {
     /// The last id that had been given out.
     last_id: Option<u32>,
     /// The jobs that were still waiting or running.
@@ -70,7 +70,7 @@ pub struct Prover<'a> {
     cluster: &'a str,
     calendar: &'a Calendar,
     rest: Period,
-    pub(crate) trail: Trail,
+    pub(crate) trail: Carryover,
     ids: IdSpace,
     purged_before: Option<UnixSeconds>,
     /// An id that slurmdbd has been seen to have a row for.
@@ -83,7 +83,7 @@ pub struct Prover<'a> {
 #[error(
     "the controller may still have records to send to slurmdbd, so the period cannot be proved complete yet. Try again when sdiag shows a DBD Agent queue size of 0"
 )]
-pub struct Unsettled;
+pub struct ControllerBacklog;
 
 impl<'a> Prover<'a> {
     /// `period` must be in the past. Waits up to `timeout` for the controller to empty its queue
@@ -93,16 +93,16 @@ impl<'a> Prover<'a> {
         cluster: &'a str,
         calendar: &'a Calendar,
         period: Period,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Self> {
-        ensure!(slurm.wait_until(patience, || controller::is_settled(slurm)), Unsettled);
+        ensure!(slurm.wait_until(timeout, || controller::is_settled(slurm)), ControllerBacklog);
         let purge_job_after = slurm.slurmdbd_setting("PurgeJobAfter")?;
         Ok(Self {
             slurm,
             cluster,
             calendar,
             rest: period,
-            trail: Trail::default(),
+            trail: Carryover::default(),
             ids: IdSpace::of(slurm)?,
             purged_before: rollup::purged_before(&purge_job_after, now()),
             witness: None,
@@ -149,17 +149,17 @@ impl<'a> Prover<'a> {
         // A few quiet days do not predict the next ones, so the number of days at once grows
         // gradually.
         let fitting_days = RUNS_AT_ONCE * days.len() / listed.len().max(1);
-        let days_at_once = fitting_days.clamp(1, (days_at_once * 4).min(MOST_DAYS_AT_ONCE));
-        self.trail = Trail { last_id: found.last_id, open_ids, days_at_once };
+        let days_at_once = fitting_days.clamp(1, (days_at_once * 4).min(MAX_DAYS_AT_ONCE));
+        self.trail = Carryover { last_id: found.last_id, open_ids, days_at_once };
         self.rest.start = period.end;
         Ok(Some(Stretch { period, proofs, set_aside: unreadable }))
     }
 
     fn find_ids(&mut self, period: &Period) -> Result<Candidates> {
         let sacct = Sacct::allocations(self.slurm);
-        let roll = roll_of(&sacct, period)?;
-        let known = jobs_in(&roll).filter_map(row_of).collect_vec();
-        let witness = sacct::witness(jobs_in(&roll)).map(|(id, _)| id);
+        let allocations = list_allocations(&sacct, period)?;
+        let known = jobs_in(&allocations).filter_map(row_of).collect_vec();
+        let witness = sacct::witness(jobs_in(&allocations)).map(|(id, _)| id);
         self.witness = witness.or(self.witness);
         if self.witness.is_none() {
             self.witness = self.latest_job(&sacct)?;
@@ -174,7 +174,7 @@ impl<'a> Prover<'a> {
             ids: ids.chain(self.trail.open_ids.iter().copied()).collect(),
             witness: witness.or(found.rows.first().map(|row| row.id)),
             gaps: found,
-            rejected: roll.rejected,
+            rejected: allocations.rejected,
         })
     }
 
@@ -216,13 +216,13 @@ impl<'a> Prover<'a> {
 }
 
 /// The runs that a query of the period returns, in as many pieces as MaxQueryTimeRange needs.
-fn roll_of(sacct: &Sacct<'_>, period: &Period) -> Result<Batch> {
+fn list_allocations(sacct: &Sacct<'_>, period: &Period) -> Result<Batch> {
     match sacct.ran_or_ended_in(period) {
         Err(error) if sacct::is_too_wide(&error) && period.end - period.start > 60 => {
             let middle = period.start.midpoint(period.end);
-            let mut roll = roll_of(sacct, &(period.start..middle))?;
-            roll.absorb(roll_of(sacct, &(middle..period.end))?);
-            Ok(roll)
+            let mut allocations = list_allocations(sacct, &(period.start..middle))?;
+            allocations.absorb(list_allocations(sacct, &(middle..period.end))?);
+            Ok(allocations)
         }
         answer => answer,
     }
@@ -269,7 +269,7 @@ pub fn parse_period(text: &str, now: &ZonedDateTime) -> Result<Period> {
         _ => calendar.day(time(text)?),
     };
     let passed = period.start.max(1)..period.end.min(now.timestamp().as_second()).min(crate::now());
-    Some(passed)
-        .filter(|period| !period.is_empty())
-        .ok_or_else(|| usage(format!("no part of {text} has passed, and only past time can be proved")))
+    Some(passed).filter(|period| !period.is_empty()).ok_or_else(|| {
+        usage(format!("no part of {text} has passed, and only past time can be proved"))
+    })
 }

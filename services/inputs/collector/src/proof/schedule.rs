@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use sledger_rollup::{Calendar, Period};
 use sledger_slurm::time::UnixSeconds;
 
-use super::Trail;
+use super::Carryover;
 
 /// How long after midnight a day is proved. By then slurmdbd has rolled up its last hour.
 const DELAY_S: i64 = 2 * 3600;
@@ -19,7 +19,7 @@ pub struct Schedule {
     /// The end of the latest month that has been, or is being, proved as a whole.
     whole_months_to: UnixSeconds,
     /// What the last proof left for the one that follows it.
-    pub trail: Trail,
+    pub trail: Carryover,
 }
 
 impl Schedule {
@@ -38,13 +38,13 @@ impl Schedule {
         if finished_to > self.whole_months_to {
             // A record may have reached slurmdbd after the proof of its day.
             let again_from = self.whole_months_to.max(self.began_at);
-            (self.next, self.trail) = (self.next.min(Some(again_from)), Trail::default());
+            (self.next, self.trail) = (self.next.min(Some(again_from)), Carryover::default());
             self.whole_months_to = finished_to;
         }
         Some(self.next?..over_to).filter(|period| !period.is_empty())
     }
 
-    pub fn note_proved_to(&mut self, end: UnixSeconds, trail: Trail) {
+    pub fn note_proved_to(&mut self, end: UnixSeconds, trail: Carryover) {
         (self.next, self.trail) = (Some(end), trail);
     }
 }
@@ -65,7 +65,7 @@ mod tests {
         schedule.begin(None, &calendar, at("03-30T12:00"));
         let mut prove = |now| {
             let due = schedule.due(&calendar, at(now));
-            due.inspect(|due| schedule.note_proved_to(due.end, Trail::default()))
+            due.inspect(|due| schedule.note_proved_to(due.end, Carryover::default()))
         };
 
         assert_eq!(prove("03-30T12:00"), Some(at("02-01T00:00")..at("03-30T00:00")));

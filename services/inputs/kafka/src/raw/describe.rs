@@ -14,11 +14,11 @@ use rdkafka::client::Client;
 pub fn topic_id<C: ClientContext>(
     client: &Client<C>,
     topic: &str,
-    patience: Duration,
+    timeout: Duration,
 ) -> Option<String> {
     let name = CString::new(topic).ok()?;
     // SAFETY: librdkafka copies the name and the collection, which is destroyed once.
-    let answer = Answer::to(client, patience, |queue| unsafe {
+    let answer = Answer::to(client, timeout, |queue| unsafe {
         let topics = rd_kafka_TopicCollection_of_topic_names(&mut name.as_ptr(), 1);
         rd_kafka_DescribeTopics(client.native_ptr(), topics, ptr::null(), queue);
         rd_kafka_TopicCollection_destroy(topics);
@@ -51,12 +51,12 @@ pub fn topic_setting<C: ClientContext>(
     client: &Client<C>,
     topic: &str,
     key: &str,
-    patience: Duration,
+    timeout: Duration,
 ) -> Option<Setting> {
     let name = CString::new(topic).ok().filter(|name| !name.is_empty())?;
     // SAFETY: a topic with a name always gives a resource. librdkafka copies the name and the
     // resource, which is destroyed once.
-    let answer = Answer::to(client, patience, |queue| unsafe {
+    let answer = Answer::to(client, timeout, |queue| unsafe {
         let kind = rd_kafka_ResourceType_t::RD_KAFKA_RESOURCE_TOPIC;
         let mut resource = rd_kafka_ConfigResource_new(kind, name.as_ptr());
         rd_kafka_DescribeConfigs(client.native_ptr(), &mut resource, 1, ptr::null(), queue);
@@ -97,7 +97,7 @@ impl Answer {
     /// `request` is given the queue on which the answer is awaited.
     fn to<C: ClientContext>(
         client: &Client<C>,
-        patience: Duration,
+        timeout: Duration,
         request: impl FnOnce(*mut rd_kafka_queue_t),
     ) -> Option<Self> {
         // SAFETY: the client outlives the call. The queue is destroyed once, after its last use, and
@@ -105,7 +105,7 @@ impl Answer {
         unsafe {
             let queue = rd_kafka_queue_new(client.native_ptr());
             request(queue);
-            let event = rd_kafka_queue_poll(queue, patience.as_millis() as i32);
+            let event = rd_kafka_queue_poll(queue, timeout.as_millis() as i32);
             rd_kafka_queue_destroy(queue);
             (!event.is_null()).then(|| Self(event))
         }

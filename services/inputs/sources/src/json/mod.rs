@@ -13,7 +13,7 @@ use scan::Scanner;
 use serde_json::Value;
 use sledger_events::Event;
 
-use crate::{Batch, Options, Result, SourceError, if_possible};
+use crate::{Batch, Options, Result, SourceError, with_checked_times};
 
 const BYTES_PER_BATCH: usize = 8 << 20;
 /// As much of a rejected record as is kept. A whole one could hold the job's script.
@@ -58,7 +58,7 @@ impl<R: BufRead> Reader<R> {
         let options = &self.options;
         let read = pieces.par_iter().map(|piece| {
             let events = read_record(&String::from_utf8_lossy(&piece.text), options)?;
-            events.into_iter().map(|event| if_possible(event, options)).collect()
+            events.into_iter().map(|event| with_checked_times(event, options)).collect()
         });
         let mut batch = Batch::default();
         for (outcome, piece) in

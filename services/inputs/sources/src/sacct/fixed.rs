@@ -11,7 +11,7 @@ use sledger_slurm::state::State;
 use super::row::Row;
 use super::{MAX_RECORD_LINES, is_like_a_row};
 use crate::text::{Text, is_rule, opening_lines};
-use crate::{Batch, Options, Result, SourceError, if_possible};
+use crate::{Batch, Options, Result, SourceError, with_checked_times};
 
 #[derive(Clone, PartialEq)]
 pub struct Layout(Vec<Column>);
@@ -173,7 +173,7 @@ impl Layout {
         values.iter().try_for_each(|(field, text)| row.set(*field, text))?;
         others.iter().for_each(|(name, text)| row.keep(name, text));
         row.note_missing_columns(|field| self.0.iter().any(|column| column.field == Some(field)));
-        if_possible(row.finish(Source::Sacct, &options.zone)?, options)
+        with_checked_times(row.finish(Source::Sacct, &options.zone)?, options)
     }
 }
 

@@ -27,7 +27,7 @@ const MAX_RECORD_LINES: usize = 256;
 
 /// The work budget for recovering broken records, in bytes examined: its maximum, and how much each
 /// byte of input adds. Without it, junk could take seconds for each line.
-const MOST_EFFORT: usize = 8 << 20;
+const MAX_EFFORT: usize = 8 << 20;
 const EFFORT_PER_BYTE: usize = 256;
 
 const STEP_AS_NUMBER: &str =
@@ -83,7 +83,7 @@ pub struct Reader {
     above_header: bool,
     /// Whether the text at hand has been read as far as it can be.
     needs_text: bool,
-    /// What is left of `MOST_EFFORT`.
+    /// What is left of `MAX_EFFORT`.
     effort: usize,
     /// How many lines are parsed at once. A new header invalidates the parsed lines below it, so
     /// this is small after a header, and then doubles.
@@ -98,7 +98,7 @@ struct Chunk<'a> {
 
 impl Reader {
     pub fn new(text: Text, layout: Layout, options: Options) -> Self {
-        let (above_header, effort) = (layout.has_header, MOST_EFFORT);
+        let (above_header, effort) = (layout.has_header, MAX_EFFORT);
         Self {
             text,
             above_header,
@@ -158,7 +158,7 @@ impl Reader {
                 batch.reject(first_line + at as u64, line, reason);
             }
             let bytes: usize = chunk.lines[at..at + length].iter().map(|line| line.len() + 1).sum();
-            effort = (effort + bytes * EFFORT_PER_BYTE).min(MOST_EFFORT);
+            effort = (effort + bytes * EFFORT_PER_BYTE).min(MAX_EFFORT);
             at += length;
         }
         if self.layout.columns.last() == Some(&Column::Known(Field::AllocTres)) {
@@ -210,7 +210,7 @@ impl Reader {
     }
 
     /// Reads text in which free text may hold delimiters and line breaks.
-    fn read_awkward(
+    fn read_with_recovery(
         &self,
         text: &str,
         unquoter: &mut Unquoter,
@@ -243,7 +243,7 @@ impl Reader {
                 let length = length + last + 1;
                 let text = chunk.lines[at..at + length].join("\n");
                 return self
-                    .read_awkward(&text, unquoter, effort)
+                    .read_with_recovery(&text, unquoter, effort)
                     .map(|event| (event, length))
                     .or(Some((event, length - last - 1)));
             }
@@ -275,7 +275,7 @@ impl Reader {
             }
             if pieces >= columns {
                 *effort = effort.checked_sub(text.len())?;
-                if let Some(event) = self.read_awkward(&text, unquoter, effort) {
+                if let Some(event) = self.read_with_recovery(&text, unquoter, effort) {
                     return Some((event, index + 1));
                 }
                 // This line has a whole row's fields and is still no row: it is a bad one, and so

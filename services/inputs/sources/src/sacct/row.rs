@@ -15,7 +15,7 @@ use sledger_slurm::{INFINITE, NO_VAL, NotationError, digits, duration, gres, job
 use super::layout::{Column, Layout, Vocabulary};
 use super::respell;
 use crate::record::Record;
-use crate::{Options, clock, if_possible, jobcomp, scontrol};
+use crate::{Options, clock, jobcomp, scontrol, with_checked_times};
 
 /// A record under construction. Other sources that speak sacct's notations fill one too.
 pub struct Row<'a> {
@@ -42,9 +42,9 @@ pub fn to_event(cells: &[&str], layout: &Layout, options: &Options) -> Result<Ev
     let event = match layout.vocabulary {
         Vocabulary::Sacct if layout.quoted => respelled(),
         Vocabulary::Sacct => read(cells, layout, options).or_else(|_| respelled()),
-        _ => read_controllers(cells, layout, options),
+        _ => read_controller_row(cells, layout, options),
     };
-    if_possible(event?, options)
+    with_checked_times(event?, options)
 }
 
 fn read(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
@@ -84,7 +84,11 @@ fn read(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, Str
 }
 
 /// A row whose columns are the keys of a completion log, or of `scontrol show job`.
-fn read_controllers(cells: &[&str], layout: &Layout, options: &Options) -> Result<Event, String> {
+fn read_controller_row(
+    cells: &[&str],
+    layout: &Layout,
+    options: &Options,
+) -> Result<Event, String> {
     let named = layout.columns.iter().zip(cells).filter_map(|(column, cell)| match column {
         Column::Known(_) => Some(("JobId", cell.trim_ascii().trim_end_matches(".0"))),
         Column::Unknown(name) => Some((name.as_str(), cell.trim_ascii())),

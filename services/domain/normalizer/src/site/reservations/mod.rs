@@ -32,14 +32,14 @@ pub struct Reservation {
 
 /// A record, a sighting, or a period that is made of them.
 #[derive(Clone)]
-struct Listed {
+struct ListedPeriod {
     fact: ReservationFact,
     /// The latest moment at which it was so listed, or its end if that is earlier.
     known_at: UnixSeconds,
     source: Source,
 }
 
-impl Listed {
+impl ListedPeriod {
     fn is_record(&self) -> bool {
         self.source != Source::Scontrol
     }
@@ -54,7 +54,7 @@ pub fn read(facts: &[Fact<'_>], site: &Site) -> (Vec<Reservation>, Vec<Finding>)
     let listed = facts.iter().filter_map(|&(known_at, source, subject)| match subject {
         Subject::Reservation(fact) if !fact.is_floating() => {
             let tres = named_tres(&fact.tres, site, fact.started_at);
-            Some(Listed { fact: ReservationFact { tres, ..fact.clone() }, known_at, source })
+            Some(ListedPeriod { fact: ReservationFact { tres, ..fact.clone() }, known_at, source })
         }
         _ => None,
     });
@@ -62,7 +62,7 @@ pub fn read(facts: &[Fact<'_>], site: &Site) -> (Vec<Reservation>, Vec<Finding>)
     let by_name = listed.into_group_map_by(|listed| listed.fact.name.clone());
     let (mut reservations, mut findings) = (Vec::new(), Vec::new());
     for (_, of_name) in by_name.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)) {
-        for Listed { fact, known_at, .. } in periods(of_name, &holders, &mut findings) {
+        for ListedPeriod { fact, known_at, .. } in periods(of_name, &holders, &mut findings) {
             reservations.push(Reservation { holders: holders.of(&fact, known_at), fact });
         }
     }
@@ -70,15 +70,19 @@ pub fn read(facts: &[Fact<'_>], site: &Site) -> (Vec<Reservation>, Vec<Finding>)
 }
 
 /// The periods of all the reservations that have had one name, in order of time.
-fn periods(listed: Vec<Listed>, holders: &Holders<'_>, findings: &mut Vec<Finding>) -> Vec<Listed> {
+fn periods(
+    listed: Vec<ListedPeriod>,
+    holders: &Holders<'_>,
+    findings: &mut Vec<Finding>,
+) -> Vec<ListedPeriod> {
     let (records, mut sightings): (Vec<_>, Vec<_>) =
-        listed.into_iter().partition(Listed::is_record);
+        listed.into_iter().partition(ListedPeriod::is_record);
     sightings.sort_by_cached_key(|it| (it.fact.started_at, it.known_at, it.fact.clone()));
     let mut periods = latest_of_each(records);
     for life in sightings.chunk_by(|a, b| a.fact.started_at == b.fact.started_at) {
         let mut previous = None;
         for sighting in life {
-            findings.extend(follow(&mut periods, sighting, previous, holders));
+            findings.extend(apply_sighting(&mut periods, sighting, previous, holders));
             previous = Some(sighting);
         }
         let (start, end) = (life[0].fact.started_at, life[life.len() - 1].fact.ended_at);
@@ -100,7 +104,7 @@ fn periods(listed: Vec<Listed>, holders: &Holders<'_>, findings: &mut Vec<Findin
 
 /// Keeps one record for each start time. The end can change until it is reached, so the latest
 /// record wins.
-fn latest_of_each(mut records: Vec<Listed>) -> Vec<Listed> {
+fn latest_of_each(mut records: Vec<ListedPeriod>) -> Vec<ListedPeriod> {
     records.sort_by_cached_key(|it| {
         (it.fact.started_at, Reverse(it.known_at), it.source, it.fact.clone())
     });
@@ -115,10 +119,10 @@ fn latest_of_each(mut records: Vec<Listed>) -> Vec<Listed> {
 }
 
 /// Updates `periods` with whatever a sighting adds to them. `previous` is the sighting before it.
-fn follow(
-    periods: &mut Vec<Listed>,
-    sighting: &Listed,
-    previous: Option<&Listed>,
+fn apply_sighting(
+    periods: &mut Vec<ListedPeriod>,
+    sighting: &ListedPeriod,
+    previous: Option<&ListedPeriod>,
     holders: &Holders<'_>,
 ) -> Option<Finding> {
     let ReservationFact { started_at, ended_at, .. } = sighting.fact;
@@ -130,10 +134,11 @@ fn follow(
         periods.insert(next, sighting.clone());
         return None;
     };
-    let is_unchanged = |period: &Listed| {
+    let is_unchanged = |period: &ListedPeriod| {
         // Names and ids can be compared only through the associations, which may have changed.
-        let is_named_alike =
-            |other: &Listed| names(&other.fact) == names(&sighting.fact) && !other.is_record();
+        let is_named_alike = |other: &ListedPeriod| {
+            names(&other.fact) == names(&sighting.fact) && !other.is_record()
+        };
         let has_same_holders = is_named_alike(period)
             || period.is_record()
                 && (previous
@@ -167,7 +172,10 @@ fn follow(
         current.fact.ended_at = changed_at;
         let fact = ReservationFact { id, started_at: changed_at, ..sighting.fact.clone() };
         let is_empty = current.fact.started_at == changed_at;
-        periods.splice(next - usize::from(is_empty)..next, [Listed { fact, ..sighting.clone() }]);
+        periods.splice(
+            next - usize::from(is_empty)..next,
+            [ListedPeriod { fact, ..sighting.clone() }],
+        );
     }
     None
 }
@@ -177,8 +185,8 @@ fn names(fact: &ReservationFact) -> [&Option<String>; 2] {
 }
 
 /// Whether the holders of both are known, and differ.
-fn holders_differ(a: &Listed, b: &Listed, holders: &Holders<'_>) -> bool {
-    let payers = |listed: &Listed| -> Option<BTreeSet<_>> {
+fn holders_differ(a: &ListedPeriod, b: &ListedPeriod, holders: &Holders<'_>) -> bool {
+    let payers = |listed: &ListedPeriod| -> Option<BTreeSet<_>> {
         let holders = holders.of(&listed.fact, listed.known_at).into_iter();
         holders.map(|holder| holder.map(|it| (it.account, it.user))).collect()
     };
@@ -201,7 +209,7 @@ fn holds_the_same(a: &ReservationFact, b: &ReservationFact) -> bool {
 
 /// Takes the columns that a record was listed without from the last sighting within it, or else
 /// from the nearest.
-fn fill_from_nearest(period: &mut Listed, sightings: &[Listed]) {
+fn fill_from_nearest(period: &mut ListedPeriod, sightings: &[ListedPeriod]) {
     let before_end = sightings.partition_point(|it| it.known_at < period.fact.ended_at);
     let mut nearest = sightings[before_end.saturating_sub(1)].fact.clone();
     if nearest.tres != period.fact.tres {
@@ -230,7 +238,7 @@ fn finding(fact: &ReservationFact, message: String, effect: &str) -> Finding {
     Finding { at: Some(fact.started_at), ..finding }
 }
 
-fn dispute(used: &Listed, other: &Listed) -> Finding {
+fn dispute(used: &ListedPeriod, other: &ListedPeriod) -> Finding {
     let message = format!(
         "Two scontrol listings that are both dated {} differ on what reservation {} held, or for whom.",
         format_utc(other.known_at),
@@ -239,14 +247,18 @@ fn dispute(used: &Listed, other: &Listed) -> Finding {
     finding(&used.fact, message, &format!("The listing with {} is used.", used.fact.tres))
 }
 
-fn unknown_beginning(sighting: &Listed, known_from: UnixSeconds) -> Finding {
+fn unknown_beginning(sighting: &ListedPeriod, known_from: UnixSeconds) -> Finding {
     let message = format!(
         "scontrol shows that reservation {} began at {}, but no listing shows what it held before it changed at {}.",
         sighting.fact.name,
         format_utc(sighting.fact.started_at),
         format_utc(known_from)
     );
-    finding(&sighting.fact, message, "The reservation is not counted for the time before that change.")
+    finding(
+        &sighting.fact,
+        message,
+        "The reservation is not counted for the time before that change.",
+    )
 }
 
 #[cfg(test)]

@@ -8,41 +8,41 @@ use sledger_events::{Body, Event, JobRef, Source};
 use sledger_slurm::state::{COMPLETED, REQUEUED, Stage, State};
 use sledger_slurm::time::UnixSeconds;
 
-use crate::merge::{Beat, Observation, Progress, Record};
+use crate::merge::{HeartbeatObservation, Observation, Progress, Record};
 use crate::{runs, steps};
 
 /// A run that slurmdbd listed as running, and the time at which the controller was found not to
 /// know it.
-pub type Disowned<'a> = (&'a JobRef, UnixSeconds);
+pub type RunawayReport<'a> = (&'a JobRef, UnixSeconds);
 
-pub fn disowned(event: &Event) -> Option<Disowned<'_>> {
+pub fn runaway_report(event: &Event) -> Option<RunawayReport<'_>> {
     let Body::Runaway(runaway) = &event.body else { return None };
     Some((&runaway.job, event.as_of?))
 }
 
 #[derive(Clone, Copy, Default)]
-pub struct Life {
+pub struct Liveness {
     /// The last time that the run was known to be running, from its own records, its steps' records
     /// and heartbeats.
     pub alive_at: Option<UnixSeconds>,
     heartbeat_at: Option<UnixSeconds>,
     /// Whether the controller did not know the run, and has not shown it since.
-    pub is_disowned: bool,
+    pub is_unknown_to_controller: bool,
     /// When the run finished, if it was requeued only after finishing.
     pub finished_at: Option<UnixSeconds>,
     pub first_step_at: Option<UnixSeconds>,
 }
 
-impl Life {
-    /// A heartbeat names only an id, so `beats` is empty for all but that id's latest run.
+impl Liveness {
+    /// A heartbeat names only an id, so `heartbeats` is empty for all but that id's latest run.
     pub fn of(
         run: &runs::Draft<'_>,
         steps: &[steps::Draft<'_>],
-        beats: &[Beat<'_>],
-        disowned: &[Disowned<'_>],
+        heartbeats: &[HeartbeatObservation<'_>],
+        runaway_reports: &[RunawayReport<'_>],
     ) -> Self {
-        let ids = &run.marks.ids;
-        let beats = beats
+        let ids = &run.identity.ids;
+        let heartbeats = heartbeats
             .iter()
             .filter(|beat| ids.raw_id().is_some_and(|id| beat.record.job_ids.contains(&id)));
         let step_records = steps.iter().flat_map(|step| &step.observations);
@@ -50,18 +50,18 @@ impl Life {
             job.raw_id() == ids.raw_id()
                 && ids.submitted_at.is_none_or(|at| job.submitted_at == Some(at))
         };
-        let disowned_at =
-            disowned.iter().filter(|(job, _)| is_this_run(job)).map(|&(_, at)| at).max();
+        let found_unknown_at =
+            runaway_reports.iter().filter(|(job, _)| is_this_run(job)).map(|&(_, at)| at).max();
         // A final state with no end time: the run is over, but slurmdbd has lost when it ended.
         let is_over = run.observations.iter().any(|seen| {
             seen.record.progress() == Progress::Running && stage(seen) == Some(Stage::Finished)
         });
-        let disowned_at = if is_over { Some(UnixSeconds::MAX) } else { disowned_at };
+        let found_unknown_at = if is_over { Some(UnixSeconds::MAX) } else { found_unknown_at };
         let finished_at = finished_before_requeue(run, steps);
         let first_step_at =
             step_records.clone().filter_map(|seen| seen.record.execution.started_at).min();
-        if disowned_at.is_some() {
-            let controllers = beats.clone().filter(|beat| beat.source == Source::Controller);
+        if found_unknown_at.is_some() {
+            let controllers = heartbeats.clone().filter(|beat| beat.source == Source::Controller);
             let heartbeat_at = controllers.filter_map(|beat| beat.as_of).max();
             let own = run.observations.iter().map(|seen| match seen.record.is_only_a_change() {
                 true => seen.as_of,
@@ -69,23 +69,23 @@ impl Life {
             });
             let alive_at = own.chain(step_records.clone().map(witnessed_at)).max().flatten();
             let alive_at = alive_at.max(heartbeat_at);
-            if alive_at < disowned_at {
+            if alive_at < found_unknown_at {
                 return Self {
                     alive_at,
                     heartbeat_at,
-                    is_disowned: true,
+                    is_unknown_to_controller: true,
                     finished_at,
                     first_step_at,
                 };
             }
         }
-        let heartbeat_at = beats.filter_map(|beat| beat.as_of).max();
+        let heartbeat_at = heartbeats.filter_map(|beat| beat.as_of).max();
         let own = run.observations.iter().map(|seen| seen.as_of);
         let alive_at = own.chain(step_records.map(|seen| seen.as_of)).max().flatten();
         Self {
             alive_at: alive_at.max(heartbeat_at),
             heartbeat_at,
-            is_disowned: false,
+            is_unknown_to_controller: false,
             finished_at,
             first_step_at,
         }
@@ -93,7 +93,7 @@ impl Life {
 
     /// The last time that one of the run's steps was known to be running.
     pub fn of_step(&self, step: &steps::Draft<'_>) -> Option<UnixSeconds> {
-        match self.is_disowned {
+        match self.is_unknown_to_controller {
             true => self.alive_at,
             false => step.last_sign_of_life().max(self.heartbeat_at),
         }

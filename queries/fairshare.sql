@@ -38,20 +38,6 @@ user_name IN (SELECT unnest(internal.items($users)))
 -- name: days
 SELECT until, payer, usage FROM internal.share_days WHERE cluster = $cluster AND period >= $from AND period < $to;
 
--- name: promised
--- What the runs of a moment may still hold, up to their time limits. Slurm's markers are not limits.
-SELECT account, user_name, partition, qos, entry.key, sum(entry.value::DOUBLE * left_s)
-FROM (
-    SELECT
-        account, user_name, partition, qos, started_at + time_limit_minutes::BIGINT * 60 - $at AS left_s,
-        unnest(internal.tres_of(cpus, mem_mib, nodes, billing, other_tres)) AS entry
-    FROM internal.runs
-    WHERE cluster = $cluster AND started_at <= $at AND (ended_at > $at OR NOT has_ended)
-        AND has_run AND is_charged AND time_limit_minutes < 4294967294
-)
-WHERE left_s > 0 AND entry.value > 0 AND entry.key <> 'energy'
-GROUP BY ALL;
-
 -- name: charges
 -- The runs that bear on a difference from the controller: those that were corrected, those that may
 -- have been running, those whose UsageFactor is in doubt, and all of some accounts.
@@ -65,10 +51,3 @@ WHERE cluster = $cluster AND started_at < $to AND held_until >= $from AND has_ru
         OR (started_at < $doubtful_to AND held_until > $doubtful_from)
     )
 ORDER BY started_at, job;
-
--- name: current_to
--- A record that is dated in the future says nothing of how current the ledger is.
-SELECT greatest(
-    (SELECT max(seen_at) FROM internal.heartbeats WHERE cluster = $cluster AND key = 0 AND seen_at <= $latest),
-    (SELECT last_seen FROM internal.clusters WHERE cluster = $cluster AND last_seen <= $latest)
-);

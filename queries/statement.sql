@@ -301,7 +301,7 @@ WHERE cluster = $cluster AND NOT is_acknowledged AND casts_doubt
     AND (coalesce(occurred_at < $to, true) OR kind = 'stream-gap') AND (coalesce(last_at >= $from, true) OR kind = 'runaway-job')
 GROUP BY kind ORDER BY kind;
 
--- name: lost_from_sight
+-- name: last_seen_running
 SELECT count(*), min(job) FROM internal.runs
 WHERE cluster = $cluster AND is_charged AND has_run AND NOT has_ended AND held_until > started_at AND held_until < $to;
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 use sledger_collector::{Collector, Destination, RunId, Scope, State, follow};
-use sledger_daemon::{Config, Stop, Trouble};
+use sledger_daemon::{Config, Outage, Stop};
 use sledger_events::Proof;
 use sledger_sources::Batch;
 
@@ -34,7 +34,7 @@ impl Args {
 }
 
 pub fn keep_polling(config: &Config, scope: Scope, spool: &Spool, stop: &Stop) -> Result<()> {
-    follow(&config.collect, scope, &mut ToSpool { spool, stop }, &Trouble::new("collecting"), stop)
+    follow(&config.collect, scope, &mut ToSpool { spool, stop }, &Outage::new("collecting"), stop)
 }
 
 pub struct ToSpool<'a> {

@@ -32,7 +32,7 @@ impl Args {
         let dropped = DroppedFields::new(&config.collect.drop_fields).map_err(usage)?;
         let now = jiff::Timestamp::now().to_zoned_datetime(sledger_collector::saved::local_zone()?);
         let (opener, sources) =
-            (Opener::new(&self.options, &now, refuse_folder)?, Source::each(&self.files)?);
+            (Opener::new(&self.options, &now, &refuse_folder)?, Source::each(&self.files)?);
         let recognised = opener.recognise(&sources)?;
         let cluster = opener.default_cluster(&recognised, &[]);
         let mut stated = Some(Ok(Batch { events: opener.stated_facts(), ..Batch::default() }));

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
-use sledger_daemon::{Stop, Trouble, config};
+use sledger_daemon::{Outage, Stop, config};
 use sledger_events::{SetAside, Source, set_aside};
 use sledger_kafka::{PublishError, Publisher};
 use tokio::sync::watch;
@@ -48,7 +48,7 @@ async fn send_all(
     mut has_finished: watch::Receiver<bool>,
     is_daemon: bool,
 ) -> Result<u64> {
-    let (trouble, mut set_aside) = (Trouble::new("publishing"), 0);
+    let (outage, mut set_aside) = (Outage::new("publishing"), 0);
     loop {
         let is_last_round = *has_finished.borrow() || has_finished.has_changed().is_err();
         if spool.has_appended_events() && !is_last_round {
@@ -71,12 +71,12 @@ async fn send_all(
                     Err(PublishError::Compacted(error)) if !is_daemon => {
                         anyhow::bail!("{error}, and then run this command again")
                     }
-                    Err(error) => trouble.raise(format!("{error}. Events wait in the spool")),
+                    Err(error) => outage.raise(format!("{error}. Events wait in the spool")),
                 }
                 sleep(Duration::from_secs(1)).await;
                 publisher = Publisher::new(kafka)?;
             };
-            trouble.clear();
+            outage.clear();
             for event in too_large.iter().map(|&at| &events[at]) {
                 tracing::error!(
                     "event {} is too large for Kafka, and was saved to set-aside.txt in the spool. If it is a job or a step, it is sent without its long text fields",

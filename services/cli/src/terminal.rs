@@ -1,17 +1,15 @@
-//! Results on standard output; progress and messages on standard error.
+//! Progress and messages, on standard error.
 
-use std::cell::RefCell;
 use std::fmt;
-use std::io::{self, BufWriter, Write};
+use std::io;
 use std::sync::LazyLock;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use itertools::Itertools;
-use sledger_reports::printable;
-use sledger_server::{Frame, Replies};
+use sledger_words::printable;
 use tracing::{Event, Level, Subscriber};
 use tracing_subscriber::fmt::format::Writer;
-use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields, MakeWriter};
+use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
 /// Drawn only if standard error is a terminal.
@@ -20,17 +18,8 @@ static BAR: LazyLock<ProgressBar> = LazyLock::new(|| {
     ProgressBar::no_length().with_style(style.expect("the template is valid"))
 });
 
-thread_local! {
-    /// Set in a server's thread while it runs a command for someone.
-    static CALLER: RefCell<Option<Replies>> = const { RefCell::new(None) };
-}
-
 /// `total` is 0 if it is unknown.
 pub fn show_progress(task: &str, done: u64, total: u64) {
-    if let Some(caller) = CALLER.with_borrow(Clone::clone) {
-        let _ = caller.send_value(Frame::Progress, &(task, done, total));
-        return;
-    }
     if BAR.is_finished() {
         BAR.reset();
     }
@@ -50,32 +39,6 @@ pub fn show_progress(task: &str, done: u64, total: u64) {
 
 pub fn clear_progress() {
     BAR.finish_and_clear();
-}
-
-pub struct Output {
-    stdout: BufWriter<Box<dyn Write + Send>>,
-    was_written: bool,
-}
-
-impl Output {
-    pub fn new(stdout: impl Write + Send + 'static) -> Self {
-        Self { stdout: BufWriter::with_capacity(1 << 16, Box::new(stdout)), was_written: false }
-    }
-
-    pub fn was_written(&self) -> bool {
-        self.was_written
-    }
-}
-
-impl Write for Output {
-    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.was_written = true;
-        self.stdout.write(bytes)
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.stdout.flush()
-    }
 }
 
 struct Plain;
@@ -103,24 +66,10 @@ where
     }
 }
 
-fn plain_log(
-    to: impl for<'a> MakeWriter<'a> + Send + Sync + 'static,
-) -> impl Subscriber + Send + Sync {
-    let builder = tracing_subscriber::fmt().with_writer(to).log_internal_errors(false);
-    builder.with_max_level(Level::INFO).event_format(Plain).finish()
-}
-
 /// Only the first choice of a log counts.
 pub fn start_logging() {
-    let _ = tracing::subscriber::set_global_default(plain_log(io::stderr));
-}
-
-/// Sends this thread's messages and progress to a server's caller while `work` runs.
-pub fn for_caller<T>(caller: &Replies, work: impl FnOnce() -> T) -> T {
-    let stderr = caller.clone();
-    CALLER.set(Some(caller.clone()));
-    let result =
-        tracing::subscriber::with_default(plain_log(move || stderr.writer(Frame::Stderr)), work);
-    CALLER.set(None);
-    result
+    let log = tracing_subscriber::fmt().with_writer(io::stderr).log_internal_errors(false);
+    let _ = tracing::subscriber::set_global_default(
+        log.with_max_level(Level::INFO).event_format(Plain).finish(),
+    );
 }

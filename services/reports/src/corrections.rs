@@ -10,8 +10,7 @@ use sledger_billing::prices::{Contest, Overlap};
 use sledger_events::{Action, Price};
 use sledger_normalizer::Issued;
 use sledger_slurm::time::{self, UnixSeconds};
-
-use crate::counted;
+use sledger_words::counted;
 
 pub fn describe(action: &Action, zone: &TimeZone) -> String {
     const JOBS_NAMED: usize = 10;

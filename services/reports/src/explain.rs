@@ -11,8 +11,9 @@ use sledger_normalizer::{Allocation, Job, Origin, Run, Step, Timing, quantities}
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::tres::{CPU, ENERGY, GPU, MEM};
+use sledger_words::{counted, printable};
 
-use crate::{corrections, counted, printable};
+use crate::corrections;
 
 /// Writes a line, with users' text in it made safe.
 macro_rules! say {

@@ -4,49 +4,14 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, AsArray, RecordBatch, StringArray};
-use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_normalizer::Kind;
+use sledger_normalizer::finding_groups::FindingGroup;
 use sledger_slurm::time;
-use sledger_store::{FindingGroup, Unchecked};
-
-use crate::{counted, printable};
+use sledger_words::{counted, printable};
 
 fn remedy(kind: &str) -> Option<&'static str> {
     Kind::find(kind).map(Kind::remedy)
-}
-
-/// Says which checks could not be made, so that their silence is not taken for a pass. `kinds` is
-/// empty for all.
-pub fn unchecked(counts: &Unchecked, kinds: &[Kind]) -> Vec<String> {
-    use Kind::*;
-    let checks: [(&[Kind], u64, &str); 6] = [
-        (&[NodeOverallocated, RunawayJob, SourcesDisagree], counts.without_times, "Start and End"),
-        (
-            &[BillingMismatch],
-            counts.without_billing_or_partition,
-            "Partition, or billing in AllocTRES",
-        ),
-        (
-            &[GresTypeMismatch, NodeOverallocated],
-            counts.without_gpus_or_nodes,
-            "NodeList, or a count of GPUs",
-        ),
-        (&[RunawayJob], counts.unended_without_limit, "Timelimit"),
-        (&[NoConsumeDropped, StepExceedsJob], counts.without_tres, "AllocTRES"),
-        (
-            &[ImpossibleValue],
-            counts.without_elapsed,
-            "Elapsed or Suspended, which would also show a suspension",
-        ),
-    ];
-    let sentence = |(checked, runs, columns): (&[Kind], u64, &str)| {
-        let asked = checked.iter().filter(|kind| kinds.is_empty() || kinds.contains(kind));
-        let names = asked.map(|kind| kind.name()).join(", ");
-        (runs > 0 && !names.is_empty())
-            .then(|| format!("not checked for {names}: {} without {columns}", counted(runs, "run")))
-    };
-    checks.into_iter().filter_map(sentence).collect()
 }
 
 pub fn write_groups(

@@ -56,7 +56,11 @@ export class View {
     const address = new URL(`v1/${route}`, location.origin + location.pathname);
     address.search = new URLSearchParams(given({ tz: this.zone, ...options }));
     const response = await fetch(address);
-    if (!response.ok) throw new Error(await response.text());
+    if (!response.ok) {
+      // A proxy's own error is no problem document.
+      const problem = await response.json().catch(() => ({ detail: `${response.status} ${response.statusText}` }));
+      throw new Error([problem.detail, problem.hint].filter(Boolean).join(". "));
+    }
     const warnings = decodeURIComponent(response.headers.get("sledger-warnings") ?? "");
     warnings.split("\n").filter(Boolean).forEach((warning) => this.warnings.add(warning));
     return response;

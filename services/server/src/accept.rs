@@ -11,13 +11,14 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use parking_lot::Mutex;
+use sledger_api::Error;
 use sledger_daemon::Stop;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
 use tokio::task::{AbortHandle, JoinSet};
 
-/// Each listener has its own, so a crowd at one closes no other.
+/// Each listener has its own, so too many callers at one close no other.
 const CONNECTIONS: usize = 256;
-pub const FULL: &str = "the server has 256 connections in use. Try again later";
+pub const FULL: Error = Error::ServerFull { most: CONNECTIONS };
 /// How long a stop waits for the commands that are running.
 const GRACE: Duration = Duration::from_secs(20);
 const REFUSAL_TIME: Duration = Duration::from_secs(1);

@@ -4,54 +4,20 @@ use std::net::SocketAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context as _, Result, ensure};
+use anyhow::{Context as _, Result};
 use itertools::Itertools;
 use nix::unistd::{Group, User};
 use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
-use sledger_daemon::config::{Access, Role};
+use sledger_api::{Error, Identity, KnownBy, Role};
+use sledger_client::munge;
+use sledger_daemon::config::{Access, TokenRole};
 use sledger_daemon::{Config, privacy};
 use sledger_ledger::JOURNAL;
+use sledger_service::logins::login;
+use sledger_slurm::names::UserName;
 
 use crate::logins::Logins;
-use crate::munge;
-
-/// As `Identity::known_by`. Anything else is the word of the host, or of MUNGE.
-const A_TOKEN: &str = "a token";
-
-#[derive(Clone, Debug)]
-pub struct Identity {
-    pub login: String,
-    pub role: Role,
-    pub known_by: &'static str,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Forbidden(pub(crate) String);
-
-impl Identity {
-    pub fn require(&self, needed: Role) -> Result<(), Forbidden> {
-        match self.role >= needed {
-            true => Ok(()),
-            false => Err(Forbidden(format!(
-                "this needs the role {}, and {} has the role {}",
-                needed.name(),
-                self.login,
-                self.role.name()
-            ))),
-        }
-    }
-
-    /// A bound on what the server reads before it knows what is asked.
-    pub(crate) fn most_request_bytes(&self) -> usize {
-        match self.role {
-            Role::User => 1 << 20,
-            Role::Analyst => 16 << 20,
-            Role::Operator => crate::frames::MOST_FRAME_BYTES,
-        }
-    }
-}
 
 /// A configuration that would give the ledger away.
 #[derive(Debug, thiserror::Error)]
@@ -66,11 +32,6 @@ pub enum Exposed {
     InPlainText(SocketAddr),
 }
 
-/// A user's login, or else their number.
-pub fn login(uid: u32) -> String {
-    User::from_uid(uid.into()).ok().flatten().map_or_else(|| uid.to_string(), |user| user.name)
-}
-
 pub fn new_token() -> Result<String> {
     let mut secret = [0_u8; 24];
     getrandom::fill(&mut secret)?;
@@ -78,7 +39,7 @@ pub fn new_token() -> Result<String> {
 }
 
 /// What a caller shows.
-pub(crate) enum Credential {
+pub enum Credential {
     /// It is sent once.
     Bearer(String),
     /// A browser or psql sends it again and again.
@@ -90,7 +51,7 @@ pub fn digest(token: &str) -> String {
     format!("{:x}", Sha256::digest(token))
 }
 
-pub(crate) struct Gate {
+pub struct Gate {
     access: Access,
     logins: Logins,
     /// Held while a password goes to MUNGE, which takes it only once.
@@ -137,10 +98,12 @@ impl Gate {
     }
 
     /// A token that stands for the caller for a while.
-    pub fn log_in(&self, identity: &Identity) -> Result<(String, Duration)> {
-        ensure!(identity.known_by != A_TOKEN, Forbidden("a token cannot be traded for another. Unset SLEDGER_TOKEN, and log in by MUNGE or the server's socket".into()));
-        let token = new_token()?;
-        self.logins.add(digest(&token), Identity { known_by: A_TOKEN, ..identity.clone() });
+    pub fn log_in(&self, identity: &Identity) -> Result<(String, Duration), Error> {
+        if identity.known_by == KnownBy::Token {
+            return Err(Error::TokenForToken);
+        }
+        let token = new_token().map_err(Error::failed)?;
+        self.logins.add(digest(&token), Identity { known_by: KnownBy::Token, ..identity.clone() });
         Ok((token, self.logins.lifetime))
     }
 
@@ -148,7 +111,7 @@ impl Gate {
         self.access.munge
     }
 
-    pub fn identify(&self, uid: u32, known_by: &'static str) -> Identity {
+    pub fn identify(&self, uid: u32, known_by: KnownBy) -> Identity {
         let login = login(uid);
         Identity {
             role: if uid == 0 { Role::Operator } else { self.role_of(&login) },
@@ -175,10 +138,8 @@ impl Gate {
     }
 
     /// It may take a while.
-    pub fn admit(&self, credential: Option<&Credential>) -> Result<Identity> {
-        let credential = credential.context(
-            "the server must know who you are. `sledger login` gives a token, for SLEDGER_TOKEN or as a password",
-        )?;
+    pub fn admit(&self, credential: Option<&Credential>) -> Result<Identity, Error> {
+        let credential = credential.ok_or(Error::NotSignedIn)?;
         let (Credential::Bearer(secret) | Credential::Password(secret)) = credential;
         // How long it takes to compare digests says nothing of a token.
         let (secret, digest) = (secret.trim(), digest(secret.trim()));
@@ -189,19 +150,26 @@ impl Gate {
             return Ok(identity);
         }
         if is_munges {
-            ensure!(self.access.munge, "this server does not take MUNGE");
-            let identity =
-                self.identify(munge::uid(secret, self.access.munge_socket.as_deref())?, "MUNGE");
+            let uid = match self.access.munge {
+                true => munge::uid(secret, self.access.munge_socket.as_deref())
+                    .map_err(|error| format!("{error:#}")),
+                false => Err("this server does not take MUNGE".into()),
+            };
+            let identity = self
+                .identify(uid.map_err(|reason| Error::MungeRefused { reason })?, KnownBy::Munge);
             if is_password {
-                self.logins.add(digest, Identity { known_by: A_TOKEN, ..identity.clone() });
+                self.logins.add(digest, Identity { known_by: KnownBy::Token, ..identity.clone() });
             }
             return Ok(identity);
         }
         let token = self.access.tokens.iter().find(|token| token.sha256 == digest);
-        let token = token.context(
-            "the server does not know this token. If it has expired, `sledger login` gives another",
-        )?;
-        let role = token.role.unwrap_or_else(|| self.role_of(&token.user));
-        Ok(Identity { login: token.user.clone(), role, known_by: A_TOKEN })
+        let token = token.ok_or(Error::UnknownToken)?;
+        let role = match token.role {
+            Some(TokenRole::User) => Role::User,
+            Some(TokenRole::Analyst) => Role::Analyst,
+            Some(TokenRole::Operator) => Role::Operator,
+            None => self.role_of(&token.user),
+        };
+        Ok(Identity { login: UserName::as_stored(&token.user), role, known_by: KnownBy::Token })
     }
 }

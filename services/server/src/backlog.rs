@@ -11,10 +11,10 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
+use sledger_client::frames::{Frame, Replies};
 use tempfile::SpooledTempFile;
 
-use crate::calls::LONGEST_STALL;
-use crate::{Frame, Replies};
+use crate::limits::LONGEST_STALL;
 
 /// Past these, a command waits for its caller, who is cut off after `PATIENCE` without reading.
 const IN_MEMORY_BYTES: u64 = 1 << 20;
@@ -98,7 +98,7 @@ impl Backlog {
     fn add(&self, kind: Frame, content: &[u8]) -> io::Result<()> {
         let mut state = self.state.lock();
         // The message that says why the output ends must get through.
-        let is_output = matches!(kind, Frame::Stdout | Frame::Contents);
+        let is_output = matches!(kind, Frame::Bytes | Frame::Rows);
         if is_output {
             self.wait_for_room(&mut state);
         }
@@ -196,9 +196,9 @@ mod tests {
             &caller,
             |replies| {
                 let taken = (0..30)
-                    .take_while(|&part| replies.send(Frame::Stdout, &[part; 100_000]).is_ok())
+                    .take_while(|&part| replies.send(Frame::Bytes, &[part; 100_000]).is_ok())
                     .count();
-                replies.send(Frame::Stderr, b"end").unwrap();
+                replies.send(Frame::Warning, b"end").unwrap();
                 drop(paused);
                 taken
             },
@@ -209,8 +209,8 @@ mod tests {
     }
 
     fn parts(count: usize) -> Vec<(Frame, Vec<u8>)> {
-        let output = (0..count as u8).map(|part| (Frame::Stdout, vec![part; 100_000]));
-        output.chain([(Frame::Stderr, b"end".to_vec())]).collect()
+        let output = (0..count as u8).map(|part| (Frame::Bytes, vec![part; 100_000]));
+        output.chain([(Frame::Warning, b"end".to_vec())]).collect()
     }
 
     #[test]

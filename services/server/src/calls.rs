@@ -1,150 +1,135 @@
-//! Answering a caller who is known, on a thread of their own, however they have come.
+//! Asking the service for a caller who is known, however they have come.
 
-use std::collections::HashMap;
-use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Result, ensure};
-use parking_lot::Mutex;
-use sledger_daemon::config::Role;
-use sledger_reports::printable;
-use tokio::runtime::Handle;
-use tokio::sync::mpsc;
+use serde::Serialize;
+use sledger_api::{Clock, Error, ErrorClass, Identity, Listener, Result, Role, Zone};
+use sledger_client::frames::{Frames, Replies};
+use sledger_client::protocol::{Purpose, Question, read_order};
+use sledger_service::host::{Host, Server as _};
+use sledger_service::intake::carry_out;
+use sledger_service::{Call, Caller, ask_by_name, classify};
+use sledger_slurm::time::UnixSeconds;
+use sledger_words::printable;
 
-use crate::frames::CutOff;
-use crate::{Frame, Frames, Identity, Purpose, Replies, Server, intake};
+use crate::server::Server;
 
-/// A caller who reads nothing for this long is taken to have gone.
-pub(crate) const LONGEST_STALL: Duration = Duration::from_secs(600);
-/// So that no user takes up a whole listener. The dashboard asks for a dozen things at once.
-const CALLS_OF_A_USER: usize = 16;
-const CALLS_OF_ANYONE_ELSE: usize = 64;
-
-/// A command's exit status if the caller's role is not enough for it.
-pub const FORBIDDEN: u8 = 4;
-
-/// A command line to run.
-pub struct Call {
-    pub server: Arc<Server>,
-    pub identity: Identity,
-    pub request: Request,
-    pub replies: Replies,
+/// A caller, with their time zone as they have sent it.
+pub struct RemoteCaller {
+    pub caller: Caller,
+    zone: Zone,
 }
 
-pub enum Request {
-    /// From another `sledger`.
-    Relayed(serde_json::Value),
-    /// From a route of the HTTP API.
-    Routed { words: Vec<String>, zone: crate::Zone, query: Option<String> },
+impl RemoteCaller {
+    /// At the server's time.
+    pub fn new(identity: Identity, zone: Zone, server: &Server) -> Result<Self> {
+        let clock = Clock::real(zone.load().map_err(|error| Error::invalid("tz", error))?);
+        let clock = Clock { is_fixed: false, ..clock.fixed_at(server.now())? };
+        Ok(Self { caller: Caller { identity, acting_for: None, clock }, zone })
+    }
+
+    /// Runs `ask` at its own pace, however slowly `replies` are read, and sends its outcome last.
+    /// `listener` makes what takes the rest. `what` names the request in the log.
+    pub fn answer<T: Serialize>(
+        self,
+        what: &str,
+        server: &Server,
+        replies: &Replies,
+        listener: impl FnOnce(Replies) -> Arc<dyn Listener>,
+        ask: impl FnOnce(&Call<'_>, &Replies) -> Result<T>,
+    ) {
+        let (login, host) =
+            (self.caller.identity.login.clone(), Host::Server { server, zone: &self.zone });
+        let outcome = server.backlogs.through(replies, |replies| {
+            ask(&Call::new(host, self.caller, listener(replies.clone())), replies)
+        });
+        replies.conclude(&outcome.inspect_err(|error| log_failure(&login, what, error)));
+    }
 }
 
-/// Runs a command, and gives its exit status.
-pub type Handler = fn(Call) -> u8;
-
-/// How many calls, or sessions, each caller has going.
-#[derive(Default)]
-pub(crate) struct Crowd(Mutex<HashMap<String, Arc<()>>>);
-
-/// A call counts for as long as this is held.
-pub(crate) type Counted = Arc<Arc<()>>;
-
-impl Crowd {
-    pub fn join(&self, identity: &Identity) -> Result<Counted> {
-        let most = if identity.role == Role::User { CALLS_OF_A_USER } else { CALLS_OF_ANYONE_ELSE };
-        self.join_up_to(most, "commands running", identity)
-    }
-
-    pub fn join_up_to(&self, most: usize, what: &str, identity: &Identity) -> Result<Counted> {
-        let mut calls = self.0.lock();
-        calls.retain(|_, held| Arc::strong_count(held) > 1);
-        let held = calls.entry(identity.login.clone()).or_default();
-        ensure!(
-            Arc::strong_count(held) <= most,
-            "{} has {most} {what}. Wait for one to end",
-            identity.login
-        );
-        Ok(Arc::new(held.clone()))
-    }
+/// For a caller who takes frames as they are.
+pub fn as_frames(replies: Replies) -> Arc<dyn Listener> {
+    Arc::new(replies)
 }
 
 /// Its caller is told too, and may be the only other one to know.
-pub fn log_failure(login: &str, what: &str, error: &anyhow::Error) {
-    tracing::warn!("{what} failed for {}: {}", printable(login), printable(&format!("{error:#}")));
+fn log_failure(login: &str, what: &str, error: &Error) {
+    let is_refusal = matches!(error.class(), ErrorClass::WrongRequest | ErrorClass::Forbidden);
+    if !is_refusal && !matches!(error, Error::OutputClosed | Error::CutOff) {
+        tracing::warn!(
+            "{} failed for {}: {}",
+            printable(what),
+            printable(login),
+            printable(&error.sentence())
+        );
+    }
 }
 
-impl Server {
-    pub(crate) fn talk(
-        self: &Arc<Self>,
-        identity: Identity,
-        mut requests: Frames,
-        replies: &Replies,
-    ) {
-        let (login, mut what) = (identity.login.clone(), "a call");
-        let talk = || {
-            match requests.purpose()? {
-                Purpose::Command(invocation) => {
-                    self.run(identity, Request::Relayed(invocation), replies)?
-                }
-                Purpose::Snapshot { may_lag } => {
-                    identity.require(Role::Analyst)?;
-                    let snapshot = self.live.snapshot(may_lag)?;
-                    let name = snapshot.path.file_name().unwrap_or_default().to_string_lossy();
-                    replies.send_value(Frame::Value, &name)?;
-                    let _ = requests.receive();
-                }
-                Purpose::Intake(now) => {
-                    what = "an import or a collection";
-                    identity.require(Role::Operator)?;
-                    intake::take_orders(&mut requests, replies, self, now)?;
-                }
-            }
-            anyhow::Ok(())
-        };
-        if let Err(error) = talk() {
-            let has_gone = error.is::<CutOff>()
-                || error
-                    .downcast_ref::<io::Error>()
-                    .is_some_and(|it| it.kind() == io::ErrorKind::BrokenPipe);
-            if !has_gone {
-                log_failure(&login, what, &error);
-            }
-            replies.send_failure(&error);
+/// The whole conversation with another `sledger`.
+pub fn talk(server: &Server, identity: Identity, mut requests: Frames, replies: &Replies) {
+    let login = identity.login.clone();
+    let (what, outcome) = match Purpose::read(&mut requests) {
+        Ok(Purpose::Ask(question)) => ("a request", ask(server, identity, question, replies)),
+        Ok(Purpose::Snapshot { may_lag }) => {
+            ("a snapshot", lend_snapshot(server, &identity, may_lag, requests, replies))
         }
-    }
-
-    pub(crate) fn run(
-        self: &Arc<Self>,
-        identity: Identity,
-        request: Request,
-        replies: &Replies,
-    ) -> io::Result<()> {
-        let status = self.backlogs.through(replies, |replies| {
-            (self.handler)(Call {
-                server: self.clone(),
-                identity,
-                request,
-                replies: replies.clone(),
-            })
-        });
-        replies.send_value(Frame::Value, &status)
+        Ok(Purpose::Intake(now)) => {
+            ("an import or a collection", take_orders(server, &identity, now, requests, replies))
+        }
+        Err(error) => {
+            log_failure(&login, "a call", &error);
+            return replies.refuse(&error);
+        }
+    };
+    if let Err(error) = outcome {
+        log_failure(&login, what, &error);
+        replies.conclude(&Err::<(), _>(error));
     }
 }
 
-pub(crate) type Answers = mpsc::Receiver<(Frame, Vec<u8>)>;
+fn ask(server: &Server, identity: Identity, question: Question, replies: &Replies) -> Result<()> {
+    let Question { name, request, fixed_now, zone, acting_for } = question;
+    let mut remote = RemoteCaller::new(identity, zone, server)?;
+    remote.caller.acting_for = acting_for;
+    if let Some(now) = fixed_now {
+        remote.caller.clock = remote.caller.clock.fixed_at(now)?;
+    }
+    remote.answer(&name, server, replies, as_frames, |call, _| ask_by_name(&name, request, call));
+    Ok(())
+}
 
-/// Lets a task have the frames of work that needs a thread.
-pub(crate) fn on_a_thread(work: impl FnOnce(&Replies) -> Result<()> + Send + 'static) -> Answers {
-    let ((sender, answers), runtime) = (mpsc::channel(4), Handle::current());
-    let replies = Replies::new(move |kind, content| {
-        let sent = runtime.block_on(sender.send_timeout((kind, content.to_vec()), LONGEST_STALL));
-        sent.map_err(|error| match error {
-            mpsc::error::SendTimeoutError::Timeout(_) => io::ErrorKind::TimedOut.into(),
-            mpsc::error::SendTimeoutError::Closed(_) => io::ErrorKind::BrokenPipe.into(),
-        })
-    });
-    tokio::task::spawn_blocking(move || {
-        work(&replies).unwrap_or_else(|error| replies.send_failure(&error))
-    });
-    answers
+fn lend_snapshot(
+    server: &Server,
+    identity: &Identity,
+    may_lag: bool,
+    mut requests: Frames,
+    replies: &Replies,
+) -> Result<()> {
+    identity.require(Role::Analyst)?;
+    let snapshot = server.live.snapshot(may_lag).map_err(|error| classify(error.into()))?;
+    replies.conclude(&Ok(snapshot.path.file_name().unwrap_or_default().to_string_lossy()));
+    // The copy is kept until the caller closes the connection.
+    let _ = requests.receive();
+    Ok(())
+}
+
+/// Others get their turns between orders, so a slow source holds up no one.
+fn take_orders(
+    server: &Server,
+    identity: &Identity,
+    now: UnixSeconds,
+    mut requests: Frames,
+    replies: &Replies,
+) -> Result<()> {
+    identity.require(Role::Operator)?;
+    let mut take = || {
+        while let Some((order, additions)) = read_order(&mut requests)? {
+            let additions = server.without_dropped_fields(additions);
+            let answer = carry_out(order, additions, &mut server.live.write(now))?;
+            replies.conclude(&Ok(answer));
+        }
+        Ok(())
+    };
+    // What came before an interruption is kept, and must show.
+    take().and(server.live.write(now).close().map_err(|error| classify(error.into())))
 }

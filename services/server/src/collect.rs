@@ -1,64 +1,35 @@
-//! A collector's events, straight into the ledger.
+//! From this host's Slurm straight into the ledger.
 
-use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use serde_json::Value;
+use sledger_api::Result;
+use sledger_api::intake::{Channel, Intake, Order};
+use sledger_collector::Scope;
+use sledger_daemon::{Stop, config};
+use sledger_events::Additions;
+use sledger_service::classify;
+use sledger_service::intake::carry_out;
+use sledger_service::local::collect::ToLedger;
 
-use anyhow::Result;
-use sledger_collector::{Destination, RunId, State};
-use sledger_events::{ImportFinished, Progress, Proof};
-use sledger_sources::Batch;
+use crate::server::Server;
 
-use crate::{Intake, Server};
-
-pub struct ToLedger {
-    dir: PathBuf,
-    pub intake: Intake,
-    /// Of all that it has taken.
-    pub counts: ImportFinished,
+pub fn run(server: &Server, settings: &config::Collect, stop: &Stop) -> anyhow::Result<()> {
+    let mut ledger = ToLedger::new(server.live.dir(), Intake::through(Streaming(server)));
+    sledger_collector::follow(settings, Scope::All, &mut ledger, &server.collecting, stop)
 }
 
-impl ToLedger {
-    pub fn new(dir: &Path, intake: Intake) -> Self {
-        Self { dir: dir.to_owned(), intake, counts: ImportFinished::default() }
-    }
+/// Takes a turn at the writer for each order, and makes what it has added visible at once.
+struct Streaming<'a>(&'a Server);
 
-    pub(crate) fn in_server(dir: &Path, server: Arc<Server>) -> Self {
-        Self::new(dir, Intake::InServer(server))
-    }
-
-    fn state_file(&self, cluster: &str) -> PathBuf {
-        self.dir.join(format!("collect-{cluster}.json"))
-    }
-}
-
-impl Destination for ToLedger {
-    /// The journal has the last word, since it may have been restored from a backup.
-    fn resume(&mut self, cluster: &str) -> Result<State> {
-        let Some(cursor) = self.intake.cursors()?.remove(cluster) else {
-            return Ok(State::default());
-        };
-        let saved =
-            State::load(&self.state_file(cluster)).filter(|state| state.cursor() == Some(cursor));
-        Ok(saved.unwrap_or_else(|| State::from_cursor(cursor)))
-    }
-
-    fn take(&mut self, cluster: &str, batch: Batch, state: Option<&State>) -> Result<()> {
-        let progress = state
-            .and_then(State::cursor)
-            .map(|position| Progress { of: cluster.to_owned(), position });
-        let counts = self.intake.add_collected(Batch { progress, ..batch })?;
-        self.counts += counts;
-        if let Intake::InServer(server) = &self.intake {
-            server.live.stream(server.now()).close()?;
-            server.rate.add(counts.new + counts.already_known);
+impl Channel for Streaming<'_> {
+    fn send(&mut self, order: Order, additions: Additions) -> Result<Value> {
+        let Self(server) = self;
+        let added = matches!(order, Order::AddCollected { .. }).then_some(additions.events.len());
+        let mut turn = server.live.stream(server.now());
+        let answer = carry_out(order, additions, &mut turn)?;
+        if let Some(events) = added {
+            turn.close().map_err(|error| classify(error.into()))?;
+            server.throughput.add(events as u64);
         }
-        state.map_or(Ok(()), |state| state.save(&self.state_file(cluster)))
-    }
-
-    fn lacking(&mut self, cluster: &str, proofs: &[Proof]) -> Result<BTreeSet<RunId>> {
-        let unmatched =
-            self.intake.compare(cluster, proofs)?.into_iter().flat_map(|it| it.unmatched);
-        Ok(unmatched.map(|run| (run.job_id, run.submitted_at)).collect())
+        Ok(answer)
     }
 }

@@ -8,11 +8,11 @@ use anyhow::Result;
 use itertools::Itertools;
 use parking_lot::{Condvar, Mutex};
 use sledger_daemon::Stop;
-use sledger_events::Content;
+use sledger_events::{Additions, Content};
 use sledger_kafka::{Consumer, Delivery};
-use sledger_ledger::Additions;
+use sledger_service::host::Server as _;
 
-use crate::Server;
+use crate::server::Server;
 
 /// These bound a batch's memory.
 const EVENTS_PER_BATCH: usize = 1 << 17;
@@ -59,7 +59,7 @@ impl Drop for Closer<'_> {
 
 /// After a stop is asked for, it writes what it has read.
 pub fn run(server: &Server, mut consumer: Consumer, stop: &Stop) -> Result<()> {
-    consumer.recall_gaps(server.live.read()?.store().gap_messages()?);
+    consumer.recall_gaps(server.live.read()?.query().gap_messages()?);
     let (inbox, committer) = (Inbox::default(), consumer.committer());
     let outcome = thread::scope(|scope| {
         scope.spawn(|| {
@@ -95,7 +95,7 @@ fn write(server: &Server, delivery: Delivery) -> Result<()> {
     let mut turn = server.live.stream(server.now());
     turn.add(None, server.without_dropped_fields(Additions { events, notes }))?;
     turn.close()?;
-    server.rate.add(count);
+    server.throughput.add(count);
     Ok(())
 }
 

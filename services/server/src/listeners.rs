@@ -8,8 +8,10 @@ use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
 use nix::unistd::Uid;
+use sledger_api::{Identity, KnownBy, Role};
 use sledger_daemon::Stop;
-use sledger_daemon::config::{self, Role, Tls};
+use sledger_daemon::config::{self, Tls};
+use sledger_service::logins::login;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -18,8 +20,9 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
+use crate::server::Server;
 use crate::sockets::Socket;
-use crate::{Identity, Server, http, login, postgres};
+use crate::{http, postgres};
 
 pub struct Listeners {
     http: TcpListener,
@@ -104,8 +107,8 @@ fn show_link(server: &Server) -> Result<()> {
     let owner = Identity {
         login: login(Uid::current().into()),
         role: Role::Analyst,
-        known_by: "the terminal",
+        known_by: KnownBy::Terminal,
     };
-    let (token, _) = server.log_in(&owner)?;
+    let (token, _) = server.gate.log_in(&owner)?;
     Ok(writeln!(terminal, "\nTo see the dashboard, open {}/?token={token}\n", server.url)?)
 }

@@ -4,8 +4,7 @@ use std::collections::VecDeque;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
-
-use crate::Identity;
+use sledger_api::Identity;
 
 /// A further login ends that user's oldest.
 const LOGINS_OF_A_USER: usize = 32;
@@ -45,12 +44,12 @@ impl Logins {
 
 #[cfg(test)]
 mod tests {
-    use sledger_daemon::config::Role;
+    use sledger_api::{KnownBy, Role};
 
     use super::*;
 
     fn user(login: &str) -> Identity {
-        Identity { login: login.into(), role: Role::User, known_by: "" }
+        Identity { login: login.parse().unwrap(), role: Role::User, known_by: KnownBy::Token }
     }
 
     #[test]

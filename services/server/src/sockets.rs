@@ -3,39 +3,25 @@
 //! Who may connect to the two in a ledger's folder is left to their modes, so that the server admits
 //! those whom the folder would. Anyone may connect to the public one, in the role that they have.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context as _, Result};
+use sledger_api::{Identity, KnownBy, Role};
+use sledger_client::frames::{Frame, Frames, Replies};
+use sledger_client::{socket_name, with_short_path};
 use sledger_daemon::Stop;
-use sledger_daemon::config::Role;
+use sledger_service::logins::login;
 use tokio::net::{UnixListener, UnixStream};
 
 use crate::accept::Seat;
-use crate::calls::LONGEST_STALL;
-use crate::{Frame, Frames, Identity, Replies, Server, accept, access};
-
-pub(crate) fn socket_name(may_write: bool) -> &'static str {
-    if may_write { "write.sock" } else { "read.sock" }
-}
-
-/// A socket's path can have only about a hundred bytes, so a longer one goes through a descriptor.
-pub(crate) fn with_short_path<T>(
-    dir: &Path,
-    name: &str,
-    open: impl FnOnce(PathBuf) -> io::Result<T>,
-) -> io::Result<T> {
-    match dir.join(name) {
-        path if path.as_os_str().len() < 100 => open(path),
-        _ => File::open(dir)
-            .and_then(|dir| open(format!("/proc/self/fd/{}/{name}", dir.as_raw_fd()).into())),
-    }
-}
+use crate::limits::{LONGEST_STALL, most_request_bytes};
+use crate::server::Server;
+use crate::{accept, calls};
 
 /// Removed when dropped.
 pub(crate) struct Socket {
@@ -92,7 +78,7 @@ impl Socket {
             seat.keep_for(&talking);
             tokio::task::spawn_blocking(move || (talk(stream, role, &server), drop(talking)))
         };
-        let refusal = Frame::Failure.encode(accept::FULL.as_bytes())?;
+        let refusal = Frame::Refusal.encode(accept::FULL.sentence().as_bytes())?;
         accept::each(
             self,
             |socket, context| socket.listener.poll_accept(context),
@@ -113,18 +99,18 @@ impl Drop for Socket {
 fn talk(stream: UnixStream, role: Option<Role>, server: &Arc<Server>) -> io::Result<()> {
     let (uid, stream) = (stream.peer_cred()?.uid(), stream.into_std()?);
     let identity = match role {
-        Some(role) => Identity { login: access::login(uid), role, known_by: "the ledger's folder" },
-        None => server.gate.identify(uid, "the socket"),
+        Some(role) => Identity { login: login(uid), role, known_by: KnownBy::Folder },
+        None => server.gate.identify(uid, KnownBy::Socket),
     };
     stream.set_nonblocking(false)?;
     stream.set_write_timeout(Some(LONGEST_STALL))?;
     // An import's source, or a replay from a snapshot, may take any time.
     stream.set_read_timeout(role.is_none().then_some(Duration::from_secs(10)))?;
-    let requests = Frames::new(stream.try_clone()?, identity.most_request_bytes());
+    let requests = Frames::new(stream.try_clone()?, most_request_bytes(&identity));
     let replies = Replies::to(stream);
-    match server.crowd.join(&identity) {
-        Ok(_counted) => server.talk(identity, requests, &replies),
-        Err(error) => replies.send_failure(&error),
+    match server.calls.count_call(&identity) {
+        Ok(_counted) => calls::talk(server, identity, requests, &replies),
+        Err(error) => replies.refuse(&error),
     }
     Ok(())
 }

@@ -1,44 +1,55 @@
-//! Names the store's version after everything that decides its rows, so that no change to a rule
-//! can leave users with answers that the old rule gave.
+//! Names the store's version after the code that decides its rows. A changed rule then cannot leave
+//! users with the old rule's answers, and a changed comment or report rebuilds nothing.
 
-use std::hash::{DefaultHasher, Hasher};
-use std::path::Path;
-use std::{fs, io};
+use std::path::{Path, PathBuf};
 
-const INPUTS: [&str; 14] = [
-    "src",
-    "../../domain/events/src",
-    "../../domain/billing/src",
-    "../../domain/slurm/src",
-    "../../domain/normalizer/src",
-    "../../domain/rollup/src",
-    "../../domain/fairshare/src",
-    "../ledger/src",
-    "../../../queries/charges.sql",
-    "../../../queries/fairshare.sql",
-    "../../../queries/macros.sql",
-    "../../../queries/store",
-    "../../../queries/tables.sql",
-    "../../../queries/views.sql",
+/// A new file in these folders counts, until it is listed below.
+const DECIDES_ROWS: &[&str] = &[
+    "services/domain",
+    "services/storage/journal/src",
+    "services/storage/ledger/src",
+    "services/storage/store/src",
+    // It names DuckDB's version.
+    "services/support/libduckdb/build.rs",
+    "schemas",
+    "queries/charges.sql",
+    "queries/fairshare.sql",
+    "queries/macros.sql",
+    "queries/store",
+    "queries/tables.sql",
+    "queries/views.sql",
 ];
 
-fn main() -> io::Result<()> {
-    let mut hasher = DefaultHasher::new();
-    for input in INPUTS {
-        println!("cargo::rerun-if-changed={input}");
-        hash(Path::new(input), &mut hasher)?;
-    }
-    println!("cargo::rustc-env=STORE_VERSION={:016x}", hasher.finish());
-    Ok(())
-}
+const DOES_NOT: &[&str] = &[
+    "services/domain/billing/src/checklist.rs",
+    "services/domain/billing/src/money.rs",
+    "services/domain/billing/src/prices.rs",
+    "services/domain/billing/src/settlement.rs",
+    "services/domain/billing/src/vocabulary.rs",
+    "services/domain/billing/src/wording.rs",
+    "services/domain/fairshare/src/assumption.rs",
+    "services/domain/normalizer/src/finding_groups.rs",
+    "services/domain/rollup/src/reports.rs",
+    "services/storage/journal/src/copy.rs",
+    "services/storage/journal/src/manifest.rs",
+    "services/storage/journal/src/writer.rs",
+    "services/storage/ledger/src/backup.rs",
+    "services/storage/ledger/src/folder.rs",
+    "services/storage/ledger/src/import.rs",
+    "services/storage/ledger/src/live.rs",
+    "services/storage/ledger/src/progress.rs",
+    "services/storage/ledger/src/reader.rs",
+    "services/storage/ledger/src/supersede.rs",
+    "services/storage/store/src/turns.rs",
+];
 
-fn hash(path: &Path, hasher: &mut DefaultHasher) -> io::Result<()> {
-    if path.is_file() {
-        hasher.write(&fs::read(path)?);
-        return Ok(());
-    }
-    let mut paths: Vec<_> =
-        fs::read_dir(path)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
-    paths.sort();
-    paths.iter().try_for_each(|path| hash(path, hasher))
+fn main() -> sledger_fingerprint::Result<()> {
+    let in_repository = |paths: &[&str]| -> Vec<PathBuf> {
+        paths.iter().map(|path| Path::new("../../..").join(path)).collect()
+    };
+    let included = in_repository(DECIDES_ROWS);
+    included.iter().for_each(|path| println!("cargo::rerun-if-changed={}", path.display()));
+    let version = sledger_fingerprint::fingerprint(&included, &in_repository(DOES_NOT))?;
+    println!("cargo::rustc-env=STORE_VERSION={version:.16}");
+    Ok(())
 }

@@ -18,7 +18,7 @@ use anyhow::{Context as _, Result, anyhow, ensure};
 use log::GrowingFile;
 use parking_lot::Mutex;
 pub use sent::never_spooled;
-use sledger_daemon::{Config, Stop, Trouble};
+use sledger_daemon::{Config, Outage, Stop};
 use sledger_events::{Event, wire};
 use tokio::sync::Notify;
 
@@ -35,7 +35,7 @@ struct Inner {
     limit_bytes: u64,
     next_number: AtomicU64,
     pushed: Notify,
-    fullness: Trouble,
+    fullness: Outage,
     /// Where `append` writes. There is none before its first call.
     log: Mutex<Option<GrowingFile>>,
     _lock: File,
@@ -65,7 +65,7 @@ impl Spool {
                 limit_bytes: u64::from(config.agent.spool_limit_kib.get()) << 10,
                 next_number: AtomicU64::new(last.map_or(0, |last: u64| last + 1)),
                 pushed: Notify::new(),
-                fullness: Trouble::new("the spool"),
+                fullness: Outage::new("the spool"),
                 log: Mutex::default(),
                 _lock: lock,
             })

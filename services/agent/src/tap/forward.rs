@@ -6,7 +6,7 @@ use std::thread;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use sledger_daemon::Trouble;
+use sledger_daemon::Outage;
 use sledger_tap::{Budget, Conversation};
 
 use super::record::Recorder;
@@ -23,13 +23,13 @@ pub fn reaches_listener(slurmdbd: &str, own: SocketAddr) -> bool {
 }
 
 pub fn accept_all(listener: &TcpListener, slurmdbd: &[String], recorder: &Recorder) {
-    let (budget, trouble) = (&Budget::default(), &Trouble::new("forwarding"));
+    let (budget, outage) = (&Budget::default(), &Outage::new("forwarding"));
     thread::scope(|scope| {
         for client in listener.incoming() {
             let serve = |client| {
                 thread::Builder::new().spawn_scoped(scope, move || match connect(slurmdbd) {
                     Ok(server) => {
-                        trouble.clear();
+                        outage.clear();
                         relay_connection(
                             &client,
                             &server,
@@ -37,11 +37,11 @@ pub fn accept_all(listener: &TcpListener, slurmdbd: &[String], recorder: &Record
                             recorder,
                         );
                     }
-                    Err(error) => trouble.raise(format!("slurmdbd cannot be reached: {error}")),
+                    Err(error) => outage.raise(format!("slurmdbd cannot be reached: {error}")),
                 })
             };
             if let Err(error) = client.and_then(serve) {
-                trouble.raise(error);
+                outage.raise(error);
                 thread::sleep(Duration::from_millis(100));
             }
         }

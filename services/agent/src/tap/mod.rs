@@ -18,7 +18,7 @@ use metrics::Metrics;
 use record::Recorder;
 use sledger_collector::Scope;
 use sledger_collector::saved::usage;
-use sledger_daemon::{Config, Stop, Trouble};
+use sledger_daemon::{Config, Outage, Stop};
 use sledger_kafka::Publisher;
 use tokio::time::sleep;
 
@@ -64,11 +64,11 @@ impl Args {
                 "--slurmdbd is the tap's own address. Give the address on which slurmdbd itself listens",
             ));
         }
-        let (metrics, slot, trouble) =
-            (Metrics::default(), SpoolSlot::default(), Trouble::new("the spool"));
+        let (metrics, slot, outage) =
+            (Metrics::default(), SpoolSlot::default(), Outage::new("the spool"));
         let open = || {
             let spool = Spool::open(spool_dir, &config)
-                .inspect_err(|error| trouble.raise(format!("{error:#}")));
+                .inspect_err(|error| outage.raise(format!("{error:#}")));
             spool.ok().map(|spool| slot.get_or_init(|| spool).clone())
         };
         let mut spool = open();
@@ -86,7 +86,7 @@ impl Args {
             spool = open();
         }
         let Some(spool) = spool else { return Ok(()) };
-        trouble.clear();
+        outage.clear();
         let scope = if self.poll { Scope::All } else { Scope::AllButJobs };
         thread::spawn({
             let (config, spool, stop) = (config.clone(), spool.clone(), stop.clone());
@@ -108,7 +108,7 @@ async fn keep_sending(spool: &Spool, config: &Config, stop: &Stop) {
         asked.asked().await;
         done.send_replace(true);
     });
-    let trouble = Trouble::new("publishing");
+    let outage = Outage::new("publishing");
     while !stop.is_asked() {
         let drain = async {
             send::drain(
@@ -122,7 +122,7 @@ async fn keep_sending(spool: &Spool, config: &Config, stop: &Stop) {
             .await
         };
         if let Err(error) = drain.await {
-            trouble.raise(format!("{error:#}"));
+            outage.raise(format!("{error:#}"));
             sleep(RETRY).await;
         }
     }

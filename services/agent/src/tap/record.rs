@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context as _, Result};
 use sledger_collector::Host;
-use sledger_daemon::Trouble;
+use sledger_daemon::Outage;
 use sledger_events::{Body, Event, Text, set_aside, wire};
 use sledger_slurm::digits;
 use sledger_slurm::field::Field;
@@ -38,7 +38,7 @@ pub struct Recorder {
 
 struct Misses {
     metrics: Metrics,
-    trouble: Trouble,
+    outage: Outage,
     notices: PendingNotices,
 }
 
@@ -51,7 +51,7 @@ impl Misses {
             "spool" => self.notices.add(set_aside::NOT_SPOOLED, &why.to_string()),
             _ => self.notices.add(set_aside::UNREADABLE_MESSAGE, &why.to_string()),
         }
-        self.trouble
+        self.outage
             .raise(format!("{why}. Slurm's accounting is not affected. With --poll, the tap recovers the jobs that it misses"));
     }
 
@@ -70,7 +70,7 @@ impl Recorder {
     pub fn start(spool: SpoolSlot, drop_fields: &[String], metrics: Metrics) -> Result<Self> {
         let misses = Arc::new(Misses {
             metrics,
-            trouble: Trouble::new("recording"),
+            outage: Outage::new("recording"),
             notices: PendingNotices::default(),
         });
         let mut writer = EventWriter {

@@ -1,86 +1,124 @@
-//! One module for each command.
+//! The command line. Each module turns some commands into requests, and prints their answers.
 
 mod access;
-mod backup;
-mod collect;
+mod billing;
 mod correct;
-mod demo;
-mod explain;
-mod export;
+mod decision;
 mod feed;
 mod findings;
 mod import;
 mod quarantine;
-mod rate;
-mod replay;
 mod report;
-mod sacct;
 mod serve;
 mod slurm;
 mod sql;
-mod sreport;
-mod sshare;
-mod statement;
 mod status;
+mod upkeep;
 mod verify;
 
-use anyhow::Result;
-use clap::CommandFactory;
+use std::path::PathBuf;
+
+use clap::{CommandFactory, Parser};
+use sledger_api::Result;
+use sledger_api::requests::WhoAmI;
 use sledger_daemon::Generate;
-use sledger_daemon::config::Role;
-pub use sshare::Listing;
 
-use crate::context::{Context, Outcome};
+use crate::options::Output;
+use crate::shell::{Outcome, Shell};
 
-/// The commands that stand in for Slurm's own, through a link of the same name.
-pub const SLURM_COMMANDS: [&str; 3] = ["sacct", "sreport", "sshare"];
+/// An event-sourced accounting ledger for Slurm clusters.
+///
+/// Times are read and shown in TZ. Exit status: 0 done, 1 failed, 2 wrong usage, 3 done but some
+/// records were rejected, 4 not allowed by the server.
+#[derive(Parser)]
+#[command(name = "sledger", version, max_term_width = 100)]
+pub struct Cli {
+    /// The ledger's folder [default: ~/.local/share/sledger]
+    #[arg(
+        long,
+        global = true,
+        env = "SLEDGER_DATA",
+        value_name = "DIR",
+        help_heading = "Global options"
+    )]
+    pub data: Option<PathBuf>,
+
+    /// Ask this server, at a URL or a socket's path. It knows you by SLEDGER_TOKEN, MUNGE or the socket
+    #[arg(
+        long,
+        global = true,
+        env = "SLEDGER_SERVER",
+        value_name = "URL",
+        help_heading = "Global options"
+    )]
+    pub server: Option<String>,
+
+    /// Act as if it were this time
+    #[arg(
+        long,
+        global = true,
+        env = "SLEDGER_NOW",
+        value_name = "TIME",
+        help_heading = "Global options"
+    )]
+    pub now: Option<String>,
+
+    #[command(subcommand)]
+    pub command: Command,
+}
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     /// Load a bundled real capture into a scratch ledger, and show the main reports
-    Demo(demo::Args),
+    Demo {
+        /// Keep the demo's ledger in this new folder, to explore with --data, or to serve
+        #[arg(long, value_name = "DIR")]
+        into: Option<PathBuf>,
+    },
     /// Read sacct dumps, slurmdbd's database, completion logs, site files, or another ledger
-    Import(import::Args),
-    /// Pull what is new from this host's Slurm; the first time, all its history
-    Collect(collect::Args),
+    Import(import::Import),
+    /// Fetch what is new from this host's Slurm; the first time, all its history
+    Collect(import::Collect),
     /// Take events from Kafka or Slurm as they come, and answer commands meanwhile
     Serve(serve::Args),
-    /// List jobs and steps, with Slurm's own options and output
-    Sacct(Box<sacct::Args>),
-    /// Report usage and utilization, with Slurm's own options and output
-    Sreport(sreport::Args),
-    /// Show fair-share with Slurm's own options and output, or hold it against the controller's
-    Sshare(Box<sshare::Args>),
+    #[command(flatten)]
+    Slurm(sledger_service::slurm::Command),
     /// Give the ledger's fair-share to the scheduler, as each pending job's SiteFactor
     Feed(feed::Args),
     /// Run a read-only query on the ledger's views
     Sql(sql::Args),
     /// Show a named report, or list them
-    Report(report::Args),
+    Report(report::Report),
     /// Set prices, or list them
     #[command(subcommand)]
-    Rate(rate::Command),
+    Rate(billing::Rate),
     /// Show what each account owes for a month
-    Statement(statement::Args),
-    /// Record a month's statement as billed, so that nothing moves it
-    Close(statement::close::Args),
+    Statement(billing::Statement),
+    /// Record a month's statement as billed, so that it never changes
+    Close(billing::Close),
     /// Write the views as Parquet, by cluster and month
-    Export(export::Args),
+    Export {
+        /// A new folder, or an earlier export to bring up to date
+        dir: PathBuf,
+    },
     /// Show what is wrong in the data
     Findings(findings::Args),
     /// Show one job's events, repairs and charge
-    Explain(explain::Args),
+    Explain(report::Explain),
     /// Record a correction, list them, or undo one
     #[command(subcommand)]
     Correct(correct::Command),
     /// Rebuild the store from the journal, and show what changed
-    Replay(replay::Args),
+    Replay(upkeep::Replay),
     /// Show the ledger's clusters, imports and streams
     Status(status::Args),
     /// Check the journal and the store, or prove a period complete against slurmdbd
     Verify(verify::Args),
-    /// Copy the journal, or what it has gained, into a folder; also beside a server
-    Backup(backup::Args),
+    /// Copy the journal, or what it has gained, into a folder; also while a server is running
+    Backup {
+        /// A new folder, or an earlier backup to bring up to date
+        dir: PathBuf,
+    },
     /// List the messages from Kafka that could not be taken, retry them or give them up
     #[command(subcommand)]
     Quarantine(quarantine::Command),
@@ -89,89 +127,48 @@ pub enum Command {
     /// Get a short-lived token from a server that knows you by its socket or by MUNGE
     Login,
     /// Show who the server takes you for, and your role
-    Whoami(access::Whoami),
-    /// Make shell completions or man pages
+    Whoami(Output),
+    /// Make shell completions, man pages or the command reference
     #[command(subcommand)]
     Generate(Generate),
 }
 
 impl Command {
-    pub fn run(&self, context: &mut Context) -> Result<Outcome> {
+    pub fn run(&self, shell: &Shell) -> Result<Outcome> {
         match self {
-            Self::Import(args) => return args.run(context),
-            Self::Collect(args) => return args.run(context),
-            Self::Serve(args) => args.run(context),
-            Self::Verify(args) => args.run(context),
-            Self::Quarantine(command) => command.run(context),
-            Self::Demo(args) => args.run(context),
-            Self::Sacct(args) => args.run(context),
-            Self::Sreport(args) => args.run(context),
-            Self::Sshare(args) => args.run(context),
-            Self::Feed(args) => args.run(context),
-            Self::Sql(args) => args.run(context),
-            Self::Report(args) => args.run(context),
-            Self::Rate(command) => command.run(context),
-            Self::Statement(args) => args.run(context),
-            Self::Close(args) => args.run(context),
-            Self::Export(args) => args.run(context),
-            Self::Findings(args) => args.run(context),
-            Self::Explain(args) => args.run(context),
-            Self::Correct(command) => command.run(context),
-            Self::Replay(args) => args.run(context),
-            Self::Status(args) => args.run(context),
-            Self::Token(args) => args.run(context),
-            Self::Login => access::log_in(context),
-            Self::Whoami(args) => args.run(context),
-            Self::Backup(args) => args.run(context),
-            Self::Generate(what) => Ok(what.run(crate::Cli::command(), &mut context.out)?),
+            Self::Import(args) => return args.run(shell),
+            Self::Collect(args) => return args.run(shell),
+            Self::Demo { .. } => unreachable!("the demo runs commands, and is not run by one"),
+            Self::Serve(args) => args.run(shell),
+            Self::Slurm(command) => slurm::run(command, shell),
+            Self::Feed(args) => args.run(shell),
+            Self::Sql(args) => args.run(shell),
+            Self::Report(args) => args.run(shell),
+            Self::Rate(command) => command.run(shell),
+            Self::Statement(args) => args.run(shell),
+            Self::Close(args) => args.run(shell),
+            Self::Export { dir } => upkeep::export(dir, shell),
+            Self::Findings(args) => args.run(shell),
+            Self::Explain(args) => args.run(shell),
+            Self::Correct(command) => command.run(shell),
+            Self::Replay(args) => args.run(shell),
+            Self::Status(args) => args.run(shell),
+            Self::Verify(args) => args.run(shell),
+            Self::Backup { dir } => upkeep::back_up(dir, shell),
+            Self::Quarantine(command) => command.run(shell),
+            Self::Token(args) => args.run(),
+            Self::Login => access::log_in(shell),
+            Self::Whoami(output) => shell.list(&WhoAmI, output.format),
+            Self::Generate(what) => Ok(what.run(Cli::command(), &mut std::io::stdout())?),
         }?;
         Ok(Outcome::Done)
-    }
-
-    /// Reads what only its caller may, before it goes to a server.
-    pub fn prepare(&self, context: &mut Context) -> Result<()> {
-        match self {
-            Self::Sshare(args) => context.caller.listing = args.compare.fetch(context)?,
-            Self::Sql(args) => context.caller.query = args.read_file()?,
-            _ => {}
-        }
-        Ok(())
-    }
-
-    /// The least role that may run it. Only an operator's commands change the ledger.
-    pub fn role(&self) -> Role {
-        match self {
-            Self::Sshare(args) if args.compare.records() => Role::Operator,
-            Self::Sshare(args) if args.is_for_analysts() => Role::Analyst,
-            Self::Sreport(args) if args.is_for_analysts() => Role::Analyst,
-            Self::Sacct(_) | Self::Sreport(_) | Self::Sshare(_) | Self::Report(_) => Role::User,
-            Self::Statement(_) | Self::Explain(_) | Self::Login | Self::Whoami(_) => Role::User,
-            Self::Rate(rate::Command::List { .. }) => Role::User,
-            Self::Status(args) if args.lag => Role::User,
-            Self::Sql(_) | Self::Status(_) | Self::Feed(_) | Self::Export(_) => Role::Analyst,
-            Self::Correct(correct::Command::List { .. }) => Role::Analyst,
-            Self::Quarantine(quarantine::Command::List { .. }) => Role::Analyst,
-            Self::Findings(args) if !args.acknowledge => Role::Analyst,
-            _ => Role::Operator,
-        }
-    }
-
-    /// Whether it runs in its caller's process even if the ledger has a server. These touch the
-    /// caller's files or Slurm, which must not happen with the server's rights.
-    pub fn runs_with_caller(&self) -> bool {
-        match self {
-            Self::Import(_) | Self::Collect(_) | Self::Token(_) | Self::Generate(_) => true,
-            Self::Verify(args) => args.asks_slurm(),
-            Self::Feed(args) => args.print_factors.is_none(),
-            _ => self.needs_folder(),
-        }
     }
 
     /// Whether it works on a ledger's own files, which `--server` does not reach.
     pub fn needs_folder(&self) -> bool {
         match self {
-            Self::Demo(_) | Self::Serve(_) | Self::Export(_) | Self::Backup(_) => true,
-            Self::Replay(args) => args.makes_a_ledger(),
+            Self::Demo { .. } | Self::Serve(_) | Self::Export { .. } | Self::Backup { .. } => true,
+            Self::Replay(args) => args.second_ledger().is_some(),
             _ => false,
         }
     }

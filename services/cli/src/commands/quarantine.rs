@@ -1,13 +1,12 @@
 //! `sledger quarantine`.
 
-use std::io::Write;
+use sledger_api::Result;
+use sledger_api::requests::{DiscardQuarantine, ListQuarantine, Retried, RetryQuarantine};
+use sledger_words::counted;
 
-use anyhow::{Context as _, Result};
-use sledger_reports::counted;
-use sledger_reports::table::Format;
-use sledger_server::Sifted;
-
-use crate::context::Context;
+use crate::options::Output;
+use crate::printer::print_line;
+use crate::shell::Shell;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -15,9 +14,8 @@ pub enum Command {
     List {
         #[command(flatten)]
         which: Which,
-        /// table, csv, json, parquet or arrow
-        #[arg(long, default_value = "table")]
-        format: Format,
+        #[command(flatten)]
+        output: Output,
     },
     /// Have the server read them again, as after an upgrade or a change of its configuration
     Retry(Which),
@@ -33,28 +31,22 @@ pub struct Which {
 }
 
 impl Command {
-    pub fn run(&self, context: &mut Context) -> Result<()> {
+    pub fn run(&self, shell: &Shell) -> Result<()> {
         match self {
-            Self::List { which, format } => {
-                let table = context.read()?.store().quarantine_table(which.topic.as_deref())?;
-                context.print_table(&table, *format)
+            Self::List { which, output } => {
+                shell.list(&ListQuarantine { topic: which.topic.clone() }, output.format)
             }
-            Self::Retry(Which { topic }) => {
-                let server = (context.server.as_ref())
-                    .context("only the server knows the topics and the registry. Start `sledger serve` first")?;
-                let Sifted { taken, still_held } =
-                    server.retry(topic.as_deref(), context.now_s())?;
-                Ok(writeln!(
-                    context.out,
+            Self::Retry(which) => {
+                let Retried { taken, still_held } =
+                    shell.ask(&RetryQuarantine { topic: which.topic.clone() })?;
+                Ok(print_line(format!(
                     "{} taken, {still_held} still in quarantine.",
                     counted(taken, "message")
-                )?)
+                ))?)
             }
-            Self::Discard(Which { topic }) => {
-                let mut writer = context.write()?;
-                let count = sledger_server::discard(&mut writer, topic.as_deref())?;
-                writer.close()?;
-                Ok(writeln!(context.out, "{} discarded.", counted(count, "message"))?)
+            Self::Discard(which) => {
+                let count = shell.ask(&DiscardQuarantine { topic: which.topic.clone() })?;
+                Ok(print_line(format!("{} discarded.", counted(count, "message")))?)
             }
         }
     }

@@ -2,10 +2,11 @@
 
 use std::net::SocketAddr;
 
-use anyhow::Result;
-use sledger_server::{Exposed, KafkaError};
+use sledger_api::Result;
+use sledger_daemon::ConfigFile;
 
-use crate::context::{ConfigFile, Context, usage};
+use crate::options;
+use crate::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,18 +31,17 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(&self, context: &mut Context) -> Result<()> {
-        let mut config = self.config.load()?;
+    pub fn run(&self, shell: &Shell) -> Result<()> {
+        let mut config = options::load(&self.config)?;
         config.server.listen = self.listen.unwrap_or(config.server.listen);
         config.server.postgres = self.postgres.or(config.server.postgres);
         config.server.collect |= self.collect;
         config.kafka.brokers = self.kafka.clone().or(config.kafka.brokers);
         sledger_daemon::start_logging(config.log);
-        let fixed_now = context.is_now_fixed.then(|| context.now_s());
-        sledger_server::serve(&context.dir, &config, fixed_now, crate::relay::answer).map_err(
-            |error| {
-                if error.is::<KafkaError>() || error.is::<Exposed>() { usage(error) } else { error }
-            },
+        sledger_server::serve(
+            &shell.dir,
+            &config,
+            shell.clock.is_fixed.then(|| shell.clock.now_s()),
         )
     }
 }

@@ -1,15 +1,13 @@
 //! `sledger status`.
 
-use std::io::Write;
-
-use anyhow::Result;
 use indicatif::HumanBytes;
-use sledger_daemon::privacy;
-use sledger_ledger::JOURNAL;
-use sledger_reports::table::Format;
-use sledger_reports::{counted, printable};
+use sledger_api::requests::{ListLag, ListStatus, ShowStatus, Status};
+use sledger_api::{Error, Result};
+use sledger_tables::Format;
+use sledger_words::counted;
 
-use crate::context::Context;
+use crate::printer::print_line;
+use crate::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -23,7 +21,7 @@ pub struct Args {
 
     /// Show only how far behind each cluster the ledger is
     #[arg(long, conflicts_with_all = ["imports", "partitions"])]
-    pub lag: bool,
+    lag: bool,
 
     /// table, or csv, json, parquet or arrow for one table alone
     #[arg(long, default_value = "table")]
@@ -31,62 +29,50 @@ pub struct Args {
 }
 
 impl Args {
-    pub fn run(&self, context: &mut Context) -> Result<()> {
-        const LATEST_IMPORTS: usize = 20;
-        let ledger = context.read()?;
-        let store = ledger.store();
-        let pulse = context.server.as_ref().map(|server| server.pulse(store)).transpose()?;
-        let lag = pulse.as_ref().map(|pulse| pulse.lag.clone()).unwrap_or_default();
-        if self.lag {
-            return context.print_table(&store.currency_table(&lag, context.now_s())?, self.format);
+    pub fn run(&self, shell: &Shell) -> Result<()> {
+        match self {
+            Self { lag: true, .. } => shell.list(&ListLag, self.format),
+            Self { partitions: true, .. } => shell.list(&ListStatus::Partitions, self.format),
+            Self { imports: true, .. } => shell.list(&ListStatus::Imports, self.format),
+            Self { format: Format::Table, .. } => print(shell.ask(&ShowStatus)?, shell),
+            _ => shell.list(&ListStatus::Clusters, self.format),
         }
-        let partitions = store.partition_table(&lag)?;
-        if self.partitions {
-            return context.print_table(&partitions, self.format);
-        }
-        let imports = store.import_table()?;
-        if self.imports {
-            return context.print_table(&imports, self.format);
-        }
-        let clusters = store.cluster_table()?;
-        if self.format != Format::Table {
-            return context.print_table(&clusters, self.format);
-        }
-        let (journal, store) =
-            (HumanBytes(ledger.journal_bytes()), HumanBytes(ledger.store_bytes()));
-        let in_force = ledger.corrections()?.in_force().count();
-        writeln!(
-            context.out,
-            "Ledger {}: journal {journal}, store {store}, corrections in force {in_force}",
-            context.named_as.as_ref().unwrap_or(&context.dir).display()
-        )?;
-        if privacy::is_open_to_all(&context.dir, JOURNAL) {
-            let dir = std::path::absolute(&context.dir)?;
-            writeln!(
-                context.out,
-                "Every user of this host may read its jobs. To close it: chmod go= {}",
-                shlex::try_quote(&dir.to_string_lossy())?
-            )?;
-        }
-        if let Some(pulse) = pulse {
-            let (events, recent) = (counted(pulse.events, "event"), pulse.events_in_last_minute);
-            writeln!(
-                context.out,
-                "Server: {events} since it started, {recent} in the last minute"
-            )?;
-            for trouble in pulse.troubles {
-                writeln!(context.out, "Trouble with {}", printable(&trouble))?;
-            }
-        }
-        let earlier = imports.num_rows().saturating_sub(LATEST_IMPORTS);
-        let latest = imports.slice(earlier, imports.num_rows() - earlier);
-        for table in [clusters, partitions, latest].iter().filter(|table| table.num_rows() > 0) {
-            writeln!(context.out)?;
-            context.print_table(table, self.format)?;
-        }
-        if earlier > 0 {
-            writeln!(context.out, "--imports also lists the {earlier} before these.")?;
-        }
-        Ok(())
     }
+}
+
+fn print(status: Status, shell: &Shell) -> Result<()> {
+    let name = shell
+        .servers
+        .remote
+        .as_ref()
+        .map_or_else(|| shell.dir.display().to_string(), ToString::to_string);
+    let (journal, store) = (HumanBytes(status.journal_bytes), HumanBytes(status.store_bytes));
+    print_line(format!(
+        "Ledger {name}: journal {journal}, store {store}, corrections in force {}",
+        status.corrections_in_force
+    ))?;
+    if let Some(folder) = &status.open_folder {
+        let folder = shlex::try_quote(folder).map_err(Error::failed)?;
+        print_line(format!(
+            "Every user of this host may read its jobs. To close it: chmod go= {folder}"
+        ))?;
+    }
+    if let Some(server) = status.server {
+        let (events, recent) = (counted(server.events, "event"), server.events_in_last_minute);
+        print_line(format!("Server: {events} since it started, {recent} in the last minute"))?;
+        server
+            .outages
+            .iter()
+            .try_for_each(|outage| print_line(format!("Trouble with {outage}")))?;
+    }
+    for table in
+        [status.clusters, status.partitions, status.imports].iter().filter(|it| !it.is_empty())
+    {
+        print_line("")?;
+        shell.print_table(&table.0)?;
+    }
+    if let earlier @ 1.. = status.earlier_imports {
+        print_line(format!("--imports also lists the {earlier} before these."))?;
+    }
+    Ok(())
 }

@@ -1,5 +1,6 @@
 //! What a cluster's proofs show together.
 
+use serde::{Deserialize, Serialize};
 use sledger_events::{ControlTotals, Evidence, EvidenceKind};
 use sledger_rollup::Period;
 use sledger_slurm::time::UnixSeconds;
@@ -54,6 +55,7 @@ pub struct ProvedPeriod {
     pub started_runs: u64,
 }
 
+#[derive(Default)]
 pub struct Coverage {
     /// Whether anything follows the cluster, or it is known only from files.
     pub is_collected: bool,
@@ -107,6 +109,25 @@ impl Coverage {
         let runs = proofs.clone().map(|it| it.started_runs).sum();
         Evidence { kind, runs, proved_at: proofs.map(|it| it.gathered_at).min() }
     }
+}
+
+/// The ledger beside a proof.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProofComparison {
+    pub unmatched: Vec<UnmatchedRun>,
+    /// The jobs that ran in the period, and whose ids the proof does not list.
+    pub only_in_ledger: Vec<String>,
+    pub ledger_cpu_seconds: i64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct UnmatchedRun {
+    pub job: String,
+    pub job_id: u32,
+    pub submitted_at: UnixSeconds,
+    pub has_run: bool,
+    pub is_missing: bool,
+    pub message: String,
 }
 
 #[cfg(test)]

@@ -4,6 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use itertools::Itertools;
+use serde::{Deserialize, Serialize};
 use sledger_events::WaivedDoubt;
 use sledger_rollup::Month;
 use sledger_slurm::time::UnixSeconds;
@@ -11,8 +12,8 @@ use sledger_slurm::time::UnixSeconds;
 macro_rules! codes {
     ($($variant:ident $name:literal,)*) => {
         /// Names a kind of doubt. Journals and scripts hold these names, so none ever changes.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Code { $($variant,)* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum Code { $(#[serde(rename = $name)] $variant,)* }
 
         impl Code {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
@@ -70,7 +71,24 @@ impl FromStr for Code {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+/// What a run's usage is computed from. Closings hold these names, so none ever changes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Quantity {
+    Times,
+    #[strum(serialize = "GPUs")]
+    Gpus,
+    #[strum(serialize = "CPUs")]
+    Cpus,
+    Nodes,
+    Billing,
+    Memory,
+    Energy,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "doubt", rename_all = "kebab-case")]
 pub enum Doubt {
     /// Nothing has arrived from the cluster since `known_to`.
     Stale {
@@ -121,7 +139,7 @@ pub enum Doubt {
     /// No record has the `quantity`, such as the times or the GPUs, of some runs.
     UnknownUsage {
         month: Month,
-        quantity: &'static str,
+        quantity: Quantity,
         runs: u64,
     },
 }
@@ -171,7 +189,7 @@ impl Doubt {
                 ..of(month)
             },
             Self::UnknownUsage { month, quantity, runs } => {
-                WaivedDoubt { subject: Some((*quantity).into()), count: Some(*runs), ..of(month) }
+                WaivedDoubt { subject: Some(quantity.to_string()), count: Some(*runs), ..of(month) }
             }
         }
     }

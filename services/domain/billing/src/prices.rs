@@ -1,6 +1,8 @@
-//! Which of two prices holds where both could. `queries/statement.sql` chooses in the same order.
+//! Which price applies to some usage, and which of two applies where both could.
 
+use jiff::civil::Date;
 use sledger_events::{Price, SetRate};
+use sledger_rollup::Month;
 
 /// One price, with all that decides where it holds.
 #[derive(Clone, Copy, Debug)]
@@ -10,6 +12,36 @@ pub struct Offer<'a> {
     pub cluster: Option<&'a str>,
     pub rate: &'a SetRate,
     pub price: &'a Price,
+}
+
+/// What some usage is, as far as its price depends on that.
+#[derive(Clone, Copy, Debug)]
+pub struct Usage<'a> {
+    pub tres: &'a str,
+    pub cluster: &'a str,
+    pub partition: Option<&'a str>,
+    pub qos: Option<&'a str>,
+    /// The accounts from the top of the tree down to the one that is charged, as the tree then was.
+    pub accounts: &'a [&'a str],
+    /// Set if it is a reservation's idle time, and not a job's.
+    pub reservation: Option<&'a str>,
+    /// On the cluster's clocks.
+    pub day: Date,
+}
+
+/// The narrowest of the prices that apply, and of equally narrow ones the latest.
+pub fn choose<'a>(offers: &[Offer<'a>], usage: &Usage<'_>) -> Option<Offer<'a>> {
+    let depth = |offer: &Offer<'_>| {
+        usage.accounts.iter().position(|&account| offer.rate.account.as_deref() == Some(account))
+    };
+    let applicable = offers.iter().filter(|offer| offer.applies_to(usage));
+    applicable.max_by_key(|offer| offer.rank(usage.tres, depth(offer))).copied()
+}
+
+/// Whether a price is valid on any day of a month.
+pub fn is_valid_in(rate: &SetRate, month: Month) -> bool {
+    rate.valid_from < month.next().first_day().to_string()
+        && rate.valid_until.as_ref().is_none_or(|until| *until > month.first_day().to_string())
 }
 
 /// The usage that two prices could both be for. `None` stands for any.
@@ -50,13 +82,28 @@ pub fn contests<'a>(
                 && *later.rate.valid_from <= *overlap.from
                 && until.is_none_or(|until| overlap.until.is_some_and(|end| end <= until))
         };
-        let is_won = new.rank(&overlap) > rival.rank(&overlap);
+        let rank = |offer: &Offer<'a>| {
+            let is_nearest =
+                offer.rate.account.is_some() && offer.rate.account.as_deref() == overlap.account;
+            offer.rank(overlap.tres, is_nearest.then_some(0))
+        };
+        let is_won = rank(&new) > rank(&rival);
         (!others.iter().any(replaces_it)).then_some(Contest { rival, overlap, is_won })
     };
     others.iter().filter_map(contest).collect()
 }
 
 impl<'a> Offer<'a> {
+    /// The prices that one correction sets.
+    pub fn each(
+        rate: &'a SetRate,
+        id: &'a str,
+        sequence: u32,
+        cluster: Option<&'a str>,
+    ) -> Vec<Self> {
+        rate.prices.iter().map(|price| Self { id, sequence, cluster, rate, price }).collect()
+    }
+
     fn named_reservation(&self) -> Option<&'a str> {
         self.rate.reservation.as_deref().filter(|&name| name != SetRate::ALL_RESERVATIONS)
     }
@@ -70,18 +117,34 @@ impl<'a> Offer<'a> {
         (&self.rate.valid_from, self.sequence)
     }
 
-    fn rank(&self, overlap: &Overlap<'_>) -> impl Ord + use<'a> {
-        let SetRate { partition, qos, account, .. } = self.rate;
-        let is_nearest = account.is_some() && account.as_deref() == overlap.account;
-        let narrowness = [
-            self.price.tres == overlap.tres,
+    fn applies_to(&self, usage: &Usage<'_>) -> bool {
+        let SetRate { partition, qos, account, reservation, valid_from, valid_until, .. } =
+            self.rate;
+        let allows = |own: Option<&str>, used: Option<&str>| own.is_none() || own == used;
+        let day = usage.day.to_string();
+        [Some(usage.tres), usage.tres.split(':').next()].contains(&Some(&self.price.tres))
+            && reservation.is_some() == usage.reservation.is_some()
+            && allows(self.named_reservation(), usage.reservation)
+            && allows(self.cluster, Some(usage.cluster))
+            && allows(partition.as_deref(), usage.partition)
+            && allows(qos.as_deref(), usage.qos)
+            && account.as_deref().is_none_or(|own| own == "root" || usage.accounts.contains(&own))
+            && *valid_from <= day
+            && valid_until.as_ref().is_none_or(|until| day < *until)
+    }
+
+    /// Orders the prices that apply to some usage of `tres`. `account_depth` is how far down the
+    /// tree the price's account is, if it has one.
+    fn rank(&self, tres: &str, account_depth: Option<usize>) -> impl Ord + use<'a> {
+        (
+            self.price.tres == tres,
             self.named_reservation().is_some(),
-            is_nearest,
-            qos.is_some(),
-            partition.is_some(),
+            account_depth,
+            self.rate.qos.is_some(),
+            self.rate.partition.is_some(),
             self.cluster.is_some(),
-        ];
-        (narrowness, self.age())
+            self.age(),
+        )
     }
 
     fn overlap(&self, other: &Self, is_within: IsWithin<'_>) -> Option<Overlap<'a>> {

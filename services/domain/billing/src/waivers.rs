@@ -70,7 +70,7 @@ mod tests {
             ),
             (
                 "c: in 2025-03, no record has the GPUs of 1 run, so the hours that need them are left out",
-                Doubt::UnknownUsage { month, quantity: "GPUs", runs: 1 },
+                Doubt::UnknownUsage { month, quantity: crate::Quantity::Gpus, runs: 1 },
             ),
             (
                 "c: nothing has a price in 2025-03: see `sledger rate set`",

@@ -29,14 +29,14 @@ records! {
         pub at: Option<UnixSeconds>,
     }
 
-    #[derive(Copy)]
+    #[derive(Copy, serde::Deserialize)]
     pub struct Evidence {
         pub kind: EvidenceKind,
         pub runs: u64,
         pub proved_at: Option<UnixSeconds>,
     }
 
-    #[derive(Copy)]
+    #[derive(Copy, serde::Deserialize)]
     #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
     pub enum EvidenceKind {
         Files,

@@ -95,6 +95,7 @@ records! {
         pub reservation: Option<String>,
     }
 
+    #[derive(serde::Deserialize)]
     pub struct Price {
         pub tres: String,
         pub billionths: i64,

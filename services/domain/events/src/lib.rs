@@ -96,6 +96,13 @@ records! {
     }
 }
 
+/// Events, and the notes about them that must be durable with them and not before.
+#[derive(Debug, Default)]
+pub struct Additions {
+    pub events: Vec<Event>,
+    pub notes: Vec<Content>,
+}
+
 impl Source {
     pub fn name(self) -> &'static str {
         match self {

@@ -3,6 +3,7 @@
 //! This is pure arithmetic. Usage is in billing-seconds, as sshare's RawUsage is. It decays
 //! continuously, where a controller's decays at each recalculation.
 
+mod assumption;
 pub mod drift;
 mod factors;
 mod policy;
@@ -12,12 +13,12 @@ mod what_if;
 
 use std::collections::BTreeSet;
 
+pub use assumption::Assumption;
 pub use factors::{Standing, standings};
-use itertools::Itertools;
 pub use policy::Policy;
 pub use settings::{Algorithm, Reset, Settings};
 use sledger_rollup::Payer;
-use sledger_slurm::sacctmgr::{ASSOCIATIONS, QOS};
+use sledger_slurm::sacctmgr::ASSOCIATIONS;
 use sledger_slurm::time::UnixSeconds;
 pub use tree::{Life, Node, NodeId, Shares, Tree};
 pub use what_if::WhatIf;
@@ -41,7 +42,7 @@ pub struct Book {
     /// By `NodeId`, each with all that is below it.
     pub raw_usage: Vec<f64>,
     /// What was assumed for want of a fact.
-    pub doubts: Vec<String>,
+    pub assumptions: Vec<Assumption>,
 }
 
 impl Book {
@@ -57,20 +58,20 @@ impl Book {
             [&payer.account, &payer.user].map(|name| name.as_deref().unwrap_or("?")).join("/")
         });
         let unknown_qos = payers().filter_map(|payer| policy.unknown_qos(payer.qos.as_deref()));
-        let doubts = [
-            (!policy.is_stated()).then(|| {
-                "its priority settings are unknown, so Slurm's defaults are used. Import slurm.conf"
-                    .to_owned()
-            }),
-            some_of(strangers).map(|names| {
-                format!("the usage of {names} has no association, and counts only for the accounts above. Import the output of: {ASSOCIATIONS}")
-            }),
-            some_of(unknown_qos).map(|names| {
-                format!("the UsageFactor of QOS {names} is unknown, and taken as 1. Import the output of: {QOS}")
-            }),
+        let (strangers, unknown_qos) = (names_of(strangers), names_of(unknown_qos));
+        let assumptions = [
+            (!policy.is_stated()).then_some(Assumption::DefaultSettings),
+            strangers.map(|associations| Assumption::NoAssociation { associations }),
+            unknown_qos.map(|qos| Assumption::NoUsageFactor { qos }),
         ];
         let raw_usage = tree.sum(usage.iter().map(|&(_, place, usage)| (place, usage)));
-        Ok(Self { at, doubts: doubts.into_iter().flatten().collect(), policy, tree, raw_usage })
+        Ok(Self {
+            at,
+            assumptions: assumptions.into_iter().flatten().collect(),
+            policy,
+            tree,
+            raw_usage,
+        })
     }
 
     pub fn settings(&self) -> &Settings {
@@ -87,12 +88,10 @@ pub fn truncated(usage: f64) -> u64 {
     (usage * (1.0 + 1e-12)) as u64
 }
 
-/// The first few names, if there are any.
-fn some_of(names: impl Iterator<Item = impl ToString>) -> Option<String> {
-    const NAMED: usize = 5;
-    let names: BTreeSet<String> = names.map(|name| name.to_string()).collect();
-    let more = (names.len() > NAMED).then(|| format!(" and {} more", names.len() - NAMED));
-    (!names.is_empty()).then(|| names.iter().take(NAMED).join(", ") + &more.unwrap_or_default())
+/// `None` if there are none.
+fn names_of(names: impl Iterator<Item = impl ToString>) -> Option<BTreeSet<String>> {
+    Some(names.map(|name| name.to_string()).collect())
+        .filter(|names: &BTreeSet<_>| !names.is_empty())
 }
 
 #[cfg(test)]

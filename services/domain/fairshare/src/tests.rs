@@ -157,7 +157,7 @@ fn usage_goes_to_its_partitions_association_or_else_the_nearest() {
         "1.000000 2.000000 15.000000 31.000000"
     );
     assert!(
-        matches!(&book.doubts[..], [doubt] if doubt.starts_with("the usage of other/x has no"))
+        matches!(&book.assumptions[..], [it] if it.to_string().starts_with("the usage of other/x has no"))
     );
 }
 

@@ -38,14 +38,14 @@ impl WhatIf {
     }
 
     /// A warning for each name in the weights that no job has had, and so may be misspelt.
-    pub fn unused_names(&self, catalog: &Catalog) -> Vec<String> {
+    pub fn unused_names(&self, catalog: &Catalog) -> Vec<crate::Assumption> {
         let partitions = self.weights.iter().filter_map(|(only, _)| only.as_deref());
         let partitions = partitions.filter(|&name| {
             !catalog.payers.iter().any(|payer| payer.partition.as_deref() == Some(name))
         });
         let tres = self.weights.iter().flat_map(|(_, weights)| weights.names());
         let names = partitions.chain(tres.filter(|&name| !catalog.tres.contains(name)));
-        names.map(|name| format!("the weights name {name}, which no job has had")).collect()
+        names.map(|name| crate::Assumption::UnusedWeight { name: name.into() }).collect()
     }
 
     pub fn billing_rate(&self, run: &Run<'_>, catalog: &Catalog, formula: Formula) -> f64 {

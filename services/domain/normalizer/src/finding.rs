@@ -5,8 +5,8 @@ use sledger_slurm::time::UnixSeconds;
 
 macro_rules! kinds {
     ($($variant:ident $name:literal $remedy:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum Kind { $($variant,)* }
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub enum Kind { $(#[serde(rename = $name)] $variant,)* }
 
         impl Kind {
             pub const ALL: &[Self] = &[$(Self::$variant,)*];
@@ -76,6 +76,15 @@ kinds! {
         "If slurmdbd has purged the day's jobs, import them from its archive. If its rollup is out of date, run `sacctmgr rollup DAY`, and check the day again with `sledger verify --against-slurm DAY` or `sledger-agent prove DAY`.",
     UsageNotCharged "usage-not-charged"
         "`sledger sshare --compare live` names the jobs, and the setting to change. `sledger feed` makes the missing usage count towards fair-share.",
+}
+
+impl std::str::FromStr for Kind {
+    type Err = String;
+
+    fn from_str(name: &str) -> Result<Self, String> {
+        let names = || Self::ALL.iter().map(|kind| kind.name()).collect::<Vec<_>>().join(", ");
+        Self::find(name).ok_or_else(|| format!("the kinds are {}", names()))
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

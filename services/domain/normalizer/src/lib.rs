@@ -12,6 +12,7 @@ mod checks;
 mod contradictions;
 mod controller;
 mod finding;
+pub mod finding_groups;
 mod gpus;
 mod identity;
 mod liveness;

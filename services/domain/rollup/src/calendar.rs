@@ -6,6 +6,7 @@ use std::str::FromStr;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp};
+use serde::{Deserialize, Serialize};
 use sledger_slurm::NotationError;
 use sledger_slurm::time::{LATEST, UnixSeconds};
 
@@ -14,10 +15,15 @@ use crate::{Period, common};
 const HOUR_S: i64 = 3600;
 
 /// A month of some year, on no clock in particular.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Month(Date);
 
 impl Month {
+    pub fn first_day(self) -> Date {
+        self.0
+    }
+
     pub fn next(self) -> Self {
         Self(self.0.saturating_add(Span::new().months(1)))
     }
@@ -30,6 +36,20 @@ impl FromStr for Month {
         let first = Date::strptime("%Y-%m-%d", format!("{}-01", text.trim().replace('/', "-")));
         let first = first.ok().filter(|date| (1970..2106).contains(&date.year()));
         first.map(Self).ok_or_else(|| NotationError::new(text, "a month such as 2025-03"))
+    }
+}
+
+impl TryFrom<String> for Month {
+    type Error = NotationError;
+
+    fn try_from(text: String) -> Result<Self, NotationError> {
+        text.parse()
+    }
+}
+
+impl From<Month> for String {
+    fn from(month: Month) -> Self {
+        month.to_string()
     }
 }
 

@@ -6,6 +6,7 @@
 mod calendar;
 mod catalog;
 mod hour;
+pub mod reports;
 mod run;
 mod site;
 

@@ -10,6 +10,7 @@ pub mod flags;
 pub mod gres;
 pub mod hostlist;
 pub mod job_id;
+pub mod names;
 pub mod release;
 pub mod sacctmgr;
 pub mod sluid;

@@ -1,5 +1,7 @@
 //! Job and step states.
 
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+
 use crate::{NotationError, digits};
 
 pub const PENDING: &str = "PENDING";
@@ -87,6 +89,26 @@ impl State {
 
     pub fn has_ended(self) -> bool {
         matches!(self.stage, Stage::Interrupted | Stage::Finished)
+    }
+}
+
+impl std::str::FromStr for State {
+    type Err = NotationError;
+
+    fn from_str(text: &str) -> Result<Self, NotationError> {
+        Self::parse(text).map(|(state, _)| state)
+    }
+}
+
+impl Serialize for State {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name)
+    }
+}
+
+impl<'de> Deserialize<'de> for State {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        String::deserialize(deserializer)?.parse().map_err(de::Error::custom)
     }
 }
 

@@ -29,7 +29,7 @@ pub use sacct::RunId;
 use sacct::Sacct;
 use serde::{Deserialize, Serialize};
 pub use sledger_backfill::Host;
-use sledger_daemon::{Stop, Trouble, config};
+use sledger_daemon::{Outage, Stop, config};
 use sledger_events::{Event, Proof};
 use sledger_rollup::Calendar;
 use sledger_slurm::time::{self, UnixSeconds};
@@ -249,7 +249,7 @@ pub fn follow(
     settings: &config::Collect,
     scope: Scope,
     destination: &mut dyn Destination,
-    trouble: &Trouble,
+    outage: &Outage,
     stop: &Stop,
 ) -> Result<()> {
     let (interval, mut collector) = (Duration::from_secs(settings.interval_s.get().into()), None);
@@ -267,9 +267,9 @@ pub fn follow(
             },
         };
         match outcome {
-            Ok(()) => trouble.clear(),
+            Ok(()) => outage.clear(),
             Err(_) if stop.is_asked() => {}
-            Err(error) => trouble.raise(format!("{error:#}")),
+            Err(error) => outage.raise(format!("{error:#}")),
         }
         // A poll that takes long still leaves slurmdbd some rest.
         stop.sleep(interval.saturating_sub(began.elapsed()).max(interval / 2));

@@ -47,7 +47,7 @@ pub fn warn_if_cut_short(name: &str, batch: &Batch) {
 }
 
 /// What saved history may not say about itself.
-#[derive(clap::Args)]
+#[derive(Clone, Default, clap::Args)]
 pub struct ReadOptions {
     /// The cluster of records that name none; of a database, the only one to read
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new())]
@@ -55,35 +55,35 @@ pub struct ReadOptions {
 
     /// The zone of the files' local times, and of --valid-from [default: TZ]
     #[arg(long, value_name = "ZONE", value_parser = |name: &str| TimeZone::get(name))]
-    timezone: Option<TimeZone>,
+    pub timezone: Option<TimeZone>,
 
     /// The columns of a dump that has no header, as given to sacct -o
     #[arg(long, value_delimiter = ',', value_name = "A,B")]
-    fields: Vec<String>,
+    pub fields: Vec<String>,
 
     /// What separates a dump's columns, if the header does not show it; \t for a tab
     #[arg(long, value_parser = clap::builder::NonEmptyStringValueParser::new(), allow_hyphen_values = true)]
-    delimiter: Option<String>,
+    pub delimiter: Option<String>,
 
     /// How times are spelled, if not year first: a strftime format such as '%d.%m.%Y %H:%M:%S'
     #[arg(long, value_name = "FORMAT")]
-    time_format: Option<String>,
+    pub time_format: Option<String>,
 
     /// A MySQL option file whose [client] section has the password [default: ~/.my.cnf]
     #[arg(long, value_name = "FILE")]
-    option_file: Option<PathBuf>,
+    pub option_file: Option<PathBuf>,
 
     /// Since when the site facts in the files have held [default: now]
     #[arg(long, value_name = "TIME")]
-    valid_from: Option<String>,
+    pub valid_from: Option<String>,
 
     /// The release that the cluster has run since --valid-from
     #[arg(long, value_name = "VERSION")]
-    slurm_version: Option<Release>,
+    pub slurm_version: Option<Release>,
 
     /// The zone of the cluster's days and months [default: that of its collector, or of its first import]
     #[arg(long, value_name = "ZONE", value_parser = |name: &str| TimeZone::get(name))]
-    cluster_timezone: Option<TimeZone>,
+    pub cluster_timezone: Option<TimeZone>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -133,7 +133,7 @@ pub struct Opener<'a> {
     given: &'a ReadOptions,
     pub options: Options,
     pub bytes_read: Arc<AtomicU64>,
-    open_folder: fn(&Path) -> Result<Input>,
+    open_folder: &'a dyn Fn(&Path) -> Result<Input>,
 }
 
 /// Sources that are all known to be readable.
@@ -148,7 +148,7 @@ impl<'a> Opener<'a> {
     pub fn new(
         given: &'a ReadOptions,
         now: &ZonedDateTime,
-        open_folder: fn(&Path) -> Result<Input>,
+        open_folder: &'a dyn Fn(&Path) -> Result<Input>,
     ) -> Result<Self> {
         let zone = given.timezone.clone().unwrap_or_else(|| now.time_zone().clone());
         let (now_s, now) = (now.timestamp().as_second(), now.with_time_zone(zone.clone()));

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use rdkafka::config::{FromClientConfigAndContext, RDKafkaLogLevel};
 use rdkafka::consumer::ConsumerContext;
 use rdkafka::{ClientConfig, ClientContext};
-use sledger_daemon::{Trouble, config};
+use sledger_daemon::{Outage, config};
 
 /// The settings that a site may not change, since lossless delivery depends on them.
 const RESERVED: [&str; 10] = [
@@ -42,7 +42,7 @@ pub struct Context {
     pub brokers: String,
     secrets: Vec<String>,
     /// Limits logging, since the library repeats an error for each broker, many times a second.
-    errors: Trouble,
+    errors: Outage,
 }
 
 impl Context {
@@ -111,7 +111,7 @@ pub fn create<T: FromClientConfigAndContext<Context>>(
     let context = || Context {
         brokers: brokers.clone(),
         secrets: secrets.clone(),
-        errors: Trouble::new("librdkafka"),
+        errors: Outage::new("librdkafka"),
     };
     config.create_with_context(context()).map_err(|error| {
         KafkaError::Refused(context().redacted(&match error {

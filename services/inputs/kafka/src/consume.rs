@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use rdkafka::consumer::{BaseConsumer, CommitMode, Consumer as _};
 use rdkafka::message::OwnedMessage;
 use rdkafka::{Message, TopicPartitionList};
-use sledger_daemon::{Trouble, config};
+use sledger_daemon::{Outage, config};
 use sledger_events::{Content, Event, Gap, Offset, Quarantined};
 use sledger_slurm::time::UnixSeconds;
 
@@ -54,13 +54,13 @@ impl Delivery {
 pub struct Watch {
     /// The offset after each partition's last message.
     pub ends: Mutex<BTreeMap<TopicPartition, i64>>,
-    pub brokers: Trouble,
-    pub reading: Trouble,
+    pub brokers: Outage,
+    pub reading: Outage,
 }
 
 impl Default for Watch {
     fn default() -> Self {
-        let (brokers, reading) = (Trouble::new("Kafka"), Trouble::new("reading from Kafka"));
+        let (brokers, reading) = (Outage::new("Kafka"), Outage::new("reading from Kafka"));
         Self { ends: Mutex::default(), brokers, reading }
     }
 }
@@ -171,9 +171,9 @@ impl Consumer {
         thread::spawn(move || {
             loop {
                 let survey = survey(&surveyor, &topics);
-                match survey.trouble() {
+                match survey.outage() {
                     None => seen.brokers.clear(),
-                    Some(trouble) => seen.brokers.raise(trouble),
+                    Some(outage) => seen.brokers.raise(outage),
                 }
                 let ends =
                     survey.partitions.iter().map(|it| ((it.topic.clone(), it.number), it.held.end));

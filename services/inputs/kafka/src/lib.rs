@@ -19,4 +19,3 @@ pub use compaction::Compacted;
 pub use consume::{Committer, Consumer, Delivery, Watch};
 pub use decode::{Decoder, Refusal, Topics};
 pub use produce::{PublishError, Publisher, topic_of};
-pub use registry::http_agent;

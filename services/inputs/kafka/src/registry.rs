@@ -31,11 +31,7 @@ pub struct Registry {
 #[error("the schema registry failed: {0}")]
 pub struct RegistryError(String);
 
-/// A client that gives up in time, and trusts the host's certificates.
-pub fn http_agent() -> ureq::Agent {
-    agent_trusting(RootCerts::PlatformVerifier)
-}
-
+/// A client that gives up in time.
 fn agent_trusting(roots: RootCerts) -> ureq::Agent {
     let tls = TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(roots);
     let agent = ureq::Agent::config_builder()

@@ -26,7 +26,7 @@ impl Survey {
     }
 
     /// Why events cannot arrive, if there is any reason.
-    pub fn trouble(&self) -> Option<String> {
+    pub fn outage(&self) -> Option<String> {
         let refusals = self.compacted.iter().map(ToString::to_string);
         let reasons: Vec<String> = self.faults.iter().cloned().chain(refusals).collect();
         (!reasons.is_empty()).then(|| reasons.join("; "))

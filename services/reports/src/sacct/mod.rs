@@ -15,12 +15,12 @@ use itertools::Itertools;
 use jiff::ZonedDateTime;
 use rayon::prelude::*;
 use row::{Jobs, Row};
+use sledger_query::{Listing, Page};
 use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::release::Release;
 use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::units::Scaling;
-use sledger_store::{Listing, Page};
 pub use time_format::TimeFormat;
 
 use crate::grid::{Grid, Overflow};

@@ -1,13 +1,14 @@
 //! A page of the store's answer to sacct, as jobs with their steps.
 
 use arrow::array::{Array, AsArray, BooleanArray, Int64Array, RecordBatch, StringArray};
+use sledger_query::{Listing, Page};
 use sledger_rollup::{Held, Period};
 use sledger_slurm::field::Field;
 use sledger_slurm::job_id::{self, JobId, usual_frequency_request};
 use sledger_slurm::state::SUSPENDED;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::{digits, sluid};
-use sledger_store::{Cells, Listing, Page};
+use sledger_store::Cells;
 
 macro_rules! rows {
     (flags: $($flag:ident),*; numbers: $($number:ident),*) => {

@@ -14,15 +14,16 @@ use std::collections::BTreeSet;
 pub use columns::split_width;
 use itertools::Itertools;
 pub use sheet::{Sheet, Style};
+use sledger_billing::Doubt;
+use sledger_query::{Query, Selection, Window};
 use sledger_rollup::Period;
 use sledger_slurm::release::Release;
 use sledger_slurm::sacctmgr::{EVENTS, RESERVATIONS};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::{self, CPU};
-use sledger_store::{Cluster, Selection, Store, StoreError, Window};
+use sledger_store::{Cluster, StoreError};
+use sledger_words::counted;
 pub use unit::Unit;
-
-use crate::{charged_twice, counted};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Report {
@@ -85,7 +86,7 @@ pub enum SreportError {
 type Result<T> = std::result::Result<T, SreportError>;
 
 fn lacks(cluster: &Cluster, what: impl ToString, command: &'static str) -> SreportError {
-    SreportError::Lacks { cluster: cluster.name.clone(), what: what.to_string(), command }
+    SreportError::Lacks { cluster: cluster.name.to_string(), what: what.to_string(), command }
 }
 
 /// slurmdbd compares names without regard to case.
@@ -94,15 +95,15 @@ fn is_among(wanted: &[String], name: Option<&str>) -> bool {
         || name.is_some_and(|name| wanted.iter().any(|other| other.eq_ignore_ascii_case(name)))
 }
 
-pub fn answer(store: &Store, request: &Request) -> Result<Sheet> {
+pub fn answer(query: Query<'_>, request: &Request) -> Result<Sheet> {
     let mut sheet = Sheet::new(request)?;
     match request.report {
-        Report::Utilization => utilization::fill(&mut sheet, store, request),
-        Report::Reservations => reservations::fill(&mut sheet, store, request),
+        Report::Utilization => utilization::fill(&mut sheet, query, request),
+        Report::Reservations => reservations::fill(&mut sheet, query, request),
         Report::SizesByAccount | Report::SizesByWckey | Report::SizesByAccountAndWckey => {
-            sizes::fill(&mut sheet, store, request)
+            sizes::fill(&mut sheet, query, request)
         }
-        _ => usage::fill(&mut sheet, store, request),
+        _ => usage::fill(&mut sheet, query, request),
     }?;
     Ok(sheet)
 }
@@ -130,15 +131,15 @@ impl Request {
     }
 
     /// The TRES to show, as slurmdbd spells them. A name that no cluster has is left out.
-    fn tres_shown(&self, store: &Store, sheet: &mut Sheet) -> Result<Vec<String>> {
+    fn tres_shown(&self, query: Query<'_>, sheet: &mut Sheet) -> Result<Vec<String>> {
         if self.tres.is_empty() {
             return Ok(vec![CPU.into()]);
         }
         let mut known: Vec<String> = (1..).map_while(tres::builtin_name).map(Into::into).collect();
         let mut used = BTreeSet::new();
         for cluster in &self.selection.clusters {
-            known.extend(store.tres_table(&cluster.name)?.into_iter().map(|(_, name)| name));
-            used.extend(store.tres_names(&cluster.name)?);
+            known.extend(query.tres_table(&cluster.name)?.into_iter().map(|(_, name)| name));
+            used.extend(query.tres_names(&cluster.name)?);
         }
         let known =
             known.into_iter().chain(used).unique_by(|name| name.to_lowercase()).collect_vec();
@@ -161,13 +162,13 @@ impl Request {
     fn check(
         &self,
         sheet: &mut Sheet,
-        store: &Store,
+        query: Query<'_>,
         window: &Window<'_>,
         needs_capacity: bool,
     ) -> Result<()> {
-        let (unknown, name) = (store.unknowns(window)?, &window.cluster.name);
+        let (unknown, name) = (query.unknowns(window)?, &window.cluster.name);
         let before_capacity =
-            if needs_capacity { store.runs_before_capacity(window)? } else { Some(0) };
+            if needs_capacity { query.runs_before_capacity(window)? } else { Some(0) };
         let before_capacity = before_capacity
             .ok_or_else(|| lacks(window.cluster, "the capacity and node events", EVENTS))?;
         let beyond_cpus = self.tres.iter().any(|tres| !tres.eq_ignore_ascii_case(CPU));
@@ -196,15 +197,16 @@ impl Request {
             let runs = counted(unknown.reservations, "run");
             sheet.warnings.push(format!("{runs} on {name} used reservations that the ledger lacks, whose idle time is left out. Import the output of: {RESERVATIONS}"));
         }
-        let doubts = store.findings_against(name, &window.period)?;
-        sheet
-            .warnings
-            .extend(doubts.iter().map(|doubt| crate::doubts::sentence(doubt, window.cluster)));
-        sheet.warnings.extend(charged_twice(name, window.cluster.runs_charged_twice));
+        let mut doubts = query.findings_against(name, &window.period)?;
+        if let runs @ 1.. = window.cluster.runs_charged_twice {
+            doubts.push(Doubt::ChargedTwice { runs });
+        }
+        let zone = window.cluster.calendar().0;
+        sheet.warnings.extend(doubts.iter().map(|doubt| doubt.sentence(name, &zone)));
         // A cluster that is in use starts or ends some job every day.
         match window.cluster.last_seen {
             Some(at) if at + 86_400 >= window.period.end.min(self.now) => {}
-            Some(at) => sheet.stale.push((name.clone(), at)),
+            Some(at) => sheet.stale.push((name.to_string(), at)),
             None => sheet.warnings.push(format!("the ledger has no job of {name}")),
         }
         Ok(())

@@ -1,9 +1,10 @@
 //! `reservation Utilization`: each reservation that touches the period, over the whole of its time.
 
 use itertools::Itertools;
+use sledger_query::Query;
 use sledger_slurm::sacctmgr::RESERVATIONS;
 use sledger_slurm::{duration, hostlist, tres};
-use sledger_store::{ReservationRecord, Store};
+use sledger_store::ReservationRecord;
 
 use super::columns::Field;
 use super::sheet::Cell;
@@ -20,14 +21,14 @@ fn is_wanted(record: &ReservationRecord, request: &Request) -> bool {
         && wanted.nodes.as_ref().is_none_or(|wanted| nodes.iter().any(|node| wanted.contains(node)))
 }
 
-pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
-    request.tres_shown(store, sheet)?;
+pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()> {
+    request.tres_shown(query, sheet)?;
     for window in request.windows() {
         let (cluster, wanted) = (window.cluster, &request.selection);
-        let mut records = store.reservations(&cluster.name, &window.period)?;
-        if records.is_empty() && store.unknowns(&window)?.reservations > 0 {
+        let mut records = query.reservations(&cluster.name, &window.period)?;
+        if records.is_empty() && query.unknowns(&window)?.reservations > 0 {
             return Err(lacks(cluster, "the reservations", RESERVATIONS));
-        } else if store.reservations(&cluster.name, &(0..i64::MAX))?.is_empty() {
+        } else if query.reservations(&cluster.name, &(0..i64::MAX))?.is_empty() {
             sheet.warnings.push(format!("no reservation of {} is known. If it has had any, import the output of: {RESERVATIONS}", cluster.name));
         }
         let is_unknown = |record: &ReservationRecord| {
@@ -38,9 +39,9 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
         if records.iter().any(is_unknown) {
             return Err(lacks(cluster, "the ids, flags or nodes of reservations", RESERVATIONS));
         }
-        request.check(sheet, store, &window, false)?;
+        request.check(sheet, query, &window, false)?;
         records.retain(|record| is_wanted(record, request));
-        for (record, used) in records.iter().zip(store.reservation_use(&window, &records)?) {
+        for (record, used) in records.iter().zip(query.reservation_use(&window, &records)?) {
             let length_s = record.period.end - record.period.start;
             // Slurm has them in order of id, where only cpu is built in.
             let held =

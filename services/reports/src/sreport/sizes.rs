@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use sledger_query::{Query, Selection};
 use sledger_rollup::{Payer, TresSeconds};
 use sledger_slurm::release::Release;
 use sledger_slurm::sacctmgr::ROOT;
 use sledger_slurm::tres::CPU;
-use sledger_store::{Selection, Store};
 
 use super::columns::{Column, Field};
 use super::sheet::Cell;
@@ -54,9 +54,9 @@ fn account_of<'a>(payer: &'a Payer, tree: &Tree<'a>, request: &Request) -> Optio
     path.get(highest + usize::from(request.options.account_as_parent)).copied()
 }
 
-pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
+pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()> {
     let (report, options, unit) = (request.report, &request.options, request.unit);
-    let [tres] = &request.tres_shown(store, sheet)?[..] else {
+    let [tres] = &request.tres_shown(query, sheet)?[..] else {
         return Err(SreportError::Usage("a job report takes one TRES at a time".into()));
     };
     sheet.notes = request.tres.iter().map(|given| format!("TRES type is {given}")).collect();
@@ -72,15 +72,15 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
         let by_tree = !options.flat_view && report != Report::SizesByWckey;
         let needs_parents =
             by_tree && (options.account_as_parent || !request.selection.accounts.is_empty());
-        let associations = tree::associations(store, window.cluster, needs_parents)?;
-        request.check(sheet, store, &window, false)?;
+        let associations = tree::associations(query, window.cluster, needs_parents)?;
+        request.check(sheet, query, &window, false)?;
         let accounts = if by_tree { Vec::new() } else { request.selection.accounts.clone() };
         let selection = Selection { accounts, duplicates: true, ..request.selection.clone() };
-        let sizes = store.job_sizes(&window, &selection, &tres.to_lowercase())?;
+        let sizes = query.job_sizes(&window, &selection, &tres.to_lowercase())?;
         if sizes.is_empty() {
             sheet
                 .warnings
-                .extend(store.blind_filters(&selection)?.iter().map(|what| lacking(what)));
+                .extend(query.blind_filters(&selection)?.iter().map(|what| lacking(what)));
         } else if report != Report::SizesByAccount
             && sizes.iter().all(|size| size.payer.wckey.is_none())
         {

@@ -3,9 +3,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use itertools::Itertools;
+use sledger_query::Query;
 use sledger_rollup::Payer;
 use sledger_slurm::sacctmgr::{ASSOCIATIONS, ROOT};
-use sledger_store::{Association, Cluster, Store};
+use sledger_store::{Association, Cluster};
 
 use super::{Result, Sheet, lacks};
 
@@ -29,11 +30,11 @@ pub struct Tree<'a> {
 }
 
 pub fn associations(
-    store: &Store,
+    query: Query<'_>,
     cluster: &Cluster,
     needs_parents: bool,
 ) -> Result<Vec<Association>> {
-    let associations = store.associations(&cluster.name)?;
+    let associations = query.associations(&cluster.name)?;
     let is_loose = |known: &&Association| {
         known.user.is_none() && known.parent.is_none() && known.account != ROOT
     };

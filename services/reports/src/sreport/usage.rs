@@ -4,11 +4,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
+use sledger_query::{Amounts, Query, Usage};
 use sledger_rollup::{Payer, TresSeconds, Use};
 use sledger_slurm::release::Release;
 use sledger_slurm::sacctmgr::{ASSOCIATIONS, RESERVATIONS};
 use sledger_slurm::tres::{CPU, ENERGY, NODE};
-use sledger_store::{Amounts, Store, Usage};
 
 use super::columns::Field;
 use super::sheet::Cell;
@@ -30,26 +30,26 @@ pub fn top_count(request: &Request) -> usize {
     request.options.top_count.unwrap_or(10)
 }
 
-pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
+pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()> {
     let (report, unit) = (request.report, request.unit);
     if unit.has_percent && request.tres.iter().any(|tres| tres.eq_ignore_ascii_case(NODE)) {
         return Err(SreportError::Usage(
             "jobs share nodes, so their use has no percentage. Ask for cpu".into(),
         ));
     }
-    let shown = request.tres_shown(store, sheet)?;
+    let shown = request.tres_shown(query, sheet)?;
     let has = |field| sheet.columns.iter().any(|column| column.field == field);
     let (with_energy, with_qos_id) = (has(Field::Energy), has(Field::QosId));
     let (mut widest, mut widest_energy) = (0, 0);
     for window in request.windows() {
         let (cluster, by_account) =
             (window.cluster, matches!(report, Report::AccountByUser | Report::AccountByQos));
-        let associations = tree::associations(store, cluster, by_account)?;
-        request.check(sheet, store, &window, unit.has_percent)?;
-        let usage = store.usage(&window, &|tres| {
+        let associations = tree::associations(query, cluster, by_account)?;
+        request.check(sheet, query, &window, unit.has_percent)?;
+        let usage = query.usage(&window, &|tres| {
             unit.has_percent && (request.asks_for(tres) || tres == ENERGY)
         })?;
-        let qos_ids = if with_qos_id { store.qos_ids(&cluster.name)? } else { BTreeMap::new() };
+        let qos_ids = if with_qos_id { query.qos_ids(&cluster.name)? } else { BTreeMap::new() };
         let tree = Tree::new(&associations);
         if by_account {
             tree.warn_of_strays(
@@ -91,7 +91,7 @@ pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
         } else {
             let is_sized_by =
                 |tres: &str| if with_energy { tres == CPU } else { request.asks_for(tres) };
-            let whole = store.usage(&window, &is_sized_by)?.utilization;
+            let whole = query.usage(&window, &is_sized_by)?.utilization;
             widest = whole.values().map(|sum| sum.reported()).fold(widest, TresSeconds::max);
         }
         if report == Report::TopUsage {

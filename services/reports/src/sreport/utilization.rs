@@ -1,9 +1,9 @@
 //! `cluster Utilization`: where the cluster's own time went.
 
+use sledger_query::Query;
 use sledger_rollup::{TresSeconds, Utilization};
 use sledger_slurm::sacctmgr::{EVENTS, RESERVATIONS};
 use sledger_slurm::tres::{ENERGY, NODE};
-use sledger_store::Store;
 
 use super::columns::Field;
 use super::sheet::Cell;
@@ -21,21 +21,21 @@ const PARTS: [(Field, Part); 7] = [
     (Field::Reported, Utilization::reported),
 ];
 
-pub fn fill(sheet: &mut Sheet, store: &Store, request: &Request) -> Result<()> {
+pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()> {
     if request.tres.iter().any(|tres| tres.eq_ignore_ascii_case(NODE)) {
         return Err(SreportError::Usage(
             "jobs share nodes, so they have no utilization. Ask for cpu".into(),
         ));
     }
-    let (shown, period) = (request.tres_shown(store, sheet)?, request.period());
+    let (shown, period) = (request.tres_shown(query, sheet)?, request.period());
     let mut printed = Vec::new();
     for window in request.windows() {
         let cluster = &window.cluster.name;
-        request.check(sheet, store, &window, true)?;
-        if store.reservations(cluster, &period)?.iter().any(|record| record.flags.is_none()) {
+        request.check(sheet, query, &window, true)?;
+        if query.reservations(cluster, &period)?.iter().any(|record| record.flags.is_none()) {
             sheet.warnings.push(format!("reservations on {cluster} whose flags are unknown count as allocated, even if for maintenance. Import the output of: {RESERVATIONS}"));
         }
-        let usage = store.usage(&window, &|tres| request.asks_for(tres) || tres == ENERGY)?;
+        let usage = query.usage(&window, &|tres| request.asks_for(tres) || tres == ENERGY)?;
         if usage.utilization.is_empty() {
             sheet.warnings.push(format!("no capacity of {cluster} is known in this period. If it had any, import the output of: {EVENTS}"));
         }

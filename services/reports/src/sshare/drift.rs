@@ -8,8 +8,7 @@ use sledger_fairshare::drift::{Cause, Charge, Difference};
 use sledger_fairshare::{Book, truncated};
 use sledger_normalizer::Kind;
 use sledger_slurm::{duration, time};
-
-use crate::{counted, printable};
+use sledger_words::{counted, printable};
 
 pub struct Explanation<'a> {
     pub book: &'a Book,

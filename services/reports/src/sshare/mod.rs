@@ -7,10 +7,11 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 use sledger_fairshare::{Algorithm, Book, Node, NodeId, Shares, Standing, Tree, truncated};
+use sledger_query::{ByTres, Viewer};
 use sledger_slurm::release::Release;
 use sledger_slurm::sacctmgr::PARENT_SHARES;
 use sledger_slurm::tres;
-use sledger_store::{ByTres, Columns, RecordBatch, Viewer};
+use sledger_store::{Columns, RecordBatch};
 
 use crate::grid::{Grid, Overflow};
 

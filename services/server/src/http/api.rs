@@ -1,73 +1,110 @@
-//! From a request to a command, and from its output to a response.
+//! Taking a request to one of the API's routes, or from another `sledger`.
 
-use std::io::{self, Cursor};
+use std::io::Cursor;
 use std::sync::Arc;
 use std::time::Duration;
 
 use axum::body::{Body, Bytes};
-use axum::extract::{Query, RawPathParams, Request, State};
-use axum::http::{HeaderMap, StatusCode, header};
+use axum::extract::{Path, RawPathParams, Request, State};
+use axum::http::StatusCode;
+use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use axum::routing::{MethodFilter, on};
-use axum::{Extension, Router};
+use axum::routing::{MethodFilter, get, on};
+use axum::{Extension, RequestExt, Router};
 use futures::{StreamExt, stream};
-use itertools::Itertools;
-use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use sledger_daemon::config::Role;
+use sledger_api::{Error, Identity, Listener, Role, Zone};
+use sledger_client::frames::Frames;
+use sledger_client::protocol;
 
-use super::refusal;
-use super::routes::{FORMATS, ROUTES, Route, TEXT, WARNINGS};
+use super::formats::{self, TEXT};
+use super::parameters::{self, Common, Pairs};
+use super::problems::Refusal;
+use super::response::{TableBody, respond};
+use super::route::{Content, Incoming, Route};
+use super::routes::{REPORTS, ROUTES};
 use crate::accept::Seat;
-use crate::calls::{Answers, Counted, LONGEST_STALL, on_a_thread};
-use crate::{FORBIDDEN, Frame, Frames, Identity, Server, Zone};
+use crate::calls::{self, RemoteCaller};
+use crate::limits::{Counted, LONGEST_STALL, most_request_bytes};
+use crate::server::Server;
+use crate::threads::on_a_thread;
 
-/// A command that ends within this much output is answered with its own status.
-const HELD_BACK_BYTES: usize = 256 << 10;
 const BODY_TIME: Duration = Duration::from_secs(30);
-/// Proxies take no more than about this in a header.
-const MOST_WARNING_BYTES: usize = 3000;
+
+type Outcome = Result<Response, Refusal>;
 
 pub fn routes() -> Router<Arc<Server>> {
-    ROUTES.iter().fold(Router::new(), |router, route| {
+    let router = ROUTES.iter().fold(Router::new(), |router, route| {
         let method = if route.is_posted() { MethodFilter::POST } else { MethodFilter::GET };
-        let handler =
-            async move |State(server), Extension(identity), path, Query(options), request| {
-                answer(route, server, identity, path, options, request)
-                    .await
-                    .unwrap_or_else(|(status, message)| refusal(status, message))
-            };
-        router.route(route.path, on(method, handler))
-    })
+        let handler = async move |State(server), Extension(identity), mut request: Request| {
+            let in_path: RawPathParams =
+                request.extract_parts().await.map_err(|error| Error::invalid("path", error))?;
+            let in_path = in_path.iter().map(|(name, value)| (name.into(), value.into())).collect();
+            answer(route, server, identity, in_path, request).await
+        };
+        router.route(&route.path, on(method, handler))
+    });
+    router.route(&format!("{REPORTS}/{{name}}"), get(other_report))
 }
 
-type Refusal = (StatusCode, String);
-
-fn bad(message: impl ToString) -> Refusal {
-    (StatusCode::BAD_REQUEST, message.to_string())
+/// A report's name may be in any letter case.
+async fn other_report(
+    State(server): State<Arc<Server>>,
+    Extension(identity): Extension<Identity>,
+    mut request: Request,
+) -> Outcome {
+    let Path(name): Path<String> =
+        request.extract_parts().await.map_err(|error| Error::invalid("path", error))?;
+    let route =
+        ROUTES.iter().find(|route| route.path.eq_ignore_ascii_case(&format!("{REPORTS}/{name}")));
+    answer(route.ok_or(Error::UnknownReport { name })?, server, identity, Vec::new(), request).await
 }
 
-/// From here on, the request's connection is in use.
-fn count(request: &Request, identity: &Identity, server: &Server) -> Result<Counted, Refusal> {
-    let counted = server
-        .crowd
-        .join(identity)
-        .map_err(|error| (StatusCode::TOO_MANY_REQUESTS, error.to_string()))?;
-    request.extensions().get::<Seat>().inspect(|seat| seat.keep_for(&counted));
-    Ok(counted)
-}
+async fn answer(
+    route: &'static Route,
+    server: Arc<Server>,
+    identity: Identity,
+    in_path: Pairs,
+    request: Request,
+) -> Outcome {
+    // The service checks it too, but only once the body has been read.
+    identity.require(route.role)?;
+    let counted = count(&request, &identity, &server)?;
+    let in_query = serde_html_form::from_str::<Pairs>(request.uri().query().unwrap_or_default());
+    let in_query = in_query.map_err(|error| Error::invalid("query", error))?.into_iter();
+    let (common, own): (Pairs, Pairs) =
+        in_query.partition(|(name, _)| Common::NAMES.contains(&name.as_str()));
+    let Common { format, tz, now } = parameters::read(&common)?;
+    let format = match format {
+        Some(_) if matches!(route.content, Content::Text) => {
+            return Err(Error::invalid("format", "this route answers only in text").into());
+        }
+        Some(name) => name.parse().map_err(|error| Error::invalid("format", error))?,
+        None => formats::accepted(request.headers()),
+    };
+    let body = if route.is_posted() { body_of(request, &identity).await? } else { Bytes::new() };
+    let body = String::from_utf8(body.into()).map_err(|error| Error::invalid("body", error))?;
+    let mut remote = RemoteCaller::new(identity, Zone::Named(tz.unwrap_or("UTC".into())), &server)?;
+    let clock = &mut remote.caller.clock;
+    if let Some(now) = clock.parse_optional("now", now.as_deref())? {
+        *clock = clock.fixed_at(now)?;
+    }
 
-async fn body_of(request: Request, identity: &Identity) -> Result<Bytes, Refusal> {
-    let most = identity.most_request_bytes();
-    // An import's batches are large.
-    let patience = if identity.role == Role::Operator { LONGEST_STALL } else { BODY_TIME };
-    let body =
-        tokio::time::timeout(patience, axum::body::to_bytes(request.into_body(), most)).await;
-    body.map_err(|_| {
-        (StatusCode::REQUEST_TIMEOUT, "the request did not arrive in time".to_owned())
-    })?
-    .map_err(|error| {
-        (StatusCode::PAYLOAD_TOO_LARGE, format!("a request has room for {most} bytes: {error}"))
-    })
+    let zone = clock.zone().clone();
+    let ask = (route.translate)(Incoming {
+        parameters: [in_path, own].concat(),
+        body,
+        format,
+        clock: clock.clone(),
+    })?;
+    let answers = on_a_thread(move |replies| {
+        let _counted = counted;
+        let listener =
+            |replies| Arc::new(TableBody::new(format, &zone, replies)) as Arc<dyn Listener>;
+        remote.answer(route.request_name, &server, replies, listener, ask);
+    });
+    let media_type =
+        if matches!(route.content, Content::Text) { TEXT } else { formats::media_type(format) };
+    Ok(respond(answers, media_type).await?)
 }
 
 /// What another `sledger` sends: frames in, and frames out.
@@ -75,136 +112,40 @@ pub async fn call(
     State(server): State<Arc<Server>>,
     Extension(identity): Extension<Identity>,
     request: Request,
-) -> Result<Response, Response> {
-    let refuse = |(status, message)| refusal(status, message);
-    let counted = count(&request, &identity, &server).map_err(refuse)?;
-    let body = body_of(request, &identity).await.map_err(refuse)?;
-    let requests = Frames::new(Cursor::new(body), identity.most_request_bytes());
+) -> Outcome {
+    let counted = count(&request, &identity, &server)?;
+    let requests =
+        Frames::new(Cursor::new(body_of(request, &identity).await?), most_request_bytes(&identity));
     let mut answers = on_a_thread(move |replies| {
         let _counted = counted;
-        server.talk(identity, requests, replies);
-        Ok(())
+        calls::talk(&server, identity, requests, replies);
     });
     let frames = stream::poll_fn(move |context| answers.poll_recv(context));
     Ok(Body::from_stream(frames.map(|(kind, content)| kind.encode(&content))).into_response())
 }
 
-async fn answer(
-    route: &Route,
-    server: Arc<Server>,
-    identity: Identity,
-    path: RawPathParams,
-    options: Vec<(String, String)>,
-    request: Request,
-) -> Result<Response, Refusal> {
-    identity.require(route.role).map_err(|error| (StatusCode::FORBIDDEN, error.to_string()))?;
-    let counted = count(&request, &identity, &server)?;
-    let mut words = route.command.split(' ').map(str::to_owned).collect_vec();
-    let (mut format, mut zone) = (accepted_format(request.headers()), Zone::Named("UTC".into()));
-    for (name, value) in options {
-        match &*name {
-            "tz" => zone = Zone::Named(value),
-            "format" if route.format_option.is_some() => {
-                let found = FORMATS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(&value));
-                format = found.ok_or_else(|| {
-                    bad(format!("the formats are {}", FORMATS.map(|it| it.0).join(", ")))
-                })?;
-            }
-            option if route.options.contains(&option) => words.push(format!("--{option}={value}")),
-            _ => {
-                return Err(bad(format!(
-                    "{} takes no {name:?}. /openapi.json lists what it does",
-                    route.path
-                )));
-            }
-        }
-    }
-    zone.load().map_err(|error| bad(format!("tz: {error}")))?;
-    words.extend(route.format_option.map(|option| format!("--{option}={}", format.0)));
-    words.extend(path.iter().flat_map(|(_, subject)| ["--".into(), subject.to_owned()]));
-    let query = match route.is_posted() {
-        true => Some(String::from_utf8(body_of(request, &identity).await?.into()).map_err(bad)?),
-        false => None,
-    };
-    let answers = on_a_thread(move |replies| {
-        let _counted = counted;
-        Ok(server.run(identity, crate::Request::Routed { words, zone, query }, replies)?)
-    });
-    respond(answers, if route.format_option.is_some() { format.1 } else { TEXT }).await
-}
-
-/// The first that the Accept header names.
-fn accepted_format(headers: &HeaderMap) -> (&'static str, &'static str) {
-    let essence =
-        |media_type: &str| media_type.split(';').next().unwrap_or_default().trim().to_lowercase();
-    let accepted =
-        headers.get(header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
-    let find =
-        |wanted| FORMATS.into_iter().find(|(_, media_type)| essence(media_type) == essence(wanted));
-    accepted.split(',').find_map(find).unwrap_or(FORMATS[0])
-}
-
-async fn respond(mut answers: Answers, media_type: &'static str) -> Result<Response, Refusal> {
-    let (mut output, mut messages, mut status) = (Vec::new(), String::new(), None::<u8>);
-    while status.is_none() && output.len() < HELD_BACK_BYTES {
-        match answers
-            .recv()
-            .await
-            .ok_or((StatusCode::INTERNAL_SERVER_ERROR, "the command was cut off".into()))?
-        {
-            (Frame::Stdout, bytes) => output.extend(bytes),
-            (Frame::Stderr, bytes) => messages += &String::from_utf8_lossy(&bytes),
-            (Frame::Value, bytes) => status = serde_json::from_slice(&bytes).ok(),
-            _ => {}
-        }
-    }
-    let error = || {
-        messages.split_once("sledger: error: ").map_or("", |(_, error)| error).trim_end().to_owned()
-    };
-    let body = match status {
-        Some(0) => Body::from(output),
-        Some(2) => return Err((StatusCode::BAD_REQUEST, error())),
-        Some(FORBIDDEN) => return Err((StatusCode::FORBIDDEN, error())),
-        Some(_) => return Err((StatusCode::UNPROCESSABLE_ENTITY, error())),
-        None => Body::from_stream(
-            stream::iter([Ok(output)]).chain(stream::try_unfold(answers, next_output)),
-        ),
-    };
-    let mut response = ([(header::CONTENT_TYPE, media_type)], body).into_response();
-    response.headers_mut().extend(
-        warnings(&messages)
-            .try_into()
-            .ok()
-            .filter(|_| !messages.is_empty())
-            .map(|value| (header::HeaderName::from_static(WARNINGS), value)),
-    );
-    Ok(response)
-}
-
-/// A failure breaks the connection, so that no client takes part of an answer for all of it.
-async fn next_output(mut answers: Answers) -> io::Result<Option<(Vec<u8>, Answers)>> {
-    loop {
-        match answers.recv().await {
-            Some((Frame::Stdout, bytes)) => return Ok(Some((bytes, answers))),
-            Some((Frame::Value, status)) if status == b"0" => return Ok(None),
-            Some((Frame::Value, _)) | None => return Err(io::Error::other("the command failed")),
-            Some(_) => {}
-        }
+/// It answers in plain text, which is all that every release can show.
+pub async fn refuse_other_versions(request: Request, next: Next) -> Response {
+    match request.headers().get(protocol::VERSION_HEADER) {
+        Some(version) if *version == *protocol::VERSION.to_string() => next.run(request).await,
+        _ => (StatusCode::CONFLICT, protocol::other_version().sentence()).into_response(),
     }
 }
 
-fn warnings(messages: &str) -> String {
-    const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
-    let lines = messages
-        .lines()
-        .map(|line| line.trim_start_matches("sledger: ").trim_start_matches("warning: "));
-    let mut room = MOST_WARNING_BYTES;
-    let mut lines = lines.map(|line| utf8_percent_encode(line, ESCAPED).to_string()).peekable();
-    let mut kept = lines
-        .peeking_take_while(|line| {
-            room.checked_sub(line.len() + 3).inspect(|&left| room = left).is_some()
-        })
-        .collect_vec();
-    kept.extend(lines.next().map(|_| "and more, which the command itself prints".into()));
-    kept.join("%0A")
+/// From here on, the request's connection is in use.
+fn count(request: &Request, identity: &Identity, server: &Server) -> Result<Counted, Error> {
+    let counted = server.calls.count_call(identity)?;
+    request.extensions().get::<Seat>().inspect(|seat| seat.keep_for(&counted));
+    Ok(counted)
+}
+
+async fn body_of(request: Request, identity: &Identity) -> Result<Bytes, Error> {
+    let most_bytes = most_request_bytes(identity);
+    // An import's batches are large.
+    let patience = if identity.role == Role::Operator { LONGEST_STALL } else { BODY_TIME };
+    let body =
+        tokio::time::timeout(patience, axum::body::to_bytes(request.into_body(), most_bytes));
+    body.await
+        .map_err(|_| Error::RequestTimedOut)?
+        .map_err(|_| Error::RequestTooLarge { most_bytes })
 }

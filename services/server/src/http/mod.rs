@@ -1,13 +1,17 @@
 //! The HTTP listener: who is let in, and to which routes.
 
 mod api;
+mod formats;
 mod monitor;
 mod openapi;
 mod page;
+mod parameters;
+mod problems;
+mod response;
+mod route;
 mod routes;
 mod sign_in;
 
-use std::fmt::Display;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -15,7 +19,7 @@ use std::time::Duration;
 use anyhow::Result;
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::http::{HeaderValue, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
@@ -24,15 +28,17 @@ use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
-use sign_in::Door;
+use problems::Refusal;
+use sign_in::SignIn;
+use sledger_api::{Error, Identity, Problem, Role};
 use sledger_daemon::Stop;
-use sledger_daemon::config::Role;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream};
 use tokio_rustls::TlsAcceptor;
 
+use crate::accept;
 use crate::accept::Seat;
-use crate::{Identity, Server, accept};
+use crate::server::Server;
 
 /// For a handshake, or a request's head.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -62,8 +68,12 @@ pub async fn answer(
             }
         }
     };
-    let head = "HTTP/1.1 503 Service Unavailable\r\nRetry-After: 1\r\nConnection: close\r\n\r\n";
-    let refusal = if tls.is_some() { String::new() } else { format!("{head}{}\n", accept::FULL) };
+    let head = format!(
+        "HTTP/1.1 503 Service Unavailable\r\nContent-Type: {}\r\nRetry-After: 1\r\nConnection: close\r\n\r\n",
+        Problem::MEDIA_TYPE
+    );
+    let refusal =
+        if tls.is_some() { String::new() } else { head + &problems::document(&accept::FULL) };
     accept::each(listener, TcpListener::poll_accept, stop.clone(), refusal.into(), serve).await
 }
 
@@ -89,8 +99,8 @@ async fn talk(
 }
 
 fn router(address: SocketAddr, has_tls: bool, server: Arc<Server>) -> Router {
-    let door = Door::new(server.clone(), address.port(), has_tls);
-    let known = || middleware::from_fn_with_state(door.clone(), sign_in::admit);
+    let sign_in = SignIn::new(server.clone(), address.port(), has_tls);
+    let known = || middleware::from_fn_with_state(sign_in.clone(), sign_in::admit);
     let metrics = match address.ip().is_loopback() {
         true => get(monitor::metrics),
         false => get(monitor::metrics)
@@ -99,19 +109,19 @@ fn router(address: SocketAddr, has_tls: bool, server: Arc<Server>) -> Router {
     };
     (page::routes().merge(api::routes()))
         .route("/openapi.json", get(openapi::document))
-        .route("/v1/call", post(api::call))
         .route_layer(known())
+        .route(
+            "/v1/call",
+            post(api::call)
+                .route_layer(known())
+                .route_layer(middleware::from_fn(api::refuse_other_versions)),
+        )
         .route("/healthz", get(monitor::health))
         .route("/metrics", metrics)
-        .fallback(async || {
-            refusal(StatusCode::NOT_FOUND, "there is no such route. /openapi.json lists them")
-        })
+        .fallback(async || Refusal(Error::UnknownRoute))
+        .method_not_allowed_fallback(async || Refusal(Error::WrongMethod))
         .layer(middleware::map_response(harden))
         .with_state(server)
-}
-
-fn refusal(status: StatusCode, message: impl Display) -> Response {
-    (status, format!("{message:#}\n")).into_response()
 }
 
 /// No answer is to be kept, or taken for anything but what it says that it is.
@@ -137,6 +147,6 @@ async fn for_analysts(
 ) -> Response {
     match identity.require(Role::Analyst) {
         Ok(()) => next.run(request).await,
-        Err(error) => refusal(StatusCode::FORBIDDEN, error),
+        Err(error) => Refusal(error).into_response(),
     }
 }

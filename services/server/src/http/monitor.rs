@@ -10,16 +10,18 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use sledger_service::classify;
+use sledger_service::host::Server as _;
 
-use super::refusal;
-use crate::Server;
+use super::problems::Refusal;
+use crate::server::Server;
 
 const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub async fn health(State(server): State<Arc<Server>>) -> (StatusCode, String) {
-    match &server.troubles()[..] {
+    match &server.activity().outages[..] {
         [] => (StatusCode::OK, "ok\n".into()),
-        troubles => (StatusCode::SERVICE_UNAVAILABLE, troubles.join("\n") + "\n"),
+        outages => (StatusCode::SERVICE_UNAVAILABLE, outages.join("\n") + "\n"),
     }
 }
 
@@ -29,7 +31,7 @@ pub async fn metrics(State(server): State<Arc<Server>>) -> Response {
         .unwrap_or_else(|panic| Err(panic.into()))
     {
         Ok(text) => ([(header::CONTENT_TYPE, OPEN_METRICS)], text).into_response(),
-        Err(error) => refusal(StatusCode::INTERNAL_SERVER_ERROR, error),
+        Err(error) => Refusal(classify(error)).into_response(),
     }
 }
 
@@ -47,9 +49,9 @@ fn gauges<const N: usize>(
 
 fn render(server: &Server) -> Result<String> {
     let ledger = server.live.read()?;
-    let (pulse, vitals) = (server.pulse(ledger.store())?, ledger.store().vitals()?);
-    let lag = pulse
-        .lag
+    let (activity, vitals) = (server.activity(), ledger.query().vitals()?);
+    let lag = server
+        .lag(ledger.query())?
         .into_iter()
         .map(|((topic, partition), lag)| ([topic, partition.to_string()], lag));
     let quarantined = vitals.quarantined.into_iter().map(|(topic, count)| ([topic], count));
@@ -57,18 +59,19 @@ fn render(server: &Server) -> Result<String> {
         vitals.findings.into_iter().map(|(cluster, kind, count)| ([cluster, kind], count));
     let ages =
         vitals.newest_event_at.into_iter().map(|(cluster, at)| ([cluster], server.now() - at));
-    let proved = vitals.proved_to.into_iter().map(|(cluster, at)| ([cluster], at.unwrap_or(0)));
+    let proved =
+        vitals.proved_to.into_iter().map(|(cluster, at)| ([cluster.to_string()], at.unwrap_or(0)));
 
     let mut metrics = Registry::with_prefix("sledger");
     metrics.register(
         "healthy",
-        "1 unless /healthz names a trouble",
-        ConstGauge::new(i64::from(pulse.troubles.is_empty())),
+        "1 unless /healthz reports an outage",
+        ConstGauge::new(i64::from(activity.outages.is_empty())),
     );
     metrics.register(
         "events",
         "Events taken from Kafka or Slurm, new or not",
-        ConstCounter::new(pulse.events),
+        ConstCounter::new(activity.events),
     );
     metrics.register(
         "lag_messages",

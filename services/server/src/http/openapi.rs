@@ -1,108 +1,144 @@
-//! The API's description, made from its routes.
+//! The API's description, made from its routes and their types.
 
 use axum::http::header;
 use axum::response::IntoResponse;
 use itertools::Itertools;
-use serde_json::{Map, Value, json};
-use sledger_store::{Dimension, REPORTS};
+use sledger_api::Problem;
+use sledger_tables::Format;
+use strum::VariantArray;
+use utoipa::openapi::header::HeaderBuilder;
+use utoipa::openapi::path::{Operation, OperationBuilder, ParameterIn};
+use utoipa::openapi::request_body::RequestBodyBuilder;
+use utoipa::openapi::security::{
+    Http, HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme,
+};
+use utoipa::openapi::{
+    self, ArrayBuilder, ComponentsBuilder, HttpMethod, InfoBuilder, Object, OpenApi,
+    OpenApiBuilder, PathItem, PathsBuilder, Ref, RefOr, Required, Response, ResponseBuilder,
+    Schema,
+};
+use utoipa::{IntoParams, PartialSchema, ToSchema};
 
-use super::routes::{FORMATS, ROUTES, Route, TEXT, WARNINGS};
+use super::formats::{TEXT, media_type};
+use super::parameters::Common;
+use super::response::{WARNING_KINDS, WARNINGS};
+use super::route::{Content, Route, rows_of};
+use super::routes::ROUTES;
+
+const PROBLEMS: [(&str, &str); 8] = [
+    ("400", "A parameter is wrong."),
+    ("401", "The caller is not known."),
+    ("403", "The caller's role is not enough."),
+    ("404", "The ledger has no such job or cluster."),
+    ("409", "It cannot be answered from the ledger as it is."),
+    ("422", "The query has failed, or the answer would be past a limit."),
+    ("429", "The caller has too many requests going."),
+    ("500", "The server has failed."),
+];
 
 pub async fn document() -> impl IntoResponse {
-    let paths: Map<_, _> =
-        ROUTES.iter().map(|route| (route.path.to_owned(), path(route))).collect();
-    let document = json!({
-        "openapi": "3.1.0",
-        "info": {
-            "title": "sledger",
-            "version": env!("CARGO_PKG_VERSION"),
-            "description": "Slurm accounting. A caller with the role `user` sees their own jobs, and the accounts that they coordinate.",
-        },
-        "paths": paths,
-        "security": [{"bearer": []}, {"basic": []}, {}],
-        "components": {"securitySchemes": {
-            "bearer": {"type": "http", "scheme": "bearer", "description": "A token, or what `munge -s sledger` prints."},
-            "basic": {"type": "http", "scheme": "basic", "description": "Any name, with a token as the password."},
-        }},
-    });
-    ([(header::CONTENT_TYPE, FORMATS[0].1)], format!("{document:#}\n"))
+    (
+        [(header::CONTENT_TYPE, media_type(Format::Json))],
+        format!("{:#}\n", serde_json::json!(describe())),
+    )
 }
 
-fn path(route: &Route) -> Value {
-    let text = json!({TEXT: {"schema": {"type": "string"}}});
-    let rows = |(name, media_type): (&str, &str)| {
-        let content = if name == "json" {
-            json!({"schema": {"type": "array", "items": {"type": "object"}}})
-        } else {
-            json!({})
-        };
-        (media_type.to_owned(), content)
-    };
-    let options =
-        route.options.iter().copied().chain(route.format_option.map(|_| "format")).chain(["tz"]);
-    let parameters = route
-        .subject()
-        .map(|name| parameter(name, "path"))
-        .into_iter()
-        .chain(options.map(|name| parameter(name, "query")));
-    let failure = |description: &str| json!({"description": description, "content": text});
-    let mut operation = json!({
-        "operationId": route.path.split(['/', '{', '}']).skip(2).filter(|word| !word.is_empty()).join("_"),
-        "summary": route.summary,
-        "description": format!("As `sledger {}`. It needs the role `{}`.", route.command, route.role.name()),
-        "parameters": parameters.collect_vec(),
-        "responses": {
-            "200": {
-                "description": "The answer. If it fails part of the way, the connection is broken.",
-                "headers": {WARNINGS: {
-                    "description": "What the figures leave out or rest on, as percent-encoded lines.",
-                    "schema": {"type": "string"},
-                }},
-                "content": if route.format_option.is_some() { Value::Object(FORMATS.into_iter().map(rows).collect()) } else { text.clone() },
-            },
-            "400": failure("A parameter is wrong."),
-            "401": failure("The caller is not known."),
-            "403": failure("The caller's role is not enough."),
-            "422": failure("The command failed, as for a job or a cluster that the ledger lacks."),
-            "429": failure("A user has too many requests going."),
-        },
+fn describe() -> OpenApi {
+    let about = "Slurm accounting. A caller with the role `user` sees their own jobs, and the accounts that they coordinate.";
+    let paths = ROUTES.iter().fold(PathsBuilder::new(), |paths, route| {
+        let method = if route.is_posted() { HttpMethod::Post } else { HttpMethod::Get };
+        paths.path(&route.path, PathItem::new(method, operation(route)))
     });
-    if !route.is_posted() {
-        return json!({"get": operation});
-    }
-    operation["requestBody"] = json!({"required": true, "content": text});
-    json!({"post": operation})
+    let rows = ROUTES.iter().flat_map(|route| match &route.content {
+        Content::Table(schemas) => schemas.clone(),
+        Content::QueryResult | Content::Text => Vec::new(),
+    });
+    let http = |scheme, description: &str| -> Http {
+        HttpBuilder::new().scheme(scheme).description(Some(description)).build()
+    };
+    let components = ComponentsBuilder::new()
+        .schemas_from_iter(rows.chain(rows_of::<Problem>()))
+        .security_scheme(
+            "bearer",
+            SecurityScheme::Http(http(
+                HttpAuthScheme::Bearer,
+                "A token, or what `munge -s sledger` prints.",
+            )),
+        )
+        .security_scheme(
+            "basic",
+            SecurityScheme::Http(http(
+                HttpAuthScheme::Basic,
+                "Any name, with a token as the password.",
+            )),
+        );
+    OpenApiBuilder::new()
+        .info(
+            InfoBuilder::new()
+                .title("sledger")
+                .version(env!("CARGO_PKG_VERSION"))
+                .description(Some(about)),
+        )
+        .paths(paths)
+        .components(Some(components.build()))
+        .security(Some(["bearer", "basic"].map(|name| SecurityRequirement::new(name, [""; 0]))))
+        .build()
 }
 
-fn parameter(name: &str, place: &str) -> Value {
-    let (description, choices): (String, Vec<&str>) = match name {
-        "name" => ("The report".into(), REPORTS.iter().map(|report| report.name).collect()),
-        "format" => (
-            "By default, as the Accept header says, or else json".into(),
-            FORMATS.map(|it| it.0).into(),
-        ),
-        "by" => (
-            format!(
-                "Any of {}, with commas between them",
-                Dimension::ALL.map(Dimension::name).join(", ")
-            ),
-            Vec::new(),
-        ),
-        "month" => ("Such as 2025-03, by each cluster's own clocks".into(), Vec::new()),
-        "job" => ("As sacct prints it, or its raw id".into(), Vec::new()),
-        "from" => ("From this time on, as sacct spells times".into(), Vec::new()),
-        "to" => ("Up to this time, and not including it".into(), Vec::new()),
-        "now" => ("As it was at this time".into(), Vec::new()),
-        "tz" => (
-            "The time zone of times, days and months, such as Europe/Berlin. By default UTC".into(),
-            Vec::new(),
-        ),
-        other => (format!("Only this {other}"), Vec::new()),
+fn operation(route: &Route) -> Operation {
+    let id =
+        route.path.split(['/', '{', '}', '-']).skip(2).filter(|word| !word.is_empty()).join("_");
+    let common = Common::into_params(|| Some(ParameterIn::Query)).into_iter();
+    let common = common
+        .filter(|parameter| parameter.name != "format" || !matches!(route.content, Content::Text));
+    let query = RequestBodyBuilder::new()
+        .required(Some(Required::True))
+        .content(TEXT, holding(String::schema()))
+        .build();
+    let operation = OperationBuilder::new()
+        .operation_id(Some(id))
+        .summary(Some(route.summary))
+        .description(Some(format!("It needs the role `{}`.", route.role)))
+        .parameters(Some(route.parameters.iter().cloned().chain(common)))
+        .request_body(route.is_posted().then_some(query))
+        .response("200", answer(&route.content));
+    let operation = PROBLEMS.into_iter().fold(operation, |operation, (status, description)| {
+        let problem = holding(Ref::from_schema_name(Problem::name()));
+        operation.response(
+            status,
+            ResponseBuilder::new().description(description).content(Problem::MEDIA_TYPE, problem),
+        )
+    });
+    operation.build()
+}
+
+fn answer(content: &Content) -> Response {
+    let header = |description: &str| {
+        HeaderBuilder::new().schema(Some(String::schema())).description(Some(description)).build()
     };
-    let schema = if choices.is_empty() {
-        json!({"type": "string"})
-    } else {
-        json!({"type": "string", "enum": choices})
+    let response = ResponseBuilder::new()
+        .description("The answer. If it fails part of the way, the connection is broken.")
+        .header(
+            WARNINGS,
+            header("What the figures leave out or rest on, as percent-encoded lines."),
+        )
+        .header(WARNING_KINDS, header("The kinds of those warnings, with commas between them."));
+    let row: RefOr<Schema> = match content {
+        Content::Table(schemas) => Ref::from_schema_name(&schemas[0].0).into(),
+        Content::QueryResult => Object::new().into(),
+        Content::Text => return response.content(TEXT, holding(String::schema())).build(),
     };
-    json!({"name": name, "in": place, "required": place == "path", "description": description, "schema": schema})
+    // Generators of clients take the first that they know.
+    let response =
+        response.content(media_type(Format::Json), holding(ArrayBuilder::new().items(row)));
+    let others = Format::VARIANTS.iter().filter(|&&format| format != Format::Json);
+    others
+        .fold(response, |response, &format| {
+            response.content(media_type(format), openapi::Content::default())
+        })
+        .build()
+}
+
+fn holding(schema: impl Into<RefOr<Schema>>) -> openapi::Content {
+    openapi::Content::new(Some(schema))
 }

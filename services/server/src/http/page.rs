@@ -6,7 +6,7 @@ use axum::Router;
 use axum::http::header;
 use axum::routing::get;
 
-use crate::Server;
+use crate::server::Server;
 
 macro_rules! asset {
     ($name:literal, $media_type:expr) => {

@@ -1,75 +1,107 @@
-//! The API's routes. Each stands for a command line, so that it answers as that command does.
+//! The API's routes, each with the request that it stands for.
 
-use sledger_daemon::config::Role::{self, Analyst, User};
+use std::io::Write;
+use std::sync::LazyLock;
 
-pub struct Route {
-    /// A part in braces is the command's last word.
-    pub path: &'static str,
-    pub command: &'static str,
-    pub role: Role,
-    pub summary: &'static str,
-    /// The command's options that a query string may give.
-    pub options: &'static [&'static str],
-    /// The option that chooses a table's format; none if the answer is text.
-    pub format_option: Option<&'static str>,
-}
+use sledger_api::requests::*;
+use sledger_api::rows::*;
+use sledger_billing::StatementTable;
+use sledger_query::report_summary;
+use sledger_rollup::reports::ReportName;
+use strum::VariantArray;
 
-impl Route {
-    /// Whether a query comes as the request's body.
-    pub fn is_posted(&self) -> bool {
-        self.command.starts_with("sql")
-    }
+use super::parameters::{
+    Nothing, OfCluster, OfClusters, OfFindings, OfJob, OfReport, OfStatement, OfTopic,
+};
+use super::route::{Content, Incoming, Route, Schemas, rows_of};
 
-    pub fn subject(&self) -> Option<&'static str> {
-        Some(self.path.split_once('{')?.1.split_once('}')?.0)
-    }
-}
+pub const REPORTS: &str = "/v1/reports";
 
-const fn table(
-    path: &'static str,
-    command: &'static str,
-    role: Role,
-    summary: &'static str,
-    options: &'static [&'static str],
-) -> Route {
-    Route { path, command, role, summary, options, format_option: Some("format") }
-}
-
-const OF_STATEMENTS: &[&str] = &["cluster", "account"];
-const OF_FINDINGS: &[&str] = &["cluster", "from", "to", "kind", "cause"];
+pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
+    let reports = ReportName::VARIANTS.iter().copied().map(report);
+    [about_usage(), reports.collect(), about_bills(), about_the_ledger()]
+        .into_iter()
+        .flatten()
+        .collect()
+});
 
 #[rustfmt::skip]
-pub const ROUTES: &[Route] = &[
-    table("/v1/whoami", "whoami", User, "Who the server takes the caller for", &[]),
-    table("/v1/clusters", "status --lag", User, "The clusters, and how far behind each the ledger is", &[]),
-    table("/v1/reports", "report", User, "The named reports", &[]),
-    table("/v1/reports/{name}", "report", User, "A named report", &["cluster", "from", "to", "by"]),
-    table("/v1/rates", "rate list", User, "The prices", &["cluster"]),
-    table("/v1/statements/{month}", "statement", User, "A statement by account, TRES and price", OF_STATEMENTS),
-    table("/v1/statements/{month}/jobs", "statement --jobs", User, "A statement's every line", OF_STATEMENTS),
-    table("/v1/statements/{month}/totals", "statement --totals", User, "Each account's total, as billed and as now known", OF_STATEMENTS),
-    table("/v1/statements/{month}/changes", "statement --changes", User, "What has changed since a month was closed", OF_STATEMENTS),
-    Route { format_option: Some("table"), ..table("/v1/shares", "sshare --all", User, "The fair-share tree", &["cluster", "now"]) },
-    table("/v1/jobs/{job}", "explain", User, "A job's runs and steps", &["cluster"]),
-    Route { format_option: None, ..table("/v1/jobs/{job}/explanation", "explain", User, "A job's events, repairs and charge", &["cluster"]) },
-    table("/v1/findings", "findings --each", Analyst, "What is wrong in the data", OF_FINDINGS),
-    table("/v1/findings/causes", "findings --causes", Analyst, "The findings by cause", OF_FINDINGS),
-    table("/v1/corrections", "correct list", Analyst, "The corrections", &[]),
-    table("/v1/imports", "status --imports", Analyst, "The imports", &[]),
-    table("/v1/partitions", "status --partitions", Analyst, "Kafka's partitions, and the lag of each", &[]),
-    table("/v1/quarantine", "quarantine list", Analyst, "The messages that could not be taken", &["topic"]),
-    table("/v1/sql", "sql --file=-", Analyst, "The answer to a query in DuckDB's SQL", &[]),
-];
+fn about_usage() -> Vec<Route> {
+    vec![
+        Route::table("/v1/whoami", "Who the server takes the caller for", rows_of::<CallerRow>(),
+            |Nothing {}, _| Ok(WhoAmI)),
+        Route::table("/v1/clusters", "The clusters, and how far behind each the ledger is", rows_of::<ClusterRow>(),
+            |Nothing {}, _| Ok(ListLag)),
+        Route::table("/v1/shares", "The fair-share tree", rows_of::<ShareRow>(),
+            |of: OfClusters, _| Ok(ListShares { clusters: of.names() })),
+        Route::table("/v1/jobs/{job}", "A job's runs and steps", rows_of::<TimelineRow>(),
+            |of: OfJob, _| Ok(ShowTimeline(of.which()))),
+        Route::new("/v1/jobs/{job}/explanation", "A job's events, repairs and charge", Content::Text,
+            |of: OfJob, _| Ok(ExplainJob(of.which())),
+            |text, replies| Ok(replies.writer().write_all(text.as_bytes())?)),
+        Route::new("/v1/sql", "The answer to a query in DuckDB's SQL", Content::QueryResult,
+            |Nothing {}, incoming| Ok(sql(incoming)),
+            |_, _| Ok(())),
+        Route::table(REPORTS, "The named reports", rows_of::<ReportRow>(),
+            |Nothing {}, _| Ok(ListReports)),
+    ]
+}
 
-/// Each format's name and media type. The first is the default.
-pub const FORMATS: [(&str, &str); 5] = [
-    ("json", "application/json"),
-    ("csv", "text/csv; charset=utf-8"),
-    ("arrow", "application/vnd.apache.arrow.stream"),
-    ("parquet", "application/vnd.apache.parquet"),
-    ("table", TEXT),
-];
-pub const TEXT: &str = "text/plain; charset=utf-8";
+#[rustfmt::skip]
+fn about_bills() -> Vec<Route> {
+    let statement = |suffix: &str, summary, rows: Schemas, table| {
+        Route::table(&format!("/v1/statements/{{month}}{suffix}"), summary, rows, move |of: OfStatement, _| of.request(table))
+    };
+    vec![
+        Route::table("/v1/rates", "The prices", rows_of::<RateRow>(),
+            |OfCluster { cluster }, _| Ok(ListRates { cluster })),
+        statement("", "A statement by account, TRES and price", rows_of::<StatementRow>(), StatementTable::Summary),
+        statement("/jobs", "Every line of a statement", rows_of::<StatementLine>(), StatementTable::Jobs),
+        statement("/totals", "Each account's total, as billed and as now known", rows_of::<AccountTotal>(), StatementTable::Totals),
+        statement("/changes", "What has changed since a month was closed", rows_of::<StatementChange>(), StatementTable::Changes),
+    ]
+}
 
-/// Holds a command's messages, percent-encoded.
-pub const WARNINGS: &str = "sledger-warnings";
+#[rustfmt::skip]
+fn about_the_ledger() -> Vec<Route> {
+    vec![
+        Route::table("/v1/findings", "What is wrong in the data", rows_of::<FindingRow>(),
+            |of: OfFindings, clock| of.which(clock).map(ListFindings)),
+        Route::table("/v1/findings/causes", "The findings by cause", rows_of::<CauseRow>(),
+            |of: OfFindings, clock| of.which(clock).map(ListCauses)),
+        Route::table("/v1/corrections", "The corrections", rows_of::<CorrectionRow>(),
+            |Nothing {}, _| Ok(ListCorrections)),
+        Route::table("/v1/imports", "The imports", rows_of::<ImportRow>(),
+            |Nothing {}, _| Ok(ListStatus::Imports)),
+        Route::table("/v1/partitions", "Kafka's partitions, and the lag of each", rows_of::<PartitionRow>(),
+            |Nothing {}, _| Ok(ListStatus::Partitions)),
+        Route::table("/v1/quarantine", "The messages that could not be taken", rows_of::<QuarantineRow>(),
+            |OfTopic { topic }, _| Ok(ListQuarantine { topic })),
+    ]
+}
+
+fn report(name: ReportName) -> Route {
+    let rows = match name {
+        ReportName::Usage => rows_of::<UsageRow>(),
+        ReportName::Accounts => rows_of::<AccountsRow>(),
+        ReportName::Gpus => rows_of::<GpusRow>(),
+        ReportName::NoConsume => rows_of::<NoConsumeRow>(),
+        ReportName::Utilization => rows_of::<UtilizationRow>(),
+        ReportName::Waits => rows_of::<WaitsRow>(),
+        ReportName::Efficiency => rows_of::<EfficiencyRow>(),
+        ReportName::Waste => rows_of::<WasteRow>(),
+        ReportName::Lost => rows_of::<LostRow>(),
+        ReportName::Energy => rows_of::<EnergyRow>(),
+    };
+    Route::table(
+        &format!("{REPORTS}/{name}"),
+        report_summary(name),
+        rows,
+        move |of: OfReport, clock| of.request(name, clock),
+    )
+}
+
+fn sql(Incoming { body, format, .. }: &Incoming) -> RunSql {
+    let encoding = SqlEncoding::Formatted { format: *format, is_at_terminal: false };
+    RunSql { sql: body.trim_start_matches('\u{feff}').into(), parameters: Vec::new(), encoding }
+}

@@ -4,24 +4,26 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use axum::extract::{Query, Request, State};
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, HeaderValue, Method, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Redirect, Response};
 use base64::prelude::{BASE64_STANDARD, Engine};
+use sledger_api::Error;
+use sledger_client::munge;
 
-use super::refusal;
+use super::problems::Refusal;
 use crate::access::Credential;
-use crate::{Server, munge};
+use crate::server::Server;
 
 #[derive(Clone)]
-pub struct Door {
+pub struct SignIn {
     server: Arc<Server>,
     /// A browser sends a host's cookies to all its ports, and each server needs its own.
     cookie_name: String,
     has_tls: bool,
 }
 
-impl Door {
+impl SignIn {
     pub fn new(server: Arc<Server>, port: u16, has_tls: bool) -> Self {
         Self { server, cookie_name: format!("sledger-{port}"), has_tls }
     }
@@ -44,8 +46,8 @@ impl Door {
         ([(header::SET_COOKIE, cookie)], Redirect::to("./")).into_response()
     }
 
-    fn challenge(&self, error: anyhow::Error) -> Response {
-        let mut response = refusal(StatusCode::UNAUTHORIZED, error);
+    fn challenge(&self, error: Error) -> Response {
+        let mut response = Refusal(error).into_response();
         let schemes = ["Basic realm=\"sledger\"", "Bearer"]
             .into_iter()
             .chain(self.server.gate.takes_munge().then_some(munge::SCHEME));
@@ -57,25 +59,25 @@ impl Door {
 }
 
 /// Gives the request its `Identity`.
-pub async fn admit(State(door): State<Door>, mut request: Request, next: Next) -> Response {
+pub async fn admit(State(sign_in): State<SignIn>, mut request: Request, next: Next) -> Response {
     let headers = request.headers();
     // A browser would send its user's password or cookie with any page's form.
     if request.method() == Method::POST && headers.contains_key(header::ORIGIN) {
-        return refusal(StatusCode::FORBIDDEN, "a web page may only read");
+        return Refusal(Error::PostFromWebPage).into_response();
     }
     let in_link = token_in_link(&request);
     let credential = in_link
         .clone()
         .map(Credential::Bearer)
         .or_else(|| authorization(headers))
-        .or_else(|| door.cookie(headers));
-    match (door.server.admit(credential).await, in_link) {
-        (Ok(_), Some(token)) => door.remember(token.trim()),
+        .or_else(|| sign_in.cookie(headers));
+    match (sign_in.server.admit(credential).await, in_link) {
+        (Ok(_), Some(token)) => sign_in.remember(token.trim()),
         (Ok(identity), None) => {
             request.extensions_mut().insert(identity);
             next.run(request).await
         }
-        (Err(error), _) => door.challenge(error),
+        (Err(error), _) => sign_in.challenge(error),
     }
 }
 

@@ -1,9 +1,9 @@
 //! PostgreSQL's wire protocol, for psql, psycopg and Grafana. The SQL is DuckDB's.
 
+mod errors;
 mod kept;
 mod parameters;
 mod queries;
-pub(crate) mod rows;
 mod session;
 
 use std::collections::HashMap;
@@ -13,6 +13,7 @@ use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
 use axum::body::Bytes;
+use errors::failure;
 use futures::{SinkExt, StreamExt};
 use kept::Kept;
 use parking_lot::Mutex;
@@ -26,32 +27,34 @@ use pgwire::tokio::server::{
     MaybeTls, PgWireMessageServerCodec, negotiate_tls, process_error, process_message,
 };
 use queries::Queries;
+use sledger_api::Identity;
+use sledger_api::requests::RunSql;
 use sledger_daemon::Stop;
-use sledger_daemon::config::Role;
+use sledger_service::{UseCase, classify};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 use tokio_util::codec::Framed;
 
+use crate::accept;
 use crate::accept::Seat;
 use crate::access::Credential;
-use crate::calls::{Counted, Crowd};
-use crate::{Identity, Server, accept};
+use crate::limits::{Counted, PerCaller, most_request_bytes};
+use crate::server::Server;
 
 const LOGIN_TIME: Duration = Duration::from_secs(30);
 const MOST_LOGIN_BYTES: usize = 64 << 10;
-const SESSIONS_OF_A_CALLER: usize = 64;
 
 const TOO_MANY_CONNECTIONS: &str = "53300";
 
 type Socket = Framed<MaybeTls, PgWireMessageServerCodec<String>>;
 
-struct Service {
+struct Port {
     server: Arc<Server>,
     tls: Option<TlsAcceptor>,
     needs_tls: bool,
-    crowd: Crowd,
+    session_counts: PerCaller,
     /// What each session's client names it by, to cancel its query.
     sessions: Mutex<HashMap<(i32, Bytes), Weak<Notify>>>,
 }
@@ -63,36 +66,28 @@ pub async fn answer(
     server: Arc<Server>,
     stop: Stop,
 ) -> Result<()> {
-    let service = Arc::new(Service {
+    let port = Arc::new(Port {
         server,
         tls,
         needs_tls,
-        crowd: Crowd::default(),
+        session_counts: PerCaller::default(),
         sessions: Mutex::default(),
     });
     let serve = |stream, seat| {
-        let (service, stop) = (service.clone(), stop.clone());
+        let (port, stop) = (port.clone(), stop.clone());
         async move {
             tokio::select! {
                 () = stop.asked() => {}
-                ended = service.talk(stream, seat) => {
+                ended = port.talk(stream, seat) => {
                     ended.unwrap_or_else(|error| tracing::debug!("a PostgreSQL client: {error:#}"))
                 }
             }
         }
     };
     let mut refusal = Default::default();
-    let full = ErrorInfo::new("FATAL".into(), TOO_MANY_CONNECTIONS.into(), accept::FULL.into());
+    let full = ErrorInfo::new("FATAL".into(), TOO_MANY_CONNECTIONS.into(), accept::FULL.sentence());
     ErrorResponse::from(full).encode(&mut refusal)?;
     accept::each(listener, TcpListener::poll_accept, stop.clone(), refusal.to_vec(), serve).await
-}
-
-fn failure(severity: &str, code: &str, message: impl ToString) -> PgWireError {
-    PgWireError::UserError(Box::new(ErrorInfo::new(
-        severity.into(),
-        code.into(),
-        message.to_string(),
-    )))
 }
 
 /// The library itself would gather a message of up to a gigabyte, from anyone.
@@ -107,7 +102,7 @@ async fn receive(socket: &mut Socket, most_bytes: usize) -> Result<PgWireFronten
         .unwrap_or_else(|| PgWireFrontendMessage::Terminate(Default::default())))
 }
 
-impl Service {
+impl Port {
     async fn talk(&self, stream: TcpStream, seat: Seat) -> Result<()> {
         let Some(mut socket) =
             timeout(LOGIN_TIME, negotiate_tls(stream, self.tls.clone())).await??
@@ -122,7 +117,7 @@ impl Service {
                         Err(error) => {
                             return Ok(process_error(
                                 &mut socket,
-                                failure("FATAL", "28000", format!("{error:#}")),
+                                failure("FATAL", "28000", classify(error).sentence()),
                                 true,
                             )
                             .await?);
@@ -142,7 +137,7 @@ impl Service {
             };
 
         seat.keep_for(&session);
-        let (most_bytes, mut kept) = (identity.most_request_bytes(), Kept::default());
+        let (most_bytes, mut kept) = (most_request_bytes(&identity), Kept::default());
         let (cancel, queries, unused) = (
             Arc::new(Notify::new()),
             Arc::new(Queries { server: self.server.clone(), identity }),
@@ -191,8 +186,8 @@ impl Service {
         };
         let password = Credential::Password(message.into_password()?.password);
         let identity = self.server.admit(Some(password)).await?;
-        identity.require(Role::Analyst)?;
-        let session = self.crowd.join_up_to(SESSIONS_OF_A_CALLER, "sessions open", &identity)?;
+        identity.require(RunSql::ROLE)?;
+        let session = self.session_counts.count_session(&identity)?;
 
         let mut parameters = DefaultServerParameterProvider::default();
         (parameters.default_transaction_read_only, parameters.is_superuser) = (true, false);

@@ -5,9 +5,9 @@ use pgwire::api::Type;
 use pgwire::api::portal::{Format, Portal};
 use pgwire::error::PgWireResult;
 use rust_decimal::Decimal;
-use sledger_store::Parameter;
+use sledger_tables::Parameter;
 
-use super::failure;
+use super::errors::failure;
 
 pub fn of(portal: &Portal<String>) -> PgWireResult<Vec<Parameter>> {
     match &portal.parameter_format {

@@ -18,72 +18,64 @@ use pgwire::error::{PgWireError, PgWireResult};
 use pgwire::messages::PgWireBackendMessage;
 use pgwire::messages::extendedquery::Execute;
 use serde::de::DeserializeOwned;
-use sledger_store::Parameter;
+use sledger_api::requests::{RunSql, SqlEncoding};
+use sledger_api::{Error, Identity, Request, Zone};
+use sledger_client::frames::{Frame, from_json};
+use sledger_tables::Parameter;
 
-use super::{failure, parameters, rows, session};
-use crate::calls::{Answers, log_failure, on_a_thread};
-use crate::{Frame, Identity, Query, Replies, Server, Shape};
+use super::errors::of_query;
+use super::{parameters, session};
+use crate::calls::{RemoteCaller, as_frames};
+use crate::server::Server;
+use crate::sql::postgres_rows as rows;
+use crate::threads::{Answers, on_a_thread};
 
 pub struct Queries {
     pub server: Arc<Server>,
     pub identity: Identity,
 }
 
-fn query_error(message: &str) -> PgWireError {
-    let codes = [
-        ("Parser Error", "42601"),
-        ("Catalog Error", "42704"),
-        ("Binder Error", "42000"),
-        ("the query took", "57014"),
-    ];
-    let code = codes
-        .into_iter()
-        .find(|(start, _)| message.starts_with(start))
-        .map_or("22000", |(_, code)| code);
-    let is_of_catalog = message.contains("pg_catalog");
-    let hint = if is_of_catalog {
-        "\nThis is DuckDB: in place of \\d, use SHOW TABLES or DESCRIBE jobs."
-    } else {
-        ""
-    };
-    failure("ERROR", code, message.replace('\0', " ") + hint)
-}
-
-/// The content of the next frame that has any. The last frame says that the answer is whole.
+/// The next piece that is not empty, or `None` once the answer is whole.
 async fn next(answers: &mut Answers) -> PgWireResult<Option<Vec<u8>>> {
     loop {
         match answers.recv().await {
-            Some((Frame::Stdout, _)) => {}
-            Some((Frame::Progress, _)) => return Ok(None),
-            Some((Frame::Failure, message)) => {
-                return Err(query_error(&String::from_utf8_lossy(&message)));
+            Some((Frame::Bytes, piece)) if !piece.is_empty() => return Ok(Some(piece)),
+            Some((Frame::Value, _)) => return Ok(None),
+            Some((Frame::Error, error)) => {
+                return Err(of_query(&from_json(&error).unwrap_or_else(|error| error)));
             }
-            Some((_, content)) => return Ok(Some(content)),
-            None => return Err(query_error("the answer was cut off, since no one was reading it")),
+            Some(_) => {}
+            None => {
+                return Err(of_query(&Error::failed(
+                    "the answer was cut off, since no one was reading it",
+                )));
+            }
         }
     }
 }
 
 async fn value<T: DeserializeOwned>(answers: &mut Answers) -> PgWireResult<T> {
-    serde_json::from_slice(&next(answers).await?.unwrap_or_default())
-        .map_err(|error| query_error(&error.to_string()))
+    from_json(&next(answers).await?.unwrap_or_default()).map_err(|error| of_query(&error))
 }
 
 impl Queries {
-    fn ask(&self, sql: &str, parameters: Vec<Parameter>, shape: Shape) -> Answers {
-        let query = Query { sql: sql.to_owned(), parameters, shape };
-        let (server, identity) = (self.server.clone(), self.identity.clone());
-        on_a_thread(move |caller| {
-            let _counted = server.crowd.join(&identity)?;
-            let answer = |replies: &Replies| {
-                server.query(query, |kind, content| replies.send(kind, content))
-            };
-            server
-                .backlogs
-                .through(caller, answer)
-                .inspect_err(|error| log_failure(&identity.login, "a query", error))?;
-            Ok(caller.send(Frame::Progress, &[])?)
-        })
+    fn ask(
+        &self,
+        sql: &str,
+        parameters: Vec<Parameter>,
+        encoding: SqlEncoding,
+    ) -> PgWireResult<Answers> {
+        let (request, server) =
+            (RunSql { sql: sql.to_owned(), parameters, encoding }, self.server.clone());
+        let counted = server.calls.count_call(&self.identity).map_err(|error| of_query(&error))?;
+        let caller = RemoteCaller::new(self.identity.clone(), Zone::Named("UTC".into()), &server);
+        let caller = caller.map_err(|error| of_query(&error))?;
+        Ok(on_a_thread(move |replies| {
+            let _counted = counted;
+            caller.answer(RunSql::NAME, &server, replies, as_frames, |call, _| {
+                sledger_service::ask(&request, call)
+            });
+        }))
     }
 
     async fn run(
@@ -99,7 +91,7 @@ impl Queries {
             Format::Individual(codes) => codes.iter().map(|&code| code == 1).collect(),
             unified => vec![unified.is_binary(0)],
         };
-        let mut answers = self.ask(sql, parameters, Shape::Rows { is_binary });
+        let mut answers = self.ask(sql, parameters, SqlEncoding::PostgresRows { is_binary })?;
         let fields = rows::fields(&value::<Vec<_>>(&mut answers).await?);
         let count = fields.len() as i16;
         let parts = stream::try_unfold(answers, |mut answers| async move {
@@ -159,7 +151,7 @@ impl ExtendedQueryHandler for Queries {
         if session::answer(&target.statement).is_some() {
             return Ok(DescribeStatementResponse::new(Vec::new(), Vec::new()));
         }
-        let mut answers = self.ask(&target.statement, Vec::new(), Shape::Columns);
+        let mut answers = self.ask(&target.statement, Vec::new(), SqlEncoding::PostgresColumns)?;
         let fields = rows::fields(&value::<Vec<_>>(&mut answers).await?);
         let declared = |index: usize| {
             target.parameter_types.get(index).cloned().flatten().unwrap_or(Type::TEXT)

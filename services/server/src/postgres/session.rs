@@ -4,7 +4,7 @@
 use pgwire::api::results::{Response, Tag};
 use pgwire::error::PgWireResult;
 
-use super::failure;
+use super::errors::failure;
 
 /// Settings on which no answer depends.
 const HARMLESS: [&str; 7] = [

@@ -1,66 +1,77 @@
 //! The process that runs one query.
 
-use std::io::{self, BufWriter, Write};
+use std::ffi::OsString;
+use std::io::{self, BufWriter};
 use std::path::Path;
 use std::thread;
 use std::time::Duration;
 
-use anyhow::Result;
-use sledger_reports::table;
+use serde::{Deserialize, Serialize};
+use sledger_api::requests::{RunSql, SqlEncoding};
+use sledger_api::{Error, Result, Zone};
+use sledger_client::frames::{Frame, Frames, MOST_FRAME_BYTES, Replies};
+use sledger_query::Query;
+use sledger_service::sql::{query_error, write_table};
 use sledger_store::Store;
 
-use super::{Job, Query, Shape, sandbox};
-use crate::frames::MOST_FRAME_BYTES;
-use crate::postgres::rows;
-use crate::{Frame, Frames, Replies};
+use super::{postgres_rows, sandbox};
 
 /// The only argument of a worker's command line.
 pub const COMMAND: &str = "sql-worker";
 
+/// All that a worker is told.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Job {
+    pub store: OsString,
+    pub timeout_s: u32,
+    pub memory_mib: u32,
+    pub zone: Zone,
+    pub request: RunSql,
+}
+
 /// Takes a job from standard input, answers on standard output, and ends the process.
 pub fn work() -> ! {
     let replies = Replies::to(io::stdout());
-    let outcome =
-        Frames::new(io::stdin(), MOST_FRAME_BYTES).value().and_then(|job| run(job, &replies));
-    outcome.unwrap_or_else(|error| replies.send_failure(&error));
-    // Not in the middle of a pulse.
+    if let Err(error) =
+        Frames::new(io::stdin(), MOST_FRAME_BYTES).value().and_then(|job| run(job, &replies))
+    {
+        let _ = replies.send_value(Frame::Error, &error);
+    }
+    // Not while the other thread is in the middle of a frame.
     let _stdout = io::stdout().lock();
     std::process::exit(0)
 }
 
-fn run(job: Job, replies: &Replies) -> Result<()> {
-    let Job { store, timeout_s, memory_mib, query: Query { sql, parameters, shape } } = job;
-    sandbox::limit(timeout_s, memory_mib)?;
-    let pulse = replies.clone();
+fn run(Job { store, timeout_s, memory_mib, zone, request }: Job, replies: &Replies) -> Result<()> {
+    sandbox::limit(timeout_s, memory_mib).map_err(Error::failed)?;
+    let to_server = replies.clone();
+    // The query ends as soon as no one is listening.
     thread::spawn(move || {
-        while pulse.send(Frame::Stdout, &[]).is_ok() {
+        while to_server.send(Frame::Bytes, &[]).is_ok() {
             thread::sleep(Duration::from_secs(1));
         }
         std::process::exit(1)
     });
-    let zone =
-        if let Shape::Table { zone, .. } = &shape { zone.load()? } else { jiff::tz::TimeZone::UTC };
+    let zone = zone.load().map_err(Error::failed)?;
     // DuckDB counts only some of what it uses. It is never closed, since that takes time.
     let store =
-        &*Box::leak(Box::new(Store::open_within(Path::new(&store), u64::from(memory_mib) / 2)?));
-    store.confine()?;
-    sandbox::seal()?;
+        Store::open_within(Path::new(&store), u64::from(memory_mib) / 2).map_err(query_error)?;
+    let query = Query::of(Box::leak(Box::new(store)));
+    query.confine().map_err(query_error)?;
+    sandbox::seal().map_err(Error::failed)?;
 
-    match shape {
-        Shape::Table { format, is_at_terminal, .. } => {
-            let mut out = BufWriter::with_capacity(1 << 16, replies.writer(Frame::Stdout));
-            table::write(format, &zone, is_at_terminal, &mut out, |sink| {
-                store.query(&sql, &parameters, sink)
-            })?;
-            out.flush()?;
+    match &request.encoding {
+        SqlEncoding::Formatted { .. } => {
+            write_table(&request, query, &zone, BufWriter::with_capacity(1 << 16, replies.writer()))
         }
-        Shape::Rows { is_binary } => {
-            store.query(&sql, &parameters, &mut rows::sender(is_binary, replies))?
+        SqlEncoding::PostgresRows { is_binary } => {
+            let mut rows = postgres_rows::sender(is_binary.clone(), replies);
+            query.run_sql(&request.sql, &request.parameters, &mut rows).map_err(query_error)
         }
-        Shape::Columns => {
-            let parameters = store.describe(&sql, &mut rows::sender(Vec::new(), replies))?;
-            replies.send_value(Frame::Value, &parameters)?;
+        SqlEncoding::PostgresColumns => {
+            let parameters =
+                query.describe(&request.sql, &mut postgres_rows::sender(Vec::new(), replies));
+            Ok(replies.send_value(Frame::Bytes, &parameters.map_err(query_error)?)?)
         }
     }
-    Ok(())
 }

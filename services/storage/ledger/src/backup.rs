@@ -17,7 +17,7 @@ pub struct Backup {
 
 /// Makes `into` a ledger with all that `dir` has acknowledged, and no store. Whoever writes to
 /// `dir` meanwhile does not wait.
-pub fn back_up(dir: &Path, into: &Path, progress: Progress) -> Result<Backup> {
+pub fn back_up(dir: &Path, into: &Path, progress: &Progress) -> Result<Backup> {
     must_exist(dir)?;
     let (source, target) = (Folder::new(dir), Folder::new(into));
     let manifest = source.manifest()?;
@@ -39,17 +39,17 @@ pub fn back_up(dir: &Path, into: &Path, progress: Progress) -> Result<Backup> {
 }
 
 /// Reads every block that is committed. It takes no lock.
-pub fn check_journal(dir: &Path, progress: Progress) -> Result<()> {
+pub fn check_journal(dir: &Path, progress: &Progress) -> Result<()> {
     must_exist(dir)?;
     let folder = Folder::new(dir);
     check(&Reader::open(&folder.journal(), &folder.manifest()?)?, 0, progress)
 }
 
-fn check(journal: &Reader, mut from: Position, progress: Progress) -> Result<()> {
+fn check(journal: &Reader, mut from: Position, progress: &Progress) -> Result<()> {
     while from < journal.end() {
         journal.read_on(&mut from)?;
         let [done, all] = [from, journal.end()].map(|at| journal.bytes_before(at));
-        progress("Checking the journal", done, all);
+        progress.report("Checking the journal", done, all);
     }
     Ok(())
 }

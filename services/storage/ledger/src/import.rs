@@ -4,20 +4,14 @@ use std::hash::{Hash, Hasher};
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use rust_decimal::Decimal;
-use sledger_billing::ClosingPart;
-use sledger_events::{Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey};
+use sledger_billing::{ClosingPart, Money};
+use sledger_events::{
+    Additions, Body, Content, Event, Extent, ImportFinished, ImportStarted, JobKey,
+};
 use sledger_slurm::time::format_utc;
 
 use crate::knowledge::{self, event_of};
 use crate::{LedgerError, Result, Writer};
-
-/// Events, and the notes about them that must be durable with them and not before.
-#[derive(Debug, Default)]
-pub struct Additions {
-    pub events: Vec<Event>,
-    pub notes: Vec<Content>,
-}
 
 /// An event that is compared whole. Most are steps, which are hashed by the little that tells them apart.
 #[derive(PartialEq, Eq)]
@@ -82,7 +76,7 @@ impl Writer {
                 standing.iter().filter(|part| part.conflicts_with(&offered)).peekable();
             if rivals.peek().is_some() {
                 let describe = |part: &ClosingPart| {
-                    let amount = Decimal::new(part.amount_millionths, 6);
+                    let amount = Money::from_millionths(part.amount_millionths);
                     let extent = if standing.len() > 1 { " in its first lines" } else { "" };
                     format!(
                         "by {} on {}, for {amount}{extent}",

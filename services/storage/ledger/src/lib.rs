@@ -10,6 +10,7 @@ mod folder;
 mod import;
 mod knowledge;
 mod live;
+mod progress;
 mod project;
 mod reader;
 mod replay;
@@ -21,8 +22,8 @@ use std::path::{Path, PathBuf};
 
 pub use backup::{Backup, back_up, check_journal};
 pub use folder::{JOURNAL, Lock, claim_server, is_served};
-pub use import::Additions;
 pub use live::{Live, Snapshot, WriteAccess};
+pub use progress::Progress;
 pub use reader::{History, Ledger, Sighting};
 pub use replay::{Replay, replay, replay_snapshot};
 use sledger_journal::JournalError;
@@ -31,7 +32,7 @@ pub use writer::{Writer, must_exist};
 
 #[derive(Debug, thiserror::Error)]
 pub enum LedgerError {
-    #[error("there is no ledger in {}. Start one with `sledger import`, or name another with --data", .0.display())]
+    #[error("there is no ledger in {}", .0.display())]
     NotFound(PathBuf),
     #[error("{} has lost its manifest. `sledger verify` makes it again", .0.display())]
     NoManifest(PathBuf),
@@ -58,9 +59,6 @@ pub type Result<T> = std::result::Result<T, LedgerError>;
 fn io_error(path: &Path) -> impl Fn(io::Error) -> LedgerError {
     move |error| LedgerError::Io { path: path.to_owned(), error }
 }
-
-/// Told what is being done, how much of it is done, and how much there is.
-pub type Progress = fn(&str, u64, u64);
 
 /// Throws away a store that turned out to be damaged, so that the next command builds it anew.
 pub fn discard_store(dir: &Path) -> Result<()> {

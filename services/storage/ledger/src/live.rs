@@ -14,8 +14,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{ArcMutexGuard, FairMutex, Mutex, RawFairMutex};
 use sledger_journal::Manifest;
+use sledger_query::{Comparison, Connections};
+use sledger_slurm::names::UserName;
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Access, Comparison, Store};
+use sledger_store::Access;
 
 use crate::folder::{self, Folder};
 use crate::{Ledger, Progress, Replay, Result, Writer, io_error, replay};
@@ -30,7 +32,7 @@ pub struct Live {
     folder: Folder,
     writer: Arc<FairMutex<Writer>>,
     /// Where readers' connections come from.
-    current: Mutex<Store>,
+    current: Mutex<Connections>,
     /// Kept open to copy from, since closing any handle would drop DuckDB's lock on the file.
     store_file: Mutex<File>,
     latest_snapshot: Mutex<Option<Arc<Snapshot>>>,
@@ -94,13 +96,13 @@ impl Live {
     /// Opens the ledger in `dir`, or starts one. The caller has claimed it with `claim_server`.
     pub fn open(dir: &Path) -> Result<Self> {
         let folder = Folder::of_server(dir);
-        let writer = Writer::with_access(&folder, Access::Serve, 0, |_, _, _| {})?;
+        let writer = Writer::with_access(&folder, Access::Serve, 0, &Progress::default())?;
         let snapshots = folder.snapshots();
         let _ = fs::remove_dir_all(&snapshots);
         fs::create_dir(&snapshots).map_err(io_error(&snapshots))?;
         Ok(Self {
             dir: dir.to_owned(),
-            current: Mutex::new(writer.store.connect()?),
+            current: Mutex::new(Connections::to(&writer.store)?),
             store_file: Mutex::new(open_store_file(&folder)?),
             folder,
             writer: Arc::new(FairMutex::new(writer)),
@@ -125,9 +127,9 @@ impl Live {
     }
 
     /// As `read`, with only what `login` may see.
-    pub fn read_as(&self, login: &str) -> Result<Ledger> {
-        let store = self.current.lock().connect_as(login)?;
-        Ledger::with_store(&self.dir, store.freeze()?)
+    pub fn read_as(&self, login: &UserName) -> Result<Ledger> {
+        let (store, viewer) = self.current.lock().connect_as(login)?;
+        Ok(Ledger::with_store(&self.dir, store.freeze()?)?.seen_by(viewer))
     }
 
     /// A turn for what streams in, which snapshots may take a while to show.
@@ -203,7 +205,7 @@ impl Live {
     }
 
     /// As `replay`, while the ledger goes on being read and written.
-    pub fn replay(&self, options: &Replay, progress: Progress) -> Result<Option<Comparison>> {
+    pub fn replay(&self, options: &Replay, progress: &Progress) -> Result<Option<Comparison>> {
         let _one_at_a_time = self.replaying.lock();
         let old = self.copy_store(&mut self.writer.lock())?;
         replay::rebuild(&self.folder, &old.manifest, &old.path, options, progress, || {
@@ -211,7 +213,7 @@ impl Live {
             self.was_commanded.store(true, Relaxed);
             writer.adopt_next_store(&self.folder)?;
             *self.store_file.lock() = open_store_file(&self.folder)?;
-            *self.current.lock() = writer.store.connect()?;
+            *self.current.lock() = Connections::to(&writer.store)?;
             Ok(())
         })
     }

@@ -27,7 +27,7 @@ pub fn index(
     store: &Store,
     journal: &Reader,
     mut from: Position,
-    progress: Progress,
+    progress: &Progress,
 ) -> Result<()> {
     let (start, end) = (journal.bytes_before(from), journal.bytes_before(journal.end()));
     while from < journal.end() {
@@ -36,7 +36,7 @@ pub fn index(
             blocks.iter().flatten().map(|(extent, entry)| (*extent, entry)),
         ))?;
         blocks.into_par_iter().for_each(drop);
-        progress("Reading the journal", journal.bytes_before(from) - start, end - start);
+        progress.report("Reading the journal", journal.bytes_before(from) - start, end - start);
     }
     Ok(())
 }
@@ -50,7 +50,7 @@ pub struct Projection<'a> {
     pub before: &'a Arc<Knowledge>,
     /// Whether to keep what changes in usage, for `Store::usage_changes`.
     pub note_usage: bool,
-    pub progress: Progress,
+    pub progress: &'a Progress,
 }
 
 /// A label and a raw id that no event has together are first normalized apart, so that their runs can
@@ -92,7 +92,7 @@ impl Projection<'_> {
             keys.dedup();
             let mut advance = |keys: usize| {
                 done += keys as u64;
-                (self.progress)("Normalizing", done.min(total), total);
+                self.progress.report("Normalizing", done.min(total), total);
             };
             if self.project_cluster(&cluster, &keys, Pass::Apart, &knowledge, &mut advance)? {
                 let keys = store.relink(&cluster)?.into_iter().sorted().dedup().collect_vec();

@@ -7,6 +7,7 @@ use sledger_billing::ClosingPart;
 use sledger_events::{Action, Body, Content, Event, JobKey};
 use sledger_journal::{Manifest, Position, Reader};
 use sledger_normalizer::{Corrections, Job, normalize};
+use sledger_query::{Query, Viewer};
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Access, Link, Store};
 
@@ -18,6 +19,8 @@ use crate::{LedgerError, Progress, Result, Writer, family};
 /// A ledger whose store is up to date, and stays so while this is held.
 pub struct Ledger {
     store: Store,
+    /// Set if the store shows only what one user may see.
+    viewer: Option<Viewer>,
     folder: Folder,
     manifest: Manifest,
     /// `None` in a server, and for a snapshot.
@@ -42,7 +45,7 @@ pub struct History {
 }
 
 impl Ledger {
-    pub fn open(dir: &Path, progress: Progress) -> Result<Self> {
+    pub fn open(dir: &Path, progress: &Progress) -> Result<Self> {
         must_exist(dir)?;
         // Opening to write is what mends a ledger. Nothing is appended, so no time is needed.
         let mend = || Writer::open(dir, 0, progress)?.close();
@@ -77,7 +80,7 @@ impl Ledger {
         let Some(manifest) = Manifest::load(&folder.journal())? else { return Ok(None) };
         let store = Store::open(&folder.store(), Access::Read)?;
         let is_current = store.position_in(&manifest.id)? == Some(manifest.end());
-        Ok(is_current.then(|| Self { store, folder, manifest, lock: Some(lock) }))
+        Ok(is_current.then(|| Self { store, viewer: None, folder, manifest, lock: Some(lock) }))
     }
 
     /// Reads a copy of the store that the ledger's server has made.
@@ -90,11 +93,15 @@ impl Ledger {
         store.last_import()?;
         let folder = Folder::new(dir);
         let manifest = folder.manifest()?;
-        Ok(Self { store, folder, manifest, lock: None })
+        Ok(Self { store, viewer: None, folder, manifest, lock: None })
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
+    pub(crate) fn seen_by(self, viewer: Viewer) -> Self {
+        Self { viewer: Some(viewer), ..self }
+    }
+
+    pub fn query(&self) -> Query<'_> {
+        Query::of(&self.store).seen_by(self.viewer.as_ref())
     }
 
     /// For a process that is about to end: closing the store would take a tenth of its time.

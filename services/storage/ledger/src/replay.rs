@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use sledger_journal::{Manifest, Position, Reader};
+use sledger_query::{Comparison, Query};
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Access, Comparison, Store};
+use sledger_store::{Access, Store};
 
 use crate::folder::{self, Folder, Mode};
 use crate::project::{self, Projection};
@@ -27,7 +28,7 @@ pub struct Replay {
 /// Builds a new store beside the old one, and swaps it in by one rename.
 ///
 /// Gives what differs from the old store, unless there is none that can be read.
-pub fn replay(dir: &Path, options: &Replay, progress: Progress) -> Result<Option<Comparison>> {
+pub fn replay(dir: &Path, options: &Replay, progress: &Progress) -> Result<Option<Comparison>> {
     must_exist(dir)?;
     let source = Folder::new(dir);
     let _lock = source.lock_writer()?;
@@ -47,7 +48,7 @@ pub fn replay_snapshot(
     dir: &Path,
     name: &str,
     options: &Replay,
-    progress: Progress,
+    progress: &Progress,
 ) -> Result<Option<Comparison>> {
     assert!(options.into.is_some() && !options.dry_run, "only the server writes in its folder");
     let source = Folder::new(dir);
@@ -70,14 +71,14 @@ pub(crate) fn rebuild(
     manifest: &Manifest,
     old: &Path,
     options: &Replay,
-    progress: Progress,
+    progress: &Progress,
     swap: impl FnOnce() -> Result<()>,
 ) -> Result<Option<Comparison>> {
     let journal = Reader::open(&source.journal(), manifest)?;
     let end = options.until.map_or(Ok(journal.end()), |until| position_after(&journal, until))?;
     let manifest = manifest.cut_at(end);
     let compare = |new: &Store| {
-        let compared = old.exists().then(|| new.compare_with(old, options.audit));
+        let compared = old.exists().then(|| Query::of(new).compare_with(old, options.audit));
         compared.transpose().unwrap_or_else(|error| {
             tracing::warn!("the old store cannot be compared with the new: {error}");
             None
@@ -104,7 +105,7 @@ pub(crate) fn rebuild(
 pub(crate) fn build<T>(
     folder: &Folder,
     manifest: &Manifest,
-    progress: Progress,
+    progress: &Progress,
     inspect: impl FnOnce(&Store) -> T,
 ) -> Result<T> {
     let journal = Reader::open(&folder.journal(), manifest)?;

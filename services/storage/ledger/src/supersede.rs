@@ -4,17 +4,19 @@ use std::io::Write;
 use std::path::Path;
 
 use sledger_journal::Manifest;
-use sledger_store::{State, Store, UsageChange};
+use sledger_query::{Query, UsageChange};
+use sledger_store::{State, Store};
 
 use crate::folder::Folder;
 use crate::{Progress, Result, io_error, replay};
 
 /// `manifest` is cut to what the old store reflects, so that only the rules differ. The caller
 /// holds both locks.
-pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: Progress) -> Result<()> {
+pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: &Progress) -> Result<()> {
     tracing::warn!("rebuilding the store from the journal: another version of sledger built it");
-    match replay::build(folder, manifest, progress, |new| new.usage_changes_from(&folder.store()))?
-    {
+    match replay::build(folder, manifest, progress, |new| {
+        Query::of(new).usage_changes_from(&folder.store())
+    })? {
         Ok(changes) if changes.is_empty() => tracing::info!("no account's usage has changed"),
         Ok(changes) => announce(&changes, &folder.upgrade_log())?,
         Err(error) => tracing::warn!("the old store cannot be compared with the new: {error}"),
@@ -48,11 +50,11 @@ pub fn is_foreign(store: &State, manifest: &Manifest) -> bool {
 
 /// The old store may be the last trace of a bill, so it is kept unless nothing differs. The caller
 /// holds both locks.
-pub fn after_restore(folder: &Folder, manifest: &Manifest, progress: Progress) -> Result<()> {
+pub fn after_restore(folder: &Folder, manifest: &Manifest, progress: &Progress) -> Result<()> {
     tracing::warn!("rebuilding the store from the journal: it is of another, or a longer one");
     let losses = |new: &Store| -> Result<Vec<String>> {
-        let usage = new.usage_changes_from(&folder.store())?;
-        let billing = new.billing_lost_from(&folder.store())?;
+        let usage = Query::of(new).usage_changes_from(&folder.store())?;
+        let billing = Query::of(new).billing_lost_from(&folder.store())?;
         Ok(billing.into_iter().chain(usage.iter().map(describe)).collect())
     };
     match replay::build(folder, manifest, progress, losses)? {

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use sledger_events::{Content, Event, Extent, JournalEntry, Quarantined};
 use sledger_journal::Position;
 use sledger_normalizer::{Corrections, Sites};
+use sledger_query::Query;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Access, IndexRows, RecordBatch, Store, StoreError};
 
@@ -40,12 +41,12 @@ impl Writer {
     }
 
     /// Opens the ledger in `dir`, or starts one. What is appended is noted as received at `now`.
-    pub fn create(dir: &Path, now: UnixSeconds, progress: Progress) -> Result<Self> {
+    pub fn create(dir: &Path, now: UnixSeconds, progress: &Progress) -> Result<Self> {
         Self::with_access(&Folder::new(dir), Access::Write, now, progress)
     }
 
     /// Opens a ledger that exists.
-    pub fn open(dir: &Path, now: UnixSeconds, progress: Progress) -> Result<Self> {
+    pub fn open(dir: &Path, now: UnixSeconds, progress: &Progress) -> Result<Self> {
         must_exist(dir)?;
         Self::create(dir, now, progress)
     }
@@ -54,7 +55,7 @@ impl Writer {
         folder: &Folder,
         access: Access,
         now: UnixSeconds,
-        progress: Progress,
+        progress: &Progress,
     ) -> Result<Self> {
         let locks = [folder.lock_writer()?, folder.lock_store(Mode::Exclusive)?];
         let journal = sledger_journal::Writer::open(&folder.journal())?;
@@ -67,7 +68,7 @@ impl Writer {
             in_transaction: false,
             is_sound: true,
             now,
-            progress,
+            progress: progress.clone(),
             _locks: locks,
         };
         writer.catch_up().map(|()| writer)
@@ -78,7 +79,7 @@ impl Writer {
         self.knowledge = Arc::new(Knowledge::load(store, journal, self.projected, &[])?);
         if self.projected < journal.end() {
             self.begin()?;
-            project::index(&self.store, self.journal.reader(), self.projected, self.progress)?;
+            project::index(&self.store, self.journal.reader(), self.projected, &self.progress)?;
         }
         self.project()
     }
@@ -90,14 +91,14 @@ impl Writer {
             writer.store.retire()?;
             folder.swap_in_next_store()?;
             (writer.store, writer.projected) =
-                open_store(folder, &writer.journal, Access::Serve, writer.progress)?;
+                open_store(folder, &writer.journal, Access::Serve, &writer.progress)?;
             Ok(())
         })?;
         self.catch_up().inspect_err(|_| self.is_sound = false)
     }
 
-    pub fn store(&self) -> &Store {
-        &self.store
+    pub fn query(&self) -> Query<'_> {
+        Query::of(&self.store)
     }
 
     pub fn is_sound(&self) -> bool {
@@ -163,7 +164,7 @@ impl Writer {
             from: self.projected,
             before: &self.knowledge,
             note_usage,
-            progress: self.progress,
+            progress: &self.progress,
         }
     }
 
@@ -196,13 +197,13 @@ impl Writer {
     pub fn try_out<T>(
         &mut self,
         corrections: &[Event],
-        inspect: impl FnOnce(&Store) -> T,
+        inspect: impl FnOnce(Query<'_>) -> T,
     ) -> Result<T> {
         self.project()?;
         self.change(|writer| {
             writer.begin()?;
             writer.projection(true).run(corrections)?;
-            let seen = inspect(&writer.store);
+            let seen = inspect(writer.query());
             writer.in_transaction = false;
             writer.store.roll_back()?;
             Ok(seen)
@@ -228,7 +229,7 @@ fn open_store(
     folder: &Folder,
     journal: &sledger_journal::Writer,
     access: Access,
-    progress: Progress,
+    progress: &Progress,
 ) -> Result<(Store, Position)> {
     let (path, manifest) = (folder.store(), journal.manifest());
     if path.exists() {

@@ -12,11 +12,11 @@ use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use crate::sql::{Params, params, statement};
 use crate::{Cells, Cluster, ReservationRecord, Result, Store};
 
-pub(crate) const SQL: &str = include_str!("../../../../queries/charges.sql");
+pub const SQL: &str = include_str!("../../../../queries/charges.sql");
 
 /// Whose values to read.
 #[derive(Clone, Copy)]
-pub(crate) struct View {
+pub struct View {
     pub as_recorded: bool,
     /// Until when a job that still waits has waited.
     pub now: UnixSeconds,
@@ -30,10 +30,10 @@ impl View {
 }
 
 /// Takes a run, its node list, and the catalog that numbers its TRES.
-pub(crate) type RunSink<'a> = &'a mut dyn FnMut(&Run<'_>, Option<&str>, &mut Catalog);
+pub type RunSink<'a> = &'a mut dyn FnMut(&Run<'_>, Option<&str>, &mut Catalog);
 
 /// Finds the reservation that a run names. From 23.11 sacct gives only its id.
-pub(crate) struct ReservationNames {
+pub struct ReservationNames {
     known: HashMap<String, String>,
     without_id: Vec<ReservationRecord>,
 }
@@ -71,7 +71,7 @@ impl ReservationNames {
 }
 
 impl Store {
-    pub(crate) fn each_charge(
+    pub fn each_charge(
         &self,
         cluster: &str,
         (conditions, params): (&str, &Params<'_>),
@@ -93,7 +93,7 @@ impl Store {
         })
     }
 
-    pub(crate) fn each_charge_in(
+    pub fn each_charge_in(
         &self,
         cluster: &str,
         period: &Period,
@@ -109,7 +109,7 @@ impl Store {
     }
 
     /// Sums the hours of `period`, without touching the stored rollups. `also` sees each run.
-    pub(crate) fn sum_hours(
+    pub fn sum_hours(
         &self,
         cluster: &Cluster,
         period: &Period,

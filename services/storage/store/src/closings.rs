@@ -2,13 +2,13 @@
 
 use itertools::Itertools;
 use sledger_billing::{ClosingPart, waived_by};
-use sledger_events::{Action, BilledLine, Closing, Text};
+use sledger_events::{Action, Closing};
 use sledger_normalizer::{Corrections, Issued};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
 use crate::sql::{list, params, statement};
-use crate::{Cells, RecordBatch, Result, Store};
+use crate::{Result, Store};
 
 const SQL: &str = include_str!("../../../../queries/store/closings.sql");
 
@@ -117,30 +117,4 @@ impl Store {
             .text("reason", |line| line.reason.as_deref());
         self.append("billed_lines", &lines.finish())
     }
-}
-
-/// Rows with the columns of `internal.billed_lines`.
-pub(crate) fn lines_of(batch: &RecordBatch) -> Vec<BilledLine> {
-    let line = |row| {
-        let text = |name| Cells::of(batch, name).text()(row).map(Text::from);
-        let int = |name| Cells::of(batch, name).int()(row);
-        BilledLine {
-            kind: text("kind").unwrap_or_default(),
-            usage_month: text("usage_month").unwrap_or_default(),
-            account: text("account"),
-            user_name: text("user_name"),
-            partition: text("partition"),
-            qos: text("qos"),
-            job: text("job"),
-            started_at: int("started_at"),
-            reservation: text("reservation"),
-            tres: text("tres").unwrap_or_default(),
-            tres_seconds: int("tres_seconds").unwrap_or(0),
-            rate: text("rate"),
-            price_billionths: int("price_billionths"),
-            amount_millionths: int("amount_millionths").unwrap_or(0),
-            reason: text("reason"),
-        }
-    };
-    (0..batch.num_rows()).map(line).collect()
 }

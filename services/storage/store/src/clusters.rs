@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 use sledger_rollup::Calendar;
+use sledger_slurm::names::ClusterName;
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
 
@@ -12,14 +13,14 @@ const SQL: &str = include_str!("../../../../queries/store/clusters.sql");
 
 #[derive(Clone, Debug)]
 pub struct Cluster {
-    pub name: String,
+    pub name: ClusterName,
     /// The version of Slurm that it was last known to run.
     pub version: Option<String>,
     /// Whose days and months its rollups keep.
     pub timezone: String,
     /// The latest time in its runs.
     pub last_seen: Option<UnixSeconds>,
-    pub(crate) has_orphan_steps: bool,
+    pub has_orphan_steps: bool,
     pub runs_charged_twice: u64,
 }
 
@@ -39,7 +40,7 @@ impl Cluster {
     }
 
     /// Where its rollups end.
-    pub(crate) fn rolled_until(&self) -> Option<UnixSeconds> {
+    pub fn rolled_until(&self) -> Option<UnixSeconds> {
         Some(self.calendar().hour(self.last_seen?).end)
     }
 }
@@ -50,13 +51,14 @@ impl Store {
         let mut clusters = self.map_rows(statement(SQL, "clusters"), &[], |row| {
             let (name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice) =
                 row.try_into()?;
+            let name = ClusterName::as_stored::<String>(name);
             Ok(Cluster { name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice })
         })?;
         clusters.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(clusters)
     }
 
-    pub fn cluster_names(&self) -> Result<Vec<String>> {
+    pub fn cluster_names(&self) -> Result<Vec<ClusterName>> {
         Ok(self.clusters()?.into_iter().map(|cluster| cluster.name).collect())
     }
 
@@ -77,8 +79,8 @@ impl Store {
         };
         let floor = before.iter().filter_map(|cluster| cluster.last_seen).min();
         let clusters = describe(floor)?;
-        let now = |name: &String| {
-            clusters.iter().find(|it| it.name == *name).map(|it| it.last_seen.is_some())
+        let now = |name: &str| {
+            clusters.iter().find(|it| *it.name == *name).map(|it| it.last_seen.is_some())
         };
         let has_all = before.iter().all(|old| now(&old.name) >= Some(old.last_seen.is_some()))
             && touched.iter().all(|name| now(name) == Some(true));

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use arrow::array::{ArrayRef, BooleanArray, Decimal128Array, Int64Array, MapBuilder, RecordBatch};
 use arrow::array::{Float64Array, StringArray, UInt32Array, UInt64Array};
 use arrow::datatypes::DataType;
+use sledger_billing::Money;
 
 pub struct Columns<'a, R> {
     rows: &'a [R],
@@ -52,9 +53,9 @@ impl<'a, R> Columns<'a, R> {
         self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(38, 0))))
     }
 
-    /// From millionths.
-    pub fn money(self, name: &'static str, get: impl Fn(&'a R) -> i64) -> Self {
-        let array = Decimal128Array::from_iter_values(self.rows.iter().map(get).map(i128::from));
+    pub fn money(self, name: &'static str, get: impl Fn(&'a R) -> Money) -> Self {
+        let array =
+            Decimal128Array::from_iter_values(self.rows.iter().map(get).map(Money::millionths));
         self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(28, 6))))
     }
 

@@ -75,7 +75,7 @@ impl Store {
         let params = params!["position" => position, "has_learned" => has_learned];
         for (name, at) in self.rows::<(String, Option<_>)>(statement(SQL, "due"), &params)? {
             self.execute(statement(SQL, "clear"), &params!["cluster" => name])?;
-            let cluster = self.clusters()?.into_iter().find(|cluster| cluster.name == name);
+            let cluster = self.clusters()?.into_iter().find(|cluster| *cluster.name == *name);
             match cluster.zip(at).map(|(cluster, at)| self.note_uncharged_usage(&cluster, at)) {
                 // `sshare` says what is lacking.
                 None | Some(Err(StoreError::FairShare(_))) => {}
@@ -86,7 +86,7 @@ impl Store {
     }
 
     fn note_uncharged_usage(&self, cluster: &Cluster, at: UnixSeconds) -> Result<()> {
-        let params = params!["cluster" => cluster.name, "at" => at];
+        let params = params!["cluster" => cluster.name.as_str(), "at" => at];
         let listing = self.map_rows(statement(SQL, "listing"), &params, |row| {
             let (account, user, partition, raw_usage) = row.try_into()?;
             Ok(ListedUsage { account, user, partition, raw_usage })

@@ -12,7 +12,6 @@ use sledger_fairshare::{Book, Life, NodeId, Policy, Tree, WhatIf};
 use sledger_rollup::{Calendar, Catalog, Payer, PayerId, Period, Run};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
-use sledger_slurm::tres::ENERGY;
 
 use crate::charges::{self, View};
 use crate::columns::Columns;
@@ -20,9 +19,6 @@ use crate::sql::{list, params, statement};
 use crate::{Cells, Cluster, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../../queries/fairshare.sql");
-
-/// By TRES, and then by `NodeId`.
-pub type ByTres = BTreeMap<String, Vec<f64>>;
 
 /// The usage of some consecutive days.
 pub(crate) struct Days<'a> {
@@ -57,7 +53,7 @@ fn timelines<T: PartialEq>(
 }
 
 /// From a row that begins with account, user, partition and QOS.
-pub(crate) fn payer_of(row: &duckdb::Row<'_>) -> duckdb::Result<Payer> {
+pub fn payer_of(row: &duckdb::Row<'_>) -> duckdb::Result<Payer> {
     let text = |at| row.get_ref(at).map(|cell| cell.as_str().ok().map(Text::from));
     let (account, user, partition, qos) = (text(0)?, text(1)?, text(2)?, text(3)?);
     Ok(Payer { account, user, partition, qos, ..Payer::default() })
@@ -79,7 +75,7 @@ impl Store {
     }
 
     pub(crate) fn policy(&self, cluster: &Cluster, what_if: &WhatIf) -> Result<Policy> {
-        let params = params!["cluster" => cluster.name];
+        let params = params!["cluster" => cluster.name.as_str()];
         let settings = timelines(self.rows(statement(SQL, "settings"), &params)?);
         let factors: Vec<(String, UnixSeconds, String)> =
             self.rows(statement(SQL, "usage_factors"), &params)?;
@@ -156,7 +152,7 @@ impl Store {
             .map(|((payer, place), usage)| (&catalog.payers[payer as usize], place, usage));
         let usage = settled.chain(unsettled).collect_vec();
         let mut book = Book::new(at, policy, tree, &usage)?;
-        book.doubts.extend(what_if.unused_names(&catalog));
+        book.assumptions.extend(what_if.unused_names(&catalog));
         Ok(book)
     }
 
@@ -221,46 +217,4 @@ impl Store {
         })?;
         Ok(sums)
     }
-
-    /// The decayed seconds of each TRES, which sshare calls GrpTRESRaw.
-    pub fn tres_usage(&self, cluster: &str, book: &Book, as_recorded: bool) -> Result<ByTres> {
-        let (remembered, mut catalog) = (book.policy.remembered(book.at), Catalog::default());
-        let mut sums: HashMap<_, f64> = HashMap::default();
-        let view = View { with_association: true, ..View::new(as_recorded, book.at) };
-        self.each_charge_in(cluster, &remembered, view, &mut catalog, &mut |run, _, _| {
-            let accrued =
-                book.policy.accrued(run.payer.qos.as_deref(), &run.held.period, &remembered);
-            let place = book.tree.place_run(&run.payer, run.association, run.held.period.start);
-            for &(tres, count) in run.tres {
-                *sums.entry((place, tres)).or_default() += count as f64 * accrued;
-            }
-        })?;
-        let amounts = sums
-            .into_iter()
-            .map(|((place, tres), sum)| (catalog.tres[tres as usize].to_string(), (place, sum)));
-        Ok(by_tres(&book.tree, amounts.filter(|(tres, _)| tres != ENERGY)))
-    }
-
-    /// The seconds of each TRES that running jobs may still hold, which sshare calls TRESRunMins.
-    pub fn tres_promised(&self, cluster: &str, book: &Book) -> Result<ByTres> {
-        let params = params!["cluster" => cluster, "at" => book.at];
-        let amounts = self.map_rows(statement(SQL, "promised"), &params, |row| {
-            let payer = payer_of(row)?;
-            let factor = book.policy.usage_factor(payer.qos.as_deref(), book.at);
-            Ok((row.get(4)?, (book.tree.place(&payer), row.get::<_, f64>(5)? * factor)))
-        })?;
-        Ok(by_tres(&book.tree, amounts.into_iter()))
-    }
-
-    /// The latest moment of which the ledger has word from a cluster.
-    pub fn current_to(&self, cluster: &str, now: UnixSeconds) -> Result<Option<UnixSeconds>> {
-        const CLOCK_SKEW_S: i64 = 60;
-        let latest = now + CLOCK_SKEW_S;
-        let params = params!["cluster" => cluster, "latest" => latest];
-        Ok(self.one::<(_,)>(statement(SQL, "current_to"), &params)?.0)
-    }
-}
-
-fn by_tres(tree: &Tree, amounts: impl Iterator<Item = (String, (usize, f64))>) -> ByTres {
-    amounts.into_group_map().into_iter().map(|(tres, own)| (tres, tree.sum(own))).collect()
 }

@@ -1,43 +1,32 @@
 //! The store: a DuckDB file that caches what the normalizer makes of the journal.
 //!
 //! It holds nothing that a replay cannot make again. Changes happen in one transaction that also
-//! records the journal position which they reflect. All SQL is in `queries/`.
+//! records the journal position which they reflect. All SQL is in `queries/`. Answers to users'
+//! questions are read by `sledger-query`.
 
 mod aliases;
 mod cells;
-mod charges;
+pub mod charges;
 mod closings;
 mod clusters;
 mod columns;
-mod compare;
 mod drift;
-mod export;
 mod fairshare;
-mod findings;
-mod free;
 mod heartbeats;
 mod index;
-mod names;
+mod nodes;
 mod project;
 mod proofs;
 mod rejected;
-mod report;
 mod rollup;
 mod rows;
-mod runs;
-mod sacct;
-mod scope;
-mod selection;
 mod sites;
-mod sql;
-mod sreport;
-mod statement;
-mod status;
+pub mod sql;
 mod streams;
 mod turns;
 mod twins;
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -50,31 +39,18 @@ pub use arrow::array::RecordBatch;
 pub use cells::Cells;
 pub use clusters::Cluster;
 pub use columns::Columns;
-pub use compare::{Comparison, UsageChange};
 use duckdb::{AccessMode, Config, Connection};
-pub use export::Export;
-pub use fairshare::ByTres;
-pub use findings::{FindingExample, FindingFilter, FindingGroup, Unchecked};
-pub use free::Parameter;
+pub use fairshare::payer_of;
 pub use index::{IndexRows, Span};
-pub use names::Named;
-pub use proofs::{ProofComparison, UnmatchedRun};
-pub use report::{Dimension, Gaps, REPORTS, Report, ReportRequest};
+pub use nodes::NodeFilter;
 pub use rows::FamilyRows;
-pub use runs::{RunFilter, RunSummary};
-pub use sacct::{Listing, Page, Place, SacctRequest};
-pub use scope::Viewer;
-pub use selection::{JobPart, JobSelector, Selection};
 pub use sites::{Association, ReservationRecord};
 pub use sql::Sink;
-use sql::{params, statement};
-pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
-pub use statement::{Basis, Closed, Pricing, Statement, StatementTable};
-pub use status::{Lag, Vitals};
-pub use turns::{Turns, half_the_cores};
+use sql::statement;
+pub use turns::{Turn, Turns, half_the_cores};
 
 const VERSION: &str = env!("STORE_VERSION");
-const VIEWS: &str = concat!(
+pub const VIEWS: &str = concat!(
     include_str!("../../../../queries/views.sql"),
     include_str!("../../../../queries/macros.sql")
 );
@@ -132,9 +108,8 @@ pub struct Store {
     is_shared: bool,
     /// What the rollups were last written with, since reading it back would slow a stream.
     catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
-    /// Set if this connection sees only what one user may.
-    scope: Option<Viewer>,
-    has_stand_ins: Cell<bool>,
+    /// Set if this connection sees only what one user may: the statements that made it so.
+    confinement: Option<String>,
     /// For reports and statements, among all connections.
     turns: Arc<Turns>,
 }
@@ -217,22 +192,52 @@ impl Store {
         store.run_script(statement(SERVE_SQL, "use")).map(|()| store)
     }
 
+    /// Opens a store that is only read, and that spills to no file.
+    pub fn open_within(path: &Path, memory_mib: u64) -> Result<Self> {
+        let config = Config::default()
+            .enable_autoload_extension(false)?
+            .access_mode(AccessMode::ReadOnly)?
+            .threads(half_the_cores() as i64)?
+            .max_memory(&format!("{memory_mib}MiB"))?
+            .with("temp_directory", "")?;
+        Ok(Self::on(Connection::open_with_flags(path, config)?, false))
+    }
+
     fn on(connection: Connection, is_shared: bool) -> Self {
-        let (catalogs, scope, has_stand_ins) = Default::default();
         let turns = Arc::new(Turns::new(half_the_cores()));
-        Self { connection, is_shared, catalogs, scope, has_stand_ins, turns }
+        Self { connection, is_shared, catalogs: RefCell::default(), confinement: None, turns }
     }
 
     /// Another connection to the same store, which sees no more than this one.
     pub fn connect(&self) -> Result<Self> {
-        let (scope, turns) = (self.scope.clone(), self.turns.clone());
-        let store = Self { scope, turns, ..Self::on(self.connection.try_clone()?, self.is_shared) };
-        match &self.scope {
-            Some(viewer) => viewer.enter(&store)?,
-            None if self.is_shared => store.run_script(statement(SERVE_SQL, "use"))?,
-            None => {}
+        let store = Self {
+            turns: self.turns.clone(),
+            ..Self::on(self.connection.try_clone()?, self.is_shared)
+        };
+        match &self.confinement {
+            Some(script) => store.confined_by(script.clone()),
+            None if self.is_shared => store.run_script(statement(SERVE_SQL, "use")).map(|()| store),
+            None => Ok(store),
         }
-        Ok(store)
+    }
+
+    /// Runs `script` on this connection, and on each that is made from it.
+    pub fn confined_by(self, script: String) -> Result<Self> {
+        self.run_script(&script)?;
+        Ok(Self { confinement: Some(script), ..self })
+    }
+
+    pub fn connection(&self) -> &Connection {
+        &self.connection
+    }
+
+    pub fn is_shared(&self) -> bool {
+        self.is_shared
+    }
+
+    /// Limits how many heavy queries run at once, over all connections.
+    pub fn wait_for_turn(&self) -> Turn<'_> {
+        self.turns.wait()
     }
 
     /// From now on this connection sees one state of the store, whatever others commit.
@@ -242,7 +247,7 @@ impl Store {
     }
 
     /// Another connection that sees what this one does, unless the store has moved on.
-    fn twin(&self) -> Result<Option<Self>> {
+    pub fn twin(&self) -> Result<Option<Self>> {
         if !self.is_shared {
             return self.connect().map(Some);
         }

@@ -8,8 +8,8 @@ use sledger_events::JobKey;
 use sledger_normalizer::{Holding, Reach, overallocations, still_pending};
 use sledger_rollup::Period;
 
+use crate::NodeFilter;
 use crate::columns::Columns;
-use crate::selection::NodeFilter;
 use crate::sql::{KeySet, list, params, statement};
 use crate::{FamilyRows, Result, Store, index, rollup};
 
@@ -100,7 +100,7 @@ impl Store {
     }
 
     /// The node lists in the store that include any of `nodes`, as a parameter.
-    pub(crate) fn node_lists_with(
+    pub fn node_lists_with(
         &self,
         nodes: &BTreeSet<String>,
         cluster: Option<&str>,

@@ -19,7 +19,7 @@ const ALL_TIME: Period = UnixSeconds::MIN + 1..UnixSeconds::MAX;
 const DAILY_TABLES: [&str; 5] = ["hours", "days", "share_days", "dates", "utilization"];
 
 /// A numbering, and how many payers and TRES of it are stored.
-pub(crate) type StoredCatalog = (Catalog, (usize, usize));
+pub type StoredCatalog = (Catalog, (usize, usize));
 type UsageRow = (UnixSeconds, (PayerId, TresId), TresSeconds);
 
 impl Store {
@@ -47,7 +47,7 @@ impl Store {
 
     fn roll_up_cluster(&self, cluster: &Cluster, was_until: Option<UnixSeconds>) -> Result<()> {
         let Some(until) = cluster.rolled_until() else { return Ok(()) };
-        let params = params!["cluster" => cluster.name, "until" => until];
+        let params = params!["cluster" => cluster.name.as_str(), "until" => until];
         if was_until.is_none() {
             self.execute(statement(SQL, "note_everything"), &params)?;
         }
@@ -58,7 +58,7 @@ impl Store {
         if days.is_empty() {
             return Ok(());
         }
-        let kept = self.catalogs.borrow_mut().remove(&cluster.name);
+        let kept = self.catalogs.borrow_mut().remove(cluster.name.as_str());
         let (mut catalog, stored) = kept.map_or_else(|| self.catalog(&cluster.name), Ok)?;
         let policy = self.policy(cluster, &WhatIf::default())?;
         let spans = days.iter().flat_map(|days| calendar.cut(days, Calendar::month)).collect_vec();
@@ -82,13 +82,13 @@ impl Store {
             let month = calendar.month(in_month[0].start);
             self.delete_sums("months", &cluster.name, &month)?;
             let date = calendar.date(month.start).to_string();
-            let params = params!["cluster" => cluster.name, "from" => month.start, "to" => month.end, "date" => date];
+            let params = params!["cluster" => cluster.name.as_str(), "from" => month.start, "to" => month.end, "date" => date];
             self.execute(statement(SQL, "sum_month"), &params)?;
             self.execute(statement(SQL, "name_month"), &params)?;
         }
         self.extend_catalog(&cluster.name, &catalog, stored)?;
         let stored = (catalog.payers.len(), catalog.tres.len());
-        self.catalogs.borrow_mut().insert(cluster.name.clone(), (catalog, stored));
+        self.catalogs.borrow_mut().insert(cluster.name.to_string(), (catalog, stored));
         Ok(())
     }
 
@@ -149,7 +149,7 @@ impl Store {
     }
 
     /// The numbering that the stored rollups use.
-    pub(crate) fn catalog(&self, cluster: &str) -> Result<StoredCatalog> {
+    pub fn catalog(&self, cluster: &str) -> Result<StoredCatalog> {
         let (mut catalog, params) = (Catalog::default(), params!["cluster" => cluster]);
         let tres = self.tres_names(cluster)?;
         catalog.tres.extend(tres.iter().map(Text::from));

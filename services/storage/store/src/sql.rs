@@ -17,10 +17,11 @@ pub type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> std::io::Result<()>;
 /// Values by name. A statement takes those that it has a `$name` for.
 pub type Params<'a> = [(&'a str, &'a dyn ToSql)];
 
+#[macro_export]
 macro_rules! params {
     ($($name:literal => $value:expr),* $(,)?) => { [$(($name, &$value as &dyn duckdb::ToSql)),*] };
 }
-pub(crate) use params;
+pub use params;
 
 /// A list as `internal.items` reads it.
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
@@ -67,11 +68,7 @@ impl<'a> KeySet<'a> {
     }
 }
 
-pub(crate) fn stream(
-    statement: &mut Statement<'_>,
-    values: &[&dyn ToSql],
-    sink: Sink<'_>,
-) -> Result<()> {
+pub fn stream(statement: &mut Statement<'_>, values: &[&dyn ToSql], sink: Sink<'_>) -> Result<()> {
     let batches = statement.stream_arrow(values)?;
     let mut if_empty = Some(RecordBatch::new_empty(batches.get_schema()));
     for batch in batches {
@@ -83,7 +80,7 @@ pub(crate) fn stream(
 
 impl Store {
     /// Runs statements that have no parameters.
-    pub(crate) fn run_script(&self, sql: &str) -> Result<()> {
+    pub fn run_script(&self, sql: &str) -> Result<()> {
         Ok(self.connection.execute_batch(sql)?)
     }
 
@@ -103,11 +100,11 @@ impl Store {
         run(&mut statement, &values)
     }
 
-    pub(crate) fn execute(&self, sql: &str, params: &Params<'_>) -> Result<usize> {
+    pub fn execute(&self, sql: &str, params: &Params<'_>) -> Result<usize> {
         self.with_statement(sql, params, |statement, values| Ok(statement.execute(values)?))
     }
 
-    pub(crate) fn map_rows<T>(
+    pub fn map_rows<T>(
         &self,
         sql: &str,
         params: &Params<'_>,
@@ -118,26 +115,26 @@ impl Store {
         })
     }
 
-    pub(crate) fn rows<T>(&self, sql: &str, params: &Params<'_>) -> Result<Vec<T>>
+    pub fn rows<T>(&self, sql: &str, params: &Params<'_>) -> Result<Vec<T>>
     where
         T: for<'a> TryFrom<&'a Row<'a>, Error = duckdb::Error>,
     {
         self.map_rows(sql, params, |row| row.try_into())
     }
 
-    pub(crate) fn one<T>(&self, sql: &str, params: &Params<'_>) -> Result<T>
+    pub fn one<T>(&self, sql: &str, params: &Params<'_>) -> Result<T>
     where
         T: for<'a> TryFrom<&'a Row<'a>, Error = duckdb::Error>,
     {
         Ok(self.rows(sql, params)?.pop().ok_or(duckdb::Error::QueryReturnedNoRows)?)
     }
 
-    pub(crate) fn stream(&self, sql: &str, params: &Params<'_>, sink: Sink<'_>) -> Result<()> {
+    pub fn stream(&self, sql: &str, params: &Params<'_>, sink: Sink<'_>) -> Result<()> {
         self.with_statement(sql, params, |statement, values| stream(statement, values, sink))
     }
 
     /// At least one. This is quicker than streaming, in which DuckDB's threads wait for the reader.
-    pub(crate) fn batches(&self, sql: &str, params: &Params<'_>) -> Result<Vec<RecordBatch>> {
+    pub fn batches(&self, sql: &str, params: &Params<'_>) -> Result<Vec<RecordBatch>> {
         self.with_statement(sql, params, |statement, values| {
             statement.execute(values)?;
             let mut batches = Vec::new();
@@ -150,7 +147,7 @@ impl Store {
     }
 
     /// A small answer, in one piece.
-    pub(crate) fn table(&self, sql: &str, params: &Params<'_>) -> Result<RecordBatch> {
+    pub fn table(&self, sql: &str, params: &Params<'_>) -> Result<RecordBatch> {
         let batches = self.batches(sql, params)?;
         Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
     }

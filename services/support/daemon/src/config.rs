@@ -204,26 +204,17 @@ impl Default for Access {
 #[serde(deny_unknown_fields)]
 pub struct Token {
     pub user: String,
-    pub role: Option<Role>,
+    pub role: Option<TokenRole>,
     #[serde(deserialize_with = "sha256")]
     pub sha256: String,
 }
 
-/// Each may do all that the one before it may.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Role {
+pub enum TokenRole {
     User,
     Analyst,
     Operator,
-}
-
-impl Role {
-    pub const ALL: [Self; 3] = [Self::User, Self::Analyst, Self::Operator];
-
-    pub fn name(self) -> &'static str {
-        ["user", "analyst", "operator"][self as usize]
-    }
 }
 
 /// A value that is never shown, not even in the message that says what is wrong with it.

@@ -25,13 +25,13 @@ pub fn start_logging(log: Log) {
 
 /// Something that is tried again until it works. It is logged when it begins, now and then while
 /// it lasts, and when it is over.
-pub struct Trouble {
+pub struct Outage {
     subject: &'static str,
     /// The latest message, and when one was last logged.
     current: Mutex<Option<(String, Instant)>>,
 }
 
-impl Trouble {
+impl Outage {
     const REMINDER: Duration = Duration::from_secs(60);
 
     pub const fn new(subject: &'static str) -> Self {

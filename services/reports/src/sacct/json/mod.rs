@@ -9,9 +9,9 @@ use std::io::{self, Write};
 
 use itertools::Itertools;
 use rayon::prelude::*;
+use sledger_query::{Listing, Page};
 use sledger_slurm::field::Field;
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Listing, Page};
 
 use super::row::Jobs;
 use super::{cell, usage};

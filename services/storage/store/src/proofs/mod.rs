@@ -5,9 +5,7 @@ mod runs;
 mod verdicts;
 
 pub(crate) use rows::ProofRows;
-pub use runs::{ProofComparison, UnmatchedRun};
 use sledger_billing::{Coverage, ProvedPeriod, Verdict};
-use sledger_slurm::time::UnixSeconds;
 
 use crate::sql::{params, statement};
 use crate::{Result, Store};
@@ -47,20 +45,5 @@ impl Store {
         let is_collected =
             !proofs.is_empty() || self.one::<(bool,)>(&sql("is_collected"), &params)?.0;
         Ok(Coverage { is_collected, proofs })
-    }
-
-    /// Up to when each collected cluster is proved without a break, since its last closed month.
-    pub(crate) fn each_proved_to(&self) -> Result<Vec<(String, Option<UnixSeconds>)>> {
-        let mut proved = Vec::new();
-        for cluster in self.clusters()? {
-            let coverage = self.coverage(&cluster.name)?;
-            if coverage.is_collected {
-                let last_closed = self.closings(&cluster.name)?.pop();
-                let closed_to =
-                    last_closed.map(|(month, _)| cluster.calendar().period_of(month).end);
-                proved.push((cluster.name, coverage.proved_to(closed_to)));
-            }
-        }
-        Ok(proved)
     }
 }

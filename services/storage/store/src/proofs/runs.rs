@@ -2,12 +2,11 @@
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use serde::{Deserialize, Serialize};
+use sledger_billing::{ProofComparison, UnmatchedRun};
 use sledger_events::{JobKey, JobRef, Proof, ProvedRun, Text};
 use sledger_normalizer::proof::{OwnRun, check};
 use sledger_normalizer::{Finding, Kind};
 use sledger_rollup::Period;
-use sledger_slurm::time::UnixSeconds;
 
 use super::sql;
 use crate::columns::Columns;
@@ -16,25 +15,6 @@ use crate::{Cells, RecordBatch, Result, Store};
 
 /// This bounds the memory of a replay.
 const IDS_AT_ONCE: usize = 1 << 15;
-
-/// The store beside a proof.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct ProofComparison {
-    pub unmatched: Vec<UnmatchedRun>,
-    /// The jobs that ran in the period, and whose ids the proof does not list.
-    pub only_in_ledger: Vec<String>,
-    pub ledger_cpu_seconds: i64,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-pub struct UnmatchedRun {
-    pub job: String,
-    pub job_id: u32,
-    pub submitted_at: UnixSeconds,
-    pub has_run: bool,
-    pub is_missing: bool,
-    pub message: String,
-}
 
 /// A run of a proof that is in the store.
 struct Listed {

@@ -1,0 +1,107 @@
+//! What to do about each error.
+
+use itertools::Itertools;
+use sledger_rollup::reports::ReportName;
+use sledger_words::with_hint;
+use strum::VariantArray;
+
+use crate::error::Error::{self, *};
+use crate::error::ServerFeature;
+
+impl Error {
+    /// What is wrong, and what to do about it.
+    pub fn sentence(&self) -> String {
+        with_hint(self, self.hint())
+    }
+
+    /// `None` where the message itself says all that there is to say.
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            MixedGresTypes => {
+                "To say which model some nodes had, use `sledger correct node`".into()
+            }
+            StepNotJob { .. } => "Name its job".into(),
+            UnsupportedDimension { report, .. } => match report.dimensions() {
+                [] => "It takes no --by".into(),
+                some => format!("It can be by {}", some.iter().join(", ")),
+            },
+            ClusterNeeded { clusters } => {
+                format!("Choose one with --cluster: {}", clusters.iter().join(", "))
+            }
+            OtherVersion { .. } => {
+                "Upgrade the older of the two, and restart the server if it is that".into()
+            }
+            NotSignedIn => {
+                "`sledger login` gives a token, for SLEDGER_TOKEN or as a password".into()
+            }
+            UnknownToken => "If it has expired, `sledger login` gives another".into(),
+            Forbidden { .. } => {
+                "The server's administrator gives roles, in [access] of its configuration".into()
+            }
+            TokenForToken => {
+                "Unset SLEDGER_TOKEN, and log in by MUNGE or the server's socket".into()
+            }
+            SharedJobId { .. } => "sacct shows yours".into(),
+            NoLedger { .. } => {
+                "Start one with `sledger import`, or name another with --data".into()
+            }
+            EmptyLedger => "Start with `sledger import` or `sledger collect`".into(),
+            UnknownCluster { clusters, .. } if clusters.is_empty() => {
+                "Start with `sledger import` or `sledger collect`".into()
+            }
+            UnknownCluster { clusters, .. } => format!("It has: {}", clusters.iter().join(", ")),
+            UnknownJob { .. } => "Give its id as sacct prints it, or its raw id".into(),
+            NoMatchingRun { number, .. } => {
+                format!("`sledger sacct -a -j {number}` shows those with that number")
+            }
+            UnknownName { nearest, may_be_new, .. } => {
+                let nearest = (!nearest.is_empty())
+                    .then(|| format!("The nearest are: {}", nearest.join(", ")));
+                let if_new = may_be_new.then(|| "If it is new, add --new".to_owned());
+                return nearest
+                    .into_iter()
+                    .chain(if_new)
+                    .reduce(|first, second| format!("{first}. {second}"));
+            }
+            UnknownNodes { .. } => "If they are new, add --new".into(),
+            UnknownImport { .. } => "`sledger status` lists them".into(),
+            UnknownCorrection { .. } => "`sledger correct list` lists them".into(),
+            UnknownReport { .. } => {
+                format!("The reports are {}", ReportName::VARIANTS.iter().join(", "))
+            }
+            UnknownRoute | WrongMethod => "/openapi.json lists the routes".into(),
+            AmbiguousRun { on_one_cluster: true, .. } => {
+                "Choose one with --run, or all with --all-runs".into()
+            }
+            AmbiguousRun { .. } => "Choose one with --run, or a cluster with --cluster".into(),
+            TooManyParts { example, .. } => format!("Name one, such as {example}"),
+            AmbiguousCorrection { .. } => "Give more of the id".into(),
+            UndoOfUndo { .. } => "Issue the original correction again".into(),
+            AlreadyClosed { month } => {
+                format!("`sledger statement {month}` shows what has changed since")
+            }
+            MonthInDoubt { codes, .. } => format!(
+                "Mend this, or close it with `--waive {} --reason TEXT`",
+                codes.iter().join(",")
+            ),
+            NeedsServer { feature: ServerFeature::Tokens } => "Name one with --server".into(),
+            NeedsServer { .. } => "Start `sledger serve` first".into(),
+            QueryTimedOut { .. } | QueryOutOfMemory { .. } => {
+                "Narrow it, or run it on the files of `sledger export`".into()
+            }
+            TooManyRows { .. } | TooManyPeriods { .. } => {
+                "Shorten it with --from and --to, or give fewer --by".into()
+            }
+            TooManyCalls { .. } | TooManySessions { .. } => "Wait for one to end".into(),
+            ServerFull { .. } => "Try again later".into(),
+            StoreDamaged { .. } | StoreUnreadable | StoreDiffers { .. } => {
+                "`sledger replay` builds it anew".into()
+            }
+            Interrupted => "Run it again".into(),
+            DiskFull { .. } => {
+                "Free some space, and run it again. All that was acknowledged is safe".into()
+            }
+            _ => return None,
+        })
+    }
+}

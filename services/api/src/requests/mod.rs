@@ -1,0 +1,20 @@
+//! Each thing that can be asked, with its answer.
+//!
+//! Imports, and whatever else reads the caller's own files or Slurm, cannot be sent to a server.
+//! They run in the caller's process, and reach the ledger through `crate::intake`.
+
+mod access;
+mod billing;
+mod corrections;
+mod findings;
+mod reports;
+mod slurm;
+mod upkeep;
+
+pub use access::*;
+pub use billing::*;
+pub use corrections::*;
+pub use findings::*;
+pub use reports::*;
+pub use slurm::*;
+pub use upkeep::*;

@@ -1,0 +1,106 @@
+//! Questions about usage and jobs.
+
+use serde::{Deserialize, Serialize};
+use sledger_fairshare::Assumption;
+use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_slurm::names::{AccountName, ClusterName, UserName};
+use sledger_slurm::time::UnixSeconds;
+use sledger_tables::{Format, Parameter};
+
+use crate::clock::TimeRange;
+use crate::request::{Bytes, Rows, answered_by};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListReports;
+answered_by!(ListReports => Rows);
+
+/// Its days and months are on the caller's clocks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunReport {
+    pub name: ReportName,
+    pub by: Vec<Dimension>,
+    pub cluster: Option<ClusterName>,
+    pub period: TimeRange,
+}
+answered_by!(RunReport => Rows);
+
+/// The query that a report would run, to copy and change.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShowReportSql(pub RunReport);
+answered_by!(ShowReportSql => String);
+
+/// A caller's own query. A server runs it in a confined process, which also encodes the rows: the
+/// server itself only passes the bytes on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct RunSql {
+    pub sql: String,
+    pub parameters: Vec<Parameter>,
+    pub encoding: SqlEncoding,
+}
+answered_by!(RunSql => Bytes);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum SqlEncoding {
+    Formatted {
+        format: Format,
+        is_at_terminal: bool,
+    },
+    /// PostgreSQL's columns as JSON in the first piece, and its rows in the others. There is one
+    /// flag for each column, or one for all, or none.
+    PostgresRows {
+        is_binary: Vec<bool>,
+    },
+    /// Those columns alone, and then the number of parameters.
+    PostgresColumns,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct WhichJob {
+    /// As sacct prints it, or its raw id.
+    pub job: String,
+    pub cluster: Option<ClusterName>,
+}
+
+/// A job's events, repairs and charge, in words.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ExplainJob(pub WhichJob);
+answered_by!(ExplainJob => String);
+
+/// A job's runs and steps over time.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShowTimeline(pub WhichJob);
+answered_by!(ShowTimeline => Rows);
+
+/// The fair-share tree.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ListShares {
+    /// All, if it is empty.
+    pub clusters: Vec<ClusterName>,
+}
+answered_by!(ListShares => Rows);
+
+/// Every user's fair-share factor, to give to a scheduler.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct GetFactors {
+    pub cluster: ClusterName,
+}
+answered_by!(GetFactors => Factors);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Factors {
+    pub cluster: ClusterName,
+    /// The latest moment for which any record of the cluster has arrived.
+    pub current_to: Option<UnixSeconds>,
+    /// How many messages the ledger's server has yet to read from Kafka.
+    pub lag_messages: u64,
+    pub assumptions: Vec<Assumption>,
+    pub factors: Vec<Factor>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Factor {
+    pub account: AccountName,
+    pub user: UserName,
+    pub partition: Option<String>,
+    pub factor: f64,
+}

@@ -1,0 +1,106 @@
+//! Prices and statements.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::values::{Amount, Day, Time};
+
+/// A price that is in force. A cluster, partition, QOS or account of null stands for all.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RateRow {
+    /// The id of the correction that set it.
+    pub rate: String,
+    pub cluster: Option<String>,
+    pub partition: Option<String>,
+    pub qos: Option<String>,
+    pub account: Option<String>,
+    pub tres: String,
+    /// For one `unit`.
+    pub price: Amount,
+    /// hour, GiB-hour or kWh.
+    pub unit: String,
+    pub valid_from: Day,
+    /// The day after the last.
+    pub valid_until: Option<Day>,
+    pub author: String,
+    /// Users do not see it.
+    pub reason: Option<String>,
+    /// Set if the price is for this reservation's idle time, and not for jobs.
+    pub reservation: Option<String>,
+}
+
+/// The lines of a statement that have the same account, kind, TRES and price.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StatementRow {
+    pub cluster: String,
+    pub account: Option<String>,
+    /// usage, suspended, reservation, refund, credit or late charge.
+    pub kind: String,
+    /// The month in which it was used, which for a settlement is an earlier one.
+    pub usage_month: String,
+    pub tres: String,
+    pub jobs: i64,
+    /// In `unit`.
+    pub quantity: Option<f64>,
+    pub unit: String,
+    pub price: Option<Amount>,
+    pub amount: Amount,
+}
+
+/// One line of a statement.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StatementLine {
+    pub cluster: String,
+    pub account: Option<String>,
+    /// usage, suspended, reservation, refund, credit or late charge.
+    pub kind: String,
+    /// The month in which it was used, which for a settlement is an earlier one.
+    pub usage_month: String,
+    /// Null for a reservation's idle time.
+    pub job: Option<String>,
+    pub started_at: Option<Time>,
+    pub reservation: Option<String>,
+    pub user_name: Option<String>,
+    pub partition: Option<String>,
+    pub qos: Option<String>,
+    pub tres: String,
+    /// With memory in MiB. For energy, joules.
+    pub tres_seconds: Option<i64>,
+    /// The id of the price that applied.
+    pub rate: Option<String>,
+    pub price: Option<Amount>,
+    pub amount: Amount,
+    /// Of a refund or a settlement.
+    pub reason: Option<String>,
+}
+
+/// An account's total for a month.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AccountTotal {
+    pub cluster: String,
+    pub account: Option<String>,
+    /// As it was billed, if the month is closed.
+    pub amount: Amount,
+    /// By the records, corrections and prices that the ledger has now.
+    pub now_known: Amount,
+    pub difference: Amount,
+    /// How much of the difference later closings have billed.
+    pub settled: Amount,
+}
+
+/// A charge that has changed since its month was closed.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct StatementChange {
+    pub cluster: String,
+    pub account: Option<String>,
+    pub job: Option<String>,
+    pub reservation: Option<String>,
+    pub user_name: Option<String>,
+    pub tres: String,
+    pub billed: Amount,
+    pub now_known: Amount,
+    pub difference: Amount,
+    /// How much of the difference later closings have billed.
+    pub settled: Amount,
+    pub reason: String,
+}

@@ -1,0 +1,192 @@
+//! The named reports. A figure is null if it is unknown for every run of its row.
+
+use serde::{Deserialize, Serialize};
+use utoipa::ToSchema;
+
+use super::values::Time;
+
+/// A named report.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ReportRow {
+    pub report: String,
+    pub shows: String,
+}
+
+/// What a row of a report is about. It has only the columns that `by` names.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct Group {
+    pub cluster: Option<String>,
+    pub account: Option<String>,
+    pub user: Option<String>,
+    pub partition: Option<String>,
+    pub qos: Option<String>,
+    pub job: Option<String>,
+    /// The time at which it begins.
+    pub hour: Option<String>,
+    /// Such as 2025-03-14.
+    pub day: Option<String>,
+    /// Such as 2025-03.
+    pub month: Option<String>,
+}
+
+/// The hours that are charged.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct UsageRow {
+    pub jobs: i64,
+    pub cpu_hours: Option<f64>,
+    pub node_hours: Option<f64>,
+    pub gpu_hours: Option<f64>,
+    pub billing_hours: Option<f64>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// The hours of an account, with all that was below it at the time.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AccountsRow {
+    /// Only with `by=partition`.
+    pub partition: Option<String>,
+    /// Only with `by=qos`.
+    pub qos: Option<String>,
+    /// Only with `by=hour`.
+    pub hour: Option<String>,
+    /// Only with `by=day`.
+    pub day: Option<String>,
+    /// Only with `by=month`.
+    pub month: Option<String>,
+    pub cluster: String,
+    pub account: String,
+    pub parent: Option<String>,
+    /// 0 for the root.
+    pub depth: i64,
+    pub jobs: i64,
+    pub cpu_hours: Option<f64>,
+    pub node_hours: Option<f64>,
+    pub gpu_hours: Option<f64>,
+    pub billing_hours: Option<f64>,
+}
+
+/// The hours of one model of GPU.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct GpusRow {
+    /// gpu, mig, shard or mps.
+    pub kind: String,
+    pub model: String,
+    pub jobs: i64,
+    pub gpu_seconds: Option<i64>,
+    pub gpu_hours: Option<f64>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// A run that had a no_consume GRES.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct NoConsumeRow {
+    /// Only with `by=cluster`.
+    pub cluster: Option<String>,
+    /// Only with `by=account`.
+    pub account: Option<String>,
+    /// Only with `by=partition`.
+    pub partition: Option<String>,
+    /// Only with `by=qos`.
+    pub qos: Option<String>,
+    /// Only with `by=hour`.
+    pub hour: Option<String>,
+    /// Only with `by=day`.
+    pub day: Option<String>,
+    /// Only with `by=month`.
+    pub month: Option<String>,
+    pub gres: String,
+    pub job: String,
+    pub user_name: Option<String>,
+    pub state: Option<String>,
+    pub node_list: Option<String>,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+}
+
+/// How the capacity of one TRES was spent.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct UtilizationRow {
+    /// Only with `by=cluster`.
+    pub cluster: Option<String>,
+    /// Only with `by=hour`.
+    pub hour: Option<String>,
+    /// Only with `by=day`.
+    pub day: Option<String>,
+    /// Only with `by=month`.
+    pub month: Option<String>,
+    pub tres: String,
+    pub capacity_hours: f64,
+    pub allocated_hours: f64,
+    pub down_hours: f64,
+    pub planned_down_hours: f64,
+    pub planned_hours: f64,
+    pub idle_hours: f64,
+    /// Allocated hours over capacity, from 0 to 1.
+    pub utilization: Option<f64>,
+}
+
+/// Time in the queue, from becoming eligible to starting.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct WaitsRow {
+    pub jobs: i64,
+    pub median_wait_s: Option<f64>,
+    pub p95_wait_s: Option<f64>,
+    pub longest_wait_s: Option<i64>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// How much of what jobs held they used. Each efficiency is from 0 to 1.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct EfficiencyRow {
+    pub jobs: i64,
+    pub measured_jobs: i64,
+    pub cpu_efficiency: Option<f64>,
+    pub memory_efficiency: Option<f64>,
+    pub gpu_efficiency: Option<f64>,
+    pub unused_cpu_hours: Option<f64>,
+    pub unused_gib_hours: Option<f64>,
+    pub unused_gpu_hours: Option<f64>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// One of the runs that left the most of a resource unused.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct WasteRow {
+    /// cpu, mem or gpu.
+    pub resource: String,
+    pub cluster: String,
+    pub job: String,
+    pub user_name: Option<String>,
+    pub account: Option<String>,
+    pub name: Option<String>,
+    pub efficiency: f64,
+    /// For memory, GiB-hours.
+    pub unused_hours: f64,
+}
+
+/// The hours of runs that were requeued, preempted or lost with a node.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct LostRow {
+    pub state: String,
+    pub jobs: i64,
+    pub cpu_hours: Option<f64>,
+    pub node_hours: Option<f64>,
+    pub gpu_hours: Option<f64>,
+    pub billing_hours: Option<f64>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// The energy that was measured.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct EnergyRow {
+    pub jobs: i64,
+    pub measured_jobs: i64,
+    pub energy_kwh: Option<f64>,
+    #[serde(flatten)]
+    pub group: Group,
+}

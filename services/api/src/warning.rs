@@ -1,0 +1,379 @@
+//! What a caller should know beside an answer: what it leaves out, and what it rests on.
+//!
+//! As with errors, the kinds and values are for programs, and the sentences may change.
+
+use std::fmt;
+
+use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
+use sledger_billing::{Doubt, Quantity};
+use sledger_events::{Evidence, EvidenceKind};
+use sledger_fairshare::Assumption;
+use sledger_fairshare::drift::Cause;
+use sledger_normalizer::Kind;
+use sledger_rollup::Month;
+use sledger_slurm::names::{AccountName, ClusterName, UserName};
+use sledger_slurm::time;
+use sledger_words::{counted, with_hint};
+
+use crate::moment::{Moment, Zone};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, strum::IntoStaticStr)]
+#[serde(tag = "kind", rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub enum Warning {
+    // About figures.
+    Doubt(ClusterDoubt),
+    StatementBasis(StatementBasis),
+    OnlyOwnJobs {
+        login: UserName,
+    },
+    UsageLeftOut {
+        cluster: ClusterName,
+        quantity: Quantity,
+        runs: u64,
+    },
+    AccountHasNoJobs {
+        account: AccountName,
+    },
+    /// Some runs lack the `columns` that the checks for these findings need.
+    NotChecked {
+        findings: Vec<Kind>,
+        runs: u64,
+        columns: String,
+    },
+    FairShareAssumption {
+        cluster: ClusterName,
+        assumption: Assumption,
+    },
+    RunsLeftOutOfShares {
+        cluster: ClusterName,
+        runs: u64,
+    },
+
+    // About decisions.
+    PriceInClosedMonth {
+        cluster: ClusterName,
+        month: Month,
+    },
+    NodesWithoutGpus {
+        gres: String,
+    },
+
+    // About imports. A line of 0 is not known.
+    RowRejected {
+        file: String,
+        line: u64,
+        reason: String,
+    },
+    RejectedRowsKept {
+        import: u32,
+    },
+    EndsInMidLine {
+        file: String,
+    },
+    RequeuesMissing {
+        file: String,
+        jobs: u64,
+        example: u32,
+    },
+    ShortJobsAreFree {
+        file: String,
+    },
+    OwnClusterKept {
+        clusters: Vec<ClusterName>,
+    },
+    ClusterUnnamed {
+        cluster: ClusterName,
+    },
+    UnnamedClusterExists {
+        cluster: ClusterName,
+    },
+    RowsWithoutTimes {
+        rows: u64,
+    },
+    ValuesCut {
+        columns: Vec<String>,
+    },
+    RowsAmbiguous {
+        rows: u64,
+    },
+    InventoryTooLate {
+        records: u64,
+    },
+
+    // About feeding.
+    FairShareCountsTwice {
+        weight: u32,
+    },
+    SiteFactorPlugin {
+        plugin: String,
+    },
+    JobsNotFed {
+        obstacle: FeedObstacle,
+        jobs: u64,
+        example: u32,
+    },
+
+    StoreRebuilt {
+        cause: String,
+    },
+    /// What sacct, sreport or sshare says on standard error, which is text by their contract.
+    SlurmCommand {
+        severity: Severity,
+        text: String,
+    },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Severity {
+    /// Nothing is wrong.
+    Note,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ClusterDoubt {
+    pub cluster: ClusterName,
+    pub timezone: Zone,
+    #[serde(flatten)]
+    pub doubt: Doubt,
+}
+
+/// Whether a cluster's month is closed, and how far it is known to be complete.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StatementBasis {
+    pub cluster: ClusterName,
+    pub month: Month,
+    pub timezone: Zone,
+    /// When and by whom, if it is closed.
+    pub closed: Option<(Moment, String)>,
+    pub closing_reason: Option<String>,
+    /// `None` if its closing does not say.
+    pub evidence: Option<Evidence>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum FeedObstacle {
+    UnknownAssociation,
+    SiteFactorHidden,
+    SetByOther,
+    /// The same, in an undo, which has no way to overrule it.
+    ChangedByOther,
+}
+
+impl Warning {
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Doubt(about) => about.doubt.code().name(),
+            other => other.into(),
+        }
+    }
+
+    pub fn severity(&self) -> Severity {
+        match self {
+            Self::SlurmCommand { severity, .. } => *severity,
+            Self::StatementBasis(_)
+            | Self::OnlyOwnJobs { .. }
+            | Self::NotChecked { .. }
+            | Self::ClusterUnnamed { .. }
+            | Self::InventoryTooLate { .. } => Severity::Note,
+            _ => Severity::Warning,
+        }
+    }
+
+    /// What is the matter, and what to do about it.
+    pub fn sentence(&self) -> String {
+        with_hint(self.message(), self.hint())
+    }
+
+    pub fn message(&self) -> String {
+        match self {
+            Self::Doubt(ClusterDoubt { cluster, timezone, doubt }) => {
+                format!("{cluster}: {}", doubt.message(&or_utc(timezone)))
+            }
+            Self::StatementBasis(basis) => basis.lines().join("\n"),
+            Self::OnlyOwnJobs { login } => format!(
+                "this covers only the jobs of {login}, and the accounts that they coordinate"
+            ),
+            Self::UsageLeftOut { cluster, quantity, runs } => {
+                format!("{cluster}: {}", quantity.left_out(*runs))
+            }
+            Self::AccountHasNoJobs { account } => {
+                format!("no job in the ledger is charged to {account} itself")
+            }
+            Self::NotChecked { findings, runs, columns } => {
+                let names: Vec<&str> = findings.iter().map(|kind| kind.name()).collect();
+                format!(
+                    "not checked for {}: {} without {columns}",
+                    names.join(", "),
+                    counted(*runs, "run")
+                )
+            }
+            Self::FairShareAssumption { cluster, assumption } => format!("{cluster}: {assumption}"),
+            Self::RunsLeftOutOfShares { cluster, runs } => {
+                format!(
+                    "{cluster}: usage leaves out {} with no times or no allocation",
+                    counted(*runs, "run")
+                )
+            }
+            Self::PriceInClosedMonth { cluster, month } => {
+                format!(
+                    "{month} is closed for {cluster}. It stays as billed, and the next statement settles any difference"
+                )
+            }
+            Self::NodesWithoutGpus { .. } => "this says that the nodes had no GPU".into(),
+            Self::RowRejected { file, line: 0, reason } => format!("{file}: {reason}"),
+            Self::RowRejected { file, line, reason } => format!("{file}, line {line}: {reason}"),
+            Self::RejectedRowsKept { .. } => "rejected rows are kept".into(),
+            Self::EndsInMidLine { file } => {
+                format!(
+                    "{file} ends in the middle of a line. If it was cut short, its last value may be too"
+                )
+            }
+            Self::RequeuesMissing { file, jobs, example } => format!(
+                "{file} seems to have been made without `sacct -D`: it has only the last run of {}, such as {example}",
+                counted(*jobs, "requeued job")
+            ),
+            Self::ShortJobsAreFree { file } => format!("{file}: {}", Cause::NoLimits.summary()),
+            Self::OwnClusterKept { clusters } => {
+                format!(
+                    "records that name their own cluster ({}) went there, and not to --cluster",
+                    clusters.join(", ")
+                )
+            }
+            Self::ClusterUnnamed { cluster } => {
+                format!("the records name no cluster, so theirs is called \"{cluster}\"")
+            }
+            Self::UnnamedClusterExists { cluster } => {
+                format!("the ledger also has a cluster \"{cluster}\"")
+            }
+            Self::RowsWithoutTimes { rows } => format!(
+                "{} had no times: their usage is in no month, and counts only in a report with no period",
+                counted(*rows, "job row")
+            ),
+            Self::ValuesCut { columns } => format!(
+                "sacct cut values of {} to fit their columns, so those are unknown",
+                columns.join(", ")
+            ),
+            Self::RowsAmbiguous { rows } => {
+                format!("{} could be read in more than one way", counted(*rows, "row"))
+            }
+            Self::InventoryTooLate { records } => format!(
+                "the inventory contradicts the GPU model of {}, but is valid only from a later time",
+                counted(*records, "earlier record")
+            ),
+            Self::FairShareCountsTwice { weight } => {
+                format!("PriorityWeightFairshare is {weight}, so fair-share would count twice")
+            }
+            Self::SiteFactorPlugin { plugin } => {
+                format!("PrioritySiteFactorPlugin is {plugin}, which may overwrite what is fed")
+            }
+            Self::JobsNotFed { obstacle, jobs, example } => {
+                let reason = match obstacle {
+                    FeedObstacle::UnknownAssociation => "whose association the ledger lacks",
+                    FeedObstacle::SiteFactorHidden => {
+                        "whose SiteFactor shows only while it is pending and not held"
+                    }
+                    FeedObstacle::SetByOther | FeedObstacle::ChangedByOther => {
+                        "whose SiteFactor something else has set"
+                    }
+                };
+                format!("left alone {}, such as {example}, {reason}", counted(*jobs, "job"))
+            }
+            Self::StoreRebuilt { cause } => {
+                format!("the store is damaged ({cause}), so it will be rebuilt from the journal")
+            }
+            Self::SlurmCommand { text, .. } => text.clone(),
+        }
+    }
+
+    pub fn hint(&self) -> Option<String> {
+        Some(match self {
+            Self::Doubt(about) => about.doubt.hint()?,
+            Self::UsageLeftOut { quantity, .. } => quantity.remedy(),
+            Self::FairShareAssumption { assumption, .. } => assumption.hint()?,
+            Self::NodesWithoutGpus { gres } => {
+                format!("If {gres} is a GPU model, write gpu:{gres}")
+            }
+            Self::RejectedRowsKept { import } => format!(
+                "To see them: sledger sql 'FROM rejected_rows WHERE import_number = {import}'"
+            ),
+            Self::RequeuesMissing { .. } => {
+                "Dump it again with -D, or their earlier runs are not charged".into()
+            }
+            Self::ShortJobsAreFree { .. } => Cause::NoLimits.remedy().into(),
+            Self::ClusterUnnamed { .. } => "--cluster gives a name".into(),
+            Self::UnnamedClusterExists { .. } => {
+                "If that is the same one, retract its imports, or its jobs may count twice".into()
+            }
+            Self::RowsWithoutTimes { .. } => "Import a dump with Start and End".into(),
+            Self::ValuesCut { .. } => "Import a dump made with `sacct -P`".into(),
+            Self::RowsAmbiguous { .. } => "See `sledger findings --kind row-ambiguous`".into(),
+            Self::InventoryTooLate { records } => format!(
+                "If the nodes had these GPUs then, import it again with an earlier --valid-from to allow {}",
+                counted(*records, "repair")
+            ),
+            Self::FairShareCountsTwice { weight } => {
+                format!("Set it to 0 in slurm.conf, and give --weight {weight}")
+            }
+            Self::JobsNotFed { obstacle: FeedObstacle::SiteFactorHidden, .. } => {
+                "Undo again then".into()
+            }
+            Self::JobsNotFed { obstacle: FeedObstacle::SetByOther, .. } => {
+                "--overwrite replaces it".into()
+            }
+            _ => return None,
+        })
+    }
+}
+
+fn or_utc(zone: &Zone) -> TimeZone {
+    zone.load().unwrap_or(TimeZone::UTC)
+}
+
+impl fmt::Display for ClusterDoubt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.doubt.sentence(&self.cluster, &or_utc(&self.timezone)).fmt(f)
+    }
+}
+
+impl StatementBasis {
+    /// The heading of a cluster's statement.
+    pub fn lines(&self) -> Vec<String> {
+        let (Self { cluster, month, .. }, zone) = (self, or_utc(&self.timezone));
+        let state = match (&self.closed, &self.closing_reason) {
+            (None, _) => "not closed, so it may still change".into(),
+            (Some((at, author)), None) => format!("closed on {at} by {author}"),
+            (Some((at, author)), Some(reason)) => format!("closed on {at} by {author} ({reason})"),
+        };
+        let title = format!(
+            "{cluster}, {month} in {}: {state}",
+            zone.iana_name().unwrap_or("its own time zone")
+        );
+        let basis =
+            self.evidence.map(|evidence| format!("It rests on {}.", describe(&evidence, &zone)));
+        [title].into_iter().chain(basis).collect()
+    }
+}
+
+fn describe(evidence: &Evidence, zone: &TimeZone) -> String {
+    match (evidence.kind, evidence.proved_at.map(|at| time::format(at, zone))) {
+        (EvidenceKind::Files, _) => {
+            "imported files alone, which have not been proved complete".into()
+        }
+        (EvidenceKind::Unproved, None) => {
+            "collected records, which have not been proved complete".into()
+        }
+        (EvidenceKind::Unproved, Some(_)) => {
+            "collected records, of which only some days have been proved complete".into()
+        }
+        (EvidenceKind::Proved, gathered) => format!(
+            "a proof against slurmdbd, gathered from {} on, of every day and of the {} that started",
+            gathered.unwrap_or_default(),
+            counted(evidence.runs, "run")
+        ),
+    }
+}

@@ -1,0 +1,193 @@
+//! What routes take in their paths and query strings. OpenAPI describes them from these types.
+
+use std::fmt::Display;
+use std::str::FromStr;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use sledger_api::requests::{RunReport, ShowStatement, WhichFindings, WhichJob};
+use sledger_api::{Clock, Error, Result, TimeRange};
+use sledger_billing::StatementTable;
+use sledger_normalizer::Kind;
+use sledger_rollup::reports::ReportName;
+use sledger_slurm::names::ClusterName;
+use utoipa::IntoParams;
+
+pub type Pairs = Vec<(String, String)>;
+
+pub fn read<P: DeserializeOwned>(pairs: &[(String, String)]) -> Result<P> {
+    // A script's variable is unset. Without the filter, the answer would be about everything.
+    if let Some((name, _)) = pairs.iter().find(|(_, value)| value.trim().is_empty()) {
+        return Err(Error::invalid(name, "it is empty. Give it a value, or leave it out"));
+    }
+    let text = serde_html_form::to_string(pairs).map_err(Error::failed)?;
+    let form = serde_html_form::Deserializer::from_bytes(text.as_bytes());
+    serde_path_to_error::deserialize(form)
+        .map_err(|error| Error::invalid(&error.path().to_string(), error.inner()))
+}
+
+fn parsed<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T> {
+    text.trim().parse().map_err(|error| Error::invalid(name, error))
+}
+
+/// A parameter may be repeated, and each may be a list with commas.
+fn items(lists: &[String]) -> impl Iterator<Item = &str> {
+    lists.iter().flat_map(|list| list.split(','))
+}
+
+fn period(from: Option<String>, to: Option<String>, clock: &Clock) -> Result<TimeRange> {
+    Ok(TimeRange {
+        from: clock.parse_optional("from", from.as_deref())?,
+        to: clock.parse_optional("to", to.as_deref())?,
+    })
+}
+
+/// Every route takes these.
+#[derive(Deserialize, IntoParams)]
+pub struct Common {
+    /// Of a table: json, csv, arrow, parquet or table. By default as the Accept header says, or else json.
+    pub format: Option<String>,
+    /// The time zone of times, days and months, such as Europe/Berlin. By default UTC.
+    pub tz: Option<String>,
+    /// Answer as if it were this time.
+    pub now: Option<String>,
+}
+
+impl Common {
+    pub const NAMES: [&str; 3] = ["format", "tz", "now"];
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct Nothing {}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfCluster {
+    /// Only this cluster.
+    #[param(value_type = Option<String>)]
+    pub cluster: Option<ClusterName>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfClusters {
+    /// Only these clusters.
+    #[serde(default)]
+    cluster: Vec<String>,
+}
+
+impl OfClusters {
+    /// Empty for all.
+    pub fn names(&self) -> Vec<ClusterName> {
+        let names: Vec<_> = items(&self.cluster).map(ClusterName::new).collect();
+        if names.contains(&ClusterName::new("all")) { Vec::new() } else { names }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfTopic {
+    /// Only this topic of Kafka's.
+    pub topic: Option<String>,
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfReport {
+    /// Only this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+    /// From this time on, such as 2025-03-01, 2025-03-01T12:00 or now-7days.
+    from: Option<String>,
+    /// Up to this time, and not including it.
+    to: Option<String>,
+    /// Break it down by any of cluster, account, user, partition, qos, job, hour, day and month.
+    #[serde(default)]
+    by: Vec<String>,
+}
+
+impl OfReport {
+    pub fn request(self, name: ReportName, clock: &Clock) -> Result<RunReport> {
+        let by = items(&self.by).map(|text| parsed("by", text)).collect::<Result<_>>()?;
+        Ok(RunReport {
+            name,
+            by,
+            cluster: self.cluster,
+            period: period(self.from, self.to, clock)?,
+        })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfStatement {
+    /// Such as 2025-03, by each cluster's own clocks.
+    month: String,
+    /// Only this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+    /// Only these accounts.
+    #[serde(default)]
+    account: Vec<String>,
+}
+
+impl OfStatement {
+    pub fn request(self, table: StatementTable) -> Result<ShowStatement> {
+        Ok(ShowStatement {
+            month: parsed("month", &self.month)?,
+            cluster: self.cluster,
+            accounts: items(&self.account)
+                .map(|text| parsed("account", text))
+                .collect::<Result<_>>()?,
+            table: Some(table),
+        })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfJob {
+    /// As sacct prints it, or its raw id.
+    job: String,
+    /// Only on this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+}
+
+impl OfJob {
+    pub fn which(self) -> WhichJob {
+        WhichJob { job: self.job, cluster: self.cluster }
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+#[serde(deny_unknown_fields)]
+pub struct OfFindings {
+    /// Only this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+    /// From this time on, such as 2025-03-01, 2025-03-01T12:00 or now-7days.
+    from: Option<String>,
+    /// Up to this time, and not including it.
+    to: Option<String>,
+    /// Only these kinds.
+    #[serde(default)]
+    kind: Vec<String>,
+    /// Only this cause.
+    cause: Option<String>,
+}
+
+impl OfFindings {
+    pub fn which(self, clock: &Clock) -> Result<WhichFindings> {
+        Ok(WhichFindings {
+            kinds: items(&self.kind)
+                .map(|text| parsed::<Kind>("kind", text))
+                .collect::<Result<_>>()?,
+            cluster: self.cluster,
+            cause: self.cause,
+            period: period(self.from, self.to, clock)?,
+            with_acknowledged: false,
+        })
+    }
+}

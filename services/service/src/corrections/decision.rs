@@ -1,0 +1,67 @@
+//! The one way in which prices and corrections are recorded.
+
+use anyhow::{Result, ensure};
+use sledger_api::Error;
+use sledger_api::requests::{Decision, Recorded, Signature};
+use sledger_events::{Action, Body, Correction, Event, Source};
+use sledger_ledger::WriteAccess;
+use sledger_reports::corrections::describe;
+use sledger_slurm::names::ClusterName;
+use sledger_tables::Table;
+
+use super::trial;
+use crate::call::{Call, real_time_s};
+
+/// An action, and the cluster that it is for. One with none is for the whole ledger.
+pub type Addressed = (Option<ClusterName>, Action);
+
+/// Records the actions or, in a dry run, works out what they would do.
+pub fn decide(
+    actions: Vec<Addressed>,
+    signature: &Signature,
+    mut writer: WriteAccess,
+    call: &Call<'_>,
+) -> Result<Decision> {
+    let Signature { reason, on_behalf_of, dry_run } = signature;
+    ensure!(!reason.trim().is_empty(), Error::BlankReason);
+    let is_price = |(_, action): &Addressed| {
+        matches!(trial::original(action, writer.corrections()), Action::SetRate(_))
+    };
+    let has_only_prices = actions.iter().all(is_price);
+
+    let (mut events, mut corrections) = (Vec::new(), Vec::new());
+    for (sequence, (cluster, action)) in (writer.corrections().next_sequence()..).zip(actions) {
+        let description = match (&action, &cluster) {
+            (Action::SetRate(_), Some(cluster)) => {
+                format!("{}, only on {cluster}", describe(&action, call.clock.zone()))
+            }
+            _ => describe(&action, call.clock.zone()),
+        };
+        let correction = Correction {
+            author: call.author(on_behalf_of.as_deref()),
+            reason: reason.clone(),
+            sequence,
+            action,
+            recorded_at: Some(real_time_s()),
+        };
+        let event = Event {
+            cluster: cluster.as_deref().unwrap_or_default().into(),
+            source: Source::Operator,
+            as_of: Some(call.now_s()),
+            body: Body::Correction(Box::new(correction)),
+        };
+        corrections.push(Recorded { id: (!dry_run).then(|| event.short_id()), description });
+        events.push(event);
+    }
+    let (usage, bills) = match dry_run {
+        true => trial::of(&events, &mut writer).map(|trial| (trial.usage, Some(trial.money)))?,
+        false => (writer.correct(events)?, None),
+    };
+    writer.close()?;
+    Ok(Decision {
+        corrections,
+        usage_changes: Some(Table(usage))
+            .filter(|changes| !(has_only_prices && changes.is_empty())),
+        bill_changes: bills.map(Table),
+    })
+}

@@ -1,0 +1,97 @@
+//! Carrying out the orders of `sledger_api::intake`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, bail};
+use serde_json::{Value, json};
+use sledger_api::intake::{Channel, Conclusion, Intake, Order};
+use sledger_events::{Additions, Body, Content, Event};
+use sledger_ledger::{LedgerError, Writer};
+use sledger_sources::Batch;
+
+use crate::call::Call;
+use crate::failure::classify;
+use crate::host::Host;
+
+/// The caller has checked that it comes from an operator.
+pub fn carry_out(
+    order: Order,
+    additions: Additions,
+    writer: &mut Writer,
+) -> sledger_api::Result<Value> {
+    let answer = || {
+        anyhow::Ok(match order {
+            Order::Clusters => {
+                let clusters = writer.query().clusters()?.into_iter();
+                json!(clusters.map(|it| (it.name, it.timezone)).collect::<BTreeMap<_, _>>())
+            }
+            Order::Cursors => json!(writer.query().cursors()?),
+            Order::Progress { file } => json!(writer.query().progress(&file)?),
+            Order::StartImport(file) => json!(writer.start_import(file)?),
+            Order::Add { import } => json!(writer.add(Some(import), additions)?),
+            Order::AddCollected { at } => {
+                writer.advance_clock(at);
+                json!(writer.add(None, additions)?)
+            }
+            Order::Compare => {
+                writer.project()?;
+                let compare = |event: &Event| match &event.body {
+                    Body::Proof(proof) => {
+                        Some(writer.query().compare_with_proof(&event.cluster, proof))
+                    }
+                    _ => None,
+                };
+                json!(additions.events.iter().filter_map(compare).collect::<Result<Vec<_>, _>>()?)
+            }
+            Order::HasClosings => json!(writer.query().has_closings()?),
+            Order::CheckClosings => json!(writer.check_closings(&additions.events)?),
+            Order::Conclude => {
+                writer.project()?;
+                let clusters = writer.query().clusters()?.into_iter();
+                json!(Conclusion {
+                    repairable: writer.query().awaiting_dated_inventory()?,
+                    runs_charged_twice: clusters
+                        .map(|it| (it.name, it.runs_charged_twice))
+                        .collect(),
+                })
+            }
+        })
+    };
+    answer().map_err(classify)
+}
+
+/// To a ledger that this process has opened.
+struct Direct(Writer);
+
+impl Channel for Direct {
+    fn send(&mut self, order: Order, additions: Additions) -> sledger_api::Result<Value> {
+        carry_out(order, additions, &mut self.0)
+    }
+
+    fn close(self: Box<Self>) -> sledger_api::Result<()> {
+        self.0.close().map_err(|error| classify(error.into()))
+    }
+}
+
+/// Starts a ledger if there is none.
+pub(crate) fn open(call: &Call<'_>) -> Result<Intake<'static>> {
+    let Host::Folder { dir, servers, .. } = call.host else {
+        bail!("a server does not read its callers' files")
+    };
+    loop {
+        if let Some(intake) = servers.intake(dir, call.now_s())? {
+            return Ok(intake);
+        }
+        match Writer::create(dir, call.now_s(), &call.progress()) {
+            // A server has started meanwhile.
+            Err(LedgerError::Served(_)) => {}
+            writer => return Ok(Intake::through(Direct(writer?))),
+        }
+    }
+}
+
+pub(crate) fn additions_of(batch: Batch) -> Additions {
+    let rejected = batch.rejected.into_iter().map(Content::Rejected);
+    let notes = rejected.chain(batch.progress.map(Content::Progress)).collect();
+    Additions { events: batch.events, notes }
+}

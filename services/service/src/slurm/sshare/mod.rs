@@ -1,0 +1,21 @@
+//! `sledger sshare`.
+
+mod args;
+mod compare;
+mod show;
+mod what_if;
+
+use anyhow::Result;
+pub use args::Args;
+pub use compare::read_listing;
+
+use crate::slurm::context::{Context, usage};
+
+pub fn run(args: &Args, context: &mut Context<'_>) -> Result<()> {
+    match (&args.compare.compare, &context.caller.listing) {
+        _ if args.helpformat => Ok(sledger_reports::sshare::write_field_names(&mut context.out)?),
+        (None, _) => args.show_each_cluster(context),
+        (Some(_), Some(listing)) => args.compare(listing, context),
+        (Some(_), None) => Err(usage("--compare: the caller has sent no listing")),
+    }
+}

@@ -1,0 +1,44 @@
+//! Users' own SQL. It runs in their process, or in one that a server has confined.
+
+use duckdb::ToSql;
+use duckdb::types::{Decimal, Value};
+use itertools::Itertools;
+use sledger_tables::Parameter;
+
+use sledger_store::{Sink, StoreError, sql};
+
+use crate::{Query, Result};
+
+impl Query<'_> {
+    /// From now on no query can touch a file but the store, as far as DuckDB sees to that.
+    pub fn confine(&self) -> Result<()> {
+        self.run_script(include_str!("../../../../queries/confine.sql"))
+    }
+
+    pub fn run_sql(&self, query: &str, parameters: &[Parameter], sink: Sink<'_>) -> Result<()> {
+        let values = parameters.iter().map(|parameter| {
+            Result::Ok(match parameter {
+                Parameter::Null => Value::Null,
+                Parameter::Flag(flag) => Value::Boolean(*flag),
+                Parameter::Integer(number) => Value::BigInt(*number),
+                Parameter::Float(bits) => Value::Double(f64::from_bits(*bits)),
+                Parameter::Decimal(digits, scale) => Value::Decimal(
+                    Decimal::new(38, *scale, *digits)
+                        .map_err(|error| StoreError::Query(error.to_string()))?,
+                ),
+                Parameter::Text(text) => Value::Text(text.clone()),
+            })
+        });
+        let values: Vec<Value> = values.try_collect()?;
+        let values = values.iter().map(|value| value as &dyn ToSql).collect_vec();
+        sql::stream(&mut self.connection().prepare(query)?, &values, sink)
+    }
+
+    /// Gives `sink` a query's columns and no row, and says how many parameters it has.
+    pub fn describe(&self, query: &str, sink: Sink<'_>) -> Result<usize> {
+        let query = query.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
+        let count = self.connection().prepare(query)?.parameter_count();
+        self.run_sql(&format!("FROM ({query}\n) LIMIT 0"), &vec![Parameter::Null; count], sink)?;
+        Ok(count)
+    }
+}

@@ -1,0 +1,63 @@
+//! Reading the store: reports, statements, findings, and what Slurm's commands list.
+//!
+//! Nothing here changes a row of the store, so no change to this crate makes a ledger rebuild it.
+//! A statement is worked out in temporary tables, which belong to one connection.
+
+mod compare;
+mod export;
+mod findings;
+mod free;
+mod names;
+mod report;
+mod runs;
+mod sacct;
+mod scope;
+mod selection;
+mod shares;
+mod sreport;
+mod statement;
+mod status;
+
+use std::ops::Deref;
+
+pub use compare::{Comparison, UsageChange};
+pub use export::Export;
+pub use findings::{FindingFilter, Unchecked};
+pub use report::{ReportRequest, ReportSize, ReportTooLarge, report_summary};
+pub use runs::{RunFilter, RunSummary};
+pub use sacct::{Listing, Page, Place, SacctRequest};
+pub use scope::{Connections, Viewer};
+pub use selection::{JobPart, JobSelector, Selection};
+pub use shares::ByTres;
+use sledger_store::{Result, Store};
+pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
+pub use statement::{Basis, Closed, Statement};
+pub use status::{Lag, Vitals};
+
+/// A connection to the store, for reading.
+#[derive(Clone, Copy)]
+pub struct Query<'a> {
+    store: &'a Store,
+    /// Set if the connection shows only what one user may see.
+    viewer: Option<&'a Viewer>,
+}
+
+impl<'a> Query<'a> {
+    pub fn of(store: &'a Store) -> Self {
+        Self { store, viewer: None }
+    }
+
+    /// For a connection that `Connections::connect_as` has made.
+    pub fn seen_by(self, viewer: Option<&'a Viewer>) -> Self {
+        Self { viewer, ..self }
+    }
+}
+
+/// The store runs SQL, and reads back what its own rules need, such as the clusters.
+impl Deref for Query<'_> {
+    type Target = Store;
+
+    fn deref(&self) -> &Store {
+        self.store
+    }
+}

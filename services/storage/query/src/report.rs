@@ -1,0 +1,175 @@
+//! The named reports in `queries/reports/`.
+
+use std::collections::BTreeMap;
+use std::io;
+
+use arrow::array::RecordBatch;
+use itertools::Itertools;
+use jiff::Timestamp;
+use sledger_billing::Gaps;
+use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_rollup::{Calendar, Period};
+use sledger_slurm::names::ClusterName;
+use sledger_slurm::time::{LATEST, UnixSeconds};
+use sledger_slurm::tres::ENERGY;
+
+use crate::{Query, Result};
+use sledger_store::sql::{literal, params, statement};
+
+const SQL: &str = include_str!("../../../../queries/report.sql");
+const MOST_PERIODS: usize = 20_000;
+const MOST_ROWS: usize = 2_000_000;
+
+fn sql_of(report: ReportName) -> &'static str {
+    match report {
+        ReportName::Usage => include_str!("../../../../queries/reports/usage.sql"),
+        ReportName::Accounts => include_str!("../../../../queries/reports/accounts.sql"),
+        ReportName::Gpus => include_str!("../../../../queries/reports/gpus.sql"),
+        ReportName::NoConsume => include_str!("../../../../queries/reports/no-consume.sql"),
+        ReportName::Utilization => include_str!("../../../../queries/reports/utilization.sql"),
+        ReportName::Waits => include_str!("../../../../queries/reports/waits.sql"),
+        ReportName::Efficiency => include_str!("../../../../queries/reports/efficiency.sql"),
+        ReportName::Waste => include_str!("../../../../queries/reports/waste.sql"),
+        ReportName::Lost => include_str!("../../../../queries/reports/lost.sql"),
+        ReportName::Energy => include_str!("../../../../queries/reports/energy.sql"),
+    }
+}
+
+/// The comment that opens the report's file.
+pub fn report_summary(report: ReportName) -> &'static str {
+    sql_of(report).lines().next().unwrap_or_default().trim_start_matches("-- ")
+}
+
+#[derive(Clone, Debug)]
+pub struct ReportRequest {
+    pub report: ReportName,
+    pub by: Vec<Dimension>,
+    pub cluster: Option<ClusterName>,
+    pub period: Period,
+    /// Whose days and months are meant.
+    pub calendar: Calendar,
+}
+
+/// Where a report has no period, it also has the runs that cannot be placed in time.
+const ALL_TIME: Period = 0..LATEST;
+
+impl Query<'_> {
+    /// A query that needs nothing else, so that it can be copied.
+    pub fn report_sql(&self, request: &ReportRequest) -> Result<String> {
+        let (first, end): (Option<i64>, i64) = self.one(statement(SQL, "span"), &[])?;
+        let from = request.period.start.max(first.unwrap_or(LATEST)).min(LATEST);
+        let period = from..request.period.end.min(end).max(from);
+        let is_by = |dimension| request.by.contains(&dimension);
+        let unit: fn(&Calendar, UnixSeconds) -> Period = match () {
+            () if is_by(Dimension::Hour) => Calendar::hour,
+            () if is_by(Dimension::Day) => Calendar::day,
+            () if is_by(Dimension::Month) => Calendar::month,
+            () => |_, _| 0..UnixSeconds::MAX,
+        };
+        let starts = request.calendar.cut(&period, unit).map(|part| part.start);
+        let moves = match sql_of(request.report).contains("$trees") {
+            true => self.account_moves(request.cluster.as_ref(), &period, &request.calendar)?,
+            false => Vec::new(),
+        };
+        let starts = starts.take(MOST_PERIODS + 1).merge(moves.iter().copied()).dedup();
+        let edges = starts.chain([period.end]).collect_vec();
+        if edges.len() > MOST_PERIODS + 1 {
+            return Err(too_large(MOST_PERIODS, ReportSize::Periods).into());
+        }
+        let by: String = request.by.iter().map(|it| format!("\"{it}\",")).collect();
+        let sql = with_periods(sql_of(request.report), &edges, &request.calendar);
+        let sql = sql.replace("$trees", &moments(&[&[period.start], &moves[..]].concat()));
+        let sql = if by.is_empty() {
+            sql.lines().filter(|line| line.trim() != "{by}").join("\n")
+        } else {
+            sql
+        };
+        let with_undated = (request.period == ALL_TIME).to_string();
+        let cluster = request.cluster.as_deref().map_or("NULL".into(), literal);
+        Ok(sql
+            .trim_end()
+            .replace("{by}", &by)
+            .replace("$with_undated", &with_undated)
+            .replace("$cluster", &cluster))
+    }
+
+    /// In order, the moments within a period from which some account has another parent. An hour's
+    /// usage belongs to the tree as it was when that hour began.
+    pub(crate) fn account_moves(
+        &self,
+        cluster: Option<&ClusterName>,
+        period: &Period,
+        calendar: &Calendar,
+    ) -> Result<Vec<UnixSeconds>> {
+        let moves: Vec<(i64,)> = self.rows(
+            statement(SQL, "account_moves"),
+            &params!["cluster" => cluster.map(ClusterName::as_str)],
+        )?;
+        let hours = moves.into_iter().map(|(at,)| calendar.hour(at - 1).end);
+        Ok(hours.filter(|&at| period.start < at && at < period.end).sorted().dedup().collect())
+    }
+
+    /// All of the answer, so that a slow reader holds up no other report.
+    pub fn report(&self, request: &ReportRequest) -> Result<Vec<RecordBatch>> {
+        let _turn = self.wait_for_turn();
+        let (mut batches, mut rows) = (Vec::new(), 0);
+        self.stream(&self.report_sql(request)?, &[], &mut |batch| {
+            rows += batch.num_rows();
+            batches.push(batch);
+            if rows > MOST_ROWS { Err(too_large(MOST_ROWS, ReportSize::Rows)) } else { Ok(()) }
+        })?;
+        Ok(batches)
+    }
+
+    /// By cluster, for totals of the TRES in `needed`.
+    pub fn gaps(
+        &self,
+        cluster: Option<&ClusterName>,
+        period: &Period,
+        needed: &[impl AsRef<str>],
+    ) -> Result<BTreeMap<ClusterName, Gaps>> {
+        let _turn = self.wait_for_turn();
+        let params = params![
+            "cluster" => cluster.map(ClusterName::as_str), "from" => period.start, "to" => period.end, "with_undated" => *period == ALL_TIME,
+            "with_energy" => needed.iter().any(|tres| tres.as_ref() == ENERGY),
+        ];
+        let rows = self.rows(statement(SQL, "gaps"), &params)?.into_iter();
+        let named = rows.map(|(cluster, times, cpus, nodes, gpus, billing, memory, energy)| {
+            (
+                ClusterName::as_stored::<String>(cluster),
+                Gaps { times, cpus, nodes, gpus, billing, memory, energy },
+            )
+        });
+        Ok(named.collect())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum ReportSize {
+    Periods,
+    Rows,
+}
+
+/// It travels inside an `io::Error`, which is how a sink ends a query.
+#[derive(Debug, thiserror::Error)]
+#[error("the report has over {most} {of:?}")]
+pub struct ReportTooLarge {
+    pub most: usize,
+    pub of: ReportSize,
+}
+
+fn too_large(most: usize, of: ReportSize) -> io::Error {
+    io::Error::other(ReportTooLarge { most, of })
+}
+
+fn moments(times: &[UnixSeconds]) -> String {
+    let times = times.iter().filter_map(|&at| Timestamp::from_second(at).ok());
+    format!("[{}]", times.map(|at| at.strftime("'%F %T'").to_string()).format(", "))
+}
+
+/// Fills in the arguments of `runs_during`.
+pub(crate) fn with_periods(sql: &str, edges: &[UnixSeconds], calendar: &Calendar) -> String {
+    let days =
+        edges.iter().dropping_back(1).map(|&at| format!("'{}'", calendar.date(at))).join(", ");
+    sql.replace("$edges", &moments(edges)).replace("$days", &format!("[{days}]"))
+}

@@ -1,0 +1,92 @@
+//! Connections that see only what one user may.
+
+use itertools::Itertools;
+use sledger_slurm::names::UserName;
+
+use sledger_store::sql::{literal, params, statement};
+use sledger_store::{Store, VIEWS};
+
+use crate::{Query, Result};
+
+const SQL: &str = include_str!("../../../../queries/scope.sql");
+
+/// Someone who sees their own jobs, and the accounts that they coordinate.
+#[derive(Clone, Debug)]
+pub struct Viewer {
+    login: UserName,
+    /// Clusters and accounts.
+    coordinated: Vec<(String, String)>,
+}
+
+impl Viewer {
+    pub fn sees(&self, cluster: &str, account: Option<&str>, user: Option<&str>) -> bool {
+        let is_meant = |(of, name): &(String, String)| of == cluster && account == Some(name);
+        user == Some(self.login.as_str()) || self.coordinated.iter().any(is_meant)
+    }
+
+    /// The statements that confine a connection to what this viewer may see.
+    fn script(&self) -> String {
+        let accounts = self
+            .coordinated
+            .iter()
+            .map(|(cluster, account)| literal(&format!("{cluster}/{account}")));
+        let (before, after) = statement(SQL, "enter").split_once("{login}").unwrap_or_default();
+        let after = after.replace("{coordinated}", &accounts.format(", ").to_string());
+        [before, &literal(&self.login), &after].concat()
+    }
+}
+
+/// Where the connections of a server's readers come from.
+pub struct Connections {
+    store: Store,
+    /// Whether the views that stand in for the tables, on users' connections, have been made.
+    has_stand_ins: bool,
+}
+
+impl Connections {
+    pub fn to(store: &Store) -> Result<Self> {
+        Ok(Self { store: store.connect()?, has_stand_ins: false })
+    }
+
+    pub fn connect(&self) -> Result<Store> {
+        self.store.connect()
+    }
+
+    /// A connection on which nothing exists that `login` may not see.
+    pub fn connect_as(&mut self, login: &UserName) -> Result<(Store, Viewer)> {
+        if !self.has_stand_ins {
+            Query::of(&self.connect()?).make_stand_ins()?;
+            self.has_stand_ins = true;
+        }
+        let store = self.connect()?;
+        let viewer = Query::of(&store).viewer(login)?;
+        Ok((store.confined_by(viewer.script())?, viewer))
+    }
+}
+
+impl Query<'_> {
+    pub fn viewer(&self, login: &UserName) -> Result<Viewer> {
+        let coordinated =
+            self.rows(statement(SQL, "coordinated"), &params!["login" => login.as_str()])?;
+        Ok(Viewer { login: login.clone(), coordinated })
+    }
+
+    fn make_stand_ins(&self) -> Result<()> {
+        let tables: Vec<String> = self.map_rows(statement(SQL, "tables"), &[], |row| row.get(0))?;
+        let listed = |name| {
+            statement(SQL, name)
+                .lines()
+                .filter(|line| !line.starts_with("--"))
+                .flat_map(str::split_whitespace)
+        };
+        let steps = (tables.iter().map(|table| ("hide", table.as_str())))
+            .chain(listed("whole").map(|table| ("show", table)))
+            .chain(listed("sums").map(|table| ("show_sums", table)));
+        let stand_ins: String =
+            steps.map(|(step, table)| statement(SQL, step).replace("{table}", table)).collect();
+        self.run_script(
+            &[statement(SQL, "begin"), &stand_ins, statement(SQL, "visible"), VIEWS, "COMMIT"]
+                .concat(),
+        )
+    }
+}

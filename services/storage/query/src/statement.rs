@@ -1,0 +1,251 @@
+//! Working out a month's statement, in a connection's own temporary tables.
+
+use itertools::Itertools;
+use jiff::civil::Date;
+use sledger_billing::{Doubt, Money, Pricing, StatementTable, months_settled_in};
+use sledger_events::{BilledLine, Evidence, EvidenceKind, Text, WaivedDoubt};
+use sledger_rollup::{Month, Period};
+use sledger_slurm::names::AccountName;
+use sledger_slurm::names::ClusterName;
+use sledger_slurm::time::UnixSeconds;
+
+use crate::report::with_periods;
+use sledger_store::sql::{list, params, statement};
+use sledger_store::{Cells, Cluster, RecordBatch, Sink};
+
+use crate::{Query, Result};
+
+const SQL: &str = include_str!("../../../../queries/statement.sql");
+
+pub struct Statement<'a> {
+    query: Query<'a>,
+    month: Month,
+}
+
+/// Who closed a month, and when.
+#[derive(Clone, Debug)]
+pub struct Closed {
+    pub at: UnixSeconds,
+    pub author: String,
+    pub reason: Option<String>,
+    /// `None` if the closing does not say.
+    pub evidence: Option<Evidence>,
+}
+
+/// What a cluster's lines rest on.
+pub struct Basis {
+    pub closed: Option<Closed>,
+    /// The closed months that it settles, and then its own.
+    pub months: Vec<Pricing>,
+}
+
+impl Query<'_> {
+    /// An empty statement. It replaces any other on this connection.
+    pub fn statement(&self, month: Month) -> Result<Statement<'_>> {
+        self.run_script(statement(SQL, "begin"))?;
+        Ok(Statement { query: *self, month })
+    }
+
+    /// What each account owes for a month's own usage as it is now known.
+    pub fn amounts(
+        &self,
+        cluster: &Cluster,
+        month: Month,
+    ) -> Result<Vec<(Option<AccountName>, Money)>> {
+        self.statement(month)?.work_out(cluster, month)?;
+        let is_closed = self.closings(&cluster.name)?.iter().any(|(closed, _)| *closed == month);
+        let params = params!["cluster" => cluster.name.as_str(), "month" => month.to_string(), "is_closed" => is_closed];
+        if is_closed {
+            self.execute(statement(SQL, "compare"), &params)?;
+        }
+        self.map_rows(statement(SQL, "amounts"), &params, |row| {
+            let account: Option<String> = row.get(0)?;
+            Ok((account.map(AccountName::as_stored), Money::from_millionths(row.get(1)?)))
+        })
+    }
+
+    /// From a cluster's first month of usage to its last, in order.
+    pub fn months_of_usage(&self, cluster: &Cluster) -> Result<Vec<Month>> {
+        let (first,): (Option<i64>,) =
+            self.one(statement(SQL, "first_usage"), &params!["cluster" => cluster.name.as_str()])?;
+        let [first, last] =
+            [first, cluster.last_seen].map(|at| Some(cluster.calendar().month_of(at?)));
+        Ok(std::iter::successors(first, |month| Some(month.next()))
+            .take_while(|&month| Some(month) <= last)
+            .collect())
+    }
+
+    pub fn rate_table(&self, cluster: Option<&ClusterName>) -> Result<RecordBatch> {
+        self.table(statement(SQL, "rates"), &params!["cluster" => cluster.map(ClusterName::as_str)])
+    }
+
+    /// In order.
+    pub fn closings(&self, cluster: &ClusterName) -> Result<Vec<(Month, Closed)>> {
+        self.map_rows(statement(SQL, "closings"), &params!["cluster" => cluster.as_str()], |row| {
+            let (month, at, author, reason, kind, runs, proved_at): (
+                String,
+                _,
+                _,
+                _,
+                Option<String>,
+                Option<u64>,
+                _,
+            ) = row.try_into()?;
+            let kind = kind.as_deref().and_then(EvidenceKind::find);
+            let evidence = kind.map(|kind| Evidence { kind, runs: runs.unwrap_or(0), proved_at });
+            let month = month
+                .parse()
+                .map_err(|error| duckdb::Error::ToSqlConversionFailure(Box::new(error)))?;
+            Ok((month, Closed { at, author, reason, evidence }))
+        })
+    }
+
+    /// A doubt for each kind of finding that may make a period's usage wrong.
+    pub fn findings_against(&self, cluster: &ClusterName, period: &Period) -> Result<Vec<Doubt>> {
+        const EXAMPLES: u32 = 5;
+        let params = params!["cluster" => cluster.as_str(), "from" => period.start, "to" => period.end, "examples" => EXAMPLES];
+        let rows: Vec<(String, u64, String)> =
+            self.rows(statement(SQL, "open_findings"), &params)?;
+        let doubt = |(kind, count, jobs): (String, u64, String)| {
+            let code = kind.parse().expect("each kind of finding that casts doubt has a code");
+            Doubt::Findings {
+                code,
+                count,
+                jobs: jobs.split_whitespace().map(String::from).collect(),
+            }
+        };
+        Ok(rows.into_iter().map(doubt).collect())
+    }
+
+    /// How many runs were last seen running before `at`, and one of them.
+    pub fn last_seen_running(
+        &self,
+        cluster: &ClusterName,
+        at: UnixSeconds,
+    ) -> Result<Option<(u64, String)>> {
+        let (runs, job): (u64, Option<String>) = self.one(
+            statement(SQL, "last_seen_running"),
+            &params!["cluster" => cluster.as_str(), "to" => at],
+        )?;
+        Ok(job.map(|job| (runs, job)))
+    }
+
+    /// The doubts in spite of which the cluster's months have been closed.
+    pub fn waivers(&self, cluster: &ClusterName) -> Result<Vec<WaivedDoubt>> {
+        self.map_rows(statement(SQL, "waivers"), &params!["cluster" => cluster.as_str()], |row| {
+            let (code, month, subject, count, job, at) = row.try_into()?;
+            Ok(WaivedDoubt { code, month, subject, count, job, at })
+        })
+    }
+}
+
+impl Statement<'_> {
+    /// Adds a cluster's lines. What has changed in closed months is settled in the one after the last.
+    pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
+        let (closings, mut months) = (self.query.closings(&cluster.name)?, Vec::new());
+        let run = |name, month: Month| {
+            let _turn = self.query.wait_for_turn();
+            self.query.execute(
+                statement(SQL, name),
+                &params!["cluster" => cluster.name.as_str(), "month" => month.to_string()],
+            )
+        };
+        let closed_months = closings.iter().map(|(month, _)| *month).collect_vec();
+        let settled = months_settled_in(self.month, &closed_months);
+        for &month in settled {
+            months.push(self.work_out(cluster, month)?);
+            run("compare", month)?;
+        }
+        if !settled.is_empty() {
+            run("settle", self.month)?;
+            run("forget_changes", self.month)?;
+        }
+        months.push(self.work_out(cluster, self.month)?);
+        let closed =
+            closings.into_iter().find(|(month, _)| *month == self.month).map(|(_, closed)| closed);
+        for name in if closed.is_some() { &["take_billed", "compare"][..] } else { &["take_due"] } {
+            run(name, self.month)?;
+        }
+        Ok(Basis { closed, months })
+    }
+
+    /// Fills `due`.
+    fn work_out(&self, cluster: &Cluster, month: Month) -> Result<Pricing> {
+        let (query, calendar, name) = (self.query, cluster.calendar(), month.to_string());
+        let _turn = query.wait_for_turn();
+        let period = calendar.period_of(month);
+        let params = params!["cluster" => cluster.name.as_str(), "month" => name, "from" => period.start, "to" => period.end];
+        let priced: Vec<String> =
+            query.map_rows(statement(SQL, "priced"), &params, |row| row.get(0))?;
+        let changes: Vec<Option<String>> =
+            query.map_rows(statement(SQL, "price_changes"), &params, |row| row.get(0))?;
+        let changes = changes.iter().flatten().filter_map(|date| date.parse::<Date>().ok());
+        let changes =
+            changes.map(|date| calendar.day_of(date).start).filter(|at| period.contains(at));
+        let moves = query.account_moves(Some(&cluster.name), &period, &calendar)?;
+        let edges =
+            changes.chain(moves).chain([period.start, period.end]).sorted().dedup().collect_vec();
+        let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);
+        query.execute(&sql, &[&params[..], &params!["priced" => list(&priced)]].concat())?;
+        let unpriced = query.rows(statement(SQL, "unpriced"), &[])?;
+        let without_holders =
+            query.map_rows(statement(SQL, "without_holders"), &[], |row| row.get(0))?;
+        Ok(Pricing { month, priced, unpriced, without_holders })
+    }
+
+    pub fn keep_accounts(&self, accounts: &[AccountName]) -> Result<()> {
+        for table in ["lines", "changes"] {
+            let sql = statement(SQL, "select").replace("{table}", table);
+            self.query.execute(&sql, &params!["accounts" => list(accounts)])?;
+        }
+        Ok(())
+    }
+
+    pub fn has_changes(&self) -> Result<bool> {
+        Ok(self.query.one::<(bool,)>(statement(SQL, "has_changes"), &[])?.0)
+    }
+
+    pub fn stream(&self, table: StatementTable, sink: Sink<'_>) -> Result<()> {
+        self.query.stream(statement(SQL, table.into()), &[], sink)
+    }
+
+    /// A cluster's lines, in parts of a size that suits an event. There is at least one part.
+    pub fn lines(&self, cluster: &ClusterName) -> Result<Vec<Vec<BilledLine>>> {
+        let mut parts = Vec::new();
+        self.query.stream(
+            statement(SQL, "to_bill"),
+            &params!["cluster" => cluster.as_str()],
+            &mut |batch| {
+                parts.push(lines_of(&batch));
+                Ok(())
+            },
+        )?;
+        Ok(parts)
+    }
+}
+
+/// Rows with the columns of `internal.billed_lines`.
+fn lines_of(batch: &RecordBatch) -> Vec<BilledLine> {
+    let line = |row| {
+        let text = |name| Cells::of(batch, name).text()(row).map(Text::from);
+        let int = |name| Cells::of(batch, name).int()(row);
+        BilledLine {
+            kind: text("kind").unwrap_or_default(),
+            usage_month: text("usage_month").unwrap_or_default(),
+            account: text("account"),
+            user_name: text("user_name"),
+            partition: text("partition"),
+            qos: text("qos"),
+            job: text("job"),
+            started_at: int("started_at"),
+            reservation: text("reservation"),
+            tres: text("tres").unwrap_or_default(),
+            tres_seconds: int("tres_seconds").unwrap_or(0),
+            rate: text("rate"),
+            price_billionths: int("price_billionths"),
+            amount_millionths: int("amount_millionths").unwrap_or(0),
+            reason: text("reason"),
+        }
+    };
+    (0..batch.num_rows()).map(line).collect()
+}

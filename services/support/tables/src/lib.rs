@@ -1,0 +1,61 @@
+//! Arrow tables: printed in each format, and sent between processes.
+
+mod transport;
+mod writer;
+
+pub use arrow::array::RecordBatch;
+use serde::{Deserialize, Serialize};
+pub use transport::{Table, decode_batch, encode_batch};
+pub use writer::{TableWriter, write};
+
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive, parse_err_ty = UnknownFormat, parse_err_fn = unknown_format)]
+pub enum Format {
+    /// Aligned columns, for people.
+    #[default]
+    Table,
+    Csv,
+    Json,
+    Parquet,
+    /// Arrow's IPC stream.
+    Arrow,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the formats are table, csv, json, parquet and arrow")]
+pub struct UnknownFormat;
+
+fn unknown_format(_: &str) -> UnknownFormat {
+    UnknownFormat
+}
+
+impl Format {
+    pub fn is_text(self) -> bool {
+        !matches!(self, Self::Parquet | Self::Arrow)
+    }
+}
+
+/// A single value, as a query takes it for `$1`, `$2` and so on.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Parameter {
+    Null,
+    Flag(bool),
+    Integer(i64),
+    /// As its bits, since JSON has no infinity.
+    Float(u64),
+    /// Its digits, and how many of them follow the point.
+    Decimal(i128, u8),
+    Text(String),
+}

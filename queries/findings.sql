@@ -2,7 +2,7 @@
 
 -- name: selected
 SELECT *
-FROM internal.all_findings
+FROM internal.worded_findings
 WHERE ($kinds IS NULL OR kind IN internal.items($kinds))
     AND ($cluster IS NULL OR cluster = $cluster)
     AND ($cause IS NULL OR cause = $cause)
@@ -19,13 +19,13 @@ ORDER BY cluster, occurred_at, job_id, job, step, kind, message;
 
 -- name: groups
 SELECT
-    kind, cluster, cause, count(*), count(*) FILTER (is_acknowledged),
+    kind, cluster, cause, cause_key, count(*), count(*) FILTER (is_acknowledged),
     min(occurred_at), max(last_at), max(occurred_at),
     to_json(min_by(
         [concat_ws('.', job, step), message, effect], (occurred_at, job_id, step, message), $examples
     ))::VARCHAR
 FROM ({selected})
-GROUP BY kind, cluster, cause
+GROUP BY kind, cluster, cause, cause_key
 ORDER BY cluster, kind, count(*) DESC, cause;
 
 -- name: causes

@@ -2,7 +2,7 @@
 -- heterogeneous job. With a period, a run is selected if it was running at some time in it.
 SELECT
     cluster, family, job, job_id, array_job_id, array_task_id, array_tasks, het_job_id, het_job_offset,
-    submitted_at, started_at, ended_at, has_run, is_charged, NOT recorded_has_ended AS is_unended,
+    submitted_at, started_at, ended_at, has_run, has_ended, is_charged, is_refunded, NOT recorded_has_ended AS is_unended,
     state, user_name, account
 FROM internal.runs
 WHERE NOT is_spent

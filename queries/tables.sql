@@ -147,6 +147,9 @@ CREATE TABLE internal.holders (
 -- Runs and steps begin with the same columns. The four TRES that nearly all have get a column
 -- each. `tres_origins`, `repaired_tres` and `recorded_account` have only what is not as recorded,
 -- and an empty map is NULL. `total_cpu_us` is what sacct prints, and `cpu_used_us` what is true.
+--
+-- `has_run` and `has_ended` are the normalizer's `Phase`, and `is_charged` and `is_refunded` its
+-- `Charging`. They are spread over flags because nearly every query filters on one of them.
 CREATE TABLE internal.runs (
     cluster VARCHAR, family UBIGINT, run UINTEGER,
     -- Every sacct reads it, and compressing it saves only 1% of the store.
@@ -171,7 +174,7 @@ CREATE TABLE internal.runs (
     recorded_state VARCHAR, recorded_started_at BIGINT,
     recorded_ended_at BIGINT, recorded_has_ended BOOLEAN, recorded_elapsed_s BIGINT,
     recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN, is_corrected BOOLEAN,
-    billing_rate DOUBLE, has_ids BOOLEAN, correction_notes VARCHAR, follows_resize BOOLEAN, gpu_busy_s DOUBLE,
+    billing_rate DOUBLE, correction_notes VARCHAR, follows_resize BOOLEAN, gpu_busy_s DOUBLE,
     -- A reservation of which only the id is known is `#ID`.
     wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
     -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
@@ -181,8 +184,8 @@ CREATE TABLE internal.runs (
     is_incomplete BOOLEAN,
     -- Whether it ran and cannot be placed in time, and its CPU-seconds if those are known all the same.
     is_undated BOOLEAN, undated_cpu_s BIGINT,
-    -- Whether all its records are from dumps without JobID.
-    lacks_label BOOLEAN,
+    -- The normalizer's `RunOrigin`: controller, raw-id-dump or accounting.
+    origin VARCHAR,
     -- Whether any record shows how long it was suspended.
     states_elapsed BOOLEAN,
     -- A pending range all of whose tasks have records of their own.
@@ -206,6 +209,10 @@ CREATE TABLE internal.steps (
     -- The largest column. This saves a third over what DuckDB would choose.
     tres_usage VARCHAR USING COMPRESSION zstd
 );
+
+-- The words for each code of a cause. Every column named `cause` in this schema holds a key, as
+-- the normalizer's cause.rs describes.
+CREATE TABLE internal.causes (code VARCHAR, words VARCHAR);
 
 -- Family 0 has the findings about the site's own facts.
 CREATE TABLE internal.findings (

@@ -201,7 +201,7 @@ WITH found AS (
     SELECT
         'gres-untracked', cluster, NULL, NULL, NULL,
         format('The cluster does not record GPUs in its accounting. Runs on nodes that have some: {}.', count(*)),
-        NULL, 'GPUs are not in AccountingStorageTRES', 'Their GPU use is unknown, not zero.',
+        NULL, 'gpus-untracked', 'Their GPU use is unknown, not zero.',
         min(started_at), max(held_until), false
     FROM internal.runs
     WHERE gpus_untracked
@@ -209,7 +209,7 @@ WITH found AS (
     UNION ALL
     SELECT
         'stream-gap', unnest(if(clusters = '', (SELECT coalesce(list(cluster), ['']) FROM internal.clusters), string_split(clusters, ','))),
-        NULL, NULL, NULL, message, NULL, 'messages of ' || topic || ' were lost', 'Jobs may be missing, or never end.',
+        NULL, NULL, NULL, message, NULL, 'messages-lost' || chr(31) || topic, 'Jobs may be missing, or never end.',
         received_at, received_at, true
     FROM internal.gaps
     UNION ALL
@@ -225,7 +225,7 @@ WITH found AS (
             'A dump with only raw ids has a run that may be this one, and their times do not decide it.',
             format('The cluster {} has a run with the same id and times. The two are probably one cluster.', other_cluster)
         ),
-        NULL, coalesce('the same runs as on ' || other_cluster, 'a label and a raw id'), 'It may be charged twice.',
+        NULL, coalesce('twin-cluster' || chr(31) || other_cluster, 'label-and-raw-id'), 'It may be charged twice.',
         started_at, held_until, false
     FROM (SELECT DISTINCT * EXCLUDE (other_family) FROM internal.doubles)
 )
@@ -236,11 +236,18 @@ SELECT *, EXISTS (
 ) AS is_acknowledged
 FROM found;
 
+-- The same, with each cause in words. One that is only a name has none.
+CREATE VIEW internal.worded_findings AS
+SELECT
+    found.* REPLACE (coalesce(format(words, split_part(cause, chr(31), 2), split_part(cause, chr(31), 3)), cause) AS cause),
+    found.cause AS cause_key
+FROM internal.all_findings AS found LEFT JOIN internal.causes ON code = split_part(cause, chr(31), 1);
+
 CREATE VIEW findings AS
 SELECT
     kind, cluster, job, step, node, message, job_id::BIGINT AS job_id, cause, effect,
     internal.utc(occurred_at) AS occurred_at, is_acknowledged
-FROM internal.all_findings;
+FROM internal.worded_findings;
 
 CREATE VIEW imports AS
 SELECT * REPLACE (import_number::BIGINT AS import_number, internal.utc(received_at) AS received_at)

@@ -27,7 +27,7 @@ SELECT
     OR EXISTS (FROM internal.doubles WHERE cluster = $cluster AND other_cluster IS NULL)
     OR (
         EXISTS (FROM internal.runs WHERE cluster = $cluster AND job_id IS NULL)
-        AND (EXISTS (FROM labelling WHERE NOT has_labels) OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND lacks_label))
+        AND (EXISTS (FROM labelling WHERE NOT has_labels) OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND origin = 'raw-id-dump'))
     );
 
 -- name: gather
@@ -46,7 +46,7 @@ WITH labelled AS (
         if(node_list IS NULL, NULL, (hash(node_list) >> 1)::BIGINT) AS node_list_hash
     FROM internal.runs
     WHERE cluster = $cluster AND family NOT IN (SELECT family FROM internal.halves WHERE cluster = $cluster)
-        AND (job_id IS NULL OR (array_job_id IS NULL AND het_job_id IS NULL AND (lacks_label OR family NOT IN (FROM labelled))))
+        AND (job_id IS NULL OR (array_job_id IS NULL AND het_job_id IS NULL AND (origin = 'raw-id-dump' OR family NOT IN (FROM labelled))))
 )
 SELECT *, row_number() OVER (ORDER BY family, run) - 1 AS position FROM all_runs;
 

@@ -24,7 +24,8 @@ WITH times AS (
 )
 SELECT cluster, release, coalesce(timezone, nullif(first_zone, ''), 'UTC'), last_seen, coalesce(has_orphan_steps, false), (
     SELECT count(*) FROM internal.all_findings AS found
-    WHERE found.cluster = known.cluster AND kind = 'sources-disagree' AND effect LIKE '%charged twice.' AND NOT is_acknowledged
+    WHERE found.cluster = known.cluster AND kind = 'sources-disagree' AND NOT is_acknowledged
+        AND split_part(cause, chr(31), 1) IN ('time-zone', 'overlapping-runs', 'twin-cluster', 'label-and-raw-id')
 )
 FROM (FROM runs FULL JOIN orphans USING (cluster) FULL JOIN internal.sites USING (cluster) LEFT JOIN zones USING (cluster)) AS known
 ORDER BY cluster;

@@ -65,7 +65,7 @@ WHERE cluster = $cluster
 
 -- name: named_by_id
 SELECT DISTINCT family FROM internal.runs
-WHERE cluster = $cluster AND has_ids AND other_fields[$field] IN (SELECT unnest(internal.items($ids)));
+WHERE cluster = $cluster AND origin = 'controller' AND other_fields[$field] IN (SELECT unnest(internal.items($ids)));
 
 -- name: first_pending_array
 SELECT min(array_job_id) FROM internal.runs

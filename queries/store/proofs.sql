@@ -104,7 +104,7 @@ FROM internal.unmatched_runs SEMI JOIN internal.proofs USING (cluster, period_st
 GROUP BY cluster, job_id, submitted_at
 UNION ALL
 SELECT
-    cluster, 'totals-differ', NULL, NULL, period_start, period_end - 1, 'slurmdbd''s rollup has more than any run explains',
+    cluster, 'totals-differ', NULL, NULL, period_start, period_end - 1, 'unexplained-rollup',
     format(
         'sreport has {:.4f} CPU-hours for this day. Of those, {:.4f} belong to no run or reservation that slurmdbd or the ledger has.',
         rolled_up_cpu_seconds / 3600, unexplained_cpu_seconds / 3600
@@ -127,4 +127,4 @@ FROM internal.proofs WHERE cluster = $cluster ORDER BY period_start, period_end;
 SELECT
     EXISTS (FROM internal.heartbeats WHERE cluster = $cluster AND key = 0 AND {not_retracted})
     OR EXISTS (FROM internal.progress WHERE part = $cluster AND import_number IS NULL)
-    OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND has_ids);
+    OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND origin = 'controller');

@@ -61,11 +61,11 @@ WITH standing AS (
 )
 SELECT
     cluster, coalesce(id_start || '+', job), first_at, coalesce(last_at, received_at),
-    format('import {}, {}', import_number, file),
+    concat_ws(chr(31), 'rejected-in-import', import_number, file),
     if(line > 0, format('Line {} was rejected: {}.', line, reason), format('A record was rejected: {}.', reason))
 FROM suspects LEFT JOIN found USING (likeness, cluster)
 WHERE coalesce(runs, 0) < rows_alike
 UNION ALL
-SELECT cluster, NULL, NULL, received_at, format('import {}, {}', import_number, file), 'It stopped before the end of its source.'
+SELECT cluster, NULL, NULL, received_at, concat_ws(chr(31), 'rejected-in-import', import_number, file), 'It stopped before the end of its source.'
 FROM standing ANTI JOIN taken_up USING (import_number)
 WHERE new IS NULL AND format IN ('sacct', 'JSON', 'jobcomp', 'Avro', 'database', 'ledger');

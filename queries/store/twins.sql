@@ -16,7 +16,7 @@ SELECT coalesce(min(key), 0), coalesce(max(key), 0) FROM changed_keys;
 INSERT INTO internal.doubles BY NAME
 WITH charged AS NOT MATERIALIZED (
     SELECT
-        cluster, family, run, job, job_id, lacks_label, is_undated, submitted_at, started_at, held_until, elapsed_s, cpus,
+        cluster, family, run, job, job_id, origin = 'raw-id-dump' AS lacks_label, is_undated, submitted_at, started_at, held_until, elapsed_s, cpus,
         internal.login(user_name) AS user_name
     FROM internal.runs WHERE is_charged AND has_run AND elapsed_s > 0
 ), changed AS MATERIALIZED (

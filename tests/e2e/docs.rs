@@ -23,8 +23,8 @@ fn pages() -> Vec<String> {
 
 /// A correction's id, and who closed a month, depend on who runs the test.
 fn for_anyone(output: &str) -> String {
-    let output =
-        output.replace(&format!(" by {}", sledger_server::login(getuid().as_raw())), " by root");
+    let output = output
+        .replace(&format!(" by {}", sledger_service::logins::login(getuid().as_raw())), " by root");
     let is_id = |word: &str| word.len() == 11 && u64::from_str_radix(&word[..10], 16).is_ok();
     output
         .split(' ')
@@ -132,8 +132,8 @@ fn the_queries_give_a_months_hours() {
     let duckdb =
         sledger_store::Store::open(&ledger.path("other.duckdb"), sledger_store::Access::Write)
             .unwrap();
-    duckdb
-        .query(&on_export, &[], &mut |batch| {
+    sledger_query::Query::of(&duckdb)
+        .run_sql(&on_export, &[], &mut |batch| {
             hours.extend(
                 (0..batch.num_rows()).map(sledger_store::Cells::of(&batch, "cpu_hours").float()),
             );

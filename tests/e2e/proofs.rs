@@ -1,7 +1,8 @@
 //! Proving a month complete, and what stops its closing.
 
+use sledger_events::Additions;
 use sledger_events::{Body, Event, Heartbeat, Source};
-use sledger_ledger::{Additions, Writer};
+use sledger_ledger::{Progress, Writer};
 
 use crate::daemon::Daemon;
 use crate::stand_in::Site;
@@ -175,7 +176,8 @@ fn a_clock_that_is_ahead_charges_nothing_for_the_future() {
     };
     ledger.pipe("import - --cluster lab --now 2025-03-01T02:00:00", running).succeeded();
 
-    let mut writer = Writer::open(&ledger.path("ledger"), MARCH + 7200, |_, _, _| {}).unwrap();
+    let mut writer =
+        Writer::open(&ledger.path("ledger"), MARCH + 7200, &Progress::default()).unwrap();
     writer.add(None, Additions { events: vec![beat], notes: Vec::new() }).unwrap();
     writer.close().unwrap();
 

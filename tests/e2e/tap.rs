@@ -3,8 +3,9 @@
 use std::fs;
 
 use itertools::Itertools;
+use sledger_events::Additions;
 use sledger_events::{Body, Event};
-use sledger_ledger::{Additions, Writer};
+use sledger_ledger::{Progress, Writer};
 use sledger_tap::{Budget, Conversation, Decoder};
 
 use crate::support::{Ledger, RELEASES, fixture};
@@ -54,7 +55,8 @@ fn import(ledger: &Ledger, release: &str, files: &[&str]) {
 }
 
 fn stream(ledger: &Ledger, events: Vec<Event>) {
-    let mut writer = Writer::create(&ledger.path("ledger"), 1_798_200_200, |_, _, _| {}).unwrap();
+    let mut writer =
+        Writer::create(&ledger.path("ledger"), 1_798_200_200, &Progress::default()).unwrap();
     writer.add(None, Additions { events, notes: Vec::new() }).unwrap();
     writer.close().unwrap();
 }

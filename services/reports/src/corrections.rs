@@ -8,7 +8,7 @@ use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
 use sledger_billing::prices::{Contest, Overlap};
 use sledger_events::{Action, Price};
-use sledger_normalizer::Issued;
+use sledger_normalizer::{Cause, Issued};
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_words::counted;
 
@@ -54,7 +54,11 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
             period(rebill.valid_from, rebill.valid_until),
             rebill.tres_billing_weights.as_deref().unwrap_or("its own weights"),
         ),
-        Action::Acknowledge(seen) => format!("acknowledge {}: {}", seen.kind, seen.cause),
+        Action::Acknowledge(seen) => format!(
+            "acknowledge {}: {}",
+            seen.kind,
+            Cause::as_acknowledged(&seen.kind, &seen.cause)
+        ),
         Action::Retract(retract) => format!("retract import {}", retract.import_number),
         Action::SetRate(rate) => {
             let prices = rate.prices.iter().map(price);

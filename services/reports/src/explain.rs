@@ -7,7 +7,7 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_events::{Action, Body, Execution, JobPhase, StepPhase};
 use sledger_ledger::{History, Sighting};
-use sledger_normalizer::{Allocation, Job, Origin, Run, Step, Timing, quantities};
+use sledger_normalizer::{Allocation, Charging, Job, Origin, Run, Step, Timing, quantities};
 use sledger_slurm::duration::format_seconds;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::tres::{CPU, ENERGY, GPU, MEM};
@@ -309,13 +309,11 @@ impl Page<'_> {
 
     fn charge(&mut self, run: &Run<'_>, has_steps: bool) -> io::Result<()> {
         self.heading("  Charged")?;
-        if !run.is_charged || run.timing.held_s() == 0 {
-            let why = match () {
-                _ if !run.is_charged && run.corrections.is_empty() => {
-                    "its record fits several runs"
-                }
-                _ if !run.is_charged => "it was refunded",
-                _ if !run.timing.has_run => "it has not run",
+        if !run.is_charged() || run.timing.held_s() == 0 {
+            let why = match run.charging {
+                Charging::Ambiguous => "its record fits several runs",
+                Charging::Refunded => "it was refunded",
+                _ if !run.phase().has_run() => "it has not run",
                 _ if run.timing.is_undated() => "its times are unknown, so it is in no month",
                 _ => "it took no time",
             };

@@ -52,7 +52,7 @@ pub fn acknowledge(
     let actions = groups.into_iter().map(|group| {
         let seen = Acknowledge {
             kind: group.kind,
-            cause: group.cause,
+            cause: group.cause_key,
             since: group.first_at,
             through: group.latest_began_at,
         };

@@ -10,7 +10,7 @@ use sledger_slurm::{INFINITE64, NO_VAL64, gres};
 
 use crate::identity::{identify_gres, identify_tres};
 use crate::site::Site;
-use crate::{Finding, Kind, quantities};
+use crate::{CauseCode, Finding, Kind, quantities};
 
 /// How a value came to be known. The less direct sorts later.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -192,7 +192,7 @@ impl Allocation {
                 let effect = "The value is treated as unknown.";
                 findings.push(Finding::new(
                     Kind::ImpossibleValue,
-                    format!("count of {name}"),
+                    CauseCode::ImpossibleCount.of(&[&name]),
                     message,
                     effect,
                 ));
@@ -228,7 +228,7 @@ impl Allocation {
                     let effect = "The total is used, and the counts by type are ignored.";
                     findings.push(Finding::new(
                         Kind::ImpossibleValue,
-                        format!("types of {name}"),
+                        CauseCode::ImpossibleTypes.of(&[&name]),
                         message,
                         effect,
                     ));
@@ -247,7 +247,7 @@ impl Allocation {
                     "AllocTRES has {count} of {}, but AllocGRES has {}.",
                     total.name, total.count
                 );
-                let cause = "AllocTRES and AllocGRES";
+                let cause = CauseCode::TresAgainstGres;
                 findings.push(Finding::new(
                     Kind::SourcesDisagree,
                     cause,
@@ -300,7 +300,7 @@ fn is_type_of(name: &str, total: &str) -> bool {
 }
 
 fn unreadable(field: &str, error: impl std::fmt::Display) -> Finding {
-    let cause = format!("unreadable {field}");
+    let cause = CauseCode::Unreadable.of(&[&field]);
     Finding::new(
         Kind::ImpossibleValue,
         cause,

@@ -5,7 +5,7 @@ use sledger_slurm::billing::{Formula, Weights};
 use sledger_slurm::tres::{self, BILLING, CPU, GPU, MEM, NODE};
 
 use crate::site::Site;
-use crate::{Allocation, Finding, Kind, Origin, Run};
+use crate::{Allocation, CauseCode, Finding, Kind, Origin, Run};
 
 /// Slurm drops the fraction of a sum of doubles, which may land just beside a whole number.
 const ROUNDING: f64 = 1e-6;
@@ -25,9 +25,9 @@ pub fn check_or_rebill(run: &mut Run<'_>, site: &Site, findings: &mut Vec<Findin
             .extend(known.and_then(|(weights, recorded)| check(run, recorded, weights, formula)));
     };
     let obstacle = match rebill.weights.as_ref().or(own_weights) {
-        None => "the weights of its partition on its day are unknown".to_owned(),
+        None => CauseCode::WeightsUnknown.into(),
         Some(weights) if let Some(name) = weights.names().find(|name| is_unknown(run, name)) => {
-            format!("its {name} is unknown")
+            CauseCode::WeightedTresUnknown.of(&[&name])
         }
         Some(weights) => {
             let value =
@@ -123,8 +123,8 @@ fn check(
     let expected = (weigh(&run.allocation, weights, formulas[0], 1.0, |_| true) + ROUNDING) as u64;
     let partition = run.record.partition.as_deref().unwrap_or_default();
     let cause = match run.record.job.het_job_id {
-        Some(_) => format!("heterogeneous jobs in partition {partition}"),
-        None => format!("partition {partition}"),
+        Some(_) => CauseCode::HetjobWeights.of(&[&partition]),
+        None => CauseCode::PartitionWeights.of(&[&partition]),
     };
     let message = format!(
         "Slurm recorded billing={recorded}, but the weights of partition {partition} give {expected}."

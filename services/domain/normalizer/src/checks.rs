@@ -12,7 +12,8 @@ use crate::merge::{JobObservation, Progress, Record, is_login};
 use crate::runs::{Draft, WIDEST_ZONE_GAP_S, differ, names_differ};
 use crate::site::Site;
 use crate::{
-    Allocation, Finding, Kind, Origin, Run, Step, Timing, finding, pieces, placeholder, quantities,
+    Allocation, Cause, CauseCode, Finding, Kind, Origin, Run, Step, Timing, finding, pieces,
+    placeholder, quantities,
 };
 
 /// The CPU time used, unless the allocation cannot have supplied it.
@@ -41,7 +42,12 @@ pub fn cpu_time(
     );
     let effect =
         "Its CPU time is treated as unknown, and left out of averages. The charge is unchanged.";
-    findings.push(Finding::new(Kind::ImpossibleValue, "CPU time", message, effect));
+    findings.push(Finding::new(
+        Kind::ImpossibleValue,
+        CauseCode::ImpossibleCpuTime,
+        message,
+        effect,
+    ));
     None
 }
 
@@ -56,7 +62,7 @@ pub fn steps_without_job(steps: &[Step<'_>], has_no_run: bool) -> Option<Finding
     );
     let finding = Finding::new(
         Kind::StepWithoutJob,
-        "only its steps are known",
+        CauseCode::OnlySteps,
         message,
         "Nothing is charged until the job's record arrives.",
     );
@@ -90,7 +96,7 @@ pub fn runaway(
                 "It is charged for {} beyond its limit.",
                 format_seconds(elapsed_s - limit_s)
             );
-            Finding::new(Kind::RunawayJob, "running long past its time limit", message, effect)
+            Finding::new(Kind::RunawayJob, CauseCode::PastTimeLimit, message, effect)
         })
     };
     let unknown_to_controller = || {
@@ -99,7 +105,7 @@ pub fn runaway(
             "It is charged for {}, up to the last time that the controller showed it running.",
             format_seconds(run.timing.held_s())
         );
-        Finding::new(Kind::RunawayJob, "unknown to the controller", message.into(), effect)
+        Finding::new(Kind::RunawayJob, CauseCode::UnknownToController, message.into(), effect)
     };
     let finding = match (run.timing.has_ended, is_unknown_to_controller) {
         (true, _) => None,
@@ -114,7 +120,7 @@ pub fn runaway(
 /// not stated.
 pub fn doubts(execution: &Execution, is_charged: bool, findings: &mut Vec<Finding>) {
     for doubt in &execution.doubts {
-        let cause = doubt.split(',').next().unwrap_or_default();
+        let cause = Cause::named(doubt.split(',').next().unwrap_or_default());
         let effect = "Each uncertain value is read in the likeliest way, or left unknown.";
         findings.push(
             Finding::new(
@@ -141,7 +147,7 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
         findings.push(
             Finding::new(
                 Kind::RunAmbiguous,
-                "a record that fits several runs",
+                CauseCode::FitsSeveralRuns,
                 message,
                 "That record is listed, but not charged.",
             )
@@ -165,8 +171,13 @@ pub fn draft(draft: &Draft<'_>, run: &Run<'_>, site: &Site, findings: &mut Vec<F
             "One record ({best}) has {what} {chosen}, and another ({other}) has {rejected}."
         );
         findings.push(
-            Finding::new(Kind::SourcesDisagree, what, message, format!("{chosen} is used."))
-                .casting_doubt(is_undecided),
+            Finding::new(
+                Kind::SourcesDisagree,
+                Cause::named(what),
+                message,
+                format!("{chosen} is used."),
+            )
+            .casting_doubt(is_undecided),
         );
     }
 }
@@ -310,13 +321,13 @@ pub fn step_within_run(step: &Step<'_>, run: &Run<'_>) -> Option<Finding> {
     })?;
     let mut message =
         format!("The step had {} of {}, and its job only {limit}.", entry.count, entry.name);
-    let mut cause = entry.name.to_string();
+    let mut cause = Cause::named(entry.name.as_str());
     let was_resized = run.record.execution.state.as_deref() == Some(RESIZING);
     if was_resized {
         message.push_str(
             " The job was resized, and Slurm 26.05 stores the new size on the old record.",
         );
-        cause = "a resized job's first record".into();
+        cause = CauseCode::ResizedRecord.into();
     }
     let effect = "The job is charged as recorded, which may be too little.";
     run.timing.has_run.then(|| {
@@ -330,7 +341,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
         findings.push(finding);
     };
     for (first, second) in
-        runs.iter().filter(|run| run.is_charged && run.timing.held_s() > 0).tuple_windows()
+        runs.iter().filter(|run| run.is_charged() && run.timing.held_s() > 0).tuple_windows()
     {
         if let Some(shift_s) = zone_shift_s(first, second) {
             let message = format!(
@@ -339,7 +350,12 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
             );
             raise(
                 second,
-                Finding::new(Kind::SourcesDisagree, "time zone", message, "It is charged twice."),
+                Finding::new(
+                    Kind::SourcesDisagree,
+                    CauseCode::TimeZone,
+                    message,
+                    "It is charged twice.",
+                ),
             );
         } else if let Some(overlap_s) = overlap_s(first, second) {
             let message = format!(
@@ -350,7 +366,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
                 second,
                 Finding::new(
                     Kind::SourcesDisagree,
-                    "overlapping runs",
+                    CauseCode::OverlappingRuns,
                     message,
                     "That time is charged twice.",
                 ),
@@ -361,7 +377,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
         let message = "The job has several records that differ, and they have no times to show whether they describe the same run.";
         let finding = Finding::new(
             Kind::RunAmbiguous,
-            "several records with no times",
+            CauseCode::SeveralUndated,
             message.into(),
             "Each record is counted as a separate run.",
         );
@@ -381,7 +397,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
             last,
             Finding::new(
                 Kind::CorrectionUnmatched,
-                &issued.id,
+                Cause::named(&issued.id),
                 message,
                 "The correction has no effect on this job.",
             ),
@@ -392,7 +408,7 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
 /// An undated run that may be a duplicate, or a piece, of another of the job's runs. A job finishes
 /// only once, so one interrupted run and one finished run are certainly distinct.
 fn possible_repeat<'r, 'a>(runs: &'r [Run<'a>]) -> Option<&'r Run<'a>> {
-    let counted = || runs.iter().filter(|run| run.is_charged && run.timing.has_run);
+    let counted = || runs.iter().filter(|run| run.is_charged() && run.timing.has_run);
     let undated = counted().find(|run| run.timing.is_undated())?;
     let is_interrupted = |run: &Run<'_>| {
         run.state().and_then(State::find).is_some_and(|state| state.stage == Stage::Interrupted)

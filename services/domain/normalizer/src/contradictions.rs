@@ -6,7 +6,7 @@ use sledger_slurm::state::{COMPLETED, REQUEUED};
 use sledger_slurm::tres::{self, CPU};
 
 use crate::merge::{JobObservation, Progress, Record};
-use crate::{Finding, Kind, Run, quantities};
+use crate::{Cause, CauseCode, Finding, Kind, Run, quantities};
 
 pub fn of(run: &Run<'_>, observations: &[JobObservation<'_>]) -> Vec<Finding> {
     // If the records disagree on the CPUs in AllocTRES, NCPUS and CPUTime may be right for the
@@ -28,7 +28,7 @@ pub fn of(run: &Run<'_>, observations: &[JobObservation<'_>]) -> Vec<Finding> {
     found.into_iter().flatten().collect()
 }
 
-fn finding(cause: &str, message: String, effect: &str) -> Finding {
+fn finding(cause: impl Into<Cause>, message: String, effect: &str) -> Finding {
     Finding::new(Kind::ImpossibleValue, cause, message, effect)
 }
 
@@ -46,7 +46,7 @@ fn no_cpus(run: &Run<'_>) -> Option<Finding> {
     (is_unknown && listed_cpus(run).or(run.record.execution.cpus.map(u64::from)) == Some(0)).then(
         || {
             finding(
-                "no CPUs",
+                CauseCode::NoCpus,
                 "The job ran, but is recorded with 0 CPUs.".into(),
                 "Its number of CPUs is treated as unknown.",
             )
@@ -59,7 +59,7 @@ fn uncountable_nodes(run: &Run<'_>) -> Option<Finding> {
     let error =
         hostlist::count(list.filter(|list| run.timing.has_run && list.contains('['))?).err()?;
     Some(finding(
-        "unreadable NodeList",
+        CauseCode::Unreadable.of(&[&"NodeList"]),
         format!("NodeList: {error}."),
         "The names of its nodes are treated as unknown.",
     ))
@@ -70,7 +70,7 @@ fn cpus_differ(run: &Run<'_>) -> Option<Finding> {
     let used = run.allocation.get(CPU).filter(|&used| are_far_apart(used, stated))?;
     (listed_cpus(run) == Some(used) && run.timing.has_ended).then(|| {
         let message = format!("NCPUS is {stated}, but AllocTRES has {used} CPUs.");
-        finding("NCPUS does not fit AllocTRES", message, "AllocTRES is used.").casting_doubt(true)
+        finding(CauseCode::CpusMismatch, message, "AllocTRES is used.").casting_doubt(true)
     })
 }
 
@@ -86,8 +86,7 @@ fn cpu_time_differs(run: &Run<'_>) -> Option<Finding> {
                 format_seconds(stated_s),
                 format_seconds(elapsed_s)
             );
-            finding("CPUTime does not fit the CPUs and Elapsed", message, "CPUTime is not used.")
-                .casting_doubt(true)
+            finding(CauseCode::CpuTimeMismatch, message, "CPUTime is not used.").casting_doubt(true)
         },
     )
 }
@@ -101,7 +100,7 @@ fn waiting_yet_ended(run: &Run<'_>) -> Option<Finding> {
         && listed_cpus(run).is_some())
     .then(|| {
         let message = "The job is recorded as pending, but has a start, an end and an allocation.";
-        finding("a waiting job that ran", message.into(), "It is not charged.").casting_doubt(true)
+        finding(CauseCode::PendingButRan, message.into(), "It is not charged.").casting_doubt(true)
     })
 }
 
@@ -116,6 +115,10 @@ fn start_lost(run: &Run<'_>) -> Option<Finding> {
         && listed_cpus(run).is_some())
     .then(|| {
         let message = "The job had an allocation, but Slurm recorded no start time.";
-        finding("an allocation with no start", message.into(), "It is not charged, as in Slurm.")
+        finding(
+            CauseCode::AllocationWithoutStart,
+            message.into(),
+            "It is not charged, as in Slurm.",
+        )
     })
 }

@@ -3,6 +3,8 @@
 use sledger_events::JobRef;
 use sledger_slurm::time::UnixSeconds;
 
+use crate::cause::Cause;
+
 macro_rules! kinds {
     ($($variant:ident $name:literal $remedy:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
@@ -96,7 +98,7 @@ pub struct Finding {
     pub node: Option<String>,
     pub at: Option<UnixSeconds>,
     /// Shared by findings with the same origin, so that they can be listed as one group.
-    pub cause: String,
+    pub cause: Cause,
     /// The evidence.
     pub message: String,
     /// How the problem affects usage.
@@ -110,7 +112,7 @@ pub struct Finding {
 impl Finding {
     pub fn new(
         kind: Kind,
-        cause: impl Into<String>,
+        cause: impl Into<Cause>,
         message: String,
         effect: impl Into<String>,
     ) -> Self {

@@ -8,7 +8,10 @@ use sledger_slurm::time::UnixSeconds;
 pub struct FindingGroup {
     pub kind: String,
     pub cluster: String,
+    /// In words.
     pub cause: String,
+    /// As an acknowledgement holds it.
+    pub cause_key: String,
     pub count: u64,
     pub acknowledged: u64,
     pub first_at: Option<UnixSeconds>,

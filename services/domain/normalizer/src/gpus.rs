@@ -10,7 +10,7 @@ use sledger_slurm::tres::GPU;
 
 use crate::allocation::Basis;
 use crate::site::{Reliability, Site};
-use crate::{Allocation, Finding, Kind, Origin};
+use crate::{Allocation, CauseCode, Finding, Kind, Origin};
 
 /// What a job held on each of its nodes, where `scontrol -d show job` said.
 #[derive(Debug, Default, PartialEq)]
@@ -149,7 +149,7 @@ impl GpuPool {
             let had =
                 self.models.iter().map(|(model, count)| format!("{count} × {model}")).join(" and ");
             let message = format!("Slurm recorded {count} × {model}, but {node_list} had {had}.");
-            let cause = format!("{model} recorded on {} nodes", self.models.keys().join(" and "));
+            let cause = CauseCode::WrongGpuModel.of(&[&model, &self.models.keys().join(" and ")]);
             let effect = format!(
                 "Counted as {}; the number of GPUs is unchanged.",
                 allocation.describe_gpus()

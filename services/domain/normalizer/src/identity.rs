@@ -7,7 +7,7 @@ use sledger_slurm::{digits, tres};
 
 use crate::allocation::{AS_RECORDED, Basis};
 use crate::site::{Naming, Site};
-use crate::{Finding, Kind, Origin};
+use crate::{CauseCode, Finding, Kind, Origin};
 
 pub fn identify_tres(
     name: &str,
@@ -29,7 +29,7 @@ pub fn identify_tres(
                 let effect = format!("Its usage is kept under the name {id}.");
                 findings.push(Finding::new(
                     Kind::GresUnknown,
-                    format!("TRES id {id}"),
+                    CauseCode::UnknownTresId.of(&[&id]),
                     message,
                     effect,
                 ));
@@ -63,7 +63,7 @@ pub fn identify_gres(
             let effect = format!("Counted as gres/{resolved}.");
             findings.push(Finding::new(
                 Kind::GresIdResolved,
-                format!("{hash} is {name}"),
+                CauseCode::HashResolved.of(&[&hash, &name]),
                 message,
                 effect,
             ));
@@ -78,7 +78,12 @@ pub fn identify_gres(
             let message =
                 format!("Slurm recorded the GRES as {hash}, a hash that matches {matches}.");
             let effect = format!("Its usage is kept under gres/{resolved}.");
-            findings.push(Finding::new(Kind::GresUnknown, format!("hash {hash}"), message, effect));
+            findings.push(Finding::new(
+                Kind::GresUnknown,
+                CauseCode::UnknownHash.of(&[&hash]),
+                message,
+                effect,
+            ));
             AS_RECORDED
         }
     };

@@ -7,7 +7,7 @@ use sledger_slurm::hostlist;
 use sledger_slurm::time::{UnixSeconds, format_utc};
 
 use crate::site::Site;
-use crate::{Finding, Kind, Run};
+use crate::{CauseCode, Finding, Kind, Run};
 
 /// How much of a GRES a run provably held on one node.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -147,8 +147,12 @@ impl Episode<'_> {
         );
         let effect =
             format!("Usage stays as allocated, including those {excess_seconds} {tres}-seconds.");
-        let finding =
-            Finding::new(Kind::NodeOverallocated, format!("{tres} on {node}"), message, effect);
+        let finding = Finding::new(
+            Kind::NodeOverallocated,
+            CauseCode::Overallocated.of(&[&tres, &node]),
+            message,
+            effect,
+        );
         Overallocation {
             tres: tres.clone(),
             until,

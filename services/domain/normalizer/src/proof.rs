@@ -8,7 +8,7 @@ use sledger_events::ProvedRun;
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_slurm::tres;
 
-use crate::{Finding, Kind};
+use crate::{CauseCode, Finding, Kind};
 
 /// One of the ledger's runs, with its values as Slurm recorded them.
 #[derive(Debug, Default)]
@@ -36,7 +36,7 @@ pub fn check(
         let message = format!("slurmdbd has {}, but the ledger does not.", describe(listed));
         return Some(Finding::new(
             Kind::JobMissing,
-            "only slurmdbd has it",
+            CauseCode::OnlyInSlurmdbd,
             message,
             "It is not charged.",
         ));
@@ -53,7 +53,7 @@ pub fn check(
         let message = format!("In slurmdbd, {}.", differences.join("; "));
         Finding::new(
             Kind::JobDiffers,
-            "slurmdbd has it otherwise",
+            CauseCode::DiffersFromSlurmdbd,
             message,
             "The job is charged by the ledger's values.",
         )

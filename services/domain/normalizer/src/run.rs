@@ -17,8 +17,8 @@ use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
 use crate::site::{Issued, RunPosition, Site};
 use crate::{
-    Allocation, Finding, Kind, Origin, Step, Timing, billing, checks, contradictions, controller,
-    finding, pieces,
+    Allocation, Cause, Charging, Finding, Kind, Origin, Phase, RunOrigin, Step, Timing, billing,
+    checks, contradictions, controller, finding, pieces,
 };
 
 #[derive(Debug, PartialEq)]
@@ -36,12 +36,9 @@ pub struct Run<'a> {
     /// It ran on GPU nodes at a site that does not record their use.
     pub gpus_untracked: bool,
     pub awaits_dated_inventory: bool,
-    /// False if it was refunded, or its record fits several runs.
-    pub is_charged: bool,
+    pub charging: Charging,
     pub is_runaway: bool,
-    /// True if the controller reported it. The controller sends ids, so the names of its user, QOS
-    /// and reservation may have been looked up in the site facts.
-    pub has_ids: bool,
+    pub origin: RunOrigin,
     /// `None` if unknown or impossible.
     pub total_cpu_us: Option<i64>,
     /// The sums of its steps' user and system time, if its source gives no totals for the job.
@@ -88,8 +85,12 @@ impl<'a> Run<'a> {
             .or_else(|| self.allocation.get(CPU).or(execution.cpus.map(u64::from)))
     }
 
-    pub fn is_refunded(&self) -> bool {
-        self.corrections.iter().any(|issued| matches!(issued.correction.action, Action::Refund(_)))
+    pub fn phase(&self) -> Phase {
+        Phase::new(self.timing.has_run, self.timing.has_ended)
+    }
+
+    pub fn is_charged(&self) -> bool {
+        self.charging == Charging::Charged
     }
 
     /// Whether an operator has changed anything about it, by name or by a rule.
@@ -116,14 +117,20 @@ impl<'a> Run<'a> {
     ) -> Self {
         let first_finding = findings.len();
         let mut record = merge::merge(&draft.observations);
-        let has_ids = draft.observations.iter().any(|seen| seen.source == Source::Controller);
-        if has_ids {
+        let is_from_controller =
+            draft.observations.iter().any(|seen| seen.source == Source::Controller);
+        if is_from_controller {
             controller::complete_job(record.to_mut(), draft, site);
         }
         let is_rejoined = pieces::rejoin(&mut record, &draft.observations);
         let (progress, lacks_start) = (record.progress(), record.lacks(Field::Start));
         let timing =
             Timing::read(&record.execution, progress, lacks_start, liveness.alive_at, findings);
+        let origin = match is_from_controller {
+            true => RunOrigin::Controller,
+            false if record.lacks(Field::JobId) => RunOrigin::RawIdDump,
+            false => RunOrigin::Accounting,
+        };
         let mut run = Self {
             corrections: site.rules.naming(&record.job, timing.started_at, place),
             record,
@@ -134,7 +141,7 @@ impl<'a> Run<'a> {
             gpus: Some(0),
             gpus_untracked: false,
             awaits_dated_inventory: false,
-            is_charged: !draft.ambiguous,
+            charging: if draft.ambiguous { Charging::Ambiguous } else { Charging::Charged },
             is_runaway: false,
             total_cpu_us: None,
             summed_cpu_us: None,
@@ -142,7 +149,7 @@ impl<'a> Run<'a> {
                 draft.observations[0].source,
                 Source::Controller | Source::Database
             ),
-            has_ids,
+            origin,
             peak_memory_bytes: None,
             gpu_busy_s: None,
             follows_resize: false,
@@ -150,7 +157,7 @@ impl<'a> Run<'a> {
             corrected_account: None,
             node_detail: NodeDetail::default(),
         };
-        if has_ids && run.record.execution.elapsed_s.is_none() {
+        if is_from_controller && run.record.execution.elapsed_s.is_none() {
             // slurmdbd would have added these up.
             run.recorded_timing.date_suspensions(&draft.observations);
         }
@@ -221,7 +228,7 @@ impl<'a> Run<'a> {
     fn apply_corrections(&mut self) {
         for issued in self.corrections.clone() {
             match &issued.correction.action {
-                Action::Refund(_) => self.is_charged = false,
+                Action::Refund(_) => self.charging = Charging::Refunded,
                 Action::SetJob(set) => {
                     self.corrected_account = set.account.as_deref().or(self.corrected_account);
                     if let Some(tres) = set.tres.as_deref().filter(|_| self.timing.has_run) {
@@ -290,7 +297,12 @@ impl<'a> Run<'a> {
                 "The job asked for the no_consume GRES {name}, but its allocation lacks it, which makes Slurm refuse steps that need it. Slurm does this to whole-node allocations before 20.02.4, and in 21.08 before 21.08.6; avoid exclusive, or use `srun --gres=none`."
             );
             let effect = "None: such a GRES is never charged. The job is listed as having had it.";
-            findings.push(Finding::new(Kind::NoConsumeDropped, name.as_str(), message, effect));
+            findings.push(Finding::new(
+                Kind::NoConsumeDropped,
+                Cause::named(name.as_str()),
+                message,
+                effect,
+            ));
         }
         repairs.into_iter().for_each(|(name, basis)| self.allocation.set(&name, 0, basis));
     }

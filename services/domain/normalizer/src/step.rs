@@ -17,7 +17,8 @@ use crate::merge::{self, Progress, Record};
 use crate::site::Site;
 use crate::steps::Draft;
 use crate::{
-    Allocation, Finding, Kind, Origin, Run, Timing, checks, controller, finding, pieces, quantities,
+    Allocation, CauseCode, Finding, Kind, Origin, Run, Timing, checks, controller, finding, pieces,
+    quantities,
 };
 
 #[derive(Debug, PartialEq)]
@@ -121,7 +122,7 @@ impl<'a> Step<'a> {
             let message = "The step has no times, and its job has several runs.".into();
             findings.push(Finding::new(
                 Kind::RunAmbiguous,
-                "a step with no times",
+                CauseCode::UndatedStep,
                 message,
                 "The step is listed, but not under any of the runs.",
             ));

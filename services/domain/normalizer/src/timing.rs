@@ -5,7 +5,7 @@ use sledger_slurm::duration::format_seconds;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{JobObservation, Progress};
-use crate::{Finding, Kind, pieces, quantities};
+use crate::{CauseCode, Finding, Kind, pieces, quantities};
 
 /// Slurm takes a year for unlimited, so a longer run is far likelier to be a wrong time.
 const LONGEST_RUN_S: i64 = 400 * 86_400;
@@ -64,7 +64,7 @@ impl Timing {
                 findings.push(
                     Finding::new(
                         Kind::ImpossibleValue,
-                        "a run of over 400 days",
+                        CauseCode::RunTooLong,
                         message,
                         "It is charged as recorded.",
                     )
@@ -77,7 +77,7 @@ impl Timing {
                 let message = format!("End is {} before Start.", format_seconds(start - end));
                 findings.push(Finding::new(
                     Kind::ImpossibleValue,
-                    "End before Start",
+                    CauseCode::EndBeforeStart,
                     message,
                     "The run's length is unknown, and nothing is charged.",
                 ));
@@ -93,7 +93,7 @@ impl Timing {
                     findings.push(
                         Finding::new(
                             Kind::ImpossibleValue,
-                            "a suspension of over 30 days",
+                            CauseCode::SuspensionTooLong,
                             message,
                             effect,
                         )
@@ -110,7 +110,7 @@ impl Timing {
                 findings.push(
                     Finding::new(
                         Kind::ImpossibleValue,
-                        "Elapsed does not fit Start and End",
+                        CauseCode::ElapsedMismatch,
                         message,
                         effect,
                     )

@@ -6,6 +6,7 @@ use sledger_api::requests::{CorrectJob, Decision, RefundRuns, RunChoice};
 use sledger_api::{Candidate, Clock, Error};
 use sledger_billing::NameKind;
 use sledger_events::{Action, JobRef, Refund, SetJob};
+use sledger_normalizer::Charging;
 use sledger_query::{Query, RunFilter, RunSummary};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::{hostlist, job_id, tres};
@@ -39,7 +40,7 @@ pub fn correct(request: &CorrectJob, call: &Call<'_>) -> Result<Decision> {
         names.check(NameKind::Tres, &held)?;
     }
     let actions = runs.into_iter().map(|run| {
-        ensure!(run.has_run || tres.is_none(), Error::NeverRan { job: run.job });
+        ensure!(run.phase.has_run() || tres.is_none(), Error::NeverRan { job: run.job });
         ended_at.map_or(Ok(()), |end| check_end(&run, end, &call.clock))?;
         let set = SetJob {
             run: run.run,
@@ -88,7 +89,7 @@ pub fn refund(request: &RefundRuns, call: &Call<'_>) -> Result<Decision> {
     for job in &request.jobs {
         runs.extend(runs_of(job, &request.runs, &filter, writer.query(), &call.clock)?);
     }
-    runs.retain(|run| run.has_run && run.is_charged);
+    runs.retain(|run| run.phase.has_run() && run.charging == Charging::Charged);
     ensure!(!runs.is_empty(), Error::NothingToRefund);
     let by_cluster = runs.into_iter().map(|run| (run.cluster, run.run)).unique().into_group_map();
     let refunds = by_cluster

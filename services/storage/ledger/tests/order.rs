@@ -10,12 +10,10 @@ use std::path::Path;
 
 use arrow::array::AsArray;
 use fastrand::Rng;
-use sledger_events::{Action, Body, Event, ImportStarted, Retract};
-use sledger_ledger::{Additions, Ledger, Replay, Writer, replay};
+use sledger_events::{Action, Additions, Body, Event, ImportStarted, Retract};
+use sledger_ledger::{Ledger, Progress, Replay, Writer, replay};
 use sledger_normalizer::{Corrections, Sites, normalize};
 use tempfile::TempDir;
-
-fn quietly(_: &str, _: u64, _: u64) {}
 
 /// After every event of a story.
 const NOW: i64 = 1_750_000_000;
@@ -44,13 +42,13 @@ fn contents(dir: &Path) -> Vec<String> {
     let shares =
         "SELECT concat_ws(' ', 'share_days', period, round(usage, 4)) FROM internal.share_days";
     let mut rows = Vec::new();
-    let ledger = Ledger::open(dir, quietly).unwrap();
+    let ledger = Ledger::open(dir, &Progress::default()).unwrap();
     let query = format!("{} UNION ALL {shares} ORDER BY ALL", selects.join(" UNION ALL "));
     let mut keep = |batch: arrow::array::RecordBatch| {
         rows.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
         Ok(())
     };
-    ledger.store().query(&query, &[], &mut keep).unwrap();
+    ledger.query().run_sql(&query, &[], &mut keep).unwrap();
     rows
 }
 
@@ -87,12 +85,12 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
         let mut random = Rng::with_seed(seed);
         let events = story::tell(&mut random);
         let (at_once, piecemeal) = (TempDir::new().unwrap(), TempDir::new().unwrap());
-        let mut writer = Writer::create(at_once.path(), NOW, quietly).unwrap();
+        let mut writer = Writer::create(at_once.path(), NOW, &Progress::default()).unwrap();
         deliver(&mut writer, &events, false);
         writer.close().unwrap();
-        replay(at_once.path(), &Replay::default(), quietly).unwrap();
+        replay(at_once.path(), &Replay::default(), &Progress::default()).unwrap();
 
-        let mut writer = Writer::create(piecemeal.path(), NOW, quietly).unwrap();
+        let mut writer = Writer::create(piecemeal.path(), NOW, &Progress::default()).unwrap();
         // An import of mistakes, which overlaps the truth, is retracted somewhere along the way.
         let mistakes = [story::tell(&mut random), events[..events.len() / 2].to_vec()].concat();
         let mistakes: Vec<Event> = mistakes
@@ -112,7 +110,7 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
                 // As after a kill: the journal has the batch, and the store does not.
                 1 => {
                     drop(writer);
-                    writer = Writer::open(piecemeal.path(), NOW, quietly).unwrap();
+                    writer = Writer::open(piecemeal.path(), NOW, &Progress::default()).unwrap();
                 }
                 _ => writer.project().unwrap(),
             }

@@ -80,13 +80,14 @@ impl Query<'_> {
                     kind,
                     cluster,
                     cause,
+                    cause_key,
                     count,
                     acknowledged,
                     first_at,
                     last_at,
                     latest_began_at,
                     examples,
-                ): (_, _, _, _, _, _, _, _, String) = row.try_into()?;
+                ): (_, _, _, _, _, _, _, _, _, String) = row.try_into()?;
                 let examples: Vec<(String, String, String)> =
                     serde_json::from_str(&examples).unwrap_or_default();
                 let examples = examples
@@ -97,6 +98,7 @@ impl Query<'_> {
                     kind,
                     cluster,
                     cause,
+                    cause_key,
                     count,
                     acknowledged,
                     first_at,

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use sledger_events::{JobKey, JobRef, RunRef};
+use sledger_normalizer::{Charging, Phase};
 use sledger_slurm::digits;
 use sledger_slurm::names::ClusterName;
 use sledger_slurm::names::{AccountName, UserName};
@@ -37,8 +38,8 @@ pub struct RunSummary {
     pub job: String,
     pub run: RunRef,
     pub ended_at: Option<UnixSeconds>,
-    pub has_run: bool,
-    pub is_charged: bool,
+    pub phase: Phase,
+    pub charging: Charging,
     /// Whether Slurm has reported no end, whatever a correction says.
     pub is_unended: bool,
     pub state: Option<String>,
@@ -95,8 +96,12 @@ impl Query<'_> {
                 job: row.get("job")?,
                 run: RunRef { job, started_at: row.get("started_at")? },
                 ended_at: row.get("ended_at")?,
-                has_run: row.get("has_run")?,
-                is_charged: row.get("is_charged")?,
+                phase: Phase::new(row.get("has_run")?, row.get("has_ended")?),
+                charging: match (row.get("is_charged")?, row.get("is_refunded")?) {
+                    (true, _) => Charging::Charged,
+                    (false, true) => Charging::Refunded,
+                    (false, false) => Charging::Ambiguous,
+                },
                 is_unended: row.get("is_unended")?,
                 state: row.get("state")?,
                 user_name: row.get::<_, Option<String>>("user_name")?.map(UserName::as_stored),

@@ -4,6 +4,7 @@ use itertools::Itertools;
 use sledger_events::ListedUsage;
 use sledger_fairshare::drift::{Charge, Drift, running_since};
 use sledger_fairshare::{Book, WhatIf, truncated};
+use sledger_normalizer::CauseCode;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
@@ -99,7 +100,7 @@ impl Store {
         let rows = Columns::of(&found)
             .constant("cluster", &cluster.name)
             .int("seen_at", |_| at)
-            .text("cause", |found| found.cause.summary())
+            .text("cause", |found| code_of(found.cause).name())
             .owned_text("message", |found| {
                 let (name, pair) = (&book.tree.nodes[found.pair.nodes[0]], found.pair);
                 let (theirs, ours) = (pair.controller, truncated(pair.ledger));
@@ -114,5 +115,17 @@ impl Store {
                 ))
             });
         self.append("uncharged", &rows.finish())
+    }
+}
+
+fn code_of(cause: sledger_fairshare::drift::Cause) -> CauseCode {
+    use sledger_fairshare::drift::Cause::*;
+    match cause {
+        NoMultifactor => CauseCode::NoMultifactor,
+        NoLimits => CauseCode::NoLimits,
+        UnknownUsageFactor => CauseCode::UnknownUsageFactor,
+        Forgotten => CauseCode::Forgotten,
+        // A correction raises no finding.
+        NotInLedger | Corrected => CauseCode::NotInLedger,
     }
 }

@@ -45,8 +45,10 @@ pub use index::{IndexRows, Span};
 pub use nodes::NodeFilter;
 pub use rows::FamilyRows;
 pub use sites::{Association, ReservationRecord};
+use sledger_normalizer::CauseCode;
 pub use sql::Sink;
 use sql::statement;
+use strum::VariantArray;
 pub use turns::{Turn, Turns, half_the_cores};
 
 const VERSION: &str = env!("STORE_VERSION");
@@ -152,6 +154,10 @@ impl Store {
             statement(index::SQL, "start"),
             &params!["version" => VERSION, "journal_id" => journal_id],
         )?;
+        let causes = Columns::of(CauseCode::VARIANTS)
+            .text("code", |code| code.name())
+            .text("words", |code| code.words());
+        store.append("causes", &causes.finish())?;
         store.connection.execute_batch("COMMIT")?;
         Ok(store)
     }

@@ -217,7 +217,7 @@ impl Store {
             .text("tres", |(_, period)| period.tres.as_str())
             .int("held_from", |(_, period)| period.finding.at)
             .int("held_until", |(_, period)| period.until)
-            .text("cause", |(_, period)| period.finding.cause.as_str())
+            .text("cause", |(_, period)| period.finding.cause.key())
             .text("message", |(_, period)| period.finding.message.as_str())
             .text("effect", |(_, period)| period.finding.effect.as_str());
         self.append("overallocations", &rows.finish())

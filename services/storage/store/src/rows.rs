@@ -4,7 +4,9 @@ use arrow::array::{Int64Builder, RecordBatch, StringBuilder};
 use arrow::compute::concat_batches;
 use itertools::Itertools;
 use sledger_events::{Execution, JobKey, JobRef, Text};
-use sledger_normalizer::{Allocation, Finding, Issued, Job, Origin, Run, Step, Timing, quantities};
+use sledger_normalizer::{
+    Allocation, Charging, Finding, Issued, Job, Origin, Run, Step, Timing, quantities,
+};
 use sledger_slurm::field::Field;
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
 use sledger_slurm::{job_id, split_at_byte};
@@ -272,7 +274,7 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
             row.timing.suspensions.iter().copied()
         })
         .flag("has_run", |row| row.timing.has_run)
-        .flag("is_charged", |row| row.own.is_charged)
+        .flag("is_charged", |row| row.own.is_charged())
         .flag("gpus_untracked", |row| row.own.gpus_untracked)
         .text("recorded_state", |row| row.execution.state.as_deref())
         .int("recorded_started_at", |row| {
@@ -283,7 +285,7 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .int("recorded_elapsed_s", |row| row.own.recorded_timing.elapsed_s)
         .int("recorded_cpus", |row| row.execution.cpus.map(i64::from))
         .int("recorded_nodes", |row| row.execution.nodes.map(i64::from))
-        .flag("is_refunded", |row| row.own.is_refunded())
+        .flag("is_refunded", |row| row.own.charging == Charging::Refunded)
         .flag("is_corrected", |row| row.own.is_corrected())
         .owned_text("correction_notes", |row| {
             let note = |issued: &&Issued| format!("{}: {}", issued.id, issued.correction.reason);
@@ -291,7 +293,7 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         })
         .flag("follows_resize", |row| row.own.follows_resize)
         .float("gpu_busy_s", |row| row.own.gpu_busy_s)
-        .flag("has_ids", |row| row.own.has_ids)
+        .text("origin", |row| <&str>::from(row.own.origin))
         .float("billing_rate", |row| row.own.billing_rate)
         .text("wckey", |row| other_field(row, Field::WcKey))
         .owned_text("reservation", |row| {
@@ -327,7 +329,6 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         })
         .flag("is_undated", |row| row.timing.is_undated())
         .int("undated_cpu_s", |row| row.own.undated_cpu_seconds())
-        .flag("lacks_label", |row| row.own.record.lacks(Field::JobId))
         .flag("states_elapsed", |row| row.own.shows_suspensions())
         .flag("is_spent", |_| false)
 }
@@ -351,7 +352,7 @@ pub(crate) fn finding_rows(cluster: &str, findings: &[(JobKey, &Finding)]) -> Re
         .text("step", |(_, finding)| finding.step.as_deref())
         .text("node", |(_, finding)| finding.node.as_deref())
         .int("occurred_at", |(_, finding)| finding.at)
-        .text("cause", |(_, finding)| finding.cause.as_str())
+        .text("cause", |(_, finding)| finding.cause.key())
         .text("message", |(_, finding)| finding.message.as_str())
         .text("effect", |(_, finding)| finding.effect.as_str())
         .flag("casts_doubt", |(_, finding)| finding.casts_doubt)

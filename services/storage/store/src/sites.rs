@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use sledger_events::{JobKey, Text};
-use sledger_normalizer::{Site, Sites};
+use sledger_normalizer::{Cause, Site, Sites};
 use sledger_rollup::{Availability, Catalog, NodeEvent, Payer, Period, Reservation, Use};
 use sledger_slurm::sacctmgr::DEFAULT_QOS;
 use sledger_slurm::{hostlist, tres};
@@ -77,7 +77,9 @@ impl Store {
         let acknowledgements = Columns::of(&site.acknowledgements)
             .constant("cluster", cluster)
             .text("kind", |seen| seen.kind.as_str())
-            .text("cause", |seen| seen.cause.as_str())
+            .owned_text("cause", |seen| {
+                Some(Cause::as_acknowledged(&seen.kind, &seen.cause).key().into())
+            })
             .int("since", |seen| seen.since)
             .int("through", |seen| seen.through);
         self.append("acknowledgements", &acknowledgements.finish())

@@ -10,19 +10,19 @@ use sledger_slurm::time::{UnixSeconds, format_utc};
 
 use super::Fact;
 use super::inventory::Inventory;
-use crate::{Finding, Kind};
+use crate::{Cause, CauseCode, Finding, Kind};
 
 /// What a fact is about, and what it says. Nodes are compared one by one, in the inventory.
-fn claims(subject: &Subject) -> Vec<(String, &str)> {
+fn claims(subject: &Subject) -> Vec<(Cause, &str)> {
     match subject {
         // Listings from before and after a restart may well be imported with one date.
         Subject::Setting(setting) if setting.key == BOOT_TIME => Vec::new(),
         // Each listing may be of other nodes.
         Subject::Setting(setting) if setting.key == NODE_GPU_TRES => Vec::new(),
-        Subject::Setting(setting) => vec![(setting.key.clone(), &setting.value)],
-        Subject::Tres(tres) => vec![(format!("TRES id {}", tres.id), &tres.name)],
+        Subject::Setting(setting) => vec![(Cause::named(&setting.key), &setting.value)],
+        Subject::Tres(tres) => vec![(CauseCode::DisputedTresId.of(&[&tres.id]), &tres.name)],
         Subject::Partition(partition) => vec![(
-            format!("the weights of partition {}", partition.name),
+            CauseCode::DisputedWeights.of(&[&partition.name]),
             &partition.tres_billing_weights,
         )],
         Subject::Association(fact) => {
@@ -31,7 +31,7 @@ fn claims(subject: &Subject) -> Vec<(String, &str)> {
             let fields = [("parent", &fact.parent), ("shares", &fact.shares)].into_iter();
             fields
                 .filter_map(|(field, value)| {
-                    Some((format!("the {field} of {name}"), value.as_deref()?))
+                    Some((CauseCode::DisputedAssociation.of(&[&field, &name]), value.as_deref()?))
                 })
                 .collect()
         }
@@ -45,7 +45,7 @@ pub fn is_blank(subject: &Subject) -> bool {
         && claims(subject).iter().any(|(_, value)| value.is_empty())
 }
 
-fn conflict(about: &str, from: UnixSeconds, detail: &str, effect: String) -> Finding {
+fn conflict(about: Cause, from: UnixSeconds, detail: &str, effect: String) -> Finding {
     let message = format!(
         "Two imports that are both valid from {} differ on {about}: {detail}.",
         format_utc(from)
@@ -61,9 +61,8 @@ pub fn among(facts: &[Fact<'_>]) -> impl Iterator<Item = Finding> {
     });
     claims.into_group_map().into_iter().sorted().filter_map(|((from, _, about), values)| {
         let values = values.into_iter().unique().collect_vec();
-        (values.len() > 1).then(|| {
-            conflict(&about, from, &values.join(" or "), format!("{} is used.", values[0]))
-        })
+        (values.len() > 1)
+            .then(|| conflict(about, from, &values.join(" or "), format!("{} is used.", values[0])))
     })
 }
 
@@ -73,7 +72,7 @@ pub fn on_nodes(inventory: &Inventory) -> impl Iterator<Item = Finding> {
         let more = if nodes.len() > NODES_NAMED { " and more" } else { "" };
         let named = format!("{}{more}", nodes.iter().take(NODES_NAMED).join(", "));
         conflict(
-            "the GRES of nodes",
+            CauseCode::DisputedNodeGres.into(),
             from,
             &named,
             "Neither import is used to correct a job's GPU model or to detect overallocation on these nodes.".into(),

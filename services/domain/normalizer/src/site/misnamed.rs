@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use sledger_events::Source;
 
 use super::inventory::NodeStatement;
-use crate::{Finding, Kind};
+use crate::{Cause, Finding, Kind};
 
 /// Finds the names on node lines that Slurm would not recognise, and reads each as the name that
 /// was meant, so that a slip in one file does not hide what happened on the node.
@@ -47,7 +47,7 @@ pub fn repair(
                 }
                 None => continue,
             };
-            let finding = Finding::new(Kind::GresNameMismatch, name, message, effect)
+            let finding = Finding::new(Kind::GresNameMismatch, Cause::named(name), message, effect)
                 .on_nodes(&statement.nodes);
             // The same slip, imported again at a later date, is still one finding.
             if findings.iter().all(|other: &Finding| other.message != finding.message) {

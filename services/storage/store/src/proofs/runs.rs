@@ -93,7 +93,7 @@ impl Store {
             .int("first_at", |(listed, _)| first_at(listed))
             .int("last_at", |(listed, _)| last_at(listed))
             .text("kind", |(_, finding)| finding.kind.name())
-            .text("cause", |(_, finding)| finding.cause.as_str())
+            .text("cause", |(_, finding)| finding.cause.key())
             .text("message", |(_, finding)| finding.message.as_str())
             .text("effect", |(_, finding)| finding.effect.as_str());
         self.append("unmatched_runs", &rows.finish())

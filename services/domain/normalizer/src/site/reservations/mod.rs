@@ -17,7 +17,7 @@ use sledger_slurm::time::{UnixSeconds, format_utc};
 use super::availability::named_tres;
 use super::holders::Holders;
 use super::{Fact, Site};
-use crate::{Finding, Kind};
+use crate::{CauseCode, Finding, Kind};
 
 /// The flags that change how a reservation is accounted.
 const ACCOUNTED_FLAGS: [&str; 2] = ["MAINT", "IGNORE_JOBS"];
@@ -232,7 +232,7 @@ fn fill(into: &mut ReservationFact, from: &ReservationFact) {
 }
 
 fn finding(fact: &ReservationFact, message: String, effect: &str) -> Finding {
-    let cause = format!("reservation {}", fact.name);
+    let cause = CauseCode::DisputedReservation.of(&[&fact.name]);
     let effect = format!("{effect} To settle it, import the output of: {RESERVATIONS}");
     let finding = Finding::new(Kind::SourcesDisagree, cause, message, effect);
     Finding { at: Some(fact.started_at), ..finding }

@@ -3,8 +3,7 @@
 use std::collections::HashMap;
 
 use crate::daemon::Daemon;
-use crate::sshare::site;
-use crate::support::{HEADER, Ledger, Ran, assert_has, job};
+use crate::support::{HEADER, Ledger, Ran, assert_has, job, with_shares};
 
 /// ana and ben have a job each in physics, and cleo one in biology. dana coordinates physics.
 struct Site {
@@ -15,7 +14,7 @@ struct Site {
 
 impl Site {
     fn new() -> Self {
-        let ledger = site("");
+        let ledger = with_shares("");
         ledger.import("Account|Coord Accounts\nphysics|dana\nbiology|\n");
         ledger.import(
             &[HEADER, &job("3.0", 1..2, "n1", "cpu=1").replace("ana|physics|main", "|biology|")]

@@ -3,7 +3,6 @@
 use std::fs;
 use std::ops::Range;
 
-use crate::captures::import;
 use crate::support::{Ledger, RELEASES, fixture};
 
 /// The commands ran one after another, in the few seconds after the capture began.
@@ -17,7 +16,11 @@ struct Capture {
 impl Capture {
     fn new(release: &'static str, files: &[&str]) -> Self {
         let ledger = Ledger::new();
-        import(&ledger, release, &[files, &["scontrol-config.txt", "sacctmgr-tres.txt"]].concat());
+        ledger.import_fixtures(
+            &format!("captures/{release}"),
+            &[files, &["scontrol-config.txt", "sacctmgr-tres.txt"]].concat(),
+            "--valid-from 2026-01-01",
+        );
         for name in ["sacct", "sreport"] {
             std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_sledger"), ledger.path(name)).unwrap();
         }

@@ -6,8 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
 use crate::daemon::{Daemon, settles_at};
-use crate::sshare::site;
-use crate::support::{HEADER, Ledger, Ran, assert_has};
+use crate::support::{HEADER, Ledger, Ran, assert_has, with_shares};
 
 const STAND_IN: &str = r#"#!/bin/bash
 if [[ $1 == --local ]]; then
@@ -33,7 +32,7 @@ struct Controller(Ledger);
 impl Controller {
     /// The ledger last heard from the cluster so long ago. Job 13 has a SiteFactor of the site's own.
     fn new(ago_s: i64) -> Self {
-        let ledger = site("");
+        let ledger = with_shares("");
         let at = jiff::Timestamp::now().as_second() - ago_s;
         let row = format!("9|ana|physics|main|{at}|{at}|{at}|COMPLETED|n1|billing=1,cpu=1\n");
         let mut import = ledger.command("import heard --cluster lab");

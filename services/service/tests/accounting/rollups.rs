@@ -2,19 +2,7 @@
 
 use crate::support::{HEADER, Ledger, RELEASES, Ran, assert_has, job};
 
-pub const EVENTS: &str = "Cluster|NodeName|TimeStart|TimeEnd|State|Reason|TRES\n";
-pub const RESERVATIONS: &str = "Cluster|Name|ID|TimeStart|TimeEnd|TRES|NodeName|Flags|Assocs\n";
-const TREE: &str = "Cluster|Account|User|ID|ParentName|Share
-lab|root||1||1\nlab|physics||2|root|1\nlab|physics|ana|3||1\nlab|biology||4|root|1\nlab|biology|ana|5||1\n";
 const DAY: &str = "start=2025-03-01 end=2025-03-02";
-
-/// Ten CPUs since the new year.
-pub fn with_capacity(jobs: &str) -> Ledger {
-    let ledger = Ledger::with(jobs);
-    ledger.import(&format!("{EVENTS}lab||2025-01-01T00:00:00|Unknown||Registered|cpu=10\n"));
-    ledger.import(TREE);
-    ledger
-}
 
 /// In CPU-hours: allocated, down, planned down, planned and idle.
 fn utilization(ledger: &Ledger, options: &str) -> String {

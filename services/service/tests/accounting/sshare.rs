@@ -7,27 +7,7 @@ use serde_json::Value;
 use crate::captures::import;
 use crate::support::{HEADER, Ledger, RELEASES, Ran, assert_has, fixture, job};
 
-const TREE: &str = "Account|User|ParentName|Share\n\
-    physics||root|3\nphysics|ana||1\nphysics|ben||1\nbiology||root|1\nbiology|cleo||1\n";
-const CONF: &str = "ClusterName=lab\nPriorityType=priority/multifactor\nPriorityDecayHalfLife=0\n\
-    AccountingStorageEnforce=limits\nPartitionName=main Nodes=n1 TRESBillingWeights=CPU=1,Mem=0.25G\n";
 const USERS: &str = "sshare -a -U -nP -o User,RawUsage,FairShare";
-
-/// ana has used 3 × 7200 billing-seconds, ben 1.5 × 3600, and cleo 2 × 3600.
-pub fn site(settings: &str) -> Ledger {
-    let ledger = Ledger::with(TREE);
-    ledger.import(&format!("{CONF}{settings}"));
-    ledger.import(
-        &[
-            HEADER,
-            &job("1", 0..2, "n1", "billing=3,cpu=2,mem=4G"),
-            &job("2", 0..1, "n1", "billing=1,cpu=1,mem=2G").replace("ana", "ben"),
-            &job("3", 1..2, "n1", "billing=2,cpu=1,mem=4G").replace("ana|physics", "cleo|biology"),
-        ]
-        .concat(),
-    );
-    ledger
-}
 
 fn lines(text: &str) -> Vec<&str> {
     text.lines().collect()
@@ -140,11 +120,11 @@ fn each_release_is_matched_in_layout_and_rank_and_agrees_in_usage() {
 #[test]
 fn usage_has_the_fraction_of_billing_and_the_factor_of_its_qos() {
     assert_eq!(
-        lines(&site("").ok(USERS)),
+        lines(&with_shares("").ok(USERS)),
         ["cleo|7200|1.000000", "ana|21600|0.333333", "ben|5400|0.666667"]
     );
 
-    let ledger = site("");
+    let ledger = with_shares("");
     ledger.import("Name|UsageFactor\npremium|2.5\n");
     let row = job("4", 0..1, "n1", "billing=1,cpu=1|premium").replace("ana", "ben");
     ledger.import(&(HEADER.replace('\n', "|QOS\n") + &row));
@@ -154,7 +134,7 @@ fn usage_has_the_fraction_of_billing_and_the_factor_of_its_qos() {
 
 #[test]
 fn a_refund_changes_the_factor_and_undoing_it_restores_it() {
-    let ledger = site("");
+    let ledger = with_shares("");
     let before = ledger.ok(USERS);
 
     ledger.ok("correct refund 1 --reason outage");
@@ -175,18 +155,18 @@ fn a_refund_changes_the_factor_and_undoing_it_restores_it() {
 
 #[test]
 fn decay_is_the_same_from_the_days_sums_as_from_the_runs() {
-    let ledger = site("PriorityDecayHalfLife=1-0\n");
+    let ledger = with_shares("PriorityDecayHalfLife=1-0\n");
     let ana = "sshare -u ana -U -nP -o RawUsage --now 2025-03-04T02:00";
 
     // With k = -ln(1 - 0.693 / 86400): 3 × (1 - e^(-7200 k)) / k × e^(-259200 k) = 2624.65
     assert_eq!(ledger.ok(ana), "2624\n");
-    assert_eq!(site("").ok(&format!("{ana} --half-life 1-0")), "21600|2624\n");
+    assert_eq!(with_shares("").ok(&format!("{ana} --half-life 1-0")), "21600|2624\n");
 }
 
 #[test]
 fn a_setting_that_is_learned_later_sums_the_days_anew() {
-    let ledger = site("");
-    let conf = CONF.replace("Life=0", "Life=1-0");
+    let ledger = with_shares("");
+    let conf = PRIORITY_CONF.replace("Life=0", "Life=1-0");
 
     ledger.pipe("import - --valid-from 2025-02-01", conf).succeeded();
 
@@ -195,7 +175,7 @@ fn a_setting_that_is_learned_later_sums_the_days_anew() {
 
 #[test]
 fn usage_stays_with_the_association_that_it_ran_under() {
-    let ledger = site("");
+    let ledger = with_shares("");
     let list = |day: &str, rows: &str| {
         let listing = format!("Account|User|Partition|ID|Share\n{rows}");
         ledger.pipe(&format!("import - --cluster lab --valid-from {day}"), listing).succeeded();
@@ -235,7 +215,7 @@ fn a_listing_that_is_partial_or_undated_leaves_the_findings_alone() {
 
 #[test]
 fn a_usage_factor_may_have_changed_before_that_was_seen() {
-    let ledger = site("");
+    let ledger = with_shares("");
     ledger.import("Name|UsageFactor\npremium|1\n");
     ledger.import(
         &(HEADER.replace('\n', "|QOS\n")
@@ -258,7 +238,7 @@ fn a_usage_factor_may_have_changed_before_that_was_seen() {
 
 #[test]
 fn what_if_stands_beside_what_is_and_records_nothing() {
-    let ledger = site("");
+    let ledger = with_shares("");
     let (imports, ana) =
         (ledger.ok("status --imports"), "sshare -u ana -U -nP -o RawUsage,FairShare");
     let supposing = |options: &str| ledger.ok(&format!("{ana} {options}")).trim().to_owned();
@@ -286,7 +266,7 @@ fn history_follows_a_factor_over_time() {
         "-u cleo -nP -o RawUsage,FairShare --history 2025-03-01 --every 60 --now 2025-03-01T02:00";
 
     assert_eq!(
-        lines(&site("").ok(&format!("sshare {history}"))),
+        lines(&with_shares("").ok(&format!("sshare {history}"))),
         [
             "2025-03-01T00:00:00|0|1.000000",
             "2025-03-01T01:00:00|0|1.000000",
@@ -294,14 +274,15 @@ fn history_follows_a_factor_over_time() {
         ]
     );
     assert_has(
-        &site("").ok(&format!("sshare {}", history.replace("cleo", "ana"))),
+        &with_shares("").ok(&format!("sshare {}", history.replace("cleo", "ana"))),
         "01:00:00|10800|0.333333",
     );
 }
 
 #[test]
 fn json_has_the_figures_of_the_table() {
-    let document: Value = serde_json::from_str(&site("").ok("sshare -u ana -U --json")).unwrap();
+    let document: Value =
+        serde_json::from_str(&with_shares("").ok("sshare -u ana -U --json")).unwrap();
 
     let ana = &document["shares"]["shares"][0];
     assert_eq!(
@@ -314,11 +295,11 @@ fn json_has_the_figures_of_the_table() {
 #[test]
 fn what_is_lacking_or_cannot_be_read_is_named() {
     let without_tree = Ledger::with(&(HEADER.to_owned() + &job("1", 0..1, "n1", "cpu=1")));
-    let compare = |text: &str| site("").pipe("sshare --compare -", text).err;
+    let compare = |text: &str| with_shares("").pipe("sshare --compare -", text).err;
 
     assert_has(&without_tree.fails(1, "sshare"), "lacks its associations");
     assert_has(
-        &site("PriorityDecayHalfLife=soon\n").fails(1, "sshare"),
+        &with_shares("PriorityDecayHalfLife=soon\n").fails(1, "sshare"),
         "PriorityDecayHalfLife=soon",
     );
     assert_has(&compare("Account|User|RawUsage\nphysics|ana|1.2E+04\n"), "line 2");
@@ -327,7 +308,9 @@ fn what_is_lacking_or_cannot_be_read_is_named() {
         "none of the listed associations",
     );
     assert_has(
-        &site("").pipe("import - --cluster lab", "Account|User|RawUsage\nphysics|ana|1\n").err,
+        &with_shares("")
+            .pipe("import - --cluster lab", "Account|User|RawUsage\nphysics|ana|1\n")
+            .err,
         "--compare",
     );
 }
@@ -335,7 +318,7 @@ fn what_is_lacking_or_cannot_be_read_is_named() {
 #[test]
 fn under_reset_period_now_each_start_and_reconfiguration_clears_the_usage() {
     // ana holds 3 of billing from 00:00 to 02:00.
-    let ledger = site("");
+    let ledger = with_shares("");
     let usage_after_poll = |at: &str, booted_at: &str, settings: &str| {
         let config = format!(
             "Configuration data as of 2025-03-01T{at}:00\nBOOT_TIME = 2025-03-01T{booted_at}:00\n{settings}"

@@ -5,15 +5,6 @@ use std::os::unix::fs::symlink;
 
 use crate::support::{Ledger, assert_has, fixture};
 
-pub fn kept(format: &str) -> Ledger {
-    let ledger = Ledger::new();
-    for file in fs::read_dir(fixture(&format!("journals/{format}"))).unwrap().map(Result::unwrap) {
-        let name = format!("ledger/journal/{}", file.file_name().display());
-        ledger.write(&name, fs::read(file.path()).unwrap());
-    }
-    ledger
-}
-
 #[test]
 fn the_first_format_gives_what_its_sources_give_today() {
     let (kept, anew) = (kept("format-1"), Ledger::new());

@@ -1,0 +1,1 @@
+//! `sledger rate`, `statement`, `close` and `correct`: what only the binary does.

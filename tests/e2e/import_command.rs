@@ -1,0 +1,1 @@
+//! `sledger import`: what only the binary does.

@@ -1,0 +1,1 @@
+//! `sledger sacct`, `sreport`, `sshare` and `report`: what only the binary does.

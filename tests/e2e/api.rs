@@ -1,5 +1,10 @@
 //! The HTTP API's answers, and `--server`.
 
+use std::io::{Read, Write};
+use std::os::unix::net::UnixStream;
+
+use sledger_api::Problem;
+
 use crate::daemon::{Daemon, settles_at};
 use crate::support::{Ledger, Ran, assert_has, binary, jobs};
 
@@ -34,28 +39,76 @@ fn a_route_answers_as_its_command_does() {
         answer.headers()["sledger-warnings"].to_str().unwrap(),
         "no record has the nodes of 3 runs",
     );
+    assert_eq!(answer.headers()["sledger-warning-kinds"], "usage-left-out");
+    assert_eq!(
+        server.get("/v1/reports/Usage?by=account,user&by=month&cluster=LAB&format=csv").1,
+        ledger.ok("report usage --by account,user,month --format csv")
+    );
 }
 
 #[test]
-fn a_wrong_request_says_what_is_wrong() {
+fn a_wrong_request_is_answered_with_a_problem_document() {
     let ledger = Ledger::with(&jobs(1..2));
     let server = serve(&ledger);
 
-    for (path, status, reason) in [
-        ("/v1/reports/nonsense", 400, "the reports are usage"),
-        ("/v1/reports/--help", 400, "the reports are usage"),
-        ("/v1/reports/usage?form=2025", 400, "takes no \"form\""),
-        ("/v1/reports/usage?from=soon", 400, "--from"),
-        ("/v1/reports/usage?tz=Mars", 400, "tz: "),
-        ("/v1/reports/usage?cluster=west", 422, "no cluster west"),
-        ("/v1/findings?acknowledge=1&reason=r", 400, "takes no"),
-        ("/v1/jobs/7", 422, "no job 7"),
-        ("/v2", 404, "/openapi.json"),
+    for (path, status, kind, words) in [
+        ("/v1/reports/nonsense", 404, "unknown-report", "The reports are usage"),
+        ("/v1/reports/--help", 404, "unknown-report", "The reports are usage"),
+        ("/v1/reports/usage?form=2025", 400, "invalid-argument", "form: unknown field"),
+        ("/v1/reports/usage?from=soon", 400, "invalid-argument", "from: "),
+        ("/v1/reports/usage?from=2025-03-01&from=2025-04-01", 400, "invalid-argument", "from"),
+        ("/v1/reports/usage?from=2025-03-01&to=2025-03-01", 400, "empty-period", "must be before"),
+        ("/v1/reports/usage?tz=Mars", 400, "invalid-argument", "tz: "),
+        ("/v1/reports/usage?format=xml", 400, "invalid-argument", "the formats are"),
+        ("/v1/reports/usage?cluster=", 400, "invalid-argument", "cluster: it is empty"),
+        ("/v1/reports/usage?cluster=west", 404, "unknown-cluster", "It has: lab"),
+        ("/v1/reports/waste?by=user", 400, "unsupported-dimension", "takes no --by"),
+        ("/v1/statements/2025-13", 400, "invalid-argument", "a month such as 2025-03"),
+        ("/v1/findings?acknowledge=1&reason=r", 400, "invalid-argument", "unknown field"),
+        ("/v1/jobs/7", 404, "unknown-job", "no job 7"),
+        ("/v1/jobs/7/explanation", 404, "unknown-job", "no job 7"),
+        ("/v1/jobs/%FF", 400, "invalid-argument", "path: "),
+        ("/v1/sql", 405, "wrong-method", "/openapi.json"),
+        ("/v2", 404, "unknown-route", "/openapi.json"),
     ] {
-        let answer = server.get(path);
-        assert_eq!(answer.0, status, "{path}: {}", answer.1);
-        assert_has(&answer.1, reason);
+        let mut answer = server.request(path, &[], None);
+
+        assert_eq!(answer.headers()["content-type"], "application/problem+json", "{path}");
+        let problem: Problem = answer.body_mut().read_json().unwrap();
+        assert_eq!(
+            (answer.status().as_u16(), problem.status, &*problem.kind),
+            (status, status, kind),
+            "{path}"
+        );
+        assert_has(&format!("{}. {}", problem.detail, problem.hint.unwrap_or_default()), words);
     }
+    let (status, problem) = server.ask("/v1/sql", &[], Some("SELEC 1"));
+    assert_eq!(status, 422);
+    assert_has(&problem, r#""kind":"query-failed""#);
+}
+
+/// The first release began each call with this frame.
+fn call_of_the_first_release() -> Vec<u8> {
+    let purpose = br#"[1,{"Command":{}}]"#;
+    [&[0][..], &(purpose.len() as u32).to_le_bytes(), purpose].concat()
+}
+
+#[test]
+fn a_client_of_the_first_release_is_told_to_upgrade() {
+    let ledger = Ledger::with(&jobs(1..2));
+    let server = Daemon::server(&mut ledger.command("serve"));
+
+    let mut socket = UnixStream::connect(ledger.path("ledger/read.sock")).unwrap();
+    socket.write_all(&call_of_the_first_release()).unwrap();
+    let mut frame = Vec::new();
+    socket.read_to_end(&mut frame).unwrap();
+    let over_http =
+        server.ask("/v1/call", &[], Some(str::from_utf8(&call_of_the_first_release()).unwrap()));
+
+    // It prints the text of a frame of kind 5, and the body of an answer that is no success.
+    assert_eq!((frame[0], over_http.0), (5, 409));
+    assert_eq!(str::from_utf8(&frame[5..]).unwrap(), over_http.1);
+    assert_has(&over_http.1, "Upgrade the older of the two");
 }
 
 #[test]

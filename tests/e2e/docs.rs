@@ -170,6 +170,19 @@ fn every_link_leads_somewhere() {
 }
 
 #[test]
+fn the_command_reference_is_what_the_programs_generate() {
+    let ledger = Ledger::new();
+
+    for (program, name) in [("sledger", "commands.md"), ("sledger-agent", "agent-commands.md")] {
+        let generated =
+            ledger.program(binary(program)).args(["generate", "reference"]).output().unwrap();
+
+        let is_current = Ran::from(generated).succeeded() == page(name);
+        assert!(is_current, "run `{program} generate reference > docs/{name}`");
+    }
+}
+
+#[test]
 fn completions_and_man_pages_know_the_commands() {
     let ledger = Ledger::new();
 

@@ -1,4 +1,5 @@
-//! Tests of the `sledger` binary: files in, a command, the exact answer out.
+//! Tests of what only the `sledger` binary does: arguments, processes, sockets and terminals. The
+//! accounting rules are tested in `services/service/tests`.
 //!
 //! Expected values come from real Slurm's captured output, or from arithmetic on the input.
 
@@ -17,6 +18,8 @@ mod docs;
 mod export;
 mod feed;
 mod import_command;
+mod layout;
+mod openapi;
 mod privacy;
 mod proofs;
 mod recovery;

@@ -82,6 +82,26 @@ fn psycopg_and_an_openapi_validator_find_no_fault() {
 }
 
 #[test]
+fn a_generated_python_client_reads_a_report_and_a_statement_as_typed_rows() {
+    let biology = job("2", 1..4, "n1", "cpu=2").replace("physics", "biology");
+    let ledger =
+        Ledger::with(&[HEADER, &job("1", 0..10, "n1", "cpu=16,node=1"), &biology].concat());
+    ledger.ok("rate set cpu=0.25 --from 2025-01-01 --reason list");
+    let server = Daemon::server(&mut ledger.command("serve")).signed_in(&ledger.ok("login"));
+
+    let printed = python(&ledger, &server, "generated_client.py", &[&server.url()]);
+
+    let expected = "\
+usage biology 2025-03 1 6.0 None
+usage physics 2025-03 1 160.0 10.0
+statement biology usage cpu 6.0 0.25 1.5
+statement physics usage cpu 160.0 0.25 40.0
+problem 404 unknown-job 77
+";
+    assert_eq!(printed, expected);
+}
+
+#[test]
 fn the_dashboard_works_in_chromium() {
     let ledger = Ledger::new();
     ledger.ok("demo --into ledger");

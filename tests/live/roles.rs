@@ -5,6 +5,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use itertools::Itertools;
 use nix::unistd::User;
 use serde_json::Value;
 
@@ -118,7 +119,6 @@ fn each_role_gets_the_routes_that_are_its_own() {
         ("/v1/whoami", USER),
         ("/v1/clusters", USER),
         ("/v1/reports", USER),
-        ("/v1/reports/{name}", USER),
         ("/v1/rates", USER),
         ("/v1/statements/{month}", USER),
         ("/v1/statements/{month}/jobs", USER),
@@ -136,16 +136,25 @@ fn each_role_gets_the_routes_that_are_its_own() {
         ("/v1/sql", ANALYST),
     ];
     let site = Site::new("");
+    let reports = site.ledger.rows("report");
+    let reports = reports
+        .iter()
+        .map(|row| format!("/v1/reports/{}", row.split(',').next().unwrap()))
+        .collect_vec();
+    let routes =
+        routes.into_iter().chain(reports.iter().map(|route| (&**route, USER))).collect_vec();
+    let protocol = sledger_client::protocol::VERSION.to_string();
     let ask = |credential: &str, route: &str| {
-        let path =
-            route.replace("{name}", "usage").replace("{month}", "2025-03").replace("{job}", "1");
+        let path = route.replace("{month}", "2025-03").replace("{job}", "1");
         let body = ["/v1/sql", "/v1/call"].contains(&route).then_some("SELECT 1");
         let header = format!("Bearer {credential}");
-        site.server.ask(&path, &[("Authorization", &*header)][..credential.len().min(1)], body)
+        let headers = [("sledger-protocol", &*protocol), ("Authorization", &*header)];
+        site.server.ask(&path, &headers[..1 + credential.len().min(1)], body)
     };
 
     for (route, least) in routes
-        .into_iter()
+        .iter()
+        .copied()
         .chain(["/", "/main.js", "/openapi.json", "/v1/call"].map(|route| (route, USER)))
     {
         assert_eq!([ask("", route).0, ask("guess", route).0], [401, 401], "{route}");
@@ -157,7 +166,8 @@ fn each_role_gets_the_routes_that_are_its_own() {
     assert_eq!(["/healthz", "/metrics"].map(|route| ask("", route).0), [200, 200]);
     let credential = site.credential("nobody", "sledger");
     let document: Value = serde_json::from_str(&ask(&credential, "/openapi.json").1).unwrap();
-    assert!(document["paths"].as_object().unwrap().keys().eq(routes.map(|(route, _)| route)));
+    let described = document["paths"].as_object().unwrap().keys().sorted();
+    assert!(described.eq(routes.iter().map(|(route, _)| route).sorted()));
     assert_eq!(ask(&credential, "/v1/whoami").0, 401, "a credential is good only once");
     assert_has(&ask(&site.credential("root", "for Slurm"), "/v1/whoami").1, "not for sledger");
     for (role, login) in LOGINS.into_iter().enumerate() {

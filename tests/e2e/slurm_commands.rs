@@ -1,1 +1,90 @@
 //! `sledger sacct`, `sreport`, `sshare` and `report`: what only the binary does.
+
+use std::os::unix::fs::symlink;
+
+use crate::support::{HEADER, Ledger, Ran, assert_has, binary, job, with_shares};
+
+#[test]
+fn slurms_commands_take_the_global_options_and_end_with_the_status_of_their_fault() {
+    let ledger = Ledger::new();
+    let dump = format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1"));
+    ledger.pipe("import - --cluster lab --data other", dump).succeeded();
+
+    // The day is in 2025 only by this --now.
+    let found = ledger.run("--now 2025-06-01 --data other sacct -anP -S 03/01 -E 03/02 -o JobID");
+    assert_eq!(found, Ran { status: 0, out: "1\n".into(), err: String::new() });
+    let slip = ledger.run("sacct --data other -n -S 2025-03-01 -u slip");
+    assert_has(&slip.err, "matches -u");
+    assert_eq!(slip.succeeded(), "");
+
+    let Ran { status, out, err } =
+        ledger.run("sreport --data other cluster Utilization start=2025-03-01 end=2025-03-02");
+    assert_eq!((status, out.as_str()), (1, ""));
+    assert_has(&err, "sacctmgr -P show event");
+    for (line, part) in [
+        ("sreport --federation cluster Utilization", "--federation"),
+        ("sreport user Bottom", "the user reports are TopUsage"),
+        ("sacct -u ''", "names nothing"),
+    ] {
+        assert_has(&ledger.fails(2, &format!("--data other {line}")), part);
+    }
+}
+
+#[test]
+fn sshare_answers_through_a_link_and_reads_the_listing_that_it_is_given() {
+    let ledger = with_shares("");
+    symlink(binary("sledger"), ledger.path("sshare")).unwrap();
+    let listing = "Account|User|RawUsage\nphysics|ana|0\nphysics|ben|5400\nbiology|cleo|7200\n";
+    ledger.write("saved", listing);
+    let recorded =
+        || ledger.rows("status --imports").iter().filter(|it| it.contains(",sshare,")).count();
+
+    let mut link = ledger.program(ledger.path("sshare"));
+    link.args(["-aU", "-nP", "-o", "User,RawUsage"]).env("SLEDGER_NOW", "2025-03-01T01:00");
+    assert_eq!(Ran::from(link.output().unwrap()).succeeded(), "cleo|0\nana|10800\nben|5400\n");
+
+    let said = ledger.pipe("sshare --compare - --dry-run --now 2025-03-02", listing).succeeded();
+    assert_has(&said, "physics/ana: the controller lacks 21600");
+    let undated = ledger.command("sshare --compare saved").env_remove("SLEDGER_NOW").output();
+    assert_has(&Ran::from(undated.unwrap()).err, "is not recorded");
+    assert_has(&ledger.pipe("sshare --compare -", listing.replace("|0", "|1.2E+04")).err, "line 2");
+    assert_eq!(recorded(), 0);
+    assert_eq!(ledger.ok("sshare --compare saved --now 2025-03-02"), said);
+    assert_eq!(recorded(), 1);
+}
+
+#[test]
+fn each_option_of_a_report_reaches_it_and_its_query() {
+    let dump = "JobID|Start|End|NCPUS\n1|2025-03-01T00:00:00|2025-03-03T00:00:00|1\n";
+    let ledger = Ledger::with(dump);
+    ledger.pipe("import - --cluster west --cluster-timezone Europe/Berlin", dump).succeeded();
+    assert_has(&ledger.rows("status")[1], ",Europe/Berlin,");
+    let line = "report usage --cluster lab --by day --from 2025-03-01T22:00 --to 2025-03-02T03:00";
+
+    let ran = ledger.run(&format!("{line} --format csv"));
+
+    assert_has(&ran.err, "no record has the GPUs of 1 run");
+    let rows = ["2025-03-01,1,2.0,,,", "2025-03-02,1,3.0,,,"];
+    assert_eq!(ran.succeeded().lines().skip(1).collect::<Vec<_>>(), rows);
+    assert_eq!(ledger.sql(&ledger.ok(&format!("{line} --sql"))), rows);
+    assert_eq!(ledger.rows("report").len(), 10);
+    assert_has(&ledger.fails(2, "report utilization --by user"), "by cluster, hour, day, month");
+}
+
+#[test]
+fn a_repair_is_printed_as_a_finding_in_its_explanation_and_by_a_replay_without_it() {
+    let ledger = Ledger::new();
+    for (file, now) in [("jobs.psv", "2026-01-01"), ("sinfo.txt", "2026-02-01")] {
+        let options = format!("--cluster site --valid-from 2010-01-01 --now {now}");
+        ledger.import_fixtures("cases/wrong-step-gpu", &[file], &options);
+    }
+    let evidence = "Slurm recorded 4 × gtx1080ti, but gpu510-17 had 8 × rtx2080ti";
+    assert_has(&ledger.ok("findings"), evidence);
+    assert_has(&ledger.ok("explain 10342997"), evidence);
+
+    let changes = ledger.ok("replay --until 2026-01-15 --into then");
+
+    assert_has(&changes, "Jobs: 0 added, 0 removed, 1 changed.");
+    assert_has(&changes, "gres-type-mismatch       0        1");
+    assert_has(&ledger.ok("--data then sacct -nP -j 10342997.0 -o AllocTRES"), "gpu:gtx1080ti=4");
+}

@@ -2,7 +2,12 @@
 
 use std::fs;
 
-use crate::support::{Ledger, RELEASES, assert_has, fixture};
+use sledger_api::requests::RebillRuns;
+use sledger_events::ImportFinished;
+use sledger_service::local::import::Imported;
+
+use crate::asking::valid_from;
+use crate::support::{Ledger, RELEASES, fixture, signed};
 
 const SITE_FILES: [&str; 6] = [
     "slurm.conf",
@@ -13,8 +18,8 @@ const SITE_FILES: [&str; 6] = [
     "sacctmgr-tres.txt",
 ];
 
-pub fn import(ledger: &Ledger, release: &str, files: &[&str]) -> String {
-    ledger.import_fixtures(&format!("captures/{release}"), files, "--valid-from 2026-01-01")
+pub fn import(ledger: &Ledger, release: &str, files: &[&str]) -> Vec<Imported> {
+    ledger.import_fixtures(&format!("captures/{release}"), files, valid_from("2026-01-01")).answer()
 }
 
 #[test]
@@ -24,14 +29,12 @@ fn each_release_loads_whole() {
         let dump =
             fs::read_to_string(fixture(&format!("captures/{release}/sacct-by-id.txt"))).unwrap();
         // Every record, and nothing else, has the cluster's name in a column.
-        let records = dump.matches("|lab|").count();
+        let records = dump.matches("|lab|").count() as u64;
 
-        let summary = import(&ledger, release, &["sacct-by-id.txt"]);
+        let ImportFinished { jobs, steps, new, already_known, rejected, .. } =
+            import(&ledger, release, &["sacct-by-id.txt"])[0].counts;
 
-        assert_has(
-            &summary,
-            &format!("44 jobs, {} steps; {records} new, 0 already known, 0 rejected", records - 44),
-        );
+        assert_eq!([jobs, steps, new, already_known, rejected], [44, records - 44, records, 0, 0]);
         assert_eq!(
             ledger.sql("SELECT count(*) FROM steps WHERE run IS NOT NULL"),
             [(records - 44).to_string()]
@@ -93,7 +96,8 @@ fn rebilling_gives_a_heterogeneous_job_the_billing_of_its_weights() {
     import(&ledger, "24.11.5", &["sacct-by-id.txt", "slurm.conf"]);
     let before = ledger.seconds("billing");
 
-    ledger.ok("correct rebill --from 2026-01-01 --reason weights");
+    let (period, signature) = (ledger.since("2026-01-01"), signed("weights"));
+    ledger.ok(&RebillRuns { period, signature, ..RebillRuns::default() });
 
     // 1 CPU + 1000 MiB × 0.25 a GiB + 1 rtx2080ti × 8 = 9.24, for the 4 seconds that it ran.
     assert_eq!(

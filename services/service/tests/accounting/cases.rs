@@ -1,16 +1,26 @@
 //! Faults that real sites reported. `tests/fixtures/README.md` tells each one's story.
 
-use crate::support::{Ledger, assert_has};
+use sledger_api::Warning;
+use sledger_billing::Quantity;
+use sledger_collector::saved::ReadOptions;
+use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_service::local::copies::replay_into;
+use sledger_slurm::names::ClusterName;
 
-const DATED: &str = "--cluster site --timezone UTC --valid-from 2010-01-01";
+use crate::asking::{report, valid_from};
+use crate::support::{Ledger, assert_has, without_header};
+
+fn dated(cluster: &str) -> ReadOptions {
+    ReadOptions { cluster: Some(cluster.into()), ..valid_from("2010-01-01") }
+}
 
 /// Imports a case one file at a time, in both orders, which must come to the same.
 fn load(case: &str, cluster: &str, files: &[&str]) -> Ledger {
-    let (folder, options) = (format!("cases/{case}"), DATED.replace("site", cluster));
+    let folder = format!("cases/{case}");
     let (forwards, backwards) = (Ledger::new(), Ledger::new());
     for (first, last) in files.iter().zip(files.iter().rev()) {
-        forwards.import_fixtures(&folder, &[first], &options);
-        backwards.import_fixtures(&folder, &[last], &options);
+        forwards.import_fixtures(&folder, &[first], dated(cluster));
+        backwards.import_fixtures(&folder, &[last], dated(cluster));
     }
     assert_eq!(forwards.contents(), backwards.contents());
     forwards
@@ -21,7 +31,7 @@ fn a_gpu_recorded_under_its_hash_is_a_gpu() {
     let ledger = load("hashed-gres-name", "west", &["jobs.psv", "slurm.conf"]);
 
     assert_eq!(
-        ledger.rows("report usage --by account"),
+        ledger.rows(&report(ReportName::Usage, &[Dimension::Account])),
         ["genomics,2,5.0,3.0,5.0,", "imaging,1,1.0,1.0,1.0,"]
     );
     assert_eq!(
@@ -29,8 +39,8 @@ fn a_gpu_recorded_under_its_hash_is_a_gpu() {
         ["cpu", "gres/gpu", "mem", "node"]
     );
     assert_eq!(ledger.findings(), ["gres-id-resolved 4295", "gres-id-resolved 4298"]);
-    assert_eq!(ledger.ok("sacct -nP -j 4295 -o AllocGRES"), "gpu:1\n");
-    assert_eq!(ledger.ok("sacct -nP -j 4295 -o AllocGRES --as-recorded"), "7696487:1\n");
+    assert_eq!(ledger.printed("sacct -nP -j 4295 -o AllocGRES"), "gpu:1\n");
+    assert_eq!(ledger.printed("sacct -nP -j 4295 -o AllocGRES --as-recorded"), "7696487:1\n");
     assert_eq!(load("hashed-gres-name", "west", &["jobs.psv"]).seconds("gres/gpu"), 6 * 3600);
 }
 
@@ -47,13 +57,13 @@ fn a_step_gets_the_gpu_model_of_its_node() {
     assert_eq!(ledger.findings(), ["gres-type-mismatch 10342997.0"]);
     assert_eq!(ledger.seconds("gres/gpu"), 8 * 16);
     let by_model: Vec<String> = ledger
-        .rows("report gpus")
+        .report(ReportName::Gpus)
         .iter()
         .map(|row| row.rsplit_once(',').unwrap().0.to_owned())
         .collect();
     assert_eq!(by_model, ["gpu,(untyped),1,64", "gpu,rtx2080ti,1,64"]);
 
-    let explanation = ledger.ok("explain 10342997");
+    let explanation = ledger.explain("10342997");
     assert_has(&explanation, "Slurm recorded 4 × gtx1080ti, but gpu510-17 had 8 × rtx2080ti");
     assert_has(&explanation, "Step 0 had 4 GPUs: 4 × rtx2080ti.");
     assert_has(&explanation, "8 × 16 s = 128 GPU-seconds");
@@ -63,24 +73,18 @@ fn a_step_gets_the_gpu_model_of_its_node() {
 fn a_later_inventory_repairs_the_step_and_replay_still_shows_the_earlier_answer() {
     let ledger = Ledger::new();
     let model = "SELECT tres FROM step_tres WHERE step = '0' AND tres LIKE 'gres/gpu:%'";
-    ledger.import_fixtures(
-        "cases/wrong-step-gpu",
-        &["jobs.psv"],
-        &format!("{DATED} --now 2026-01-01"),
-    );
-    ledger.import_fixtures(
-        "cases/wrong-step-gpu",
-        &["sinfo.txt"],
-        &format!("{DATED} --now 2026-02-01"),
-    );
+    ledger.at("2026-01-01").import_fixtures("cases/wrong-step-gpu", &["jobs.psv"], dated("site"));
+    ledger.at("2026-02-01").import_fixtures("cases/wrong-step-gpu", &["sinfo.txt"], dated("site"));
     assert_eq!(ledger.sql(model), ["gres/gpu:rtx2080ti"]);
 
-    let changes = ledger.ok("replay --until 2026-01-15 --into then");
+    let (then, until) = (Ledger::new(), Some(ledger.time("2026-01-15")));
+    let changes =
+        ledger.call(|call| replay_into(&then.path("ledger"), until, call)).answer().unwrap();
 
-    assert_has(&changes, "Jobs: 0 added, 0 removed, 1 changed.");
-    assert_has(&changes, "gres-type-mismatch       0        1");
+    assert_eq!([changes.jobs_added, changes.jobs_removed, changes.jobs_changed], [0, 0, 1]);
+    assert_eq!(without_header(&ledger.csv(&[changes.findings.0])), ["gres-type-mismatch,0,1"]);
     assert_eq!(
-        ledger.ok("--data then sacct -nP -j 10342997.0 -o AllocTRES"),
+        then.printed("sacct -nP -j 10342997.0 -o AllocTRES"),
         "cpu=1,gres/gpu:gtx1080ti=4,gres/gpu=4,mem=6G,node=1\n"
     );
     assert_eq!(ledger.sql(model), ["gres/gpu:rtx2080ti"]);
@@ -89,12 +93,13 @@ fn a_later_inventory_repairs_the_step_and_replay_still_shows_the_earlier_answer(
 #[test]
 fn an_inventory_that_is_not_dated_back_overrules_nothing() {
     let ledger = Ledger::new();
-    ledger.import_fixtures("cases/wrong-step-gpu", &["jobs.psv"], "");
+    ledger.import_fixtures("cases/wrong-step-gpu", &["jobs.psv"], ReadOptions::default());
 
-    let ran = ledger
-        .pipe("import -", "HOSTNAMES,GRES\ngpu504-37,gpu:gtx1080ti:8\ngpu510-17,gpu:rtx2080ti:8\n");
+    let sinfo = "HOSTNAMES,GRES\ngpu504-37,gpu:gtx1080ti:8\ngpu510-17,gpu:rtx2080ti:8\n";
+    let warnings = ledger.add(sinfo, ReadOptions::default());
 
-    assert_has(&ran.err, "--valid-from to allow 1 repair");
+    assert_eq!(warnings, [Warning::InventoryTooLate { records: 1 }]);
+    assert_has(&warnings[0].sentence(), "--valid-from to allow 1 repair");
     assert_eq!(
         ledger.sql("SELECT tres, origin FROM step_tres WHERE tres LIKE 'gres/gpu:%'"),
         ["gres/gpu:gtx1080ti,recorded"]
@@ -109,12 +114,13 @@ fn a_no_consume_gres_is_a_tag_and_never_usage() {
     let tagged =
         "SELECT job, count, origin FROM job_tres WHERE tres = 'gres/gpfs:scratch' ORDER BY 1";
     assert_eq!(ledger.sql(tagged), ["1076,0,recorded", "1077,0,inferred", "1078,0,resolved"]);
-    assert_eq!(ledger.rows("report no-consume").len(), 3);
+    assert_eq!(ledger.report(ReportName::NoConsume).len(), 3);
     assert_eq!(ledger.sql("SELECT count(*) FROM usage_hourly WHERE tres LIKE 'gres/%'"), ["0"]);
     assert_eq!(ledger.seconds("billing"), 2 * 3600 + 80 * 30 + 1800);
     assert_eq!(ledger.findings(), ["no-consume-dropped 1077"]);
+    let findings = ledger.findings_in_words();
     for advice in ["20.02.4", "21.08.3", "21.08.6", "exclusive", "srun --gres=none"] {
-        assert_has(&ledger.ok("findings"), advice);
+        assert_has(&findings, advice);
     }
 }
 
@@ -122,15 +128,13 @@ fn a_no_consume_gres_is_a_tag_and_never_usage() {
 fn an_overallocated_node_is_found_whatever_its_gres_is_called() {
     let misnamed = load("overallocated-node", "east", &["jobs.psv", "slurm.conf", "gres.conf"]);
     let renamed = load("overallocated-node", "east", &["jobs.psv", "gres.conf"]);
-    renamed
-        .pipe(
-            "import - --valid-from 2010-01-01",
-            "ClusterName=east\nGresTypes=gpu\nNodeName=node134 Gres=gpu:2\n",
-        )
-        .succeeded();
+    renamed.add(
+        "ClusterName=east\nGresTypes=gpu\nNodeName=node134 Gres=gpu:2\n",
+        valid_from("2010-01-01"),
+    );
 
     assert_eq!(misnamed.findings(), ["gres-name-mismatch", "node-overallocated"]);
-    assert_has(&misnamed.ok("findings"), "\"gpu\" is probably meant");
+    assert_has(&misnamed.findings_in_words(), "\"gpu\" is probably meant");
     assert_eq!(renamed.findings(), ["node-overallocated"]);
     for ledger in [misnamed, renamed] {
         assert_eq!(
@@ -150,6 +154,11 @@ fn untracked_gpus_are_unknown_and_not_zero() {
 
     assert_eq!(ledger.sql("SELECT gpus IS NULL FROM jobs"), ["true"]);
     assert_eq!(ledger.findings(), ["gres-untracked"]);
-    assert_has(&ledger.run("report usage").err, "no record has the GPUs of 1 run");
+    let usage = ledger.ask(&report(ReportName::Usage, &[]));
+    let (cluster, quantity) = (ClusterName::new("small"), Quantity::Gpus);
+    assert!(
+        usage.warnings.contains(&Warning::UsageLeftOut { cluster, quantity, runs: 1 }),
+        "{usage:?}"
+    );
     assert_eq!(ledger.seconds("cpu"), 6816);
 }

@@ -1,7 +1,12 @@
 //! The named reports, on jobs whose figures can be worked out by hand.
 
-use crate::rollups::{EVENTS, with_capacity};
-use crate::support::{HEADER, Ledger, assert_has, job};
+use sledger_api::Error;
+use sledger_api::requests::{ListReports, RunReport, ShowReportSql};
+use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_slurm::names::ClusterName;
+
+use crate::asking::report;
+use crate::support::{EVENTS, HEADER, Ledger, job, with_capacity};
 
 /// Rows of `job`, each with further columns.
 fn with_columns(columns: &str, rows: &[(String, &str)]) -> Ledger {
@@ -23,7 +28,7 @@ fn mig_instances_and_shards_are_not_whole_gpus() {
     );
 
     assert_eq!(
-        ledger.rows("report gpus"),
+        ledger.report(ReportName::Gpus),
         [
             "gpu,(untyped),1,7200,2.0",
             "gpu,a100,1,14400,4.0",
@@ -48,7 +53,7 @@ fn an_account_has_the_hours_of_all_below_it() {
     );
 
     assert_eq!(
-        ledger.rows("report accounts"),
+        ledger.report(ReportName::Accounts),
         [
             "lab,root,,0,3,15.0,,0.0,",
             "lab,guests,root,1,1,8.0,,0.0,",
@@ -67,8 +72,9 @@ fn utilization_accounts_for_all_of_the_capacity() {
         "{EVENTS}lab|n2|2025-03-01T01:00:00|2025-03-01T02:00:00|DOWN|fan|cpu=4\n"
     ));
 
+    let period = ledger.period("2025-03-01", "2025-03-01T04:00");
     assert_eq!(
-        ledger.rows("report utilization --from 2025-03-01 --to 2025-03-01T04:00"),
+        ledger.rows(&RunReport { period, ..report(ReportName::Utilization, &[]) }),
         ["cpu,40.0,20.0,4.0,0.0,0.0,16.0,0.5"]
     );
 }
@@ -87,8 +93,9 @@ fn a_wait_runs_from_becoming_eligible_and_counts_when_it_ends() {
         &eligible.iter().zip(1..).map(|(at, id)| (row(id), &**at)).collect::<Vec<_>>(),
     );
 
-    assert_eq!(ledger.rows("report waits"), ["21,600.0,1140.0,1200"]);
-    assert_eq!(ledger.rows("report waits --from 2025-03-01T00:59:01"), ["0,,,"]);
+    assert_eq!(ledger.report(ReportName::Waits), ["21,600.0,1140.0,1200"]);
+    let period = ledger.since("2025-03-01T00:59:01");
+    assert_eq!(ledger.rows(&RunReport { period, ..report(ReportName::Waits, &[]) }), ["0,,,"]);
 }
 
 #[test]
@@ -105,9 +112,9 @@ fn efficiency_is_weighted_and_leaves_out_what_was_not_measured() {
     );
 
     // 10 of 16 CPU-hours, 2 of 8 GiB, and half of a GPU.
-    assert_eq!(ledger.rows("report efficiency"), ["3,2,0.625,0.25,0.5,6.0,6.0,0.5"]);
+    assert_eq!(ledger.report(ReportName::Efficiency), ["3,2,0.625,0.25,0.5,6.0,6.0,0.5"]);
     assert_eq!(
-        ledger.rows("report waste"),
+        ledger.report(ReportName::Waste),
         [
             "cpu,lab,1,ana,physics,,0.25,3.0",
             "cpu,lab,2,ana,physics,,0.75,3.0",
@@ -126,10 +133,10 @@ fn lost_hours_count_even_when_they_are_refunded() {
             .concat(),
     );
 
-    ledger.ok("correct refund 1 --reason outage");
+    ledger.refund("1");
 
     assert_eq!(
-        ledger.rows("report lost"),
+        ledger.report(ReportName::Lost),
         ["NODE_FAIL,1,4.0,2.0,0.0,6.0", "PREEMPTED,1,4.0,2.0,0.0,6.0"]
     );
 }
@@ -142,7 +149,7 @@ fn energy_is_counted_once_when_its_run_ends() {
     );
 
     assert_eq!(
-        ledger.rows("report energy --by hour"),
+        ledger.rows(&report(ReportName::Energy, &[Dimension::Hour])),
         ["2025-03-01T00:00:00+00:00,2,0,", "2025-03-01T01:00:00+00:00,1,1,2.5"]
     );
 }
@@ -151,20 +158,18 @@ fn energy_is_counted_once_when_its_run_ends() {
 fn every_reports_query_can_be_copied() {
     let ledger =
         Ledger::of_capture("26.05.5", &["sacct-by-id.txt", "slurm.conf", "sacctmgr-event.txt"]);
-    let names = ledger.rows("report");
+    let names = ledger.rows(&ListReports);
 
     assert_eq!(names.len(), 10);
-    for name in names.iter().map(|row| row.split(',').next().unwrap()) {
-        let line = format!(
-            "report {name} --cluster lab {}",
-            if name == "waste" { "" } else { "--by day" }
-        );
-        let rows = ledger.rows(&line);
+    for name in names.iter().map(|row| row.split(',').next().unwrap().parse().unwrap()) {
+        let by = if name == ReportName::Waste { &[][..] } else { &[Dimension::Day] };
+        let request = RunReport { cluster: Some(ClusterName::new("lab")), ..report(name, by) };
+        let rows = ledger.rows(&request);
         assert!(!rows.is_empty(), "{name}");
-        assert_eq!(ledger.sql(&ledger.ok(&format!("{line} --sql"))), rows, "{name}");
+        assert_eq!(ledger.sql(&ledger.ok(&ShowReportSql(request))), rows, "{name}");
     }
-    assert_has(
-        &ledger.fails(2, "report utilization --by user"),
-        "only by cluster, hour, day, month",
+    assert_eq!(
+        ledger.refused(&report(ReportName::Utilization, &[Dimension::User])),
+        Error::UnsupportedDimension { report: ReportName::Utilization, by: Dimension::User }
     );
 }

@@ -2,10 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::path::PathBuf;
 
 use itertools::Itertools;
+use sledger_api::Warning;
+use sledger_api::requests::CorrectJob;
+use sledger_rollup::reports::{Dimension, ReportName};
 
-use crate::support::{HEADER, Ledger, assert_has, fixture, job};
+use crate::asking::{in_berlin, of_job, report};
+use crate::support::{HEADER, Ledger, assert_has, fixture, job, on_cluster};
 
 const HOUR: i64 = 3600;
 
@@ -17,7 +22,7 @@ fn holding(tres: &str) -> Ledger {
 fn typed_and_untyped_gpus_are_never_added() {
     let ledger = holding("cpu=1,gres/gpu:a100=2,gres/gpu=2");
 
-    assert_eq!(ledger.rows("report gpus"), ["gpu,a100,1,7200,2.0"]);
+    assert_eq!(ledger.report(ReportName::Gpus), ["gpu,a100,1,7200,2.0"]);
     assert_eq!(ledger.seconds("gres/gpu"), 2 * HOUR);
 }
 
@@ -34,7 +39,7 @@ fn typed_gpus_alone_give_the_total() {
 #[test]
 fn a_mig_instance_keeps_its_whole_type() {
     assert_eq!(
-        holding("gres/gpu:a100_3g.20gb=1,gres/gpu=1").rows("report gpus"),
+        holding("gres/gpu:a100_3g.20gb=1,gres/gpu=1").report(ReportName::Gpus),
         ["mig,a100_3g.20gb,1,3600,1.0"]
     );
 }
@@ -71,8 +76,8 @@ fn every_run_of_a_requeued_job_counts_with_its_own_steps() {
         );
         ledger.import(&format!("JobID|Start|End|State|NCPUS|Submit\n{}", with_submit.concat()));
     }
-    assert_eq!(ledger.ok("sacct -nPX -j 7 -o State"), "COMPLETED\n");
-    assert_eq!(ledger.ok("sacct -nPXD -j 7 -o State"), "REQUEUED\nREQUEUED\nCOMPLETED\n");
+    assert_eq!(ledger.printed("sacct -nPX -j 7 -o State"), "COMPLETED\n");
+    assert_eq!(ledger.printed("sacct -nPXD -j 7 -o State"), "REQUEUED\nREQUEUED\nCOMPLETED\n");
 }
 
 #[test]
@@ -126,8 +131,8 @@ fn a_task_is_one_record_under_either_id() {
 
     assert_eq!(ledger.seconds("cpu"), HOUR);
     for id in ["900_91", "992", "900"] {
-        assert_eq!(ledger.ok(&format!("sacct -nP -j {id} -o JobID,JobIDRaw")), "900_91|992\n");
-        assert_has(&ledger.ok(&format!("explain {id}")), "Job 900_91 on cluster lab");
+        assert_eq!(ledger.printed(&format!("sacct -nP -j {id} -o JobID,JobIDRaw")), "900_91|992\n");
+        assert_has(&ledger.explain(id), "Job 900_91 on cluster lab");
     }
 }
 
@@ -150,7 +155,7 @@ fn a_job_across_the_repeated_hour_is_placed_by_its_elapsed_time() {
     let ledger = Ledger::new();
     let dump =
         "JobID|Start|End|Elapsed|NCPUS\n1|2023-10-29T02:50:00|2023-10-29T02:10:00|00:20:00|1\n";
-    ledger.pipe("import - --timezone Europe/Berlin", dump).succeeded();
+    ledger.add(dump, in_berlin());
 
     assert_eq!(
         ledger.sql("SELECT started_at, ended_at FROM jobs"),
@@ -187,9 +192,9 @@ fn a_job_that_never_started_has_no_usage() {
         ledger.sql("SELECT state, started_at, cpus FROM jobs"),
         ["CANCELLED,,0", "CANCELLED,,0"]
     );
-    assert_eq!(ledger.rows("report usage"), ["0,0.0,0.0,0.0,0.0"]);
+    assert_eq!(ledger.report(ReportName::Usage), ["0,0.0,0.0,0.0,0.0"]);
     assert_eq!(
-        ledger.ok("sacct -nP -j 1 -o Start,State,Timelimit"),
+        ledger.printed("sacct -nP -j 1 -o Start,State,Timelimit"),
         "None|CANCELLED by 1000|Partition_Limit\n"
     );
 }
@@ -203,7 +208,8 @@ fn a_runaway_is_closed_by_a_correction_and_then_by_its_real_end() {
         (vec!["runaway-job 9".to_owned()], 30 * 24 * HOUR)
     );
 
-    ledger.ok("correct job 9 --set end=2025-03-01T01:00:00 --reason runaway");
+    let ended_at = Some(ledger.time("2025-03-01T01:00:00"));
+    ledger.ok(&CorrectJob { ended_at, ..of_job("9", "runaway") });
     assert_eq!((ledger.findings(), ledger.seconds("cpu")), (vec![], HOUR));
 
     ledger.import(&format!("{header}|2025-03-01T00:40:00|00:40:00|FAILED|01:00:00|1\n"));
@@ -267,7 +273,7 @@ fn records_that_disagree_on_a_charge_are_reported() {
     ledger.import(&format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1,gres/gpu=2")));
     assert_eq!(ledger.findings(), ["sources-disagree 1"]);
 
-    ledger.ok("correct job 1 --set tres=gres/gpu=4 --reason checked");
+    ledger.ok(&CorrectJob { tres: Some("gres/gpu=4".into()), ..of_job("1", "checked") });
     assert_eq!((ledger.findings(), ledger.seconds("gres/gpu")), (vec![], 4 * HOUR));
 }
 
@@ -300,7 +306,7 @@ fn made_up_values_give_way_whatever_the_columns_and_however_far_the_other_row_ha
         "14|allocation|0|root|0|1740787200|Unknown|1740787201|1740787204|3|FAILED|1",
     ) {
         let sacct = "sacct -nPj 14 -o JobName,UID,Group,Priority,Eligible,ElapsedRaw,State";
-        assert_eq!(ledger.ok(sacct), "exit-3|1004|teachers|77|2025-03-01T00:00:00|3|FAILED\n");
+        assert_eq!(ledger.printed(sacct), "exit-3|1004|teachers|77|2025-03-01T00:00:00|3|FAILED\n");
     }
 }
 
@@ -334,33 +340,32 @@ fn no_column_of_a_real_row_made_from_a_jobs_end_wins_alone_or_with_the_rest() {
             format!("JobID|{}\n{id}|{}\n", names.join("|"), cells.join("|"))
         };
         // The job with id 3 comes as JSON, the next with every column, and each other with one.
-        let (ledger, mut ids) = (Ledger::new(), vec![3, 4]);
-        ledger.write(
-            "made-up-3",
-            fs::read(fixture(&format!("end-only/{release}/end.json"))).unwrap(),
-        );
-        ledger.write("made-up-4", dump(&made_up, 4, &|_| true));
+        let (true_first, made_up_first, mut ids) = (Ledger::new(), Ledger::new(), vec![3, 4]);
+        let mut made_up_files = vec![
+            fixture(&format!("end-only/{release}/end.json")).into(),
+            made_up_first.write("made-up-4", dump(&made_up, 4, &|_| true)),
+        ];
         for (field, id) in FIELDS.split(',').zip(5..) {
             let is_wanted = |name: &str| ["Submit", "Start", "End", "State", field].contains(&name);
-            ledger.write(&format!("made-up-{id}"), dump(&made_up, id, &is_wanted));
+            let row = dump(&made_up, id, &is_wanted);
+            made_up_files.push(made_up_first.write(&format!("made-up-{id}"), row));
             ids.push(id);
         }
         let rows = ids.iter().map(|&id| dump(&running, id, &|_| true));
-        ledger.write("true", rows.collect::<String>());
-        let made_up = ids.iter().map(|id| format!("made-up-{id}")).join(" ");
-        let import = |data: &str, files: &str| {
-            ledger.ok(&format!("import --data {data} --cluster lab {files}"));
-            ledger.ok(&format!(
-                "sacct --data {data} -DXP -j {} -o JobID,{FIELDS}",
-                ids.iter().join(",")
-            ))
+        let true_files = [true_first.write("true", rows.collect::<String>())];
+        let import = |ledger: &Ledger, files: &[PathBuf]| {
+            ledger.add_files(files.to_vec(), on_cluster("lab"));
+            ledger.printed(&format!("sacct -DXP -j {} -o JobID,{FIELDS}", ids.iter().join(",")))
         };
 
-        let expected = import("true-first", "true");
+        let expected = import(&true_first, &true_files);
         assert_has(&expected, "\n3|train|alice|61001|alice|61001|biology|gpu|premium|2|");
-        assert_has(&import("made-up-first", &made_up), "\n4|allocation|alice|0|root|0|biology||");
+        assert_has(
+            &import(&made_up_first, &made_up_files),
+            "\n4|allocation|alice|0|root|0|biology||",
+        );
 
-        for found in [import("true-first", &made_up), import("made-up-first", "true")] {
+        for found in [import(&true_first, &made_up_files), import(&made_up_first, &true_files)] {
             found.lines().zip_eq(expected.lines()).for_each(|(a, b)| assert_eq!(a, b, "{release}"));
         }
     }
@@ -373,7 +378,10 @@ fn a_job_that_is_really_named_allocation_keeps_its_values() {
     );
     ledger.import("JobID|Partition|Submit|State\n14|cpu|1740787200|PENDING\n");
 
-    assert_eq!(ledger.ok("sacct -nPj 14 -o JobName,Priority,Partition"), "allocation|77|cpu\n");
+    assert_eq!(
+        ledger.printed("sacct -nPj 14 -o JobName,Priority,Partition"),
+        "allocation|77|cpu\n"
+    );
 }
 
 #[test]
@@ -412,7 +420,7 @@ fn the_last_second_of_a_suspended_run_is_not_lost_between_hours() {
 
     assert_eq!(ledger.seconds("cpu"), 3 * ran_s);
     let by_day: f64 = ledger
-        .rows("report usage --by day")
+        .rows(&report(ReportName::Usage, &[Dimension::Day]))
         .iter()
         .map(|row| row.split(',').nth(2).unwrap().parse::<f64>().unwrap())
         .sum();
@@ -424,10 +432,8 @@ fn a_row_that_was_cut_short_never_beats_the_whole_one() {
     let whole = format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=128,gres/gpu=4"));
     let ledger = Ledger::new();
 
-    assert_has(
-        &ledger.pipe("import - --cluster lab", whole.split("8,gres").next().unwrap()).err,
-        "cut short",
-    );
+    let warnings = ledger.add(whole.split("8,gres").next().unwrap(), on_cluster("lab"));
+    assert!(matches!(warnings[..], [Warning::EndsInMidLine { .. }]), "{warnings:?}");
     ledger.import(&whole);
 
     assert_eq!([ledger.seconds("cpu"), ledger.seconds("gres/gpu")], [128 * HOUR, 4 * HOUR]);
@@ -440,7 +446,7 @@ fn a_job_submitted_in_the_repeated_hour_is_one_run_in_local_and_epoch_times() {
         Ledger::with("JobID|Submit|Start|End|NCPUS\n1|1698543000|1698552000|1698588000|4\n");
     let local = "JobID|Submit|Start|End|NCPUS\n1|2023-10-29T02:30:00|2023-10-29T05:00:00|2023-10-29T15:00:00|4\n";
 
-    ledger.pipe("import - --timezone Europe/Berlin", local).succeeded();
+    ledger.add(local, in_berlin());
 
     assert_eq!((ledger.seconds("cpu"), ledger.findings()), (40 * HOUR, vec![]));
 }

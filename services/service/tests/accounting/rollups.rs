@@ -1,13 +1,21 @@
 //! sacctmgr's listings, the rollups, and sreport where real Slurm cannot be the oracle.
 
-use crate::support::{HEADER, Ledger, RELEASES, Ran, assert_has, job};
+use jiff::tz::TimeZone;
+use sledger_api::requests::{CorrectJob, ReplayJournal};
+use sledger_collector::saved::ReadOptions;
+use sledger_slurm::names::AccountName;
+
+use crate::asking::{in_berlin, of_job, valid_from};
+use crate::support::{
+    EVENTS, HEADER, Ledger, RELEASES, RESERVATIONS, TREE, assert_has, job, with_capacity,
+};
 
 const DAY: &str = "start=2025-03-01 end=2025-03-02";
 
 /// In CPU-hours: allocated, down, planned down, planned and idle.
 fn utilization(ledger: &Ledger, options: &str) -> String {
     let format = "format=Allocated,Down,PlannedDown,Planned,Idle";
-    ledger.ok(&format!("sreport -nP -t hours cluster Utilization {format} {options}"))
+    ledger.printed(&format!("sreport -nP -t hours cluster Utilization {format} {options}"))
 }
 
 #[test]
@@ -42,9 +50,7 @@ fn qos_events_and_reservations_load_as_listed() {
 fn a_share_holds_from_its_date_until_the_next() {
     let ledger = Ledger::with(TREE);
 
-    ledger
-        .pipe("import - --valid-from 2025-06-01", TREE.replace("2|root|1", "2|root|7"))
-        .succeeded();
+    ledger.add(&TREE.replace("2|root|1", "2|root|7"), valid_from("2025-06-01"));
 
     assert_eq!(
         ledger.sql(
@@ -58,7 +64,7 @@ fn a_share_holds_from_its_date_until_the_next() {
 fn days_follow_the_clusters_clocks() {
     let dump = "JobID|Start|End|NCPUS\n1|2025-03-29T00:00:00|2025-04-01T01:00:00|1\n2|2025-10-26T00:00:00|2025-10-27T00:00:00|1\n";
     let ledger = Ledger::new();
-    ledger.pipe("import - --timezone Europe/Berlin", dump).succeeded();
+    ledger.add(dump, in_berlin());
     let hours = |view: &str, period: &str| {
         ledger.sql(&format!(
             "SELECT {period}, tres_seconds // 3600 FROM {view} WHERE tres = 'cpu' ORDER BY 1"
@@ -69,7 +75,7 @@ fn days_follow_the_clusters_clocks() {
     assert_eq!(hours("usage_daily", "day"), days);
     assert_eq!(hours("usage_monthly", "month"), ["2025-03-01,71", "2025-04-01,1", "2025-10-01,25"]);
 
-    ledger.pipe("import - --cluster-timezone UTC", "").succeeded();
+    ledger.add("", ReadOptions { cluster_timezone: Some(TimeZone::UTC), ..ReadOptions::default() });
     assert_eq!(hours("usage_monthly", "month"), ["2025-03-01,72", "2025-10-01,25"]);
 }
 
@@ -80,9 +86,10 @@ fn late_and_corrected_records_reach_every_rollup() {
     ledger.import(&format!(
         "{EVENTS}lab|n2|2025-03-01T05:00:00|2025-03-01T08:00:00|DOWN|fan|cpu=5\n"
     ));
-    ledger.ok("correct job 2 --set account=biology --reason slip");
+    ledger.ok(&CorrectJob { account: Some(AccountName::new("biology")), ..of_job("2", "slip") });
     let by_user = |options: &str| {
-        ledger.ok(&format!("sreport -nP -t hours {options} user Top {DAY} format=Account,Used"))
+        ledger
+            .printed(&format!("sreport -nP -t hours {options} user Top {DAY} format=Account,Used"))
     };
 
     assert_eq!(utilization(&ledger, DAY), format!("14|15|0|0|{}\n", 240 - 14 - 15));
@@ -91,7 +98,7 @@ fn late_and_corrected_records_reach_every_rollup() {
     let monthly = "SELECT account, tres_seconds // 3600 FROM usage_monthly ORDER BY 1";
     assert_eq!(ledger.sql(monthly), ["biology,8", "physics,6"]);
     let before = ledger.contents();
-    ledger.ok("replay");
+    ledger.ok(&ReplayJournal::default());
     assert_eq!(ledger.contents(), before);
 }
 
@@ -103,7 +110,8 @@ fn a_small_job_leaves_the_rest_of_its_reservation_to_the_holders() {
         "{RESERVATIONS}lab|course|1|2025-03-01T00:00:00|2025-03-01T02:00:00|cpu=4|n1||5\n"
     ));
     let by_user = |options: &str| {
-        ledger.ok(&format!("sreport -nP -t hours {options} user Top {DAY} format=Account,Used"))
+        ledger
+            .printed(&format!("sreport -nP -t hours {options} user Top {DAY} format=Account,Used"))
     };
 
     assert_eq!(utilization(&ledger, DAY), "8|0|0|0|232\n");
@@ -120,9 +128,7 @@ fn a_reservation_costs_what_it_came_to_and_not_what_was_planned() {
         let row = format!(
             "{RESERVATIONS}lab|course|1|2025-03-01T{start}:00|2025-03-01T{end}:00|cpu=1|n1||5\n"
         );
-        ledger
-            .pipe(&format!("import - --valid-from 2020-01-01 --now 2025-03-01T{now}"), row)
-            .succeeded();
+        ledger.at(&format!("2025-03-01T{now}")).add(&row, valid_from("2020-01-01"));
         ledger.sql("SELECT coalesce(sum(tres_seconds), 0) // 3600 FROM unused_hourly")
     };
 
@@ -137,10 +143,11 @@ fn a_reservation_costs_what_it_came_to_and_not_what_was_planned() {
 fn a_filter_on_a_column_that_no_dump_had_says_so() {
     let ledger = with_capacity(&format!("{HEADER}{}", job("1", 0..1, "n1", "cpu=1")));
 
-    assert_has(&ledger.run("sacct -a -S 2025-03-01 -q high").err, "have no qos");
-    assert_has(&ledger.run(&format!("sreport job sizes gid=5 {DAY}")).err, "have no groups");
-    assert_has(&ledger.run(&format!("sreport job SizesByWckey {DAY}")).err, "have no wckeys");
-    assert_eq!(ledger.run("sacct -a -S 2025-03-01 -r gpu").err, "");
+    assert_has(&ledger.slurm("sacct -a -S 2025-03-01 -q high").said(), "have no qos");
+    assert_has(&ledger.slurm(&format!("sreport job sizes gid=5 {DAY}")).said(), "have no groups");
+    assert_has(&ledger.slurm(&format!("sreport job SizesByWckey {DAY}")).said(), "have no wckeys");
+    let reply = ledger.slurm("sacct -a -S 2025-03-01 -r gpu");
+    assert!(reply.outcome.is_ok() && reply.warnings.is_empty(), "{reply:?}");
 }
 
 #[test]
@@ -152,15 +159,14 @@ fn a_report_that_lacks_facts_names_the_command_that_gives_them() {
         ("-t percent user TopUsage", "show event"),
         ("cluster AccountUtilizationByUser", "show assoc"),
     ] {
-        let Ran { status, out, err } = ledger.run(&format!("sreport {report} {DAY}"));
+        let message = ledger.failure(&format!("sreport {report} {DAY}"));
 
-        assert_eq!((status, out.as_str()), (1, ""), "{report}");
-        assert_has(&err, &format!("sacctmgr -P {listing}"));
+        assert_has(&message, &format!("sacctmgr -P {listing}"));
     }
     // A cluster may well have had none.
-    let ran = ledger.run(&format!("sreport -n reservation Utilization {DAY}"));
-    assert_has(&ran.err, "sacctmgr -P show reservation");
-    assert_eq!(ran.succeeded(), "");
+    let reply = ledger.slurm(&format!("sreport -n reservation Utilization {DAY}"));
+    assert_has(&reply.said(), "sacctmgr -P show reservation");
+    assert_eq!(reply.printed(), "");
 }
 
 #[test]
@@ -173,6 +179,6 @@ fn what_sreport_cannot_honour_is_refused_by_name() {
         ("-T gres/gpus cluster Utilization", "no TRES gres/gpus"),
         ("user Bottom", "the user reports are TopUsage"),
     ] {
-        assert_has(&ledger.fails(2, &format!("sreport {words}")), part);
+        assert_has(&ledger.wrong_usage(&format!("sreport {words}")), part);
     }
 }

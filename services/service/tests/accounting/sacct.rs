@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::support::{Ledger, assert_has};
+use crate::support::{Ledger, assert_has, on_cluster};
 
 /// With a few fields these take three pages. With all, they are too many to hold.
 const JOBS: u32 = 26_000;
@@ -42,8 +42,9 @@ fn an_answer_has_the_same_rows_in_the_same_order_however_it_is_read() {
     for (options, every, last) in edges.into_iter().chain(on_a_node).chain(whole) {
         let ids = (1..=last).rev().filter(|id| id % every == 0);
         let expected = ids.flat_map(|id| rows_of(id, options.contains("-D")));
-        let printed = ledger
-            .ok(&format!("sacct -anP -S 2025-03-01 -I 1-{last} -o JobID,NCPUS,State {options}"));
+        let printed = ledger.printed(&format!(
+            "sacct -anP -S 2025-03-01 -I 1-{last} -o JobID,NCPUS,State {options}"
+        ));
         let first_three = |line: &str| line.split('|').take(3).collect::<Vec<_>>().join("|");
         assert!(printed.lines().map(first_three).eq(expected), "{options} up to {last}");
     }
@@ -54,7 +55,8 @@ fn a_step_has_its_ids_and_is_found_by_them_with_or_without_its_job() {
     let dump = |rows: &str| format!("JobID|JobIDRaw|Start|NodeList\n{rows}");
     let ledger = Ledger::with(&dump("7_1|8|1746000000|n1\n7_1.0|8.0|1746000000|n1\n"));
     let listed = |options: &str| {
-        let printed = ledger.ok(&format!("sacct -anP -S 2025-04-01 -o JobID,JobIDRaw {options}"));
+        let printed =
+            ledger.printed(&format!("sacct -anP -S 2025-04-01 -o JobID,JobIDRaw {options}"));
         printed.trim().replace('\n', " ")
     };
     assert_eq!(listed(""), "7_1|8 7_1.0|8.0");
@@ -87,11 +89,13 @@ fn small() -> Ledger {
     )
 }
 
-const APRIL: &str = "--now 2026-01-15 sacct -anP -o JobID -S 04/01 -E 2025-04-31";
+/// Asked then, 04/01 is in 2025.
+const JANUARY: &str = "2026-01-15";
+const APRIL: &str = "sacct -anP -o JobID -S 04/01 -E 2025-04-31";
 
 #[test]
 fn options_select_what_slurms_do() {
-    let ledger = small();
+    let ledger = small().at(JANUARY);
     for (options, ids) in [
         ("", "1 2 3"),
         ("-u bo", "2"),
@@ -112,7 +116,7 @@ fn options_select_what_slurms_do() {
         ("-F StartRecieved", "1 2"),
     ] {
         assert_eq!(
-            ledger.ok(&format!("{APRIL} {options}")).trim().replace('\n', " "),
+            ledger.printed(&format!("{APRIL} {options}")).trim().replace('\n', " "),
             ids,
             "{options}"
         );
@@ -121,19 +125,23 @@ fn options_select_what_slurms_do() {
 
 #[test]
 fn all_clusters_and_named_ones_combine_as_in_slurm() {
-    let ledger = small();
+    let ledger = small().at(JANUARY);
     let other =
         "JobID|User|Account|NCPUS|Submit|Start|End\n9|di|art|1|1746000000|1746000000|1746000060\n";
-    ledger.pipe("import - --cluster west", other).succeeded();
+    ledger.add(other, on_cluster("west"));
 
     for (options, rows) in [("-L -M west", 1), ("-M all -M west", 1), ("-M west -L", 4)] {
-        assert_eq!(ledger.ok(&format!("{APRIL} {options}")).lines().count(), rows, "{options}");
+        assert_eq!(
+            ledger.printed(&format!("{APRIL} {options}")).lines().count(),
+            rows,
+            "{options}"
+        );
     }
     for options in ["-a clusters=west", "-M nowhere -M west"] {
         let top = format!(
             "sreport -nP user top start=2025-04-01 end=2025-05-01 format=cluster {options}"
         );
-        assert_eq!(ledger.ok(&top), "west\n", "{options}");
+        assert_eq!(ledger.printed(&top), "west\n", "{options}");
     }
 }
 
@@ -144,7 +152,7 @@ fn two_clusters() -> Ledger {
 3|2025-04-30T12:00:00|2025-04-30T12:00:00|2025-04-30T13:00:00|REQUEUED
 3|2025-04-30T13:00:00|2025-04-30T13:00:00|2025-04-30T14:00:00|COMPLETED
 ";
-    ledger.pipe("import - --cluster west", other).succeeded();
+    ledger.add(other, on_cluster("west"));
     ledger
 }
 
@@ -152,8 +160,8 @@ fn two_clusters() -> Ledger {
 fn jobs_that_tie_come_in_the_order_in_which_their_clusters_are_named() {
     let ledger = two_clusters();
 
-    assert_eq!(ledger.ok("sacct -nP -j 3 -o Cluster -M west,lab"), "west\nlab\n");
-    assert_eq!(ledger.ok("sacct -nP -j 3 -o Cluster -M lab,west"), "lab\nwest\n");
+    assert_eq!(ledger.printed("sacct -nP -j 3 -o Cluster -M west,lab"), "west\nlab\n");
+    assert_eq!(ledger.printed("sacct -nP -j 3 -o Cluster -M lab,west"), "lab\nwest\n");
 }
 
 #[test]
@@ -163,7 +171,7 @@ fn the_oldest_json_has_every_run_and_is_sorted_only_across_clusters() {
         ("lab", "lab 3 R, lab 2 F, lab 3 C"),
         ("west,lab", "lab 2 F, west 3 R, lab 3 R, west 3 C, lab 3 C"),
     ] {
-        let printed = ledger.ok(&format!("sacct -j 2,3 -M {clusters} --json=v0.0.38"));
+        let printed = ledger.printed(&format!("sacct -j 2,3 -M {clusters} --json=v0.0.38"));
 
         let answer: serde_json::Value = serde_json::from_str(&printed).unwrap();
         let jobs = answer["jobs"].as_array().unwrap().iter().map(|job| {
@@ -184,7 +192,8 @@ fn json_of_tasks_that_were_cancelled_unstarted_has_slurms_markers() {
 ",
     );
 
-    let answer: serde_json::Value = serde_json::from_str(&ledger.ok("sacct -j 26 --json")).unwrap();
+    let answer: serde_json::Value =
+        serde_json::from_str(&ledger.printed("sacct -j 26 --json")).unwrap();
 
     let job = &answer["jobs"][0];
     assert_eq!(job["array"]["task"], "0x2A8");
@@ -194,26 +203,30 @@ fn json_of_tasks_that_were_cancelled_unstarted_has_slurms_markers() {
 
 #[test]
 fn a_slip_is_not_taken_for_no_jobs_or_for_all() {
-    let ledger = small();
+    let ledger = small().at(JANUARY);
     for option in ["-u", "-q", "-F"] {
         assert_has(
-            &ledger.run(&format!("{APRIL} {option} slip")).err,
+            &ledger.slurm(&format!("{APRIL} {option} slip")).said(),
             &format!("matches {option}"),
         );
     }
-    assert_eq!(ledger.run(&format!("{APRIL} -u bo -q high")).err, "");
-    assert_has(&ledger.fails(2, &format!("{APRIL} -s CG")), "does not record the state COMPLETING");
+    let reply = ledger.slurm(&format!("{APRIL} -u bo -q high"));
+    assert!(reply.outcome.is_ok() && reply.warnings.is_empty(), "{reply:?}");
+    assert_has(
+        &ledger.wrong_usage(&format!("{APRIL} -s CG")),
+        "does not record the state COMPLETING",
+    );
     for option in ["-u", "-A", "-r", "-M", "--name"] {
-        assert_has(&ledger.fails(2, &format!("{APRIL} {option} ''")), "names nothing");
+        assert_has(&ledger.wrong_usage(&format!("{APRIL} {option} ''")), "names nothing");
     }
-    assert_has(&ledger.fails(2, &format!("{APRIL} -k 0")), "a limit of 0");
-    assert_has(&ledger.fails(2, "sreport user top accounts="), "Accounts= names nothing");
+    assert_has(&ledger.wrong_usage(&format!("{APRIL} -k 0")), "a limit of 0");
+    assert_has(&ledger.wrong_usage("sreport user top accounts="), "Accounts= names nothing");
 }
 
 #[test]
 fn a_top_count_of_minus_one_is_everyone() {
-    let top =
-        small().ok("sreport -P user top start=2025-04-01 end=2025-04-31 topcount=-1 format=login");
+    let top = small()
+        .printed("sreport -P user top start=2025-04-01 end=2025-04-31 topcount=-1 format=login");
 
     assert_has(&top, "Top 4294967295 Users 2025-04-01T00:00:00 - 2025-04-30T23:59:59");
     assert!(top.ends_with("Login\ncy\nana\nbo\n"), "{top}");
@@ -223,13 +236,14 @@ fn a_top_count_of_minus_one_is_everyone() {
 fn groupings_add_up_and_an_unknown_tres_is_left_out() {
     let (ledger, april) = (small(), "start=2025-04-01 end=2025-05-01");
 
-    let sizes = ledger.ok(&format!("sreport -P job sizes flatview {april} grouping=4 grouping=16"));
+    let sizes =
+        ledger.printed(&format!("sreport -P job sizes flatview {april} grouping=4 grouping=16"));
     assert_has(&sizes, "|0-3 CPUs|4-15 CPUs|>= 16 CPUs|");
-    let top = ledger.run(&format!(
+    let top = ledger.slurm(&format!(
         "sreport -nP -T cpu,gres/fpga user top {april} users=bo format=tresname,used"
     ));
-    assert_has(&top.err, "knows no TRES gres/fpga");
-    assert_eq!(top.succeeded(), "cpu|60\n");
+    assert_has(&top.said(), "knows no TRES gres/fpga");
+    assert_eq!(top.printed(), "cpu|60\n");
 }
 
 #[test]
@@ -239,6 +253,6 @@ fn steps_are_cut_only_to_a_window_that_has_a_start() {
     );
     let sacct = "sacct -nPT -j 7 -o Elapsed -E 2025-04-30T11:00";
 
-    assert_eq!(ledger.ok(sacct), "01:00:00\n02:00:00\n");
-    assert_eq!(ledger.ok(&format!("{sacct} -S 2025-04-30")), "01:00:00\n01:00:00\n");
+    assert_eq!(ledger.printed(sacct), "01:00:00\n02:00:00\n");
+    assert_eq!(ledger.printed(&format!("{sacct} -S 2025-04-30")), "01:00:00\n01:00:00\n");
 }

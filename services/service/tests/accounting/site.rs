@@ -2,8 +2,12 @@
 
 use std::fs;
 
-use crate::rollups::RESERVATIONS;
-use crate::support::{HEADER, Ledger, assert_has, fixture, job};
+use sledger_api::Warning;
+use sledger_api::requests::RetractImport;
+use sledger_collector::saved::ReadOptions;
+
+use crate::asking::valid_from;
+use crate::support::{HEADER, Ledger, RESERVATIONS, assert_has, fixture, job, on_cluster, signed};
 
 const MODELS: &str =
     "SELECT job, tres, count, origin FROM job_tres WHERE tres LIKE 'gres/gpu:%' ORDER BY ALL";
@@ -16,29 +20,34 @@ fn slurm_conf_is_read_with_includes_defaults_and_node_sets() {
     ledger.write("etc/conf.d/1.conf", "NodeName=DEFAULT Gres=gpu:a100:4 \\\n  Feature=fast\nNodeName=g[01-02]\nNodeSet=quick Feature=fast\n");
     ledger.write("etc/conf.d/2.conf", "PartitionName=DEFAULT TRESBillingWeights=\"CPU=1,GRES/gpu=10\"\nPartitionName=main Nodes=quick\n");
 
-    ledger.ok("import etc/slurm.conf --valid-from 2020-01-01");
+    ledger.add_files([ledger.path("etc/slurm.conf")], valid_from("2020-01-01"));
 
     assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:a100,2,resolved"]);
-    assert_has(&ledger.ok("findings"), "the weights of partition main give 21");
+    assert_has(&ledger.findings_in_words(), "the weights of partition main give 21");
 }
 
 #[test]
 fn an_include_that_is_missing_or_circular_is_a_rejected_line() {
     let ledger = Ledger::new();
-    ledger.write(
+    let conf = ledger.write(
         "slurm.conf",
         "ClusterName=lab\nInclude gone.conf\nInclude slurm.conf\nNodeName=n[2-1]\n",
     );
 
-    let message = ledger.fails(3, "import slurm.conf");
+    let reply = ledger.import_paths([conf], ReadOptions::default());
 
-    for part in [
-        "line 2: the included file is missing",
-        "Include goes in a circle",
-        "\"n[2-1]\" is not a list",
+    for (number, part) in [
+        (2, "the included file is missing"),
+        (3, "Include goes in a circle"),
+        (4, "\"n[2-1]\" is not a list"),
     ] {
-        assert_has(&message, part);
+        let says_so = |warning: &Warning| match warning {
+            Warning::RowRejected { line, reason, .. } => *line == number && reason.contains(part),
+            _ => false,
+        };
+        assert!(reply.warnings.iter().any(says_so), "{part}: {reply:?}");
     }
+    assert!(reply.answer()[0].counts.rejected > 0);
 }
 
 #[test]
@@ -51,8 +60,8 @@ fn each_job_is_judged_by_the_inventory_of_its_day() {
         row("3", "2025")
     ));
 
-    ledger.pipe("import - --valid-from 2024-01-01", "HOSTNAMES,GRES\ng1,gpu:h100:4\n").succeeded();
-    ledger.pipe("import - --valid-from 2020-01-01", "NodeName=g1 Gres=gpu:v100:4\n").succeeded();
+    ledger.add("HOSTNAMES,GRES\ng1,gpu:h100:4\n", valid_from("2024-01-01"));
+    ledger.add("NodeName=g1 Gres=gpu:v100:4\n", valid_from("2020-01-01"));
 
     assert_eq!(
         ledger.sql(MODELS),
@@ -89,26 +98,17 @@ fn a_hash_stays_unknown_until_exactly_one_name_fits() {
     );
 
     ledger.import("GresTypes=fpga1,gpga0\n");
-    assert_has(&ledger.ok("findings"), "a hash that matches fpga1 and gpga0");
+    assert_has(&ledger.findings_in_words(), "a hash that matches fpga1 and gpga0");
 }
 
 #[test]
 fn tres_ids_mean_what_each_clusters_table_says() {
     let ledger = Ledger::new();
     for (cluster, name, hours) in [("a", "gpu", 0..1), ("b", "shard", 1..2)] {
-        ledger
-            .pipe(
-                &format!("import - --cluster {cluster}"),
-                format!("{HEADER}{}", job("1", hours, "n1", "1=4,2=1000,1001=2")),
-            )
-            .succeeded();
+        let row = job("1", hours, "n1", "1=4,2=1000,1001=2");
+        ledger.add(&format!("{HEADER}{row}"), on_cluster(cluster));
         assert_eq!(ledger.findings(), ["gres-unknown 1"]);
-        ledger
-            .pipe(
-                &format!("import - --cluster {cluster}"),
-                format!("Type|Name|ID\ncpu||1\ngres|{name}|1001\n"),
-            )
-            .succeeded();
+        ledger.add(&format!("Type|Name|ID\ncpu||1\ngres|{name}|1001\n"), on_cluster(cluster));
     }
 
     assert_eq!(
@@ -132,13 +132,13 @@ fn a_request_stands_in_for_an_allocation_only_on_one_node() {
 #[test]
 fn scontrol_says_what_a_job_held_on_each_node() {
     let ledger = Ledger::new();
-    ledger.import_fixtures("cases/wrong-step-gpu", &["jobs.psv"], "");
+    ledger.import_fixtures("cases/wrong-step-gpu", &["jobs.psv"], ReadOptions::default());
     let scontrol = "JobId=10342997 JobName=train\n   UserId=ana(1001) JobState=RUNNING RunTime=00:00:05\n   \
         SubmitTime=2020-04-21T18:00:00 StartTime=2020-04-21T18:33:34 EndTime=2020-04-22T18:33:34\n   \
         NodeList=gpu504-37,gpu510-17\n     Nodes=gpu504-37 CPU_IDs=0-9 GRES=gpu:gtx1080ti:3(IDX:0-2)\n     \
         Nodes=gpu510-17 CPU_IDs=0-9 GRES=gpu:rtx2080ti:5(IDX:0,2-5)\n";
 
-    ledger.pipe("import -", scontrol).succeeded();
+    ledger.add(scontrol, ReadOptions::default());
 
     assert_eq!(
         ledger.sql(MODELS),
@@ -166,7 +166,7 @@ fn a_job_on_several_nodes_holds_what_the_others_cannot_supply() {
     ledger.import(&format!("{HEADER}{}", job("4", 3..5, "g2", "gres/gpu=3")));
     assert_eq!(ledger.findings(), ["node-overallocated"]);
     assert_has(
-        &ledger.ok("findings"),
+        &ledger.findings_in_words(),
         "02:00:00Z to 2025-03-01T04:00:00Z, g2 had more gres/gpu allocated than it has, with a peak of 5 of 4: jobs 1, 3, 4. 7200 ",
     );
     ledger.assert_equals_replay();
@@ -178,11 +178,14 @@ fn two_descriptions_for_one_date_are_reported_until_one_is_retracted() {
     ledger.import("NodeName=g1 Gres=gpu:l4:4\nPartitionName=main TRESBillingWeights=CPU=1\n");
     ledger.import("NodeName=g1 Gres=gpu:t4:4\nPartitionName=main TRESBillingWeights=CPU=2\n");
 
-    assert_has(&ledger.ok("findings"), "differ on the GRES of nodes: g1.");
-    assert_has(&ledger.ok("findings"), "differ on the weights of partition main: CPU=1 or CPU=2.");
+    assert_has(&ledger.findings_in_words(), "differ on the GRES of nodes: g1.");
+    assert_has(
+        &ledger.findings_in_words(),
+        "differ on the weights of partition main: CPU=1 or CPU=2.",
+    );
     assert_eq!(ledger.sql(MODELS), ["1,gres/gpu:t4,1,recorded"]);
 
-    ledger.ok("correct retract 2 --reason typo");
+    ledger.ok(&RetractImport { import: 2, signature: signed("typo") });
     assert!(ledger.findings().is_empty());
 }
 
@@ -191,12 +194,9 @@ fn a_missing_include_does_not_reset_settings_to_their_defaults() {
     let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 0..1, "g1", "billing=2,cpu=1")));
     ledger.import("ClusterName=lab\nAccountingStorageTRES=gres/gpu\nNodeName=g1 Gres=gpu:4\nPartitionName=main TRESBillingWeights = CPU=2\n");
 
-    assert_eq!(
-        ledger
-            .pipe("import - --valid-from 2022-01-01", "ClusterName=lab\nInclude gone.conf\n")
-            .status,
-        3
-    );
+    let reply =
+        ledger.import_with("ClusterName=lab\nInclude gone.conf\n", valid_from("2022-01-01"));
+    assert_eq!(reply.answer()[0].counts.rejected, 1);
 
     assert!(ledger.findings().is_empty());
 }
@@ -233,11 +233,11 @@ fn before_the_resize() -> String {
 fn ledger_of<'a>(polls: impl IntoIterator<Item = &'a Poll>) -> Ledger {
     let ledger = Ledger::new();
     let tree = "Account|User|ID|ParentName|Share\nphysics||4|root|1\nteaching||6|root|1\n";
-    ledger.pipe("import - --cluster pine --valid-from 2025-01-01", tree).succeeded();
+    ledger.add(tree, ReadOptions { cluster: Some("pine".into()), ..valid_from("2025-01-01") });
     for (listing, day) in polls {
-        ledger.pipe(&format!("import - --now 2025-03-{day}"), listing).succeeded();
+        ledger.at(&format!("2025-03-{day}")).add(listing, ReadOptions::default());
     }
-    ledger.pipe("import -", resized("jobs.psv")).succeeded();
+    ledger.add(&resized("jobs.psv"), ReadOptions::default());
     ledger
 }
 
@@ -280,10 +280,10 @@ fn what_a_reservation_held_is_not_guessed_where_no_listing_says() {
 
     let ledger = ledger_of(&[(second_record + "\n", noon), (resized("scontrol.txt"), noon)]);
     assert_eq!(ledger.sql("SELECT sum(tres_seconds) // 3600 FROM unused_hourly"), ["1536"]);
-    assert_has(&ledger.ok("findings"), "no listing shows what it held before");
+    assert_has(&ledger.findings_in_words(), "no listing shows what it held before");
 
     let ledger = ledger_of(&[(before_the_resize(), noon), (resized("scontrol.txt"), noon)]);
-    assert_has(&ledger.ok("findings"), "differ on what reservation course held");
+    assert_has(&ledger.findings_in_words(), "differ on what reservation course held");
 }
 
 #[test]
@@ -322,7 +322,7 @@ fn a_deleted_association_is_known_by_its_flag_or_by_a_second_listing_without_it(
     let present = format!("{header}root||1||1|\nphysics||2|root|1|\nphysics|ana|3||1|\n");
     let all = format!("{present}old||4|physics|1|\nold|ana|5||1|\n");
     let flagged = format!("{present}old||4|physics|1|Deleted\nold|ana|5||1|Deleted\n");
-    let accounts = |ledger: &Ledger| ledger.ok("sshare -nP -o Account").replace(' ', "");
+    let accounts = |ledger: &Ledger| ledger.printed("sshare -nP -o Account").replace(' ', "");
 
     for listings in [format!("{all}{present}"), flagged] {
         let ledger = Ledger::with(&format!("{HEADER}{}", job("1", 23..23, "n1", "cpu=1")));

@@ -8,7 +8,7 @@ use sledger_events::{Body, Event};
 use sledger_ledger::{Progress, Writer};
 use sledger_tap::{Budget, Conversation, Decoder};
 
-use crate::support::{Ledger, RELEASES, fixture};
+use crate::support::{Ledger, RELEASES, fixture, on_cluster};
 
 const NAMES: [&str; 3] = ["sacctmgr-tres.txt", "sacctmgr-assoc-ids.txt", "scontrol-config.txt"];
 /// As in `slurm_acct_db.sql`.
@@ -64,7 +64,7 @@ fn stream(ledger: &Ledger, events: Vec<Event>) {
 /// Each row of sacct but the resized job's, with each field's name.
 fn cells(ledger: &Ledger, fields: &str) -> Vec<String> {
     let ids: Vec<_> = (1..60).map(|id| id.to_string()).filter(|id| id != RESIZED).collect();
-    let printed = ledger.ok(&format!(
+    let printed = ledger.printed(&format!(
         "sacct -a -D -p --delimiter ^ --as-recorded -j {} -o JobID,{fields}",
         ids.join(",")
     ));
@@ -131,8 +131,8 @@ fn energy_that_comes_with_the_last_step_is_the_jobs() {
 
     stream(&ledger, events);
 
-    assert_eq!(ledger.ok("sacct -X -nP -j 1 -o ConsumedEnergyRaw"), "7200\n");
-    assert!(ledger.ok("sacct -X -nP -j 1 -o AllocTRES").contains(",energy=7200,"));
+    assert_eq!(ledger.printed("sacct -X -nP -j 1 -o ConsumedEnergyRaw"), "7200\n");
+    assert!(ledger.printed("sacct -X -nP -j 1 -o AllocTRES").contains(",energy=7200,"));
 }
 
 #[test]
@@ -179,7 +179,7 @@ fn a_job_that_is_resized_and_then_requeued_has_three_runs() {
         assert_eq!(ledger.findings(), [""; 0]);
         let node_seconds = ledger.seconds("node");
         let sacct = format!("{folder}/sacct.txt");
-        ledger.import_fixtures("captures", &[&sacct], "--cluster lab");
+        ledger.import_fixtures("captures", &[&sacct], on_cluster("lab"));
         assert_eq!(ledger.sql("SELECT (SELECT count(*) FROM jobs), count(*) FROM steps"), ["3,5"]);
         assert_eq!(ledger.seconds("node"), node_seconds);
     }

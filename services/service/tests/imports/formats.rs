@@ -1,8 +1,15 @@
 //! Sources other than sacct's delimited text, alone and together.
 
 use std::fs;
+use std::path::PathBuf;
+use std::process::Command;
 
-use crate::support::{HEADER, Ledger, RELEASES, Ran, assert_has, fixture, job};
+use sledger_api::Warning;
+use sledger_api::requests::RefundRuns;
+use sledger_collector::saved::ReadOptions;
+
+use crate::asking::{no_options, with_times_in};
+use crate::support::{HEADER, Ledger, RELEASES, assert_has, fixture, job, signed};
 
 #[track_caller]
 fn assert_within(part: &[String], whole: &[String]) {
@@ -67,14 +74,16 @@ fn kafkas_and_elasticsearchs_records_are_the_runs_that_sacct_lists() {
             plain.join("}, {\"_source\": ")
         );
         let query = "SELECT job_id, state, started_at, ended_at FROM jobs WHERE ended_at IS NOT NULL ORDER BY ALL";
+        let listed = text.sql(query);
 
         for records in [&lines, &plain.join("\n"), &hits] {
             let ledger = Ledger::new();
             // Their times are UTC, whatever the zone.
-            ledger.pipe("import - --timezone Asia/Tokyo", records).succeeded();
+            ledger.add_with(records, with_times_in("Asia/Tokyo"));
 
-            assert_eq!(ledger.sql(query).len(), plain.len());
-            assert_within(&ledger.sql(query), &text.sql(query));
+            let runs = ledger.sql(query);
+            assert_eq!(runs.len(), plain.len());
+            assert_within(&runs, &listed);
         }
     }
 }
@@ -107,7 +116,7 @@ fn a_value_cut_to_its_column_is_unknown_and_never_replaces_a_whole_one() {
         ["true,biology"]
     );
 
-    ledger.import_fixtures("captures/24.11.5", &["sacct-by-id.txt"], "");
+    ledger.import_fixtures("captures/24.11.5", &["sacct-by-id.txt"], no_options());
 
     assert_eq!(ledger.records(), Ledger::of_capture("24.11.5", &["sacct-by-id.txt"]).records());
 }
@@ -116,30 +125,28 @@ fn a_value_cut_to_its_column_is_unknown_and_never_replaces_a_whole_one() {
 fn a_dump_with_no_times_is_listed_and_said_to_be_in_no_month() {
     let ledger = Ledger::new();
 
-    let ran = ledger.pipe("import -", "JobID|State|NCPUS\n1|COMPLETED|4\n7.0|FAILED|1\n");
+    let reply = ledger.offer("JobID|State|NCPUS\n1|COMPLETED|4\n7.0|FAILED|1\n");
 
-    assert_has(&ran.err, "1 job row had no times: their usage is in no month");
-    assert_eq!(ledger.ok("sacct -anP -o JobID,State"), "1|COMPLETED\n7.0|FAILED\n");
+    assert!(reply.warnings.contains(&Warning::RowsWithoutTimes { rows: 1 }), "{reply:?}");
+    assert_eq!(ledger.slurm("sacct -anP -o JobID,State").printed(), "1|COMPLETED\n7.0|FAILED\n");
     assert_eq!(ledger.seconds("cpu"), 0);
 }
 
 #[test]
 fn compressed_files_read_as_the_plain_ones_and_cut_ones_are_refused() {
     for file in ["sacct-by-id.txt", "sacct-json.txt"] {
-        let (path, ledger) = (fixture(&format!("captures/24.11.5/{file}")), Ledger::new());
-        let gzip = ledger.program("gzip").args(["-c", &path]).output().unwrap().stdout;
+        let path = fixture(&format!("captures/24.11.5/{file}"));
+        let gzip = Command::new("gzip").args(["-c", &path]).output().unwrap().stdout;
         let zstd = zstd::encode_all(fs::File::open(&path).unwrap(), 0).unwrap();
         let expected = Ledger::of_capture("24.11.5", &[file]).contents();
 
         for packed in [gzip, zstd] {
             let ledger = Ledger::new();
-            ledger.write("dump", &packed[..packed.len() / 2]);
-            ledger.fails(1, "import dump");
+            ledger.offer(&packed[..packed.len() / 2]).why_failed();
 
             // Files that were appended to, as by `>>`.
-            ledger.write("dump", packed.repeat(2));
+            ledger.add(packed.repeat(2));
 
-            assert_has(&ledger.ok("import dump"), "0 rejected");
             assert_eq!(ledger.contents(), expected);
         }
     }
@@ -149,16 +156,17 @@ fn compressed_files_read_as_the_plain_ones_and_cut_ones_are_refused() {
 fn day_first_times_need_their_format() {
     let dump = "JobID;Start;End;NCPUS\n1;01.03.2025 00:00:00;02.03.2025 00:00:00;1\n";
     let ledger = Ledger::new();
-    assert_has(&ledger.pipe("import -", dump).err, "--time-format");
+    assert_has(&ledger.offer(dump).why_rejected(), "--time-format");
+    let day_first = ReadOptions { time_format: Some("%d.%m.%Y %H:%M:%S".into()), ..no_options() };
 
-    ledger.pipe("import - --time-format '%d.%m.%Y %H:%M:%S'", dump).succeeded();
+    ledger.add_with(dump, day_first.clone());
 
     let rule = "-".repeat(19);
     let columns = format!(
         "JobID {:>19} {:>19} NCPUS\n----- {rule} {rule} -----\n2     01.03.2025 00:00:00 02.03.2025 00:00:00     2\n",
         "Start", "End"
     );
-    ledger.pipe("import - --time-format '%d.%m.%Y %H:%M:%S'", columns).succeeded();
+    ledger.add_with(columns, day_first);
 
     assert_eq!(ledger.seconds("cpu"), (1 + 2) * 86_400);
 }
@@ -166,22 +174,28 @@ fn day_first_times_need_their_format() {
 #[test]
 fn ledgers_merge_by_their_folders_or_their_avro_files() {
     let other = Ledger::of_capture("24.11.5", &["sacct-by-id.txt", "slurm.conf"]);
-    other.ok("correct refund 10 --reason fault");
+    other.ok(&RefundRuns {
+        jobs: vec!["10".into()],
+        signature: signed("fault"),
+        ..RefundRuns::default()
+    });
     let by_file = other.path("ledger/journal/000001.avro");
+    let merge = |ledger: &Ledger, source: PathBuf| ledger.import_paths([source], no_options());
+    let expected = other.contents();
 
     for source in [other.path("ledger"), by_file.clone()] {
         let ledger = Ledger::of_capture("24.11.5", &["sacct-all.txt"]);
-        ledger.ok(&format!("import {}", source.display()));
-        assert_eq!(ledger.contents(), other.contents());
+        assert_eq!(merge(&ledger, source).counts().rejected, 0);
+        assert_eq!(ledger.contents(), expected);
     }
 
     // Import 1 is another import in the ledger that takes these in.
     other.import(&format!("{HEADER}{}", job("900", 0..1, "n1", "cpu=1")));
-    other.ok("correct retract 1 --reason wrong");
+    other.retract(1);
     let ledger = Ledger::with(&format!("{HEADER}{}", job("901", 0..1, "n1", "cpu=1")));
-    ledger.ok(&format!("import {}", other.path("ledger").display()));
+    assert_eq!(merge(&ledger, other.path("ledger")).counts().rejected, 0);
     assert_eq!(ledger.sql("SELECT job FROM jobs ORDER BY 1"), ["900", "901"]);
-    assert_has(&ledger.fails(3, &format!("import {}", by_file.display())), "that ledger's folder");
+    assert_has(&merge(&ledger, by_file).why_rejected(), "that ledger's folder");
 }
 
 #[test]
@@ -197,10 +211,10 @@ fn what_is_past_a_limit_is_refused_and_the_rest_loads() {
         ("hosts.conf", "at most 262144 hosts"),
         ("array.txt", "up to 4000000"),
     ] {
-        let Ran { status, err, .. } = ledger.run(&format!("import {file}"));
+        let reply = ledger.import_paths([ledger.path(file)], no_options());
 
-        assert_ne!(status, 0, "{file}");
-        assert_has(&err, part);
+        let why = if reply.outcome.is_ok() { reply.why_rejected() } else { reply.why_failed() };
+        assert_has(&why, part);
     }
     assert_eq!(ledger.sql("SELECT job FROM jobs"), ["2"]);
 }

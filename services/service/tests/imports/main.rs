@@ -5,6 +5,7 @@
 // A test that cannot go on should stop.
 #![allow(clippy::unwrap_used)]
 
+mod asking;
 mod files;
 mod formats;
 mod import;

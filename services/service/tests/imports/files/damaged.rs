@@ -1,7 +1,10 @@
 //! A record that is cut, or that contradicts itself or another, is never billed without a doubt.
 
+use sledger_billing::Code;
+
 use super::text;
-use crate::support::{Ledger, assert_has};
+use crate::asking::{statement, with_times_in};
+use crate::support::{Ledger, on_cluster};
 
 const HEADER: &str = "JobID|State|Submit|Start|End|Elapsed|AllocTRES\n";
 const SOUND: &str = "1|COMPLETED|2025-03-01T00:00:00|2025-03-02T00:00:00|2025-03-02T01:00:00|01:00:00|billing=1,cpu=1,node=1\n";
@@ -11,7 +14,7 @@ const LARGE: &str = "2|COMPLETED|2025-03-01T00:00:00|2025-03-03T00:00:00|2025-03
 fn with(files: &[&str]) -> Ledger {
     let ledger = Ledger::new();
     for file in files {
-        assert!([0, 3].contains(&ledger.pipe("import - --cluster c", file).status), "{file}");
+        ledger.import_with(file, on_cluster("c")).answer();
     }
     ledger
 }
@@ -22,12 +25,12 @@ fn columns_that_cannot_all_be_true_stop_the_month() {
     let with_column = |name, cell| HEADER.replace('\n', name) + &LARGE.replace('\n', cell);
 
     for (dump, doubt) in [
-        (changed("cpu=128,node=1", "cpu=12"), "row-ambiguous"),
-        (changed("03T10:", "03T01:"), "impossible-value"),
-        (changed("2025-03-03T10:", "2026-03-03T10:"), "impossible-value"),
-        (changed("COMPLETED", "PENDING"), "impossible-value"),
-        (with_column("|NCPUS\n", "|12\n"), "impossible-value"),
-        (with_column("|CPUTimeRAW\n", "|432000\n"), "impossible-value"),
+        (changed("cpu=128,node=1", "cpu=12"), Code::RowAmbiguous),
+        (changed("03T10:", "03T01:"), Code::ImpossibleValue),
+        (changed("2025-03-03T10:", "2026-03-03T10:"), Code::ImpossibleValue),
+        (changed("COMPLETED", "PENDING"), Code::ImpossibleValue),
+        (with_column("|NCPUS\n", "|12\n"), Code::ImpossibleValue),
+        (with_column("|CPUTimeRAW\n", "|432000\n"), Code::ImpossibleValue),
     ] {
         assert_eq!(with(&[&dump]).close_march().doubts(), [doubt], "{dump}");
     }
@@ -40,7 +43,7 @@ fn two_dumps_that_differ_on_the_elapsed_time_stop_the_month() {
         &[HEADER, &LARGE.replace("|10:00:00|", "|01:00:00|")].concat(),
     ]);
 
-    assert_eq!(ledger.close_march().doubts(), ["sources-disagree"]);
+    assert_eq!(ledger.close_march().doubts(), [Code::SourcesDisagree]);
 }
 
 #[test]
@@ -48,9 +51,9 @@ fn a_length_that_depends_on_the_repeated_hour_is_a_doubt() {
     let ledger = Ledger::new();
     let dump = "JobID|Start|End|NCPUS\n6|2025-10-26T02:30:00|2025-10-26T03:30:00|100\n";
 
-    ledger.pipe("import - --timezone Europe/Berlin", dump).succeeded();
+    ledger.add_with(dump, with_times_in("Europe/Berlin"));
 
-    assert_has(&ledger.run("statement 2025-10").err, "row-ambiguous");
+    assert_ne!(ledger.ask(&statement("2025-10")).findings_of(Code::RowAmbiguous), 0);
 }
 
 #[test]
@@ -69,10 +72,10 @@ fn only_its_own_run_settles_a_rejected_row() {
     ] {
         let ledger = with(&files.iter().map(String::as_str).collect::<Vec<_>>());
 
-        assert_eq!(ledger.close_march().doubts(), ["row-rejected"], "{files:?}");
+        assert_eq!(ledger.close_march().doubts(), [Code::RowRejected], "{files:?}");
     }
     let mended = with(&[&(header.clone() + "2|COMPLETED|2025-0\n"), &(header + LARGE)]);
-    assert_has(&mended.close_march().succeeded(), "1281.000000");
+    assert_eq!(mended.close_march().amount(), "1281.000000");
 }
 
 #[test]
@@ -81,7 +84,7 @@ fn a_row_that_is_cut_before_its_end_is_a_doubt_for_later_months() {
         with(&[&[HEADER, SOUND, "2|COMPLETED|2025-03-01T00:00:00|2025-03-20T00:00:00|2025-05\n"]
             .concat()]);
 
-    assert_has(&ledger.run("statement 2025-04").err, "row-rejected");
+    assert_ne!(ledger.ask(&statement("2025-04")).findings_of(Code::RowRejected), 0);
 }
 
 #[test]
@@ -94,10 +97,10 @@ fn damage_in_a_completion_log_costs_only_the_damaged_record() {
     for damaged in [up_to(" WorkDir="), up_to(",mem="), record[10..].to_owned(), "\0".repeat(40)] {
         let ledger = Ledger::new();
 
-        let ran = ledger.pipe("import - --cluster c", [&*first, &damaged, &last].concat());
+        let reply = ledger.import_with([&*first, &damaged, &last].concat(), on_cluster("c"));
 
-        assert_has(&ran.out, "2 new, 0 already known, 1 rejected");
-        assert_eq!(ledger.close_march().doubts(), ["row-rejected"], "{damaged}");
+        assert_eq!(reply.tally(), (2, 0, 1));
+        assert_eq!(ledger.close_march().doubts(), [Code::RowRejected], "{damaged}");
     }
 }
 
@@ -107,9 +110,9 @@ fn a_damaged_record_of_scontrols_is_rejected() {
     let other = record.replace("JobId=7", "JobId=8");
 
     for damaged in [other.split_once('\n').unwrap().1, other.split_once(",mem=").unwrap().0] {
-        let ran = Ledger::new().pipe("import -", format!("{record}\n{damaged}\n"));
+        let reply = Ledger::new().offer(format!("{record}\n{damaged}\n"));
 
-        assert_has(&ran.out, "1 new, 0 already known, 1 rejected");
+        assert_eq!(reply.tally(), (1, 0, 1));
     }
 }
 

@@ -1,9 +1,14 @@
 //! One run is one run, however it was dumped.
 
 use itertools::Itertools;
+use sledger_api::requests::RunReport;
+use sledger_api::{TimeRange, Warning};
+use sledger_billing::Code;
+use sledger_rollup::reports::Dimension;
 
 use super::text;
-use crate::support::{HEADER, Ledger, RELEASES, assert_has, job};
+use crate::asking::{no_options, usage, usage_in};
+use crate::support::{HEADER, Ledger, RELEASES, assert_has, job, on_cluster};
 
 const BY_LABEL: &str = "raw-ids/by-label.psv";
 const BY_RAW_ID: &str = "raw-ids/by-raw-id.psv";
@@ -13,7 +18,7 @@ fn a_dump_by_label_and_one_by_raw_id_have_the_same_tasks() {
     for files in [[BY_LABEL, BY_RAW_ID], [BY_RAW_ID, BY_LABEL]] {
         let ledger = Ledger::of_files(&files);
 
-        assert_eq!(ledger.usage("cpu_hours", ""), "8.0");
+        assert_eq!(ledger.usage("cpu_hours"), "8.0");
         assert_eq!(
             ledger.sql("SELECT job, job_id FROM jobs ORDER BY job"),
             ["900_1,901", "900_2,900"]
@@ -29,7 +34,7 @@ fn a_record_with_both_ids_overrules_a_match() {
     let both = text(BY_LABEL).replace("JobID|", "JobID|JobIDRaw|");
 
     let both = both.replace("900_1|", "900_1|900|").replace("900_2|", "900_2|901|");
-    ledger.pipe("import -", both).succeeded();
+    ledger.add(both);
 
     assert_eq!(ledger.sql("SELECT job, job_id FROM jobs ORDER BY job"), ["900_1,900", "900_2,901"]);
     ledger.assert_equals_replay();
@@ -39,7 +44,7 @@ fn a_record_with_both_ids_overrules_a_match() {
 fn retracting_one_dump_leaves_the_other_whole() {
     let ledger = Ledger::of_files(&[BY_LABEL, BY_RAW_ID]);
 
-    ledger.ok("correct retract 1 --reason r");
+    ledger.retract(1);
 
     assert_eq!(ledger.sql("SELECT job FROM jobs ORDER BY job"), ["900", "901"]);
     ledger.assert_equals_replay();
@@ -49,9 +54,9 @@ fn retracting_one_dump_leaves_the_other_whole() {
 fn a_label_and_a_raw_id_with_no_time_in_common_are_a_doubt() {
     let ledger = Ledger::of_files(&[BY_LABEL]);
 
-    ledger.pipe("import -", "JobIDRaw|User|Elapsed|NCPUS\n901|ann|01:00:00|4\n").succeeded();
+    ledger.add("JobIDRaw|User|Elapsed|NCPUS\n901|ann|01:00:00|4\n");
 
-    assert!(ledger.close_march().doubts().contains(&"charged-twice"));
+    assert!(ledger.close_march().doubts().contains(&Code::ChargedTwice));
 }
 
 #[test]
@@ -67,22 +72,22 @@ fn the_pieces_of_a_truncated_run_are_joined_and_give_way_to_the_whole() {
     for files in [[&*january, &february], [&february, &january]] {
         let ledger = Ledger::of_files(&files);
         let joined = by_month(&ledger);
-        ledger.pipe("import -", &whole).succeeded();
+        ledger.add(&whole);
 
         assert_eq!(joined, ["2025-01-01,8.0", "2025-02-01,12.0"]);
         assert_eq!((by_month(&ledger), ledger.findings()), (joined, vec![]));
     }
     let ledger = Ledger::of_files(&[&february]);
-    ledger.pipe("import -", &whole).succeeded();
-    assert_eq!(ledger.usage("cpu_hours", ""), "20.0");
+    ledger.add(&whole);
+    assert_eq!(ledger.usage("cpu_hours"), "20.0");
 }
 
 #[test]
 fn a_completion_logs_unknown_cluster_is_no_name() {
     let ledger = Ledger::new();
-    ledger.import_file("jobcomp-cluster-unknown/job.txt", "--cluster west").succeeded();
+    ledger.add_with(text("jobcomp-cluster-unknown/job.txt"), on_cluster("west"));
 
-    ledger.import_file("jobcomp-cluster-unknown/jobcomp.log", "").succeeded();
+    ledger.add(text("jobcomp-cluster-unknown/jobcomp.log"));
 
     assert_eq!(ledger.sql("SELECT cluster, job, cpus * elapsed_s FROM jobs"), ["west,7,14400"]);
 }
@@ -91,13 +96,12 @@ fn a_completion_logs_unknown_cluster_is_no_name() {
 fn one_cluster_under_two_names_is_a_doubt_until_one_is_retracted() {
     let ledger = Ledger::of_files(&[BY_LABEL]);
 
-    let ran = ledger.import_file(BY_LABEL, "--cluster west");
+    ledger.add_with(text(BY_LABEL), on_cluster("west"));
 
-    assert_eq!(ran.status, 0);
-    assert_has(&ledger.ok("findings"), "The cluster west has a run with the same id");
-    assert_has(&ledger.run("report usage").err, "charged twice for 2 runs on west");
+    assert_has(&ledger.evidence(), "The cluster west has a run with the same id");
+    assert!(ledger.ask(&usage()).charged_twice().contains(&("west", 2)));
     ledger.assert_equals_replay();
-    ledger.ok("correct retract 2 --reason r");
+    ledger.retract(2);
     assert_eq!(ledger.findings(), [""; 0]);
 }
 
@@ -107,13 +111,15 @@ fn a_dump_with_only_the_last_run_of_a_requeued_job_is_pointed_out() {
     let without = [HEADER, &run("1", 0), &run("2", 9), &run("3", 2)].concat();
     let with = without.clone() + &run("2", 1).replace("COMPLETED", "REQUEUED");
 
-    let [without, with] = [without, with].map(|dump| Ledger::new().pipe("import -", dump).err);
+    let [without, with] = [without, with].map(|dump| {
+        Ledger::new().add(dump).warnings.into_iter().find_map(|warning| match warning {
+            Warning::RequeuesMissing { jobs, example, .. } => Some((jobs, example)),
+            _ => None,
+        })
+    });
 
-    assert_has(
-        &without,
-        "without `sacct -D`: it has only the last run of 1 requeued job, such as 2",
-    );
-    assert!(!with.contains("-D"), "{with}");
+    assert_eq!(without, Some((1, 2)));
+    assert_eq!(with, None);
 }
 
 #[test]
@@ -129,7 +135,7 @@ fn very_many_runs_of_one_id_with_no_times_stay_apart() {
     // 20 times each length from 30 s to 629 s, on 4 CPUs.
     let hours = f64::from(20 * (30 + 629) * 300 * 4) / 3600.0;
     assert_eq!(
-        [ledger.usage("jobs", ""), ledger.usage("cpu_hours", "")],
+        [ledger.usage("jobs"), ledger.usage("cpu_hours")],
         ["12000".into(), hours.to_string()]
     );
     assert_eq!(ledger.findings(), ["run-ambiguous 7"]);
@@ -150,8 +156,9 @@ fn a_suspension_stays_in_the_window_that_shows_it() {
     for dump in [with_start_and_end, without_start] {
         let ledger = Ledger::with(&dump);
 
-        let months = ["--to 2025-02-01", "--from 2025-02-01"]
-            .map(|period| ledger.usage("cpu_hours", period));
+        let turn = Some(ledger.time("2025-02-01"));
+        let months = [(None, turn), (turn, None)]
+            .map(|(from, to)| ledger.figure("cpu_hours", &usage_in(TimeRange { from, to })));
         assert_eq!(months, ["8.0", "2.0"], "{dump}");
     }
 }
@@ -162,7 +169,11 @@ fn a_real_truncated_dump_adds_nothing_to_the_whole_one() {
         let whole = Ledger::of_capture(release, &["sacct-all.txt", "sacct-default.txt"]);
         let expected = (whole.sql("SELECT job, run FROM jobs ORDER BY ALL"), whole.findings());
 
-        whole.import_fixtures(&format!("captures/{release}"), &["sacct-truncated.txt"], "");
+        whole.import_fixtures(
+            &format!("captures/{release}"),
+            &["sacct-truncated.txt"],
+            no_options(),
+        );
 
         assert_eq!(
             (whole.sql("SELECT job, run FROM jobs ORDER BY ALL"), whole.findings()),
@@ -175,9 +186,10 @@ fn a_real_truncated_dump_adds_nothing_to_the_whole_one() {
 fn a_uid_in_place_of_a_deleted_users_name_makes_no_other_task() {
     let ledger = Ledger::of_files(&[BY_LABEL]);
 
-    ledger.pipe("import -", text(BY_RAW_ID).replace("ann", "1001")).succeeded();
+    ledger.add(text(BY_RAW_ID).replace("ann", "1001"));
 
-    assert_eq!(ledger.rows("report usage --by user"), ["ann,2,8.0,2.0,0.0,"]);
+    let by_user = RunReport { by: vec![Dimension::User], ..usage() };
+    assert_eq!(ledger.rows(&by_user), ["ann,2,8.0,2.0,0.0,"]);
     assert_eq!(ledger.findings(), [""; 0]);
 }
 
@@ -191,9 +203,9 @@ fn a_second_name_is_noticed_whatever_columns_its_dump_has() {
     ] {
         let ledger = Ledger::of_files(&[BY_LABEL]);
 
-        ledger.pipe("import - --cluster west", other).succeeded();
+        ledger.add_with(other, on_cluster("west"));
 
-        assert_has(&ledger.run("report usage").err, "time is charged twice");
+        assert_ne!(ledger.ask(&usage()).charged_twice(), [], "{other}");
     }
 }
 
@@ -210,5 +222,5 @@ fn the_length_of_a_piece_is_not_taken_for_that_of_the_whole() {
         ledger.import(&dump);
     }
 
-    assert_eq!(ledger.usage("cpu_hours", ""), "20.0");
+    assert_eq!(ledger.usage("cpu_hours"), "20.0");
 }

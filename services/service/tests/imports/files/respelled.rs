@@ -1,7 +1,10 @@
 //! A dump that another program has rewritten gives what it gave before.
 
+use sledger_billing::Code;
+
 use super::text;
-use crate::support::{Ledger, assert_has};
+use crate::asking::{usage_in, with_fields};
+use crate::support::{Ledger, assert_has, on_cluster};
 
 const CLEAN: &str = "JobID|User|State|Start|End|Elapsed|NCPUS\n\
     100000|ann|COMPLETED|2025-03-03T10:00:00|2025-03-04T12:00:00|1-02:00:00|4\n\
@@ -11,7 +14,7 @@ const CLEAN: &str = "JobID|User|State|Start|End|Elapsed|NCPUS\n\
 fn ids_that_pandas_wrote_as_floats_are_jobs_and_their_first_steps() {
     let ledger = Ledger::of_files(&["pandas-float-ids/jobs.csv"]);
 
-    assert_eq!(ledger.usage("cpu_hours", ""), "12.0");
+    assert_eq!(ledger.usage("cpu_hours"), "12.0");
     assert_eq!(ledger.sql("SELECT job, step FROM steps ORDER BY job"), ["501,0", "502,0"]);
 }
 
@@ -21,9 +24,9 @@ fn float_ids_that_nothing_shows_to_be_jobs_are_a_doubt() {
     let dump =
         "JobID,State,Start,End,NCPUS\n501.0,COMPLETED,2025-03-03T10:00:00,2025-03-03T11:00:00,4\n";
 
-    ledger.pipe("import - --cluster c", dump).succeeded();
+    ledger.add_with(dump, on_cluster("c"));
 
-    assert_eq!(ledger.close_march().doubts(), ["step-without-job"]);
+    assert_eq!(ledger.close_march().doubts(), [Code::StepWithoutJob]);
 }
 
 #[test]
@@ -50,9 +53,9 @@ fn what_pandas_and_r_write_equals_the_clean_dump() {
 fn columns_with_no_header_are_found_by_the_gaps_between_them() {
     let (ledger, dump) = (Ledger::new(), text("headerless-columns/jobs.txt"));
 
-    let too_few = ledger.pipe("import - --fields JobID,Account,NCPUS,End,Elapsed", &dump);
-    ledger.pipe("import - --fields JobID,Account,NCPUS,End,Elapsed,State", &dump).succeeded();
+    let too_few = ledger.import_with(&dump, with_fields("JobID|Account|NCPUS|End|Elapsed"));
+    ledger.add_with(&dump, with_fields("JobID|Account|NCPUS|End|Elapsed|State"));
 
-    assert_has(&too_few.err, "6 columns of fixed width, and --fields names 5");
-    assert_eq!(ledger.usage("cpu_hours", "--from 2025-03-01"), "4.0");
+    assert_has(&too_few.why_failed(), "6 columns of fixed width, and --fields names 5");
+    assert_eq!(ledger.figure("cpu_hours", &usage_in(ledger.since("2025-03-01"))), "4.0");
 }

@@ -1,14 +1,19 @@
 //! Files that the first release misread give the right answers from the journal that it wrote.
 
-use crate::released::kept;
-use crate::support::assert_has;
+use sledger_api::requests::ShowStatement;
+use sledger_billing::Code;
+use sledger_slurm::names::ClusterName;
+
+use crate::asking::{statement, totals};
+use crate::support::kept;
 
 #[test]
 fn a_closed_month_stays_as_billed_and_the_next_settles_what_is_now_read_rightly() {
     let ledger = kept("format-1-files");
     let of_lab = |month| {
         ["floats", "no-start", "raw-ids"].map(|cluster| {
-            ledger.rows(&format!("statement {month} --totals --cluster {cluster}")).concat()
+            let cluster = Some(ClusterName::new(cluster));
+            ledger.rows(&ShowStatement { cluster, ..totals(month) }).concat()
         })
     };
 
@@ -41,5 +46,7 @@ fn what_was_in_no_bill_is_read_rightly_too() {
     assert_eq!(of("windows", "cpus * elapsed_s / 3600"), ["20.0"]);
     assert_eq!(of("energy", "energy_joules"), ["36000000", "\"\""]);
     assert_eq!(of("bench", "started_at IS NULL"), ["true"]);
-    assert_has(&ledger.run("statement 2025-03 --cluster rejected").err, "row-rejected");
+    let march =
+        ShowStatement { cluster: Some(ClusterName::new("rejected")), ..statement("2025-03") };
+    assert_ne!(ledger.ask(&march).findings_of(Code::RowRejected), 0);
 }

@@ -9,14 +9,19 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use itertools::Itertools;
+use sledger_api::requests::RunReport;
+use sledger_api::{ClusterDoubt, Rows, TimeRange, Warning};
+use sledger_billing::{Doubt, Quantity};
+use sledger_rollup::reports::Dimension;
 
 use self::dump::Options;
 use self::history::{FEBRUARY, PERIOD, Run};
-use crate::support::{Ledger, Ran};
+use crate::asking::{no_options, usage_in};
+use crate::support::{Ledger, Reply};
 
 const HISTORIES: u64 = 60;
-/// As warnings name them, in the order of a report's columns.
-const QUANTITIES: [&str; 3] = ["CPUs", "nodes", "GPUs"];
+/// In the order of a report's columns.
+const QUANTITIES: [Quantity; 3] = [Quantity::Cpus, Quantity::Nodes, Quantity::Gpus];
 
 struct Case {
     cluster: String,
@@ -52,7 +57,9 @@ fn imported(always: &[&'static str], never: &[&str]) -> (Ledger, Vec<Case>) {
         );
     }
     for batch in [0..2, 2..files] {
-        ledger.ok(&format!("import {}", batch.into_iter().join(" ")));
+        let reply =
+            ledger.import_paths(batch.map(|file| ledger.path(&file.to_string())), no_options());
+        assert!(reply.answer().iter().all(|it| it.counts.rejected == 0));
     }
     (ledger, cases)
 }
@@ -60,12 +67,12 @@ fn imported(always: &[&'static str], never: &[&str]) -> (Ledger, Vec<Case>) {
 /// Holds every total to the truth, and gives the share of them that a warning marks as incomplete.
 fn marked_share(ledger: &Ledger, cases: &[Case]) -> f64 {
     let (mut totals, mut marked, mut wrong) = (0, 0, Vec::new());
-    for (options, period) in [
-        ("", PERIOD),
-        ("--from 2025-01-01 --to 2025-02-01", PERIOD.start..FEBRUARY),
-        ("--from 2025-02-01 --to 2025-03-01", FEBRUARY..PERIOD.end),
+    for (asked, period) in [
+        (TimeRange::default(), PERIOD),
+        (ledger.period("2025-01-01", "2025-02-01"), PERIOD.start..FEBRUARY),
+        (ledger.period("2025-02-01", "2025-03-01"), FEBRUARY..PERIOD.end),
     ] {
-        let report = ledger.run(&format!("report usage --by cluster --format csv {options}"));
+        let report = ledger.ask(&RunReport { by: vec![Dimension::Cluster], ..usage_in(asked) });
         for (case, quantity) in cases.iter().cartesian_product(0..QUANTITIES.len()) {
             totals += 1;
             if is_marked(&report, &case.cluster, QUANTITIES[quantity]) {
@@ -82,26 +89,27 @@ fn marked_share(ledger: &Ledger, cases: &[Case]) -> f64 {
 }
 
 /// A cluster of files is stale at the end of any later period, which excuses nothing.
-fn is_marked(report: &Ran, cluster: &str, quantity: &str) -> bool {
-    let is_about_it = |line: &&str| line.contains(&format!(" {cluster}: "));
-    let names_a_cause = |line: &str| {
-        line.contains("sledger findings --kind")
-            || line.contains("last seen running")
-            || ["times", quantity]
-                .iter()
-                .any(|it| line.contains(&format!("no record has the {it}")))
-    };
-    report.err.lines().filter(is_about_it).any(names_a_cause)
+fn is_marked(report: &Reply<Rows>, name: &str, wanted: Quantity) -> bool {
+    use Doubt::{ChargedTwice, Findings, LastSeenRunning};
+    report.warnings.iter().any(|warning| match warning {
+        Warning::Doubt(ClusterDoubt { cluster, doubt, .. }) if cluster.as_str() == name => {
+            matches!(doubt, Findings { .. } | ChargedTwice { .. } | LastSeenRunning { .. })
+        }
+        Warning::UsageLeftOut { cluster, quantity, .. } if cluster.as_str() == name => {
+            [Quantity::Times, wanted].contains(quantity)
+        }
+        _ => false,
+    })
 }
 
 fn difference<'a>(
-    report: &Ran,
+    report: &Reply<Rows>,
     case: &'a Case,
     quantity: usize,
     period: &Range<i64>,
 ) -> Option<(&'a Case, String)> {
     let true_s: i64 = case.runs.iter().map(|run| run.usage_s(period)[quantity]).sum();
-    let row = report.out.lines().find(|row| row.starts_with(&format!("{},", case.cluster)));
+    let row = report.tables[0].lines().find(|row| row.starts_with(&format!("{},", case.cluster)));
     let hours = row.map_or("0", |row| row.split(',').nth(2 + quantity).unwrap());
     let reported_s = hours.parse().ok().map(|hours: f64| (hours * 3600.0).round() as i64);
     let (cluster, name) = (&case.cluster, QUANTITIES[quantity]);

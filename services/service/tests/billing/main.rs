@@ -7,7 +7,9 @@
 
 mod bills;
 mod corrections;
+mod pure_rules;
 mod released;
+mod requests;
 mod statements;
 #[allow(dead_code, reason = "each program of tests uses a part of it")]
 #[path = "../support/mod.rs"]

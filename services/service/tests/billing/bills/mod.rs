@@ -6,6 +6,10 @@ mod histories;
 mod reservations;
 mod trees;
 
+use sledger_api::requests::ShowStatement;
+use sledger_billing::StatementTable::Totals;
+
+use crate::requests::{some, statement};
 use crate::support::{HEADER, Ledger, job};
 
 /// Shows that the ledger has word of the cluster after March.
@@ -17,22 +21,21 @@ fn hundred_hours() -> Ledger {
 }
 
 impl Ledger {
-    /// Gives the price's id.
-    #[track_caller]
-    fn set_price(&self, options: &str) -> String {
-        id_in(&self.ok(&format!("rate set {options} --from 2025-01-01 --reason list")))
-    }
-
     /// Each account and its amount.
     #[track_caller]
-    fn bill(&self, options: &str) -> Vec<String> {
-        let rows = self.rows(&format!("statement {options} --totals"));
-        let cells = rows.iter().map(|row| row.split(',').collect::<Vec<_>>());
-        cells.map(|cells| format!("{} {}", cells[1], cells[2].parse::<f64>().unwrap())).collect()
+    fn bill(&self, month: &str) -> Vec<String> {
+        self.amounts(&statement(month, Totals))
     }
-}
 
-/// From `Recorded correction ID: ...`.
-fn id_in(receipt: &str) -> String {
-    receipt.split([' ', ':']).nth(2).unwrap().into()
+    #[track_caller]
+    fn bill_on(&self, cluster: &str, month: &str) -> Vec<String> {
+        self.amounts(&ShowStatement { cluster: some(cluster), ..statement(month, Totals) })
+    }
+
+    #[track_caller]
+    fn amounts(&self, totals: &ShowStatement) -> Vec<String> {
+        let rows = self.cells(totals).into_iter();
+        rows.map(|row| format!("{} {}", row["account"], row["amount"].parse::<f64>().unwrap()))
+            .collect()
+    }
 }

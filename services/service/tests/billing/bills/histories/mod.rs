@@ -2,12 +2,18 @@
 
 mod model;
 
+use std::collections::BTreeMap;
+
 use fastrand::Rng;
 use jiff::Timestamp;
 use model::{Amounts, Decision, Job, MONTH_STARTS_H, Model, Price, month_name};
+use sledger_api::requests::SetPrices;
+use sledger_billing::{Code, StatementTable};
+use sledger_collector::saved::ReadOptions;
+use sledger_service::local::copies::replay_into;
 
-use super::id_in;
-use crate::support::{Ledger, Ran};
+use crate::requests::*;
+use crate::support::Ledger;
 
 const CLUSTERS: [&str; 2] = ["east", "west"];
 const ACCOUNTS: [&str; 3] = ["biology", "optics", "physics"];
@@ -16,12 +22,14 @@ const MONTHS: usize = 4;
 const STEPS: usize = 24;
 const NEW_YEAR_S: i64 = 1_735_689_600;
 
+type Lines = Vec<BTreeMap<String, String>>;
+
 struct History {
     random: Rng,
     ledger: Ledger,
     model: Model,
     /// Each closed month's lines, as they were at its close.
-    billed: Vec<Vec<String>>,
+    billed: Vec<Lines>,
 }
 
 impl History {
@@ -55,12 +63,7 @@ impl History {
             );
             self.model.jobs.push(job);
         }
-        self.ledger.pipe("import -", dump).succeeded();
-    }
-
-    fn decide(&mut self, line: &str, decision: Decision) {
-        let id = id_in(&self.ledger.ok(&format!("{line} --reason r")));
-        self.model.decisions.push((id, decision));
+        self.ledger.import_as(&dump, ReadOptions::default());
     }
 
     fn set_price(&mut self) {
@@ -71,41 +74,41 @@ impl History {
             cluster: self.pick_at_times(&CLUSTERS),
             from_month: self.random.usize(..MONTHS).saturating_sub(1),
         };
-        let mut line = format!(
-            "rate set cpu=0.{:02} --new --from {}",
-            price.cents,
-            month_name(price.from_month)
-        );
-        for (option, name) in
-            [("account", price.account), ("partition", price.partition), ("cluster", price.cluster)]
-        {
-            line.extend(name.map(|name| format!(" --{option} {name}")));
-        }
-        self.decide(&line, Decision::Price(price));
+        let id = self.ledger.set_price(SetPrices {
+            from: parsed(&format!("{}-01", month_name(price.from_month))),
+            account: price.account.map(parsed),
+            partition: price.partition.map(parsed),
+            cluster: price.cluster.map(parsed),
+            allows_new_names: true,
+            ..prices(&format!("cpu=0.{:02}", price.cents))
+        });
+        self.model.decisions.push((id, Decision::Price(price)));
     }
 
     fn correct_a_job(&mut self) {
         let job = self.random.usize(..self.model.jobs.len());
-        if self.random.bool() && !self.model.is_refunded(job) {
-            return self.decide(&format!("correct refund {}", job + 1), Decision::Refund { job });
-        }
-        let account = self.pick(&ACCOUNTS);
-        let line = format!("correct job {} --set account={account} --new", job + 1);
-        self.decide(&line, Decision::Move { job, account });
+        let job_id = (job + 1).to_string();
+        let (answer, decision) = if self.random.bool() && !self.model.is_refunded(job) {
+            (self.ledger.ok(&refund(&[&job_id])), Decision::Refund { job })
+        } else {
+            let account = self.pick(&ACCOUNTS);
+            (self.ledger.ok(&move_job(&job_id, account)), Decision::Move { job, account })
+        };
+        self.model.decisions.push((id(&answer), decision));
     }
 
     fn undo(&mut self) {
         if let Some(at) = self.random.choice(0..self.model.decisions.len()) {
             let (id, _) = self.model.decisions.remove(at);
-            self.ledger.ok(&format!("correct undo {id} --reason r"));
+            self.ledger.ok(&undo(&id));
         }
     }
 
     fn close_a_month(&mut self) {
         let month = self.billed.len();
-        let waiver = "--waive stale,unpriced,no-prices --reason r";
-        self.ledger.ok(&format!("close {} {waiver}", month_name(month)));
-        self.billed.push(self.lines(month, "ledger"));
+        let waived = [Code::Stale, Code::Unpriced, Code::NoPrices];
+        self.ledger.ok(&close_waiving(&month_name(month), &waived));
+        self.billed.push(lines(&self.ledger, month));
     }
 
     fn step(&mut self) {
@@ -118,30 +121,25 @@ impl History {
             _ => {}
         }
     }
-
-    /// With their header.
-    fn lines(&self, month: usize, folder: &str) -> Vec<String> {
-        let line = format!("--data {folder} statement {} --jobs --format csv", month_name(month));
-        self.ledger.ok(&line).lines().map(String::from).collect()
-    }
-
-    /// May has no usage, and settles April.
-    fn statements(&self, folder: &str) -> Vec<Vec<String>> {
-        (0..=MONTHS).map(|month| self.lines(month, folder)).collect()
-    }
 }
 
-fn sum_of(statements: &[Vec<String>]) -> Amounts {
+fn lines(ledger: &Ledger, month: usize) -> Lines {
+    ledger.cells(&statement(&month_name(month), StatementTable::Jobs))
+}
+
+/// May has no usage, and settles April.
+fn statements_of(ledger: &Ledger) -> Vec<Lines> {
+    (0..=MONTHS).map(|month| lines(ledger, month)).collect()
+}
+
+fn sum_of(statements: &[Lines]) -> Amounts {
     let mut amounts = Amounts::new();
-    for (header, lines) in statements.iter().filter_map(|lines| lines.split_first()) {
-        for line in lines {
-            let cell =
-                |name| header.split(',').zip(line.split(',')).find(|it| it.0 == name).unwrap().1;
-            let millionths: i64 = cell("amount").replace('.', "").parse().unwrap();
-            assert_eq!(millionths % 10_000, 0, "{line}");
-            let key = (cell("cluster").into(), cell("account").into(), cell("usage_month").into());
-            *amounts.entry(key).or_default() += millionths / 10_000;
-        }
+    for line in statements.iter().flatten() {
+        let cell = |name| line[name].as_str();
+        let millionths: i64 = cell("amount").replace('.', "").parse().unwrap();
+        assert_eq!(millionths % 10_000, 0, "{line:?}");
+        let key = (cell("cluster").into(), cell("account").into(), cell("usage_month").into());
+        *amounts.entry(key).or_default() += millionths / 10_000;
     }
     amounts.retain(|_, cents| *cents != 0);
     amounts
@@ -150,17 +148,18 @@ fn sum_of(statements: &[Vec<String>]) -> Amounts {
 fn check(seed: u64) {
     let (random, ledger) = (Rng::with_seed(seed), Ledger::new());
     let mut history = History { random, ledger, model: Model::default(), billed: Vec::new() };
+    let [imported, backed_up, replayed] = [(); 3].map(|()| Ledger::new());
     history.import_jobs();
     history.set_price();
     for step in 0..STEPS {
         history.step();
         // A copy may be brought up to date, too.
         if step == STEPS / 2 {
-            history.ledger.ok("--data imported import ledger");
-            history.ledger.ok("backup backed-up");
+            imported.import_ledger(&history.ledger);
+            history.ledger.back_up(&backed_up);
         }
     }
-    let statements = history.statements("ledger");
+    let statements = statements_of(&history.ledger);
 
     assert_eq!(
         statements[..history.billed.len()],
@@ -173,12 +172,11 @@ fn check(seed: u64) {
         "seed {seed}: the sum is not what is due"
     );
 
-    let mut import = history.ledger.command("--data imported import ledger");
-    Ran::from(import.env("TZ", "Asia/Tokyo").output().unwrap()).succeeded();
-    history.ledger.ok("backup backed-up");
-    history.ledger.ok("replay --into replayed");
-    for copy in ["imported", "backed-up", "replayed"] {
-        assert_eq!(history.statements(copy), statements, "seed {seed}: the {copy} copy differs");
+    imported.in_zone("Asia/Tokyo").import_ledger(&history.ledger);
+    history.ledger.back_up(&backed_up);
+    history.ledger.call(|call| replay_into(&replayed.path("ledger"), None, call)).answer();
+    for (name, copy) in [("imported", imported), ("backed-up", backed_up), ("replayed", replayed)] {
+        assert_eq!(statements_of(&copy), statements, "seed {seed}: the {name} copy differs");
     }
 }
 

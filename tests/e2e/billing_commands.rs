@@ -18,12 +18,7 @@ fn two_jobs() -> Ledger {
 
 /// From `Recorded correction ID: ...`.
 fn id_in(receipt: &str) -> &str {
-    receipt
-        .strip_prefix("Recorded correction ")
-        .unwrap()
-        .split(':')
-        .next()
-        .unwrap()
+    receipt.strip_prefix("Recorded correction ").unwrap().split(':').next().unwrap()
 }
 
 fn run_in_zone(ledger: &Ledger, zone: &str, line: &str) -> String {
@@ -36,43 +31,19 @@ fn a_command_line_that_could_be_misread_is_refused() {
 
     for (line, part) in [
         ("correct job 1 --set account=x", "--reason"),
-        (
-            "correct job 1 --set account=physics --reason ' '",
-            "--reason must say why",
-        ),
-        (
-            "correct job 1 --set user=x --reason r",
-            "only account, tres and end",
-        ),
+        ("correct job 1 --set account=physics --reason ' '", "--reason must say why"),
+        ("correct job 1 --set user=x --reason r", "only account, tres and end"),
         ("correct job 1 --set tres=gpu=2 --reason r", "gres/gpu"),
         ("correct refund --reason r", "required"),
         ("correct rebill --reason r", "--from"),
-        (
-            "rate set cpu=0,5 --from 2025-01-01 --reason r",
-            "a point before the decimals",
-        ),
-        (
-            "rate set cpu=0.0000000001 --from 2025-01-01 --reason r",
-            "at most nine decimals",
-        ),
+        ("rate set cpu=0,5 --from 2025-01-01 --reason r", "a point before the decimals"),
+        ("rate set cpu=0.0000000001 --from 2025-01-01 --reason r", "at most nine decimals"),
         ("rate set cpu=-1 --from 2025-01-01 --reason r", "from 0"),
-        (
-            "rate set gpu=1 --from 2025-01-01 --reason r",
-            "is not a TRES",
-        ),
-        (
-            "rate set cpu=1 cpu=2 --from 2025-01-01 --reason r",
-            "given twice",
-        ),
-        (
-            "rate set cpu=1 --from 2025-01-01T12:00 --reason r",
-            "change at midnight",
-        ),
+        ("rate set gpu=1 --from 2025-01-01 --reason r", "is not a TRES"),
+        ("rate set cpu=1 cpu=2 --from 2025-01-01 --reason r", "given twice"),
+        ("rate set cpu=1 --from 2025-01-01T12:00 --reason r", "change at midnight"),
         ("close 2025-03 --waive stale", "--reason"),
-        (
-            "close 2025-03 --waive stail --reason r",
-            "stale, step-exceeds-job",
-        ),
+        ("close 2025-03 --waive stail --reason r", "stale, step-exceeds-job"),
     ] {
         assert_has(&ledger.fails(2, line), part);
     }
@@ -102,23 +73,16 @@ No account's bill changes.
 #[test]
 fn each_option_of_a_correction_reaches_the_service() {
     let ledger = two_jobs();
-    let again = job("2", 8..9, "n2", "cpu=1")
-        .replace("2025", "2026")
-        .replace("COMPLETED", "FAILED");
+    let again =
+        job("2", 8..9, "n2", "cpu=1").replace("2025", "2026").replace("COMPLETED", "FAILED");
     ledger.import(&[HEADER, &again].concat());
 
     for (line, part) in [
-        (
-            "job 2 --set account=x",
-            "--run 2: 2 on lab, submitted 2026-03-01T08:00:00",
-        ),
+        ("job 2 --set account=x", "--run 2: 2 on lab, submitted 2026-03-01T08:00:00"),
         ("job 1 --set account=phyiscs", "The nearest are: physics"),
         ("refund --user anna", "never seen the user anna"),
     ] {
-        assert_has(
-            &ledger.fails(1, &format!("correct {line} --reason r")),
-            part,
-        );
+        assert_has(&ledger.fails(1, &format!("correct {line} --reason r")), part);
     }
     for (line, description) in [
         (
@@ -131,14 +95,8 @@ fn each_option_of_a_correction_reaches_the_service() {
         ),
         ("refund 2 --all-runs --dry-run", "refund 2 runs: 2, 2"),
         ("refund --state FAILED --dry-run", "refund 1 run: 2"),
-        (
-            "refund --node n2 --from 2025-03-01 --to 2025-03-02",
-            "refund 1 run: 2",
-        ),
-        (
-            "alias gpu:t4 gpu:tesla_t4 --new",
-            "read GRES gpu:t4 as gpu:tesla_t4",
-        ),
+        ("refund --node n2 --from 2025-03-01 --to 2025-03-02", "refund 1 run: 2"),
+        ("alias gpu:t4 gpu:tesla_t4 --new", "read GRES gpu:t4 as gpu:tesla_t4"),
         (
             "node n9 --gres gpu:v100:2 --new --from 2025-01-01 --to 2026-01-01",
             "n9 had gpu:v100:2 from 2025-01-01T00:00:00 to 2026-01-01T00:00:00",
@@ -151,11 +109,7 @@ fn each_option_of_a_correction_reaches_the_service() {
     ] {
         let receipt = ledger.ok(&format!("correct {line} --reason why"));
         assert_has(&receipt, &format!(": {description}\n"));
-        assert_eq!(
-            receipt.starts_with("Dry run"),
-            line.ends_with("--dry-run"),
-            "{receipt}"
-        );
+        assert_eq!(receipt.starts_with("Dry run"), line.ends_with("--dry-run"), "{receipt}");
     }
 
     assert_has(
@@ -171,10 +125,9 @@ fn each_option_of_a_price_reaches_the_service() {
     let list = ledger.ok("rate set cpu=2 GRES/gpu:t4=0.5 --from 2025-01 --reason list");
     let list = id_in(&list);
 
-    let narrow = ledger.ok(
-        "rate set cpu=1 --cluster lab --account Physics --qos low --partition main --new \
-         --from 2025-02-01 --to 2025-04 --reason r",
-    );
+    let narrow = ledger
+        .ok("rate set cpu=1 --cluster lab --account Physics --qos low --partition main --new \
+         --from 2025-02-01 --to 2025-04 --reason r");
     let idle = ledger.ok("rate set cpu=1 --reservation all --from 2025-01-01 --reason r --dry-run");
     let undo = ledger.ok(&format!("correct undo {list} --reason r --dry-run"));
 
@@ -208,25 +161,17 @@ lab      physics  2025-03  20.000000  0.000000  -20.000000
 #[test]
 fn a_month_is_closed_and_shown_the_same_from_any_zone() {
     let ledger = Ledger::with(&jobs(1..3));
-    ledger
-        .pipe("import - --cluster east", jobs(5..6))
-        .succeeded();
+    ledger.pipe("import - --cluster east", jobs(5..6)).succeeded();
 
     let refusal = ledger.fails(1, "close 2025-03 --cluster lab --reason 'month end'");
     assert_has(&refusal, "\n  [stale] lab: ");
-    assert_has(
-        &refusal,
-        "\n  [no-prices] lab: nothing has a price in 2025-03",
-    );
+    assert_has(&refusal, "\n  [no-prices] lab: nothing has a price in 2025-03");
     assert_has(&refusal, "`--waive stale,no-prices --reason TEXT`");
     ledger.ok("rate set cpu=1.5 --from 2025-01-01 --reason r");
     let close =
         "close 2025-03 --cluster lab --waive Stale,quarantine --reason retired --now 2025-09-01";
     let sum = "2025-03 for lab: 3.000000 in 2 lines for 1 account.\n";
-    assert_eq!(
-        ledger.ok(&format!("{close} --dry-run")),
-        format!("Dry run: would close {sum}")
-    );
+    assert_eq!(ledger.ok(&format!("{close} --dry-run")), format!("Dry run: would close {sum}"));
     assert_eq!(ledger.ok(close), format!("Closed {sum}"));
     ledger.ok("correct refund 1 --reason r");
 
@@ -235,40 +180,18 @@ fn a_month_is_closed_and_shown_the_same_from_any_zone() {
     assert_has(&statement, "closed on 2025-09-01T00:00:00 by ");
     assert_has(&statement, " (retired)\nIt rests on imported files alone");
     for (table, rows, start) in [
-        (
-            "",
-            1,
-            "lab,physics,usage,2025-03,cpu,2,2.0,hour,1.500000000,3.000000",
-        ),
+        ("", 1, "lab,physics,usage,2025-03,cpu,2,2.0,hour,1.500000000,3.000000"),
         ("--jobs", 2, "lab,physics,usage,2025-03,1,"),
-        (
-            "--totals",
-            1,
-            "lab,physics,3.000000,1.500000,-1.500000,0.000000",
-        ),
-        (
-            "--changes",
-            1,
-            "lab,physics,1,,ana,cpu,1.500000,0.000000,-1.500000,0.000000,refunded",
-        ),
+        ("--totals", 1, "lab,physics,3.000000,1.500000,-1.500000,0.000000"),
+        ("--changes", 1, "lab,physics,1,,ana,cpu,1.500000,0.000000,-1.500000,0.000000,refunded"),
     ] {
         let found = ledger.rows(&format!("{show} {table}"));
-        assert!(
-            found.len() == rows && found[0].starts_with(start),
-            "{found:?}"
-        );
+        assert!(found.len() == rows && found[0].starts_with(start), "{found:?}");
     }
-    assert_has(
-        &ledger.run("statement 2025-03 --cluster east").err,
-        "warning: east: ",
-    );
+    assert_has(&ledger.run("statement 2025-03 --cluster east").err, "warning: east: ");
 
     assert_eq!(run_in_zone(&ledger, "Pacific/Auckland", show), statement);
-    run_in_zone(
-        &ledger,
-        "America/Los_Angeles",
-        "--data replica import ledger",
-    );
+    run_in_zone(&ledger, "America/Los_Angeles", "--data replica import ledger");
     assert_eq!(ledger.ok(&format!("{show} --data replica")), statement);
 }
 
@@ -284,15 +207,9 @@ fn each_option_of_findings_reaches_the_service() {
 
     assert_eq!(ledger.ok("findings"), "No findings.\n");
     let early = ledger.rows("findings --all --cluster lab --to 2025-03-05");
-    assert!(
-        early.len() == 1 && early[0].starts_with("gres-id-resolved,lab,1,"),
-        "{early:?}"
-    );
+    assert!(early.len() == 1 && early[0].starts_with("gres-id-resolved,lab,1,"), "{early:?}");
     assert_eq!(ledger.rows("findings --all --kind runaway-job"), [""; 0]);
-    assert_has(
-        &ledger.fails(1, "findings --cluster east"),
-        "no cluster east",
-    );
+    assert_has(&ledger.fails(1, "findings --cluster east"), "no cluster east");
 }
 
 #[test]
@@ -300,12 +217,8 @@ fn a_server_refuses_a_rival_closing_with_all_that_came_with_it() {
     let ledger = Ledger::with(&[HEADER, &job("1", 0..10, "n1", "cpu=10")].concat());
     ledger.ok("backup rival");
     for (data, price, day) in [("rival", 2, "2025-09-01"), ("ledger", 1, "2025-09-02")] {
-        ledger.ok(&format!(
-            "--data {data} rate set cpu={price} --from 2025-01-01 --reason r"
-        ));
-        ledger.ok(&format!(
-            "--data {data} close 2025-03 --waive stale --reason r --now {day}"
-        ));
+        ledger.ok(&format!("--data {data} rate set cpu={price} --from 2025-01-01 --reason r"));
+        ledger.ok(&format!("--data {data} close 2025-03 --waive stale --reason r --now {day}"));
     }
     let prices = ledger.ok("rate list");
     let _server = Daemon::server(&mut ledger.command("serve"));
@@ -330,15 +243,9 @@ fn a_server_refuses_a_newer_format_and_leaves_it_alone() {
     let newer = manifest.replace("\"format\":1", "\"format\":99");
     ledger.write("ledger/journal/manifest.json", &newer);
 
-    assert_has(
-        &ledger.fails(1, "serve --listen 127.0.0.1:0"),
-        "has journal format 99",
-    );
+    assert_has(&ledger.fails(1, "serve --listen 127.0.0.1:0"), "has journal format 99");
 
-    assert_eq!(
-        fs::read_to_string(ledger.path("ledger/journal/manifest.json")).unwrap(),
-        newer
-    );
+    assert_eq!(fs::read_to_string(ledger.path("ledger/journal/manifest.json")).unwrap(), newer);
 }
 
 #[test]
@@ -347,10 +254,7 @@ fn the_first_format_gives_what_its_command_lines_give_today() {
     for folder in ["captures", "cases", "journals"] {
         symlink(fixture(folder), anew.path(folder)).unwrap();
     }
-    for line in fs::read_to_string(fixture("journals/format-1.txt"))
-        .unwrap()
-        .lines()
-    {
+    for line in fs::read_to_string(fixture("journals/format-1.txt")).unwrap().lines() {
         let line = line.replace(
             "--reason late",
             "--waive row-rejected,stale,unpriced,unknown-usage --reason late",
@@ -361,13 +265,7 @@ fn the_first_format_gives_what_its_command_lines_give_today() {
     anew.ok("import cases/uncharged-job/jobs.psv --cluster streamed");
 
     assert_eq!(kept.contents(), anew.contents());
-    for view in [
-        "associations",
-        "qos",
-        "node_events",
-        "reservations",
-        "rejected_rows",
-    ] {
+    for view in ["associations", "qos", "node_events", "reservations", "rejected_rows"] {
         let query = format!("FROM {view} ORDER BY ALL");
         assert_eq!(kept.sql(&query), anew.sql(&query), "{view}");
     }
@@ -377,12 +275,8 @@ fn the_first_format_gives_what_its_command_lines_give_today() {
 fn a_billed_ledger_of_the_first_format_gives_the_answers_that_its_release_gave() {
     let ledger = kept("format-1-billed");
     let transcript = fs::read_to_string(fixture("journals/format-1-billed.txt")).unwrap();
-    let each = transcript
-        .split("$ sledger ")
-        .filter_map(|example| example.split_once('\n'));
-    let questions: Vec<_> = each
-        .skip_while(|(line, _)| !line.starts_with("statement"))
-        .collect();
+    let each = transcript.split("$ sledger ").filter_map(|example| example.split_once('\n'));
+    let questions: Vec<_> = each.skip_while(|(line, _)| !line.starts_with("statement")).collect();
 
     assert_eq!(questions.len(), 4);
     for (line, answer) in questions {
@@ -390,9 +284,6 @@ fn a_billed_ledger_of_the_first_format_gives_the_answers_that_its_release_gave()
         // The one line that an open month's statement has gained.
         let basis = "It rests on imported files alone, which have not been proved complete.\n";
         assert_eq!(ran.out.replace(basis, ""), answer, "{line}");
-        assert!(
-            ran.err.lines().all(|note| note.contains("not checked for")),
-            "{ran:?}"
-        );
+        assert!(ran.err.lines().all(|note| note.contains("not checked for")), "{ran:?}");
     }
 }

@@ -5,7 +5,8 @@
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED, READ ONLY
 
 -- name: last_active
--- The server's clock will not do, since the database may be an old copy.
+-- The time of the latest job activity. The database may be an old copy, so the server's clock
+-- cannot be used.
 SELECT greatest(
     (SELECT coalesce(max(time_end), 0) FROM {table} WHERE time_end <= unix_timestamp()),
     (SELECT coalesce(max(mod_time), 0) FROM (SELECT mod_time FROM {table} ORDER BY job_db_inx DESC LIMIT 1000) AS newest))

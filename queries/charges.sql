@@ -1,4 +1,4 @@
--- Runs as rollups and sreport take them. A run that never started has no `started_at`.
+-- Runs in the form that rollups and sreport need. A run that never started has no `started_at`.
 
 -- name: repaired
 SELECT

@@ -23,7 +23,8 @@ WITH
 SELECT kind, sum(raised)::BIGINT AS raised, sum(cleared)::BIGINT AS cleared FROM changes GROUP BY kind ORDER BY kind;
 
 -- name: usage
--- Only a public view is sure to be in another version's store.
+-- The old store may be of another version, so this reads only a public view, which every version
+-- has.
 WITH totals AS (
     SELECT cluster, account, tres, sum(if(is_new, 0, tres_seconds)) AS before, sum(if(is_new, tres_seconds, 0)) AS after
     FROM (SELECT *, true AS is_new FROM usage_monthly UNION ALL BY NAME SELECT *, false AS is_new FROM old.main.usage_monthly)
@@ -42,7 +43,8 @@ SELECT format('the price of {} from {} is gone', tres, valid_from) FROM old.inte
 ORDER BY ALL;
 
 -- name: tables
--- `records` compares the first two. The others only name numbers, which each store gives in its own order.
+-- The tables that an audit compares. `records` has already compared runs and steps. The other three
+-- that are left out only map ids to names or dates, and each store assigns ids in its own order.
 SELECT table_name FROM duckdb_tables()
 WHERE database_name = current_database() AND schema_name = 'internal'
     AND table_name NOT IN ('runs', 'steps', 'payers', 'tres_names', 'dates')

@@ -1,7 +1,7 @@
 -- `sledger export`. A part is the rows of one view, cluster and month.
 
 -- name: views
--- Each with the moment that places a row in a month.
+-- One view to a line, followed by the time that decides which month each of its rows belongs to.
 jobs coalesce(started_at, submitted_at, ended_at)
 steps started_at
 job_tres started_at
@@ -19,7 +19,8 @@ SET preserve_insertion_order = false;
 CREATE OR REPLACE TEMP TABLE month_starts (cluster VARCHAR, month_name VARCHAR, month_starts_at BIGINT);
 
 -- name: with_month
--- A month begins within a day of when it does in UTC, so only the nearest beginning matters.
+-- A cluster's month begins within a day of the UTC month, so each row is compared only with the
+-- nearest start of a month.
 SELECT view.*, coalesce(if(view_at < internal.utc(month_starts_at), month_before, month_name), 'unknown') AS month
 FROM (SELECT {moment} AS view_at, date_trunc('month', view_at + INTERVAL 15 DAY) AS nearest, * FROM {view}) AS view
 LEFT JOIN (

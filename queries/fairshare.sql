@@ -8,7 +8,7 @@ SELECT name, valid_from, usage_factor FROM internal.qos
 WHERE cluster = $cluster AND usage_factor IS NOT NULL ORDER BY name, valid_from;
 
 -- name: associations
--- The first that were listed also stand in for the time before.
+-- The associations at a given time. For a time before the first listing, that listing is used.
 WITH own AS (FROM internal.associations WHERE cluster = $cluster),
     moment AS (SELECT greatest($at, min(valid_from)) AS seen_at FROM own)
 SELECT account, user_name, partition, id, parent, shares, grp_tres_mins, is_deleted
@@ -16,8 +16,9 @@ FROM own, moment
 WHERE valid_from <= seen_at AND coalesce(valid_until > seen_at, true);
 
 -- name: lives
--- The associations of each user who has had more than one in an account, unless those have always
--- been there together, or who has had the same one twice.
+-- The associations of each user whose associations in an account have changed: one was removed
+-- while others remain, one was removed and added again, or they were added at different times and
+-- one of them is for all partitions.
 WITH each_one AS (
     SELECT
         account, user_name, partition, max(id) AS id, min(valid_from) AS listed_at,
@@ -39,8 +40,9 @@ user_name IN (SELECT unnest(internal.items($users)))
 SELECT until, payer, usage FROM internal.share_days WHERE cluster = $cluster AND period >= $from AND period < $to;
 
 -- name: charges
--- The runs that bear on a difference from the controller: those that were corrected, those that may
--- have been running, those whose UsageFactor is in doubt, and all of some accounts.
+-- The runs that can explain a difference from the controller's usage: those that were corrected,
+-- those that may have been running, those whose UsageFactor is uncertain, and all runs of the given
+-- accounts.
 SELECT
     account, user_name, partition, qos, job, started_at, held_until, has_ended, billing_rate,
     is_refunded, is_corrected, recorded_account, try_cast(other_fields['AssocID'] AS UINTEGER)

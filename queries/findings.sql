@@ -1,4 +1,4 @@
--- What `sledger findings` shows. All statements select the same findings.
+-- What `sledger findings` shows. The statements that list findings all use the filter `selected`.
 
 -- name: selected
 SELECT *
@@ -38,7 +38,7 @@ GROUP BY kind, cluster, cause
 ORDER BY findings DESC, cluster, kind, cause;
 
 -- name: unchecked
--- For each check that needs some columns, the runs that have started and lack them.
+-- For each check that needs certain columns, counts the started runs that lack them.
 SELECT
     count(*) FILTER (is_undated),
     count(*) FILTER (billing IS NULL OR partition IS NULL),

@@ -1,10 +1,11 @@
--- The tables with arguments that reports are made of. docs/sql.md describes each column.
+-- The table macros that reports are built on. docs/sql.md describes each column.
 --
 -- `edges` lists the periods' boundaries in order, in UTC, and `days` the date on which each begins.
 
 CREATE MACRO internal.edge_s(edges, position) AS epoch(edges[position]::TIMESTAMP)::BIGINT;
 
--- Runs meet periods through buckets of about a period's length. A join on ranges is seven times slower.
+-- Runs are joined to periods on a bucket number, where a bucket is about one period long. A join on
+-- time ranges is seven times slower.
 CREATE MACRO internal.bucket(edges, t) AS (t - internal.edge_s(edges, 1))
     // greatest((internal.edge_s(edges, -1) - internal.edge_s(edges, 1)) // greatest(len(edges) - 1, 1), 1);
 
@@ -54,7 +55,8 @@ SELECT
     internal.utc(parts.started_at) AS started_at, internal.utc(parts.ended_at) AS ended_at, correction_notes,
     cpus, nodes, gpus, mem_mib, billing, other_tres, hour, day, month, held_s, ran_s,
     if(is_first AND NOT follows_resize, a - coalesce(nullif(eligible_at, 0), submitted_at), NULL) AS waited_s,
-    -- Slurm reports 0 where it measures nothing, and nothing of a step until it ends.
+    -- Slurm reports 0 for what it does not measure, and reports a step's usage only when the step
+    -- ends.
     if(is_last, nullif(parts.energy_joules, 0), NULL) AS energy_joules,
     if(has_ended, cpu_used_us / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL) AS cpu_efficiency,
     if(has_ended, nullif(peak_memory_bytes, 0) / nullif(mem_mib, 0) / 1048576, NULL) AS memory_efficiency,

@@ -37,7 +37,7 @@ UNION SELECT NULL, unnest(['cpu', 'mem', 'node', 'billing', 'energy', 'gres/gpu'
 SELECT DISTINCT name FROM ({names}) WHERE name IS NOT NULL AND coalesce(cluster = $cluster, true);
 
 -- name: nested
--- Each account, with each that was above it at some time between two dates.
+-- Pairs each account with every account that was its ancestor at some time between two dates.
 WITH RECURSIVE parents AS (
     SELECT DISTINCT cluster, account, parent FROM internal.associations
     WHERE user_name IS NULL AND parent IS NOT NULL AND coalesce(cluster = $cluster, true)

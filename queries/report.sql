@@ -3,7 +3,7 @@
 -- name: span
 SELECT
     least(
-        -- Unlike min(), this skips the later row groups.
+        -- ORDER BY with LIMIT lets DuckDB skip the later row groups, which min() does not.
         (SELECT started_at FROM internal.runs WHERE is_charged OR is_refunded ORDER BY started_at LIMIT 1),
         (SELECT min(period) FROM internal.utilization)
     ),
@@ -20,7 +20,8 @@ UNION
 SELECT unnest(list_distinct([valid_until, next_from])) FROM history WHERE valid_until IS DISTINCT FROM next_from;
 
 -- name: gaps
--- What the totals leave out, because it is unknown. A run with no dates may lie anywhere between those that it has.
+-- Counts the runs that the totals leave out because a time or a quantity is unknown. An undated run
+-- counts for every period that its known times do not rule out.
 WITH incomplete AS (
     SELECT *, is_undated AND NOT ($with_undated AND elapsed_s IS NOT NULL) AS lacks_times
     FROM internal.runs

@@ -1,5 +1,5 @@
--- The runs that `correct` and `explain` mean. A bare id also names the parts of an array or a
--- heterogeneous job. With a period, a run is selected if it was running at some time in it.
+-- The runs that `correct` and `explain` select. A plain job id also selects all parts of an array
+-- or a heterogeneous job. With a period, a run is selected if it was running at some time in it.
 SELECT
     cluster, family, job, job_id, array_job_id, array_task_id, array_tasks, het_job_id, het_job_offset,
     submitted_at, started_at, ended_at, has_run, has_ended, is_charged, is_refunded, NOT recorded_has_ended AS is_unended,

@@ -1,8 +1,9 @@
--- `sledger sacct`. One query finds the runs, and brings their fields if they are few enough. Else those
--- are read a page at a time, as steps always are, so that memory hardly grows with the answer.
+-- `sledger sacct`. One query finds the runs, and also returns their fields if there are few enough
+-- runs. Otherwise the fields are read a page at a time, like steps, so that memory use hardly grows
+-- with the size of the answer.
 --
--- DuckDB plans a statement when it is prepared and again when it is run. Naming the table by a
--- parameter stops the first.
+-- DuckDB plans a statement when it is prepared and again when it is run. Passing the table's name
+-- as a parameter avoids the first planning.
 
 -- name: settings
 -- DuckDB would otherwise keep every block that it has read, and its threads would wait for each other.
@@ -22,7 +23,7 @@ SELECT cluster AS "Cluster", family, run, {columns} FROM query_table($steps) WHE
 SELECT family, node_list FROM {runs} WHERE NOT is_spent AND {conditions};
 
 -- name: selected_families
--- None, if the runs are more than a page.
+-- Matches no family if more than a page of runs is selected.
 family IN (
     SELECT unnest(list(family)) FROM (SELECT family FROM {runs} WHERE NOT is_spent AND {conditions} LIMIT {page} + 1)
     HAVING count(*) <= {page})
@@ -34,8 +35,9 @@ family BETWEEN {least} AND {greatest} AND family IN ({list})
 family BETWEEN {least} AND {greatest} AND family IN (FROM wanted)
 
 -- name: run_columns
--- One to a line. A query has only those that it needs, since planning takes longer than most answers.
--- Names in quotes are sacct's fields as text, and a field that is not here is in `other_fields`.
+-- One column to a line. A query includes only those that it needs, since planning usually takes
+-- longer than running it. Names in quotes are sacct's fields as text. Other fields are in
+-- `other_fields`.
 job_id
 array_job_id
 array_task_id
@@ -87,7 +89,7 @@ system_cpu_us
 total_cpu_us
 max_rss_bytes
 energy_joules
--- A step has its job's.
+-- For a step, these two are its job's ids.
 job AS "JobID"
 job_id::VARCHAR AS "JobIDRaw"
 name AS "JobName"

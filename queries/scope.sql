@@ -1,7 +1,7 @@
 -- What a user may see through a server: their own jobs, and the accounts that they coordinate.
 --
--- Each of the store's tables has a stand-in here, in the server's memory, and the views are made
--- again on top of those. A table that is not named below is empty.
+-- Each of the store's tables gets a filtered view of the same name in the server's memory, and the
+-- public views are created again on top of those. A table that is not named below appears empty.
 
 -- name: tables
 SELECT table_name FROM duckdb_tables() WHERE database_name = 'store' AND schema_name = 'internal';
@@ -17,7 +17,8 @@ CREATE MACRO internal.is_visible(cluster, account, user_name) AS user_name = get
 CREATE VIEW internal.{table} AS FROM store.internal.{table} WHERE false;
 
 -- name: whole
--- These say nothing of any job. Payers are only numbers' names, and reach no answer without usage.
+-- Tables that are shown in full, since they reveal nothing about any job. `payers` only maps ids to
+-- names, and those appear in an answer only when joined to usage that the user may see.
 state clusters sites settings tres_table tres_names dates qos payers utilization node_events reservations holders
 heartbeats offsets proofs
 

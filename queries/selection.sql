@@ -1,8 +1,8 @@
 -- The conditions by which sacct and sreport's job reports select runs. A query has only those
 -- that were asked for, since planning the rest would take longer than answering.
 --
--- A dump may lack any column. What is not known of a run's times does not keep it out of a window.
--- Slurm can give a start to a job that never ran, and sacct goes by it.
+-- A dump may lack any column, and an unknown time does not exclude a run from a window. Slurm can
+-- record a start for a job that never ran, and sacct selects by that start.
 
 -- name: runs
 query_table($runs)
@@ -44,7 +44,7 @@ state IN ({states}) AND has_ended
 state IS DISTINCT FROM 'REVOKED'
 
 -- name: jobs
--- The first line only lets DuckDB skip nearly all of the table.
+-- The conditions on `family` and `greatest_id` are only there to let DuckDB skip most of the table.
 family <= {greatest_family} AND greatest_id >= {least_id} AND ({any_of})
 
 -- name: whole_jobs
@@ -90,7 +90,7 @@ lower(wckey) IN internal.items(lower($wckeys))
 lower(other_fields['Reason']) IN internal.items(lower($reasons))
 
 -- name: flags
--- Slurm misspelt one of them until 23.11.
+-- Slurm misspelt the flag StartReceived until 23.11.
 list_has_any(
     string_split(replace(lower(other_fields['Flags']), 'recieved', 'received'), ','),
     internal.items(replace(lower($flags), 'recieved', 'received')))
@@ -114,7 +114,7 @@ SELECT DISTINCT het_job_id FROM internal.runs WHERE het_job_id IS NOT NULL AND j
 SELECT 1 FROM internal.runs WHERE {conditions} LIMIT 1;
 
 -- name: never_recorded
--- The columns that can be selected by, and that no run in a sample of the window has.
+-- The filters whose column is empty for every run in a sample of the window.
 SELECT name FROM (
     UNPIVOT (
         SELECT

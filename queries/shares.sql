@@ -1,7 +1,8 @@
 -- What sshare reads beside the usage in fairshare.sql.
 
 -- name: promised
--- What the runs of a moment may still hold, up to their time limits. Slurm's markers are not limits.
+-- The TRES-seconds that the jobs running at a given time would still use if they ran to their time
+-- limits. The values by which Slurm marks a limit as unset or unlimited are skipped.
 SELECT account, user_name, partition, qos, entry.key, sum(entry.value::DOUBLE * left_s)
 FROM (
     SELECT

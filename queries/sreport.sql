@@ -27,8 +27,8 @@ WHERE cluster = $cluster AND period >= $from AND period < $to
     AND tres_id IN ({tres});
 
 -- name: incomplete
--- The runs in a period whose records lack something that a report may need. The flag lets DuckDB
--- skip the rest.
+-- Counts the runs in a period whose records lack something that a report may need. The condition
+-- `is_incomplete` lets DuckDB skip all other runs.
 SELECT
     count(*) FILTER (is_undated),
     count(*) FILTER (has_run AND cpus IS NULL),

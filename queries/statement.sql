@@ -20,16 +20,20 @@ SELECT code, month, subject, count, job, at_s FROM internal.waivers WHERE cluste
 SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
 
 -- name: priced
--- What was billed counts too, so that a price that has been withdrawn is missed.
+-- The TRES that have a price in the month. Those that were already billed are included, so that the
+-- withdrawal of a price is noticed.
 SELECT split_part(tres, ':', 1) FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month AND job IS NOT NULL
 UNION
 SELECT split_part(tres, ':', 1) FROM internal.rates
 WHERE reservation IS NULL AND coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true);
 
 -- name: work_out
--- The month's own lines as they are now known. Those without a rate have no price.
--- A month that was closed before reservations had prices keeps its rules: all idle time has the prices of
--- jobs, and the tree of accounts is that of its first moment.
+-- The month's own lines, computed from what the ledger knows now. A line with no `rate` has no
+-- price.
+--
+-- A month that was closed by a version without reservation prices keeps that version's rules: all
+-- idle time is billed at the prices of jobs, and the account tree is taken as it was when the month
+-- began.
 CREATE OR REPLACE TEMP TABLE due AS
 WITH rule AS (
     SELECT NOT EXISTS (FROM internal.closings WHERE cluster = $cluster AND month = $month AND NOT has_reservation_prices) AS is_apart
@@ -105,13 +109,14 @@ WITH rule AS (
     WHERE kind <> 'reservation' OR price IS NOT NULL
     GROUP BY ALL
 ), rounded AS (
-    -- Halves go away from zero.
+    -- Halves are rounded away from zero.
     SELECT *, sign(tres_seconds) * (
         (abs(tres_seconds)::HUGEINT * price_billionths + internal.unit_size(tres)::BIGINT * 500) // (internal.unit_size(tres)::BIGINT * 1000)
     ) AS amount
     FROM summed
 ), bounded AS (
-    -- An amount of a hundred billion comes of an absurd record. Its line is left without a price, which is a doubt.
+    -- An amount of a hundred billion or more can only come from an absurd record. Its line is left
+    -- without a price, which raises a doubt.
     SELECT * EXCLUDE (amount) REPLACE (if(abs(amount) < 1e17, rate, NULL) AS rate), if(abs(amount) < 1e17, amount, NULL)::BIGINT AS amount_millionths
     FROM rounded
 )
@@ -130,7 +135,8 @@ SELECT tres, count(DISTINCT (job, started_at, reservation)), min(coalesce(job, r
 SELECT DISTINCT reservation FROM due WHERE kind = 'reservation' AND account IS NULL AND amount_millionths <> 0 ORDER BY 1;
 
 -- name: amounts
--- A closed month's are what it billed and what has changed since, by the rules that settle it.
+-- Each account's total. For a closed month, that is what was billed plus the changes that `compare`
+-- found.
 SELECT account, sum(amount_millionths)::BIGINT
 FROM (
     SELECT account, amount_millionths FROM due WHERE rate IS NOT NULL AND NOT $is_closed
@@ -152,10 +158,12 @@ SELECT $cluster AS cluster, $month AS month, $month AS usage_month, * EXCLUDE (c
 INSERT INTO lines FROM internal.billed_lines WHERE cluster = $cluster AND month = $month;
 
 -- name: compare
--- A closed month as it was billed, as `due` has it, and as later statements have settled it.
+-- Compares three versions of a closed month: as it was billed, as it is now known (`due`), and as
+-- later statements have settled it.
 INSERT INTO changes
 WITH standing_reservations AS (
-    -- Before reservations had prices, a refund came back as idle time. That stands as it was billed.
+    -- Versions without reservation prices billed a refunded run's time in a reservation as idle
+    -- time. Those reservations are left out of the comparison, and stay as they were billed.
     SELECT runs.reservation AS name
     FROM internal.billed_lines AS lines
     JOIN internal.closings USING (cluster, month)
@@ -173,7 +181,8 @@ WITH standing_reservations AS (
     WHERE cluster = $cluster AND usage_month = $month AND job IS NULL
     GROUP BY ALL
 ), idle_capped AS (
-    -- Idle time that was billed at the prices of jobs may turn out to be less, but is never billed more.
+    -- Idle time that was billed at the prices of jobs can be credited later, but never charged
+    -- more.
     SELECT idle_now.* EXCLUDE (amount), coalesce(seconds, 0) AS seconds, coalesce(idle_then.amount, 0) AS amount, rate
     FROM idle_now LEFT JOIN idle_then
         ON (idle_now.reservation, idle_now.tres) = (idle_then.reservation, idle_then.tres)
@@ -194,7 +203,8 @@ WITH standing_reservations AS (
         tres_seconds, amount_millionths, rate, NULL
     FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month
 ), sides AS (
-    -- From 23.11, a run has only its reservation's id.
+    -- From Slurm 23.11, a run records only its reservation's id, which could be that of any
+    -- reservation.
     FROM all_sides ANTI JOIN standing_reservations ON reservation = name OR (reservation IS NOT NULL AND name LIKE '#%')
 ), differing AS (
     SELECT account, user_name, coalesce(job, '') AS job, coalesce(reservation, '') AS reservation, tres
@@ -294,7 +304,8 @@ SELECT count(*) > 0 FROM changes;
 FROM lines WHERE cluster = $cluster ORDER BY account, usage_month, started_at, job, reservation, user_name, tres, kind, rate, tres_seconds;
 
 -- name: open_findings
--- Messages that were lost, and a run that never ends, cast doubt on more than their own moments.
+-- Lost messages may also belong to months before the finding, and a runaway job also affects months
+-- after it.
 SELECT kind, count(*), coalesce(array_to_string(min_by(job, (job_id, job), $examples) FILTER (job IS NOT NULL), ' '), '')
 FROM internal.all_findings
 WHERE cluster = $cluster AND NOT is_acknowledged AND casts_doubt

@@ -2,7 +2,7 @@
 -- contract. Times are epoch seconds, and NULL is unknown.
 CREATE SCHEMA internal;
 
--- One row: how much of which journal the other tables reflect.
+-- One row: which journal the other tables were built from, and up to which position.
 CREATE TABLE internal.state (version VARCHAR, journal_id VARCHAR, position UBIGINT);
 
 -- Where each job's events lie in the journal. Site facts and corrections are under key 0.
@@ -11,7 +11,8 @@ CREATE TABLE internal.spans (
     block UBIGINT, start UINTEGER, "end" UINTEGER
 );
 
--- Entries that a later import brought again; `noted_at` is the block that says so.
+-- Journal entries that a later import supplied again. `noted_at` is the block that records the
+-- repeat.
 CREATE TABLE internal.repeats (
     import_number UINTEGER, noted_at UBIGINT, block UBIGINT, start UINTEGER, "end" UINTEGER
 );
@@ -22,21 +23,24 @@ CREATE TABLE internal.imports (
     is_retracted BOOLEAN DEFAULT false
 );
 
--- The columns after `may_be_job` are what its text still shows of that job.
+-- The columns after `may_be_job` are the clues about the job that could be read from the row's
+-- text.
 CREATE TABLE internal.rejected_rows (
     import_number UINTEGER, line UBIGINT, text VARCHAR, reason VARCHAR,
     may_be_job BOOLEAN, job VARCHAR, ids VARCHAR, id_start VARCHAR, state VARCHAR,
     latest_time BIGINT, first_at BIGINT, last_at BIGINT
 );
 
--- Rejected rows whose jobs are not in the ledger, and imports that stopped. This is replaced whole.
+-- Rejected rows whose jobs are not in the ledger, and interrupted imports. It is always rebuilt in
+-- full.
 CREATE TABLE internal.import_findings (
     cluster VARCHAR, job VARCHAR, first_at BIGINT, last_at BIGINT, cause VARCHAR, message VARCHAR
 );
 
 CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position BIGINT, block UBIGINT);
 
--- Each job's latest heartbeat from each import, from the controller and from slurmdbd. Key 0 has the cluster's.
+-- Each job's latest heartbeat, kept separately for each import and for the controller and slurmdbd.
+-- Key 0 has the latest heartbeat of the cluster as a whole.
 CREATE TABLE internal.heartbeats (
     cluster VARCHAR, key UBIGINT, import_number UINTEGER, is_from_controller BOOLEAN, seen_at BIGINT, block UBIGINT
 );
@@ -48,7 +52,8 @@ CREATE TABLE internal.listed_usage (
     account VARCHAR, user_name VARCHAR, partition VARCHAR, raw_usage UBIGINT
 );
 
--- How far each Kafka partition has been read, what was lost from it, and what could not be taken.
+-- How far each Kafka partition has been read, which messages were lost, and which are in
+-- quarantine.
 CREATE TABLE internal.offsets (
     topic VARCHAR, partition UINTEGER, topic_id VARCHAR, clusters VARCHAR, next BIGINT, leader_epoch BIGINT,
     received_at BIGINT, block UBIGINT
@@ -59,8 +64,9 @@ CREATE TABLE internal.quarantine (
     block UBIGINT, start UINTEGER, "end" UINTEGER
 );
 
--- Proofs and notices, as the journal has them. schemas/sledger.Proof.avsc and sledger.SetAside.avsc describe them.
--- A proof is named by its cluster, `period_start` and `gathered_at_us`.
+-- Proofs, and notices of rows that were set aside, as copied from the journal.
+-- schemas/sledger.Proof.avsc and sledger.SetAside.avsc describe them. A proof is identified by its
+-- cluster, `period_start` and `gathered_at_us`.
 CREATE TABLE internal.proof_parts (
     cluster VARCHAR, period_start BIGINT, period_end BIGINT, gathered_at_us BIGINT, part UINTEGER,
     import_number UINTEGER, block UBIGINT, runs_in_part UBIGINT, started_runs_in_part UBIGINT,
@@ -79,13 +85,15 @@ CREATE TABLE internal.set_aside (
     reason VARCHAR, block UBIGINT
 );
 
--- Each proved run that the ledger lacks or has otherwise, with the part of the proof's period in which it ran.
+-- Each run in a proof that is missing from the ledger or differs there. `first_at` and `last_at`
+-- give the part of the proof's period in which it ran.
 CREATE TABLE internal.unmatched_runs (
     cluster VARCHAR, period_start BIGINT, gathered_at_us BIGINT, job_id UINTEGER, job VARCHAR, submitted_at BIGINT,
     first_at BIGINT, last_at BIGINT, kind VARCHAR, cause VARCHAR, message VARCHAR, effect VARCHAR
 );
 
--- The proofs that no later one has replaced, and what follows from them. These two are replaced whole.
+-- The proofs that no later one has replaced, and their findings. Both tables are always rebuilt in
+-- full.
 CREATE TABLE internal.proofs (
     cluster VARCHAR, period_start BIGINT, period_end BIGINT, gathered_at_us BIGINT, verdict VARCHAR,
     started_runs UBIGINT, unmatched_runs UBIGINT, ids_asked UBIGINT, ids_without_row UBIGINT,
@@ -98,8 +106,8 @@ CREATE TABLE internal.proof_findings (
 
 CREATE TABLE internal.import_clusters (import_number UINTEGER, cluster VARCHAR);
 
--- Each cluster of which anything is known. `last_seen` is the latest time in its runs, and its
--- rollups reach to the end of that hour.
+-- One row for each known cluster. `last_seen` is the latest time in its runs, and its rollups
+-- extend to the end of that hour.
 CREATE TABLE internal.clusters (
     cluster VARCHAR, release VARCHAR, timezone VARCHAR, last_seen BIGINT, has_orphan_steps BOOLEAN,
     runs_charged_twice UBIGINT
@@ -141,15 +149,17 @@ CREATE TABLE internal.holders (
     partition VARCHAR, qos VARCHAR, started_at BIGINT, ended_at BIGINT
 );
 
--- A family is a job id with its aliases, named by the least of their keys. It is the unit that is
--- normalized, and its rows in the next four tables are always replaced together.
+-- A family is a job id with its aliases, identified by the smallest of their keys. It is normalized
+-- as a unit, and its rows in `runs`, `steps`, `findings` and `holdings` are always replaced
+-- together.
 --
--- Runs and steps begin with the same columns. The four TRES that nearly all have get a column
--- each. `tres_origins`, `repaired_tres` and `recorded_account` have only what is not as recorded,
--- and an empty map is NULL. `total_cpu_us` is what sacct prints, and `cpu_used_us` what is true.
+-- Runs and steps begin with the same columns. The four TRES that nearly all have get a column each.
+-- `tres_origins`, `repaired_tres` and `recorded_account` are filled only where the ledger's value
+-- is not the one that Slurm recorded, and an empty map is NULL. `total_cpu_us` is the CPU time that
+-- sacct prints, and `cpu_used_us` is the time that was really used.
 --
 -- `has_run` and `has_ended` are the normalizer's `Phase`, and `is_charged` and `is_refunded` its
--- `Charging`. They are spread over flags because nearly every query filters on one of them.
+-- `Charging`. They are stored as separate flags because nearly every query filters on one of them.
 CREATE TABLE internal.runs (
     cluster VARCHAR, family UBIGINT, run UINTEGER,
     -- Every sacct reads it, and compressing it saves only 1% of the store.
@@ -177,18 +187,21 @@ CREATE TABLE internal.runs (
     billing_rate DOUBLE, correction_notes VARCHAR, follows_resize BOOLEAN, gpu_busy_s DOUBLE,
     -- A reservation of which only the id is known is `#ID`.
     wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
-    -- These let a query skip most of the table: Eligible, or the nearest thing to it that is known;
-    -- the first moment at which it waited or ran; and the largest of its ids.
+    -- These three let a query skip most of the table. `queued_at` is Eligible, or else Submit or
+    -- Start. `active_from` is when the run first waited or ran. `greatest_id` is the largest of its
+    -- ids.
     queued_at BIGINT, active_from BIGINT, greatest_id UINTEGER,
-    -- Whether anything that usage or a wait is made from is unknown, or the run has not ended.
+    -- True if the run is still running, or a value that its usage or wait is computed from is
+    -- unknown.
     is_incomplete BOOLEAN,
-    -- Whether it ran and cannot be placed in time, and its CPU-seconds if those are known all the same.
+    -- True if the run ran at an unknown time. `undated_cpu_s` then has its CPU-seconds, if they are
+    -- known.
     is_undated BOOLEAN, undated_cpu_s BIGINT,
     -- The normalizer's `RunOrigin`: controller, raw-id-dump or accounting.
     origin VARCHAR,
-    -- Whether any record shows how long it was suspended.
+    -- True if the run's records would show any time for which it was suspended.
     states_elapsed BOOLEAN,
-    -- A pending range all of whose tasks have records of their own.
+    -- True for a record of pending array tasks once all those tasks have records of their own.
     is_spent BOOLEAN
 );
 
@@ -210,17 +223,18 @@ CREATE TABLE internal.steps (
     tres_usage VARCHAR USING COMPRESSION zstd
 );
 
--- The words for each code of a cause. Every column named `cause` in this schema holds a key, as
--- the normalizer's cause.rs describes.
+-- The text that is shown for each cause's code. Every column named `cause` in this schema contains
+-- a key (a code and its values), as the normalizer's cause.rs describes.
 CREATE TABLE internal.causes (code VARCHAR, words VARCHAR);
 
--- Family 0 has the findings about the site's own facts.
+-- Findings about site facts, rather than about a job, are under family 0.
 CREATE TABLE internal.findings (
     cluster VARCHAR, family UBIGINT, kind VARCHAR, job VARCHAR, job_id UINTEGER, step VARCHAR,
     node VARCHAR, occurred_at BIGINT, cause VARCHAR, message VARCHAR, effect VARCHAR, casts_doubt BOOLEAN, until BIGINT
 );
 
--- A label and a raw id that evidence shows to be one job, and their runs as each has them alone.
+-- `links` pairs a label with a raw id that evidence shows to be the same job. `halves` keeps the
+-- runs that each of the two had before they were linked.
 CREATE TABLE internal.links (cluster VARCHAR, label UBIGINT, raw UBIGINT);
 CREATE TABLE internal.halves (
     cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, is_label BOOLEAN, has_run BOOLEAN,
@@ -228,7 +242,8 @@ CREATE TABLE internal.halves (
     user_hash BIGINT, node_list_hash BIGINT
 );
 
--- Runs that may be in the ledger twice: on another cluster or, if that is NULL, under a raw id.
+-- Runs that may be in the ledger twice: also under `other_cluster` or, if that is NULL, also under
+-- a raw id.
 CREATE TABLE internal.doubles (
     cluster VARCHAR, family UBIGINT, job VARCHAR, started_at BIGINT, held_until BIGINT, other_cluster VARCHAR, other_family UBIGINT
 );
@@ -272,8 +287,8 @@ CREATE TABLE internal.utilization (
     down HUGEINT, planned_down HUGEINT, planned HUGEINT, idle HUGEINT, overcommitted HUGEINT
 );
 
--- The prices in force. `rate` and `sequence` are those of the correction that set each, and a NULL
--- cluster, partition, QOS or account stands for all.
+-- The prices in force. `rate` and `sequence` identify the correction that set each price. A NULL
+-- cluster, partition, QOS or account matches any.
 CREATE TABLE internal.rates (
     rate VARCHAR, sequence UINTEGER, cluster VARCHAR, partition VARCHAR, qos VARCHAR, account VARCHAR,
     tres VARCHAR, price_billionths BIGINT, valid_from VARCHAR, valid_until VARCHAR, author VARCHAR, reason VARCHAR,
@@ -282,7 +297,8 @@ CREATE TABLE internal.rates (
 
 CREATE TABLE internal.corrections (kind VARCHAR, cluster VARCHAR, name VARCHAR, author VARCHAR, issued_at BIGINT, recorded_at BIGINT);
 
--- These three are copied from the journal, and never worked out. schemas/sledger.Closing.avsc describes them.
+-- These three tables are copied from the journal, and never recomputed.
+-- schemas/sledger.Closing.avsc describes them.
 CREATE TABLE internal.closings (
     cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR,
     doubts VARCHAR[], corrections UINTEGER, evidence VARCHAR, proved_runs UBIGINT, proved_at BIGINT,

@@ -2,7 +2,8 @@
 
 CREATE MACRO internal.utc(epoch_s) AS make_timestamp(epoch_s * 1000000);
 
--- Lists reach queries as one text, with a unit separator between items.
+-- Splits a list parameter, which is passed as one string with the ASCII unit separator between
+-- items.
 CREATE MACRO internal.items(list) AS string_split(nullif(list, ''), chr(31));
 
 CREATE MACRO internal.tres_of(cpus, mem_mib, nodes, billing, other_tres) AS list_concat(
@@ -20,8 +21,9 @@ CREATE MACRO internal.unsuspended_s(started_at, suspensions, t) AS
 -- sacct prints a number, or nobody, for a user who has been deleted.
 CREATE MACRO internal.login(user_name) AS if(regexp_full_match(user_name, '[0-9]+|nobody'), NULL, user_name);
 
--- The seconds that a run had its CPUs up to `t`. A dump does not date a suspension, so that is
--- spread evenly, in whole seconds that add up exactly however the run is cut into periods.
+-- The seconds for which a run had its CPUs, up to `t`. A dump gives only the total time suspended,
+-- so that is spread evenly over the run, in whole seconds that add up exactly however the run is
+-- split.
 CREATE MACRO internal.ran_s(started_at, held_until, elapsed_s, suspended_s, suspensions, t) AS CASE
     WHEN suspended_s = 0 THEN t - started_at
     WHEN elapsed_s = 0 THEN 0
@@ -158,11 +160,13 @@ CREATE VIEW reservations AS
 SELECT * REPLACE (id::BIGINT AS id, internal.utc(started_at) AS started_at, internal.utc(ended_at) AS ended_at)
 FROM internal.reservations;
 
--- A number of `ARRAY_TASK` or `LEADER+OFFSET`, if the job is named with that sign.
+-- One of the two numbers in `ARRAY_TASK` or `LEADER+OFFSET`. NULL if the label does not contain
+-- `sign`.
 CREATE MACRO internal.id_part(job, sign, position) AS
 if(contains(job, sign), TRY_CAST(split_part(job, sign, position) AS UINTEGER), NULL);
 
--- Steps whose job is not in the ledger are selected as if they were that job.
+-- The runs, plus a made-up run for each job of which the ledger has only steps, so that sacct can
+-- select those.
 CREATE VIEW internal.runs_and_orphans AS
 FROM internal.runs
 UNION ALL BY NAME
@@ -236,7 +240,8 @@ SELECT *, EXISTS (
 ) AS is_acknowledged
 FROM found;
 
--- The same, with each cause in words. One that is only a name has none.
+-- `all_findings`, with each cause's key replaced by its text. A cause that is only a name is shown
+-- as it is.
 CREATE VIEW internal.worded_findings AS
 SELECT
     found.* REPLACE (coalesce(format(words, split_part(cause, chr(31), 2), split_part(cause, chr(31), 3)), cause) AS cause),
@@ -266,7 +271,7 @@ CREATE VIEW coordinators AS FROM internal.coordinators;
 CREATE MACRO internal.price(billionths) AS (billionths::DECIMAL(28, 0) * 0.000000001)::DECIMAL(18, 9);
 CREATE MACRO internal.money(millionths) AS (millionths::DECIMAL(31, 0) * 0.000001)::DECIMAL(28, 6);
 
--- What a price is for, and how many TRES-seconds or joules that is.
+-- The unit that a TRES is priced in, and how many TRES-seconds or joules make one unit.
 CREATE MACRO internal.unit(tres) AS
     CASE WHEN tres = 'energy' THEN 'kWh' WHEN tres = 'mem' OR tres LIKE 'bb/%' THEN 'GiB-hour' ELSE 'hour' END;
 CREATE MACRO internal.unit_size(tres) AS

@@ -17,7 +17,8 @@ WITH own AS (
 ), above AS (
     SELECT * REPLACE (path[:depth] AS path) FROM (SELECT *, generate_subscripts(path, 1) AS depth FROM placed)
 ), counted AS (
-    -- Each move cuts the period in two, and a job that spans it counts once.
+    -- When an account changes parent, the period is split there. A job that spans the split counts
+    -- once.
     SELECT * REPLACE (jobs - if(lag(period_to) OVER history = period_from, jobs_carried_over, 0) AS jobs)
     FROM above
     WINDOW history AS (

@@ -7,7 +7,8 @@ WITH held AS (
     SELECT
         {by}
         split_part(entry.key, ':', 1) AS gres, split_part(entry.key, ':', 2) AS type,
-        -- A total includes its types, so the untyped part is what they leave.
+        -- A GRES's total includes its types, so the untyped part is the total minus the typed
+        -- counts.
         if(type <> '', entry.value, entry.value - coalesce(list_sum(
             [other.value FOR other IN map_entries(other_tres) IF starts_with(other.key, entry.key || ':')]
         ), 0)) AS count,

@@ -9,7 +9,7 @@ SELECT
     gres, job, user_name, state, node_list,
     started_at AT TIME ZONE 'UTC' AS started_at, ended_at AT TIME ZONE 'UTC' AS ended_at
 FROM (SELECT *, unnest(tags) AS gres FROM tagged)
--- A typed tag stands for its untyped twin.
+-- A typed tag is also recorded without its type. List only the typed one.
 WHERE len([tag FOR tag IN tags IF starts_with(tag, gres || ':')]) = 0
     AND gres NOT IN ('gres/gpumem', 'gres/gpuutil')
 ORDER BY ALL;

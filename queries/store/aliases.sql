@@ -13,7 +13,8 @@ DELETE FROM internal.links WHERE cluster = $cluster AND label IN (FROM wanted);
 DELETE FROM internal.halves WHERE cluster = $cluster AND family IN (FROM wanted);
 
 -- name: labelling_imports
--- An import that has any label would have labelled each of its tasks. So would a collector.
+-- Notes which imports have labels. If an import has any, it has one for every array task, so its
+-- plain ids are not tasks. The same is true of a collector.
 CREATE OR REPLACE TEMP TABLE labelling AS
 SELECT import_number, import_number IS NULL OR bool_or(key & 4294967295 > 0) AS has_labels
 FROM internal.spans
@@ -31,7 +32,8 @@ SELECT
     );
 
 -- name: gather
--- `halves` has the runs of linked families as they were before the link.
+-- Collects the runs that are known only by a label or only by a raw id. For families that are
+-- already linked, `halves` has the runs as they were before the link.
 CREATE OR REPLACE TEMP TABLE half_named AS
 WITH labelled AS (
     SELECT key FROM internal.spans JOIN labelling ON spans.import_number IS NOT DISTINCT FROM labelling.import_number
@@ -70,6 +72,7 @@ WHERE family IN (SELECT unnest([label, raw]) FROM internal.links WHERE cluster =
 DELETE FROM internal.doubles WHERE cluster = $cluster AND other_cluster IS NULL;
 
 -- name: note_undecided
--- `wanted` has their positions.
+-- Records the runs that could be neither linked nor ruled out. `wanted` has their positions in
+-- `half_named`.
 INSERT INTO internal.doubles BY NAME
 SELECT cluster, family, job, started_at, held_until FROM half_named WHERE position IN (FROM wanted);

@@ -1,4 +1,4 @@
--- Keeping the journal's closings. Of two for one month, the first in the journal counts.
+-- Copying closings from the journal. If a month has two, the first in the journal counts.
 
 -- name: standing
 SELECT closed_at, author, recorded_at, part, amount_millionths FROM internal.closings WHERE cluster = $cluster AND month = $month;

@@ -4,7 +4,7 @@
 DELETE FROM internal.clusters;
 
 -- name: describe
--- Unless its time zone was stated, a cluster has that of its first import which still stands.
+-- Unless its time zone was stated, a cluster takes that of its first import that is not retracted.
 INSERT INTO internal.clusters
 WITH times AS (
     -- DuckDB skips row groups by a condition on one column, and not by an OR over several.

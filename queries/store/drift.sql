@@ -1,10 +1,10 @@
--- Holding each controller's latest listing of usage against the ledger.
+-- Comparing each controller's latest sshare listing with the ledger's usage.
 
 -- name: has_listings
 SELECT count(*) > 0 FROM internal.listings;
 
 -- name: due
--- The clusters whose listing, or whose usage before it, has changed.
+-- The clusters to compare again, because their listing or their usage before it has changed.
 WITH latest AS (
     SELECT cluster, max(seen_at) FILTER (NOT coalesce(is_retracted, false)) AS seen_at, max(block) AS block
     FROM internal.listings LEFT JOIN internal.imports USING (import_number)

@@ -44,7 +44,8 @@ WHERE noted_at < $before AND coalesce(import_number, 0) NOT IN (SELECT unnest(in
     );
 
 -- name: keys_since
--- Key 0 among them means that site facts or corrections have arrived.
+-- The jobs with events from a journal position on. Key 0 means that site facts or corrections have
+-- arrived.
 SELECT cluster, key FROM internal.spans WHERE block >= $position
 UNION
 SELECT cluster, key FROM internal.heartbeats WHERE block >= $position AND key > 0;
@@ -59,7 +60,8 @@ FROM internal.spans JOIN internal.repeats USING (block)
 WHERE repeats.import_number = $number AND key > 0 AND spans.start < repeats."end" AND repeats.start < spans."end";
 
 -- name: progress
--- How far the imports of a source have come since the last one that finished or was retracted.
+-- Where an interrupted import of a source can resume. Progress from before the last finished or
+-- retracted import of that source is ignored.
 SELECT part, arg_max(position, block)
 FROM internal.progress JOIN internal.imports USING (import_number)
 WHERE file = $file AND import_number > (

@@ -1,4 +1,4 @@
--- Replacing families, and the stages that follow from that.
+-- Replacing the rows of changed families, and updating what depends on several families.
 
 -- name: begin
 BEGIN;
@@ -72,7 +72,8 @@ SELECT min(array_job_id) FROM internal.runs
 WHERE array_tasks IS NOT NULL AND array_task_id IS NULL AND NOT has_ended AND NOT has_run;
 
 -- name: pending_ranges
--- An array that had the id before this one was submitted earlier, and its tasks do not count.
+-- Each record of pending array tasks, with the tasks that now have records of their own. Tasks that
+-- were submitted earlier belong to an older array with the same id, and do not count.
 SELECT ranges.cluster, ranges.family, ranges.run, ranges.array_job_id, ranges.array_tasks,
     if(ranges.is_spent, NULL, ranges.job), string_agg(DISTINCT tasks.array_task_id::VARCHAR, ',')
 FROM internal.runs AS ranges
@@ -88,7 +89,8 @@ UPDATE internal.runs SET job = coalesce($job, format('{}_[{}]', array_job_id, ar
 WHERE cluster = $cluster AND family = $family AND run = $run;
 
 -- name: widen_changed_nodes
--- Nothing changed outside these windows, and no known overallocation crosses their edges.
+-- For each changed node and TRES, the window of time to check again. It is widened to include any
+-- known overallocation that it overlaps, and those are then deleted.
 CREATE OR REPLACE TEMP TABLE node_windows AS
 WITH changed AS (
     SELECT cluster, node, tres, min(held_from) AS held_from, max(held_until) AS held_until FROM changed_nodes GROUP BY ALL

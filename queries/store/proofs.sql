@@ -1,7 +1,7 @@
--- Holding the store's runs to the proofs. docs/proofs.md has the rules.
+-- Checking the store's runs against the proofs. docs/proofs.md has the rules.
 
 -- name: copies
--- Whether a part has been taken in at all, and by this import.
+-- Whether this part of a proof is already stored, and whether it is already stored for this import.
 SELECT count(*) > 0, count(*) FILTER (import_number IS NOT DISTINCT FROM $import_number) > 0
 FROM internal.proof_parts
 WHERE cluster = $cluster AND period_start = $period_start AND gathered_at_us = $gathered_at_us AND part = $part;
@@ -10,7 +10,9 @@ WHERE cluster = $cluster AND period_start = $period_start AND gathered_at_us = $
 SELECT EXISTS (FROM internal.proof_parts), EXISTS (FROM internal.set_aside);
 
 -- name: changed_ids
--- A heartbeat changes nothing that a proof lists, so only new events count, unless a fact or a decision has come.
+-- The job ids to check again. Heartbeats change nothing that a proof lists, so only jobs with new
+-- events count. If a site fact or a correction has arrived, every job that was normalized again
+-- counts.
 WITH changed AS (
     SELECT cluster, (key >> 32)::UINTEGER AS job_id FROM internal.spans WHERE block >= $position AND $position > 0
     UNION
@@ -71,7 +73,8 @@ SELECT
 coalesce(import_number, 0) NOT IN (SELECT import_number FROM internal.imports WHERE is_retracted)
 
 -- name: standing
--- What was gathered after a purge knows less than what was gathered before it, and replaces nothing.
+-- The proofs that no later complete proof has replaced. A proof that was gathered after slurmdbd
+-- may have purged the jobs does not replace one from before the purge.
 WITH parts AS (
     SELECT DISTINCT * EXCLUDE (import_number, block) FROM internal.proof_parts WHERE {not_retracted}
 ), whole AS (
@@ -123,7 +126,8 @@ SELECT period_start, period_end, verdict, gathered_at_us // 1000000, started_run
 FROM internal.proofs WHERE cluster = $cluster ORDER BY period_start, period_end;
 
 -- name: is_collected
--- A collector leaves heartbeats and a cursor, and a tap's runs have the controller's own ids.
+-- Whether the cluster is collected. A collector leaves heartbeats and a cursor, and a tap leaves
+-- runs whose origin is the controller.
 SELECT
     EXISTS (FROM internal.heartbeats WHERE cluster = $cluster AND key = 0 AND {not_retracted})
     OR EXISTS (FROM internal.progress WHERE part = $cluster AND import_number IS NULL)

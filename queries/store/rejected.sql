@@ -1,4 +1,4 @@
--- What imports have left out that may be jobs. docs/importing.md has the rules.
+-- Finding the jobs that an import may have missed. docs/importing.md has the rules.
 
 -- name: import
 SELECT format, timezone FROM internal.imports WHERE import_number = $number;
@@ -13,7 +13,7 @@ DELETE FROM internal.import_findings;
 
 INSERT INTO internal.import_findings
 WITH standing AS (
-    -- An import that brought nothing new could be of any cluster.
+    -- An import that added nothing new has no cluster of its own, so it counts for every cluster.
     SELECT import_number, file, format, received_at, new, coalesce(own.cluster, known.cluster, '') AS cluster
     FROM internal.imports
     LEFT JOIN internal.import_clusters AS own USING (import_number)
@@ -34,21 +34,24 @@ WITH standing AS (
         SELECT cluster, family, run, job, job_id, state, unnest([submitted_at, eligible_at, started_at, ended_at]) AS latest_time
         FROM internal.runs
     ) USING (cluster, latest_time)
-    -- Only an id that is longer than its column was cut.
+    -- sacct truncates an id only if it is longer than its column, so the full id must be longer
+    -- than that.
     WHERE if(id_start IS NULL, list_contains(ids, job) OR list_contains(ids, job_id::VARCHAR), starts_with(job, id_start) AND len(job) > len(id_start) + 1)
     UNION ALL
     SELECT likeness, cluster, import_number, false, own_state, state, family, run
     FROM kinds JOIN (SELECT cluster, family, run, state, unnest([job, job_id::VARCHAR]) AS own_job FROM internal.runs WHERE has_ended) USING (cluster, own_job)
     WHERE latest_time IS NULL
 ), found AS (
-    -- Unless the row gives its id and a time, a run from its own import may be any other.
+    -- Another run from the row's own import counts as a match only if the row gives both its id and
+    -- a time.
     SELECT likeness, candidates.cluster, count(DISTINCT (family, run)) AS runs
     FROM candidates JOIN internal.spans ON (spans.cluster, key) = (candidates.cluster, family)
     WHERE (is_named OR spans.import_number IS DISTINCT FROM candidates.import_number)
         AND coalesce(own_state IN (state, 'PENDING', 'RUNNING', 'SUSPENDED'), true)
     GROUP BY ALL
 ), taken_up AS (
-    -- A name can be used again for another file, which would not repeat what the first had brought.
+    -- Interrupted imports that were completed later. A file name can be reused for other content,
+    -- so the later import must also repeat some of what the interrupted one added.
     SELECT stopped.import_number
     FROM standing AS stopped
     JOIN standing AS again ON again.file = stopped.file AND again.import_number > stopped.import_number AND again.new IS NOT NULL

@@ -16,7 +16,8 @@ UNION ALL SELECT cluster, NULL, started_at, ended_at FROM internal.node_events W
 UNION ALL SELECT cluster, NULL, started_at, ended_at FROM internal.reservations WHERE cluster = $cluster;
 
 -- name: changed
--- A wait counts only while the cluster's capacity is known.
+-- The periods to sum again. Time in the queue counts only from when the cluster's capacity is
+-- known.
 WITH known AS (SELECT coalesce(min(started_at), $until) AS since FROM internal.node_events WHERE cluster = $cluster)
 SELECT least(started_at, if(waited_from IS NULL, NULL, greatest(waited_from, since)), $until), least(ended_at, $until)
 FROM changed_periods, known

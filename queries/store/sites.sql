@@ -17,7 +17,7 @@ DELETE FROM internal.acknowledgements;
 DELETE FROM internal.findings WHERE family = 0;
 
 -- name: timed
--- All that the rollups depend on.
+-- Every site fact that the rollups depend on, with the period in which it applies.
 SELECT cluster, (node, kind, tres)::VARCHAR AS fact, started_at, ended_at FROM internal.node_events
 UNION ALL
 SELECT cluster, (name, id, tres, node_list, flags)::VARCHAR, started_at, ended_at FROM internal.reservations
@@ -25,7 +25,8 @@ UNION ALL
 SELECT cluster, (reservation, position, account, user_name, partition, qos)::VARCHAR, started_at, ended_at
 FROM internal.holders
 UNION ALL
--- A first value also stands in for the time before it, and none matters before the first run.
+-- A setting's first known value also applies before it was seen. Time before the first run is
+-- ignored.
 SELECT
     cluster, fact, if(lag(valid_from) OVER history IS NULL, since, greatest(valid_from, since)),
     if(lead(valid_from) OVER history IS NULL, NULL, greatest(lead(valid_from) OVER history, since))
@@ -42,7 +43,8 @@ WHERE since IS NOT NULL
 WINDOW history AS (PARTITION BY cluster, key ORDER BY valid_from)
 
 -- name: note_changes
--- Where only an end has moved, only the time between the two ends has changed.
+-- Notes the periods whose facts have changed. If only a fact's end has moved, that is the time
+-- between the old end and the new.
 INSERT INTO changed_periods
 WITH timed_now AS ({timed})
 SELECT cluster, NULL, if(count(*) = 2, min(ended_at), started_at), if(count(*) = count(ended_at), max(ended_at), NULL)
@@ -71,7 +73,7 @@ WHERE cluster = $cluster AND started_at < $to AND coalesce(ended_at, $to) > $fro
 ORDER BY started_at, node, kind;
 
 -- name: reservations
--- As in Slurm, one that ends just as the period begins is in it.
+-- As in Slurm, a reservation that ends just as the period begins is included.
 SELECT name, id, tres, node_list, flags, association_ids, started_at, ended_at FROM internal.reservations
 WHERE cluster = $cluster AND started_at < $to AND ended_at >= $from
 ORDER BY started_at, name;

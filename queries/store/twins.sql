@@ -1,4 +1,4 @@
--- Noticing one cluster under two names: both have what seems to be the same run.
+-- Detecting one cluster that was imported under two names, by finding the same run under both.
 
 -- name: may_have_any
 SELECT count(DISTINCT cluster) > 1 FROM (SELECT cluster FROM internal.clusters UNION ALL SELECT unnest(internal.items($touched)));
@@ -23,14 +23,15 @@ WITH charged AS NOT MATERIALIZED (
     FROM charged
     WHERE $is_whole OR (family BETWEEN $least AND $greatest AND (cluster, family) IN (SELECT (cluster, key) FROM changed_keys))
 ), alike AS (
-    -- `sacct -T` gives many runs its window's edge for a start.
+    -- `sacct -T` moves many starts to the edge of its window, so a start on a quarter of an hour is
+    -- a match only if the ends agree too.
     SELECT own, other FROM changed AS own JOIN charged AS other ON (own.job, own.started_at) = (other.job, other.started_at)
     WHERE own.started_at % 900 > 0 OR own.held_until = other.held_until
     UNION ALL
     SELECT own, other FROM changed AS own JOIN charged AS other ON (own.job, own.submitted_at) = (other.job, other.submitted_at)
     WHERE own.started_at < other.held_until AND other.started_at < own.held_until
     UNION ALL
-    -- One name may have a task by its label, and the other by its raw id.
+    -- A task may be known by its label under one cluster name, and by its raw id under the other.
     SELECT own, other FROM changed AS own JOIN charged AS other
         ON (own.started_at, own.held_until, own.job_id) = (other.started_at, other.held_until, other.job_id)
     UNION ALL

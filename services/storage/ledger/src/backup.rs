@@ -15,8 +15,8 @@ pub struct Backup {
     pub holds_bytes: u64,
 }
 
-/// Makes `into` a ledger with all that `dir` has acknowledged, and no store. Whoever writes to
-/// `dir` meanwhile does not wait.
+/// Copies all that is committed to the journal in `dir` into the ledger `into`, without a store. It
+/// does not block writers to `dir`.
 pub fn back_up(dir: &Path, into: &Path, progress: &Progress) -> Result<Backup> {
     must_exist(dir)?;
     let (source, target) = (Folder::new(dir), Folder::new(into));
@@ -32,7 +32,7 @@ pub fn back_up(dir: &Path, into: &Path, progress: &Progress) -> Result<Backup> {
     let held = Manifest::load(&target.journal())?;
     journal.ensure_begins_with(&target.journal())?;
 
-    // Damage must show now, and not on the day that the backup is needed.
+    // Check the journal first, so that damage is found now and not when the backup is needed.
     check(&journal, held.as_ref().map_or(0, Manifest::end), progress)?;
     let holds_bytes = journal.copy(&target.journal())?.total_bytes();
     Ok(Backup { held_bytes: held.map_or(0, |held| held.total_bytes()), holds_bytes })

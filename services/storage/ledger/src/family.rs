@@ -8,15 +8,15 @@ use sledger_store::{Link, Span, Store};
 use crate::Result;
 use crate::knowledge::Knowledge;
 
-/// Keys that events link, and where all those events lie.
+/// The keys that belong to one job, and where their events are in the journal.
 #[derive(Default)]
 pub struct Family {
     /// In order; the first names the family.
     pub keys: Vec<JobKey>,
     pub spans: Vec<Span>,
-    /// For each raw id, the latest heartbeats that list it, cut down to that id.
+    /// For each raw id, the latest heartbeats that list it, reduced to that one id.
     pub heartbeats: Vec<Event>,
-    /// Keys that no event has together, and that evidence shows to be one job.
+    /// Pairs of keys that evidence shows to be one job, although no event has both.
     pub links: Vec<Link>,
 }
 
@@ -71,8 +71,9 @@ pub fn families(
     Ok(families)
 }
 
-/// Regroups a family's events by the keys that they share and by `links`, and names each group by
-/// its least key. The index still has the keys of retracted events, which must not join anything.
+/// Splits a family's events into groups that are connected by shared keys or by `links`, and
+/// returns each group with its smallest key. This is needed because the index still has the keys of
+/// retracted events, which must no longer connect anything.
 pub fn regroup<'a>(
     events: impl Iterator<Item = &'a Event>,
     heartbeats: &'a [Event],

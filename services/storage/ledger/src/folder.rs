@@ -1,10 +1,12 @@
 //! A ledger's folder, and the locks on it.
 //!
-//! `writer.lock` admits one writer. `store.lock` is shared by readers, and held alone only while
-//! the store's file changes, so a replay keeps other writers out and lets readers in. DuckDB's own
-//! lock would not do: it fails where we want to wait, and closing any handle drops it.
+//! `writer.lock` admits one writer. `store.lock` is shared by readers, and held exclusively only
+//! while the store's file changes, so a replay keeps other writers out and lets readers in.
+//! DuckDB's own lock is unsuitable: it fails instead of waiting, and closing any handle to the file
+//! releases it.
 //!
-//! A server holds both for good, and `server.lock` to say that waiting for them is of no use.
+//! A server holds both for as long as it runs. It also holds `server.lock`, which tells other
+//! processes not to wait for them.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Write};
@@ -17,7 +19,7 @@ use sledger_journal::Manifest;
 
 use crate::{LedgerError, Result, io_error};
 
-/// The folder that has the truth. Any ledger has it.
+/// The name of the journal's folder, which every ledger has.
 pub const JOURNAL: &str = "journal";
 const RETRY: Duration = Duration::from_millis(20);
 
@@ -31,7 +33,7 @@ pub fn is_served(dir: &Path) -> bool {
     File::open(dir.join("locks/server.lock")).is_ok_and(|file| file.try_lock_shared().is_err())
 }
 
-/// Makes this process the ledger's server, unless it has one.
+/// Makes this process the ledger's server. Fails if it already has one.
 pub fn claim_server(dir: &Path) -> Result<Lock> {
     Folder::new(dir).lock("server", Mode::Exclusive)
 }
@@ -45,7 +47,8 @@ pub enum Mode {
 /// Released when dropped, or when the process dies.
 pub struct Lock {
     _file: File,
-    /// A file that says who holds the lock, itself locked to show that the holder is alive.
+    /// A file that describes the lock's holder. It is itself locked, to show that the holder is
+    /// alive.
     sign: Option<(PathBuf, File)>,
 }
 
@@ -86,7 +89,7 @@ impl Folder {
         self.dir.join("upgrades.log")
     }
 
-    /// Where a replay builds.
+    /// The file in which a replay builds the new store.
     pub fn next_store(&self) -> PathBuf {
         self.dir.join("next.duckdb")
     }
@@ -127,7 +130,7 @@ impl Folder {
         }
     }
 
-    /// Gives the store a second name, under which it outlasts the next swap.
+    /// Makes a hard link to the store, so that it survives the next swap.
     pub fn keep_store(&self) -> Result<PathBuf> {
         let mut names = (1..).map(|number| self.dir.join(format!("kept-{number}.duckdb")));
         let kept = names.find(|path| !path.exists()).unwrap_or_default();
@@ -137,7 +140,8 @@ impl Folder {
 
     /// Puts the store that a replay built in the old one's place. The caller holds `store.lock`.
     pub fn swap_in_next_store(&self) -> Result<()> {
-        // The old log must not be applied to the new file. Without it the old store is merely behind.
+        // The old write-ahead log must not be applied to the new file. If we crash after removing
+        // it, the old store is only out of date.
         remove(&log_of(&self.store()))?;
         fs::rename(self.next_store(), self.store()).map_err(io_error(&self.store()))?;
         File::open(&self.dir).and_then(|dir| dir.sync_all()).map_err(io_error(&self.dir))

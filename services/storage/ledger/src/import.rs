@@ -1,4 +1,4 @@
-//! Taking events in: they go into the journal, unless they are there already.
+//! Adding events to the journal, unless they are there already.
 
 use std::hash::{Hash, Hasher};
 
@@ -13,7 +13,8 @@ use sledger_slurm::time::format_utc;
 use crate::knowledge::{self, event_of};
 use crate::{LedgerError, Result, Writer};
 
-/// An event that is compared whole. Most are steps, which are hashed by the little that tells them apart.
+/// An event that is compared by its whole content. Most events are steps, so for speed those are
+/// hashed only by job, time and step id.
 #[derive(PartialEq, Eq)]
 struct ByContent<'a>(&'a Event);
 
@@ -38,7 +39,8 @@ impl Writer {
         self.append(Some(number), [Content::ImportStarted(file)]).map(|()| number)
     }
 
-    /// Durable on return. Gives what it adds to the counts of its import, if it has one.
+    /// Appends the new events, which are durable on return. Returns the counts to add to the totals
+    /// of their import, if they have one.
     pub fn add(&mut self, import: Option<u32>, additions: Additions) -> Result<ImportFinished> {
         let Additions { events, notes } = additions;
         self.check_closings(&events)?;
@@ -46,7 +48,7 @@ impl Writer {
         let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
             match &event.body {
-                // A suspension's start or end is an event, and no record of a job.
+                // The start or end of a suspension is an event, but is not counted as a job record.
                 Body::Job(job) if job.is_only_a_change() => continue,
                 Body::Job(_) => counts.jobs += 1,
                 Body::Step(_) => counts.steps += 1,
@@ -66,7 +68,7 @@ impl Writer {
         self.append(import, new.chain(repeats).chain(notes)).map(|()| counts)
     }
 
-    /// Refuses events if one closes a month that is closed already, in another way.
+    /// Fails if an event closes a month that already has a different closing.
     pub fn check_closings(&self, events: &[Event]) -> Result<()> {
         for event in events {
             let Body::Closing(closing) = &event.body else { continue };
@@ -94,8 +96,9 @@ impl Writer {
         Ok(())
     }
 
-    /// Says which events are new, and where other imports have put the rest. A passing event is
-    /// always new, since the store keeps only one of its kind.
+    /// Returns whether each event is new, and the journal entries of other imports that the rest
+    /// repeat. Snapshots and notices (see `Event::is_passing`) are not looked up in the journal,
+    /// since the store removes their duplicates itself.
     fn sift(&self, import: Option<u32>, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
         let keys = events
             .iter()

@@ -1,4 +1,5 @@
-//! What the normalizer is given beside a job's events, and which events still count.
+//! The site facts and corrections that the normalizer needs, and which events still count after
+//! retractions.
 
 use std::collections::BTreeSet;
 
@@ -16,12 +17,13 @@ pub struct Knowledge {
     pub corrections: Corrections,
     pub sites: Sites,
     pub retracted: BTreeSet<u32>,
-    /// By block: entries of retracted imports that another import vouches for.
+    /// The entries of retracted imports that another import supplied too, by journal block.
     repeats: HashMap<Position, Vec<Extent>>,
 }
 
 impl Knowledge {
-    /// As the journal had it before `before`, and as it would be with `proposed` corrections.
+    /// Loads what the journal had before the position `before`, with the `proposed` corrections
+    /// added.
     pub fn load(
         store: &Store,
         journal: &Reader,
@@ -46,7 +48,8 @@ impl Knowledge {
         Ok(knowledge)
     }
 
-    /// Whether an entry stands: its import is not retracted, or another brought it too.
+    /// Whether an entry still counts: its import is not retracted, or another import supplied it
+    /// too.
     pub fn counts(&self, extent: Extent, entry: &JournalEntry) -> bool {
         entry.import_number.is_none_or(|number| !self.retracted.contains(&number))
             || self
@@ -55,7 +58,7 @@ impl Knowledge {
                 .is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
     }
 
-    /// Makes the entries of one family what the normalizer is to see.
+    /// Prepares one family's events for the normalizer, by applying `sledger_normalizer::reread`.
     pub fn reread(&self, family: &mut [Block]) {
         let is_job = |event: &Event| matches!(event.body, Body::Job(_));
         let has_job = (family.iter().flatten()).any(|(extent, entry)| {

@@ -1,4 +1,4 @@
-//! The pipeline: append to the journal, project into the store, replay, and ask.
+//! The pipeline: append to the journal, project into the store, replay, and query.
 //!
 //! The journal is the truth and the store a cache. The store catches up whenever it is behind, and
 //! is built anew if it is missing, damaged or of another version. One process writes a ledger at a

@@ -1,7 +1,7 @@
 //! A ledger that one process writes and reads at once, from many threads.
 //!
-//! Writers take turns, in order of asking. Readers wait for no one: each sees the store as it was
-//! last committed when it began.
+//! Writers take turns, first come, first served. Readers never wait: each sees the store as it was
+//! last committed when the read began.
 
 use std::fs::{self, File};
 use std::io::{self, Seek};
@@ -22,7 +22,7 @@ use sledger_store::Access;
 use crate::folder::{self, Folder};
 use crate::{Ledger, Progress, Replay, Result, Writer, io_error, replay};
 
-/// A snapshot that held up the stream for longer than this is used again, until it is too old.
+/// If making a snapshot blocked ingestion for longer than this, it is reused until it is too old.
 const CHEAP_COPY: Duration = Duration::from_millis(100);
 const LOG_BYTES: u64 = 5 << 20;
 const OLDEST_SNAPSHOT: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ pub struct Live {
     dir: PathBuf,
     folder: Folder,
     writer: Arc<FairMutex<Writer>>,
-    /// Where readers' connections come from.
+    /// Makes the connections for readers.
     current: Mutex<Connections>,
     /// Kept open to copy from, since closing any handle would drop DuckDB's lock on the file.
     store_file: Mutex<File>,
@@ -42,7 +42,7 @@ pub struct Live {
     replaying: Mutex<()>,
 }
 
-/// A copy of the store, which is removed when the last one to use it lets go.
+/// A copy of the store. Its file is removed when this is dropped.
 pub struct Snapshot {
     pub path: PathBuf,
     manifest: Manifest,
@@ -56,7 +56,7 @@ impl Drop for Snapshot {
     }
 }
 
-/// The right to write: a ledger opened for one command, or a turn at a server's.
+/// Write access: a ledger that one command has opened, or a turn at a server's shared writer.
 pub enum WriteAccess {
     Own(Box<Writer>),
     Turn(ArcMutexGuard<RawFairMutex, Writer>),
@@ -83,7 +83,7 @@ impl DerefMut for WriteAccess {
 }
 
 impl WriteAccess {
-    /// Makes all that was appended visible, and gives up the right.
+    /// Makes all that was appended visible, and releases the write access.
     pub fn close(self) -> Result<()> {
         match self {
             Self::Own(writer) => writer.close(),
@@ -132,27 +132,27 @@ impl Live {
         Ok(Ledger::with_store(&self.dir, store.freeze()?)?.seen_by(viewer))
     }
 
-    /// A turn for what streams in, which snapshots may take a while to show.
+    /// Waits for a turn to write streamed events. Snapshots may show those only after a delay.
     pub fn stream(&self, now: UnixSeconds) -> WriteAccess {
         let mut writer = self.writer.lock_arc();
         writer.now = now;
         WriteAccess::Turn(writer)
     }
 
-    /// A turn for a command, whose caller will expect the next query to show it.
+    /// Waits for a turn to write for a command. The next snapshot is sure to show its changes.
     pub fn write(&self, now: UnixSeconds) -> WriteAccess {
         let turn = self.stream(now);
         self.was_commanded.store(true, Relaxed);
         turn
     }
 
-    /// Moves the store's log into its file while that is quick, and at a moment when no one waits to
-    /// hear of a commit. DuckDB would do it later, within one.
+    /// Checkpoints the store while its log is still small, and between commits. DuckDB would
+    /// otherwise do it later, in the middle of a commit that someone is waiting for.
     pub fn checkpoint_if_due(&self) {
         let writer = self.writer.lock();
         let log = fs::metadata(folder::log_of(&self.folder.store()));
         if writer.is_at_rest() && log.is_ok_and(|log| log.len() > LOG_BYTES) {
-            // A reader may stand in the way, and then the next one will do.
+            // An open reader can make this fail. A later call will try again.
             let _ = writer.store.checkpoint();
         }
     }
@@ -218,16 +218,16 @@ impl Live {
         })
     }
 
-    /// For a store that is damaged, when the process is about to end.
+    /// Deletes a damaged store. Call it only when the process is about to end.
     pub fn discard_store(&self) -> Result<()> {
         folder::remove_store(&self.folder.store())
     }
 
-    /// Waits for the writer whose turn it is, and gives no further turn.
+    /// Waits for the current writer, commits, and blocks all later writers.
     pub fn close(&self) -> Result<()> {
         let mut writer = self.writer.lock_arc();
         writer.project()?;
-        // A reader may stand in the way of this, and then the log has it all.
+        // An open reader can make this fail. Nothing is lost, since the write-ahead log has it all.
         let _ = writer.store.checkpoint();
         let _ = fs::remove_dir_all(self.folder.snapshots());
         std::mem::forget(writer);

@@ -1,4 +1,4 @@
-//! Telling whoever waits how far a long task has come.
+//! Reporting the progress of a long task.
 
 use std::sync::Arc;
 

@@ -1,4 +1,5 @@
-//! Projecting the journal into the store: the one path of import, catch-up, correction and replay.
+//! Projecting the journal into the store. Imports, catching up, corrections and replays all use
+//! this code.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -44,17 +45,18 @@ pub fn index(
 pub struct Projection<'a> {
     pub store: &'a Store,
     pub journal: &'a Reader,
-    /// The position that the store's rows reflect. Its index reaches the journal's end.
+    /// The journal position that the store's rows reflect. The store's index must already cover the
+    /// whole journal.
     pub from: Position,
-    /// What was known at that position.
+    /// The site facts and corrections as of that position.
     pub before: &'a Arc<Knowledge>,
     /// Whether to keep what changes in usage, for `Store::usage_changes`.
     pub note_usage: bool,
     pub progress: &'a Progress,
 }
 
-/// A label and a raw id that no event has together are first normalized apart, so that their runs can
-/// be compared, and then as one if that shows them to be one job.
+/// When no event has both a job's label and its raw id, the two are first normalized separately. If
+/// comparing their runs shows that they are one job, they are normalized again together.
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
     Apart,
@@ -62,8 +64,8 @@ enum Pass {
 }
 
 impl Projection<'_> {
-    /// Normalizes again all that the new entries, and any `proposed` corrections, touch. Gives what
-    /// is known then.
+    /// Normalizes again every job that the new entries or the `proposed` corrections affect.
+    /// Returns the updated site facts and corrections.
     pub fn run(&self, proposed: &[Event]) -> Result<Arc<Knowledge>> {
         let Self { store, journal, from, before, .. } = *self;
         let mut touched: BTreeMap<String, Vec<JobKey>> = BTreeMap::new();
@@ -125,8 +127,8 @@ impl Projection<'_> {
         Ok(())
     }
 
-    /// While the store takes one batch, the other cores normalize the next. Says whether any link
-    /// between a label and a raw id may have to change.
+    /// While one batch is written to the store, the other cores normalize the next. Returns true if
+    /// any link between a label and a raw id may have to change.
     fn project_cluster(
         &self,
         cluster: &str,
@@ -196,7 +198,8 @@ fn batch_length(families: &[Family]) -> usize {
     families.iter().position(is_full).map_or(families.len(), |last| last + 1)
 }
 
-/// Whether it may have only a label, or only a raw id. A collector's records have both.
+/// Whether an entry may name its job only by label, or only by raw id. A collector's records have
+/// both.
 fn may_be_half_named(entry: &JournalEntry) -> bool {
     let lacks_an_id = |event: &Event| match &event.body {
         Body::Job(job) => job.job.raw_id().is_none() || job.lacks(Field::JobId),
@@ -205,7 +208,7 @@ fn may_be_half_named(entry: &JournalEntry) -> bool {
     entry.import_number.is_some() || event_of(entry).is_some_and(lacks_an_id)
 }
 
-/// Also says whether any of their events may be half named.
+/// Returns the families' rows, and whether `may_be_half_named` is true of any of their entries.
 fn normalize_batch(
     journal: &Reader,
     cluster: &str,

@@ -47,7 +47,7 @@ pub struct History {
 impl Ledger {
     pub fn open(dir: &Path, progress: &Progress) -> Result<Self> {
         must_exist(dir)?;
-        // Opening to write is what mends a ledger. Nothing is appended, so no time is needed.
+        // Opening a ledger for writing repairs it. Nothing is appended, so the time can be 0.
         let mend = || Writer::open(dir, 0, progress)?.close();
         let mut has_caught_up = false;
         loop {
@@ -69,7 +69,8 @@ impl Ledger {
         }
     }
 
-    /// The next writer keeps a killed one's whole blocks, so a reader must not answer without them.
+    /// Whether a writer was killed after writing blocks that the manifest does not list yet. The
+    /// next writer will keep the complete ones, so a reader must not answer without them.
     fn was_cut_off(&self) -> bool {
         self.manifest.is_behind(&self.folder.journal())
     }
@@ -89,7 +90,8 @@ impl Ledger {
     }
 
     pub(crate) fn with_store(dir: &Path, store: Store) -> Result<Self> {
-        // The store's state is fixed by its first query. The journal is never behind that.
+        // The first query fixes which state of the store this connection sees. Run one before
+        // reading the manifest, so that the journal is never behind that state.
         store.last_import()?;
         let folder = Folder::new(dir);
         let manifest = folder.manifest()?;
@@ -104,7 +106,8 @@ impl Ledger {
         Query::of(&self.store).seen_by(self.viewer.as_ref())
     }
 
-    /// For a process that is about to end: closing the store would take a tenth of its time.
+    /// Skips closing the store, which takes a tenth of a short command's time. Call it only when
+    /// the process is about to end.
     pub fn leave_open(self) {
         if self.lock.is_some() {
             std::mem::forget(self.store);
@@ -129,9 +132,10 @@ impl Ledger {
         Ok(self.knowledge()?.1.corrections)
     }
 
-    /// Every event that stands, a batch at a time, to be merged into another ledger. Retractions
-    /// have done their work, and would name that ledger's imports. Decisions and closings outlast
-    /// the import that brought them.
+    /// Every event that still counts, a batch at a time, to be merged into another ledger.
+    /// Retractions are left out: they have already been applied, and their import numbers would
+    /// mean other imports there. Corrections and closings are kept even if their import was
+    /// retracted.
     pub fn into_events(self) -> Result<impl FnMut() -> Result<Option<Vec<Event>>> + Send> {
         let ((journal, knowledge), mut position) = (self.knowledge()?, 0);
         let is_retraction = |event: &Event| matches!(&event.body, Body::Correction(correction) if matches!(correction.action, Action::Retract(_)));
@@ -160,7 +164,7 @@ impl Ledger {
         })
     }
 
-    /// The events of the jobs that have `keys`, those of retracted imports too.
+    /// The events of the jobs that have `keys`, including those of retracted imports.
     pub fn history(&self, cluster: &str, keys: &[JobKey]) -> Result<History> {
         let (journal, knowledge) = self.knowledge()?;
         let (mut families, mut heartbeats, mut links) = (Vec::new(), Vec::new(), Vec::new());
@@ -189,8 +193,8 @@ impl History {
         &self.cluster
     }
 
-    /// What the normalizer makes of one of `families`, with its reasons. That is one job, unless
-    /// a retraction has left none, or cut the link between two ids.
+    /// Normalizes one of `families`. The result is one job, unless a retraction has removed all its
+    /// events or has cut the link between two ids.
     pub fn normalize<'a>(&'a self, sightings: &'a [Sighting]) -> Vec<Job<'a>> {
         let events = sightings.iter().filter(|seen| !seen.is_retracted).map(|seen| &seen.event);
         let site = self.knowledge.sites.get(&self.cluster);

@@ -43,7 +43,8 @@ pub fn replay(dir: &Path, options: &Replay, progress: &Progress) -> Result<Optio
     })
 }
 
-/// As `replay` with `into`, beside a server: up to where a snapshot of its store had come.
+/// As `replay` with `into`, for a ledger that a server is running on. It replays up to the position
+/// of the snapshot `name`.
 pub fn replay_snapshot(
     dir: &Path,
     name: &str,

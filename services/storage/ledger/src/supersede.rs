@@ -1,4 +1,5 @@
-//! Replacing a store that is sound, but of other rules or another journal, and saying what changes.
+//! Replacing an undamaged store that was built by another version or from another journal, and
+//! reporting what changes.
 
 use std::io::Write;
 use std::path::Path;
@@ -24,7 +25,8 @@ pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: &Progress) 
     folder.swap_in_next_store()
 }
 
-/// They are also kept in a file, since the first command after an upgrade may be anyone's.
+/// Logs the changes, and also appends them to a file, since the first command after an upgrade may
+/// be run by someone who would not pass them on.
 fn announce(changes: &[UsageChange], log: &Path) -> Result<()> {
     let version = env!("CARGO_PKG_VERSION");
     let lines: String = changes.iter().map(|change| format!("\n  {}", describe(change))).collect();
@@ -43,7 +45,8 @@ fn describe(change: &UsageChange) -> String {
     )
 }
 
-/// Whether a store may hold what the journal does not, as when an older journal has been restored.
+/// Whether a store may contain data that the journal lacks, as when an older journal has been
+/// restored.
 pub fn is_foreign(store: &State, manifest: &Manifest) -> bool {
     store.journal_id != manifest.id || store.position > manifest.end()
 }

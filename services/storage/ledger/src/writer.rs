@@ -17,14 +17,14 @@ use crate::{LedgerError, Progress, Result, supersede};
 
 /// The one writer of a ledger. Readers in other processes wait until it is dropped.
 ///
-/// What is appended is durable at once, and shows in the store after `project`. If that never
-/// comes, the next command to open the ledger does it.
+/// What is appended is durable at once, and shows in the store after `project`. If `project` is
+/// never called, the next command to open the ledger does it.
 pub struct Writer {
     pub(crate) store: Store,
     pub(crate) journal: sledger_journal::Writer,
     /// The journal position that the store's rows reflect.
     pub(crate) projected: Position,
-    /// As of that position.
+    /// The site facts and corrections as of that position.
     pub(crate) knowledge: Arc<Knowledge>,
     in_transaction: bool,
     /// False once a change has failed, and the store's index may lack what the journal has.
@@ -84,7 +84,7 @@ impl Writer {
         self.project()
     }
 
-    /// Goes on with the store that a replay built. Those who read the old one can finish.
+    /// Switches to the store that a replay built. Readers of the old one can finish.
     pub(crate) fn adopt_next_store(&mut self, folder: &Folder) -> Result<()> {
         self.project()?;
         self.change(|writer| {
@@ -105,7 +105,7 @@ impl Writer {
         self.is_sound
     }
 
-    /// False while an import's transaction is open between its turns.
+    /// False after a failed change, and while an import has a transaction open between its turns.
     pub(crate) fn is_at_rest(&self) -> bool {
         self.is_sound && !self.in_transaction
     }
@@ -118,7 +118,7 @@ impl Writer {
         &self.knowledge.sites
     }
 
-    /// The quarantined messages at some places.
+    /// The quarantined messages at the given places in the journal.
     pub fn quarantined(&self, places: &[Extent]) -> Result<Vec<(Extent, Quarantined)>> {
         let entries = knowledge::read_extents(self.journal.reader(), places.iter().copied())?;
         let messages = entries.into_iter().filter_map(|(place, entry)| match entry.content {
@@ -193,7 +193,7 @@ impl Writer {
         })
     }
 
-    /// Shows `inspect` the store as corrections would leave it, and records nothing.
+    /// Runs `inspect` on the store as it would be after `corrections`, and then rolls back.
     pub fn try_out<T>(
         &mut self,
         corrections: &[Event],
@@ -224,7 +224,8 @@ pub fn must_exist(dir: &Path) -> Result<()> {
     }
 }
 
-/// The store and its position; an empty one if what was there cannot be trusted.
+/// Opens the store, and returns it with its journal position. A store that cannot be trusted is
+/// rebuilt, or replaced by an empty one.
 fn open_store(
     folder: &Folder,
     journal: &sledger_journal::Writer,

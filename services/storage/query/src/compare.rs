@@ -52,12 +52,13 @@ impl Query<'_> {
         })
     }
 
-    /// Each closing and each price that only the store `old` has, in words.
+    /// Describes each closing and each price that the store `old` has and this one lacks.
     pub fn billing_lost_from(&self, old: &Path) -> Result<Vec<String>> {
         self.beside(old, || self.map_rows(statement(SQL, "billing_lost"), &[], |row| row.get(0)))
     }
 
-    /// As `Comparison::usage`, which is all that a store of any version can be asked for.
+    /// The same changes as `Comparison::usage`. Unlike `compare_with`, this works whichever version
+    /// built `old`.
     pub fn usage_changes_from(&self, old: &Path) -> Result<Vec<UsageChange>> {
         self.beside(old, || {
             self.map_rows(statement(SQL, "usage"), &[], |row| {

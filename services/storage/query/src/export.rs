@@ -1,6 +1,7 @@
 //! Writing the views as Parquet, in folders by cluster and month.
 //!
-//! A file is named after a digest of its folder's rows, so the names say what must be written again.
+//! Each file is named after a digest of its folder's rows, so the names show which folders are out
+//! of date.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -19,7 +20,7 @@ use sledger_store::sql::{literal, numbers, statement};
 const SQL: &str = include_str!("../../../../queries/export.sql");
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// What it takes to bring an export up to date. All that is new has been written, out of sight.
+/// The changes that bring an export up to date. The new files are already in the staging folder.
 #[derive(Default)]
 pub struct Export {
     /// Each new folder, and where it belongs.
@@ -34,7 +35,7 @@ impl Export {
         self.staged.len() as u64
     }
 
-    /// Only renames, so that it takes an instant.
+    /// Moves the staged folders into the export. It only renames, so it is nearly instant.
     pub fn put_in_place(&self, staging: &Path) -> io::Result<()> {
         for (number, folder) in self.outdated.iter().enumerate() {
             fs::rename(folder, staging.join(format!("outdated-{number}")))?;
@@ -45,7 +46,7 @@ impl Export {
     }
 }
 
-/// None, if there is no such folder.
+/// The paths in a folder. Empty if there is no such folder.
 fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
     match folder.is_dir() {
         true => fs::read_dir(folder)?.map_ok(|entry| entry.path()).collect(),

@@ -10,7 +10,7 @@ use sledger_store::{Sink, StoreError, sql};
 use crate::{Query, Result};
 
 impl Query<'_> {
-    /// From now on no query can touch a file but the store, as far as DuckDB sees to that.
+    /// Tells DuckDB to refuse access to any file but the store from now on.
     pub fn confine(&self) -> Result<()> {
         self.run_script(include_str!("../../../../queries/confine.sql"))
     }
@@ -34,7 +34,7 @@ impl Query<'_> {
         sql::stream(&mut self.connection().prepare(query)?, &values, sink)
     }
 
-    /// Gives `sink` a query's columns and no row, and says how many parameters it has.
+    /// Sends a query's columns, without rows, to `sink`. Returns the number of its parameters.
     pub fn describe(&self, query: &str, sink: Sink<'_>) -> Result<usize> {
         let query = query.trim_end_matches(|c: char| c == ';' || c.is_whitespace());
         let count = self.connection().prepare(query)?.parameter_count();

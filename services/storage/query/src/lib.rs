@@ -53,7 +53,7 @@ impl<'a> Query<'a> {
     }
 }
 
-/// The store runs SQL, and reads back what its own rules need, such as the clusters.
+/// Gives access to the store's own methods, which run SQL and read basics such as the clusters.
 impl Deref for Query<'_> {
     type Target = Store;
 

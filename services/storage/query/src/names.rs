@@ -11,7 +11,7 @@ use sledger_store::sql::{params, statement};
 const SQL: &str = include_str!("../../../../queries/names.sql");
 
 impl Query<'_> {
-    /// Each account, with each that was above it at some time between two dates.
+    /// Pairs each account with every account that was its ancestor at some time between two dates.
     pub fn nested_accounts(
         &self,
         cluster: Option<&ClusterName>,

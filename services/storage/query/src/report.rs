@@ -46,15 +46,15 @@ pub struct ReportRequest {
     pub by: Vec<Dimension>,
     pub cluster: Option<ClusterName>,
     pub period: Period,
-    /// Whose days and months are meant.
+    /// Defines the report's days and months.
     pub calendar: Calendar,
 }
 
-/// Where a report has no period, it also has the runs that cannot be placed in time.
+/// The period of a report for which none was given. Only such a report includes undated runs.
 const ALL_TIME: Period = 0..LATEST;
 
 impl Query<'_> {
-    /// A query that needs nothing else, so that it can be copied.
+    /// The report's SQL with all parameters filled in, so that a user can copy and run it.
     pub fn report_sql(&self, request: &ReportRequest) -> Result<String> {
         let (first, end): (Option<i64>, i64) = self.one(statement(SQL, "span"), &[])?;
         let from = request.period.start.max(first.unwrap_or(LATEST)).min(LATEST);
@@ -93,8 +93,9 @@ impl Query<'_> {
             .replace("$cluster", &cluster))
     }
 
-    /// In order, the moments within a period from which some account has another parent. An hour's
-    /// usage belongs to the tree as it was when that hour began.
+    /// The moments within a period at which some account gets a new parent, in order. They are
+    /// rounded up to the hour, since an hour's usage belongs to the tree as it was when that hour
+    /// began.
     pub(crate) fn account_moves(
         &self,
         cluster: Option<&ClusterName>,
@@ -109,7 +110,7 @@ impl Query<'_> {
         Ok(hours.filter(|&at| period.start < at && at < period.end).sorted().dedup().collect())
     }
 
-    /// All of the answer, so that a slow reader holds up no other report.
+    /// Reads the whole answer into memory, so that a slow reader does not delay other reports.
     pub fn report(&self, request: &ReportRequest) -> Result<Vec<RecordBatch>> {
         let _turn = self.wait_for_turn();
         let (mut batches, mut rows) = (Vec::new(), 0);
@@ -121,7 +122,7 @@ impl Query<'_> {
         Ok(batches)
     }
 
-    /// By cluster, for totals of the TRES in `needed`.
+    /// For each cluster, counts the runs that totals of the TRES in `needed` would leave out.
     pub fn gaps(
         &self,
         cluster: Option<&ClusterName>,
@@ -150,7 +151,7 @@ pub enum ReportSize {
     Rows,
 }
 
-/// It travels inside an `io::Error`, which is how a sink ends a query.
+/// It is wrapped in an `io::Error`, since that is the only way for a sink to stop a query.
 #[derive(Debug, thiserror::Error)]
 #[error("the report has over {most} {of:?}")]
 pub struct ReportTooLarge {

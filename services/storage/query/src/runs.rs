@@ -1,4 +1,4 @@
-//! Finding the runs that an operator means.
+//! Finding the runs that an operator selects.
 
 use std::collections::BTreeSet;
 
@@ -15,7 +15,7 @@ use sledger_store::sql::{list, list_or_null, numbers, params};
 
 use crate::{Query, Result};
 
-/// Each condition that is given must hold.
+/// A run must match every condition that is given.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct RunFilter {
     pub cluster: Option<ClusterName>,
@@ -40,7 +40,7 @@ pub struct RunSummary {
     pub ended_at: Option<UnixSeconds>,
     pub phase: Phase,
     pub charging: Charging,
-    /// Whether Slurm has reported no end, whatever a correction says.
+    /// True if Slurm has reported no end, even if a correction has set one.
     pub is_unended: bool,
     pub state: Option<String>,
     pub user_name: Option<UserName>,

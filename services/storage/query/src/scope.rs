@@ -1,4 +1,4 @@
-//! Connections that see only what one user may.
+//! Connections that are restricted to what one user may see.
 
 use itertools::Itertools;
 use sledger_slurm::names::UserName;
@@ -14,7 +14,7 @@ const SQL: &str = include_str!("../../../../queries/scope.sql");
 #[derive(Clone, Debug)]
 pub struct Viewer {
     login: UserName,
-    /// Clusters and accounts.
+    /// The cluster and name of each account that they coordinate.
     coordinated: Vec<(String, String)>,
 }
 
@@ -36,10 +36,11 @@ impl Viewer {
     }
 }
 
-/// Where the connections of a server's readers come from.
+/// Makes connections for a server's readers.
 pub struct Connections {
     store: Store,
-    /// Whether the views that stand in for the tables, on users' connections, have been made.
+    /// True once the filtered views, which replace the tables on users' connections, have been
+    /// created.
     has_stand_ins: bool,
 }
 
@@ -52,7 +53,7 @@ impl Connections {
         self.store.connect()
     }
 
-    /// A connection on which nothing exists that `login` may not see.
+    /// A connection that shows only what `login` may see.
     pub fn connect_as(&mut self, login: &UserName) -> Result<(Store, Viewer)> {
         if !self.has_stand_ins {
             Query::of(&self.connect()?).make_stand_ins()?;

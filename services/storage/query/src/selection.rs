@@ -29,7 +29,7 @@ pub enum JobPart {
     Whole,
     Task(u32),
     Component(u32),
-    /// One run, whatever its number.
+    /// A single run, selected by its SLUID. The job number is ignored.
     Sluid(u64),
 }
 
@@ -40,7 +40,8 @@ pub struct Selection {
     pub from: UnixSeconds,
     pub to: UnixSeconds,
     pub jobs: Vec<JobSelector>,
-    /// Whether any component's id means them all, or not even the leader's does.
+    /// `Some(true)`: any component's id selects the whole heterogeneous job. `Some(false)`: each id
+    /// selects only its own component. `None`: only the leader's id selects the whole job.
     pub whole_hetjob: Option<bool>,
     pub states: Vec<&'static str>,
     pub users: Vec<String>,
@@ -70,7 +71,7 @@ impl Selection {
         statement(SQL, if self.as_recorded { "runs_as_recorded" } else { "runs" })
     }
 
-    /// What it means to be in the window, for sacct.
+    /// The SQL condition by which sacct decides that a run is in the time window.
     pub(crate) fn window(&self) -> String {
         if self.states.is_empty() {
             return statement(SQL, if self.jobs.is_empty() { "eligible" } else { "submitted" })
@@ -140,7 +141,8 @@ impl Query<'_> {
         query(&format!("({})", conditions.join(") AND (")), &lists.chain(window).collect_vec())
     }
 
-    /// The filters that found nothing because the window's records lack what they go by.
+    /// The given filters that cannot match anything, because the window's records lack their
+    /// column.
     pub fn blind_filters(&self, selection: &Selection) -> Result<Vec<String>> {
         let given = selection.lists().into_iter().filter(|(_, items)| !items.is_empty());
         let given = given
@@ -157,7 +159,7 @@ impl Query<'_> {
         Ok(lacking)
     }
 
-    /// Whatever the window, the clusters and the nodes.
+    /// Whether any run matches the selection, ignoring its window, clusters and nodes.
     pub fn has_any_run(&self, selection: &Selection) -> Result<bool> {
         self.with_conditions(selection, "true", |conditions, params| {
             let sql = statement(SQL, "any_run").replace("{conditions}", conditions);

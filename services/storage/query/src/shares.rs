@@ -45,7 +45,8 @@ impl Query<'_> {
         Ok(by_tres(&book.tree, amounts.filter(|(tres, _)| tres != ENERGY)))
     }
 
-    /// The seconds of each TRES that running jobs may still hold, which sshare calls TRESRunMins.
+    /// The TRES-seconds that running jobs would still use if they ran to their time limits, which
+    /// sshare calls TRESRunMins.
     pub fn tres_promised(&self, cluster: &ClusterName, book: &Book) -> Result<ByTres> {
         let params = params!["cluster" => cluster.as_str(), "at" => book.at];
         let amounts = self.map_rows(statement(SQL, "promised"), &params, |row| {

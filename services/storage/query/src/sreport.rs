@@ -1,7 +1,7 @@
 //! The sums that sreport lays out.
 //!
-//! They come from the rollups as far as those reach. Later hours, and all hours as Slurm recorded
-//! them, are summed on the spot.
+//! They come from the stored rollups, for the hours that those cover. Later hours, and all hours in
+//! a report of values as recorded, are summed from the runs.
 
 use std::collections::BTreeMap;
 
@@ -51,14 +51,14 @@ pub struct JobSize {
     pub seconds: TresSeconds,
 }
 
-/// How many runs in a window lack each thing.
+/// For each kind of value, how many runs in a window lack it.
 pub struct Unknowns {
     pub times: u64,
     pub cpus: u64,
     pub tres: u64,
     pub gpus: u64,
     pub waits: u64,
-    /// A reservation that they name.
+    /// Runs that name a reservation which the ledger does not know.
     pub reservations: u64,
 }
 
@@ -69,7 +69,8 @@ impl Window<'_> {
 
     /// The part that the rollups answer, and the rest up to the present.
     fn split(&self) -> (Period, Period) {
-        // An hour is in the period if it begins in it, where the reader's hours are not the cluster's.
+        // The reader's time zone may be offset from the cluster's by part of an hour. An hour is
+        // then in the period if it begins in it.
         let calendar = self.cluster.calendar();
         let [start, end] = [self.period.start, self.period.end].map(|at| calendar.hour(at - 1).end);
         let rolled_until = self.cluster.rolled_until().filter(|_| !self.as_recorded);
@@ -80,7 +81,7 @@ impl Window<'_> {
 }
 
 impl Query<'_> {
-    /// `capacity_of` says of which TRES, by name, the cluster's own figures are wanted.
+    /// `capacity_of` selects, by name, the TRES for which the cluster's utilization is needed.
     pub fn usage(&self, window: &Window<'_>, capacity_of: &dyn Fn(&str) -> bool) -> Result<Usage> {
         let (mut catalog, _) = self.catalog(&window.cluster.name)?;
         let (calendar, (stored, live)) = (window.cluster.calendar(), window.split());
@@ -112,7 +113,8 @@ impl Query<'_> {
                 hours.extend(wanted.map(|row| (hour, row)));
             }
         }
-        // Hours that are summed on the spot have every holder of a reservation.
+        // Hours that are summed from the runs include every holder of a reservation, even those
+        // whom the viewer may not see.
         let is_visible = |payer: &Payer| {
             let (account, user) = (payer.account.as_deref(), payer.user.as_deref());
             self.viewer.is_none_or(|viewer| viewer.sees(&window.cluster.name, account, user))
@@ -251,7 +253,7 @@ impl Query<'_> {
         Ok(sizes.into_iter().map(size).collect())
     }
 
-    /// For each reservation, what its jobs used of each TRES over the whole of its time.
+    /// For each reservation, what its jobs used of each TRES from its start to its end.
     pub fn reservation_use(
         &self,
         window: &Window<'_>,

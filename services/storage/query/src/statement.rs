@@ -32,10 +32,10 @@ pub struct Closed {
     pub evidence: Option<Evidence>,
 }
 
-/// What a cluster's lines rest on.
+/// The closing and the prices behind a cluster's lines in a statement.
 pub struct Basis {
     pub closed: Option<Closed>,
-    /// The closed months that it settles, and then its own.
+    /// The pricing of each closed month that the statement settles, and then of its own month.
     pub months: Vec<Pricing>,
 }
 
@@ -79,7 +79,7 @@ impl Query<'_> {
         self.table(statement(SQL, "rates"), &params!["cluster" => cluster.map(ClusterName::as_str)])
     }
 
-    /// In order.
+    /// A cluster's closed months, earliest first.
     pub fn closings(&self, cluster: &ClusterName) -> Result<Vec<(Month, Closed)>> {
         self.map_rows(statement(SQL, "closings"), &params!["cluster" => cluster.as_str()], |row| {
             let (month, at, author, reason, kind, runs, proved_at): (
@@ -130,7 +130,7 @@ impl Query<'_> {
         Ok(job.map(|job| (runs, job)))
     }
 
-    /// The doubts in spite of which the cluster's months have been closed.
+    /// The doubts that were waived when the cluster's months were closed.
     pub fn waivers(&self, cluster: &ClusterName) -> Result<Vec<WaivedDoubt>> {
         self.map_rows(statement(SQL, "waivers"), &params!["cluster" => cluster.as_str()], |row| {
             let (code, month, subject, count, job, at) = row.try_into()?;
@@ -140,7 +140,8 @@ impl Query<'_> {
 }
 
 impl Statement<'_> {
-    /// Adds a cluster's lines. What has changed in closed months is settled in the one after the last.
+    /// Adds a cluster's lines. If this is the month after the last closed one, it also settles the
+    /// changes to closed months.
     pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
         let (closings, mut months) = (self.query.closings(&cluster.name)?, Vec::new());
         let run = |name, month: Month| {
@@ -169,7 +170,7 @@ impl Statement<'_> {
         Ok(Basis { closed, months })
     }
 
-    /// Fills `due`.
+    /// Computes a month's lines into the temporary table `due`.
     fn work_out(&self, cluster: &Cluster, month: Month) -> Result<Pricing> {
         let (query, calendar, name) = (self.query, cluster.calendar(), month.to_string());
         let _turn = query.wait_for_turn();
@@ -209,7 +210,7 @@ impl Statement<'_> {
         self.query.stream(statement(SQL, table.into()), &[], sink)
     }
 
-    /// A cluster's lines, in parts of a size that suits an event. There is at least one part.
+    /// A cluster's lines, split into parts that each fit in one event. There is at least one part.
     pub fn lines(&self, cluster: &ClusterName) -> Result<Vec<Vec<BilledLine>>> {
         let mut parts = Vec::new();
         self.query.stream(

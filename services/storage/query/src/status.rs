@@ -11,12 +11,12 @@ use sledger_store::sql::{list, params, statement};
 
 const SQL: &str = include_str!("../../../../queries/status.sql");
 
-/// What a monitor watches.
+/// The figures that monitoring needs.
 pub struct Vitals {
     pub newest_event_at: Vec<(String, UnixSeconds)>,
-    /// Cluster, kind and count, of those not acknowledged.
+    /// The findings that are not acknowledged, as cluster, kind and count.
     pub findings: Vec<(String, String, i64)>,
-    /// By cluster, for those that are collected. `None` if nothing is proved.
+    /// Up to when each collected cluster is proved. `None` if nothing is proved.
     pub proved_to: Vec<(ClusterName, Option<UnixSeconds>)>,
     /// By topic.
     pub quarantined: Vec<(String, i64)>,
@@ -68,7 +68,8 @@ impl Query<'_> {
         self.table(&with_lag("currency"), &params!["lag" => listed(lag), "now" => now])
     }
 
-    /// How many messages that may be a cluster's are yet to be read, and how many are in quarantine.
+    /// Counts the Kafka messages that may belong to a cluster: those not yet read, and those in
+    /// quarantine.
     pub fn messages_outside(&self, cluster: &ClusterName, lag: &Lag) -> Result<(u64, u64)> {
         self.one(
             &with_lag("messages_outside"),
@@ -90,7 +91,8 @@ impl Query<'_> {
         self.table(statement(SQL, "imports"), &[])
     }
 
-    /// How many runs and steps have a GPU model that an inventory would overrule if dated back.
+    /// How many runs and steps would get another GPU model if an inventory were given an earlier
+    /// date.
     pub fn awaiting_dated_inventory(&self) -> Result<u64> {
         Ok(self.one::<(u64,)>(statement(SQL, "awaiting_dated_inventory"), &[])?.0)
     }

@@ -1,4 +1,4 @@
-//! The links between labels and raw ids that no record has together.
+//! Links between a label and a raw id that belong to one job, although no record has both.
 
 use std::collections::BTreeSet;
 
@@ -20,14 +20,14 @@ impl Store {
         Ok(self.one::<(bool,)>(statement(SQL, "has_links"), &[])?.0)
     }
 
-    /// Those that have one of `keys` at either end.
+    /// The links that have one of `keys` at either end.
     pub fn links(&self, cluster: &str, keys: &[JobKey]) -> Result<Vec<Link>> {
         let keys = KeySet::new(self, cluster, keys)?;
         let pairs: Vec<(u64, u64)> = self.rows(statement(SQL, "links"), &keys.params())?;
         Ok(pairs.into_iter().map(|(label, raw)| (JobKey(label), JobKey(raw))).collect())
     }
 
-    /// For families whose two halves are about to be stored apart again.
+    /// Removes links, before the two sides of each are normalized separately again.
     pub fn forget_links(&self, cluster: &str, links: &[Link]) -> Result<()> {
         let keys = links.iter().flat_map(|&(label, raw)| [label, raw]).collect_vec();
         let keys = KeySet::new(self, cluster, &keys)?;
@@ -35,7 +35,8 @@ impl Store {
         self.execute(statement(SQL, "forget_halves"), &keys.params()).map(drop)
     }
 
-    /// Finds a cluster's links anew, and gives the families that must be normalized again for that.
+    /// Recomputes a cluster's links. Returns the families whose links changed, which must be
+    /// normalized again.
     pub fn relink(&self, cluster: &str) -> Result<Vec<JobKey>> {
         let of_cluster = params!["cluster" => cluster];
         let run = |name| self.execute(statement(SQL, name), &of_cluster).map(drop);

@@ -1,4 +1,4 @@
-//! Reading runs as a rollup takes them.
+//! Reading runs in the form that a rollup needs.
 
 use arrow::array::RecordBatch;
 use foldhash::HashMap;
@@ -14,11 +14,11 @@ use crate::{Cells, Cluster, ReservationRecord, Result, Store};
 
 pub const SQL: &str = include_str!("../../../../queries/charges.sql");
 
-/// Whose values to read.
+/// Which values to read: as Slurm recorded them, or as repaired and corrected.
 #[derive(Clone, Copy)]
 pub struct View {
     pub as_recorded: bool,
-    /// Until when a job that still waits has waited.
+    /// A job that is still pending counts as having waited until this time.
     pub now: UnixSeconds,
     pub with_association: bool,
 }
@@ -52,7 +52,8 @@ impl ReservationNames {
         Ok(Self { known, without_id: records })
     }
 
-    /// A listing may lack ids, but a job starts within its reservation.
+    /// If the imported reservations lack ids, an id is matched to the only such reservation that
+    /// was active when the job started.
     pub fn find(&self, name: &str, started_at: Option<UnixSeconds>) -> Option<&str> {
         let by_time = || {
             let at = started_at.filter(|_| name.starts_with('#'))?;

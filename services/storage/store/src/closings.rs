@@ -13,7 +13,7 @@ use crate::{Result, Store};
 const SQL: &str = include_str!("../../../../queries/store/closings.sql");
 
 impl Store {
-    /// After `set_sites`, which clears them.
+    /// Call this after `set_sites`, which clears the tables that it fills.
     pub fn set_rates(&self, corrections: &Corrections) -> Result<()> {
         let rates = corrections.in_force().filter_map(|issued| match &issued.correction.action {
             Action::SetRate(rate) => {

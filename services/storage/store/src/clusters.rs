@@ -16,7 +16,7 @@ pub struct Cluster {
     pub name: ClusterName,
     /// The version of Slurm that it was last known to run.
     pub version: Option<String>,
-    /// Whose days and months its rollups keep.
+    /// The time zone in which its rollups count days and months.
     pub timezone: String,
     /// The latest time in its runs.
     pub last_seen: Option<UnixSeconds>,
@@ -62,7 +62,8 @@ impl Store {
         Ok(self.clusters()?.into_iter().map(|cluster| cluster.name).collect())
     }
 
-    /// The clusters as they are now. Time mostly moves on, so the latest runs are tried first.
+    /// Rebuilds the table of clusters. To find each one's latest time, it first scans only the
+    /// recent runs, and scans them all only if that leaves a cluster without one.
     pub(crate) fn refresh_clusters(
         &self,
         before: &[Cluster],

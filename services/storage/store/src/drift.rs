@@ -1,4 +1,4 @@
-//! Holding a controller's usage against the ledger's.
+//! Comparing a controller's fair-share usage with the ledger's.
 
 use itertools::Itertools;
 use sledger_events::ListedUsage;
@@ -68,7 +68,8 @@ impl Store {
         })
     }
 
-    /// Redoes `usage-not-charged`, where what the journal has from `position` on bears on it.
+    /// Recomputes the finding `usage-not-charged` for the clusters that the journal entries from
+    /// `position` on may affect. `has_learned` is true if those include site facts or corrections.
     pub(crate) fn find_uncharged_usage(&self, position: u64, has_learned: bool) -> Result<()> {
         if let (false,) = self.one(statement(SQL, "has_listings"), &[])? {
             return Ok(());
@@ -78,7 +79,7 @@ impl Store {
             self.execute(statement(SQL, "clear"), &params!["cluster" => name])?;
             let cluster = self.clusters()?.into_iter().find(|cluster| *cluster.name == *name);
             match cluster.zip(at).map(|(cluster, at)| self.note_uncharged_usage(&cluster, at)) {
-                // `sshare` says what is lacking.
+                // Fair-share needs a fact that the ledger lacks. `sshare` reports which.
                 None | Some(Err(StoreError::FairShare(_))) => {}
                 Some(outcome) => outcome?,
             }

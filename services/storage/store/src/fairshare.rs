@@ -1,7 +1,7 @@
 //! Fair-share's usage: summed by the day with the other rollups, and read back at any moment.
 //!
-//! A day's row has decayed to that day's end, so it is exact. Part of a day, and any usage under
-//! other rules, is summed from the runs.
+//! A day's row stores its usage as decayed to the end of that day, so it is exact. Usage for part
+//! of a day, or under a what-if's rules, is summed from the runs instead.
 
 use std::collections::BTreeMap;
 
@@ -156,7 +156,8 @@ impl Store {
         Ok(book)
     }
 
-    /// The usage of those whose associations have changed, which a day's sum cannot place.
+    /// Sums, run by run, the usage of users whose associations have changed. The daily sums do not
+    /// show which association each run belonged to.
     fn unsettled_usage(
         &self,
         cluster: &str,
@@ -192,7 +193,7 @@ impl Store {
         Ok(sums)
     }
 
-    /// By `PayerId`.
+    /// The usage of whole days, decayed to `at` and indexed by `PayerId`.
     fn usage_of_days(
         &self,
         cluster: &str,

@@ -21,13 +21,14 @@ struct Listed<'a> {
     is_from_controller: bool,
 }
 
-/// The latest time at which each job was listed, and the journal's block that says so.
+/// The latest time at which each job was listed, and the journal block with that heartbeat.
 #[derive(Default)]
 pub(crate) struct HeartbeatRows<'a>(HashMap<Listed<'a>, (UnixSeconds, u64)>);
 
 impl<'a> HeartbeatRows<'a> {
     pub fn add(&mut self, event: &'a Event, beat: &Heartbeat, entry: &JournalEntry, block: u64) {
-        // One from a clock that is ahead would charge for the future, and outlast all true ones.
+        // Cap the time at its arrival. A heartbeat from a clock that is ahead would charge for the
+        // future, and hide all later correct ones.
         let seen_at = event.as_of.unwrap_or_default().min(entry.received_at);
         for key in beat.job_ids.iter().copied().map(JobKey::raw).chain([JobKey::SITE]) {
             let listed = Listed {
@@ -59,7 +60,7 @@ impl Store {
         self.execute(statement(SQL, "drop_old"), &[]).map(drop)
     }
 
-    /// The latest heartbeats that list each of some jobs, cut down to that job.
+    /// The latest heartbeats that list each job in `keys`, each reduced to that one job.
     pub fn heartbeats(
         &self,
         cluster: &str,

@@ -135,7 +135,7 @@ impl Store {
         Ok(self.one::<(u32,)>(statement(SQL, "last_import"), &[])?.0)
     }
 
-    /// Where each part of a source can be taken up again, if its last import was interrupted.
+    /// Where each part of a source can resume, if its last import was interrupted.
     pub fn progress(&self, file: &str) -> Result<BTreeMap<String, i64>> {
         Ok(self.rows(statement(SQL, "progress"), &params!["file" => file])?.into_iter().collect())
     }
@@ -167,7 +167,8 @@ impl Store {
         })
     }
 
-    /// The entries of retracted imports that another import, journaled before `before`, brought too.
+    /// The entries of retracted imports that still count, because another import supplied them too
+    /// before the journal position `before`.
     pub fn repeats(&self, retracted: &BTreeSet<u32>, before: u64) -> Result<Vec<Extent>> {
         let params = params!["retracted" => list(retracted), "before" => before];
         self.map_rows(statement(SQL, "repeats"), &params, |row| {
@@ -175,12 +176,14 @@ impl Store {
         })
     }
 
-    /// Gives each job that has an event at or after `position`, and `JobKey::SITE` for other events.
+    /// Calls `found` for each job that has an event at or after `position`, and with `JobKey::SITE`
+    /// for events that are not about a job.
     pub fn keys_since(&self, position: u64, found: impl FnMut(&str, JobKey)) -> Result<()> {
         self.read_keys("keys_since", &params!["position" => position], found)
     }
 
-    /// Gives each job that an import brought an event of, new or not.
+    /// Calls `found` for each job that an import had an event for, whether the event was new or
+    /// not.
     pub fn keys_of_import(&self, number: u32, found: impl FnMut(&str, JobKey)) -> Result<()> {
         self.read_keys("keys_of_import", &params!["number" => number], found)
     }

@@ -69,7 +69,7 @@ pub enum StoreError {
     Arrow(#[from] arrow::error::ArrowError),
     #[error(transparent)]
     FairShare(#[from] sledger_fairshare::Obstacle),
-    /// The receiver of an answer could not take it.
+    /// The `Sink` failed to write an answer.
     #[error(transparent)]
     Output(#[from] std::io::Error),
 }
@@ -82,11 +82,13 @@ impl From<duckdb::Error> for StoreError {
             "Serialization Error",
             "Data Corruption",
         ];
-        // A commit or a checkpoint that meets damage gives it as its cause, under a kind of its own.
+        // When a commit or a checkpoint finds damage, DuckDB reports another kind of error, with
+        // the damage as its cause.
         const KINDS: [&str; 5] =
             ["IO Error", "Serialization", "Data Corruption", "FATAL", "TransactionContext"];
         let message = error.to_string();
-        // Later lines quote the query, and other kinds its values, which can say anything.
+        // Check only the first line, and only these kinds. Other text quotes the query or its
+        // values, which could contain the same words.
         let first_line = message.lines().next().unwrap_or_default();
         if KINDS.iter().any(|kind| first_line.starts_with(kind))
             && SIGNS_OF_DAMAGE.iter().any(|sign| first_line.contains(sign))
@@ -108,11 +110,12 @@ pub struct Store {
     connection: Connection,
     /// Whether other connections change the store while this one reads it.
     is_shared: bool,
-    /// What the rollups were last written with, since reading it back would slow a stream.
+    /// The catalog that each cluster's rollups were last written with. It is cached, since reading
+    /// it back for every batch would slow ingestion.
     catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
-    /// Set if this connection sees only what one user may: the statements that made it so.
+    /// If this connection is restricted to what one user may see, the statements that restrict it.
     confinement: Option<String>,
-    /// For reports and statements, among all connections.
+    /// Limits how many reports and statements run at once. All connections share it.
     turns: Arc<Turns>,
 }
 
@@ -124,7 +127,8 @@ pub enum Access {
     Serve,
 }
 
-/// How much of which journal a store reflects. Every version can read this of any other's.
+/// Which journal a store was built from, and up to which position. Every version of sledger can
+/// read this from a store of any other version.
 #[derive(PartialEq, Eq)]
 pub struct State {
     version: String,
@@ -138,8 +142,9 @@ impl State {
     }
 }
 
-/// DuckDB compiles its grammar and keywords on first use, in a fifth of a short command's time.
-/// Refusing this setting makes it do both with no database, so another core can while one opens.
+/// DuckDB compiles its grammar and keywords on first use, which takes a fifth of a short command's
+/// time. Parsing this invalid setting triggers that without a database, so it can run on another
+/// core while the database opens.
 fn prepare_parser() {
     let _ = Config::default().with("force_variant_shredding", "UNION(a INT)");
 }
@@ -169,7 +174,8 @@ impl Store {
             // Appending uses one thread however many it has, and the others spin while they wait.
             Access::Write => config.max_memory("640MiB")?.threads(1)?,
             Access::Serve => {
-                // A store that a replay has replaced may still be read, and must spill elsewhere.
+                // After a replay, the old store may still be in use, so each needs its own spill
+                // folder.
                 static OPENED: AtomicU32 = AtomicU32::new(0);
                 let spill_dir =
                     path.with_extension(format!("spill{}", OPENED.fetch_add(1, Relaxed)));
@@ -214,7 +220,7 @@ impl Store {
         Self { connection, is_shared, catalogs: RefCell::default(), confinement: None, turns }
     }
 
-    /// Another connection to the same store, which sees no more than this one.
+    /// Another connection to the same store, with the same restrictions as this one.
     pub fn connect(&self) -> Result<Self> {
         let store = Self {
             turns: self.turns.clone(),
@@ -252,7 +258,8 @@ impl Store {
         Ok(self)
     }
 
-    /// Another connection that sees what this one does, unless the store has moved on.
+    /// Another connection that sees the same state as this one. `None` if the store has changed
+    /// since.
     pub fn twin(&self) -> Result<Option<Self>> {
         if !self.is_shared {
             return self.connect().map(Some);
@@ -266,7 +273,8 @@ impl Store {
         Ok(State { version, journal_id, position })
     }
 
-    /// Makes closing it touch no file, since another store is about to have its name.
+    /// Prevents the store from writing to its file when it closes, since another store is about to
+    /// take that file's name.
     pub fn retire(&self) -> Result<()> {
         Ok(self.connection.execute_batch("PRAGMA disable_checkpoint_on_shutdown")?)
     }

@@ -1,5 +1,5 @@
-//! Changing the store: one transaction in which families are replaced, and the stages across jobs
-//! are redone for what that touched.
+//! Changing the store. One transaction replaces the rows of some families, and then updates
+//! whatever depends on several jobs.
 
 use std::collections::BTreeSet;
 
@@ -31,7 +31,7 @@ impl Store {
         self.run_script("ROLLBACK")
     }
 
-    /// Leaves everything in the store's own file, and no log beside it.
+    /// Moves DuckDB's write-ahead log into the store's file.
     pub fn checkpoint(&self) -> Result<()> {
         self.run_script("CHECKPOINT")
     }
@@ -134,8 +134,9 @@ impl Store {
         }
     }
 
-    /// Redoes what depends on several families, for what the journal has from `position` on.
-    /// `touched` has the clusters of which families were replaced.
+    /// Updates everything that depends on several families, for the journal entries from `position`
+    /// on. `touched` lists the clusters in which families were replaced. `has_learned` is true if
+    /// site facts or corrections have arrived.
     pub fn run_second_stage(
         &self,
         position: u64,
@@ -153,7 +154,7 @@ impl Store {
 
     fn shrink_pending_ranges(&self) -> Result<()> {
         type Range = (String, u64, u32, u32, String, Option<String>, Option<String>);
-        // As a bound, it lets DuckDB skip the tasks of all earlier arrays.
+        // The lowest id of a pending array lets DuckDB skip the tasks of all earlier arrays.
         let (Some(first),): (Option<u32>,) =
             self.one(statement(SQL, "first_pending_array"), &[])?
         else {

@@ -1,4 +1,4 @@
-//! Rejected rows, and the doubt that they cast until their jobs are in the ledger.
+//! Rejected rows, which raise a finding until their jobs are in the ledger.
 
 use itertools::Itertools;
 use sledger_events::RejectedRow;
@@ -11,7 +11,8 @@ use crate::{Cluster, Result, Store};
 const SQL: &str = include_str!("../../../../queries/store/rejected.sql");
 
 impl Store {
-    /// Their imports are in the store already. A collector tells of its own rows in another way.
+    /// The rows' imports must already be in the store. A collector reports the rows that it cannot
+    /// read as set aside instead.
     pub(crate) fn add_rejected(&self, rows: &[(Option<u32>, &RejectedRow)]) -> Result<()> {
         for rows in rows.chunk_by(|a, b| a.0 == b.0) {
             let number = rows[0].0;

@@ -15,10 +15,10 @@ use crate::{Cells, Cluster, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../../queries/store/rollup.sql");
 const ALL_TIME: Period = UnixSeconds::MIN + 1..UnixSeconds::MAX;
-/// Those that hold hours or days, and are replaced a day at a time.
+/// The tables of hourly and daily sums, which are replaced a day at a time.
 const DAILY_TABLES: [&str; 5] = ["hours", "days", "share_days", "dates", "utilization"];
 
-/// A numbering, and how many payers and TRES of it are stored.
+/// A catalog, and how many of its payers and TRES are already in the store.
 pub type StoredCatalog = (Catalog, (usize, usize));
 type UsageRow = (UnixSeconds, (PayerId, TresId), TresSeconds);
 
@@ -26,7 +26,7 @@ impl Store {
     pub(crate) fn roll_up(&self, touched: &[String]) -> Result<()> {
         let before = self.clusters()?;
         let clusters = self.refresh_clusters(&before, touched)?;
-        // Sums on other clocks, or of a cluster with no run left, are of no use.
+        // Discard the sums of a cluster whose time zone has changed, or that has no runs left.
         let (kept, void): (Vec<_>, Vec<_>) = before.iter().partition(|old| {
             let mut same = clusters
                 .iter()
@@ -141,14 +141,14 @@ impl Store {
         self.append("utilization", &utilization.finish())
     }
 
-    /// Every TRES that the cluster's rollups have met.
+    /// Every TRES that has appeared in the cluster's rollups.
     pub fn tres_names(&self, cluster: &str) -> Result<Vec<String>> {
         self.map_rows(statement(SQL, "tres_names"), &params!["cluster" => cluster], |row| {
             row.get(0)
         })
     }
 
-    /// The numbering that the stored rollups use.
+    /// The ids of payers and TRES that the stored rollups use.
     pub fn catalog(&self, cluster: &str) -> Result<StoredCatalog> {
         let (mut catalog, params) = (Catalog::default(), params!["cluster" => cluster]);
         let tres = self.tres_names(cluster)?;
@@ -212,7 +212,7 @@ fn in_order(
     sums.iter().map(|(key, seconds)| (period, *key, *seconds)).sorted_unstable_by_key(|row| row.1)
 }
 
-/// The whole days that some periods touch, as runs of consecutive ones.
+/// The whole days that some periods overlap, with consecutive days merged into one period.
 fn changed_days(periods: impl Iterator<Item = (i64, i64)>, calendar: &Calendar) -> Vec<Period> {
     let days = periods
         .filter(|(from, until)| from < until)

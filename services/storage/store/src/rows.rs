@@ -107,7 +107,7 @@ impl FamilyRows {
     }
 }
 
-/// Whether what the site calls its GRES and TRES can matter to a record.
+/// Whether a record mentions a GRES or a TRES id, and so depends on the site's names for those.
 fn mentions_gres(execution: &Execution, requests: [&Option<Text>; 2]) -> bool {
     let [req_tres, req_gres] = requests;
     let has_name_or_id = |list: &Text| {

@@ -11,10 +11,10 @@ pub use sledger_slurm::section as statement;
 use crate::columns::Columns;
 use crate::{Result, Store, index};
 
-/// Takes an answer batch by batch. It gets at least one, so that it always learns the columns.
+/// Receives an answer batch by batch. It is called at least once, so it always sees the columns.
 pub type Sink<'a> = &'a mut dyn FnMut(RecordBatch) -> std::io::Result<()>;
 
-/// Values by name. A statement takes those that it has a `$name` for.
+/// Named parameters. A statement uses those for which it has a `$name`, and ignores the rest.
 pub type Params<'a> = [(&'a str, &'a dyn ToSql)];
 
 #[macro_export]
@@ -28,7 +28,7 @@ pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().join("\x1f")
 }
 
-/// Text where a statement takes no parameter.
+/// Quotes text as an SQL literal, for places where a statement cannot take a parameter.
 pub fn literal(text: &str) -> String {
     format!("'{}'", text.replace('\'', "''"))
 }
@@ -44,8 +44,8 @@ pub fn list_or_null(items: &[impl Display]) -> Option<String> {
     (!items.is_empty()).then(|| list(items))
 }
 
-/// Some of a cluster's jobs, whose keys are in the table `wanted` until the next set is made.
-/// The bounds let DuckDB skip nearly all of a table.
+/// A set of job keys of one cluster. The keys stay in the temporary table `wanted` until the next
+/// set is made. The smallest and largest key let DuckDB skip nearly all of a table.
 pub struct KeySet<'a> {
     cluster: &'a str,
     least: u64,
@@ -133,7 +133,8 @@ impl Store {
         self.with_statement(sql, params, |statement, values| stream(statement, values, sink))
     }
 
-    /// At least one. This is quicker than streaming, in which DuckDB's threads wait for the reader.
+    /// Returns at least one batch. This is quicker than streaming, in which DuckDB's threads wait
+    /// for the reader.
     pub fn batches(&self, sql: &str, params: &Params<'_>) -> Result<Vec<RecordBatch>> {
         self.with_statement(sql, params, |statement, values| {
             statement.execute(values)?;

@@ -1,4 +1,5 @@
-//! What arrives without a job's key: passing events, Kafka's offsets, and quarantined messages.
+//! Journal entries that are not indexed by job: heartbeats, proofs, sshare listings, closings,
+//! Kafka's offsets and quarantined messages.
 
 use std::collections::BTreeMap;
 

@@ -1,4 +1,4 @@
-//! Letting only so many threads do something at once, in order of asking.
+//! A first-come, first-served limit on how many threads do something at once.
 
 use parking_lot::{Condvar, Mutex};
 
@@ -9,7 +9,7 @@ pub struct Turns {
     ended: Condvar,
 }
 
-/// It ends when dropped.
+/// One thread's turn, which ends when this is dropped.
 pub struct Turn<'a>(&'a Turns);
 
 impl Turns {
@@ -33,7 +33,7 @@ impl Drop for Turn<'_> {
     }
 }
 
-/// What a server gives to any one kind of work, so that the stream has the rest.
+/// The most threads that a server gives to any one kind of work, so that ingestion has the rest.
 pub fn half_the_cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from).div_ceil(2)
 }

@@ -1,4 +1,4 @@
-//! Noticing one cluster under two names.
+//! Detecting one cluster that was imported under two names.
 
 use crate::sql::{list, params, statement};
 use crate::{Result, Store};
@@ -6,7 +6,7 @@ use crate::{Result, Store};
 const SQL: &str = include_str!("../../../../queries/store/twins.sql");
 
 impl Store {
-    /// For the families that this transaction has replaced, or with `is_whole` for all.
+    /// Checks the families that this transaction has replaced, or all families if `is_whole`.
     pub(crate) fn find_twins(&self, touched: &[String], is_whole: bool) -> Result<()> {
         let touched = params!["touched" => list(touched)];
         if !self.one::<(bool,)>(statement(SQL, "may_have_any"), &touched)?.0 {

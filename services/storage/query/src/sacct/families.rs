@@ -12,7 +12,7 @@ use sledger_store::{Cells, Store};
 
 use crate::{Query, Result};
 
-/// In order, and each once.
+/// Family keys, sorted and without duplicates.
 pub struct Families(Vec<JobKey>);
 
 impl Families {
@@ -24,7 +24,8 @@ impl Families {
         Self::new(matches.iter().map(|found| found.key.family))
     }
 
-    /// It holds on this connection, until the next is made.
+    /// An SQL condition that matches these families. It is valid only on this connection, and only
+    /// until the next condition is made.
     pub fn condition(&self, store: &Store) -> Result<String> {
         // Up to here a list in the statement is quicker than a table.
         const FEW: usize = 32;
@@ -43,7 +44,8 @@ impl Families {
 }
 
 impl Query<'_> {
-    /// Those with a selected run on the nodes. Their other runs matter too, since they can hide it.
+    /// The families that have a selected run on the given nodes. Whole families are needed, since a
+    /// later run on other nodes can hide that run.
     pub(super) fn families_on_nodes(
         &self,
         request: &SacctRequest,
@@ -63,7 +65,7 @@ impl Query<'_> {
         Ok(Families::new(families))
     }
 
-    /// The steps of every selected family, or `None` if they had better be read a page at a time.
+    /// The steps of every selected family, or `None` if they should be read a page at a time.
     pub(super) fn steps_if_few(
         &self,
         request: &SacctRequest,

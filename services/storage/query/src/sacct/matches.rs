@@ -15,20 +15,20 @@ use sledger_store::sql::{Params, params, statement};
 
 use crate::{JobPart, Query, Result};
 
-/// So many pages of runs are held in memory, to save reading them twice.
+/// Up to this many pages of runs are kept in memory, to avoid reading them twice.
 const MOST_PAGES: usize = 10;
 const IDS: [&str; 5] = ["job_id", "array_job_id", "array_task_id", "het_job_id", "het_job_offset"];
 
 pub struct Match {
     pub key: RunKey,
-    /// The ways in which `-j` can name it, if that asks for particular steps.
+    /// The ids by which `-j` can select this run. Filled only if `-j` asks for particular steps.
     pub names: Box<[(u32, JobPart)]>,
 }
 
 /// The matches' rows, with the fields to show.
 pub struct Held {
     pub runs: Vec<RecordBatch>,
-    /// For each match.
+    /// Where each match's row is in `runs`.
     pub places: Vec<Option<Place>>,
 }
 
@@ -84,7 +84,8 @@ impl Candidate {
 }
 
 impl Query<'_> {
-    /// Gives their rows too, unless they are too many.
+    /// Finds the runs to list. Also returns their rows, unless there are too many to keep in
+    /// memory.
     pub(super) fn find(
         &self,
         request: &SacctRequest,
@@ -153,10 +154,11 @@ fn candidates_sql(request: &SacctRequest, shown: Vec<String>, rest: &str) -> Str
         .replace("{rest}", rest)
 }
 
-/// Those that are shown, in order. As in Slurm, a later run hides an earlier one on whatever nodes.
+/// Keeps the runs that sacct shows, and sorts them. As in Slurm, a later run hides an earlier one,
+/// even if the later one is not on the selected nodes.
 fn listed(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
     if !request.selection.duplicates {
-        // An id means its latest run among these, and those that a resize ended.
+        // Keep only the latest selected run of each job id, and any runs that ended in a resize.
         let id = |it: &Candidate| (it.key.cluster, it.key.family, it.job_id);
         found.sort_unstable_by_key(|it| (id(it), Reverse(it.key.run)));
         found.dedup_by(|older, kept| {
@@ -164,7 +166,8 @@ fn listed(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
         });
     }
     if request.is_unsorted {
-        // By id, but each run that a later one follows is put in front of its cluster's so far.
+        // slurmdbd's order: within a cluster, the earlier runs of all jobs by descending id, and
+        // then each job's latest run by ascending id.
         found.sort_unstable_by_key(|it| (it.key.cluster, it.job_id, Reverse(it.key)));
         let mut last = None;
         let (latest, older): (Vec<_>, Vec<_>) = found.into_iter().partition(|it| {

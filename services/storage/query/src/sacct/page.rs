@@ -43,7 +43,7 @@ impl Page {
         Self { runs, steps: Vec::new(), jobs, has_steps: false }
     }
 
-    /// `runs` are those of the matches' families.
+    /// `runs` has all runs of the matches' families.
     pub(super) fn of_families(
         request: &SacctRequest,
         matches: &[Match],

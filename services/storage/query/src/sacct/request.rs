@@ -1,4 +1,4 @@
-//! What sacct is asked for, and the columns that this takes.
+//! A sacct request, and the columns that are needed to answer it.
 
 use arrow::array::RecordBatch;
 use itertools::Itertools;
@@ -23,7 +23,7 @@ const OF_RUNS_ONLY: [Field; 6] =
 pub struct SacctRequest {
     pub selection: Selection,
     pub allocations_only: bool,
-    /// As slurmdbd hands them over, which is how 22.05 prints its JSON.
+    /// List jobs in the order in which slurmdbd returns them, as 22.05 does in its JSON.
     pub is_unsorted: bool,
     /// The fields to give as text.
     pub texts: Vec<Field>,
@@ -33,7 +33,7 @@ pub struct SacctRequest {
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct RunKey {
-    /// Its position in the selection.
+    /// The cluster's index in the selection.
     pub cluster: usize,
     pub family: u64,
     /// `None` for steps whose job has no record.
@@ -82,7 +82,8 @@ impl SacctRequest {
         360_000 / (self.texts.len() + self.numbers.len()).max(30)
     }
 
-    /// Beside a row's key: what is shown of it, and of a step what decides whether it is.
+    /// The columns to read besides a row's key: those that are shown and, for steps, those that
+    /// decide whether a step is listed.
     pub(super) fn columns(&self, table: Table) -> Vec<String> {
         let deciding: &[_] = match table {
             Table::Runs => &[],

@@ -1,4 +1,5 @@
-//! Proofs in the store: taking them in, holding the runs to them, and what they show together.
+//! Proofs in the store: storing them, checking the runs against them, and reading which periods
+//! they cover.
 
 mod rows;
 mod runs;
@@ -21,7 +22,7 @@ fn sql(name: &str) -> String {
 }
 
 impl Store {
-    /// Redoes what the journal from `position` on may have changed about the proofs.
+    /// Updates the verdicts and findings that the journal entries from `position` on may affect.
     pub(crate) fn hold_to_proofs(&self, position: u64, has_learned: bool) -> Result<()> {
         let (has_proofs, has_notices): (bool, bool) = self.one(&sql("has_any"), &[])?;
         let params = params!["position" => position, "has_learned" => has_learned];

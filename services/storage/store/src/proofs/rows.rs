@@ -50,7 +50,8 @@ impl Store {
         self.append("set_aside", &notices.finish())
     }
 
-    /// Each import's copy of a part is noted, since one may be retracted. Its runs are kept once.
+    /// Records a part once for each import that supplied it, since an import may be retracted. The
+    /// part's runs are stored only once.
     fn add_part(&self, entry: &Entry<'_, Proof>) -> Result<()> {
         let Entry { event, content: proof, import_number, block } = *entry;
         let params = params![
@@ -106,7 +107,7 @@ impl Store {
     }
 }
 
-/// Adds the columns that say which proof some rows are of.
+/// Adds the columns that identify the proof.
 fn named<'a, R>(columns: Columns<'a, R>, part: &Entry<'a, Proof>) -> Columns<'a, R> {
     columns
         .constant("cluster", &part.event.cluster)

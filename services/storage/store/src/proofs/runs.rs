@@ -1,4 +1,4 @@
-//! Finding the runs of a proof that the store lacks, or has otherwise.
+//! Finding the runs of a proof that are missing from the store, or differ there.
 
 use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
@@ -16,7 +16,7 @@ use crate::{Cells, RecordBatch, Result, Store};
 /// This bounds the memory of a replay.
 const IDS_AT_ONCE: usize = 1 << 15;
 
-/// A run of a proof that is in the store.
+/// A run that a stored proof lists.
 struct Listed {
     run: ProvedRun,
     period: Period,
@@ -24,7 +24,7 @@ struct Listed {
 }
 
 impl Store {
-    /// Holds the store to a proof, and changes nothing.
+    /// Compares the store with a proof, without changing anything.
     pub fn compare_with_proof(&self, cluster: &str, proof: &Proof) -> Result<ProofComparison> {
         let (period, ids) = (proof.period(), proof.runs.iter().filter_map(|run| run.job.job_id));
         let ids: HashSet<u32> = ids.collect();
@@ -59,7 +59,8 @@ impl Store {
         Ok(self.one::<(i64,)>(&sql("own_cpu_seconds"), &params)?.0)
     }
 
-    /// Checks the listed runs whose jobs or proofs are new, and says whether any is or was unmatched.
+    /// Checks the listed runs whose job or proof has changed. Returns true if any of them is
+    /// unmatched now, or was before.
     pub(super) fn match_runs(&self, changes: &Params<'_>) -> Result<bool> {
         let changed: Vec<(String, u32)> = self.rows(&sql("changed_ids"), changes)?;
         let mut has_changed = false;
@@ -99,7 +100,7 @@ impl Store {
         self.append("unmatched_runs", &rows.finish())
     }
 
-    /// By raw id, and then in order of submission.
+    /// The store's runs, grouped by raw id and in order of submission.
     fn own_runs(&self, keys: &KeySet<'_>) -> Result<HashMap<u32, Vec<OwnRun>>> {
         let mut own: HashMap<u32, Vec<OwnRun>> = HashMap::default();
         for batch in self.batches(&sql("own_runs"), &keys.params())? {

@@ -1,4 +1,4 @@
-//! What each proof that still stands shows, and the findings that follow.
+//! The verdict of each proof that has not been replaced, and the findings that follow.
 
 use sledger_billing::{Reconciliation, Verdict};
 use sledger_events::ControlTotals;
@@ -24,7 +24,8 @@ impl Standing {
         Reconciliation::of(&self.totals, ledger_cpu_seconds).map_or(0, |it| it.unexplained)
     }
 
-    /// Nearly always, slurmdbd's own runs explain its rollup, and the ledger's need not be summed.
+    /// Whether the ledger's own CPU-seconds must be summed. That is rare, since slurmdbd's runs
+    /// nearly always explain its rollup.
     fn needs_own_total(&self) -> bool {
         self.unexplained(0) > 0
     }

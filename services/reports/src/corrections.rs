@@ -87,7 +87,7 @@ fn price(price: &Price) -> String {
     format!("{}={}", price.tres, Decimal::new(price.billionths, 9).normalize())
 }
 
-/// Where a new price meets an earlier one, and which of them holds there.
+/// Describes where a new price overlaps an earlier one, and which of them applies there.
 pub fn contest(Contest { rival, overlap, is_won }: &Contest<'_>) -> String {
     let Overlap { tres, cluster, partition, qos, account, reservation, from, until } = *overlap;
     let scope = [

@@ -15,7 +15,7 @@ use sledger_words::{counted, printable};
 
 use crate::corrections;
 
-/// Writes a line, with users' text in it made safe.
+/// Writes a line, with any control characters in users' text made printable.
 macro_rules! say {
     ($page:expr, $($text:tt)*) => { writeln!($page.out, "{}", printable(&format!($($text)*))) };
 }
@@ -48,9 +48,12 @@ pub fn write(history: &History, zone: &TimeZone, out: &mut dyn Write) -> io::Res
 
 type Held<'a> = (&'a Step<'a>, UnixSeconds, UnixSeconds);
 
-/// The most that some steps held together, the first moment at which they did, and which those were.
-/// Times are whole seconds, so a step of no length may have come before or after any that starts or
-/// ends in its second. It is only known to have run beside those that span it.
+/// The largest total that some steps held at once, when that was first reached, and the steps that
+/// were then running.
+///
+/// Times are whole seconds, so a step of zero length may have run before or after any step that
+/// starts or ends in the same second. It counts as overlapping only the steps that span that
+/// second.
 fn peak<'a>(
     spans: &[Held<'a>],
     count: impl Fn(&Step<'_>) -> i128,
@@ -184,7 +187,7 @@ impl Page<'_> {
         for issued in &run.corrections {
             let (correction, at) = (&issued.correction, self.time(Some(issued.issued_at)));
             let what = match &correction.action {
-                // Its other runs may be anyone's.
+                // Do not list the refund's other runs, which may belong to other users.
                 Action::Refund(_) => "refund this run".into(),
                 action => corrections::describe(action, self.zone),
             };
@@ -282,7 +285,8 @@ impl Page<'_> {
         }
     }
 
-    /// The most that the numbered steps held together. The others only enclose them.
+    /// Writes the most CPUs and GPUs that the numbered steps held at once. Steps such as batch and
+    /// extern are left out, since they enclose the numbered ones.
     fn overlap(&mut self, steps: &[&Step<'_>]) -> io::Result<()> {
         let numbered =
             steps.iter().filter(|step| step.record.step.starts_with(|c: char| c.is_ascii_digit()));

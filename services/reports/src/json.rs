@@ -1,4 +1,4 @@
-//! What surrounds the JSON of Slurm's commands, and how it is printed.
+//! The metadata around the JSON output of Slurm's commands, and how that JSON is printed.
 
 use std::io::{self, Write};
 
@@ -24,7 +24,7 @@ impl Layout {
         [Release(22, 5), Release(24, 11), Release(26, 5)][self as usize]
     }
 
-    /// A release's own, or else the next after it.
+    /// The layout of `release`, or else that of the nearest later release.
     pub fn nearest(release: Release) -> Self {
         Self::ALL.into_iter().find(|layout| layout.release() >= release).unwrap_or(Self::V45)
     }
@@ -36,7 +36,7 @@ pub struct Envelope {
     pub version: String,
     pub local_cluster: String,
     pub command: Vec<String>,
-    /// The user and group who ask.
+    /// The user and group of the caller.
     pub caller: (String, String),
 }
 
@@ -61,7 +61,7 @@ impl Envelope {
             });
             return [json!({"meta": meta, "errors": []}), json!({})];
         }
-        // Until 26.05 the last word is lost.
+        // Before 26.05, Slurm drops the last word of the command line.
         let command = &self.command[..self.command.len() - usize::from(self.layout == Layout::V42)];
         let meta = json!({
             "plugin": {
@@ -78,7 +78,7 @@ impl Envelope {
         [json!({}), json!({"meta": meta, "errors": [], "warnings": []})]
     }
 
-    /// As the library that Slurm uses prints it.
+    /// Prints a value in the same layout as Slurm's JSON library.
     pub(crate) fn print(&self, value: &Value, depth: usize, out: &mut String) {
         let (brackets, members): (_, Vec<(Option<&String>, &Value)>) = match value {
             Value::Array(items) => (['[', ']'], items.iter().map(|item| (None, item)).collect()),

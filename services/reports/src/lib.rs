@@ -1,6 +1,6 @@
 //! Answers rendered for people and scripts: sacct, sreport, sshare, findings and explanations.
 
-// `json!` takes a level for each member of a job.
+// `json!` recurses once for each member of a job's object.
 #![recursion_limit = "512"]
 
 pub mod corrections;

@@ -36,7 +36,7 @@ pub fn sources(field: Field) -> &'static [Field] {
     }
 }
 
-/// The store's columns of times and counts that a field is made from.
+/// The store's time and count columns that a field is computed from.
 pub fn numbers(field: Field) -> &'static [&'static [&'static str]] {
     const TIMES: &[&str] =
         &["has_run", "has_ended", "started_at", "ended_at", "elapsed_s", "suspended_s"];
@@ -61,7 +61,7 @@ pub fn numbers(field: Field) -> &'static [&'static [&'static str]] {
     }
 }
 
-/// Whether a field is made from those alone.
+/// Whether a field is computed only from the columns in `numbers`, and needs no recorded text.
 pub fn is_computed(field: Field) -> bool {
     matches!(
         field,
@@ -93,7 +93,8 @@ fn number(out: &mut String, value: impl std::fmt::Display) {
     let _ = write!(out, "{value}");
 }
 
-/// Gives `None`, and writes nothing, where the recorded text is the answer.
+/// Writes a field's computed value. Returns `None`, and writes nothing, if the recorded text should
+/// be printed instead.
 fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Option<()> {
     let scaling = style.scaling;
     let cpu_time_s = || row.elapsed_s?.checked_mul(row.cpus?);
@@ -128,7 +129,8 @@ fn computed(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opt
             out.push_str(&row.text(field)?.replace("Received", "Recieved"))
         }
         Sluid if Sluid.is_in(style.release) => out.push_str(&row.sluid()?),
-        // A source that has the usage lists leaves out these two defaults.
+        // Sources that have the usage lists omit Layout and AveCPUFreq when they have their default
+        // values.
         Layout if row.text(field).is_none() => {
             out.push_str(row.usage_lists().and(Some("Unknown"))?)
         }
@@ -195,7 +197,7 @@ fn recorded(row: &Row<'_>, field: Field, base: Unit) -> Option<u64> {
     units::parse(row.text(field)?, base)
 }
 
-/// A step asks for what it gets.
+/// The requested count of a TRES. For a step, that is the same as the allocated count, `of_a_step`.
 fn requested(row: &Row<'_>, field: Field, name: &str, of_a_step: Option<i64>) -> Option<u64> {
     recorded(row, field, Unit::One).or_else(|| match row.is_step {
         true => of_a_step.map(i64::cast_unsigned),
@@ -217,11 +219,11 @@ fn planned(out: &mut String, field: Field, row: &Row<'_>, style: &Style) -> Opti
     Some(())
 }
 
-/// Prints a TRES list with its amounts of memory scaled anew, and without what has no value.
+/// Prints a TRES list, rescaling amounts of memory and leaving out entries that have no value.
 fn rescale(out: &mut String, list: &str, base: Unit, scaling: Scaling) {
     const NO_VALUE: &str = "=18446744073709551614";
     let entries = || split_at_byte(list, b',').filter(|entry| !entry.ends_with(NO_VALUE));
-    // Nearly every list is from sacct's own text.
+    // Nearly every list comes from sacct's own text, and so is already sorted.
     if !entries().is_sorted() {
         return rescale(out, &entries().sorted().join(","), base, scaling);
     }
@@ -238,7 +240,7 @@ fn rescale(out: &mut String, list: &str, base: Unit, scaling: Scaling) {
     }
 }
 
-/// AllocGRES under the names that its hashes stand for.
+/// Writes AllocGRES with each hash replaced by the name of its GRES.
 fn repaired_gres(out: &mut String, row: &Row<'_>) -> Option<()> {
     let recorded = row.text(AllocGres)?;
     let resolved = row

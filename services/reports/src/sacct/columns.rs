@@ -48,7 +48,8 @@ pub fn of_release(release: Release) -> Vec<Column> {
     columns
 }
 
-/// A name means what it means in `release` or, failing that, in any other.
+/// Parses the list of `-o`. Each name is looked up in `release` first, and then in all other
+/// releases.
 pub fn parse(list: &str, release: Release) -> Result<Vec<Column>, InvalidField> {
     let (known, mut widths) = (of_release(release), HashMap::new());
     let mut columns = Vec::new();

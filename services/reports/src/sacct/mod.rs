@@ -26,7 +26,7 @@ pub use time_format::TimeFormat;
 use crate::grid::{Grid, Overflow};
 
 pub struct Style {
-    /// Whose quirks to follow.
+    /// The release whose output to imitate.
     pub release: Release,
     pub columns: Vec<Column>,
     pub grid: Grid,
@@ -45,7 +45,8 @@ pub struct Style {
 #[derive(Default)]
 struct Scratch {
     cell: String,
-    /// As they are printed. Most rows repeat an earlier one's.
+    /// A cache of printed TRES lists, by their recorded text. Most rows repeat an earlier row's
+    /// list.
     tres_lists: foldhash::HashMap<String, String>,
 }
 
@@ -79,7 +80,8 @@ impl Style {
         const JOBS_PER_TASK: usize = 500;
         let jobs = Jobs::new(page, self.now.timestamp().as_second(), self.truncate_to);
         if self.expand_arrays {
-            // A range can stand for millions of lines, so these are not gathered first.
+            // One range of tasks can expand to millions of lines, so write them directly and do not
+            // buffer.
             return self.write_jobs(&jobs, &page.jobs, out);
         }
         let texts = page.jobs.par_chunks(JOBS_PER_TASK).map(|listings| {
@@ -160,7 +162,7 @@ impl Style {
                 (field, _) => cell::write(cell, field, row, self),
             }
             if self.release < Release(23, 2) && column.field.shape() == Shape::Time {
-                // Even under -p and -P.
+                // Older releases cut times to the column's width, even under -p and -P.
                 cell.truncate(cell.floor_char_boundary(column.width.unsigned_abs() as usize));
             }
             self.grid.push_cell(

@@ -10,7 +10,8 @@ use super::row::Row;
 pub const SOURCES: [Field; 6] =
     [Field::JobId, Field::JobIdRaw, Field::JobName, Field::User, Field::NodeList, Field::WorkDir];
 
-/// The file that one of StdIn, StdOut and StdErr stands for. `job` is the row itself, or its job's.
+/// Expands the pattern in StdIn, StdOut or StdErr to a path. `job` is the job's row, which for a
+/// job is the same as `row`.
 pub fn expand(field: Field, row: &Row<'_>, job: &Row<'_>) -> Option<String> {
     let pattern = row.text(field)?;
     let mut path = match job.text(Field::WorkDir).filter(|_| !pattern.starts_with('/')) {

@@ -128,8 +128,8 @@ impl<'a> Jobs<'a> {
 }
 
 impl<'a> Row<'a> {
-    /// A field as it was recorded, if it was, and was asked for. A step is given its job's ids only
-    /// where it may have no run, so ask the run for those.
+    /// A field's recorded text. `None` if it was not recorded or not requested. A step's row has
+    /// JobID and JobIDRaw only if the step may have no run, so read those from the run's row.
     pub fn text(&self, field: Field) -> Option<&'a str> {
         self.text_in(self.rows.texts[field as usize])
     }
@@ -144,7 +144,7 @@ impl<'a> Row<'a> {
         self.text_in(self.rows.step_names)
     }
 
-    /// It is the row's index in slurmdbd, spelt another way.
+    /// The SLUID, which is the run's DBIndex in another notation.
     pub fn sluid(&self) -> Option<String> {
         let of_index = || Some(sluid::format(digits(self.text(Field::DbIndex)?)?));
         self.text(Field::Sluid).map(str::to_owned).or_else(of_index)
@@ -154,7 +154,7 @@ impl<'a> Row<'a> {
         self.started_at.is_none() && self.has_ended && !self.has_run
     }
 
-    /// A step's usage as slurmdbd keeps it, if a source gave that.
+    /// A step's usage lists as slurmdbd keeps them, if a source supplied them.
     pub fn usage_lists(&self) -> Option<&'a str> {
         self.text_in(self.rows.usage_lists)
     }
@@ -163,7 +163,7 @@ impl<'a> Row<'a> {
         column.filter(|column| column.is_valid(self.index)).map(|column| column.value(self.index))
     }
 
-    /// ReqCPUFreq and its kin. Sources other than sacct's text leave out what is usual.
+    /// ReqCPUFreq, or its Min, Max or Gov. Sources other than sacct's text omit the default value.
     pub fn frequency_request(&self, field: Field) -> &'a str {
         self.text(field).unwrap_or_else(|| usual_frequency_request(self.step()))
     }
@@ -182,7 +182,8 @@ impl<'a> Row<'a> {
         held(0).ran_s(&window) - held(suspended_s).ran_s(&window)
     }
 
-    /// Lets what has not ended run on until `now`, as sacct does.
+    /// Extends the elapsed or suspended time of an unfinished run or step up to `now`, as sacct
+    /// does.
     fn continue_until(&mut self, now: UnixSeconds) {
         let Some(start) = self.started_at.filter(|_| self.has_run && !self.has_ended) else {
             return;

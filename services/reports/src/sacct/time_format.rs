@@ -9,7 +9,7 @@ use sledger_slurm::time::UnixSeconds;
 pub enum TimeFormat {
     #[default]
     Standard,
-    /// Shorter the nearer the day.
+    /// Slurm's relative format, which is shorter for days closer to today.
     Relative,
     Strftime(String),
 }

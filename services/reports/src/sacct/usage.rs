@@ -14,7 +14,7 @@ use super::row::Row;
 
 pub const DISK: &str = "fs/disk";
 
-/// The fields that are whole lists, by their position among the sixteen.
+/// The fields that show a whole usage list, in the order of slurmdbd's sixteen lists.
 pub const LISTS: [Field; usage::LISTS] = [
     TresUsageInAve,
     TresUsageInMax,
@@ -34,7 +34,7 @@ pub const LISTS: [Field; usage::LISTS] = [
     TresUsageOutTot,
 ];
 
-/// The list that a field shows, and the one TRES of it if it is not all.
+/// The usage list that a field shows and, if it shows only one TRES of that list, which one.
 pub fn source(field: Field) -> Option<(Direction, Statistic, Option<&'static str>)> {
     use Statistic::*;
     const STATISTICS: [Statistic; 8] =

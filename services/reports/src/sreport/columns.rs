@@ -50,7 +50,8 @@ pub struct Column {
     pub width: i32,
 }
 
-/// The field, its title and width, and its names, each with the fewest letters that mean it.
+/// A field, its title, its width, and its names. Each name comes with the length of its shortest
+/// abbreviation.
 type Entry = (Field, &'static str, i32, &'static [(&'static str, usize)]);
 
 const COUNT_NAMES: &[(&str, usize)] = &[("TresCount", 5), ("CpuCount", 2), ("Count", 2)];
@@ -181,7 +182,7 @@ pub fn of(request: &Request) -> Result<Vec<Column>> {
     };
     let column = |text| {
         let (name, given_width) = split_width(text)?;
-        // Until 24.05 this word was only short for the other.
+        // Before 24.05, Planned was only an abbreviation of PlannedDown.
         let is_short = request.release < Release(24, 5) && name.eq_ignore_ascii_case("Planned");
         let name = if is_short { "PlannedDown" } else { name };
         let is_meant =

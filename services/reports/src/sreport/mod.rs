@@ -46,7 +46,7 @@ pub struct Request {
     pub report: Report,
     /// The clusters and the period, and the filters that the report has.
     pub selection: Selection,
-    /// Whose quirks to follow.
+    /// The release whose output to imitate.
     pub release: Release,
     pub now: UnixSeconds,
     pub unit: Unit,

@@ -23,15 +23,15 @@ pub struct Sheet {
     rows: Vec<Vec<Cell>>,
     release: Release,
     pub warnings: Vec<String>,
-    /// The clusters whose records end well before the period does, and when.
+    /// The clusters whose records end more than a day before the period does, and when they end.
     pub stale: Vec<(String, UnixSeconds)>,
 }
 
 pub enum Cell {
     Text(String),
-    /// Never cut short.
+    /// Never truncated: its column is widened to fit it.
     Figure(String),
-    /// As wide as it needs, whatever its column.
+    /// Never truncated: it overflows its column.
     Count(String),
     Time(UnixSeconds),
     /// The full name of this login, which only the reader's host knows.
@@ -94,7 +94,7 @@ impl Sheet {
         self.rows.push(cells.collect());
     }
 
-    /// Slurm gives an amount's column a digit for each that its seconds have beyond eight.
+    /// Slurm widens an amount's column by one for each digit beyond eight in the number of seconds.
     pub(super) fn widen(&mut self, field: Field, seconds: TresSeconds) {
         let beyond = seconds.max(1).ilog10().saturating_sub(7).cast_signed();
         let columns = self.columns.iter_mut().filter(|column| column.field == field);

@@ -1,4 +1,4 @@
-//! `job SizesByAccount` and its kin: time, or runs, by the number of CPUs.
+//! The `job Sizes...` reports: time, or the number of runs, grouped by the number of CPUs.
 
 use std::collections::BTreeMap;
 
@@ -43,7 +43,8 @@ fn classes(request: &Request, sizes: impl Iterator<Item = u64>) -> Vec<Class> {
     below.chain(last).collect()
 }
 
-/// The account whose line a payer's runs go on: the highest that is asked for.
+/// The account on whose line a payer's runs are counted: the highest of the requested accounts that
+/// contains them.
 fn account_of<'a>(payer: &'a Payer, tree: &Tree<'a>, request: &Request) -> Option<&'a str> {
     let (wanted, account) = (&request.selection.accounts, payer.account.as_deref());
     if request.options.flat_view {

@@ -72,7 +72,8 @@ impl<'a> Tree<'a> {
         })
     }
 
-    /// From the root down to `account`. One that is not in the tree hangs from the root.
+    /// The accounts from the root down to `account`. An unknown account is placed directly below
+    /// the root.
     pub fn path(&self, account: &'a str) -> Vec<&'a str> {
         let mut path = vec![account];
         while let Some(&last) = path.last().filter(|&&last| last != ROOT) {
@@ -87,7 +88,7 @@ impl<'a> Tree<'a> {
         path
     }
 
-    /// The order in which slurmdbd's table gives associations, which settles every tie.
+    /// The order in which slurmdbd returns associations, which breaks all ties.
     pub fn table_order(&self, key: Key<'a>) -> impl Ord + use<'a> {
         (self.path(key.account), key)
     }

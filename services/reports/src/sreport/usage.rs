@@ -124,7 +124,7 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
     Ok(())
 }
 
-/// Says so where usage has no line to go on.
+/// Warns of usage that no line shows, because its account, user, QOS or wckey is unknown.
 fn warn_of_the_nameless(usage: &Usage, cluster: &str, report: Report, sheet: &mut Sheet) {
     let of_kind =
         |kind| usage.payers.iter().map(|(payer, _)| payer).filter(move |payer| payer.kind == kind);
@@ -173,7 +173,8 @@ fn add(sum: &mut Amounts, amounts: &Amounts) {
     sum.iter_mut().zip(amounts).for_each(|(sum, seconds)| *sum += seconds);
 }
 
-/// Each account with all below it, followed by its users and then by its accounts.
+/// A line for each account, including all usage below it, followed by its users and then its
+/// sub-accounts.
 fn by_accounts<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<Line<'a>> {
     let (wanted, by_qos) = (&request.selection, request.report == Report::AccountByQos);
     let own = sums(usage, |payer| {
@@ -182,7 +183,7 @@ fn by_accounts<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<
             .map(|key| (key, qos.filter(|_| by_qos)))
             .filter(|_| is_among(&wanted.qos, qos))
     });
-    // A line is placed by its path from the highest account that is listed.
+    // Lines are ordered by their path from the highest account that is listed.
     let mut lines: BTreeMap<(Vec<&str>, Key<'a>, Option<&str>), Amounts> = BTreeMap::new();
     for ((key, qos), amounts) in &own {
         let path = tree.path(key.account);
@@ -199,7 +200,8 @@ fn by_accounts<'a>(usage: &'a Usage, tree: &Tree<'a>, request: &Request) -> Vec<
                 amounts,
             );
         }
-        // Together with users, an account stands for those below it only from 23.11.
+        // When users are given too, a requested account includes its sub-accounts only from 23.11
+        // on.
         let is_reached = wanted.users.is_empty()
             || request.release >= Release(23, 11)
             || is_among(&wanted.accounts, Some(key.account));

@@ -88,7 +88,8 @@ impl Column {
         }
     }
 
-    /// The same field, as something else has it.
+    /// A second column for the same field, such as the controller's value, with `prefix` before its
+    /// title.
     pub fn twin(&self, prefix: &str) -> Self {
         let title = format!("{prefix}{}", self.title);
         let width = self.width.abs().max(title.len() as i32) * self.width.signum();
@@ -101,7 +102,7 @@ pub fn write_field_names(out: &mut dyn Write) -> io::Result<()> {
     FIELDS.chunks(4).try_for_each(|fields| writeln!(out, "{}", line(fields)))
 }
 
-/// Which rows are wanted. An empty list stands for all.
+/// Which rows to show. An empty list matches all.
 #[derive(Default)]
 pub struct Selection {
     pub accounts: Vec<String>,
@@ -122,7 +123,7 @@ impl Selection {
             && node.fact.user.as_ref().map_or(!self.only_users, |user| among(&self.users, user))
     }
 
-    /// Each with its indentation, which counts only the accounts that are shown.
+    /// The selected rows. Their indentation counts only the accounts that are shown.
     pub fn rows(&self, tree: &Tree) -> Vec<Row> {
         let mut indents: Vec<Option<usize>> = Vec::new();
         for node in &tree.nodes {
@@ -141,7 +142,7 @@ pub struct Row {
     indent: usize,
 }
 
-/// All that sshare can say of one cluster at one moment.
+/// The data behind sshare's output, for one cluster at one moment.
 pub struct Sheet {
     pub cluster: String,
     pub release: Release,
@@ -176,7 +177,7 @@ impl Sheet {
         node.is_user() || is_classic && self.release < Release(25, 11)
     }
 
-    /// The rows with their types, for programs.
+    /// The rows as a typed table, for programs.
     pub fn table(&self, rows: &[Row]) -> RecordBatch {
         let nodes = &self.book.tree.nodes;
         let ratio = |field| {
@@ -239,7 +240,7 @@ impl Sheet {
     }
 }
 
-/// As C prints it with an exponent, in `width` if it can.
+/// Formats a number like C's `%e`, in `width` characters if possible.
 fn scientific(value: f64, width: usize) -> String {
     let text = format!("{value:.*e}", width.checked_sub(6).unwrap_or(6));
     let (digits, exponent) = text.split_once('e').unwrap_or((&text, "0"));

@@ -12,7 +12,7 @@ use crate::json::Layout;
 use crate::sacct::paths;
 use crate::sacct::row::Row;
 
-/// What each layout lacks of the other's members.
+/// The members that v0.0.45 has and v0.0.42 lacks: first a job's, and then a step's.
 const ONLY_IN_V45: [&str; 14] = [
     "/sluid",
     "/exclusive",
@@ -86,7 +86,7 @@ fn exit(exit: Exit) -> Value {
     })
 }
 
-/// slurmdbd keeps these as flags on no state.
+/// slurmdbd stores RESIZING, REQUEUED and REVOKED as flags on state 0, which is printed as PENDING.
 fn state(row: &Row<'_>) -> Value {
     match row.text(State) {
         Some(flag @ (RESIZING | "REQUEUED" | "REVOKED")) => json!([PENDING, flag]),

@@ -60,7 +60,7 @@ pub fn job(job: &Job<'_>) -> Value {
     let ((array, task, _), (leader, offset), (wckey, wckey_flags)) =
         (job.array(), job.het(), job.wckey());
     let ([system, total, user], (per_cpu, per_node)) = (cpu_times(run), job.requested_memory());
-    // Slurm names the mask of the other flags too, if any of them is set.
+    // CLEAR_SCHEDULING is a mask of the scheduling flags. Slurm lists it too if any of them is set.
     let mut flags = job.flags().filter(|&flag| flag != "START_RECEIVED").peekable();
     let flags = flags.peek().map(|_| "CLEAR_SCHEDULING").into_iter().chain(flags);
     json!({

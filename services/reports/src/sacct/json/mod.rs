@@ -18,7 +18,7 @@ use super::{cell, usage};
 use crate::json::{Envelope, Layout};
 use values::Job;
 
-/// What the JSON says of a cluster beyond its jobs.
+/// The facts about a cluster that the JSON needs besides its jobs.
 #[derive(Default)]
 pub struct ClusterFacts {
     pub tres_ids: HashMap<String, u32>,

@@ -28,9 +28,9 @@ pub struct Tres {
     pub name: Option<String>,
     /// Zero if the cluster's TRES table is unknown.
     pub id: u32,
-    /// Slurm's markers are negative.
+    /// Slurm's special values, such as NO_VAL64, are negative here.
     pub count: i64,
-    /// The task and node that had this extreme.
+    /// For a maximum or a minimum, the task and node on which it occurred.
     pub place: Option<(u64, Option<String>)>,
 }
 
@@ -72,7 +72,7 @@ impl Job<'_> {
         Some(self.array().2?.parse::<TaskSet>().ok()?.to_mask())
     }
 
-    /// 0 until it starts, and `None` if it ended without.
+    /// 0 for a job that is still pending, and `None` for one that ended without starting.
     pub fn started_at(&self) -> Option<UnixSeconds> {
         self.run.started_at.or((!self.run.has_ended_unstarted()).then_some(0))
     }
@@ -101,7 +101,7 @@ impl Job<'_> {
     }
 
     pub fn flags(&self) -> impl Iterator<Item = &'static str> {
-        // Until 23.02 one was misspelt.
+        // Older releases misspell StartReceived.
         let names = self.run.text(Field::Flags).unwrap_or_default().replace("Recieved", "Received");
         JOB_FLAGS
             .into_iter()

@@ -1,4 +1,4 @@
-//! Which facts about a month are doubts.
+//! The checks that decide which doubts a month has.
 
 use sledger_rollup::{Calendar, Month, Period};
 use sledger_slurm::time::{LATEST, UnixSeconds};
@@ -84,12 +84,13 @@ impl Gaps {
     }
 }
 
-/// How far the prices cover one cluster's usage in a month.
+/// How completely the prices cover one cluster's usage in a month.
 pub struct Pricing {
     pub month: Month,
     /// The TRES that have or had any price in the month, without their types.
     pub priced: Vec<String>,
-    /// Of those, each that some runs or reservations have no price for; how many; and one of them.
+    /// For each priced TRES that some runs or reservations have no price for: its name, their
+    /// number, and one example.
     pub unpriced: Vec<(String, u64, String)>,
     /// The reservations whose idle time costs money, and that no known account holds.
     pub without_holders: Vec<String>,
@@ -99,7 +100,8 @@ impl Pricing {
     pub fn doubts(&self, mut gaps: Gaps, is_closed: bool) -> Vec<Doubt> {
         let month = self.month;
         if is_closed {
-            // A run without times could belong to any month. It is named once, for the open one.
+            // A run without times could belong to any month, so it is reported only for the open
+            // month.
             gaps.times = 0;
         }
         let unpriced = self.unpriced.iter().cloned().map(|(tres, runs, job)| Doubt::Unpriced {

@@ -1,4 +1,4 @@
-//! Telling a copy of a closing from a rival. A month is closed once.
+//! Distinguishing a copy of a closing from a conflicting one. A month can be closed only once.
 
 use sledger_events::Closing;
 use sledger_slurm::time::UnixSeconds;

@@ -1,4 +1,4 @@
-//! What a cluster's proofs show together.
+//! Which periods a cluster's proofs cover.
 
 use serde::{Deserialize, Serialize};
 use sledger_events::{ControlTotals, Evidence, EvidenceKind};
@@ -57,20 +57,21 @@ pub struct ProvedPeriod {
 
 #[derive(Default)]
 pub struct Coverage {
-    /// Whether anything follows the cluster, or it is known only from files.
+    /// True if a collector, an agent or a tap reports on the cluster, and false if it is known only
+    /// from files.
     pub is_collected: bool,
-    /// By their starts.
+    /// In order of start.
     pub proofs: Vec<ProvedPeriod>,
 }
 
 impl Coverage {
-    /// How far on from `start` the proofs that `count` reach without a break.
+    /// The end of the unbroken series of proofs from `start` whose verdicts `count` accepts.
     fn reach(&self, start: UnixSeconds, count: fn(Verdict) -> bool) -> UnixSeconds {
         let periods = self.proofs.iter().filter(|it| count(it.verdict)).map(|it| &it.period);
         periods.fold(start, |to, period| if period.start <= to { period.end.max(to) } else { to })
     }
 
-    /// How far on from `start` the ledger agrees with every proof.
+    /// The time up to which the ledger is proved without a break, beginning at `start`.
     pub fn proved_from(&self, start: UnixSeconds) -> UnixSeconds {
         let differing = self.proofs.iter().filter(|it| it.verdict == Verdict::Differs);
         let first_difference =
@@ -78,15 +79,15 @@ impl Coverage {
         self.reach(start, |it| it == Verdict::Proved).min(first_difference.unwrap_or(i64::MAX))
     }
 
-    /// The first moment of a collected cluster's `month` that no proof speaks of. Where one speaks
-    /// against the ledger, its findings say so.
+    /// The first moment of a collected cluster's `month` that no proof covers. A proof that differs
+    /// from the ledger does cover its period, since its findings report the difference.
     pub fn first_unproved(&self, month: &Period) -> Option<UnixSeconds> {
         let reach = self.reach(month.start, |it| matches!(it, Verdict::Proved | Verdict::Differs));
         Some(reach).filter(|&at| self.is_collected && at < month.end)
     }
 
-    /// Up to when the cluster is proved without a break, from its first proof on. What was left
-    /// unproved before `closed_to` has been billed, and holds nothing up.
+    /// Up to when the cluster is proved without a break, from its first proof on. Gaps before
+    /// `closed_to` are ignored, since those months are already billed.
     pub fn proved_to(&self, closed_to: Option<UnixSeconds>) -> Option<UnixSeconds> {
         let open = self.proofs.iter().find(|it| Some(it.period.end) > closed_to);
         let start = open.map(|it| it.period.start.max(closed_to.unwrap_or(0)));
@@ -111,7 +112,7 @@ impl Coverage {
     }
 }
 
-/// The ledger beside a proof.
+/// The result of comparing the ledger with a proof.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct ProofComparison {
     pub unmatched: Vec<UnmatchedRun>,

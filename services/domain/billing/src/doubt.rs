@@ -162,7 +162,8 @@ impl Doubt {
         }
     }
 
-    /// As a closing keeps it. A waiver holds for a later doubt whose record is the same.
+    /// The form in which a closing stores this doubt. A waiver also covers a later doubt whose
+    /// record is the same.
     pub fn record(&self) -> WaivedDoubt {
         let bare = WaivedDoubt { code: self.code().name().into(), ..WaivedDoubt::default() };
         let of = |month: &Month| WaivedDoubt { month: Some(month.to_string()), ..bare.clone() };

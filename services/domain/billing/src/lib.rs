@@ -1,7 +1,7 @@
 //! The rules of a bill. They are pure: they see no store and no clock.
 //!
-//! `queries/statement.sql` chooses prices, rounds and settles in SQL, for speed. The service's
-//! test `pure_rules` holds that SQL to the functions here.
+//! `queries/statement.sql` chooses prices, rounds and settles in SQL, for speed. The service's test
+//! `pure_rules` checks that SQL against the functions here.
 
 mod checklist;
 mod closing;

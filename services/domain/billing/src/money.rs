@@ -99,7 +99,8 @@ pub fn parse_price(text: &str) -> Result<Price, BadPrice> {
     let amount = Decimal::from_str_exact(amount.trim()).ok();
     let billionths = amount.and_then(|it| it.checked_mul(1_000_000_000.into()));
     let billionths = billionths.filter(Decimal::is_integer).and_then(|it| it.to_i64());
-    // -1 is out of range, which is said only once the TRES is known to be right.
+    // An unreadable amount becomes -1, so that `check_price` reports it, but only after checking
+    // the TRES.
     let price = Price { tres: name.trim().to_lowercase(), billionths: billionths.unwrap_or(-1) };
     check_price(&price).map(|()| price)
 }

@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use sledger_events::{Price, SetRate};
 use sledger_rollup::Month;
 
-/// One price, with all that decides where it holds.
+/// The price of one TRES, with the conditions that decide where it applies.
 #[derive(Clone, Copy, Debug)]
 pub struct Offer<'a> {
     pub id: &'a str,
@@ -14,7 +14,7 @@ pub struct Offer<'a> {
     pub price: &'a Price,
 }
 
-/// What some usage is, as far as its price depends on that.
+/// The attributes of some usage that decide its price.
 #[derive(Clone, Copy, Debug)]
 pub struct Usage<'a> {
     pub tres: &'a str,
@@ -44,7 +44,7 @@ pub fn is_valid_in(rate: &SetRate, month: Month) -> bool {
         && rate.valid_until.as_ref().is_none_or(|until| *until > month.first_day().to_string())
 }
 
-/// The usage that two prices could both be for. `None` stands for any.
+/// The usage to which two prices could both apply. `None` means any.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Overlap<'a> {
     pub tres: &'a str,
@@ -66,8 +66,8 @@ pub struct Contest<'a> {
 /// Whether the first account is the second, or lies below it.
 pub type IsWithin<'a> = &'a dyn Fn(&str, &str) -> bool;
 
-/// How a new price fares against each that it meets. One that a later price of the same scope has
-/// replaced is no rival.
+/// Compares a new price with each price that it overlaps. A price is skipped if a later one of the
+/// same scope has replaced it throughout the overlap.
 pub fn contests<'a>(
     new: Offer<'a>,
     others: &[Offer<'a>],

@@ -11,14 +11,14 @@ pub fn months_settled_in(month: Month, closed: &[Month]) -> &[Month] {
     if closed.last().is_some_and(|last| last.next() == month) { closed } else { &[] }
 }
 
-/// Where one job's charge for one TRES, in a closed month and for one account, stands.
+/// The amounts for one job, TRES and account in a closed month.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Standing {
-    /// By the month's own closing.
+    /// What the month's own closing billed.
     pub billed: Money,
-    /// By the closings of later months.
+    /// What the closings of later months have added or credited.
     pub settled: Money,
-    /// By the records, corrections and prices that the ledger has now.
+    /// What is due according to the ledger's present records, corrections and prices.
     pub now_known: Money,
 }
 

@@ -1,12 +1,13 @@
-//! Holding a day's runs against slurmdbd's own rollup, and accounting for the difference.
+//! Comparing a day's runs with slurmdbd's own rollup, and explaining the difference.
 
 use sledger_events::ControlTotals;
 
-/// Why the rollup's CPU-seconds are not those of slurmdbd's runs. The runs' total, less the first
-/// three and plus the last three, is the rollup's.
+/// Why the rollup's CPU-seconds differ from those of slurmdbd's runs. The runs' total, minus the
+/// first three fields and plus the last three, equals the rollup's.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Reconciliation {
-    /// What the rollup lacks of runs with no eligible time, such as one that was held while it ran.
+    /// CPU-seconds that the rollup omits because their runs have no eligible time, such as a job
+    /// that was put on hold while it ran.
     pub ineligible: i64,
     pub suspended: i64,
     /// The rollup is behind, has been purged, or stops at the cluster's capacity.
@@ -15,7 +16,7 @@ pub struct Reconciliation {
     pub reserved: i64,
     /// Runs that the ledger has and slurmdbd no longer does.
     pub purged: i64,
-    /// Usage of which neither slurmdbd nor the ledger has a run.
+    /// Usage for which neither slurmdbd nor the ledger has a run.
     pub unexplained: i64,
 }
 

@@ -1,4 +1,5 @@
-//! What a closing waived. Those of schema 1 say so only in sentences, which are read here.
+//! What a closing waived. Closings of schema 1 record that only as sentences, which are parsed
+//! here.
 
 use sledger_events::{Closing, WaivedDoubt};
 

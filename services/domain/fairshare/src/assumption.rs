@@ -22,7 +22,7 @@ pub enum Assumption {
     UnusedWeight {
         name: String,
     },
-    /// Stands for the others, which may name people whom the caller may not see.
+    /// Replaces the other assumptions when they may name people whom the caller may not see.
     Withheld,
 }
 

@@ -1,8 +1,10 @@
-//! Where a controller's usage is not the ledger's, and why.
+//! Finding where a controller's fair-share usage differs from the ledger's, and why.
 //!
-//! A controller with calculation period P and decay d a second ages each second of use by between P
-//! less and 2P more than the truth, and lacks up to P of each job that is running. So if the ledger
-//! has U, of which R is the last P of running jobs, the controller has from (U − R)·d^2P to U·d^−P.
+//! Some difference is normal. Let P be the controller's calculation period, and d the decay factor
+//! per second. The controller decays each second of usage as if it were between P younger and 2P
+//! older than it is, and has not yet charged up to P of each running job. So if the ledger's usage
+//! is U, of which R is from the last P of running jobs, the controller's lies between (U − R)·d^2P
+//! and U·d^−P.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,12 +15,14 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::{Book, NodeId, Tree, truncated};
 
-/// A recalculation may come this late, and a listing be this much older than its date.
+/// The allowance for a recalculation that comes late, or a listing that is older than its
+/// timestamp.
 pub const SLACK_S: i64 = 5;
-/// For a billing whose fraction comes from rounded memory.
+/// The relative tolerance, since a billing's fraction may be computed from a rounded amount of
+/// memory.
 const ROUNDING: f64 = 1e-3;
 
-/// A run, as far as it bears on a difference.
+/// The fields of a run that are needed to explain a difference.
 pub struct Charge {
     pub job: String,
     pub payer: Payer,
@@ -46,7 +50,7 @@ pub struct Pair {
     pub listed_at: usize,
     pub ledger: f64,
     pub controller: u64,
-    /// What the controller could have, if it agrees.
+    /// The lowest and highest usage that the controller can have and still agree with the ledger.
     pub expected: (f64, f64),
 }
 
@@ -105,11 +109,12 @@ impl Cause {
     }
 }
 
-/// A difference that no association below explains.
+/// A difference that is not explained by a difference in an association further down the tree.
 pub struct Difference<'a> {
     pub pair: &'a Pair,
     pub cause: Cause,
-    /// The runs that account for it, each with as much as it can, the most first.
+    /// The runs that may account for it, each with the most usage that it can explain, largest
+    /// first.
     pub jobs: Vec<(&'a Charge, f64)>,
 }
 
@@ -128,7 +133,7 @@ pub struct Drift<'a> {
     pub unknown: Vec<String>,
 }
 
-/// From when a run may have time that a controller has yet to charge at `at`.
+/// The controller may not have fully charged, at `at`, a run that ended after this time.
 pub fn running_since(at: UnixSeconds) -> UnixSeconds {
     at - SLACK_S
 }
@@ -156,7 +161,8 @@ impl<'a> Drift<'a> {
             run.billing_rate * policy.doubt(run.payer.qos.as_deref(), &run.held, &remembered)
         };
         let doubtful = tree.sum(charges.iter().map(|run| (run.place(tree), doubt(run))));
-        // A reset reaches the controller only with the next recalculation, which charges its period.
+        // The controller applies a reset only at its next recalculation, so just after one it may
+        // still have any amount.
         let is_just_reset = remembered.start > at - period_s;
         let aged = policy.remaining(&last_period);
 
@@ -174,7 +180,7 @@ impl<'a> Drift<'a> {
         Self { book, pairs: pairs.collect(), unknown }
     }
 
-    /// The pairs that differ, less the accounts whose members show why.
+    /// The pairs that differ, except for accounts that have a differing association below them.
     pub fn deepest(&self) -> Vec<&Pair> {
         let (tree, differing) = (&self.book.tree, self.pairs.iter().filter(|pair| pair.differs()));
         let above: BTreeSet<NodeId> =
@@ -182,7 +188,8 @@ impl<'a> Drift<'a> {
         differing.filter(|pair| !above.contains(&pair.nodes[0])).collect()
     }
 
-    /// `charges` has all corrected runs of the deepest pairs and, if `has_all`, all their others.
+    /// Finds the likely cause of each difference. `charges` must include the corrected runs of the
+    /// `deepest` pairs. `has_all` is true if it includes all their other runs too.
     pub fn explain<'b>(&'b self, charges: &'b [Charge], has_all: bool) -> Vec<Difference<'b>> {
         let (tree, pairs) = (&self.book.tree, self.deepest());
         let mut runs: BTreeMap<NodeId, Vec<&Charge>> =
@@ -220,7 +227,8 @@ impl<'a> Drift<'a> {
         let corrected = runs.iter().filter(|run| run.is_corrected).map(whole);
         if pair.missing() < 0 {
             let jobs = corrected.filter(|(_, usage)| *usage > 0.0).collect_vec();
-            // What a refund or a move took away is known. What a lowered charge did is not.
+            // We know how much usage a refund or a move removed, but not how much any other
+            // correction did.
             let is_exact =
                 jobs.iter().all(|(run, _)| run.is_refunded || run.recorded_account.is_some());
             let reach = (pair.expected.1 + total(&jobs)) * (1.0 + ROUNDING)
@@ -273,7 +281,8 @@ impl Book {
     }
 }
 
-/// The position of each row, by the associations that it stands for, and the names of rows that have none.
+/// Maps each listed row's associations to the row's position. Also returns the names of the rows
+/// that match no association.
 fn rows_by_nodes(
     book: &Book,
     listing: &[ListedUsage],

@@ -5,7 +5,8 @@ use sledger_slurm::NO_VAL;
 
 use crate::{Algorithm, NodeId, Settings, Shares, Tree};
 
-/// Levels that differ by less are equal, whatever the order in which usage was added up.
+/// LevelFS values whose relative difference is below this are tied, so that the order in which
+/// usage was summed does not matter.
 const TIE: f64 = 1e-12;
 
 /// An association's figures, under sshare's names.
@@ -25,7 +26,7 @@ fn ratio(part: f64, whole: f64) -> f64 {
     if whole > 0.0 { part / whole } else { 0.0 }
 }
 
-/// By `NodeId`, as `raw_usage` is.
+/// Computes each association's figures. `raw_usage` and the result are indexed by `NodeId`.
 pub fn standings(tree: &Tree, raw_usage: &[f64], settings: &Settings) -> Vec<Standing> {
     let start = |&usage| Standing {
         raw_usage: usage,
@@ -64,7 +65,7 @@ pub fn standings(tree: &Tree, raw_usage: &[f64], settings: &Settings) -> Vec<Sta
     all
 }
 
-/// The rivals below one account.
+/// The associations that compete with each other below one account.
 struct Level {
     above: Standing,
     is_top: bool,
@@ -109,7 +110,8 @@ impl Level {
         }
         let inherited = effective_usage / norm_shares;
         let local = (own.norm_usage / own.norm_shares) / (self.norm_usage / norm_shares);
-        // The further an account is from its share, the less can one member make up for it.
+        // The further an account's usage is from its share, the less one member's own usage can
+        // offset that.
         let pulls_back = inherited.ln() * local.ln() < 0.0;
         let say = if pulls_back { 1.0 / (1.0 + (5.0 * inherited.ln()).powi(2)) } else { 1.0 };
         own.norm_shares * inherited * local.powf(say)

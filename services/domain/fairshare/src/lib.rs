@@ -1,4 +1,4 @@
-//! Usage and shares turned into fair-share factors, and held against a controller's.
+//! Computing fair-share factors from usage and shares, and comparing usage with a controller's.
 //!
 //! This is pure arithmetic. Usage is in billing-seconds, as sshare's RawUsage is. It decays
 //! continuously, where a controller's decays at each recalculation.
@@ -39,9 +39,9 @@ pub struct Book {
     pub at: UnixSeconds,
     pub policy: Policy,
     pub tree: Tree,
-    /// By `NodeId`, each with all that is below it.
+    /// Indexed by `NodeId`. Each association's usage includes all that is below it.
     pub raw_usage: Vec<f64>,
-    /// What was assumed for want of a fact.
+    /// What had to be assumed because the ledger lacks a fact.
     pub assumptions: Vec<Assumption>,
 }
 
@@ -83,7 +83,8 @@ impl Book {
     }
 }
 
-/// Usage as sshare prints it. A sum that should be whole may fall just short.
+/// Usage as sshare prints it, without its fraction. It is nudged up first, since a floating-point
+/// sum may fall just short of a whole number.
 pub fn truncated(usage: f64) -> u64 {
     (usage * (1.0 + 1e-12)) as u64
 }

@@ -1,4 +1,4 @@
-//! How time that a job held counts towards usage, under settings that change.
+//! How a job's running time counts towards usage, under settings that change over time.
 
 use std::collections::BTreeMap;
 
@@ -12,7 +12,7 @@ use sledger_slurm::timeline::Timeline;
 
 use crate::{Obstacle, Reset, Settings, WhatIf};
 
-/// How long a change may go unseen, as when `collect` runs daily.
+/// How long a change of a UsageFactor may go unnoticed, as when `collect` runs daily.
 const UNSEEN_S: i64 = 86_400;
 
 /// Each setting acts from the moment at which it was first seen.
@@ -27,9 +27,12 @@ pub struct Policy {
     is_stated: bool,
 }
 
-/// The starts and reconfigurations of a controller that are known, under NOW. Its boot time dates a
-/// start, and in newer releases a reconfiguration too. A setting that changes without a new boot time
-/// shows a reconfiguration, which is dated when that was first seen.
+/// The known times at which the controller started or was reconfigured while
+/// PriorityUsageResetPeriod was NOW.
+///
+/// The boot time gives the time of a start, and in newer releases of a reconfiguration too. A
+/// setting that changes without a new boot time implies a reconfiguration, which is dated when the
+/// change was first seen.
 fn immediate_resets(
     settings: &Timeline<Settings>,
     boot_times: Option<&Timeline<String>>,
@@ -86,8 +89,8 @@ impl Policy {
         self.settings.pieces(period).map(|(_, settings)| settings)
     }
 
-    /// The time whose usage counts at a moment: since the last reset, or else since a midnight
-    /// before any job.
+    /// The period whose usage counts at `at`. It begins at the last reset or, if there was none, at
+    /// a midnight before any job.
     pub fn remembered(&self, at: UnixSeconds) -> Period {
         let (resets, ever) = (self.settings.map(|it| it.reset), self.calendar.day(0).start);
         let periodic = resets.pieces(&(ever..at + 1)).filter_map(|(period, reset)| {
@@ -98,7 +101,7 @@ impl Policy {
         starts.max().unwrap_or(ever)..at
     }
 
-    /// The part of usage that outlasts a period.
+    /// The fraction of usage that is left after decaying over a period.
     pub fn remaining(&self, period: &Period) -> f64 {
         let pieces = self.decay_per_s.pieces(period);
         (-pieces.map(|(part, rate)| rate * (part.end - part.start) as f64).sum::<f64>()).exp()
@@ -109,28 +112,30 @@ impl Policy {
         factors.and_then(|factors| factors.at(Some(at))).map_or(1.0, |known| *known.value)
     }
 
-    /// The times in which a QOS's UsageFactor is in doubt, each with by how much. A change is dated
-    /// when it is first seen, and a controller applies it to what it has yet to charge.
+    /// The periods in which a QOS's UsageFactor is uncertain, each with the size of the change. A
+    /// change is dated when it is first seen, which may be late, and a controller also applies it
+    /// to usage that it has not yet charged.
     fn doubtful(&self, qos: &str) -> impl Iterator<Item = (Period, f64)> {
         let changes = self.usage_factors.get(qos).into_iter().flat_map(Timeline::changes);
         changes.tuple_windows().map(|((_, old), (at, new))| (at - UNSEEN_S..at, (new - old).abs()))
     }
 
-    /// From the first such time to the last.
+    /// The period that covers all times at which any UsageFactor is uncertain.
     pub fn doubtful_span(&self) -> Period {
         let times =
             self.usage_factors.keys().flat_map(|qos| self.doubtful(qos)).map(|(time, _)| time);
         times.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
     }
 
-    /// How far `accrued` may be off for that.
+    /// The most by which `accrued` can be wrong because of an uncertain UsageFactor.
     pub(crate) fn doubt(&self, qos: Option<&str>, held: &Period, window: &Period) -> f64 {
         let times = qos.into_iter().flat_map(|qos| self.doubtful(qos));
         let within = |time: Period| held.start.max(time.start)..held.end.min(time.end);
         times.map(|(time, by)| by * self.accrued(None, &within(time), window)).sum()
     }
 
-    /// The usage that a billing of 1 gives at the end of `window`, for its time within that.
+    /// The usage that a job with a billing of 1 accrues in the part of `held` within `window`,
+    /// decayed to the end of `window`.
     pub fn accrued(&self, qos: Option<&str>, held: &Period, window: &Period) -> f64 {
         let decayed = |period: &Period| -> f64 {
             let pieces = self.decay_per_s.pieces(period).map(|(part, &rate)| {

@@ -1,4 +1,4 @@
-//! What slurm.conf says of fair-share.
+//! The fair-share settings of slurm.conf.
 
 use sledger_events::setting::*;
 use sledger_rollup::Calendar;
@@ -77,7 +77,7 @@ pub struct Settings {
     pub is_multifactor: bool,
     /// Whether a controller charges what a job ran after the last recalculation.
     pub enforces_limits: bool,
-    /// A value that cannot be read, for which the default stands in.
+    /// The error for a setting that could not be parsed. Its default is used instead.
     pub(crate) fault: Option<Obstacle>,
 }
 
@@ -142,12 +142,13 @@ impl Settings {
         minutes.map(|minutes| i64::from(minutes) * 60)
     }
 
-    /// Usage falls by e in the inverse of this many seconds. Slurm takes 0.693 for ln 2.
+    /// The decay rate r, such that usage is multiplied by e^−r each second. Slurm uses 0.693 for ln
+    /// 2.
     pub(crate) fn decay_per_s(&self) -> f64 {
         if self.half_life_s == 0 { 0.0 } else { -(-0.693 / self.half_life_s as f64).ln_1p() }
     }
 
-    /// Whether the scheduler goes by usage from which short jobs are missing.
+    /// Whether fair-share affects priority, although the controller may not charge short jobs.
     pub fn loses_short_jobs(&self) -> bool {
         self.is_multifactor && self.weight > 0 && !self.enforces_limits
     }

@@ -20,7 +20,8 @@ pub type NodeId = usize;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shares {
     Own(u32),
-    /// A user takes their account's standing. An account's children compete as its siblings.
+    /// `Fairshare=parent`. A user gets their account's figures. An account's children compete as if
+    /// they were its siblings.
     Parent,
 }
 
@@ -36,7 +37,8 @@ pub struct Node {
     pub fact: AssociationFact,
     pub shares: Shares,
     pub parent: Option<NodeId>,
-    /// Those that compete for its usage: its children, and those of any that has no shares of its own.
+    /// The associations that compete at this level: its children, and the children of any child
+    /// with `Shares::Parent`.
     pub(crate) rivals: Vec<NodeId>,
 }
 
@@ -74,13 +76,13 @@ fn keys_of(payer: &Payer) -> Option<[Key; 2]> {
     Some([payer.partition.as_deref(), None].map(|only| key(account, Some(user), only)))
 }
 
-/// An association of a user whose associations in that account have not always been the same.
+/// The history of one association, for a user whose associations in that account have changed.
 pub struct Life {
     pub account: String,
     pub user: String,
     pub partition: Option<String>,
     pub id: Option<u32>,
-    /// The last time. It may have been added again since.
+    /// When it was last removed. It may have been added again since.
     pub removed_at: Option<UnixSeconds>,
 }
 
@@ -93,7 +95,7 @@ fn above(fact: &AssociationFact) -> Option<&str> {
 pub struct Tree {
     pub nodes: Vec<Node>,
     by_key: HashMap<Key, NodeId>,
-    /// Where the usage of each removed association stays.
+    /// For each removed association, the nearest remaining account, which keeps its usage.
     heirs: HashMap<Key, NodeId>,
     lives: HashMap<Key, Life>,
 }
@@ -179,7 +181,8 @@ impl Tree {
         self.by_key.get(&key(account, user, partition)).copied()
     }
 
-    /// The association that a payer's jobs ran under: that of their partition, or else of none.
+    /// The association that a payer's jobs ran under: the one for their partition, or else the one
+    /// without a partition.
     fn own_place(&self, payer: &Payer) -> Option<NodeId> {
         let keys = keys_of(payer)?;
         [&self.by_key, &self.heirs]
@@ -206,7 +209,8 @@ impl Tree {
         self.lives = lives.into_iter().map(|life| (key_of(&life), life)).collect();
     }
 
-    /// The users for whom each run must be placed by itself.
+    /// The users whose associations have changed, so that each of their runs must be assigned to an
+    /// association separately.
     pub fn unsettled_users(&self) -> impl Iterator<Item = &str> {
         self.lives.values().map(|life| life.user.as_str()).unique()
     }
@@ -245,7 +249,8 @@ impl Tree {
         self.nodes[1..].iter().any(|node| is_named(&node.fact, name))
     }
 
-    /// By `NodeId`: its own amounts, with all that is below it.
+    /// Sums amounts up the tree. The result is indexed by `NodeId`, and each entry includes all
+    /// that is below it.
     pub fn sum(&self, amounts: impl IntoIterator<Item = (NodeId, f64)>) -> Vec<f64> {
         let mut sums = vec![0.0; self.nodes.len()];
         amounts.into_iter().for_each(|(id, amount)| sums[id] += amount);
@@ -260,7 +265,7 @@ fn is_named(fact: &AssociationFact, text: &str) -> bool {
     name(fact).eq_ignore_ascii_case(text)
 }
 
-/// What keeps some associations from hanging below the root.
+/// Why some associations are not connected to the root: a missing account or parent, or a loop.
 fn why_unreached(facts: &[AssociationFact]) -> Option<Obstacle> {
     let accounts: HashMap<&str, _> =
         facts.iter().filter(|fact| fact.user.is_none()).map(|it| (&*it.account, it)).collect();

@@ -1,4 +1,4 @@
-//! Supposing that something had always been otherwise.
+//! What-if options, which compute fair-share as if a setting had always had another value.
 
 use sledger_rollup::{Catalog, Run};
 use sledger_slurm::billing::{Formula, Weights};
@@ -6,7 +6,7 @@ use sledger_slurm::tres::BILLING;
 
 use crate::{Algorithm, Reset, Settings, Shares};
 
-/// The default supposes nothing.
+/// The default changes nothing.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct WhatIf {
     pub algorithm: Option<Algorithm>,
@@ -22,7 +22,7 @@ pub struct WhatIf {
 }
 
 impl WhatIf {
-    /// Whether a day's usage is other than it was summed.
+    /// Whether the stored daily sums do not apply, so that usage must be summed from the runs.
     pub fn changes_usage(&self) -> bool {
         self.half_life_s.is_some() || !self.weights.is_empty() || self.as_recorded
     }
@@ -56,7 +56,8 @@ impl WhatIf {
         if let Some((_, weights)) = self.weights.iter().rfind(|(only, _)| applies(only)) {
             return weights.apply(|name| count(name).unwrap_or(0) as f64, formula);
         }
-        // The fraction belongs to the billing that the ledger has, which Slurm's may not be.
+        // `billing_rate` is the ledger's billing with its fraction. If the run's billing count is
+        // another number, as it can be when read as recorded, use that count.
         let recorded = count(BILLING).filter(|&billing| billing != run.billing_rate as u64);
         recorded.map_or(run.billing_rate, |billing| billing as f64)
     }

@@ -14,7 +14,7 @@ use crate::{Period, common};
 
 const HOUR_S: i64 = 3600;
 
-/// A month of some year, on no clock in particular.
+/// A calendar month, without a time zone.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Month(Date);
@@ -97,7 +97,8 @@ impl Calendar {
         self.period_of(self.month_of(at))
     }
 
-    /// Hours count from midnight, so where clocks move by half an hour, one is that short.
+    /// Hours are counted from local midnight. Where clocks change by half an hour, the day's last
+    /// hour is only half an hour long.
     pub fn hour(&self, at: UnixSeconds) -> Period {
         let day = self.day(at);
         let start = at - (at - day.start).rem_euclid(HOUR_S);

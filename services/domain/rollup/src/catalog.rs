@@ -20,7 +20,8 @@ pub enum Use {
     Suspended,
     /// A share of what a reservation held and no job used.
     IdleReservation,
-    /// The same, of a reservation for maintenance. Slurm counts it alike, and it is never billed.
+    /// The same, for a maintenance reservation. Slurm counts it like other idle time, but it is
+    /// never billed.
     Maintenance,
 }
 
@@ -33,7 +34,7 @@ impl Use {
     }
 }
 
-/// All that usage is told apart by.
+/// The combination of attributes by which usage is summed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Payer {
     pub kind: Use,
@@ -69,7 +70,8 @@ impl Catalog {
         known.unwrap_or_else(|| self.tres.insert_full(name.into()).0) as TresId
     }
 
-    /// The counts in a list such as `cpu=4,mem=8G`, without Slurm's markers.
+    /// The counts in a list such as `cpu=4,mem=8G`. Slurm's special values, such as NO_VAL64, are
+    /// skipped.
     pub fn counts<'a>(&'a mut self, list: &'a str) -> impl Iterator<Item = (TresId, u64)> {
         let counts = tres::parse(list).flatten().filter(|(_, count)| i64::try_from(*count).is_ok());
         counts.map(|(name, count)| (self.tres_id(name), count))

@@ -19,7 +19,7 @@ pub struct Utilization {
     pub allocated: TresSeconds,
     pub down: TresSeconds,
     pub planned_down: TresSeconds,
-    /// Free while jobs waited for as much.
+    /// Time that was free, but that pending jobs were waiting for.
     pub planned: TresSeconds,
     pub idle: TresSeconds,
     /// What jobs waited for, beyond what was free.
@@ -43,7 +43,8 @@ impl Utilization {
         self.allocated + self.down + self.planned_down + self.planned + self.idle
     }
 
-    /// Fits the claims into `capacity`, in order of precedence.
+    /// Limits allocated, down, planned down and planned time, in that order, to what is left of
+    /// `capacity`. The rest is idle.
     fn settle(mut self, capacity: TresSeconds) -> Self {
         // Energy has no capacity. It is reported as it is, and all of it as overcommitted too.
         let beyond = if capacity > 0 { 0 } else { self.allocated + self.down + self.planned_down };
@@ -64,7 +65,7 @@ impl Utilization {
     }
 }
 
-/// Time that is set aside, and how much of it is left.
+/// The TRES-seconds of a reservation or an outage, and how many of them are left.
 struct Pool {
     period: Period,
     left: HashMap<TresId, TresSeconds>,
@@ -145,7 +146,8 @@ impl Hour {
 
     fn lose_node(&mut self, part: Period, event: &NodeEvent, site: &Site, rules: Rules) {
         let part = common(&part, self.registered.as_ref().unwrap_or(&(0..0)));
-        // Within a reservation, that says whether the loss was planned.
+        // For time within a reservation, the reservation's MAINT flag decides whether it is planned
+        // down time.
         let (mut planned_s, mut unplanned_s, mut slurms_overlap_s) = (0, 0, 0);
         for Reserved { index, offered, unused } in &mut self.reserved {
             let reservation = &site.reservations[*index];
@@ -161,7 +163,8 @@ impl Hour {
                 }
             }
         }
-        // slurmdbd takes off only the last overlap, and that is negative where there is none.
+        // slurmdbd subtracts only the overlap with the node's last reservation, and computes a
+        // negative overlap where there is none.
         let reserved_s =
             if rules == Rules::Exact { planned_s + unplanned_s } else { slurms_overlap_s };
         let rest_s = if part.is_empty() { 0 } else { (length_s(&part) - reserved_s).max(0) };
@@ -175,7 +178,8 @@ impl Hour {
         }
     }
 
-    /// A job in a reservation waits for that, and not for the cluster.
+    /// Counts a run's wait as planned time. A job in a reservation waits for the reservation and
+    /// not for the cluster, so its wait counts only if the reservation has IGNORE_JOBS.
     pub fn wait(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
         let Some(registered) = &self.registered else { return };
         let waited = common(&run.waited, registered);
@@ -229,7 +233,8 @@ impl Hour {
         }
     }
 
-    /// A refunded run is no usage, and its reservation was not idle either.
+    /// A refunded run does not count as usage, but its time in a reservation does not count as idle
+    /// either.
     pub fn refund(&mut self, run: &Run<'_>, held: &Held<'_>, site: &Site) {
         for Reserved { index, unused, .. } in &mut self.reserved {
             for &(tres, count) in run.tres.iter().filter(|_| is_in(run, &site.reservations[*index]))

@@ -47,9 +47,11 @@ fn times(count: u64, seconds: i64) -> TresSeconds {
 /// How what happens in and around a reservation is counted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rules {
-    /// Each job uses up what it holds. What the reservation does not cover is allocated besides.
+    /// Each job uses only its own allocation out of the reservation. Whatever it has outside the
+    /// reservation counts as allocated in addition.
     Exact,
-    /// As slurmdbd does: each job uses up the whole reservation, and is allocated nothing besides.
+    /// As slurmdbd does: each job uses up the whole reservation, and adds nothing to the allocated
+    /// time.
     Slurm(Release),
 }
 
@@ -62,14 +64,14 @@ pub struct Rollup<'a> {
 /// One hour's sums.
 pub struct Totals {
     pub hour: UnixSeconds,
-    /// None is zero.
+    /// Has no entries of zero.
     pub usage: HashMap<(PayerId, TresId), TresSeconds>,
     /// Empty if the cluster's capacity is unknown.
     pub utilization: Vec<Utilization>,
 }
 
 impl<'a> Rollup<'a> {
-    /// `period` begins on the hour. If it ends within one, that hour is so much shorter.
+    /// `period` must begin on the hour. If it ends within an hour, that last hour is cut short.
     pub fn new(calendar: &Calendar, period: &Period, site: &'a Site, rules: Rules) -> Self {
         let mut rollup =
             Self { site, rules, hours: calendar.hours(period).map(Hour::new).collect() };
@@ -78,7 +80,8 @@ impl<'a> Rollup<'a> {
                 hour.reserve(index, reservation);
             }
         }
-        // A node's absence is taken out of what the cluster's own events put in.
+        // Apply the cluster's events first, since a node's down time is subtracted from the
+        // capacity that they add.
         let (nodes, cluster): (Vec<_>, Vec<_>) =
             site.events.iter().partition(|event| event.node.is_some());
         for event in cluster.into_iter().chain(nodes) {

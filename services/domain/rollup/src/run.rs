@@ -28,15 +28,15 @@ impl Run<'_> {
 pub struct Held<'a> {
     pub period: Period,
     pub suspended_s: i64,
-    /// Those whose times are known. They are part of `suspended_s`.
+    /// The suspensions whose times are known. They are included in `suspended_s`.
     pub suspensions: &'a [Period],
 }
 
 impl Held<'_> {
     /// The seconds within `period` for which it had its CPUs.
     ///
-    /// A dump does not date a suspension, so that is spread evenly, in whole seconds that add up
-    /// exactly however the run is cut.
+    /// A dump gives only the total time suspended, so that is spread evenly over the run, in whole
+    /// seconds that add up exactly however the run is split.
     pub fn ran_s(&self, period: &Period) -> i64 {
         let part = common(&self.period, period);
         if self.suspended_s == 0 || part.is_empty() {

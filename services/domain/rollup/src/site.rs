@@ -1,4 +1,4 @@
-//! What a cluster had to offer, and what was set aside.
+//! A cluster's capacity, down time and reservations.
 
 use std::collections::BTreeSet;
 
@@ -14,12 +14,12 @@ pub struct Site {
 /// What an event means for the cluster's time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Availability {
-    /// The cluster had this much.
+    /// The event gives the cluster's total TRES.
     Capacity,
-    /// Its controller was away, so what was not in use could not be had.
+    /// The controller was disconnected, so resources that were not in use count as down.
     Outage,
     Down,
-    /// The node was powered down, or not yet there.
+    /// The node was powered down, or in the state FUTURE.
     PlannedDown,
     /// The node was down for maintenance, which its reservation accounts for.
     Maintenance,
@@ -62,7 +62,7 @@ pub struct Reservation {
     pub tres: Vec<(TresId, u64)>,
     pub nodes: BTreeSet<String>,
     pub flags: String,
-    /// Who shares the cost of what goes unused.
+    /// The associations that share the cost of its idle time.
     pub holders: Vec<Payer>,
 }
 

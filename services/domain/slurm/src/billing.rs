@@ -28,7 +28,7 @@ impl Formula {
     }
 }
 
-/// Weights for one of each TRES's base unit, by lower-case name. With none, Slurm bills CPUs.
+/// The weight of one base unit of each TRES, by lower-case name. With no weights, Slurm bills CPUs.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Weights(Vec<(String, f64)>);
 

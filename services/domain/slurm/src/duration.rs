@@ -70,7 +70,8 @@ pub fn write_seconds(out: &mut String, seconds: i64) {
     write_pair(out, seconds % 60, "");
 }
 
-/// `{:02}` took a twelfth of the time of a long listing.
+/// Writes two digits directly, since formatting with `{:02}` took a twelfth of the time of a long
+/// listing.
 fn write_pair(out: &mut String, number: i64, after: &str) {
     match u8::try_from(number) {
         Ok(number @ ..100) => out.extend([b'0' + number / 10, b'0' + number % 10].map(char::from)),

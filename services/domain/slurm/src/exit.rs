@@ -39,7 +39,8 @@ impl Exit {
         })
     }
 
-    /// Whether `code:signal` says all of it.
+    /// Whether `code:signal` loses nothing. It does for `Unreported`, which is printed like a
+    /// success.
     pub fn is_told_by_its_text(self) -> bool {
         self != Self::Unreported
     }

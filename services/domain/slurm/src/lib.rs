@@ -53,7 +53,7 @@ pub fn digits<T: std::str::FromStr>(text: &str) -> Option<T> {
     text.starts_with(|c: char| c.is_ascii_digit()).then(|| text.parse().ok())?
 }
 
-/// Whether `word` is a keyword of Slurm's commands, or at least `least` letters of it.
+/// Whether `word` is the keyword `whole`, or an abbreviation of it with at least `least` letters.
 pub fn keyword(word: &str, whole: &str, least: usize) -> bool {
     word.len() >= least.min(whole.len())
         && whole.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word))

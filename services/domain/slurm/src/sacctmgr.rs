@@ -1,6 +1,7 @@
 //! The listings of slurmdbd's tables that have all the columns a ledger can use.
 
-/// For a shell: the associations with the deleted ones, and then without, which tells them apart.
+/// A shell command that lists the associations twice, with and without the deleted ones. The
+/// difference shows which are deleted.
 pub const ASSOCIATIONS: &str = "for which in WithDeleted ''; do sacctmgr -P show assoc $which format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins; done";
 pub const PRESENT_ASSOCIATIONS: &str = "sacctmgr -P show assoc format=Cluster,Account,User,Partition,ID,ParentName,Share,DefaultQOS,GrpTRESMins";
 pub const QOS: &str = "sacctmgr -P show qos format=Name,ID,UsageFactor,Flags";
@@ -13,5 +14,5 @@ pub const RESERVATIONS: &str = "sacctmgr -P show reservation Start=1970-01-02 fo
 pub const ROOT: &str = "root";
 /// The QOS that slurmdbd falls back on.
 pub const DEFAULT_QOS: &str = "normal";
-/// The shares of an association that takes its parent's standing.
+/// The value of Shares for an association that uses its parent's fair-share.
 pub const PARENT_SHARES: &str = "parent";

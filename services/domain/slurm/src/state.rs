@@ -11,7 +11,7 @@ pub const COMPLETED: &str = "COMPLETED";
 pub const REQUEUED: &str = "REQUEUED";
 pub const RESIZING: &str = "RESIZING";
 
-/// Where a state stands in a run's life.
+/// The stage of a run's life that a state belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Stage {
     Waiting,
@@ -68,7 +68,7 @@ impl State {
         STATES.iter().find(is_named).copied()
     }
 
-    /// The one state that a text which was cut short can have been.
+    /// The state that a truncated text names, if only one state begins with it.
     pub fn beginning_with(text: &str) -> Option<Self> {
         let start = text.split(' ').next().unwrap_or(text);
         let mut candidates = STATES.iter().filter(|state| crate::keyword(start, state.name, 1));

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::time::UnixSeconds;
 
-/// Values with the moments from which they hold. No value is the same as the one before it.
+/// Values, each with the time from which it applies. Consecutive values always differ.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Timeline<T>(Vec<(UnixSeconds, T)>);
 
@@ -22,7 +22,7 @@ impl<T> Default for Timeline<T> {
 }
 
 impl<T: PartialEq> Timeline<T> {
-    /// Statements come in order of time, and the first for each moment is kept.
+    /// The values must be in order of time. If several have the same time, the first is kept.
     pub fn new(statements: impl IntoIterator<Item = (UnixSeconds, T)>) -> Self {
         let mut values: Vec<_> = statements.into_iter().collect();
         values.dedup_by_key(|(from, _)| *from);
@@ -48,7 +48,8 @@ impl<T: PartialEq> Timeline<T> {
         Timeline::new(self.changes().map(|(from, value)| (from, convert(value))))
     }
 
-    /// `period` cut where the value changes. The first value stands in for the time before it.
+    /// Splits `period` wherever the value changes. The first value also applies before its own
+    /// time.
     pub fn pieces<'a>(
         &'a self,
         period: &Range<UnixSeconds>,
@@ -65,7 +66,8 @@ impl<T: PartialEq> Timeline<T> {
     pub fn first_difference(&self, other: &Self) -> Option<UnixSeconds> {
         let same = self.0.iter().zip(&other.0).take_while(|(a, b)| a == b).count();
         let next = [self, other].into_iter().filter_map(|timeline| timeline.0.get(same));
-        // The first value also speaks, undated, for all the time before it.
+        // The first value also applies to all earlier times, so a difference in it has no lower
+        // bound.
         next.map(|(from, _)| if same == 0 { UnixSeconds::MIN } else { *from }).min()
     }
 }

@@ -49,7 +49,8 @@ pub fn base_unit(name: &str) -> Unit {
     if name.eq_ignore_ascii_case(MEM) || name.starts_with("bb/") { Unit::Mega } else { Unit::One }
 }
 
-/// The names and counts in a list. Slurm's markers come through as the counts that they are.
+/// The names and counts in a list. Slurm's special values, such as NO_VAL64, are returned as plain
+/// counts.
 pub fn parse(text: &str) -> impl Iterator<Item = Result<(&str, u64), NotationError>> {
     split_at_byte(text, b',').filter(|entry| !entry.is_empty()).map(|entry| {
         read_entry(entry.trim_ascii())
@@ -68,7 +69,8 @@ fn read_entry(entry: &str) -> Option<(&str, u64)> {
     Some((name, count))
 }
 
-/// sacct's order is that of the entries' bytes, so types precede their total.
+/// sacct sorts entries by their bytes, including the `=`, so `gres/gpu:a100` comes before
+/// `gres/gpu`.
 pub fn printing_order(a: &str, b: &str) -> Ordering {
     a.bytes().chain(*b"=").cmp(b.bytes().chain(*b"="))
 }
@@ -94,7 +96,7 @@ pub fn format_in_order<'a>(
     out
 }
 
-/// A list of ids by name, in the same order. An unknown id stays an id.
+/// Replaces the ids in a list with names, keeping the order. An unknown id is left as it is.
 pub fn named<'a>(
     list: &'a str,
     name_of: impl Fn(u32) -> Option<&'a str>,

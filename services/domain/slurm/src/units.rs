@@ -37,7 +37,8 @@ impl Unit {
 
 /// Reads `4G`, `62.50G`, `2KiB` or `3kB` as a count of `base`. A bare number is in `base` already.
 ///
-/// A count beyond 64 bits is `INFINITE64`: that is how Slurm's markers look once it has scaled them.
+/// A count beyond 64 bits becomes `INFINITE64`, since Slurm's special values are that large once it
+/// has scaled and rounded them.
 pub fn parse(text: &str, base: Unit) -> Option<u64> {
     // Nearly every count is whole, and in the base unit or a larger one.
     match leading_number(text.as_bytes()) {

@@ -1,8 +1,8 @@
 //! What a step used, as slurmdbd keeps it: sixteen lists such as `1=250,2=4096`, with `|` between.
 //!
-//! CPU time is in milliseconds and memory in bytes. A site's own TRES go by name. Most steps
-//! have one task, whose average, largest, least and total are the same, so a list may also be the
-//! position of an earlier one that it equals.
+//! CPU time is in milliseconds and memory in bytes. A site's own TRES are given by name, not by id.
+//! Most steps have one task, whose average, maximum, minimum and total are the same, so a list that
+//! equals an earlier one is stored as the position of that one.
 
 use crate::{digits, split_at_byte, tres};
 
@@ -13,7 +13,7 @@ pub enum Direction {
     Out,
 }
 
-/// Over a step's tasks. A node is given by its position in the step's node list.
+/// A statistic over a step's tasks. A node is given by its position in the step's node list.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Statistic {
     Average,

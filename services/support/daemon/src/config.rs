@@ -1,4 +1,5 @@
-//! The configuration file. `deploy/sledger.toml` documents each key, and a test holds it to these.
+//! The configuration file. `deploy/sledger.toml` documents each key, and a test checks it against
+//! these types.
 
 use std::collections::BTreeMap;
 use std::net::{Ipv4Addr, SocketAddr};
@@ -66,7 +67,7 @@ impl Default for Kafka {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Registry {
-    /// It may hold a password too.
+    /// A secret, since the URL may contain a password.
     pub url: Secret,
     pub user: Option<String>,
     pub password: Option<Secret>,
@@ -248,7 +249,8 @@ impl<'de> Deserialize<'de> for Secret {
     }
 }
 
-/// To TOML, `sasl.username` without quotation marks is a table within a table.
+/// Flattens nested tables into dotted keys, since TOML reads an unquoted `sasl.username` as a
+/// nested table.
 fn librdkafka_settings<'de, D: Deserializer<'de>>(
     input: D,
 ) -> Result<BTreeMap<String, Secret>, D::Error> {
@@ -303,7 +305,8 @@ impl Config {
             .map_err(|reason| ConfigError { path: path.to_owned(), reason })
     }
 
-    /// The library's own message quotes the line, which may hold a password.
+    /// Words its own errors, since the TOML library's message quotes the line, which may contain a
+    /// password.
     fn parse(text: &str) -> Result<Self, String> {
         toml::from_str(text).map_err(|error| {
             let before = text.bytes().take(error.span().map_or(0, |span| span.start));

@@ -23,8 +23,8 @@ pub fn start_logging(log: Log) {
     };
 }
 
-/// Something that is tried again until it works. It is logged when it begins, now and then while
-/// it lasts, and when it is over.
+/// A failure of something that is retried until it works. It is logged when it begins, at most once
+/// a minute while it lasts, and when it ends.
 pub struct Outage {
     subject: &'static str,
     /// The latest message, and when one was last logged.

@@ -15,8 +15,8 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// One that SIGTERM and SIGINT ask for. They are awaited on a thread of their own, so that a
-    /// command needs no runtime for this.
+    /// A `Stop` that SIGTERM and SIGINT trigger. The signals are awaited on a separate thread, so
+    /// the caller needs no async runtime.
     pub fn on_signals() -> io::Result<Self> {
         let runtime = tokio::runtime::Builder::new_current_thread().enable_io().build()?;
         let listen = |kind| {

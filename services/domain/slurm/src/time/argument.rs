@@ -6,7 +6,7 @@ use jiff::{Span, Timestamp, ZonedDateTime};
 use super::{LATEST, UnixSeconds};
 use crate::{NotationError, digits};
 
-/// What to do with a date that may be a slip.
+/// What to do with a date that may be a mistake, such as April 31.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Doubt {
     Refuse,
@@ -43,7 +43,8 @@ fn read(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<UnixSeconds> {
             now.timestamp().as_second().checked_add(read_offset_s(&offset.replace(' ', ""))?)?;
         return (0..=LATEST).contains(&at).then_some(at);
     }
-    // Dates and names have these characters too, so each is tried as what parts the two.
+    // Any of these characters may separate the date from the time, but they also occur inside dates
+    // and words. Try a split at each.
     let halves = text.match_indices(['-', 't', ' ']).map(|(at, _)| (&text[..at], &text[at + 1..]));
     let mut readings = [(text.trim_end_matches(['-', 't']), "midnight"), ("today", text)]
         .into_iter()

@@ -31,7 +31,7 @@ impl Stamp {
         Self::parse_as(text, None)
     }
 
-    /// Also takes a time in a strftime format, which comes first.
+    /// As `parse`, but tries the strftime `format` first.
     pub fn parse_as(text: &str, format: Option<&str>) -> Result<Self, NotationError> {
         let formatted = format.and_then(|format| match Timestamp::strptime(format, text) {
             Ok(at) => Self::read(&at.to_string()),

@@ -46,7 +46,7 @@ pub fn write(history: &History, zone: &TimeZone, out: &mut dyn Write) -> io::Res
     Ok(())
 }
 
-type Held<'a> = (&'a Step<'a>, UnixSeconds, UnixSeconds);
+type StepSpan<'a> = (&'a Step<'a>, UnixSeconds, UnixSeconds);
 
 /// The largest total that some steps held at once, when that was first reached, and the steps that
 /// were then running.
@@ -55,7 +55,7 @@ type Held<'a> = (&'a Step<'a>, UnixSeconds, UnixSeconds);
 /// starts or ends in the same second. It counts as overlapping only the steps that span that
 /// second.
 fn peak<'a>(
-    spans: &[Held<'a>],
+    spans: &[StepSpan<'a>],
     count: impl Fn(&Step<'_>) -> i128,
 ) -> Option<(i128, UnixSeconds, Vec<&'a Step<'a>>)> {
     // Within a second, the order is: ends, each step of no length, starts.

@@ -66,7 +66,7 @@ pub struct Coverage {
 
 impl Coverage {
     /// The end of the unbroken series of proofs from `start` whose verdicts `count` accepts.
-    fn reach(&self, start: UnixSeconds, count: fn(Verdict) -> bool) -> UnixSeconds {
+    fn covered_until(&self, start: UnixSeconds, count: fn(Verdict) -> bool) -> UnixSeconds {
         let periods = self.proofs.iter().filter(|it| count(it.verdict)).map(|it| &it.period);
         periods.fold(start, |to, period| if period.start <= to { period.end.max(to) } else { to })
     }
@@ -76,14 +76,16 @@ impl Coverage {
         let differing = self.proofs.iter().filter(|it| it.verdict == Verdict::Differs);
         let first_difference =
             differing.filter(|it| it.period.end > start).map(|it| it.period.start.max(start)).min();
-        self.reach(start, |it| it == Verdict::Proved).min(first_difference.unwrap_or(i64::MAX))
+        self.covered_until(start, |it| it == Verdict::Proved)
+            .min(first_difference.unwrap_or(i64::MAX))
     }
 
     /// The first moment of a collected cluster's `month` that no proof covers. A proof that differs
     /// from the ledger does cover its period, since its findings report the difference.
     pub fn first_unproved(&self, month: &Period) -> Option<UnixSeconds> {
-        let reach = self.reach(month.start, |it| matches!(it, Verdict::Proved | Verdict::Differs));
-        Some(reach).filter(|&at| self.is_collected && at < month.end)
+        let covered_until =
+            self.covered_until(month.start, |it| matches!(it, Verdict::Proved | Verdict::Differs));
+        Some(covered_until).filter(|&at| self.is_collected && at < month.end)
     }
 
     /// Up to when the cluster is proved without a break, from its first proof on. Gaps before

@@ -78,7 +78,7 @@ pub fn contests<'a>(
         let replaces_it = |later: &Offer<'_>| {
             let until = later.rate.valid_until.as_deref();
             later.scope() == rival.scope()
-                && later.age() > rival.age()
+                && later.recency() > rival.recency()
                 && *later.rate.valid_from <= *overlap.from
                 && until.is_none_or(|until| overlap.until.is_some_and(|end| end <= until))
         };
@@ -113,7 +113,7 @@ impl<'a> Offer<'a> {
         (&self.price.tres, self.cluster, partition, qos, account, reservation)
     }
 
-    fn age(&self) -> (&'a str, u32) {
+    fn recency(&self) -> (&'a str, u32) {
         (&self.rate.valid_from, self.sequence)
     }
 
@@ -143,7 +143,7 @@ impl<'a> Offer<'a> {
             self.rate.qos.is_some(),
             self.rate.partition.is_some(),
             self.cluster.is_some(),
-            self.age(),
+            self.recency(),
         )
     }
 

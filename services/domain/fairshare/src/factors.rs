@@ -39,14 +39,14 @@ pub fn standings(tree: &Tree, raw_usage: &[f64], settings: &Settings) -> Vec<Sta
 
     for (id, node) in tree.nodes.iter().enumerate() {
         let mut level = Level { above: all[id], is_top: id == 0, shares: 0.0, norm_usage: 0.0 };
-        for &rival in &node.rivals {
-            if let Shares::Own(shares) = tree.nodes[rival].shares {
+        for &competitor in &node.competitors {
+            if let Shares::Own(shares) = tree.nodes[competitor].shares {
                 level.shares += f64::from(shares);
-                level.norm_usage += all[rival].norm_usage;
+                level.norm_usage += all[competitor].norm_usage;
             }
         }
-        for &rival in &node.rivals {
-            let (node, own) = (&tree.nodes[rival], &mut all[rival]);
+        for &competitor in &node.competitors {
+            let (node, own) = (&tree.nodes[competitor], &mut all[competitor]);
             match settings.algorithm {
                 Algorithm::FairTree => level.fair_tree(own, node.shares, node.is_user()),
                 algorithm => level.classic(own, node.shares, algorithm),
@@ -131,7 +131,7 @@ impl Ranking<'_> {
     /// As in Slurm, tied accounts are not merged: the later one's first user shares the last rank.
     fn descend(&mut self, account: NodeId, is_tied: bool) {
         let nodes = &self.tree.nodes;
-        let levels = nodes[account].rivals.iter().map(|&id| (self.all[id].level_fs, id));
+        let levels = nodes[account].competitors.iter().map(|&id| (self.all[id].level_fs, id));
         let mut order = levels.sorted_by(|a, b| b.0.total_cmp(&a.0)).collect_vec();
         let mut is_tied = is_tied;
         for equals in order.chunk_by_mut(|a, b| b.0 >= a.0 * (1.0 - TIE)) {

@@ -73,7 +73,7 @@ impl Policy {
     }
 
     pub(crate) fn check(&self, at: UnixSeconds) -> Result<(), Obstacle> {
-        self.at(at).fault.clone().map_or(Ok(()), Err)
+        self.at(at).parse_error.clone().map_or(Ok(()), Err)
     }
 
     pub(crate) fn is_stated(&self) -> bool {
@@ -115,21 +115,24 @@ impl Policy {
     /// The periods in which a QOS's UsageFactor is uncertain, each with the size of the change. A
     /// change is dated when it is first seen, which may be late, and a controller also applies it
     /// to usage that it has not yet charged.
-    fn doubtful(&self, qos: &str) -> impl Iterator<Item = (Period, f64)> {
+    fn uncertain_periods(&self, qos: &str) -> impl Iterator<Item = (Period, f64)> {
         let changes = self.usage_factors.get(qos).into_iter().flat_map(Timeline::changes);
         changes.tuple_windows().map(|((_, old), (at, new))| (at - UNSEEN_S..at, (new - old).abs()))
     }
 
     /// The period that covers all times at which any UsageFactor is uncertain.
     pub fn doubtful_span(&self) -> Period {
-        let times =
-            self.usage_factors.keys().flat_map(|qos| self.doubtful(qos)).map(|(time, _)| time);
+        let times = self
+            .usage_factors
+            .keys()
+            .flat_map(|qos| self.uncertain_periods(qos))
+            .map(|(time, _)| time);
         times.reduce(|a, b| a.start.min(b.start)..a.end.max(b.end)).unwrap_or(0..0)
     }
 
     /// The most by which `accrued` can be wrong because of an uncertain UsageFactor.
     pub(crate) fn doubt(&self, qos: Option<&str>, held: &Period, window: &Period) -> f64 {
-        let times = qos.into_iter().flat_map(|qos| self.doubtful(qos));
+        let times = qos.into_iter().flat_map(|qos| self.uncertain_periods(qos));
         let within = |time: Period| held.start.max(time.start)..held.end.min(time.end);
         times.map(|(time, by)| by * self.accrued(None, &within(time), window)).sum()
     }

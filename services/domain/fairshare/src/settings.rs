@@ -78,12 +78,12 @@ pub struct Settings {
     /// Whether a controller charges what a job ran after the last recalculation.
     pub enforces_limits: bool,
     /// The error for a setting that could not be parsed. Its default is used instead.
-    pub(crate) fault: Option<Obstacle>,
+    pub(crate) parse_error: Option<Obstacle>,
 }
 
 struct Reader<F> {
     value_of: F,
-    fault: Option<Obstacle>,
+    parse_error: Option<Obstacle>,
 }
 
 impl<'a, F: Fn(&str) -> &'a str> Reader<F> {
@@ -95,7 +95,7 @@ impl<'a, F: Fn(&str) -> &'a str> Reader<F> {
     ) -> Option<T> {
         let value = Some((self.value_of)(key)).filter(|value| !value.is_empty())?;
         parse(value).or_else(|| {
-            self.fault = Some(Obstacle::Setting { key, value: value.into(), expected });
+            self.parse_error = Some(Obstacle::Setting { key, value: value.into(), expected });
             None
         })
     }
@@ -112,7 +112,7 @@ impl Settings {
         const A_TIME: &str = "a time such as 5 or 7-0";
         let release = value_of(SLURM_VERSION).parse().unwrap_or(Release::NEWEST);
         let formula = Formula::from_priority_flags(value_of(PRIORITY_FLAGS));
-        let mut conf = Reader { value_of, fault: None };
+        let mut conf = Reader { value_of, parse_error: None };
         let has_flag = |flag| conf.has(PRIORITY_FLAGS, &[flag]);
         let algorithm = if has_flag("DEPTH_OBLIVIOUS") {
             Algorithm::DepthOblivious
@@ -132,7 +132,7 @@ impl Settings {
             weight: conf.read(FAIRSHARE_WEIGHT, "a whole number", digits).unwrap_or(0),
             is_multifactor: !conf.has(PRIORITY_TYPE, &["priority/basic"]),
             enforces_limits: conf.has(ENFORCE, &["limits", "safe", "all", "2"]),
-            fault: conf.fault,
+            parse_error: conf.parse_error,
         }
     }
 

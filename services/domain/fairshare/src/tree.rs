@@ -12,7 +12,7 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::Obstacle;
 
-pub(crate) const DEEPEST: usize = 200;
+pub(crate) const MAX_DEPTH: usize = 200;
 
 /// A position in `Tree::nodes`. The root is 0, and each comes after its parent.
 pub type NodeId = usize;
@@ -39,7 +39,7 @@ pub struct Node {
     pub parent: Option<NodeId>,
     /// The associations that compete at this level: its children, and the children of any child
     /// with `Shares::Parent`.
-    pub(crate) rivals: Vec<NodeId>,
+    pub(crate) competitors: Vec<NodeId>,
 }
 
 impl Node {
@@ -117,7 +117,7 @@ impl Tree {
         let mut tree = Self::default();
         let mut waiting = vec![(root, None, 0)];
         while let Some((fact, parent, depth)) = waiting.pop() {
-            if depth > DEEPEST {
+            if depth > MAX_DEPTH {
                 return Err(Obstacle::Tangled(fact.account));
             }
             if fact.user.is_none() {
@@ -127,7 +127,8 @@ impl Tree {
             }
             tree.push(fact, parent, shares)?;
         }
-        if let Some(obstacle) = why_unreached(&below.into_values().flatten().sorted().collect_vec())
+        if let Some(obstacle) =
+            why_disconnected(&below.into_values().flatten().sorted().collect_vec())
         {
             return Err(obstacle);
         }
@@ -150,10 +151,10 @@ impl Tree {
         };
         let id = self.nodes.len();
         self.by_key.insert(key_of(&fact), id);
-        self.nodes.push(Node { fact, shares, parent, rivals: Vec::new() });
+        self.nodes.push(Node { fact, shares, parent, competitors: Vec::new() });
         let has_shares = |above: &NodeId| self.nodes[*above].shares != Shares::Parent;
         let arena = self.ancestors(id).find(has_shares);
-        arena.into_iter().for_each(|arena| self.nodes[arena].rivals.push(id));
+        arena.into_iter().for_each(|arena| self.nodes[arena].competitors.push(id));
         Ok(())
     }
 
@@ -162,7 +163,7 @@ impl Tree {
         let parents: HashMap<&str, _> = accounts.map(|it| (&*it.account, above(it))).collect();
         let heir = |fact| {
             let line = std::iter::successors(above(fact), |account| *parents.get(account)?);
-            line.take(DEEPEST).find_map(|account| self.find(account, None, None)).unwrap_or(0)
+            line.take(MAX_DEPTH).find_map(|account| self.find(account, None, None)).unwrap_or(0)
         };
         removed.iter().map(|fact| (key_of(fact), heir(fact))).collect()
     }
@@ -266,7 +267,7 @@ fn is_named(fact: &AssociationFact, text: &str) -> bool {
 }
 
 /// Why some associations are not connected to the root: a missing account or parent, or a loop.
-fn why_unreached(facts: &[AssociationFact]) -> Option<Obstacle> {
+fn why_disconnected(facts: &[AssociationFact]) -> Option<Obstacle> {
     let accounts: HashMap<&str, _> =
         facts.iter().filter(|fact| fact.user.is_none()).map(|it| (&*it.account, it)).collect();
     let gap = facts.iter().find_map(|fact| match above(fact) {

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use sledger_slurm::NotationError;
 use sledger_slurm::time::{LATEST, UnixSeconds};
 
-use crate::{Period, common};
+use crate::{Period, intersection};
 
 const HOUR_S: i64 = 3600;
 
@@ -113,7 +113,7 @@ impl Calendar {
     ) -> impl Iterator<Item = Period> + use<'a> {
         let mut rest = period.clone();
         std::iter::from_fn(move || {
-            let part = (!rest.is_empty()).then(|| common(&unit(self, rest.start), &rest))?;
+            let part = (!rest.is_empty()).then(|| intersection(&unit(self, rest.start), &rest))?;
             // A clock that goes back across midnight shows one date twice.
             rest.start = if part.is_empty() { rest.end.min(rest.start + HOUR_S) } else { part.end };
             Some(part.start..rest.start)

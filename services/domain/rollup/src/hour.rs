@@ -7,7 +7,7 @@ use sledger_slurm::release::Release;
 
 use crate::{Availability, CPU, Catalog, NodeEvent, PayerId, Period, Reservation, Rules, Run};
 use crate::{
-    Held, Payer, Site, Totals, TresId, TresSeconds, Use, common, count_in, length_s, times,
+    Held, Payer, Site, Totals, TresId, TresSeconds, Use, count_in, intersection, length_s, times,
 };
 
 /// One TRES in one hour. All but `overcommitted` add up to what the cluster had.
@@ -45,7 +45,7 @@ impl Utilization {
 
     /// Limits allocated, down, planned down and planned time, in that order, to what is left of
     /// `capacity`. The rest is idle.
-    fn settle(mut self, capacity: TresSeconds) -> Self {
+    fn fit_to_capacity(mut self, capacity: TresSeconds) -> Self {
         // Energy has no capacity. It is reported as it is, and all of it as overcommitted too.
         let beyond = if capacity > 0 { 0 } else { self.allocated + self.down + self.planned_down };
         if capacity > 0 {
@@ -118,23 +118,23 @@ impl Hour {
     }
 
     pub fn reserve(&mut self, index: usize, reservation: &Reservation) {
-        let pool = || Pool::new(common(&self.period, &reservation.period), &reservation.tres);
+        let pool = || Pool::new(intersection(&self.period, &reservation.period), &reservation.tres);
         self.reserved.push(Reserved { index, offered: pool(), unused: pool() });
     }
 
     pub fn apply(&mut self, event: &NodeEvent, site: &Site, rules: Rules) {
-        let part = common(&self.period, &event.period);
+        let part = intersection(&self.period, &event.period);
         match event.kind {
-            Availability::Capacity => self.register(part, &event.tres),
+            Availability::Capacity => self.add_capacity(part, &event.tres),
             Availability::Outage => self.outages.push(Pool::new(part, &event.tres)),
             Availability::Down | Availability::PlannedDown => {
-                self.lose_node(part, event, site, rules)
+                self.add_down_time(part, event, site, rules)
             }
             Availability::Maintenance => {}
         }
     }
 
-    fn register(&mut self, part: Period, counts: &[(TresId, u64)]) {
+    fn add_capacity(&mut self, part: Period, counts: &[(TresId, u64)]) {
         for &(tres, count) in counts {
             self.cluster.resize(self.cluster.len().max(tres as usize + 1), None);
             let (capacity, claims) = self.cluster[tres as usize].get_or_insert_default();
@@ -144,15 +144,15 @@ impl Hour {
         self.registered = Some(self.registered.as_ref().unwrap_or(&part).start..part.end);
     }
 
-    fn lose_node(&mut self, part: Period, event: &NodeEvent, site: &Site, rules: Rules) {
-        let part = common(&part, self.registered.as_ref().unwrap_or(&(0..0)));
+    fn add_down_time(&mut self, part: Period, event: &NodeEvent, site: &Site, rules: Rules) {
+        let part = intersection(&part, self.registered.as_ref().unwrap_or(&(0..0)));
         // For time within a reservation, the reservation's MAINT flag decides whether it is planned
         // down time.
         let (mut planned_s, mut unplanned_s, mut slurms_overlap_s) = (0, 0, 0);
         for Reserved { index, offered, unused } in &mut self.reserved {
             let reservation = &site.reservations[*index];
             if event.node.as_ref().is_some_and(|node| reservation.nodes.contains(node)) {
-                let overlap = common(&part, &offered.period);
+                let overlap = intersection(&part, &offered.period);
                 let lost_s = length_s(&overlap);
                 slurms_overlap_s = overlap.end - overlap.start;
                 *if reservation.is_maintenance() { &mut planned_s } else { &mut unplanned_s } +=
@@ -173,7 +173,7 @@ impl Hour {
             self.claim(tres, times(count, unplanned_s), |claims| &mut claims.down);
             self.claim(tres, times(count, planned_s), |claims| &mut claims.planned_down);
             for outage in &mut self.outages {
-                outage.take(tres, times(count, length_s(&common(&part, &outage.period))));
+                outage.take(tres, times(count, length_s(&intersection(&part, &outage.period))));
             }
         }
     }
@@ -182,13 +182,13 @@ impl Hour {
     /// not for the cluster, so its wait counts only if the reservation has IGNORE_JOBS.
     pub fn wait(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
         let Some(registered) = &self.registered else { return };
-        let waited = common(&run.waited, registered);
+        let waited = intersection(&run.waited, registered);
         let own = || site.reservations.iter().filter(|other| is_in(run, other));
         let waited_s = match &run.payer.reservation {
             Some(_) if matches!(rules, Rules::Slurm(release) if release < Release(23, 2)) => 0,
             Some(_) => {
                 let open = own().filter(|reservation| reservation.ignores_jobs());
-                open.map(|reservation| length_s(&common(&waited, &reservation.period))).sum()
+                open.map(|reservation| length_s(&intersection(&waited, &reservation.period))).sum()
             }
             None => length_s(&waited),
         };
@@ -202,7 +202,7 @@ impl Hour {
     }
 
     pub fn allocate(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
-        let held_s = |period: &Period| length_s(&common(&run.held.period, period));
+        let held_s = |period: &Period| length_s(&intersection(&run.held.period, period));
         for &(tres, count) in run.tres {
             for outage in &mut self.outages {
                 outage.take(tres, times(count, held_s(&outage.period)));
@@ -268,8 +268,11 @@ impl Hour {
         {
             self.claim(tres, seconds, |claims| &mut claims.down);
         }
-        let settled =
-            self.cluster.into_iter().flatten().map(|(capacity, claims)| claims.settle(capacity));
+        let settled = self
+            .cluster
+            .into_iter()
+            .flatten()
+            .map(|(capacity, claims)| claims.fit_to_capacity(capacity));
         Totals { hour: self.period.start, usage: self.usage, utilization: settled.collect() }
     }
 }

@@ -28,7 +28,7 @@ pub type Period = Range<UnixSeconds>;
 /// A count times a time. A month of a large count does not fit 64 bits.
 pub type TresSeconds = i128;
 
-fn common(a: &Period, b: &Period) -> Period {
+fn intersection(a: &Period, b: &Period) -> Period {
     a.start.max(b.start)..a.end.min(b.end)
 }
 
@@ -96,7 +96,7 @@ impl<'a> Rollup<'a> {
         let first = self.hours.partition_point(|hour| hour.period.end <= period.start);
         let later = &mut self.hours[first..];
         let count =
-            later.iter().take_while(|hour| !common(&hour.period, period).is_empty()).count();
+            later.iter().take_while(|hour| !intersection(&hour.period, period).is_empty()).count();
         &mut later[..count]
     }
 
@@ -125,7 +125,7 @@ impl<'a> Rollup<'a> {
                 let seconds = run.held.tres_seconds(tres, count, &hour.period);
                 hour.charge(payer, tres, seconds);
                 if let Some(suspended) = suspended.filter(|_| tres == CPU) {
-                    let held_s = length_s(&common(&run.held.period, &hour.period));
+                    let held_s = length_s(&intersection(&run.held.period, &hour.period));
                     hour.charge(suspended, CPU, times(count, held_s) - seconds);
                 }
             }

@@ -1,6 +1,8 @@
 //! What a rollup needs to know of a run.
 
-use crate::{CPU, ENERGY, Payer, Period, TresId, TresSeconds, common, count_in, length_s, times};
+use crate::{
+    CPU, ENERGY, Payer, Period, TresId, TresSeconds, count_in, intersection, length_s, times,
+};
 
 pub struct Run<'a> {
     pub payer: Payer,
@@ -38,13 +40,14 @@ impl Held<'_> {
     /// A dump gives only the total time suspended, so that is spread evenly over the run, in whole
     /// seconds that add up exactly however the run is split.
     pub fn ran_s(&self, period: &Period) -> i64 {
-        let part = common(&self.period, period);
+        let part = intersection(&self.period, period);
         if self.suspended_s == 0 || part.is_empty() {
             return length_s(&part);
         }
         let unsuspended_s = |until| {
             let so_far = self.period.start..until;
-            let dated = self.suspensions.iter().map(|pause| length_s(&common(pause, &so_far)));
+            let dated =
+                self.suspensions.iter().map(|pause| length_s(&intersection(pause, &so_far)));
             i128::from(length_s(&so_far) - dated.sum::<i64>())
         };
         let elapsed_s = i128::from((length_s(&self.period) - self.suspended_s).max(0));
@@ -61,7 +64,7 @@ impl Held<'_> {
         match tres {
             CPU => times(count, self.ran_s(period)),
             ENERGY => times(count, period.contains(&(self.period.end - 1)).into()),
-            _ => times(count, length_s(&common(&self.period, period))),
+            _ => times(count, length_s(&intersection(&self.period, period))),
         }
     }
 }

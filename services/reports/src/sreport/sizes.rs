@@ -18,16 +18,16 @@ use crate::lacking;
 const DEFAULT_GROUPING: [u64; 4] = [50, 250, 500, 1000];
 
 /// A range of CPU counts, with its column's title and width.
-struct Class(std::ops::RangeInclusive<u64>, String, Option<i32>);
+struct SizeClass(std::ops::RangeInclusive<u64>, String, Option<i32>);
 
-fn classes(request: &Request, sizes: impl Iterator<Item = u64>) -> Vec<Class> {
+fn classes(request: &Request, sizes: impl Iterator<Item = u64>) -> Vec<SizeClass> {
     let of = if is_among(&request.tres, Some(CPU)) { "CPUs" } else { "TRES" };
     let bounds = match &request.options.grouping[..] {
         _ if request.options.each_size => {
             return sizes
                 .sorted()
                 .dedup()
-                .map(|size| Class(size..=size, format!("{size} {of}"), None))
+                .map(|size| SizeClass(size..=size, format!("{size} {of}"), None))
                 .collect();
         }
         [] => DEFAULT_GROUPING.map(|bound| (bound, None)).to_vec(),
@@ -35,11 +35,11 @@ fn classes(request: &Request, sizes: impl Iterator<Item = u64>) -> Vec<Class> {
     };
     let starts = [0].into_iter().chain(bounds.iter().map(|(bound, _)| *bound));
     let below = starts.zip(&bounds).map(|(least, &(bound, width))| {
-        Class(least..=bound - 1, format!("{least}-{} {of}", bound - 1), width)
+        SizeClass(least..=bound - 1, format!("{least}-{} {of}", bound - 1), width)
     });
     let last = bounds
         .last()
-        .map(|&(bound, width)| Class(bound..=u64::MAX, format!(">= {bound} {of}"), width));
+        .map(|&(bound, width)| SizeClass(bound..=u64::MAX, format!(">= {bound} {of}"), width));
     below.chain(last).collect()
 }
 
@@ -89,7 +89,7 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
         }
         let tree = Tree::new(&associations);
         if needs_parents {
-            tree.warn_of_strays(
+            tree.warn_of_unknown_accounts(
                 sizes.iter().filter_map(|size| size.payer.account.as_deref()),
                 sheet,
             );
@@ -139,11 +139,11 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
     Ok(())
 }
 
-fn add_columns(sheet: &mut Sheet, classes: &[Class], request: &Request) {
+fn add_columns(sheet: &mut Sheet, classes: &[SizeClass], request: &Request) {
     let mut add = |field, title: &str, width| {
         sheet.columns.push(Column { field, title: title.into(), width })
     };
-    for (at, Class(_, title, width)) in classes.iter().enumerate() {
+    for (at, SizeClass(_, title, width)) in classes.iter().enumerate() {
         add(Field::Size(at), title, width.unwrap_or(if request.unit.is_wide() { 20 } else { 13 }));
     }
     if request.release >= Release(24, 11) {

@@ -93,7 +93,11 @@ impl<'a> Tree<'a> {
         (self.path(key.account), key)
     }
 
-    pub fn warn_of_strays(&self, accounts: impl Iterator<Item = &'a str>, sheet: &mut Sheet) {
+    pub fn warn_of_unknown_accounts(
+        &self,
+        accounts: impl Iterator<Item = &'a str>,
+        sheet: &mut Sheet,
+    ) {
         let strays: BTreeSet<&str> = accounts
             .filter(|account| !self.associations.contains_key(&Key::of_account(account)))
             .collect();

@@ -52,12 +52,12 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
         let qos_ids = if with_qos_id { query.qos_ids(&cluster.name)? } else { BTreeMap::new() };
         let tree = Tree::new(&associations);
         if by_account {
-            tree.warn_of_strays(
+            tree.warn_of_unknown_accounts(
                 usage.payers.iter().filter_map(|(payer, _)| payer.account.as_deref()),
                 sheet,
             );
         }
-        warn_of_the_nameless(&usage, &cluster.name, report, sheet);
+        warn_of_unattributed_usage(&usage, &cluster.name, report, sheet);
         let id = |name: &str| usage.tres.iter().position(|known| known.eq_ignore_ascii_case(name));
         let seconds = |line: &Line<'_>, tres: &str| {
             id(tres).and_then(|id| line.amounts.get(id).copied()).unwrap_or(0)
@@ -125,7 +125,7 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
 }
 
 /// Warns of usage that no line shows, because its account, user, QOS or wckey is unknown.
-fn warn_of_the_nameless(usage: &Usage, cluster: &str, report: Report, sheet: &mut Sheet) {
+fn warn_of_unattributed_usage(usage: &Usage, cluster: &str, report: Report, sheet: &mut Sheet) {
     let of_kind =
         |kind| usage.payers.iter().map(|(payer, _)| payer).filter(move |payer| payer.kind == kind);
     let mut warn_if = |is_so: bool, text: String| sheet.warnings.extend(is_so.then_some(text));

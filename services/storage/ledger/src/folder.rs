@@ -49,12 +49,12 @@ pub struct Lock {
     _file: File,
     /// A file that describes the lock's holder. It is itself locked, to show that the holder is
     /// alive.
-    sign: Option<(PathBuf, File)>,
+    holder_file: Option<(PathBuf, File)>,
 }
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        if let Some((path, _)) = &self.sign {
+        if let Some((path, _)) = &self.holder_file {
             let _ = fs::remove_file(path);
         }
     }
@@ -115,14 +115,19 @@ impl Folder {
         let (file, mut has_said) = (file.map_err(io_error(&path))?, false);
         loop {
             match if mode == Mode::Shared { file.try_lock_shared() } else { file.try_lock() } {
-                Ok(()) => return Ok(Lock { _file: file, sign: put_up_sign(&dir, name).ok() }),
+                Ok(()) => {
+                    return Ok(Lock {
+                        _file: file,
+                        holder_file: write_holder_file(&dir, name).ok(),
+                    });
+                }
                 Err(TryLockError::Error(error)) => return Err(io_error(&path)(error)),
                 Err(TryLockError::WouldBlock) if !self.is_server && is_served(&self.dir) => {
                     return Err(LedgerError::Served(self.dir.clone()));
                 }
                 Err(TryLockError::WouldBlock) => {
                     if !std::mem::replace(&mut has_said, true) {
-                        tracing::info!("waiting for {}", holders(&dir, name));
+                        tracing::info!("waiting for {}", describe_holders(&dir, name));
                     }
                     thread::sleep(RETRY);
                 }
@@ -148,7 +153,7 @@ impl Folder {
     }
 }
 
-fn put_up_sign(dir: &Path, name: &str) -> io::Result<(PathBuf, File)> {
+fn write_holder_file(dir: &Path, name: &str) -> io::Result<(PathBuf, File)> {
     let id = std::process::id();
     let path = dir.join(format!("{name}.{id}.holder"));
     let mut file = File::create(&path)?;
@@ -161,8 +166,8 @@ fn put_up_sign(dir: &Path, name: &str) -> io::Result<(PathBuf, File)> {
     Ok((path, file))
 }
 
-fn holders(dir: &Path, name: &str) -> String {
-    let signs = fs::read_dir(dir).into_iter().flatten().flatten().filter(|entry| {
+fn describe_holders(dir: &Path, name: &str) -> String {
+    let holder_files = fs::read_dir(dir).into_iter().flatten().flatten().filter(|entry| {
         entry
             .file_name()
             .to_str()
@@ -170,7 +175,7 @@ fn holders(dir: &Path, name: &str) -> String {
     });
     let is_alive =
         |path: &PathBuf| File::open(path).is_ok_and(|file| file.try_lock_shared().is_err());
-    let alive = signs
+    let alive = holder_files
         .map(|entry| entry.path())
         .filter(is_alive)
         .filter_map(|path| fs::read_to_string(path).ok());

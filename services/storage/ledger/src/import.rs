@@ -44,7 +44,7 @@ impl Writer {
     pub fn add(&mut self, import: Option<u32>, additions: Additions) -> Result<ImportFinished> {
         let Additions { events, notes } = additions;
         self.check_closings(&events)?;
-        let (is_new, repeats) = self.sift(import, &events)?;
+        let (is_new, repeats) = self.find_new_events(import, &events)?;
         let mut counts = ImportFinished::default();
         for (event, &is_new) in events.iter().zip(&is_new) {
             match &event.body {
@@ -99,7 +99,11 @@ impl Writer {
     /// Returns whether each event is new, and the journal entries of other imports that the rest
     /// repeat. Snapshots and notices (see `Event::is_passing`) are not looked up in the journal,
     /// since the store removes their duplicates itself.
-    fn sift(&self, import: Option<u32>, events: &[Event]) -> Result<(Vec<bool>, Vec<Extent>)> {
+    fn find_new_events(
+        &self,
+        import: Option<u32>,
+        events: &[Event],
+    ) -> Result<(Vec<bool>, Vec<Extent>)> {
         let keys = events
             .iter()
             .filter(|event| !event.is_passing())

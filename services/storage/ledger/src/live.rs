@@ -38,7 +38,7 @@ pub struct Live {
     latest_snapshot: Mutex<Option<Arc<Snapshot>>>,
     snapshots_made: AtomicU64,
     /// Whether a command has changed the ledger since the latest snapshot.
-    was_commanded: AtomicBool,
+    changed_by_command: AtomicBool,
     replaying: Mutex<()>,
 }
 
@@ -108,7 +108,7 @@ impl Live {
             writer: Arc::new(FairMutex::new(writer)),
             latest_snapshot: Mutex::default(),
             snapshots_made: AtomicU64::default(),
-            was_commanded: AtomicBool::default(),
+            changed_by_command: AtomicBool::default(),
             replaying: Mutex::default(),
         })
     }
@@ -142,7 +142,7 @@ impl Live {
     /// Waits for a turn to write for a command. The next snapshot is sure to show its changes.
     pub fn write(&self, now: UnixSeconds) -> WriteAccess {
         let turn = self.stream(now);
-        self.was_commanded.store(true, Relaxed);
+        self.changed_by_command.store(true, Relaxed);
         turn
     }
 
@@ -151,7 +151,7 @@ impl Live {
     pub fn checkpoint_if_due(&self) {
         let writer = self.writer.lock();
         let log = fs::metadata(folder::log_of(&self.folder.store()));
-        if writer.is_at_rest() && log.is_ok_and(|log| log.len() > LOG_BYTES) {
+        if writer.can_checkpoint() && log.is_ok_and(|log| log.len() > LOG_BYTES) {
             // An open reader can make this fail. A later call will try again.
             let _ = writer.store.checkpoint();
         }
@@ -169,13 +169,14 @@ impl Live {
         let will_do = |copy: &Arc<Snapshot>| {
             let is_recent =
                 may_lag && copy.took > CHEAP_COPY && copy.made_at.elapsed() < OLDEST_SNAPSHOT;
-            !self.was_commanded.load(Relaxed) && (is_recent || Some(copy.manifest.end()) == end)
+            !self.changed_by_command.load(Relaxed)
+                && (is_recent || Some(copy.manifest.end()) == end)
         };
         if let Some(copy) = latest.take().filter(will_do) {
             return Ok(latest.insert(copy).clone());
         }
         let mut writer = self.writer.lock();
-        self.was_commanded.store(false, Relaxed);
+        self.changed_by_command.store(false, Relaxed);
         Ok(latest.insert(Arc::new(self.copy_store(&mut writer)?)).clone())
     }
 
@@ -210,7 +211,7 @@ impl Live {
         let old = self.copy_store(&mut self.writer.lock())?;
         replay::rebuild(&self.folder, &old.manifest, &old.path, options, progress, || {
             let mut writer = self.writer.lock();
-            self.was_commanded.store(true, Relaxed);
+            self.changed_by_command.store(true, Relaxed);
             writer.adopt_next_store(&self.folder)?;
             *self.store_file.lock() = open_store_file(&self.folder)?;
             *self.current.lock() = Connections::to(&writer.store)?;

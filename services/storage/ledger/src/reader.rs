@@ -52,7 +52,9 @@ impl Ledger {
         let mut has_caught_up = false;
         loop {
             match Self::open_if_current(dir) {
-                Ok(Some(ledger)) if has_caught_up || !ledger.was_cut_off() => return Ok(ledger),
+                Ok(Some(ledger)) if has_caught_up || !ledger.has_interrupted_write() => {
+                    return Ok(ledger);
+                }
                 Ok(Some(ledger)) => {
                     drop(ledger);
                     mend().unwrap_or_else(|error| {
@@ -71,7 +73,7 @@ impl Ledger {
 
     /// Whether a writer was killed after writing blocks that the manifest does not list yet. The
     /// next writer will keep the complete ones, so a reader must not answer without them.
-    fn was_cut_off(&self) -> bool {
+    fn has_interrupted_write(&self) -> bool {
         self.manifest.is_behind(&self.folder.journal())
     }
 

@@ -37,7 +37,7 @@ pub fn replay(dir: &Path, options: &Replay, progress: &Progress) -> Result<Optio
         let _lock = source.lock_store(Mode::Exclusive)?;
         let old = Store::open(&source.store(), Access::Read).and_then(|old| old.state());
         if old.is_ok_and(|old| supersede::is_foreign(&old, journal.manifest())) {
-            supersede::keep(&source, &[])?;
+            supersede::keep_old_store(&source, &[])?;
         }
         source.swap_in_next_store()
     })

@@ -19,7 +19,7 @@ pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: &Progress) 
         Query::of(new).usage_changes_from(&folder.store())
     })? {
         Ok(changes) if changes.is_empty() => tracing::info!("no account's usage has changed"),
-        Ok(changes) => announce(&changes, &folder.upgrade_log())?,
+        Ok(changes) => report_usage_changes(&changes, &folder.upgrade_log())?,
         Err(error) => tracing::warn!("the old store cannot be compared with the new: {error}"),
     }
     folder.swap_in_next_store()
@@ -27,7 +27,7 @@ pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: &Progress) 
 
 /// Logs the changes, and also appends them to a file, since the first command after an upgrade may
 /// be run by someone who would not pass them on.
-fn announce(changes: &[UsageChange], log: &Path) -> Result<()> {
+fn report_usage_changes(changes: &[UsageChange], log: &Path) -> Result<()> {
     let version = env!("CARGO_PKG_VERSION");
     let lines: String = changes.iter().map(|change| format!("\n  {}", describe(change))).collect();
     let text = format!("sledger {version} counts this usage differently:{lines}");
@@ -62,12 +62,12 @@ pub fn after_restore(folder: &Folder, manifest: &Manifest, progress: &Progress) 
     };
     match replay::build(folder, manifest, progress, losses)? {
         Ok(losses) if losses.is_empty() => {}
-        losses => keep(folder, &losses.unwrap_or_default())?,
+        losses => keep_old_store(folder, &losses.unwrap_or_default())?,
     }
     folder.swap_in_next_store()
 }
 
-pub fn keep(folder: &Folder, losses: &[String]) -> Result<()> {
+pub fn keep_old_store(folder: &Folder, losses: &[String]) -> Result<()> {
     let lines: String = losses.iter().map(|loss| format!("\n  {loss}")).collect();
     tracing::warn!(
         "the old store may hold what this journal lacks, and is kept as {}{lines}",

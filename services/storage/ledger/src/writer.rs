@@ -106,7 +106,7 @@ impl Writer {
     }
 
     /// False after a failed change, and while an import has a transaction open between its turns.
-    pub(crate) fn is_at_rest(&self) -> bool {
+    pub(crate) fn can_checkpoint(&self) -> bool {
         self.is_sound && !self.in_transaction
     }
 

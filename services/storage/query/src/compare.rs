@@ -31,14 +31,14 @@ pub struct UsageChange {
 }
 
 impl Query<'_> {
-    fn beside<T>(&self, old: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
+    fn with_old_attached<T>(&self, old: &Path, work: impl FnOnce() -> Result<T>) -> Result<T> {
         self.run_script(&format!("ATTACH {} AS old (READ_ONLY)", literal(&old.to_string_lossy())))?;
         let outcome = work();
         self.run_script("DETACH old").and(outcome)
     }
 
     pub fn compare_with(&self, old: &Path, audit: bool) -> Result<Comparison> {
-        self.beside(old, || {
+        self.with_old_attached(old, || {
             let (jobs_added, jobs_removed, jobs_changed) =
                 self.one(statement(SQL, "records"), &[])?;
             Ok(Comparison {
@@ -54,13 +54,15 @@ impl Query<'_> {
 
     /// Describes each closing and each price that the store `old` has and this one lacks.
     pub fn billing_lost_from(&self, old: &Path) -> Result<Vec<String>> {
-        self.beside(old, || self.map_rows(statement(SQL, "billing_lost"), &[], |row| row.get(0)))
+        self.with_old_attached(old, || {
+            self.map_rows(statement(SQL, "billing_lost"), &[], |row| row.get(0))
+        })
     }
 
     /// The same changes as `Comparison::usage`. Unlike `compare_with`, this works whichever version
     /// built `old`.
     pub fn usage_changes_from(&self, old: &Path) -> Result<Vec<UsageChange>> {
-        self.beside(old, || {
+        self.with_old_attached(old, || {
             self.map_rows(statement(SQL, "usage"), &[], |row| {
                 let (cluster, account, tres, before_hours, after_hours) = row.try_into()?;
                 Ok(UsageChange { cluster, account, tres, before_hours, after_hours })

@@ -41,12 +41,12 @@ pub struct Connections {
     store: Store,
     /// True once the filtered views, which replace the tables on users' connections, have been
     /// created.
-    has_stand_ins: bool,
+    has_filtered_views: bool,
 }
 
 impl Connections {
     pub fn to(store: &Store) -> Result<Self> {
-        Ok(Self { store: store.connect()?, has_stand_ins: false })
+        Ok(Self { store: store.connect()?, has_filtered_views: false })
     }
 
     pub fn connect(&self) -> Result<Store> {
@@ -55,9 +55,9 @@ impl Connections {
 
     /// A connection that shows only what `login` may see.
     pub fn connect_as(&mut self, login: &UserName) -> Result<(Store, Viewer)> {
-        if !self.has_stand_ins {
-            Query::of(&self.connect()?).make_stand_ins()?;
-            self.has_stand_ins = true;
+        if !self.has_filtered_views {
+            Query::of(&self.connect()?).create_filtered_views()?;
+            self.has_filtered_views = true;
         }
         let store = self.connect()?;
         let viewer = Query::of(&store).viewer(login)?;
@@ -72,7 +72,7 @@ impl Query<'_> {
         Ok(Viewer { login: login.clone(), coordinated })
     }
 
-    fn make_stand_ins(&self) -> Result<()> {
+    fn create_filtered_views(&self) -> Result<()> {
         let tables: Vec<String> = self.map_rows(statement(SQL, "tables"), &[], |row| row.get(0))?;
         let listed = |name| {
             statement(SQL, name)

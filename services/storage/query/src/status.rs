@@ -25,7 +25,7 @@ pub struct Vitals {
 /// Messages not yet in the store, by topic and partition.
 pub type Lag = BTreeMap<(String, u32), i64>;
 
-fn listed(lag: &Lag) -> String {
+fn lag_parameter(lag: &Lag) -> String {
     list(lag.iter().map(|((topic, partition), lag)| format!("{topic}:{partition}:{lag}")))
 }
 
@@ -60,12 +60,12 @@ impl Query<'_> {
 
     /// `lag` is known only to a server.
     pub fn partition_table(&self, lag: &Lag) -> Result<RecordBatch> {
-        self.table(&with_lag("partitions"), &params!["lag" => listed(lag)])
+        self.table(&with_lag("partitions"), &params!["lag" => lag_parameter(lag)])
     }
 
     /// How far behind each cluster the ledger is.
     pub fn currency_table(&self, lag: &Lag, now: UnixSeconds) -> Result<RecordBatch> {
-        self.table(&with_lag("currency"), &params!["lag" => listed(lag), "now" => now])
+        self.table(&with_lag("currency"), &params!["lag" => lag_parameter(lag), "now" => now])
     }
 
     /// Counts the Kafka messages that may belong to a cluster: those not yet read, and those in
@@ -73,7 +73,7 @@ impl Query<'_> {
     pub fn messages_outside(&self, cluster: &ClusterName, lag: &Lag) -> Result<(u64, u64)> {
         self.one(
             &with_lag("messages_outside"),
-            &params!["lag" => listed(lag), "cluster" => cluster.as_str()],
+            &params!["lag" => lag_parameter(lag), "cluster" => cluster.as_str()],
         )
     }
 

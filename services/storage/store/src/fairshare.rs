@@ -21,12 +21,12 @@ use crate::{Cells, Cluster, Result, Store};
 pub(crate) const SQL: &str = include_str!("../../../../queries/fairshare.sql");
 
 /// The usage of some consecutive days.
-pub(crate) struct Days<'a> {
+pub(crate) struct DailyUsage<'a> {
     policy: &'a Policy,
     days: Vec<(Period, HashMap<PayerId, f64>)>,
 }
 
-impl<'a> Days<'a> {
+impl<'a> DailyUsage<'a> {
     pub fn new(policy: &'a Policy, calendar: &Calendar, period: &Period) -> Self {
         let days = calendar.cut(period, Calendar::day).map(|day| (day, HashMap::default()));
         Self { policy, days: days.collect() }
@@ -60,7 +60,7 @@ pub fn payer_of(row: &duckdb::Row<'_>) -> duckdb::Result<Payer> {
 }
 
 impl Store {
-    pub(crate) fn add_share_days(&self, cluster: &str, days: &Days<'_>) -> Result<()> {
+    pub(crate) fn add_share_days(&self, cluster: &str, days: &DailyUsage<'_>) -> Result<()> {
         let rows = days.days.iter().flat_map(|(day, sums)| {
             sums.iter().sorted_by_key(|(payer, _)| **payer).map(move |sum| (day, sum))
         });

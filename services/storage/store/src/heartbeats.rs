@@ -14,7 +14,7 @@ use crate::{Result, Store};
 const SQL: &str = include_str!("../../../../queries/store/heartbeats.sql");
 
 #[derive(PartialEq, Eq, PartialOrd, Ord, Hash)]
-struct Listed<'a> {
+struct HeartbeatKey<'a> {
     cluster: &'a str,
     key: JobKey,
     import_number: Option<u32>,
@@ -23,7 +23,7 @@ struct Listed<'a> {
 
 /// The latest time at which each job was listed, and the journal block with that heartbeat.
 #[derive(Default)]
-pub(crate) struct HeartbeatRows<'a>(HashMap<Listed<'a>, (UnixSeconds, u64)>);
+pub(crate) struct HeartbeatRows<'a>(HashMap<HeartbeatKey<'a>, (UnixSeconds, u64)>);
 
 impl<'a> HeartbeatRows<'a> {
     pub fn add(&mut self, event: &'a Event, beat: &Heartbeat, entry: &JournalEntry, block: u64) {
@@ -31,7 +31,7 @@ impl<'a> HeartbeatRows<'a> {
         // future, and hide all later correct ones.
         let seen_at = event.as_of.unwrap_or_default().min(entry.received_at);
         for key in beat.job_ids.iter().copied().map(JobKey::raw).chain([JobKey::SITE]) {
-            let listed = Listed {
+            let listed = HeartbeatKey {
                 cluster: &event.cluster,
                 key,
                 import_number: entry.import_number,

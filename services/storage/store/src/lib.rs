@@ -196,9 +196,9 @@ impl Store {
                 let _ = thread::Builder::new().spawn_scoped(scope, prepare_parser);
                 Connection::open_with_flags(path, config)
             });
-            return Ok(Self::on(connection?, false));
+            return Ok(Self::from_connection(connection?, false));
         }
-        let store = Self::on(Connection::open_in_memory_with_flags(config)?, true);
+        let store = Self::from_connection(Connection::open_in_memory_with_flags(config)?, true);
         let path = sql::literal(&path.to_string_lossy());
         store.run_script(&statement(SERVE_SQL, "attach").replace("{path}", &path))?;
         store.run_script(statement(SERVE_SQL, "use")).map(|()| store)
@@ -212,10 +212,10 @@ impl Store {
             .threads(half_the_cores() as i64)?
             .max_memory(&format!("{memory_mib}MiB"))?
             .with("temp_directory", "")?;
-        Ok(Self::on(Connection::open_with_flags(path, config)?, false))
+        Ok(Self::from_connection(Connection::open_with_flags(path, config)?, false))
     }
 
-    fn on(connection: Connection, is_shared: bool) -> Self {
+    fn from_connection(connection: Connection, is_shared: bool) -> Self {
         let turns = Arc::new(Turns::new(half_the_cores()));
         Self { connection, is_shared, catalogs: RefCell::default(), confinement: None, turns }
     }
@@ -224,7 +224,7 @@ impl Store {
     pub fn connect(&self) -> Result<Self> {
         let store = Self {
             turns: self.turns.clone(),
-            ..Self::on(self.connection.try_clone()?, self.is_shared)
+            ..Self::from_connection(self.connection.try_clone()?, self.is_shared)
         };
         match &self.confinement {
             Some(script) => store.confined_by(script.clone()),

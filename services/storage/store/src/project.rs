@@ -145,7 +145,7 @@ impl Store {
     ) -> Result<()> {
         self.shrink_pending_ranges()?;
         self.find_overallocations()?;
-        self.hold_to_proofs(position, has_learned)?;
+        self.check_proofs(position, has_learned)?;
         self.find_twins(touched, position == 0)?;
         self.roll_up(touched)?;
         self.find_what_imports_left_out()?;

@@ -9,7 +9,7 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::charges::View;
 use crate::columns::Columns;
-use crate::fairshare::Days;
+use crate::fairshare::DailyUsage;
 use crate::sql::{params, statement};
 use crate::{Cells, Cluster, Result, Store};
 
@@ -65,7 +65,7 @@ impl Store {
         for in_month in spans.chunk_by(|a, b| calendar.month(a.start) == calendar.month(b.start)) {
             for days in in_month {
                 let view = View::new(false, until);
-                let mut shares = Days::new(&policy, &calendar, days);
+                let mut shares = DailyUsage::new(&policy, &calendar, days);
                 let hours = self.sum_hours(
                     cluster,
                     &(days.start..days.end.min(until)),
@@ -102,14 +102,14 @@ impl Store {
         for (day, hours) in &hours.iter().chunk_by(|totals| calendar.day(totals.hour).start) {
             let mut sums: HashMap<_, TresSeconds> = HashMap::default();
             for totals in hours {
-                hourly.extend(in_order(totals.hour, &totals.usage));
+                hourly.extend(sorted_usage_rows(totals.hour, &totals.usage));
                 totals
                     .usage
                     .iter()
                     .for_each(|(key, seconds)| *sums.entry(*key).or_default() += seconds);
                 utilization.extend(totals.utilization.iter().map(|row| (totals.hour, day, row)));
             }
-            daily.extend(in_order(day, &sums));
+            daily.extend(sorted_usage_rows(day, &sums));
             dates.push(day);
         }
         for (table, rows) in [("hours", hourly), ("days", daily)] {
@@ -205,7 +205,7 @@ impl Store {
 }
 
 /// Sorted rows compress well.
-fn in_order(
+fn sorted_usage_rows(
     period: UnixSeconds,
     sums: &HashMap<(PayerId, TresId), TresSeconds>,
 ) -> impl Iterator<Item = UsageRow> {

@@ -23,7 +23,7 @@ pub struct FamilyRows {
 }
 
 /// What a run's row and a step's row have in common.
-struct Held<'a, T> {
+struct RunOrStep<'a, T> {
     own: &'a T,
     family: JobKey,
     run: Option<usize>,
@@ -73,11 +73,11 @@ impl FamilyRows {
                 job.runs
                     .iter()
                     .enumerate()
-                    .map(|(index, run)| held_by_run(*family, index, run, &labels[index])),
+                    .map(|(index, run)| row_of_run(*family, index, run, &labels[index])),
             );
             steps.extend(job.steps.iter().enumerate().map(|(index, step)| {
                 let label = &labels[step.run.unwrap_or(job.runs.len() + index)];
-                held_by_step(*family, step, step.run.map(|run| &job.runs[run]), label)
+                row_of_step(*family, step, step.run.map(|run| &job.runs[run]), label)
             }));
         }
         let findings: Vec<_> = families
@@ -118,14 +118,14 @@ fn mentions_gres(execution: &Execution, requests: [&Option<Text>; 2]) -> bool {
         || [req_gres, &execution.alloc_gres].into_iter().flatten().any(|list| !list.is_empty())
 }
 
-fn held_by_run<'a>(
+fn row_of_run<'a>(
     family: JobKey,
     index: usize,
     run: &'a Run<'a>,
     label: &'a str,
-) -> Held<'a, Run<'a>> {
+) -> RunOrStep<'a, Run<'a>> {
     let record = &*run.record;
-    Held {
+    RunOrStep {
         own: run,
         family,
         run: Some(index),
@@ -148,14 +148,14 @@ fn held_by_run<'a>(
     }
 }
 
-fn held_by_step<'a>(
+fn row_of_step<'a>(
     family: JobKey,
     step: &'a Step<'a>,
     run: Option<&'a Run<'a>>,
     label: &'a str,
-) -> Held<'a, Step<'a>> {
+) -> RunOrStep<'a, Step<'a>> {
     let execution = &step.record.execution;
-    Held {
+    RunOrStep {
         own: step,
         family,
         run: step.run,
@@ -175,7 +175,10 @@ fn held_by_step<'a>(
     }
 }
 
-fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'a, Held<'a, T>> {
+fn shared_columns<'a, T>(
+    cluster: &'a str,
+    rows: &'a [RunOrStep<'a, T>],
+) -> Columns<'a, RunOrStep<'a, T>> {
     let texts = || (StringBuilder::new(), StringBuilder::new());
     Columns::of(rows)
         .constant("cluster", cluster)
@@ -247,11 +250,13 @@ fn shared_columns<'a, T>(cluster: &'a str, rows: &'a [Held<'a, T>]) -> Columns<'
         })
 }
 
-fn other_field<'a, T>(row: &Held<'a, T>, field: Field) -> Option<&'a str> {
+fn other_field<'a, T>(row: &RunOrStep<'a, T>, field: Field) -> Option<&'a str> {
     row.execution.other_fields.get(field.name()).map(Text::as_str)
 }
 
-fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<'a, Run<'a>>> {
+fn run_columns<'a>(
+    columns: Columns<'a, RunOrStep<'a, Run<'a>>>,
+) -> Columns<'a, RunOrStep<'a, Run<'a>>> {
     columns
         .uint("array_job_id", |row| row.job.array_job_id)
         .uint("array_task_id", |row| row.job.array_task_id)
@@ -333,7 +338,9 @@ fn run_columns<'a>(columns: Columns<'a, Held<'a, Run<'a>>>) -> Columns<'a, Held<
         .flag("is_spent", |_| false)
 }
 
-fn step_columns<'a>(columns: Columns<'a, Held<'a, Step<'a>>>) -> Columns<'a, Held<'a, Step<'a>>> {
+fn step_columns<'a>(
+    columns: Columns<'a, RunOrStep<'a, Step<'a>>>,
+) -> Columns<'a, RunOrStep<'a, Step<'a>>> {
     columns
         .text("step", |row| row.own.record.step.as_str())
         .int("step_order", |row| job_id::step_order(&row.own.record.step))

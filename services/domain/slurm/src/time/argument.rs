@@ -8,30 +8,34 @@ use crate::{NotationError, digits};
 
 /// What to do with a date that may be a mistake, such as April 31.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Doubt {
+enum OddDates {
     Refuse,
     Guess,
 }
 
 /// Reads any of Slurm's spellings, or RFC 3339.
 pub fn parse_argument(text: &str, now: &ZonedDateTime) -> Result<UnixSeconds, NotationError> {
-    parse(text, now, Doubt::Refuse)
+    parse(text, now, OddDates::Refuse)
 }
 
 /// Also guesses as sacct does: April 31 is May 1, and a month that is still to come is last year's.
 pub fn parse_as_slurm(text: &str, now: &ZonedDateTime) -> Result<UnixSeconds, NotationError> {
-    parse(text, now, Doubt::Guess)
+    parse(text, now, OddDates::Guess)
 }
 
-fn parse(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Result<UnixSeconds, NotationError> {
+fn parse(
+    text: &str,
+    now: &ZonedDateTime,
+    odd_dates: OddDates,
+) -> Result<UnixSeconds, NotationError> {
     const LONGEST: usize = 80;
     let spelling = Some(text.trim().to_ascii_lowercase()).filter(|text| text.len() <= LONGEST);
-    spelling.and_then(|text| read(&text, now, doubt)).ok_or_else(|| {
+    spelling.and_then(|text| read(&text, now, odd_dates)).ok_or_else(|| {
         NotationError::new(text, "a time such as 2025-03-01, 2025-03-01T14:30:00 or now-7days")
     })
 }
 
-fn read(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<UnixSeconds> {
+fn read(text: &str, now: &ZonedDateTime, odd_dates: OddDates) -> Option<UnixSeconds> {
     if let Ok(at) = text.parse::<Timestamp>() {
         return Some(at.as_second());
     }
@@ -50,7 +54,7 @@ fn read(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<UnixSeconds> {
         .into_iter()
         .chain(halves.flat_map(|(first, second)| [(first, second), (second, first)]));
     let at = readings.find_map(|(date, time)| {
-        Some(read_date(date.trim(), now, doubt)?.to_datetime(read_time(time.trim())?))
+        Some(read_date(date.trim(), now, odd_dates)?.to_datetime(read_time(time.trim())?))
     })?;
     Some(now.time_zone().to_timestamp(at).ok()?.as_second())
 }
@@ -67,7 +71,7 @@ fn read_offset_s(text: &str) -> Option<i64> {
 }
 
 /// `YYYY-MM-DD`, `MM/DD[/YY]`, `MM.DD[.YY]`, `MMDD[YY]`, `today` or `tomorrow`.
-fn read_date(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<Date> {
+fn read_date(text: &str, now: &ZonedDateTime, odd_dates: OddDates) -> Option<Date> {
     let parts: Vec<&str> = match text {
         "today" => return Some(now.date()),
         "tomorrow" => return now.date().checked_add(Span::new().days(1)).ok(),
@@ -89,7 +93,7 @@ fn read_date(text: &str, now: &ZonedDateTime, doubt: Doubt) -> Option<Date> {
     let year = year.unwrap_or(now.year() - i16::from(is_last_years));
     let date = Date::new(year, month, 1).ok()?.checked_add(Span::new().days(day - 1)).ok()?;
     let is_plain = !is_last_years && date.month() == month && year >= 1970;
-    (year >= 1900 && (is_plain || doubt == Doubt::Guess)).then_some(date)
+    (year >= 1900 && (is_plain || odd_dates == OddDates::Guess)).then_some(date)
 }
 
 /// `HH:MM[:SS] [AM|PM]`, or one of the times of day that Slurm knows by name.

@@ -59,7 +59,7 @@ impl Query<'_> {
             families.extend(rows.filter_map(family));
             Ok(())
         };
-        self.of_selected(request, statement(SQL, "node_lists"), |sql, params| {
+        self.with_selection(request, statement(SQL, "node_lists"), |sql, params| {
             self.stream(sql, params, &mut read)
         })?;
         Ok(Families::new(families))
@@ -79,7 +79,7 @@ impl Query<'_> {
             .replace("{columns}", &request.columns(Table::Steps).join(", "))
             .replace("{conditions}", statement(SQL, "selected_families"))
             .replace("{page}", &request.runs_per_page().to_string());
-        let steps = self.of_selected(request, &sql, |sql, params| self.batches(sql, params))?;
+        let steps = self.with_selection(request, &sql, |sql, params| self.batches(sql, params))?;
         // The statement gives no rows if the runs are too many.
         Ok(Some(steps).filter(|steps| steps[0].num_rows() > 0))
     }

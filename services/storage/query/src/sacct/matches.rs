@@ -26,7 +26,7 @@ pub struct Match {
 }
 
 /// The matches' rows, with the fields to show.
-pub struct Held {
+pub struct CachedRuns {
     pub runs: Vec<RecordBatch>,
     /// Where each match's row is in `runs`.
     pub places: Vec<Option<Place>>,
@@ -91,13 +91,13 @@ impl Query<'_> {
         request: &SacctRequest,
         on_nodes: Option<&Families>,
         nodes: &mut NodeFilter<'_>,
-    ) -> Result<(Vec<Match>, Option<Held>)> {
+    ) -> Result<(Vec<Match>, Option<CachedRuns>)> {
         let most = MOST_PAGES * request.runs_per_page();
         let condition = on_nodes.map(|families| families.condition(self)).transpose()?;
         let narrowing = condition.map(|condition| format!("AND {condition}")).unwrap_or_default();
         let limited = format!("{narrowing} LIMIT {}", most + 1);
         let sql = candidates_sql(request, request.columns(Table::Runs), &limited);
-        let runs = self.of_selected(request, &sql, |sql, params| self.batches(sql, params))?;
+        let runs = self.with_selection(request, &sql, |sql, params| self.batches(sql, params))?;
         let runs =
             Some(runs).filter(|runs| runs.iter().map(RecordBatch::num_rows).sum::<usize>() <= most);
 
@@ -111,10 +111,12 @@ impl Query<'_> {
             Some(runs) => runs.iter().cloned().try_for_each(read)?,
             None => {
                 let sql = candidates_sql(request, Vec::new(), &narrowing);
-                self.of_selected(request, &sql, |sql, params| self.stream(sql, params, &mut read))?
+                self.with_selection(request, &sql, |sql, params| {
+                    self.stream(sql, params, &mut read)
+                })?
             }
         }
-        let found = listed(found, request);
+        let found = shown_in_order(found, request);
 
         let names_steps = request.selection.jobs.iter().any(|job| job.step.is_some());
         let as_match = |it: &Candidate| Match {
@@ -122,11 +124,14 @@ impl Query<'_> {
             names: it.names().filter(|_| names_steps).collect(),
         };
         let places = || found.iter().map(|it| it.key.run.and(Some(it.place))).collect();
-        Ok((found.iter().map(as_match).collect(), runs.map(|runs| Held { runs, places: places() })))
+        Ok((
+            found.iter().map(as_match).collect(),
+            runs.map(|runs| CachedRuns { runs, places: places() }),
+        ))
     }
 
     /// Fills in a statement's `{runs}` and `{conditions}`.
-    pub(super) fn of_selected<T>(
+    pub(super) fn with_selection<T>(
         &self,
         request: &SacctRequest,
         sql: &str,
@@ -156,7 +161,7 @@ fn candidates_sql(request: &SacctRequest, shown: Vec<String>, rest: &str) -> Str
 
 /// Keeps the runs that sacct shows, and sorts them. As in Slurm, a later run hides an earlier one,
 /// even if the later one is not on the selected nodes.
-fn listed(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
+fn shown_in_order(mut found: Vec<Candidate>, request: &SacctRequest) -> Vec<Candidate> {
     if !request.selection.duplicates {
         // Keep only the latest selected run of each job id, and any runs that ended in a resize.
         let id = |it: &Candidate| (it.key.cluster, it.key.family, it.job_id);

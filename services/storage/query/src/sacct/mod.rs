@@ -9,7 +9,7 @@ use std::sync::mpsc;
 use std::{iter, thread};
 
 use families::Families;
-use matches::{Held, Match};
+use matches::{CachedRuns, Match};
 pub use page::{Listing, Page, Place};
 pub use request::SacctRequest;
 use request::Table;
@@ -64,7 +64,7 @@ impl Query<'_> {
                 Ok(Box::new(receiver.into_iter()))
             };
             let with_runs: Box<dyn Iterator<Item = Result<Page>>> = match &held {
-                Some(Held { runs, places }) => {
+                Some(CachedRuns { runs, places }) => {
                     let places = places.chunks(request.runs_per_page());
                     Box::new(places.map(|places| Ok(Page::new(runs.clone(), places))))
                 }

@@ -23,14 +23,14 @@ fn sql(name: &str) -> String {
 
 impl Store {
     /// Updates the verdicts and findings that the journal entries from `position` on may affect.
-    pub(crate) fn hold_to_proofs(&self, position: u64, has_learned: bool) -> Result<()> {
+    pub(crate) fn check_proofs(&self, position: u64, has_learned: bool) -> Result<()> {
         let (has_proofs, has_notices): (bool, bool) = self.one(&sql("has_any"), &[])?;
         let params = params!["position" => position, "has_learned" => has_learned];
         let has_changed = has_proofs && self.match_runs(&params)?;
         if has_changed
             || ((has_proofs || has_notices) && self.one::<(bool,)>(&sql("is_outdated"), &params)?.0)
         {
-            self.judge_proofs()?;
+            self.update_verdicts()?;
         }
         Ok(())
     }

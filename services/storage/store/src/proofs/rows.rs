@@ -66,7 +66,7 @@ impl Store {
         let started_within =
             started.iter().filter(|run| run.started_at >= Some(proof.period_start)).count();
         let totals = [proof.totals];
-        let part = named(Columns::of(&totals), entry)
+        let part = with_proof_key(Columns::of(&totals), entry)
             .uint("part", |_| proof.part)
             .uint("import_number", |_| import_number)
             .ulong("block", |_| block)
@@ -85,7 +85,7 @@ impl Store {
         if has_its_runs {
             return Ok(());
         }
-        let runs = named(Columns::of(&started), entry)
+        let runs = with_proof_key(Columns::of(&started), entry)
             .ulong("block", |_| block)
             .uint("job_id", |run| run.job.job_id)
             .uint("array_job_id", |run| run.job.array_job_id)
@@ -108,7 +108,7 @@ impl Store {
 }
 
 /// Adds the columns that identify the proof.
-fn named<'a, R>(columns: Columns<'a, R>, part: &Entry<'a, Proof>) -> Columns<'a, R> {
+fn with_proof_key<'a, R>(columns: Columns<'a, R>, part: &Entry<'a, Proof>) -> Columns<'a, R> {
     columns
         .constant("cluster", &part.event.cluster)
         .int("period_start", |_| part.content.period_start)

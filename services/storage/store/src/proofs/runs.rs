@@ -17,7 +17,7 @@ use crate::{Cells, RecordBatch, Result, Store};
 const IDS_AT_ONCE: usize = 1 << 15;
 
 /// A run that a stored proof lists.
-struct Listed {
+struct ListedRun {
     run: ProvedRun,
     period: Period,
     gathered_at_us: i64,
@@ -81,9 +81,9 @@ impl Store {
         Ok(has_changed)
     }
 
-    fn add_unmatched(&self, cluster: &str, unmatched: &[(Listed, Finding)]) -> Result<()> {
-        let first_at = |it: &Listed| it.period.start.max(it.run.started_at.unwrap_or(0));
-        let last_at = |it: &Listed| (it.period.end - 1).min(it.run.ended_at.unwrap_or(i64::MAX));
+    fn add_unmatched(&self, cluster: &str, unmatched: &[(ListedRun, Finding)]) -> Result<()> {
+        let first_at = |it: &ListedRun| it.period.start.max(it.run.started_at.unwrap_or(0));
+        let last_at = |it: &ListedRun| (it.period.end - 1).min(it.run.ended_at.unwrap_or(i64::MAX));
         let rows = Columns::of(unmatched)
             .constant("cluster", cluster)
             .int("period_start", |(listed, _)| listed.period.start)
@@ -148,7 +148,7 @@ fn runs_in(batch: &RecordBatch) -> impl Iterator<Item = ProvedRun> {
     })
 }
 
-fn listed_runs(batch: &RecordBatch) -> impl Iterator<Item = Listed> {
+fn listed_runs(batch: &RecordBatch) -> impl Iterator<Item = ListedRun> {
     let [ended_steps, array_job_id, array_task_id, het_job_id, het_job_offset] =
         ["ended_steps", "array_job_id", "array_task_id", "het_job_id", "het_job_offset"]
             .map(|name| Cells::of(batch, name).uint());
@@ -158,7 +158,7 @@ fn listed_runs(batch: &RecordBatch) -> impl Iterator<Item = Listed> {
         run.ended_steps = ended_steps(row).unwrap_or(0);
         (run.job.array_job_id, run.job.array_task_id) = (array_job_id(row), array_task_id(row));
         (run.job.het_job_id, run.job.het_job_offset) = (het_job_id(row), het_job_offset(row));
-        Listed {
+        ListedRun {
             run,
             period: start(row).unwrap_or(0)..end(row).unwrap_or(0),
             gathered_at_us: gathered_at_us(row).unwrap_or(0),

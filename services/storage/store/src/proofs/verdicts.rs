@@ -8,7 +8,7 @@ use super::sql;
 use crate::columns::Columns;
 use crate::{Result, Store};
 
-struct Standing {
+struct CurrentProof {
     cluster: String,
     period: Period,
     gathered_at_us: i64,
@@ -19,7 +19,7 @@ struct Standing {
     unexplained_cpu_seconds: i64,
 }
 
-impl Standing {
+impl CurrentProof {
     fn unexplained(&self, ledger_cpu_seconds: i64) -> i64 {
         Reconciliation::of(&self.totals, ledger_cpu_seconds).map_or(0, |it| it.unexplained)
     }
@@ -37,8 +37,8 @@ impl Standing {
 }
 
 impl Store {
-    pub(super) fn judge_proofs(&self) -> Result<()> {
-        let mut proofs = self.standing_proofs()?;
+    pub(super) fn update_verdicts(&self) -> Result<()> {
+        let mut proofs = self.current_proofs()?;
         for proof in proofs.iter_mut().filter(|proof| proof.needs_own_total()) {
             proof.unexplained_cpu_seconds =
                 proof.unexplained(self.own_cpu_seconds(&proof.cluster, &proof.period)?);
@@ -56,13 +56,13 @@ impl Store {
             .int("cpu_seconds", |it| it.totals.cpu_seconds)
             .int("rolled_up_cpu_seconds", |it| it.totals.rolled_up_cpu_seconds)
             .int("unexplained_cpu_seconds", |it| it.unexplained_cpu_seconds)
-            .flag("needs_own_total", Standing::needs_own_total);
+            .flag("needs_own_total", CurrentProof::needs_own_total);
         self.run_script(&sql("clear"))?;
         self.append("proofs", &rows.finish())?;
         self.run_script(&sql("find"))
     }
 
-    fn standing_proofs(&self) -> Result<Vec<Standing>> {
+    fn current_proofs(&self) -> Result<Vec<CurrentProof>> {
         self.map_rows(&sql("standing"), &[], |row| {
             let totals = ControlTotals {
                 runs: row.get("runs")?,
@@ -75,7 +75,7 @@ impl Store {
                 ids_without_row: row.get("ids_without_row")?,
                 may_be_purged: row.get("may_be_purged")?,
             };
-            Ok(Standing {
+            Ok(CurrentProof {
                 cluster: row.get("cluster")?,
                 period: row.get("period_start")?..row.get("period_end")?,
                 gathered_at_us: row.get("gathered_at_us")?,

@@ -315,7 +315,7 @@ impl Page<'_> {
         self.heading("  Charged")?;
         if !run.is_charged() || run.timing.held_s() == 0 {
             let why = match run.charging {
-                Charging::Ambiguous => "its record fits several runs",
+                Charging::Ambiguous => "this record could belong to any of several runs of the job",
                 Charging::Refunded => "it was refunded",
                 _ if !run.phase().has_run() => "it has not run",
                 _ if run.timing.is_undated() => "its times are unknown, so it is in no month",

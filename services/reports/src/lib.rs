@@ -16,6 +16,6 @@ pub mod sshare;
 /// The warning for an answer that needs a column which no record has.
 pub fn lacking(what: &str) -> String {
     format!(
-        "the period's records have no {what}. If the jobs had some, import a dump made with `sacct -o ALL`"
+        "the period's records have no {what}. If Slurm recorded them, import a dump made with `sacct -o ALL`"
     )
 }

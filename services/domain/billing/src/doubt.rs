@@ -59,7 +59,7 @@ impl fmt::Display for Code {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("it is not the code of a doubt. They are: {}", Code::ALL.iter().join(", "))]
+#[error("no doubt has this code. The codes are: {}", Code::ALL.iter().join(", "))]
 pub struct UnknownCode;
 
 impl FromStr for Code {

@@ -32,7 +32,7 @@ impl Doubt {
                     ([], _) => String::new(),
                     ([job], true) => format!(", about job {job}"),
                     (_, true) => format!(", about jobs {}", jobs.join(" ")),
-                    (_, false) => format!(", among them about jobs {}", jobs.join(" ")),
+                    (_, false) => format!(", some of them about jobs {}", jobs.join(" ")),
                 };
                 format!("{} of {code}{about}", counted(*count, "finding"))
             }
@@ -69,7 +69,7 @@ impl Doubt {
 
     pub fn hint(&self) -> Option<String> {
         Some(match self {
-            Self::Stale { .. } => "Import or collect its later records".into(),
+            Self::Stale { .. } => "Import or collect the cluster's later records".into(),
             Self::UnreadMessages { .. } => "Wait until `sledger status --lag` shows that it has caught up".into(),
             Self::Quarantine { .. } => "See `sledger quarantine list`".into(),
             Self::Findings { code, .. } => format!("See `sledger findings --kind {code}`"),
@@ -83,7 +83,7 @@ impl Doubt {
                 "Import sacctmgr's reservations with the column Assocs, and its associations with the column ID".into()
             }
             Self::NoPrices { .. } => "Set prices with `sledger rate set`".into(),
-            Self::Unpriced { tres, .. } => format!("Set one with `sledger rate set {tres}=PRICE`. It may be 0"),
+            Self::Unpriced { tres, .. } => format!("Set one with `sledger rate set {tres}=PRICE`. The price may be 0"),
             Self::UnknownUsage { quantity, .. } => quantity.remedy(),
         })
     }
@@ -103,6 +103,6 @@ impl Quantity {
             Self::Energy => "ConsumedEnergyRaw",
             Self::Gpus | Self::Cpus | Self::Nodes | Self::Billing | Self::Memory => "AllocTRES",
         };
-        format!("If Slurm has them, import a dump with {columns}")
+        format!("If Slurm recorded these values, import a dump with {columns}")
     }
 }

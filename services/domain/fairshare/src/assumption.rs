@@ -46,7 +46,7 @@ impl fmt::Display for Assumption {
             }
             Self::NoAssociation { associations } => write!(
                 f,
-                "the usage of {} has no association, and counts only for the accounts above",
+                "the usage of {} has no association, and counts only towards the nearest known account and its parents",
                 first_few(associations)
             ),
             Self::NoUsageFactor { qos } => {
@@ -56,7 +56,10 @@ impl fmt::Display for Assumption {
                 write!(f, "the weights name {name}, which no job has had")
             }
             Self::Withheld => {
-                write!(f, "some figures rest on assumptions, which an analyst's sshare lists")
+                write!(
+                    f,
+                    "some figures are based on assumptions. Someone with the analyst role can run sshare to list them"
+                )
             }
         }
     }

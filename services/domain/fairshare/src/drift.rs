@@ -90,7 +90,7 @@ impl Cause {
     pub fn remedy(self) -> &'static str {
         match self {
             Self::Corrected => {
-                "The controller cannot learn of a correction. `sledger feed` makes it count."
+                "Corrections do not change the controller's usage. Use `sledger feed` to make job priorities follow the ledger."
             }
             Self::NoMultifactor => {
                 "The controller then keeps no usage. Set PriorityType=priority/multifactor in slurm.conf."
@@ -100,7 +100,7 @@ impl Cause {
             }
             Self::UnknownUsageFactor => "Import the output of `sacctmgr -P show qos`.",
             Self::Forgotten => {
-                "That follows `sacctmgr modify ... set RawUsage=0`, `slurmctld -c` or the loss of StateSaveLocation. Slurm cannot load usage; `sledger feed` makes it count."
+                "This happens after `sacctmgr modify ... set RawUsage=0`, `slurmctld -c` or the loss of StateSaveLocation. Slurm cannot load usage back into the controller. Use `sledger feed` to make job priorities follow the ledger."
             }
             Self::NotInLedger => {
                 "Run `sledger collect`, and `sledger verify --against-slurm PERIOD` for the time since usage was last reset."

@@ -28,9 +28,9 @@ pub use what_if::WhatIf;
 pub enum Obstacle {
     #[error("the ledger lacks {0}. Run `sledger collect`, or import the output of: {ASSOCIATIONS}")]
     Lacking(String),
-    #[error("account {0} is its own ancestor, or over {limit} levels deep", limit = tree::MAX_DEPTH)]
+    #[error("account {0} is its own ancestor, or over {limit} levels deep. Import the current associations again", limit = tree::MAX_DEPTH)]
     Tangled(String),
-    #[error("{key}={value} is not {expected}. Import a slurm.conf that sets it right")]
+    #[error("{key}={value} is not {expected}. Import a slurm.conf with a valid value")]
     Setting { key: &'static str, value: String, expected: &'static str },
 }
 

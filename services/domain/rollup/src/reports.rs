@@ -69,7 +69,7 @@ fn unknown_report(_: &str) -> UnknownReport {
 }
 
 #[derive(Debug, thiserror::Error)]
-#[error("a report can be by {}", Dimension::VARIANTS.iter().join(", "))]
+#[error("a report can be broken down by {}", Dimension::VARIANTS.iter().join(", "))]
 pub struct UnknownDimension;
 
 fn unknown_dimension(_: &str) -> UnknownDimension {

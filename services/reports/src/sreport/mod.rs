@@ -186,12 +186,12 @@ impl Request {
         ] {
             if runs > 0 {
                 let runs = counted(runs, "run");
-                sheet.warnings.push(format!("no record has the {what} of {runs} on {name}, so the time that needs them is left out"));
+                sheet.warnings.push(format!("no record has the {what} of {runs} on {name}, so the figures that depend on them are incomplete"));
             }
         }
         if before_capacity > 0 {
             let runs = counted(before_capacity, "run");
-            sheet.warnings.push(format!("{runs} on {name} began before its capacity is known. Import the output of: {EVENTS}"));
+            sheet.warnings.push(format!("{runs} on {name} began before the earliest record of the cluster's capacity. Import the output of: {EVENTS}"));
         }
         if unknown.reservations > 0 {
             let runs = counted(unknown.reservations, "run");

@@ -103,7 +103,7 @@ impl<'a> Tree<'a> {
             .collect();
         if !strays.is_empty() {
             sheet.warnings.push(format!(
-                "accounts that are in no imported listing are counted under {ROOT}: {}. Import the output of: {ASSOCIATIONS}",
+                "accounts that are missing from the imported associations are counted under {ROOT}: {}. Import the output of: {ASSOCIATIONS}",
                 strays.iter().join(", ")
             ));
         }

@@ -34,7 +34,7 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
     let (report, unit) = (request.report, request.unit);
     if unit.has_percent && request.tres.iter().any(|tres| tres.eq_ignore_ascii_case(NODE)) {
         return Err(SreportError::Usage(
-            "jobs share nodes, so their use has no percentage. Ask for cpu".into(),
+            "jobs share nodes, so node usage cannot be given as a percentage. Use --tres=cpu instead".into(),
         ));
     }
     let shown = request.tres_shown(query, sheet)?;
@@ -137,7 +137,7 @@ fn warn_of_unattributed_usage(usage: &Usage, cluster: &str, report: Report, shee
     warn_if(
         of_kind(Use::Job).any(|payer| payer.account.is_none() || payer.user.is_none()),
         format!(
-            "some runs on {cluster} have no known account or user, and no line. `sledger report usage --by account,user` shows them"
+            "some runs on {cluster} have no known account or user, so this report has no line for them. `sledger report usage --by account,user` shows them"
         ),
     );
     warn_if(

@@ -24,7 +24,7 @@ const PARTS: [(Field, Part); 7] = [
 pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()> {
     if request.tres.iter().any(|tres| tres.eq_ignore_ascii_case(NODE)) {
         return Err(SreportError::Usage(
-            "jobs share nodes, so they have no utilization. Ask for cpu".into(),
+            "jobs share nodes, so utilization cannot be given for the TRES node. Use --tres=cpu instead".into(),
         ));
     }
     let (shown, period) = (request.tres_shown(query, sheet)?, request.period());

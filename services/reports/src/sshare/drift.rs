@@ -21,7 +21,7 @@ impl Explanation<'_> {
         if differences.is_empty() {
             return writeln!(
                 out,
-                "The controller agrees with the ledger, as far as its calculation period allows."
+                "The controller agrees with the ledger, apart from the small differences that PriorityCalcPeriod causes."
             );
         }
         let by_cause = differences.iter().into_group_map_by(|difference| difference.cause as u8);

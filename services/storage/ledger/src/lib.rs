@@ -34,17 +34,19 @@ pub use writer::{Writer, must_exist};
 pub enum LedgerError {
     #[error("there is no ledger in {}", .0.display())]
     NotFound(PathBuf),
-    #[error("{} has lost its manifest. `sledger verify` makes it again", .0.display())]
+    #[error("{} has lost its manifest. `sledger verify` re-creates it", .0.display())]
     NoManifest(PathBuf),
     #[error("{} is not empty. Name a new folder", .0.display())]
     NotEmpty(PathBuf),
     #[error(
-        "{month} was closed in this ledger {here}, and in what is imported {there}. A closed month never changes. Import the jobs' own files instead, or replay the other ledger up to before its closing"
+        "{month} was closed in this ledger {here}, but in the imported ledger {there}. A closed month never changes. Import the original job files instead, or import a replay of the other ledger that stops before its closing"
     )]
     ClosedOtherwise { month: String, here: String, there: String },
     #[error("a server has the ledger in {}", .0.display())]
     Served(PathBuf),
-    #[error("an earlier change to the ledger failed part of the way. Opening it again mends that")]
+    #[error(
+        "an earlier write to the ledger failed before it was complete. Run the command again, or restart the server, to recover"
+    )]
     Unsound,
     #[error("{}: {error}", path.display())]
     Io { path: PathBuf, error: io::Error },

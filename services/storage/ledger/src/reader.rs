@@ -59,7 +59,7 @@ impl Ledger {
                     drop(ledger);
                     mend().unwrap_or_else(|error| {
                         tracing::warn!(
-                            "an interrupted change is not shown, and may yet take effect: {error}"
+                            "an interrupted write could not be recovered. This answer leaves it out, but it may take effect when the ledger is next written to: {error}"
                         )
                     });
                 }

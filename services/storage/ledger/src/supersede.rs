@@ -31,7 +31,10 @@ fn report_usage_changes(changes: &[UsageChange], log: &Path) -> Result<()> {
     let version = env!("CARGO_PKG_VERSION");
     let lines: String = changes.iter().map(|change| format!("\n  {}", describe(change))).collect();
     let text = format!("sledger {version} counts this usage differently:{lines}");
-    tracing::warn!("{text}\nClosed months stay as billed. This is kept in {}", log.display());
+    tracing::warn!(
+        "{text}\nClosed months stay as billed. These changes are also listed in {}",
+        log.display()
+    );
     let file = std::fs::File::options().append(true).create(true).open(log);
     file.and_then(|mut file| writeln!(file, "{text}")).map_err(io_error(log))
 }
@@ -54,7 +57,9 @@ pub fn is_foreign(store: &State, manifest: &Manifest) -> bool {
 /// The old store may be the last trace of a bill, so it is kept unless nothing differs. The caller
 /// holds both locks.
 pub fn after_restore(folder: &Folder, manifest: &Manifest, progress: &Progress) -> Result<()> {
-    tracing::warn!("rebuilding the store from the journal: it is of another, or a longer one");
+    tracing::warn!(
+        "rebuilding the store from the journal: the store was built from a different journal, or from more of this one than is now there"
+    );
     let losses = |new: &Store| -> Result<Vec<String>> {
         let usage = Query::of(new).usage_changes_from(&folder.store())?;
         let billing = Query::of(new).billing_lost_from(&folder.store())?;
@@ -70,7 +75,7 @@ pub fn after_restore(folder: &Folder, manifest: &Manifest, progress: &Progress) 
 pub fn keep_old_store(folder: &Folder, losses: &[String]) -> Result<()> {
     let lines: String = losses.iter().map(|loss| format!("\n  {loss}")).collect();
     tracing::warn!(
-        "the old store may hold what this journal lacks, and is kept as {}{lines}",
+        "the old store may contain data that this journal lacks, and is kept as {}{lines}",
         folder.keep_store()?.display()
     );
     Ok(())

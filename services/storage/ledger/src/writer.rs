@@ -247,7 +247,7 @@ fn open_store(
                 supersede::after_upgrade(folder, &manifest.cut_at(state.position), progress)?;
                 return Ok((Store::open(&path, access)?, state.position));
             }
-            Ok(_) => "another version of sledger began it".to_owned(),
+            Ok(_) => "another version of sledger created the store".to_owned(),
             Err(error @ StoreError::InUse(_)) => return Err(error.into()),
             Err(error) => error.to_string(),
         };

@@ -40,7 +40,7 @@ impl Stamp {
         formatted.or_else(|| Self::read(text)).ok_or_else(|| {
             NotationError::new(
                 text,
-                "a time with the year first and with seconds, such as 2025-03-01T14:30:00. --time-format takes any other spelling",
+                "a time with the year first and with seconds, such as 2025-03-01T14:30:00. For any other format, use --time-format",
             )
         })
     }

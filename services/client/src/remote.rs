@@ -77,7 +77,11 @@ pub struct RemoteIntake {
 impl Channel for RemoteIntake {
     fn send(&mut self, order: Order, additions: Additions) -> Result<Value> {
         let request = [Purpose::Intake(self.now).encode()?, encode_order(&order, &additions)?];
-        self.server.send(&request.concat())?.value()
+        self.server.send(&request.concat())?.value().map_err(|error| match error {
+            // The caller must not take it for damage to a store of their own.
+            Error::StoreDamaged { .. } => Error::failed(error.sentence()),
+            other => other,
+        })
     }
 }
 

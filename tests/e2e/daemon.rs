@@ -21,11 +21,16 @@ pub fn settles_at<T: PartialEq<E> + std::fmt::Debug, E: std::fmt::Debug>(
     mut observe: impl FnMut() -> T,
 ) {
     let began = Instant::now();
-    while observe() != expected {
+    loop {
+        let asked = Instant::now();
+        if observe() == expected {
+            return;
+        }
         if began.elapsed() > DEADLINE {
             return assert_eq!(observe(), expected);
         }
-        sleep(Duration::from_millis(200));
+        // Looking often runs a program, and must leave the cores to what is being waited for.
+        sleep((asked.elapsed() * 3).clamp(Duration::from_millis(100), Duration::from_secs(3)));
     }
 }
 

@@ -97,6 +97,7 @@ usage physics 2025-03 1 160.0 10.0
 statement biology usage cpu 6.0 0.25 1.5
 statement physics usage cpu 160.0 0.25 40.0
 problem 404 unknown-job 77
+sql 2
 ";
     assert_eq!(printed, expected);
 }

@@ -105,7 +105,7 @@ fn a_job_lost_in_the_collector_or_in_kafka_is_named_and_stops_the_close() {
         |event: &Event| matches!(&event.body, Body::Job(job) if job.job.job_id == Some(4));
     assert_eq!(copy(&kafka, "whole.lab", "lossy.lab", is_job_4), 1);
     let _server = lossy.serve();
-    assert_has(&close(&lossy, 31).err, "[job-missing] lab: 1 finding of job-missing, about job 4:");
+    assert_has(&close(&lossy, 31).err, "[job-missing] lab: 1 finding of job-missing, about job 4.");
     let spool = whole.ledger.path("spool");
     output_of(lossy.agent("prove 2025-03-14 --resend 4 --spool").arg(spool));
     settles_at(Vec::<String>::new(), || lossy.ledger.findings());
@@ -123,7 +123,7 @@ fn a_job_lost_in_the_collector_or_in_kafka_is_named_and_stops_the_close() {
     output_of(&mut blind.agent("poll --once"));
     output_of(&mut blind.agent("prove 2025-03"));
     settles_at(["lab 4"], || blind.runs());
-    assert_has(&close(&blind, 31).err, "[job-missing] lab: 1 finding of job-missing, about job 2:");
+    assert_has(&close(&blind, 31).err, "[job-missing] lab: 1 finding of job-missing, about job 2.");
     // Once it can, the agent fetches the job unasked: it knows that it never sent it.
     fs::rename(lab.path("bin/real-sacct"), &sacct).unwrap();
     output_of(&mut blind.agent("prove 2025-03-14"));

@@ -9,6 +9,7 @@ use fastrand::Rng;
 use rayon::prelude::*;
 
 use crate::baseline::Baseline;
+use crate::daemon::Daemon;
 use crate::support::Ran;
 
 const COMMANDS_OF_EACH: u64 = 300;
@@ -109,6 +110,8 @@ fn assert_json_has_the_same_runs(baseline: &Baseline) {
 fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
     let baseline = Baseline::varied(5000);
     baseline.backfill("backfilled");
+    // So one ledger answers through a server, which is also much quicker, and the other alone.
+    let _server = Daemon::server(&mut baseline.sledger("serve --data backfilled"));
     assert_json_has_the_same_runs(&baseline);
     let fields = Ran::from(baseline.slurm("sacct").arg("-e").output().unwrap()).succeeded();
     let ids = baseline

@@ -1,5 +1,8 @@
 //! Neither end uses a compacted topic.
 
+use std::fs;
+use std::os::unix::fs::symlink;
+
 use sledger_daemon::config;
 use sledger_events::{Body, Event, Heartbeat, Source};
 use sledger_kafka::{PublishError, Publisher};
@@ -22,8 +25,12 @@ fn a_compacted_topic_is_refused_until_it_is_mended() {
     let kafka = Kafka::start_with(1, &["log.cleanup.policy=compact,delete"]);
     kafka.create("sledger.west", 2);
     kafka.send("sledger.west", &[1, 2].map(|id| ("k", completion("west", id))));
-    // Without Slurm's commands, a polling agent only sends its spool.
-    let host = Host::new(&kafka.brokers(), "[collect]\nslurm_bin = 'absent'");
+    // While Slurm's commands fail, a polling agent only sends its spool.
+    let host = Host::new(&kafka.brokers(), "[collect]\nslurm_bin = './down'");
+    fs::create_dir(host.ledger.path("down")).unwrap();
+    for name in ["sacct", "sacctmgr", "scontrol"] {
+        symlink("/bin/false", host.ledger.path("down").join(name)).unwrap();
+    }
     let refuses = |server: &Daemon, topic: &str| {
         let (status, reason) = server.get("/healthz");
         status == 503 && reason.contains(&format!("the topic {topic} is refused"))

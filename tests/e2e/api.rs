@@ -30,7 +30,13 @@ fn a_route_answers_as_its_command_does() {
         "[{\"n\":3}]\n"
     );
     assert_eq!(
-        server.ask("/v1/sql", &[("Accept", "text/csv")], Some("SELECT '=1' AS \"@\"")).1,
+        server
+            .ask(
+                "/v1/sql",
+                &[("Accept", "application/json;q=0.5, text/plain;q=0, text/csv")],
+                Some("SELECT '=1' AS \"@\"")
+            )
+            .1,
         "'@\n'=1\n"
     );
     assert_eq!(server.get("/v1/jobs/2/explanation").1, ledger.ok("explain 2"));
@@ -54,9 +60,14 @@ fn a_wrong_request_is_answered_with_a_problem_document() {
     for (path, status, kind, words) in [
         ("/v1/reports/nonsense", 404, "unknown-report", "The reports are usage"),
         ("/v1/reports/--help", 404, "unknown-report", "The reports are usage"),
-        ("/v1/reports/usage?form=2025", 400, "invalid-argument", "form: unknown field"),
+        (
+            "/v1/reports/usage?form=2025",
+            400,
+            "invalid-argument",
+            "takes cluster, from, to, by, format",
+        ),
         ("/v1/reports/usage?from=soon", 400, "invalid-argument", "from: "),
-        ("/v1/reports/usage?from=2025-03-01&from=2025-04-01", 400, "invalid-argument", "from"),
+        ("/v1/reports/usage?from=2025-03-01&from=2025-04-01", 400, "invalid-argument", "only once"),
         ("/v1/reports/usage?from=2025-03-01&to=2025-03-01", 400, "empty-period", "must be before"),
         ("/v1/reports/usage?tz=Mars", 400, "invalid-argument", "tz: "),
         ("/v1/reports/usage?format=xml", 400, "invalid-argument", "the formats are"),
@@ -64,7 +75,9 @@ fn a_wrong_request_is_answered_with_a_problem_document() {
         ("/v1/reports/usage?cluster=west", 404, "unknown-cluster", "It has: lab"),
         ("/v1/reports/waste?by=user", 400, "unsupported-dimension", "takes no --by"),
         ("/v1/statements/2025-13", 400, "invalid-argument", "a month such as 2025-03"),
-        ("/v1/findings?acknowledge=1&reason=r", 400, "invalid-argument", "unknown field"),
+        ("/v1/findings?acknowledge=1&reason=r", 400, "invalid-argument", "no such parameter"),
+        ("/v1/statements/2025-03?account=,", 400, "invalid-argument", "a name is empty"),
+        ("/v1/shares", 409, "fair-share-unavailable", "lacks its associations"),
         ("/v1/jobs/7", 404, "unknown-job", "no job 7"),
         ("/v1/jobs/7/explanation", 404, "unknown-job", "no job 7"),
         ("/v1/jobs/%FF", 400, "invalid-argument", "path: "),
@@ -108,7 +121,7 @@ fn a_client_of_the_first_release_is_told_to_upgrade() {
     // It prints the text of a frame of kind 5, and the body of an answer that is no success.
     assert_eq!((frame[0], over_http.0), (5, 409));
     assert_eq!(str::from_utf8(&frame[5..]).unwrap(), over_http.1);
-    assert_has(&over_http.1, "Upgrade the older of the two");
+    assert_has(&over_http.1, "older than its server. Upgrade sledger on this host");
 }
 
 #[test]

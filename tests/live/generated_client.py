@@ -1,6 +1,7 @@
 """Generate a client from a server's /openapi.json, and read a report and a statement with it."""
 
 import importlib
+import io
 import os
 import subprocess
 import sys
@@ -53,3 +54,7 @@ assert line.started_at == datetime(2025, 3, 1, 1, tzinfo=UTC), line
 problem = generated("api.default.jobs_job").sync("77", client=client)
 assert isinstance(problem, models.Problem), problem
 print("problem", problem.status, problem.kind, problem["job"])
+
+query = generated("types").File(payload=io.BytesIO(b"SELECT count(*) AS runs FROM jobs"))
+(row,) = generated("api.default.sql").sync(client=client, body=query)
+print("sql", row["runs"])

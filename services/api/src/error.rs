@@ -8,6 +8,7 @@ use std::fmt;
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sledger_billing::{Code, NameKind};
+use sledger_fairshare::Obstacle;
 use sledger_rollup::Month;
 use sledger_rollup::reports::{Dimension, ReportName};
 use sledger_slurm::duration::format_seconds;
@@ -32,7 +33,7 @@ pub enum Error {
     /// From Slurm's commands and from the readers of users' files, which word their own.
     #[error("{message}")]
     WrongUsage { message: String },
-    #[error("--from must be before --to, which is not part of the period")]
+    #[error("the period is empty: its start must be before its end, which is not part of it")]
     EmptyPeriod,
     #[error("--reason must say why")]
     BlankReason,
@@ -58,10 +59,10 @@ pub enum Error {
     UnsupportedDimension { report: ReportName, by: Dimension },
     #[error("the ledger has several clusters")]
     ClusterNeeded { clusters: Vec<ClusterName> },
-    #[error(
-        "this client is of another version of sledger than its server, which has {server_version}"
-    )]
-    OtherVersion { server_version: String },
+    #[error("this sledger is older than its server")]
+    ClientTooOld,
+    #[error("this sledger is newer than its server")]
+    ServerTooOld,
 
     // The caller.
     #[error("the server must know who you are")]
@@ -145,6 +146,8 @@ pub enum Error {
     NotProved { period: String, faults: Vec<ProofFault> },
     #[error("the ledger is stale: {}. Nothing was changed", staleness(.cluster, *.age_s, *.lag_messages))]
     TooStaleToFeed { cluster: ClusterName, age_s: Option<i64>, lag_messages: Option<u64> },
+    #[error("fair-share cannot be worked out for cluster {cluster}: {obstacle}")]
+    FairShareUnavailable { cluster: ClusterName, obstacle: Obstacle },
     #[error("only a server can {feature}, and this ledger has none running")]
     NeedsServer { feature: ServerFeature },
     #[error("a server has the ledger in {folder}")]
@@ -314,7 +317,9 @@ impl Error {
             | TooStaleToFeed { .. }
             | NeedsServer { .. }
             | LedgerIsServed { .. }
-            | OtherVersion { .. } => ErrorClass::Conflict,
+            | ClientTooOld
+            | ServerTooOld
+            | FairShareUnavailable { .. } => ErrorClass::Conflict,
             AmbiguousRun { .. }
             | TooManyParts { .. }
             | AmbiguousCorrection { .. }

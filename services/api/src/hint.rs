@@ -28,9 +28,9 @@ impl Error {
             ClusterNeeded { clusters } => {
                 format!("Choose one with --cluster: {}", clusters.iter().join(", "))
             }
-            OtherVersion { .. } => {
-                "Upgrade the older of the two, and restart the server if it is that".into()
-            }
+            ClientTooOld => "Upgrade sledger on this host to the server's release".into(),
+            ServerTooOld => "Upgrade the server to this release, and restart it".into(),
+            FairShareUnavailable { obstacle, .. } => obstacle.hint(),
             NotSignedIn => {
                 "`sledger login` gives a token, for SLEDGER_TOKEN or as a password".into()
             }

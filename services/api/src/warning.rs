@@ -35,6 +35,7 @@ pub enum Warning {
     },
     AccountHasNoJobs {
         account: AccountName,
+        only_visible: bool,
     },
     /// Some runs lack the `columns` that the checks for these findings need.
     NotChecked {
@@ -201,7 +202,10 @@ impl Warning {
             Self::UsageLeftOut { cluster, quantity, runs } => {
                 format!("{cluster}: {}", quantity.left_out(*runs))
             }
-            Self::AccountHasNoJobs { account } => {
+            Self::AccountHasNoJobs { account, only_visible: true } => {
+                format!("no job that you may see is charged to {account} itself")
+            }
+            Self::AccountHasNoJobs { account, .. } => {
                 format!("no job in the ledger is charged to {account} itself")
             }
             Self::NotChecked { findings, runs, columns } => {

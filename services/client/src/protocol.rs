@@ -1,5 +1,6 @@
 //! What a caller sends, and in which order.
 
+use std::cmp::Ordering;
 use std::io;
 
 use serde::{Deserialize, Serialize};
@@ -53,15 +54,19 @@ impl Purpose {
     }
 
     pub fn read(frames: &mut Frames) -> Result<Self> {
-        match frames.value()? {
-            (VERSION, purpose) => serde_json::from_value(purpose).map_err(Error::failed),
-            _ => Err(other_version()),
-        }
+        let (version, purpose) = frames.value()?;
+        check_version(version)?;
+        serde_json::from_value(purpose).map_err(Error::failed)
     }
 }
 
-pub fn other_version() -> Error {
-    Error::OtherVersion { server_version: env!("CARGO_PKG_VERSION").into() }
+/// Fails, and says which side to upgrade, unless a caller's version is the server's.
+pub fn check_version(of_caller: u32) -> Result<()> {
+    match of_caller.cmp(&VERSION) {
+        Ordering::Less => Err(Error::ClientTooOld),
+        Ordering::Equal => Ok(()),
+        Ordering::Greater => Err(Error::ServerTooOld),
+    }
 }
 
 pub(crate) fn encode_order(order: &Order, additions: &Additions) -> io::Result<Vec<u8>> {

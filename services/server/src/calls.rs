@@ -23,7 +23,8 @@ pub struct RemoteCaller {
 impl RemoteCaller {
     /// At the server's time.
     pub fn new(identity: Identity, zone: Zone, server: &Server) -> Result<Self> {
-        let clock = Clock::real(zone.load().map_err(|error| Error::invalid("tz", error))?);
+        let unknown = |_| Error::invalid("tz", "it is not a time zone such as Europe/Berlin");
+        let clock = Clock::real(zone.load().map_err(unknown)?);
         let clock = Clock { is_fixed: false, ..clock.fixed_at(server.now())? };
         Ok(Self { caller: Caller { identity, acting_for: None, clock }, zone })
     }

@@ -45,7 +45,7 @@ macro_rules! use_cases {
         pub fn ask_by_name(name: &str, request: Value, call: &Call<'_>) -> Result<Value> {
             match name {
                 $(<$request>::NAME => ask_in_json::<$request>(request, call),)*
-                _ => Err(Error::OtherVersion { server_version: env!("CARGO_PKG_VERSION").into() }),
+                _ => Err(Error::ServerTooOld),
             }
         }
     };

@@ -1,17 +1,17 @@
 //! Fair-share, from the ledger's usage.
 
-use anyhow::{Context as _, Result};
+use anyhow::Result;
 use itertools::Itertools;
 use sledger_api::requests::{Factor, Factors, GetFactors, ListShares};
-use sledger_api::{Rows, Warning};
+use sledger_api::{Error, Rows, Warning};
 use sledger_billing::Doubt;
-use sledger_fairshare::{Assumption, WhatIf};
+use sledger_fairshare::{Assumption, Book, WhatIf};
 use sledger_query::{Query, Viewer, Window};
 use sledger_reports::sshare::{Selection, Sheet};
 use sledger_slurm::names::{AccountName, UserName};
 use sledger_slurm::release::Release;
 use sledger_slurm::time::{LATEST, UnixSeconds};
-use sledger_store::Cluster;
+use sledger_store::{Cluster, StoreError};
 
 use crate::call::Call;
 use crate::{clusters, doubts};
@@ -39,7 +39,7 @@ pub fn factors(request: &GetFactors, call: &Call<'_>) -> Result<Factors> {
     let ledger = call.read()?;
     let query = ledger.query();
     let cluster = clusters::exactly_one(query, &Some(request.cluster.clone()))?;
-    let book = query.book(&cluster, call.now_s(), &WhatIf::default())?;
+    let book = book(&cluster, call.now_s(), &WhatIf::default(), query)?;
     let standings = book.standings();
     let factors = book.tree.nodes.into_iter().zip(standings).filter_map(|(node, standing)| {
         Some(Factor {
@@ -75,8 +75,7 @@ pub fn sheet(
     query: Query<'_>,
     call: &Call<'_>,
 ) -> Result<Sheet> {
-    let mut book =
-        query.book(cluster, at, what_if).with_context(|| format!("cluster {}", cluster.name))?;
+    let mut book = book(cluster, at, what_if, query)?;
     if call.scope().is_some() && !book.assumptions.is_empty() {
         book.assumptions = vec![Assumption::Withheld];
     }
@@ -114,4 +113,13 @@ pub fn warn(
     let stale = known_to.map(|at| Doubt::Stale { known_to: Some(at) });
     doubts::warn(cluster, charged_twice.into_iter().chain(stale), call);
     Ok(())
+}
+
+fn book(cluster: &Cluster, at: UnixSeconds, what_if: &WhatIf, query: Query<'_>) -> Result<Book> {
+    query.book(cluster, at, what_if).map_err(|error| match error {
+        StoreError::FairShare(obstacle) => {
+            Error::FairShareUnavailable { cluster: cluster.name.clone(), obstacle }.into()
+        }
+        other => other.into(),
+    })
 }

@@ -6,6 +6,7 @@
 mod assumption;
 pub mod drift;
 mod factors;
+mod obstacle;
 mod policy;
 mod settings;
 mod tree;
@@ -15,24 +16,13 @@ use std::collections::BTreeSet;
 
 pub use assumption::Assumption;
 pub use factors::{Standing, standings};
+pub use obstacle::Obstacle;
 pub use policy::Policy;
 pub use settings::{Algorithm, Reset, Settings};
 use sledger_rollup::Payer;
-use sledger_slurm::sacctmgr::ASSOCIATIONS;
 use sledger_slurm::time::UnixSeconds;
 pub use tree::{Life, Node, NodeId, Shares, Tree};
 pub use what_if::WhatIf;
-
-/// Why a cluster's factors cannot be given.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Obstacle {
-    #[error("the ledger lacks {0}. Run `sledger collect`, or import the output of: {ASSOCIATIONS}")]
-    Lacking(String),
-    #[error("account {0} is its own ancestor, or over {limit} levels deep. Import the current associations again", limit = tree::MAX_DEPTH)]
-    Tangled(String),
-    #[error("{key}={value} is not {expected}. Import a slurm.conf with a valid value")]
-    Setting { key: &'static str, value: String, expected: &'static str },
-}
 
 /// A cluster's fair-share at one moment.
 pub struct Book {

@@ -95,7 +95,11 @@ impl<'a, F: Fn(&str) -> &'a str> Reader<F> {
     ) -> Option<T> {
         let value = Some((self.value_of)(key)).filter(|value| !value.is_empty())?;
         parse(value).or_else(|| {
-            self.parse_error = Some(Obstacle::Setting { key, value: value.into(), expected });
+            self.parse_error = Some(Obstacle::Setting {
+                key: key.into(),
+                value: value.into(),
+                expected: expected.into(),
+            });
             None
         })
     }

@@ -11,8 +11,7 @@ use sledger_slurm::sacctmgr::{PARENT_SHARES, ROOT};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::Obstacle;
-
-pub(crate) const MAX_DEPTH: usize = 200;
+use crate::obstacle::MAX_DEPTH;
 
 /// A position in `Tree::nodes`. The root is 0, and each comes after its parent.
 pub type NodeId = usize;

@@ -45,7 +45,7 @@ pub enum CauseCode {
     UnknownHash,
     #[strum(message = "the weights of its partition on its day are unknown")]
     WeightsUnknown,
-    #[strum(message = "the run's {} is unknown")]
+    #[strum(message = "its {} is unknown")]
     WeightedTresUnknown,
     #[strum(message = "heterogeneous jobs in partition {}")]
     HetjobWeights,

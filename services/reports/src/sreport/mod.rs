@@ -109,6 +109,10 @@ pub fn answer(query: Query<'_>, request: &Request) -> Result<Sheet> {
 }
 
 impl Request {
+    fn top_count(&self) -> usize {
+        self.options.top_count.unwrap_or(10)
+    }
+
     fn period(&self) -> Period {
         self.selection.from..self.selection.to
     }

@@ -64,7 +64,7 @@ impl Sheet {
             Report::UserByAccount => "Cluster/User/Account Utilization".into(),
             Report::UserByWckey => "Cluster/User/WCKey Utilization".into(),
             Report::WckeyByUser => "Cluster/WCKey/User Utilization".into(),
-            Report::TopUsage => format!("Top {} Users", super::usage::top_count(request)),
+            Report::TopUsage => format!("Top {} Users", request.top_count()),
             Report::SizesByAccount | Report::SizesByAccountAndWckey => "Job Sizes".into(),
             Report::SizesByWckey => "Job Sizes by Wckey".into(),
             Report::Reservations => "Reservation Utilization".into(),

@@ -26,10 +26,6 @@ struct Line<'a> {
     amounts: Amounts,
 }
 
-pub fn top_count(request: &Request) -> usize {
-    request.options.top_count.unwrap_or(10)
-}
-
 pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()> {
     let (report, unit) = (request.report, request.unit);
     if unit.has_percent && request.tres.iter().any(|tres| tres.eq_ignore_ascii_case(NODE)) {
@@ -96,7 +92,7 @@ pub fn fill(sheet: &mut Sheet, query: Query<'_>, request: &Request) -> Result<()
         }
         if report == Report::TopUsage {
             sort(&mut lines, &shown[0]);
-            lines.truncate(top_count(request).max(1));
+            lines.truncate(request.top_count().max(1));
         }
         for (line, tres) in lines.iter().cartesian_product(&shown) {
             sheet.push(|field| {

@@ -126,9 +126,12 @@ pub async fn call(
 
 /// It answers in plain text, which is all that every release can show.
 pub async fn refuse_other_versions(request: Request, next: Next) -> Response {
-    match request.headers().get(protocol::VERSION_HEADER) {
-        Some(version) if *version == *protocol::VERSION.to_string() => next.run(request).await,
-        _ => (StatusCode::CONFLICT, protocol::other_version().sentence()).into_response(),
+    let header = request.headers().get(protocol::VERSION_HEADER);
+    // The first release sends none.
+    let version = header.and_then(|it| it.to_str().ok()?.parse().ok()).unwrap_or(1);
+    match protocol::check_version(version) {
+        Ok(()) => next.run(request).await,
+        Err(error) => (StatusCode::CONFLICT, error.sentence()).into_response(),
     }
 }
 

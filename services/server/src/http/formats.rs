@@ -1,6 +1,7 @@
 //! The formats of a table, by their media types.
 
 use axum::http::{HeaderMap, header};
+use itertools::Itertools;
 use sledger_tables::Format;
 use strum::VariantArray;
 
@@ -16,7 +17,7 @@ pub fn media_type(format: Format) -> &'static str {
     }
 }
 
-/// The first that the Accept header names, or else JSON.
+/// The one that the Accept header prefers, or else JSON.
 pub fn accepted(headers: &HeaderMap) -> Format {
     let essence =
         |media_type: &str| media_type.split(';').next().unwrap_or_default().trim().to_lowercase();
@@ -25,5 +26,14 @@ pub fn accepted(headers: &HeaderMap) -> Format {
     let find = |wanted| {
         Format::VARIANTS.iter().find(|&&format| essence(media_type(format)) == essence(wanted))
     };
-    accepted.split(',').find_map(find).copied().unwrap_or(Format::Json)
+    let weight = |wanted: &str| {
+        let given = wanted.split(';').find_map(|part| part.trim().strip_prefix("q=")?.parse().ok());
+        given.unwrap_or(1.0_f32)
+    };
+    let wanted = accepted.split(',').filter(|wanted| weight(wanted) > 0.0);
+    wanted
+        .sorted_by(|a, b| weight(b).total_cmp(&weight(a)))
+        .find_map(find)
+        .copied()
+        .unwrap_or(Format::Json)
 }

@@ -13,9 +13,9 @@ use utoipa::openapi::security::{
     Http, HttpAuthScheme, HttpBuilder, SecurityRequirement, SecurityScheme,
 };
 use utoipa::openapi::{
-    self, ArrayBuilder, ComponentsBuilder, HttpMethod, InfoBuilder, Object, OpenApi,
-    OpenApiBuilder, PathItem, PathsBuilder, Ref, RefOr, Required, Response, ResponseBuilder,
-    Schema,
+    self, ArrayBuilder, ComponentsBuilder, HttpMethod, InfoBuilder, KnownFormat, Object,
+    ObjectBuilder, OpenApi, OpenApiBuilder, PathItem, PathsBuilder, Ref, RefOr, Required, Response,
+    ResponseBuilder, Schema, SchemaFormat, Type,
 };
 use utoipa::{IntoParams, PartialSchema, ToSchema};
 
@@ -91,9 +91,14 @@ fn operation(route: &Route) -> Operation {
     let common = Common::into_params(|| Some(ParameterIn::Query)).into_iter();
     let common = common
         .filter(|parameter| parameter.name != "format" || !matches!(route.content, Content::Text));
+    let bytes = ObjectBuilder::new()
+        .schema_type(Type::String)
+        .format(Some(SchemaFormat::KnownFormat(KnownFormat::Binary)));
     let query = RequestBodyBuilder::new()
         .required(Some(Required::True))
         .content(TEXT, holding(String::schema()))
+        // Some generators of clients cannot send plain text.
+        .content("application/octet-stream", holding(bytes))
         .build();
     let operation = OperationBuilder::new()
         .operation_id(Some(id))

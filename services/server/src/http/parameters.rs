@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
+use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sledger_api::requests::{RunReport, ShowStatement, WhichFindings, WhichJob};
@@ -12,18 +13,31 @@ use sledger_normalizer::Kind;
 use sledger_rollup::reports::ReportName;
 use sledger_slurm::names::ClusterName;
 use utoipa::IntoParams;
+use utoipa::openapi::path::ParameterIn;
 
 pub type Pairs = Vec<(String, String)>;
 
-pub fn read<P: DeserializeOwned>(pairs: &[(String, String)]) -> Result<P> {
-    // A script's variable is unset. Without the filter, the answer would be about everything.
-    if let Some((name, _)) = pairs.iter().find(|(_, value)| value.trim().is_empty()) {
-        return Err(Error::invalid(name, "it is empty. Give it a value, or leave it out"));
+pub fn read<P: DeserializeOwned + IntoParams>(pairs: &[(String, String)]) -> Result<P> {
+    let known =
+        P::into_params(|| Some(ParameterIn::Query)).into_iter().map(|it| it.name).collect_vec();
+    for (name, value) in pairs {
+        if !known.contains(name) {
+            let all = known.iter().map(String::as_str).chain(Common::NAMES).join(", ");
+            return Err(Error::invalid(
+                name,
+                format!("there is no such parameter. This route takes {all}"),
+            ));
+        }
+        // A script's variable is unset. Without the filter, the answer would be about everything.
+        if value.trim().is_empty() {
+            return Err(Error::invalid(name, "it is empty. Give it a value, or leave it out"));
+        }
     }
     let text = serde_html_form::to_string(pairs).map_err(Error::failed)?;
     let form = serde_html_form::Deserializer::from_bytes(text.as_bytes());
+    // Each is text or a list of texts, so only a text that is repeated can fail.
     serde_path_to_error::deserialize(form)
-        .map_err(|error| Error::invalid(&error.path().to_string(), error.inner()))
+        .map_err(|error| Error::invalid(&error.path().to_string(), "give it only once"))
 }
 
 fn parsed<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T> {
@@ -58,11 +72,9 @@ impl Common {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct Nothing {}
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfCluster {
     /// Only this cluster.
     #[param(value_type = Option<String>)]
@@ -70,7 +82,6 @@ pub struct OfCluster {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfClusters {
     /// Only these clusters.
     #[serde(default)]
@@ -86,14 +97,12 @@ impl OfClusters {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfTopic {
     /// Only this topic of Kafka's.
     pub topic: Option<String>,
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfReport {
     /// Only this cluster.
     #[param(value_type = Option<String>)]
@@ -120,7 +129,6 @@ impl OfReport {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfStatement {
     /// Such as 2025-03, by each cluster's own clocks.
     month: String,
@@ -146,7 +154,6 @@ impl OfStatement {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfJob {
     /// As sacct prints it, or its raw id.
     job: String,
@@ -162,7 +169,6 @@ impl OfJob {
 }
 
 #[derive(Deserialize, IntoParams)]
-#[serde(deny_unknown_fields)]
 pub struct OfFindings {
     /// Only this cluster.
     #[param(value_type = Option<String>)]

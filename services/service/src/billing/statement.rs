@@ -1,8 +1,8 @@
 //! What each account owes for a month.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use sledger_api::requests::ShowStatement;
-use sledger_api::{Moment, Rows, StatementBasis, Warning, Zone};
+use sledger_api::{Error, Moment, Rows, StatementBasis, Warning, Zone};
 use sledger_billing::StatementTable::{Changes, Summary, Totals};
 use sledger_query::{Closed, Query, RunFilter};
 use sledger_rollup::Month;
@@ -12,6 +12,11 @@ use crate::call::Call;
 use crate::{clusters, doubts};
 
 pub fn show(request: &ShowStatement, call: &Call<'_>) -> Result<Rows> {
+    // A script's variable is unset, and must not be taken for an account that owes nothing.
+    ensure!(
+        request.accounts.iter().all(|name| !name.is_empty()),
+        Error::invalid("account", "a name is empty")
+    );
     let (ledger, month) = (call.read()?, request.month);
     let query = ledger.query();
     let (statement, mut bases) = (query.statement(month)?, Vec::new());
@@ -29,7 +34,10 @@ pub fn show(request: &ShowStatement, call: &Call<'_>) -> Result<Rows> {
         if !query
             .has_runs(&RunFilter { accounts: vec![account.clone()], ..RunFilter::default() })?
         {
-            call.warn(Warning::AccountHasNoJobs { account: account.clone() });
+            call.warn(Warning::AccountHasNoJobs {
+                account: account.clone(),
+                only_visible: call.scope().is_some(),
+            });
         }
     }
     if !request.accounts.is_empty() {

@@ -97,6 +97,7 @@ impl Ledger {
         assert_eq!(reply.output, "", "{line}");
         match reply.error() {
             Error::Failed { message } => message,
+            unavailable @ Error::FairShareUnavailable { .. } => unavailable.sentence(),
             other => panic!("{line}: {other:?}"),
         }
     }

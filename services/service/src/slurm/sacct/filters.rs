@@ -82,7 +82,7 @@ pub struct Filters {
     #[arg(short = 'W', long)]
     wckeys: Vec<String>,
     /// Whether any component's id means the whole heterogeneous job (yes), or none does (no)
-    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_parser = clap::builder::BoolishValueParser::new())]
+    #[arg(long, num_args = 0..=1, require_equals = true, default_missing_value = "yes", value_name = "yes|no", hide_possible_values = true, value_parser = clap::builder::BoolishValueParser::new())]
     whole_hetjob: Option<bool>,
 }
 

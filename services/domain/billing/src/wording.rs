@@ -1,5 +1,6 @@
 //! Doubts, in words. Nothing is keyed on these sentences, so they can be improved at any time.
 
+use itertools::Itertools;
 use jiff::tz::TimeZone;
 use sledger_slurm::time;
 use sledger_words::{counted, with_hint};
@@ -28,9 +29,12 @@ impl Doubt {
                 )
             }
             Self::Findings { code, count, jobs } => {
-                let about = match (&jobs[..], jobs.len() as u64 == *count) {
+                let names_every_finding = jobs.len() as u64 == *count;
+                let jobs: Vec<&str> = jobs.iter().map(String::as_str).unique().collect();
+                let about = match (&jobs[..], names_every_finding) {
                     ([], _) => String::new(),
                     ([job], true) => format!(", about job {job}"),
+                    ([job], false) => format!(", some of them about job {job}"),
                     (_, true) => format!(", about jobs {}", jobs.join(" ")),
                     (_, false) => format!(", some of them about jobs {}", jobs.join(" ")),
                 };
@@ -104,5 +108,29 @@ impl Quantity {
             Self::Gpus | Self::Cpus | Self::Nodes | Self::Billing | Self::Memory => "AllocTRES",
         };
         format!("If Slurm recorded these values, import a dump with {columns}")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_job_with_several_findings_is_named_once() {
+        let message = |count, jobs: &[&str]| {
+            let code = "step-exceeds-job".parse().unwrap();
+            let jobs = jobs.iter().copied().map(String::from).collect();
+            Doubt::Findings { code, count, jobs }.message(&TimeZone::UTC)
+        };
+
+        assert_eq!(message(2, &["40", "40"]), "2 findings of step-exceeds-job, about job 40");
+        assert_eq!(
+            message(3, &["40", "41", "40"]),
+            "3 findings of step-exceeds-job, about jobs 40 41"
+        );
+        assert_eq!(
+            message(9, &["40", "40"]),
+            "9 findings of step-exceeds-job, some of them about job 40"
+        );
     }
 }

@@ -64,7 +64,7 @@ impl Shell {
 
     /// Prints the rows that answer a request.
     pub fn list<R: UseCase>(&self, request: &R, format: Format) -> Result<()> {
-        check_printable(format)?;
+        format.check_printable(io::stdout().is_terminal()).map_err(Error::wrong_usage)?;
         self.ask_in(format, request).map(drop)
     }
 
@@ -111,15 +111,6 @@ impl Shell {
     pub fn print_table(&self, table: &RecordBatch) -> Result<()> {
         let printer = self.printer(Format::Table);
         Ok(printer.rows(table.clone()).and_then(|()| printer.end_of_table())?)
-    }
-}
-
-fn check_printable(format: Format) -> Result<()> {
-    match io::stdout().is_terminal() && !format.is_text() {
-        true => Err(Error::wrong_usage(format!(
-            "{format} is not text: send it to a file with `> FILE`"
-        ))),
-        false => Ok(()),
     }
 }
 

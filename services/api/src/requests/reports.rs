@@ -39,6 +39,17 @@ pub struct RunSql {
 }
 answered_by!(RunSql => Bytes);
 
+impl RunSql {
+    /// For a query as a user has typed or saved it, which may begin with a byte-order mark.
+    pub fn formatted(text: &str, format: Format, is_at_terminal: bool) -> Self {
+        Self {
+            sql: text.trim_start_matches('\u{feff}').into(),
+            parameters: Vec::new(),
+            encoding: SqlEncoding::Formatted { format, is_at_terminal },
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum SqlEncoding {
     Formatted {

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use sledger_api::requests::{RunSql, SqlEncoding};
+use sledger_api::requests::RunSql;
 use sledger_api::{Error, Result};
 
 use crate::options::Output;
@@ -33,15 +33,6 @@ impl Args {
             None => self.query.clone().unwrap_or_default(),
         };
         let format = self.output.format;
-        let encoding =
-            SqlEncoding::Formatted { format, is_at_terminal: io::stdout().is_terminal() };
-        shell.list(
-            &RunSql {
-                sql: sql.trim_start_matches('\u{feff}').into(),
-                parameters: Vec::new(),
-                encoding,
-            },
-            format,
-        )
+        shell.list(&RunSql::formatted(&sql, format, io::stdout().is_terminal()), format)
     }
 }

@@ -72,8 +72,11 @@ pub async fn answer(
         "HTTP/1.1 503 Service Unavailable\r\nContent-Type: {}\r\nRetry-After: 1\r\nConnection: close\r\n\r\n",
         Problem::MEDIA_TYPE
     );
-    let refusal =
-        if tls.is_some() { String::new() } else { head + &problems::document(&accept::FULL) };
+    let refusal = if tls.is_some() {
+        String::new()
+    } else {
+        head + &problems::document(&Problem::of(&accept::FULL))
+    };
     accept::each(listener, TcpListener::poll_accept, stop.clone(), refusal.into(), serve).await
 }
 

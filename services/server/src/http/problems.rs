@@ -13,14 +13,15 @@ impl From<Error> for Refusal {
     }
 }
 
-pub fn document(error: &Error) -> String {
-    format!("{}\n", serde_json::json!(Problem::of(error)))
+pub fn document(problem: &Problem) -> String {
+    format!("{}\n", serde_json::json!(problem))
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let status = StatusCode::from_u16(Problem::of(&self.0).status)
-            .unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
-        (status, [(header::CONTENT_TYPE, Problem::MEDIA_TYPE)], document(&self.0)).into_response()
+        let problem = Problem::of(&self.0);
+        let status =
+            StatusCode::from_u16(problem.status).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        (status, [(header::CONTENT_TYPE, Problem::MEDIA_TYPE)], document(&problem)).into_response()
     }
 }

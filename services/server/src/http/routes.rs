@@ -13,7 +13,7 @@ use strum::VariantArray;
 use super::parameters::{
     Nothing, OfCluster, OfClusters, OfFindings, OfJob, OfReport, OfStatement, OfTopic,
 };
-use super::route::{Content, Incoming, Route, Schemas, rows_of};
+use super::route::{Content, Route, Schemas, rows_of};
 
 pub const REPORTS: &str = "/v1/reports";
 
@@ -40,7 +40,7 @@ fn about_usage() -> Vec<Route> {
             |of: OfJob, _| Ok(ExplainJob(of.which())),
             |text, replies| Ok(replies.writer().write_all(text.as_bytes())?)),
         Route::new("/v1/sql", "The answer to a query in DuckDB's SQL", Content::QueryResult,
-            |Nothing {}, incoming| Ok(sql(incoming)),
+            |Nothing {}, incoming| Ok(RunSql::formatted(&incoming.body, incoming.format, false)),
             |_, _| Ok(())),
         Route::table(REPORTS, "The named reports", rows_of::<ReportRow>(),
             |Nothing {}, _| Ok(ListReports)),
@@ -99,9 +99,4 @@ fn report(name: ReportName) -> Route {
         rows,
         move |of: OfReport, clock| of.request(name, clock),
     )
-}
-
-fn sql(Incoming { body, format, .. }: &Incoming) -> RunSql {
-    let encoding = SqlEncoding::Formatted { format: *format, is_at_terminal: false };
-    RunSql { sql: body.trim_start_matches('\u{feff}').into(), parameters: Vec::new(), encoding }
 }

@@ -41,9 +41,17 @@ fn unknown_format(_: &str) -> UnknownFormat {
     UnknownFormat
 }
 
+#[derive(Debug, thiserror::Error)]
+#[error("{0} is not text: send it to a file with `> FILE`")]
+pub struct NotText(Format);
+
 impl Format {
-    pub fn is_text(self) -> bool {
-        !matches!(self, Self::Parquet | Self::Arrow)
+    /// Refuses to send a binary format to a terminal.
+    pub fn check_printable(self, is_at_terminal: bool) -> Result<(), NotText> {
+        match self {
+            Self::Parquet | Self::Arrow if is_at_terminal => Err(NotText(self)),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -33,10 +33,7 @@ impl Args {
                 .map(|cluster| self.as_table(query, cluster, context))
                 .try_collect()?;
             let is_at_terminal = context.caller.is_at_terminal;
-            ensure!(
-                format.is_text() || !is_at_terminal,
-                usage(format!("{format} is not text: send it to a file with `> FILE`"))
-            );
+            format.check_printable(is_at_terminal).map_err(usage)?;
             let rows = |sink: sledger_store::Sink<'_>| tables.into_iter().try_for_each(sink);
             return Ok(sledger_tables::write(
                 format,

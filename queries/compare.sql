@@ -43,11 +43,14 @@ SELECT format('the price of {} from {} is gone', tres, valid_from) FROM old.inte
 ORDER BY ALL;
 
 -- name: tables
--- The tables that an audit compares. `records` has already compared runs and steps. The other three
--- that are left out only map ids to names or dates, and each store assigns ids in its own order.
+-- What an audit compares. `records` has already compared runs and steps. Which rows are open, and
+-- which months are known to be settled, depends on the order of arrival. So do the ids in the three
+-- tables that only map them to names or dates.
 SELECT table_name FROM duckdb_tables()
 WHERE database_name = current_database() AND schema_name = 'internal'
-    AND table_name NOT IN ('runs', 'steps', 'payers', 'tres_names', 'dates')
+    AND NOT regexp_matches(table_name, '^(final|open)_') AND table_name NOT IN ('settled_months', 'payers', 'tres_names', 'dates')
+UNION ALL
+SELECT unnest(['findings', 'holdings'])
 ORDER BY table_name;
 
 -- name: differ
@@ -71,8 +74,8 @@ FROM {store}.{table}
 LEFT JOIN {store}.payers USING (cluster, payer) LEFT JOIN {store}.tres_names USING (cluster, tres_id)
 LEFT JOIN {store}.dates USING (cluster, period)
 
--- name: utilization
-SELECT * EXCLUDE (tres_id) FROM {store}.utilization LEFT JOIN {store}.tres_names USING (cluster, tres_id)
+-- name: by_tres
+SELECT * EXCLUDE (tres_id) FROM {store}.{table} LEFT JOIN {store}.tres_names USING (cluster, tres_id)
 
--- name: share_days
-SELECT * EXCLUDE (payer) FROM {store}.share_days LEFT JOIN {store}.payers USING (cluster, payer)
+-- name: by_payer
+SELECT * EXCLUDE (payer) FROM {store}.{table} LEFT JOIN {store}.payers USING (cluster, payer)

@@ -45,7 +45,7 @@ SELECT until, payer, usage FROM internal.share_days WHERE cluster = $cluster AND
 -- accounts.
 SELECT
     account, user_name, partition, qos, job, started_at, held_until, has_ended, billing_rate,
-    is_refunded, is_corrected, recorded_account, try_cast(other_fields['AssocID'] AS UINTEGER)
+    is_refunded, is_corrected, recorded_account, association_id
 FROM internal.runs
 WHERE cluster = $cluster AND started_at < $to AND held_until >= $from AND has_run AND (is_charged OR is_refunded)
     AND (

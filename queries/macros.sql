@@ -64,6 +64,15 @@ SELECT
     coalesce(cpus::HUGEINT * ran_s, undated_cpu_s) AS cpu_s, period_from, period_to
 FROM parts;
 
+-- The charged runs' usage in each period.
+CREATE MACRO totals_during(edges, days := NULL, with_undated := false) AS TABLE
+SELECT
+    cluster, account, user_name, "user", partition, qos, job, hour, day, month, period_from, period_to,
+    1 AS jobs, coalesce(started_at < period_from, false)::INTEGER AS jobs_carried_over,
+    cpu_s, nodes::HUGEINT * held_s AS node_s, gpus::HUGEINT * held_s AS gpu_s, billing::HUGEINT * held_s AS billing_s
+FROM runs_during(edges, days, with_undated)
+WHERE is_charged;
+
 -- Each account's path from the top of its tree, at each of some moments.
 CREATE MACRO accounts_at(moments) AS TABLE
 WITH RECURSIVE histories AS (

@@ -4,7 +4,9 @@
 -- public views are created again on top of those. A table that is not named below appears empty.
 
 -- name: tables
-SELECT table_name FROM duckdb_tables() WHERE database_name = 'store' AND schema_name = 'internal';
+SELECT table_name FROM duckdb_tables() WHERE database_name = 'store' AND schema_name = 'internal'
+UNION ALL
+SELECT unnest(['findings', 'holdings']);
 
 -- name: begin
 BEGIN;
@@ -20,13 +22,13 @@ CREATE VIEW internal.{table} AS FROM store.internal.{table} WHERE false;
 -- Tables that are shown in full, since they reveal nothing about any job. `payers` only maps ids to
 -- names, and those appear in an answer only when joined to usage that the user may see.
 state clusters sites settings tres_table tres_names dates qos payers utilization node_events reservations holders
-heartbeats offsets proofs
+offsets proofs
 
 -- name: show
 CREATE OR REPLACE VIEW internal.{table} AS FROM store.internal.{table};
 
 -- name: sums
-hours days months
+hours days months run_days run_months
 
 -- name: show_sums
 CREATE OR REPLACE VIEW internal.{table} AS
@@ -38,6 +40,10 @@ CREATE OR REPLACE VIEW internal.runs AS FROM store.internal.runs WHERE internal.
 CREATE OR REPLACE VIEW internal.steps AS FROM store.internal.steps SEMI JOIN internal.runs USING (cluster, family, run);
 CREATE OR REPLACE VIEW internal.billed_lines AS
 FROM store.internal.billed_lines WHERE internal.is_visible(cluster, account, user_name);
+CREATE OR REPLACE VIEW internal.heartbeats AS SELECT * REPLACE (NULL::BLOB AS job_id_steps) FROM store.internal.heartbeats;
+-- What has no price may be anyone's job, so a user's statement works such a month out again.
+CREATE OR REPLACE VIEW internal.settled_months AS
+SELECT * REPLACE ('[]' AS accounts) FROM store.internal.settled_months WHERE unpriced = '[]' AND without_holders = '[]';
 -- A waiver, or an operator's reason, may name anyone's job.
 CREATE OR REPLACE VIEW internal.rates AS SELECT * REPLACE (NULL::VARCHAR AS reason) FROM store.internal.rates;
 CREATE OR REPLACE VIEW internal.closings AS SELECT * REPLACE (NULL::VARCHAR AS reason) FROM store.internal.closings;

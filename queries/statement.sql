@@ -9,6 +9,11 @@ CREATE OR REPLACE TEMP TABLE changes (
     billed BIGINT, now_known BIGINT, settled BIGINT, unsettled_seconds BIGINT, reason VARCHAR
 );
 
+-- name: end
+DROP TABLE lines;
+DROP TABLE changes;
+DROP TABLE due;
+
 -- name: closings
 SELECT month, closed_at, author, reason, evidence, proved_runs, proved_at
 FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
@@ -169,6 +174,7 @@ WITH standing_reservations AS (
     JOIN internal.closings USING (cluster, month)
     JOIN internal.runs USING (cluster, job)
     WHERE cluster = $cluster AND usage_month = $month AND NOT has_reservation_prices AND kind IN ('refund', 'credit') AND is_refunded
+        AND runs.started_at < $to AND held_until >= $from
 ), idle_now AS (
     SELECT account, user_name, reservation, tres, sum(amount_millionths) AS amount
     FROM due WHERE kind = 'reservation' GROUP BY ALL
@@ -255,6 +261,35 @@ SELECT
     unsettled_seconds AS tres_seconds, now_known - billed - settled AS amount_millionths,
     if(amount_millionths < 0, 'credit', 'late charge') AS kind
 FROM changes WHERE cluster = $cluster AND amount_millionths <> 0;
+
+-- name: is_settled
+SELECT NOT EXISTS (FROM changes WHERE now_known - billed - settled <> 0);
+
+-- name: accounts
+-- Those with idle time in a reservation are included, even though that has no line while it is free.
+SELECT account FROM due WHERE account IS NOT NULL
+UNION
+SELECT account FROM internal.holders WHERE account IS NOT NULL
+ORDER BY account;
+
+-- name: price_digest
+-- The month's prices, and each change in the priced accounts that one of `$accounts` is below.
+WITH prices AS (
+    FROM internal.rates
+    WHERE coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true)
+), above AS (
+    SELECT
+        moment, account, [name FOR name IN coalesce(path, [account]) IF list_contains(priced, name)] AS names,
+        lag(names) OVER (PARTITION BY account ORDER BY moment) AS former_names
+    FROM (SELECT unnest(internal.items($accounts)) AS account)
+    CROSS JOIN (SELECT unnest($edges::TIMESTAMP[]) AS moment)
+    CROSS JOIN (SELECT list(DISTINCT account) FILTER (account <> 'root') AS priced FROM prices)
+    LEFT JOIN (FROM accounts_at($edges) WHERE cluster = $cluster) USING (moment, account)
+)
+SELECT concat(
+    (SELECT sum(hash(prices)) FROM prices), '/',
+    (SELECT sum(hash((moment, account, names))) FROM above WHERE names IS DISTINCT FROM former_names)
+);
 
 -- name: forget_changes
 DELETE FROM changes WHERE cluster = $cluster;

@@ -11,6 +11,16 @@ CREATE TABLE internal.spans (
     block UBIGINT, start UINTEGER, "end" UINTEGER
 );
 
+-- The spans under key 0 again, with the time that their events describe. A copy of an event has the
+-- same time, so it is found without reading the rest.
+CREATE TABLE internal.site_spans (
+    cluster VARCHAR, as_of BIGINT, block UBIGINT, start UINTEGER, "end" UINTEGER
+);
+
+-- The corrections, and the site facts that still count, in Avro. Facts that only restate what was
+-- known of an association are left out, and `restated_at` is the time of the latest such.
+CREATE TABLE internal.site_events (is_association BOOLEAN, restated_at BIGINT, event BLOB);
+
 -- Journal entries that a later import supplied again. `noted_at` is the block that records the
 -- repeat.
 CREATE TABLE internal.repeats (
@@ -39,10 +49,14 @@ CREATE TABLE internal.import_findings (
 
 CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position BIGINT, block UBIGINT);
 
--- Each job's latest heartbeat, kept separately for each import and for the controller and slurmdbd.
--- Key 0 has the latest heartbeat of the cluster as a whole.
+-- Each run of heartbeats from one source and import, with the time of its last. Only a source's
+-- latest has `job_id_steps`, the jobs that it lists, as in schemas/sledger.JournalEntry.avsc.
 CREATE TABLE internal.heartbeats (
-    cluster VARCHAR, key UBIGINT, import_number UINTEGER, is_from_controller BOOLEAN, seen_at BIGINT, block UBIGINT
+    cluster VARCHAR, source BLOB, import_number UINTEGER, seen_at BIGINT, block UBIGINT, job_id_steps BLOB
+);
+-- The heartbeats after which a job was no longer listed.
+CREATE TABLE internal.last_listings (
+    cluster VARCHAR, job_id UINTEGER, import_number UINTEGER, is_from_controller BOOLEAN, seen_at BIGINT, block UBIGINT
 );
 
 -- What controllers' sshare showed, and when.
@@ -113,7 +127,7 @@ CREATE TABLE internal.clusters (
     runs_charged_twice UBIGINT
 );
 
--- Site facts, as the normalizer resolves them. These are replaced whole when any of them changes.
+-- Site facts, as the normalizer resolves them. A table is replaced whole when it changes.
 CREATE TABLE internal.sites (cluster VARCHAR, release VARCHAR, timezone VARCHAR);
 
 CREATE TABLE internal.settings (cluster VARCHAR, key VARCHAR, value VARCHAR, valid_from BIGINT);
@@ -150,8 +164,11 @@ CREATE TABLE internal.holders (
 );
 
 -- A family is a job id with its aliases, identified by the smallest of their keys. It is normalized
--- as a unit, and its rows in `runs`, `steps`, `findings` and `holdings` are always replaced
--- together.
+-- as a unit, and its rows in `runs`, `steps`, `findings` and `holdings` are replaced together.
+--
+-- Each of those four is a view of two tables. The rows that are expected to change are in a small
+-- `open_` table, so that replacing them does not search the history in the `final_` one. The
+-- sealed rows of an open family are final. A late event or a correction replaces final rows too.
 --
 -- Runs and steps begin with the same columns. The four TRES that nearly all have get a column each.
 -- `tres_origins`, `repaired_tres` and `recorded_account` are filled only where the ledger's value
@@ -160,7 +177,7 @@ CREATE TABLE internal.holders (
 --
 -- `has_run` and `has_ended` are the normalizer's `Phase`, and `is_charged` and `is_refunded` its
 -- `Charging`. They are stored as separate flags because nearly every query filters on one of them.
-CREATE TABLE internal.runs (
+CREATE TABLE internal.final_runs (
     cluster VARCHAR, family UBIGINT, run UINTEGER,
     -- Every sacct reads it, and compressing it saves only 1% of the store.
     job VARCHAR USING COMPRESSION uncompressed, job_id UINTEGER,
@@ -186,11 +203,11 @@ CREATE TABLE internal.runs (
     recorded_cpus BIGINT, recorded_nodes BIGINT, is_refunded BOOLEAN, is_corrected BOOLEAN,
     billing_rate DOUBLE, correction_notes VARCHAR, follows_resize BOOLEAN, gpu_busy_s DOUBLE,
     -- A reservation of which only the id is known is `#ID`.
-    wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT,
-    -- These three let a query skip most of the table. `queued_at` is Eligible, or else Submit or
-    -- Start. `active_from` is when the run first waited or ran. `greatest_id` is the largest of its
-    -- ids.
-    queued_at BIGINT, active_from BIGINT, greatest_id UINTEGER,
+    wckey VARCHAR, reservation VARCHAR, req_cpus BIGINT, association_id UINTEGER,
+    -- These let a query skip most of the table. `queued_at` is Eligible, or else Submit or Start.
+    -- `active_from` is when the run first waited or ran, and `active_until` when it last did or may
+    -- have. `last_at` is the latest of its times, and `greatest_id` the largest of its ids.
+    queued_at BIGINT, active_from BIGINT, active_until BIGINT, last_at BIGINT, greatest_id UINTEGER,
     -- True if the run is still running, or a value that its usage or wait is computed from is
     -- unknown.
     is_incomplete BOOLEAN,
@@ -205,7 +222,7 @@ CREATE TABLE internal.runs (
     is_spent BOOLEAN
 );
 
-CREATE TABLE internal.steps (
+CREATE TABLE internal.final_steps (
     cluster VARCHAR, family UBIGINT, run UINTEGER, job VARCHAR, job_id UINTEGER,
     name VARCHAR, account VARCHAR, state VARCHAR, cancelled_by_uid UINTEGER, exit_code VARCHAR,
     started_at BIGINT, ended_at BIGINT, held_until BIGINT, elapsed_s BIGINT, suspended_s BIGINT,
@@ -228,7 +245,7 @@ CREATE TABLE internal.steps (
 CREATE TABLE internal.causes (code VARCHAR, words VARCHAR);
 
 -- Findings about site facts, rather than about a job, are under family 0.
-CREATE TABLE internal.findings (
+CREATE TABLE internal.final_findings (
     cluster VARCHAR, family UBIGINT, kind VARCHAR, job VARCHAR, job_id UINTEGER, step VARCHAR,
     node VARCHAR, occurred_at BIGINT, cause VARCHAR, message VARCHAR, effect VARCHAR, casts_doubt BOOLEAN, until BIGINT
 );
@@ -245,14 +262,28 @@ CREATE TABLE internal.halves (
 -- Runs that may be in the ledger twice: also under `other_cluster` or, if that is NULL, also under
 -- a raw id.
 CREATE TABLE internal.doubles (
-    cluster VARCHAR, family UBIGINT, job VARCHAR, started_at BIGINT, held_until BIGINT, other_cluster VARCHAR, other_family UBIGINT
+    cluster VARCHAR, family UBIGINT, job VARCHAR, started_at BIGINT, held_until BIGINT, other_cluster VARCHAR, other_family UBIGINT,
+    run UINTEGER, other_run UINTEGER
 );
 
 -- How much of a GRES each run provably held on each node.
-CREATE TABLE internal.holdings (
+CREATE TABLE internal.final_holdings (
     cluster VARCHAR, family UBIGINT, node VARCHAR, tres VARCHAR, job VARCHAR,
     held_from BIGINT, held_until BIGINT, count UBIGINT, capacity UBIGINT
 );
+
+CREATE TABLE internal.open_runs AS FROM internal.final_runs;
+CREATE TABLE internal.open_steps AS FROM internal.final_steps;
+CREATE TABLE internal.open_findings AS FROM internal.final_findings;
+CREATE TABLE internal.open_holdings AS FROM internal.final_holdings;
+CREATE VIEW internal.runs AS FROM internal.final_runs UNION ALL FROM internal.open_runs;
+CREATE VIEW internal.steps AS FROM internal.final_steps UNION ALL FROM internal.open_steps;
+CREATE VIEW internal.findings AS FROM internal.final_findings UNION ALL FROM internal.open_findings;
+CREATE VIEW internal.holdings AS FROM internal.final_holdings UNION ALL FROM internal.open_holdings;
+
+-- What it takes to normalize an open family again without searching the index, in JSON. There is a
+-- row for each of its keys, and only that of its smallest has the `state`.
+CREATE TABLE internal.open_families (cluster VARCHAR, key UBIGINT, family UBIGINT, state VARCHAR);
 
 CREATE TABLE internal.overallocations (
     cluster VARCHAR, node VARCHAR, tres VARCHAR, held_from BIGINT, held_until BIGINT,
@@ -276,8 +307,22 @@ CREATE TABLE internal.hours (cluster VARCHAR, period BIGINT, payer UINTEGER, tre
 CREATE TABLE internal.days (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
 CREATE TABLE internal.months (cluster VARCHAR, period BIGINT, payer UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0));
 
+-- What the runs of an hour ask of the cluster's time, before it is capped: the rollup's `Claim`.
+CREATE TABLE internal.claims (
+    cluster VARCHAR, period BIGINT, kind VARCHAR, position UINTEGER, tres_id UINTEGER, seconds DECIMAL(38, 0)
+);
+
+-- The next three tables have only the days before a cluster's latest.
+--
 -- Fair-share's usage of each day, decayed to `until`, which is that day's end.
 CREATE TABLE internal.share_days (cluster VARCHAR, period BIGINT, until BIGINT, payer UINTEGER, usage DOUBLE);
+-- How many charged runs began in a period, and how many were running as it began. Each flag is true
+-- if that count is known for any of them.
+CREATE TABLE internal.run_days (
+    cluster VARCHAR, period BIGINT, payer UINTEGER, begun BIGINT, carried_over BIGINT,
+    has_cpus BOOLEAN, has_nodes BOOLEAN, has_gpus BOOLEAN, has_billing BOOLEAN
+);
+CREATE TABLE internal.run_months AS FROM internal.run_days;
 
 -- The date on which each of the periods in `days` and `months` begins.
 CREATE TABLE internal.dates (cluster VARCHAR, period BIGINT, date VARCHAR);
@@ -311,4 +356,12 @@ CREATE TABLE internal.billed_lines (
     cluster VARCHAR, month VARCHAR, kind VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR,
     partition VARCHAR, qos VARCHAR, job VARCHAR, started_at BIGINT, reservation VARCHAR, tres VARCHAR,
     tres_seconds BIGINT, rate VARCHAR, price_billionths BIGINT, amount_millionths BIGINT, reason VARCHAR
+);
+
+-- The closed months that have nothing left to settle, which a statement need not work out again. A
+-- row is deleted when the month's usage changes, or its `price_digest`. The lists are billing's
+-- `Pricing`, and the accounts that had usage.
+CREATE TABLE internal.settled_months (
+    cluster VARCHAR, month VARCHAR, period_start BIGINT, period_end BIGINT, price_digest VARCHAR,
+    accounts VARCHAR, priced VARCHAR, unpriced VARCHAR, without_holders VARCHAR
 );

@@ -187,7 +187,7 @@ FROM (
 CREATE VIEW internal.newest_events AS
 SELECT cluster, greatest(last_seen, seen_at) AS newest_event_at
 FROM internal.clusters
-LEFT JOIN (SELECT cluster, max(seen_at) AS seen_at FROM internal.heartbeats WHERE key = 0 GROUP BY cluster) USING (cluster);
+LEFT JOIN (SELECT cluster, max(seen_at) AS seen_at FROM internal.heartbeats GROUP BY cluster) USING (cluster);
 
 CREATE VIEW internal.all_findings AS
 WITH found AS (
@@ -231,7 +231,7 @@ WITH found AS (
         ),
         NULL, coalesce('twin-cluster' || chr(31) || other_cluster, 'label-and-raw-id'), 'It may be charged twice.',
         started_at, held_until, false
-    FROM (SELECT DISTINCT * EXCLUDE (other_family) FROM internal.doubles)
+    FROM (SELECT DISTINCT * EXCLUDE (other_family, run, other_run) FROM internal.doubles)
 )
 SELECT *, EXISTS (
     SELECT 1 FROM internal.acknowledgements AS seen

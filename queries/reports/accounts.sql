@@ -3,10 +3,10 @@ WITH own AS (
     SELECT
         {by}
         cluster, coalesce(account, '') AS account, period_from, period_to,
-        count(*) AS jobs, count(*) FILTER (started_at < period_from) AS jobs_carried_over, sum(cpu_s) AS cpu_s,
-        sum(nodes::HUGEINT * held_s) AS node_s, sum(gpus::HUGEINT * held_s) AS gpu_s, sum(billing::HUGEINT * held_s) AS billing_s
-    FROM runs_during($edges, $days, $with_undated)
-    WHERE is_charged AND ($cluster IS NULL OR cluster = $cluster)
+        sum(jobs) AS jobs, sum(jobs_carried_over) AS jobs_carried_over,
+        sum(cpu_s) AS cpu_s, sum(node_s) AS node_s, sum(gpu_s) AS gpu_s, sum(billing_s) AS billing_s
+    FROM totals_during($edges, $days, $with_undated)
+    WHERE $cluster IS NULL OR cluster = $cluster
     GROUP BY ALL
 ), placed AS (
     -- An account whose place is not known goes right below the root.

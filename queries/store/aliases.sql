@@ -12,6 +12,12 @@ DELETE FROM internal.links WHERE cluster = $cluster AND label IN (FROM wanted);
 -- name: forget_halves
 DELETE FROM internal.halves WHERE cluster = $cluster AND family IN (FROM wanted);
 
+-- name: may_have_both_kinds
+SELECT
+    EXISTS (FROM internal.halves WHERE cluster = $cluster)
+    OR EXISTS (FROM internal.doubles WHERE cluster = $cluster AND other_cluster IS NULL)
+    OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND job_id IS NULL);
+
 -- name: labelling_imports
 -- Notes which imports have labels. If an import has any, it has one for every array task, so its
 -- plain ids are not tasks. The same is true of a collector.

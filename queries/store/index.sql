@@ -28,11 +28,15 @@ CREATE OR REPLACE TEMP TABLE wanted (key UBIGINT);
 -- name: spans
 SELECT key, alias, import_number, block, start, "end"
 FROM internal.spans
-WHERE cluster = $cluster AND key BETWEEN $least AND $greatest
+WHERE cluster = $cluster AND block >= $position AND key BETWEEN $least AND $greatest
     AND key IN (FROM wanted);
 
 -- name: site_spans
-SELECT key, alias, import_number, block, start, "end" FROM internal.spans WHERE key = 0;
+SELECT block, start, "end" FROM internal.site_spans WHERE block >= $position;
+
+-- name: site_spans_at
+SELECT block, start, "end" FROM internal.site_spans
+WHERE cluster = $cluster AND coalesce(as_of, 0) IN (SELECT unnest(internal.items($times))::BIGINT);
 
 -- name: repeats
 SELECT block, start, "end"
@@ -44,16 +48,11 @@ WHERE noted_at < $before AND coalesce(import_number, 0) NOT IN (SELECT unnest(in
     );
 
 -- name: keys_since
--- The jobs with events from a journal position on. Key 0 means that site facts or corrections have
--- arrived.
-SELECT cluster, key FROM internal.spans WHERE block >= $position
-UNION
-SELECT cluster, key FROM internal.heartbeats WHERE block >= $position AND key > 0;
+-- Key 0 means that site facts or corrections have arrived.
+SELECT cluster, key FROM internal.spans WHERE block >= $position;
 
 -- name: keys_of_import
 SELECT cluster, key FROM internal.spans WHERE import_number = $number AND key > 0
-UNION
-SELECT cluster, key FROM internal.heartbeats WHERE import_number = $number AND key > 0
 UNION
 SELECT cluster, key
 FROM internal.spans JOIN internal.repeats USING (block)
@@ -74,3 +73,9 @@ INSERT INTO internal.import_clusters (SELECT $number, $cluster EXCEPT FROM inter
 
 -- name: indexed_clusters
 SELECT DISTINCT cluster FROM internal.spans WHERE key > 0 ORDER BY cluster;
+
+-- name: site_events
+SELECT restated_at, event FROM internal.site_events;
+
+-- name: drop_site_events
+DELETE FROM internal.site_events WHERE is_association = $is_association;

@@ -9,35 +9,32 @@ WHERE cluster = $cluster AND period_start = $period_start AND gathered_at_us = $
 -- name: has_any
 SELECT EXISTS (FROM internal.proof_parts), EXISTS (FROM internal.set_aside);
 
--- name: changed_ids
--- The job ids to check again. Heartbeats change nothing that a proof lists, so only jobs with new
--- events count. If a site fact or a correction has arrived, every job that was normalized again
--- counts.
-WITH changed AS (
-    SELECT cluster, (key >> 32)::UINTEGER AS job_id FROM internal.spans WHERE block >= $position AND $position > 0
-    UNION
-    SELECT cluster, (key >> 32)::UINTEGER FROM changed_keys WHERE $has_learned
-)
-SELECT cluster, job_id FROM internal.proved_runs WHERE block >= $position
-UNION
-SELECT cluster, job_id FROM internal.proved_runs SEMI JOIN changed USING (cluster, job_id)
-ORDER BY cluster, job_id;
+-- name: newly_listed
+SELECT DISTINCT cluster, job_id FROM internal.proved_runs WHERE block >= $position;
+
+-- name: listed_ids
+SELECT DISTINCT job_id FROM internal.proved_runs WHERE {with_wanted_id} AND {is_recent};
 
 -- name: with_wanted_id
 cluster = $cluster AND job_id BETWEEN ($least::UBIGINT >> 32)::UINTEGER AND ($greatest::UBIGINT >> 32)::UINTEGER
     AND job_id IN (SELECT (key >> 32)::UINTEGER FROM wanted)
 
+-- name: is_recent
+-- `$since` leaves out the sealed runs of a job, which have not changed.
+($since IS NULL OR submitted_at >= $since)
+
 -- name: listed_runs
 SELECT
     job_id, submitted_at, started_at, ended_at, suspended_s, state, user_name, account, partition, qos, alloc_tres,
     ended_steps, array_job_id, array_task_id, het_job_id, het_job_offset, period_start, period_end, gathered_at_us
-FROM internal.proved_runs WHERE {with_wanted_id};
+FROM internal.proved_runs WHERE {with_wanted_id} AND {is_recent};
 
 -- name: own_runs
-WITH own AS (FROM internal.runs WHERE {with_wanted_id}),
+WITH own AS (FROM internal.runs WHERE {with_wanted_id} AND ($since IS NULL OR active_until >= $since)),
 ends AS (
     SELECT family, run, string_agg(ended_at::VARCHAR, ' ') AS step_ends
     FROM internal.steps SEMI JOIN own USING (cluster, family, run)
+    WHERE $since IS NULL OR ended_at >= $since
     GROUP BY family, run
 )
 SELECT
@@ -48,14 +45,14 @@ FROM own LEFT JOIN ends USING (family, run)
 ORDER BY job_id, submitted_at NULLS FIRST, family, run;
 
 -- name: forget_unmatched
-DELETE FROM internal.unmatched_runs WHERE {with_wanted_id};
+DELETE FROM internal.unmatched_runs WHERE {with_wanted_id} AND {is_recent};
 
 -- name: ran_in_period
 cluster = $cluster AND has_run AND started_at < $to AND held_until >= $from
 
 -- name: own_cpu_seconds
 SELECT least(coalesce(sum(cpus::HUGEINT * (least(held_until, $to) - greatest(started_at, $from))), 0), 9223372036854775807)::BIGINT
-FROM internal.runs WHERE {ran_in_period};
+FROM internal.runs WHERE {ran_in_period} AND (is_charged OR is_refunded);
 
 -- name: own_jobs
 SELECT DISTINCT job_id, job FROM internal.runs WHERE {ran_in_period} ORDER BY job_id, job;
@@ -63,11 +60,10 @@ SELECT DISTINCT job_id, job FROM internal.runs WHERE {ran_in_period} ORDER BY jo
 -- name: is_outdated
 SELECT
     EXISTS (FROM internal.proof_parts WHERE block >= $position OR ($has_learned AND import_number IS NOT NULL))
-    OR EXISTS (FROM internal.set_aside WHERE block >= $position OR ($has_learned AND import_number IS NOT NULL))
-    OR EXISTS (
-        FROM internal.proofs JOIN changed_periods AS changed USING (cluster)
-        WHERE needs_own_total AND changed.started_at < period_end AND coalesce(changed.ended_at >= period_start, true)
-    );
+    OR EXISTS (FROM internal.set_aside WHERE block >= $position OR ($has_learned AND import_number IS NOT NULL));
+
+-- name: needing_own_total
+SELECT cluster, period_start, period_end FROM internal.proofs WHERE needs_own_total;
 
 -- name: not_retracted
 coalesce(import_number, 0) NOT IN (SELECT import_number FROM internal.imports WHERE is_retracted)
@@ -129,6 +125,6 @@ FROM internal.proofs WHERE cluster = $cluster ORDER BY period_start, period_end;
 -- Whether the cluster is collected. A collector leaves heartbeats and a cursor, and a tap leaves
 -- runs whose origin is the controller.
 SELECT
-    EXISTS (FROM internal.heartbeats WHERE cluster = $cluster AND key = 0 AND {not_retracted})
+    EXISTS (FROM internal.heartbeats WHERE cluster = $cluster AND {not_retracted})
     OR EXISTS (FROM internal.progress WHERE part = $cluster AND import_number IS NULL)
     OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND origin = 'controller');

@@ -8,6 +8,15 @@ SELECT
     EXISTS (FROM internal.rejected_rows WHERE may_be_job) OR EXISTS (FROM internal.imports WHERE new IS NULL)
     OR EXISTS (FROM internal.import_findings);
 
+-- name: suspected_ids
+-- The number that each id begins with. NULL for an id that was cut short.
+SELECT DISTINCT try_cast(regexp_extract(id, '^[0-9]+') AS UINTEGER)
+FROM (
+    SELECT unnest(list_append(internal.items(ids), job)) AS id FROM internal.rejected_rows WHERE may_be_job AND id_start IS NULL
+) WHERE regexp_matches(id, '^[0-9]')
+UNION
+SELECT NULL FROM internal.rejected_rows WHERE may_be_job AND id_start IS NOT NULL;
+
 -- name: find
 DELETE FROM internal.import_findings;
 

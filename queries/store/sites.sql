@@ -1,35 +1,27 @@
 -- Replacing what the store shows of site facts and corrections.
 
 -- name: clear
-CREATE OR REPLACE TEMP TABLE timed_before AS FROM ({timed});
-DELETE FROM internal.sites;
-DELETE FROM internal.settings;
-DELETE FROM internal.tres_table;
-DELETE FROM internal.associations;
-DELETE FROM internal.coordinators;
-DELETE FROM internal.qos;
-DELETE FROM internal.rates;
-DELETE FROM internal.corrections;
-DELETE FROM internal.node_events;
-DELETE FROM internal.reservations;
-DELETE FROM internal.holders;
-DELETE FROM internal.acknowledgements;
-DELETE FROM internal.findings WHERE family = 0;
+DELETE FROM internal.{table};
 
--- name: timed
--- Every site fact that the rollups depend on, with the period in which it applies.
+-- name: clear_findings
+DELETE FROM internal.open_findings WHERE family = 0;
+
+-- name: timed_availability
+-- The next two statements give the facts that the rollups depend on, each with the period in which
+-- it applies.
 SELECT cluster, (node, kind, tres)::VARCHAR AS fact, started_at, ended_at FROM internal.node_events
 UNION ALL
 SELECT cluster, (name, id, tres, node_list, flags)::VARCHAR, started_at, ended_at FROM internal.reservations
 UNION ALL
 SELECT cluster, (reservation, position, account, user_name, partition, qos)::VARCHAR, started_at, ended_at
 FROM internal.holders
-UNION ALL
+
+-- name: timed_policy
 -- A setting's first known value also applies before it was seen. Time before the first run is
 -- ignored.
 SELECT
-    cluster, fact, if(lag(valid_from) OVER history IS NULL, since, greatest(valid_from, since)),
-    if(lead(valid_from) OVER history IS NULL, NULL, greatest(lead(valid_from) OVER history, since))
+    cluster, fact, if(lag(valid_from) OVER history IS NULL, since, greatest(valid_from, since)) AS started_at,
+    if(lead(valid_from) OVER history IS NULL, NULL, greatest(lead(valid_from) OVER history, since)) AS ended_at
 FROM (
     SELECT cluster, key, (key, value)::VARCHAR AS fact, valid_from, since
     FROM internal.settings JOIN (SELECT cluster, min(started_at) AS since FROM internal.runs GROUP BY ALL) USING (cluster)
@@ -42,14 +34,21 @@ FROM (
 WHERE since IS NOT NULL
 WINDOW history AS (PARTITION BY cluster, key ORDER BY valid_from)
 
--- name: note_changes
--- Notes the periods whose facts have changed. If only a fact's end has moved, that is the time
--- between the old end and the new.
-INSERT INTO changed_periods
+-- name: keep_timed
+CREATE OR REPLACE TEMP TABLE timed_before AS FROM ({timed});
+
+-- name: changed_periods
+-- If only a fact's end has moved, this is the time between the old end and the new.
 WITH timed_now AS ({timed})
-SELECT cluster, NULL, if(count(*) = 2, min(ended_at), started_at), if(count(*) = count(ended_at), max(ended_at), NULL)
+SELECT cluster, if(count(*) = 2, min(ended_at), started_at), if(count(*) = count(ended_at), max(ended_at), NULL)
 FROM ((FROM timed_before EXCEPT FROM timed_now) UNION ALL (FROM timed_now EXCEPT FROM timed_before))
 GROUP BY cluster, fact, started_at;
+
+-- name: runs_in_reservations
+-- The time of the runs that name one of `$names`, or with `$any_id` any reservation by its id.
+SELECT min(active_from), max(active_until) FROM internal.runs
+WHERE cluster = $cluster AND reservation IS NOT NULL
+    AND (reservation IN internal.items($names) OR ($any_id AND reservation LIKE '#%'));
 
 -- name: add_site
 INSERT INTO internal.sites VALUES ($cluster, $version, $timezone);

@@ -1,27 +1,35 @@
 -- Detecting one cluster that was imported under two names, by finding the same run under both.
 
--- name: may_have_any
-SELECT count(DISTINCT cluster) > 1 FROM (SELECT cluster FROM internal.clusters UNION ALL SELECT unnest(internal.items($touched)));
+-- name: stage
+-- Each changed family, with its first run that is not sealed.
+CREATE OR REPLACE TEMP TABLE changed_families (family UBIGINT, first_run UINTEGER);
 
 -- name: forget
 DELETE FROM internal.doubles
-WHERE other_cluster IS NOT NULL AND (
-    (cluster, family) IN (SELECT (cluster, key) FROM changed_keys) OR (other_cluster, other_family) IN (SELECT (cluster, key) FROM changed_keys)
-);
+WHERE other_cluster IS NOT NULL AND cluster = $cluster
+    AND ($is_whole OR EXISTS (FROM changed_families AS changed WHERE changed.family = doubles.family AND run >= first_run));
 
--- name: changed_range
-SELECT coalesce(min(key), 0), coalesce(max(key), 0) FROM changed_keys;
+-- name: forget_mirrored
+DELETE FROM internal.doubles
+WHERE other_cluster = $cluster
+    AND ($is_whole OR EXISTS (FROM changed_families AS changed WHERE changed.family = other_family AND other_run >= first_run));
 
 -- name: find
+-- No changed run began before `$since`, or was last seen before `$last_at`.
 INSERT INTO internal.doubles BY NAME
-WITH charged AS NOT MATERIALIZED (
+WITH all_charged AS NOT MATERIALIZED (
     SELECT
         cluster, family, run, job, job_id, origin = 'raw-id-dump' AS lacks_label, is_undated, submitted_at, started_at, held_until, elapsed_s, cpus,
-        internal.login(user_name) AS user_name
+        last_at, internal.login(user_name) AS user_name
     FROM internal.runs WHERE is_charged AND has_run AND elapsed_s > 0
 ), changed AS MATERIALIZED (
-    FROM charged
-    WHERE $is_whole OR (family BETWEEN $least AND $greatest AND (cluster, family) IN (SELECT (cluster, key) FROM changed_keys))
+    FROM all_charged AS own
+    WHERE cluster = $cluster AND ($last_at IS NULL OR last_at >= $last_at)
+        AND ($is_whole OR EXISTS (FROM changed_families WHERE family = own.family AND own.run >= first_run))
+), others AS NOT MATERIALIZED (
+    FROM all_charged WHERE cluster <> $cluster
+), charged AS NOT MATERIALIZED (
+    FROM others WHERE $since IS NULL OR last_at >= $since
 ), alike AS (
     -- `sacct -T` moves many starts to the edge of its window, so a start on a quarter of an hour is
     -- a match only if the ends agree too.
@@ -39,14 +47,16 @@ WITH charged AS NOT MATERIALIZED (
         ON (own.started_at, own.held_until, own.submitted_at) = (other.started_at, other.held_until, other.submitted_at)
     WHERE (own.job_id IS NULL AND other.lacks_label) OR (other.job_id IS NULL AND own.lacks_label)
     UNION ALL
-    SELECT own, other FROM changed AS own JOIN (FROM charged WHERE is_undated) AS other
+    SELECT own, other FROM changed AS own JOIN (FROM others WHERE is_undated) AS other
         ON (own.job, own.elapsed_s, own.user_name) = (other.job, other.elapsed_s, other.user_name)
     UNION ALL
-    SELECT own, other FROM (FROM changed WHERE is_undated) AS own JOIN charged AS other
+    SELECT own, other FROM (FROM changed WHERE is_undated) AS own JOIN others AS other
         ON (own.job, own.elapsed_s, own.user_name) = (other.job, other.elapsed_s, other.user_name)
 ), pairs AS (
     FROM alike
-    WHERE own.cluster <> other.cluster AND coalesce(own.user_name = other.user_name, true) AND coalesce(own.cpus = other.cpus, true)
+    WHERE coalesce(own.user_name = other.user_name, true) AND coalesce(own.cpus = other.cpus, true)
 )
-SELECT own.cluster, own.family, own.job, own.started_at, own.held_until, other.cluster AS other_cluster, other.family AS other_family
+SELECT
+    own.cluster, own.family, own.run, own.job, own.started_at, own.held_until,
+    other.cluster AS other_cluster, other.family AS other_family, other.run AS other_run
 FROM (FROM pairs UNION SELECT other, own FROM pairs);

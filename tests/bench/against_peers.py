@@ -1,4 +1,4 @@
-"""Time sledger beside a real slurmdbd with MariaDB, slurm2sql and DuckDB, and check that all agree.
+"""Time sledger beside a real slurmdbd with MariaDB, and check that they agree.
 
 The slurmdbd is filled once and kept in WORK_DIR. At a million jobs that takes half an hour, and
 sacct needs 8 GB of memory.
@@ -10,9 +10,8 @@ import statistics
 import sys
 from pathlib import Path
 
-from importing import beside_duckdb, beside_slurm2sql
-from measuring import SLEDGER, ask, emptied, measure, options, serving, sizes_mb
-from year import EVERYTHING, FIELDS, dump_in, slurmdbd
+from measuring import CLIENT, SLEDGER, ask, emptied, measure, options, serving, sizes_mb
+from year import EVERYTHING, FIELDS, slurmdbd
 
 DAY = "-S 2025-06-11 -E 2025-06-12"
 MONTH = "-S 2025-06-01 -E 2025-07-01"
@@ -39,11 +38,14 @@ def questions(ledger: Path) -> dict[str, str]:
     }
 
 
-def race(command: str, site: Path, ledgers: list[Path], rounds: int) -> list[float]:
-    """The median wall time of Slurm's command, and then of sledger's on each ledger."""
+def race(command: str, site: Path, alone: Path, served: Path, rounds: int) -> list[float]:
+    """The median wall time of Slurm's command, of sledger's, and of sledger-client's."""
     name, *words = command.split()
-    programs = {site / "answer.txt": [str(site / "bin" / name)]}
-    programs |= {it.with_suffix(".txt"): [str(SLEDGER), "--data", str(it), name] for it in ledgers}
+    programs = {
+        site / "answer.txt": [str(site / "bin" / name)],
+        alone.with_suffix(".txt"): [str(SLEDGER), "--data", str(alone), name],
+        served.with_suffix(".txt"): [str(CLIENT), "--server", str(served / "read.sock"), name],
+    }
     times_s: dict[Path, list[float]] = {out: [] for out in programs}
     for _ in range(rounds):
         for out, program in programs.items():
@@ -57,9 +59,9 @@ def race(command: str, site: Path, ledgers: list[Path], rounds: int) -> list[flo
     return [statistics.median(each) for each in times_s.values()]
 
 
-def beside_slurm(site: Path, scratch: Path, rounds: int, with_dumps: bool) -> None:
+def beside_slurm(site: Path, version: str, scratch: Path, rounds: int, with_dumps: bool) -> None:
     alone, served, socket = scratch / "alone", scratch / "served", site / "db.sock"
-    facts = ["--valid-from", "2024-01-01", "--slurm-version", "22.05"]
+    facts = ["--valid-from", "2024-01-01", "--slurm-version", version]
     mariadb = ["mariadb", "--no-defaults", f"--socket={socket}", "-Ne"]
     # Both sides are timed with the database's cache full.
     measure(*mariadb, "CHECKSUM TABLE acct.bench_job_table, acct.bench_step_table")
@@ -73,7 +75,7 @@ def beside_slurm(site: Path, scratch: Path, rounds: int, with_dumps: bool) -> No
     print("|---|--:|--:|--:|--:|--:|")
     with serving(served):
         for name, command in questions(alone).items():
-            theirs_s, *ours = race(command, site, [alone, served], rounds)
+            theirs_s, *ours = race(command, site, alone, served, rounds)
             cells = " | ".join(f"{ours_s:.3f} | {theirs_s / ours_s:.1f}" for ours_s in ours)
             print(f"| {name} | {theirs_s:.3f} | {cells} |", flush=True)
 
@@ -96,18 +98,17 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--dumps", action="store_true", help="also time `-o ALL` of the year")
+    parser.add_argument("--release", help="of Debian, such as forky, whose Slurm is the peer")
     args = parser.parse_args()
-    dump, scratch = dump_in(args.work, args.jobs), emptied(args.work / "scratch")
-    with slurmdbd(args.work, args.jobs) as site:
+    scratch = emptied(args.work / "scratch")
+    with slurmdbd(args.work, args.jobs, args.release) as site:
         # Both sides look up the same synthetic users and groups.
         names = {f"NSS_WRAPPER_{file.upper()}": f"{site}/{file}" for file in ("passwd", "group")}
         os.environ.update(names, LD_PRELOAD="libnss_wrapper.so")
         measure(site / "bin/sacct", "--version", out=scratch / "version")
-        print(f"The peer is {(scratch / 'version').read_text()}")
-        beside_slurm(site, scratch, args.rounds, args.dumps)
-        del os.environ["LD_PRELOAD"]
-        beside_slurm2sql(site, scratch, ["-a", *MONTH.split()])
-    beside_duckdb(dump, scratch)
+        version = (scratch / "version").read_text().split()[-1]
+        print(f"The peer is Slurm {version}.")
+        beside_slurm(site, version, scratch, args.rounds, args.dumps)
 
 
 if __name__ == "__main__":

@@ -7,8 +7,8 @@ import sys
 from pathlib import Path
 
 import duckdb
-from measuring import SLEDGER, Cost, ask, measure, median_s, rows, sizes_mb
-from year import INVENTORY
+from measuring import SLEDGER, Cost, ask, emptied, measure, median_s, options, rows, sizes_mb
+from year import INVENTORY, dump_in, slurmdbd
 
 READ_CSV = """
 import duckdb, sys
@@ -88,3 +88,15 @@ def beside_slurm2sql(site: Path, scratch: Path, window: list[str]) -> None:
         sys.exit(f"slurm2sql and sledger differ: {sorted(differing)[:10]}")
     show({"slurm2sql": theirs, "import": ours})
     print(f"{len(found)} jobs, {theirs.wall_s / ours.wall_s:.1f} times slurm2sql's rate.")
+
+
+def main() -> None:
+    args = options(__doc__).parse_args()
+    dump, scratch = dump_in(args.work, args.jobs), emptied(args.work / "scratch")
+    beside_duckdb(dump, scratch)
+    with slurmdbd(args.work, args.jobs) as site:
+        beside_slurm2sql(site, scratch, ["-a", "-S", "2025-06-01", "-E", "2025-07-01"])
+
+
+if __name__ == "__main__":
+    main()

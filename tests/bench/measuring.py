@@ -16,6 +16,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parents[2]
 SLEDGER = Path(os.environ.get("SLEDGER_BIN_DIR", ROOT / "target/release")) / "sledger"
 AGENT = SLEDGER.with_name("sledger-agent")
+CLIENT = SLEDGER.with_name("sledger-client")
 SIGNS_OF_LIFE = "/metrics on ", "SQL on postgresql://"
 os.environ["TZ"] = "UTC"
 

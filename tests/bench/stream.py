@@ -55,6 +55,25 @@ def publish(dump: Path, rows: Iterator[str], count: int, prefix: str, scratch: P
     measure(AGENT, "--config", config, "publish", file)
 
 
+def create_topic(scratch: Path, name: str, partitions: int = PARTITIONS) -> str:
+    words = ["--create", "--topic", name, "--partitions", partitions]
+    measure(KAFKA_LAB, "tool", scratch / "kafka", "TopicCommand", *words)
+    return name
+
+
+def producer() -> Producer:
+    """As the agent's."""
+    return Producer(
+        {
+            "bootstrap.servers": BROKERS,
+            "enable.idempotence": True,
+            "partitioner": "murmur2_random",
+            "compression.type": "zstd",
+            "linger.ms": 20,
+        }
+    )
+
+
 def client(group: str) -> Consumer:
     return Consumer({"bootstrap.servers": BROKERS, "group.id": group, "enable.auto.commit": False})
 
@@ -64,8 +83,7 @@ def prepare(dump: Path, ledger: Path, backlog: int, steady: int) -> tuple[list[M
     scratch, messages = ledger.parent, list[Message]()
     held, last_id = map(int, ask(ledger, f"{RECORDS}, max(job_id) FROM jobs"))
     rows = a_year_later(dump, last_id)
-    staging = ["--create", "--topic", f"staged.{CLUSTER}", "--partitions", "1"]
-    measure(KAFKA_LAB, "tool", scratch / "kafka", "TopicCommand", *staging)
+    create_topic(scratch, f"staged.{CLUSTER}", 1)
     publish(dump, rows, backlog, "sledger.", scratch)
     publish(dump, rows, steady, "staged.", scratch)
     reader = client("staging")
@@ -81,14 +99,14 @@ def check_records(ledger: Path, expected: int) -> None:
         sys.exit(f"the ledger has {found} runs and steps, and should have {expected}")
 
 
-def committed(watcher: Consumer) -> list[int]:
+def committed(watcher: Consumer, topic: str = TOPIC) -> list[int]:
     """The server commits these once the store has committed the events before them."""
-    places = [TopicPartition(TOPIC, number) for number in range(PARTITIONS)]
+    places = [TopicPartition(topic, number) for number in range(PARTITIONS)]
     return [max(place.offset, 0) for place in watcher.committed(places, timeout=30)]
 
 
-def wait_for(watcher: Consumer, server: Server, events: int) -> None:
-    while sum(committed(watcher)) < events:
+def wait_for(watcher: Consumer, server: Server, events: int, topic: str = TOPIC) -> None:
+    while sum(committed(watcher, topic)) < events:
         if server.process.poll() is not None:
             sys.exit("the server stopped")
         time.sleep(0.05)
@@ -96,15 +114,7 @@ def wait_for(watcher: Consumer, server: Server, events: int) -> None:
 
 def steady_delays_s(messages: list[Message], watcher: Consumer, ledger: Path) -> list[float]:
     """For each message, the time from when it was due to be sent until it was seen committed."""
-    producer = Producer(
-        {
-            "bootstrap.servers": BROKERS,
-            "enable.idempotence": True,
-            "partitioner": "murmur2_random",
-            "compression.type": "zstd",
-            "linger.ms": 20,
-        }
-    )
+    sending = producer()
     sent: dict[int, list[tuple[int, int]]] = defaultdict(list)
     sightings: list[tuple[float, list[int]]] = []
     total, began = sum(committed(watcher)) + len(messages), time.monotonic()
@@ -112,15 +122,15 @@ def steady_delays_s(messages: list[Message], watcher: Consumer, ledger: Path) ->
     def send() -> None:
         for number, message in enumerate(messages):
             if (early_s := began + number / RATE - time.monotonic()) > 0:
-                producer.poll(0)
+                sending.poll(0)
                 time.sleep(max(early_s, 0.005))
 
             def note(error: KafkaError | None, it: Message, number: int = number) -> None:
                 if not error:
                     sent[it.partition() or 0].append((it.offset() or 0, number))
 
-            producer.produce(TOPIC, message.value(), message.key(), on_delivery=note)
-        producer.flush()
+            sending.produce(TOPIC, message.value(), message.key(), on_delivery=note)
+        sending.flush()
 
     def query_newest() -> None:
         """Holds the committed offsets to their word, and loads the server as a user would."""

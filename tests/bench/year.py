@@ -21,9 +21,11 @@ CAPACITY = "cpu=32000,mem=128000000M,node=500,gres/gpu=320,gres/gpu:a100=160,gre
 
 
 @contextmanager
-def slurmdbd(work: Path, jobs: int) -> Iterator[Path]:
-    site = work / "slurm"
-    start = ["again", str(site)] if site.exists() else ["up", str(site), "--jobs", str(jobs)]
+def slurmdbd(work: Path, jobs: int, release: str | None = None) -> Iterator[Path]:
+    """`release` is one of Debian's, whose Slurm is used in place of the host's."""
+    site = work / (f"slurm-{release}" if release else "slurm")
+    up = ["up", str(site), "--jobs", str(jobs), *(["--release", release] if release else [])]
+    start = ["again", str(site)] if site.exists() else up
     subprocess.run([BASELINE, *start], check=True)
     try:
         yield site

@@ -9,7 +9,8 @@ use std::time::Duration;
 
 use sledger_store::{Access, Store};
 
-use crate::support::{Ledger, Ran, assert_has, jobs};
+use crate::daemon::Daemon;
+use crate::support::{Ledger, Ran, assert_has, job, jobs};
 
 const STORE: &str = "ledger/store.duckdb";
 const MANIFEST: &str = "ledger/journal/manifest.json";
@@ -53,19 +54,23 @@ fn tamper(ledger: &Ledger, sql: &str) {
 
 #[test]
 fn verify_finds_any_part_of_the_store_that_is_not_what_the_journal_gives() {
-    let ledger = Ledger::with(&jobs(1..3));
+    let next_day = job("3", 0..1, "n1", "cpu=1").replace("03-01", "03-02");
+    let ledger = Ledger::with(&(jobs(1..3) + &next_day));
     ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
     ledger.ok("close 2025-03 --waive stale --reason r");
     let whole = fs::read(ledger.path(STORE)).unwrap();
     ledger.assert_equals_replay();
 
     for (part, sql) in [
-        ("jobs", "UPDATE internal.runs SET name = 'other' WHERE job = '2'"),
+        ("jobs", "UPDATE internal.final_runs SET name = 'other' WHERE job = '2'"),
         ("hours", "UPDATE internal.hours SET seconds = seconds + 1"),
         ("share_days", "UPDATE internal.share_days SET usage = usage * 1.000001"),
         ("billed_lines", "DELETE FROM internal.billed_lines WHERE job = '1'"),
         ("spans", "INSERT INTO internal.spans FROM internal.spans LIMIT 1"),
-        ("days, hours, months, share_days", "UPDATE internal.payers SET account = 'other'"),
+        (
+            "days, hours, months, run_days, run_months, share_days",
+            "UPDATE internal.payers SET account = 'other'",
+        ),
     ] {
         ledger.write(STORE, &whole);
         tamper(&ledger, sql);
@@ -85,7 +90,7 @@ fn the_rebuild_after_an_upgrade_says_what_changed_for_each_account() {
     ledger.write(STORE, old);
     tamper(&ledger, "UPDATE internal.state SET version = 'older'");
     tamper(&ledger, "UPDATE internal.months SET seconds = 1800");
-    tamper(&ledger, "ALTER TABLE internal.steps ADD COLUMN gone INTEGER");
+    tamper(&ledger, "ALTER TABLE internal.final_steps ADD COLUMN gone INTEGER");
 
     let ran = ledger.run("report usage --format csv");
 
@@ -94,6 +99,41 @@ fn the_rebuild_after_an_upgrade_says_what_changed_for_each_account() {
     assert_has(&fs::read_to_string(ledger.path("ledger/upgrades.log")).unwrap(), change);
     assert_eq!(ledger.seconds("cpu"), 3 * 3600);
     ledger.assert_equals_replay();
+}
+
+#[test]
+fn an_upgrade_builds_its_store_beside_the_server_and_the_restart_only_catches_up() {
+    let ledger = Ledger::with(&jobs(1..3));
+    assert_has(&ledger.ok("upgrade"), "no server to restart");
+    let server = Daemon::server(&mut ledger.command("serve"));
+    assert_has(&ledger.ok("upgrade"), "suits this version");
+    ledger.write("ledger/locks/server.version", "older");
+
+    assert_has(&ledger.ok("upgrade"), "Built the new store");
+    ledger.import(&jobs(3..4));
+    ledger.ok("correct refund 1 --reason r");
+    server.stop();
+    tamper(&ledger, "UPDATE internal.state SET version = 'older'");
+    tamper(&ledger, "UPDATE internal.months SET seconds = 1800");
+    let said = ledger.run("status").err;
+
+    assert_has(&said, "switching to the store that `sledger upgrade` has built");
+    assert_has(&said, "lab physics cpu: 0.5000 hours before, 2.0000 now (+1.5000)");
+    assert!(!said.contains("rebuilding") && !ledger.path("ledger/upgraded.duckdb").exists());
+    assert_eq!(ledger.seconds("cpu"), 2 * 3600);
+    ledger.assert_equals_replay();
+}
+
+#[test]
+fn a_closing_finds_damage_in_what_an_earlier_one_had_checked() {
+    let ledger = Ledger::with(&jobs(1..3));
+    let last_block_end = fs::metadata(ledger.path(JOURNAL)).unwrap().len() as usize;
+    ledger.ok("close 2025-03 --waive stale,no-prices --reason r");
+    ledger.ok("close 2025-04 --waive stale,no-prices --reason r --dry-run");
+
+    change_file(&ledger, JOURNAL, |bytes| bytes[last_block_end - 20] ^= 1);
+
+    assert_has(&ledger.fails(1, "close 2025-04 --waive stale,no-prices --reason r"), "damaged in");
 }
 
 #[test]

@@ -95,8 +95,8 @@ fn sql_changes_nothing_and_touches_no_file() {
     let before = ledger.contents();
 
     for query in [
-        "DELETE FROM internal.runs",
-        "COMMIT; DELETE FROM internal.runs; SELECT 1",
+        "DELETE FROM internal.final_runs",
+        "COMMIT; DELETE FROM internal.final_runs; SELECT 1",
         "COPY (SELECT 1) TO 'ledger/journal/000001.avro'",
         "FROM read_text('ledger/journal/manifest.json')",
         "SET enable_external_access = true",

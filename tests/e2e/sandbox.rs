@@ -34,14 +34,14 @@ fn no_statement_changes_data() {
     let (ledger, server) = served("");
 
     for query in [
-        "DELETE FROM internal.runs",
-        "BEGIN; COMMIT; DELETE FROM internal.runs; SELECT 1",
-        "WITH d AS (DELETE FROM internal.runs RETURNING 1) FROM d",
+        "DELETE FROM internal.final_runs",
+        "BEGIN; COMMIT; DELETE FROM internal.final_runs; SELECT 1",
+        "WITH d AS (DELETE FROM internal.final_runs RETURNING 1) FROM d",
         "DROP VIEW jobs",
     ] {
         assert_has(&refused(&server, query), "read-only");
     }
-    refused(&server, "commit; delete from internal.runs; select 1");
+    refused(&server, "commit; delete from internal.final_runs; select 1");
     assert_has(&refused(&server, "SET enable_external_access = true"), "locked");
 
     assert_unharmed(&ledger, server);

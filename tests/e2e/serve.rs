@@ -62,7 +62,7 @@ fn every_command_prints_the_same_through_a_server() {
         (0, "TZ=UTC", "correct retract 5 --reason r"),
         (0, "TZ=UTC", "sql 'SELECT * EXCLUDE (recorded_at) FROM decisions ORDER BY ALL'"),
         (0, "TZ=UTC", "sql 'SELECT job, is_charged FROM jobs ORDER BY ALL'"),
-        (1, "TZ=UTC", "sql 'DELETE FROM internal.runs'"),
+        (1, "TZ=UTC", "sql 'DELETE FROM internal.final_runs'"),
         (0, "TZ=UTC", "rate set cpu=36 --from 2020-01 --reason r"),
         (0, "TZ=UTC", "import march.txt --cluster east"),
         (1, "TZ=UTC", "close 2025-03 --cluster east"),

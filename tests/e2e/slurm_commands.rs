@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
+use crate::daemon::Daemon;
 use crate::support::{HEADER, Ledger, Ran, assert_has, binary, job, with_shares};
 
 #[test]
@@ -51,6 +52,41 @@ fn sshare_answers_through_a_link_and_reads_the_listing_that_it_is_given() {
     assert_eq!(recorded(), 0);
     assert_eq!(ledger.ok("sshare --compare saved --now 2025-03-02"), said);
     assert_eq!(recorded(), 1);
+}
+
+#[test]
+fn the_client_answers_as_sledger_does() {
+    let ledger = with_shares("");
+    let _server = Daemon::server(&mut ledger.command("serve"));
+    let socket = ledger.path("ledger/read.sock");
+
+    for (status, line) in [
+        (0, "sacct -a -S 2025-03-01 -o JobID,User,Start,Elapsed"),
+        (0, "sacct -n -S 2025-03-01 -u slip"),
+        (0, "sacct --now=2025-03-01T00:30 -aP -o JobID,State"),
+        (0, "sacct --version"),
+        (2, "sacct -o Nonsense"),
+        (0, "sreport user TopUsage start=2025-03-01 end=2025-03-02"),
+        (1, "sreport cluster Utilization start=2025-03-01 end=2025-03-02"),
+        (0, "sshare -al"),
+    ] {
+        let (name, options) = line.split_once(' ').unwrap();
+        let _ = symlink(binary("sledger-client"), ledger.path(name));
+        let mut link = ledger.program(ledger.path(name));
+        link.args(options.split(' ')).env("SLEDGER_SERVER", &socket);
+
+        let [expected, found] = [ledger.command(line), link]
+            .map(|mut command| Ran::from(command.env("TZ", "Asia/Kolkata").output().unwrap()));
+
+        assert_eq!((expected.status, &found), (status, &expected), "{line}");
+    }
+    let client = |line: &str| {
+        let mut client = ledger.program(binary("sledger-client"));
+        Ran::from(client.arg("--server").arg(&socket).args(line.split(' ')).output().unwrap())
+    };
+    assert_has(&client("sacct --help").succeeded(), "--starttime");
+    assert_eq!(client("sacct --nonsense").status, 2);
+    assert_has(&client("sshare --compare saved --dry-run").err, "Use `sledger sshare`");
 }
 
 #[test]

@@ -60,7 +60,7 @@ with psycopg.connect(POSTGRES) as connection:
         assert row == (Decimal("0.2"),), row
 
     assert "SELEC" in refusal(connection, "SELEC 1", errors.SyntaxError)
-    assert "read-only" in refusal(connection, "DELETE FROM internal.runs", psycopg.Error)
+    assert "read-only" in refusal(connection, "DELETE FROM internal.final_runs", psycopg.Error)
     assert "UTC" in refusal(connection, "SET TIME ZONE 'Asia/Tokyo'", errors.FeatureNotSupported)
     late = "SELECT if(range = 300000, error('late'), range) FROM range(300001)"
     assert "late" in refusal(connection, late, errors.DataException)

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_collector::Collector;
 use sledger_collector::proof::parse_period;
-use sledger_collector::saved::local_zone;
+use sledger_collector::saved::usage;
 use sledger_daemon::{Config, Stop};
 use sledger_rollup::Calendar;
 
@@ -35,7 +35,7 @@ impl Args {
         spool: &Spool,
         stop: &Stop,
     ) -> Result<u64> {
-        let calendar = Calendar(local_zone()?);
+        let calendar = Calendar(sledger_daemon::local_zone().map_err(usage)?);
         let now = jiff::Timestamp::now().to_zoned_datetime(calendar.0.clone());
         let period = parse_period(&self.period, &now)?;
         let collector = Collector::connect(&config.collect, stop)?;

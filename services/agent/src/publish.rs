@@ -30,7 +30,9 @@ impl Args {
     /// Gives the number of rejected rows.
     pub fn run(self, config: &Config, spool: &Spool, stop: &Stop) -> Result<u64> {
         let dropped = DroppedFields::new(&config.collect.drop_fields).map_err(usage)?;
-        let now = jiff::Timestamp::now().to_zoned_datetime(sledger_collector::saved::local_zone()?);
+        let now = jiff::Timestamp::now().to_zoned_datetime(
+            sledger_daemon::local_zone().map_err(sledger_collector::saved::usage)?,
+        );
         let (opener, sources) =
             (Opener::new(&self.options, &now, &refuse_folder)?, Source::each(&self.files)?);
         let recognised = opener.recognise(&sources)?;

@@ -9,15 +9,14 @@ mod shell;
 mod terminal;
 
 use std::ffi::OsString;
-use std::path::Path;
 use std::process::ExitCode;
 
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
 use commands::{Cli, Command};
 use shell::{Outcome, Shell};
-use sledger_api::requests::RunSlurmCommand;
-use sledger_api::{Error, ErrorClass, Result};
+use sledger_api::{Error, Result};
+use sledger_client::caller;
 use sledger_daemon::privacy;
 use sledger_ledger::JOURNAL;
 use sledger_server::worker;
@@ -30,7 +29,7 @@ fn main() -> ExitCode {
     if std::env::args_os().skip(1).eq([worker::COMMAND]) {
         worker::work();
     }
-    let arguments = arguments();
+    let arguments = caller::arguments("sledger");
     let cli = parse(&arguments);
     // A server's configuration says how it logs.
     if !matches!(cli.command, Command::Serve(_)) {
@@ -43,26 +42,9 @@ fn main() -> ExitCode {
         Ok(Outcome::SomeRejected) => 3,
         Err(error) => {
             tracing::error!("{}", error.sentence());
-            match error.class() {
-                ErrorClass::WrongRequest => 2,
-                ErrorClass::Forbidden => 4,
-                _ => 1,
-            }
+            caller::exit_status(&error)
         }
     })
-}
-
-/// Called through a link named after one of Slurm's commands, it is that command.
-fn arguments() -> Vec<OsString> {
-    let mut arguments: Vec<OsString> = std::env::args_os().collect();
-    let name =
-        arguments.first().and_then(|path| Path::new(path).file_name()).map(ToOwned::to_owned);
-    if let Some(name) =
-        name.filter(|name| RunSlurmCommand::NAMES.iter().any(|command| name == command))
-    {
-        arguments.splice(..1, ["sledger".into(), name]);
-    }
-    arguments
 }
 
 /// Of `--data` and `--server`, one that is typed overrules the other's variable.

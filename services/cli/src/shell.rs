@@ -1,17 +1,13 @@
 //! What every command is given: a way to ask the ledger, with or without a server.
 
+use std::env;
 use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::{env, fs};
 
-use jiff::fmt::temporal::DateTimePrinter;
-use jiff::tz::TimeZone;
 use nix::unistd::Uid;
-use sledger_api::{Clock, Error, Identity, Listener, Result, Role, Zone};
-use sledger_client::protocol::{Purpose, Question};
-use sledger_client::{Remote, read_answer};
-use sledger_collector::saved::local_zone;
+use sledger_api::{Clock, Error, Identity, Listener, Result, Role};
+use sledger_client::{Remote, caller, read_answer};
 use sledger_service::host::Host;
 use sledger_service::{Call, Caller, UseCase, logins};
 use sledger_tables::{Format, RecordBatch};
@@ -44,14 +40,10 @@ impl Shell {
             .or_else(|| Some(data_home?.join("sledger")))
             .or_else(|| remote.as_ref().map(|_| PathBuf::new()))
             .ok_or_else(|| Error::wrong_usage("name the ledger's folder with --data"))?;
-        let real = Clock::real(local_zone().map_err(Error::wrong_usage)?);
-        let clock = real
-            .parse_optional("--now", now)?
-            .map_or(Ok(real.clone()), |now| real.fixed_at(now))?;
         Ok(Self {
             dir,
             servers: Servers { remote },
-            clock,
+            clock: caller::clock(now)?,
             arguments: Vec::new(),
             has_one_command: true,
         })
@@ -69,11 +61,7 @@ impl Shell {
     }
 
     fn ask_in<R: UseCase>(&self, format: Format, request: &R) -> Result<R::Answer> {
-        let question = || {
-            let fixed_now = self.clock.is_fixed.then(|| self.clock.now_s());
-            let question = Question::new(request, sendable(self.clock.zone())?)?;
-            Ok(Purpose::Ask(Question { fixed_now, acting_for: acting_for(), ..question }))
-        };
+        let question = || caller::question(request, &self.clock);
         loop {
             if let Some(answers) =
                 self.servers.call(&self.dir, request.role() == Role::Operator, question)?
@@ -95,7 +83,8 @@ impl Shell {
 
     fn call_in(&self, format: Format) -> Call<'_> {
         let identity = Identity::without_server(logins::login(Uid::current().into()));
-        let caller = Caller { identity, acting_for: acting_for(), clock: self.clock.clone() };
+        let caller =
+            Caller { identity, acting_for: caller::acting_for(), clock: self.clock.clone() };
         let host = Host::Folder {
             dir: &self.dir,
             servers: &self.servers,
@@ -112,17 +101,4 @@ impl Shell {
         let printer = self.printer(Format::Table);
         Ok(printer.rows(table.clone()).and_then(|()| printer.end_of_table())?)
     }
-}
-
-fn acting_for() -> Option<String> {
-    env::var("SUDO_USER").ok().filter(|login| !login.is_empty())
-}
-
-/// `zone` is this process's.
-fn sendable(zone: &TimeZone) -> Result<Zone> {
-    if let Ok(name) = DateTimePrinter::new().time_zone_to_string(zone) {
-        return Ok(Zone::Named(name));
-    }
-    let path = env::var("TZ").unwrap_or_else(|_| "/etc/localtime".into());
-    Ok(Zone::File(fs::read(path.trim_start_matches(':'))?))
 }

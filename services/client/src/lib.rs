@@ -3,6 +3,7 @@
 //! This crate links no DuckDB. The server uses its `frames` and `protocol` for the other end.
 
 mod answers;
+pub mod caller;
 mod connection;
 pub mod frames;
 pub mod munge;

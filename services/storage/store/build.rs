@@ -8,6 +8,9 @@ const DECIDES_ROWS: &[&str] = &[
     "services/domain",
     "services/storage/journal/src",
     "services/storage/ledger/src",
+    // These two decide which closed months are noted as settled.
+    "services/storage/query/src/statement.rs",
+    "queries/statement.sql",
     "services/storage/store/src",
     // It names DuckDB's version.
     "services/support/libduckdb/build.rs",
@@ -35,11 +38,13 @@ const DOES_NOT: &[&str] = &[
     "services/storage/journal/src/writer.rs",
     "services/storage/ledger/src/backup.rs",
     "services/storage/ledger/src/folder.rs",
+    "services/storage/ledger/src/heartbeats.rs",
     "services/storage/ledger/src/import.rs",
     "services/storage/ledger/src/live.rs",
     "services/storage/ledger/src/progress.rs",
     "services/storage/ledger/src/reader.rs",
     "services/storage/ledger/src/supersede.rs",
+    "services/storage/ledger/src/upgrade.rs",
     "services/storage/store/src/turns.rs",
 ];
 

@@ -110,6 +110,8 @@ pub enum Command {
     Correct(correct::Command),
     /// Rebuild the store from the journal, and show what changed
     Replay(upkeep::Replay),
+    /// Build this version's store beside an older server, which then needs only a restart
+    Upgrade,
     /// Show the ledger's clusters, imports and streams
     Status(status::Args),
     /// Check the journal and the store, or prove a period complete against slurmdbd
@@ -152,6 +154,7 @@ impl Command {
             Self::Explain(args) => args.run(shell),
             Self::Correct(command) => command.run(shell),
             Self::Replay(args) => args.run(shell),
+            Self::Upgrade => upkeep::upgrade(shell),
             Self::Status(args) => args.run(shell),
             Self::Verify(args) => args.run(shell),
             Self::Backup { dir } => upkeep::back_up(dir, shell),
@@ -167,7 +170,11 @@ impl Command {
     /// Whether it works on a ledger's own files, which `--server` does not reach.
     pub fn needs_folder(&self) -> bool {
         match self {
-            Self::Demo { .. } | Self::Serve(_) | Self::Export { .. } | Self::Backup { .. } => true,
+            Self::Demo { .. }
+            | Self::Serve(_)
+            | Self::Export { .. }
+            | Self::Backup { .. }
+            | Self::Upgrade => true,
             Self::Replay(args) => args.second_ledger().is_some(),
             _ => false,
         }

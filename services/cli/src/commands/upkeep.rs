@@ -1,10 +1,10 @@
-//! `sledger replay`, `backup` and `export`.
+//! `sledger replay`, `upgrade`, `backup` and `export`.
 
 use std::path::{Path, PathBuf};
 
 use sledger_api::Result;
 use sledger_api::requests::{ReplayJournal, StoreChanges};
-use sledger_service::local::copies::{self, Backup};
+use sledger_service::local::copies::{self, Backup, Upgrade};
 use sledger_service::local::export;
 use sledger_words::counted;
 
@@ -63,6 +63,14 @@ pub fn print_changes(changes: &StoreChanges, shell: &Shell) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn upgrade(shell: &Shell) -> Result<()> {
+    Ok(print_line(match copies::upgrade(&shell.call())? {
+        Upgrade::Done => "The store is this version's. The ledger has no server to restart.",
+        Upgrade::NotNeeded => "The server's store suits this version as it is. Restart the server.",
+        Upgrade::Prepared => "Built the new store. Restart the server, which will switch to it.",
+    })?)
 }
 
 pub fn back_up(dir: &Path, shell: &Shell) -> Result<()> {

@@ -18,6 +18,12 @@ pub trait Avro: Sized {
     fn encode(&self, out: &mut Vec<u8>);
     /// Reads a value from the front of `input`, and moves `input` past it.
     fn decode(input: &mut &[u8]) -> Result<Self>;
+
+    fn encoded(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        self.encode(&mut bytes);
+        bytes
+    }
 }
 
 /// Declares plain values, which are the same if their content is: a struct is an Avro record, an

@@ -2,7 +2,7 @@
 
 use sledger_slurm::time::UnixSeconds;
 
-use crate::{Event, records};
+use crate::{Event, HeartbeatChange, records};
 
 records! {
     pub struct JournalEntry {
@@ -32,6 +32,8 @@ records! {
         Quarantined(Quarantined),
         #[serde(rename = "sledger.Released")]
         Released(Extent),
+        #[serde(rename = "sledger.HeartbeatChange")]
+        HeartbeatChange(HeartbeatChange),
     }
 
     #[derive(serde::Deserialize)]
@@ -86,7 +88,7 @@ records! {
     }
 
     /// Consecutive entries: a range of bytes in one decompressed block of the journal.
-    #[derive(Copy)]
+    #[derive(Copy, serde::Deserialize)]
     pub struct Extent {
         pub block: u64,
         pub start: u32,

@@ -153,7 +153,9 @@ impl MeasuredUsage {
 /// One name of a job within its cluster: a raw id, an array task or a heterogeneous component.
 ///
 /// Keys sort by id, so jobs that are close in time are close in the store.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub struct JobKey(pub u64);
 
 impl JobKey {

@@ -13,6 +13,7 @@ pub mod gate;
 mod job;
 mod proof;
 mod resolve;
+mod roster;
 mod site;
 pub mod wire;
 
@@ -24,6 +25,7 @@ pub use correction::*;
 pub use entry::*;
 pub use job::*;
 pub use proof::*;
+pub use roster::*;
 use serde_json::Value;
 use sha2::{Digest, Sha256};
 pub use site::*;

@@ -246,11 +246,14 @@ impl<'a> Drift<'a> {
         if total(&corrected) >= unexplained {
             return (Cause::Corrected, corrected);
         }
-        let last_slices = charged.clone().filter(|run| run.has_ended).filter_map(|run| {
-            let settings = Some(policy.at(run.held.end)).filter(|it| !it.enforces_limits)?;
-            let start = run.held.start.max(run.held.end - settings.calc_period_s - SLACK_S);
-            Some((*run, book.usage_of(run, &(start..run.held.end), &remembered)))
-        });
+        let last_slices = charged
+            .clone()
+            .filter(|run| run.has_ended && run.held.end <= book.at)
+            .filter_map(|run| {
+                let settings = Some(policy.at(run.held.end)).filter(|it| !it.enforces_limits)?;
+                let start = run.held.start.max(run.held.end - settings.calc_period_s - SLACK_S);
+                Some((*run, book.usage_of(run, &(start..run.held.end), &remembered)))
+            });
         let last_slices = last_slices.collect_vec();
         let is_possible = match has_all {
             true => total(&last_slices) + total(&corrected) >= unexplained,

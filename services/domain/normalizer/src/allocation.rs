@@ -13,7 +13,9 @@ use crate::site::Site;
 use crate::{CauseCode, Finding, Kind, quantities};
 
 /// How a value came to be known. The less direct sorts later.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub enum Origin {
     /// Slurm said so.
     Recorded,
@@ -40,7 +42,7 @@ impl Origin {
 pub type Basis = (Origin, &'static str);
 pub const AS_RECORDED: Basis = (Origin::Recorded, "");
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tres {
     pub name: CompactString,
     pub count: u64,
@@ -50,7 +52,7 @@ pub struct Tres {
 }
 
 /// TRES in order of name. `gres/gpu` is always the total, of which each `gres/gpu:MODEL` is a part.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Allocation {
     entries: Vec<Tres>,
     /// Whether this says anything other than the recorded AllocTRES does.

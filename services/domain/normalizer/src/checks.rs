@@ -1,5 +1,7 @@
 //! Faults that are reported and not repaired.
 
+use std::collections::BTreeSet;
+
 use itertools::Itertools;
 use sledger_events::Execution;
 use sledger_slurm::NO_VAL;
@@ -9,7 +11,7 @@ use sledger_slurm::time::format_utc;
 use sledger_slurm::tres::{self, BILLING, CPU, ENERGY, GPU, MEM, NODE};
 
 use crate::merge::{JobObservation, Progress, Record, is_login};
-use crate::runs::{Draft, WIDEST_ZONE_GAP_S, differ, names_differ};
+use crate::runs::{Draft, NEARBY_RUNS, WIDEST_ZONE_GAP_S, differ, names_differ};
 use crate::site::Site;
 use crate::{
     Allocation, Cause, CauseCode, Finding, Kind, Origin, Run, Step, Timing, finding, pieces,
@@ -335,15 +337,22 @@ pub fn step_within_run(step: &Step<'_>, run: &Run<'_>) -> Option<Finding> {
     })
 }
 
-pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
+/// `matched_earlier` are the ids of the corrections that name a run before `runs`.
+pub fn across_runs(
+    runs: &[Run<'_>],
+    matched_earlier: &BTreeSet<String>,
+    site: &Site,
+    findings: &mut Vec<Finding>,
+) {
     let mut raise = |run: &Run<'_>, mut finding: Finding| {
         finding::attribute(std::slice::from_mut(&mut finding), &run.record.job, None, run.at());
         findings.push(finding);
     };
-    for (first, second) in
-        runs.iter().filter(|run| run.is_charged() && run.timing.held_s() > 0).tuple_windows()
-    {
-        if let Some(shift_s) = zone_shift_s(first, second) {
+    let lasting = runs.iter().enumerate();
+    let lasting = lasting.filter(|(_, run)| run.is_charged() && run.timing.held_s() > 0);
+    for ((first_at, first), (second_at, second)) in lasting.tuple_windows() {
+        let are_near = second_at - first_at <= NEARBY_RUNS;
+        if let Some(shift_s) = zone_shift_s(first, second).filter(|_| are_near) {
             let message = format!(
                 "The job is recorded twice, and the two records differ only by a shift of {}. One import was probably read in the wrong time zone.",
                 format_seconds(shift_s)
@@ -387,7 +396,8 @@ pub fn across_runs(runs: &[Run<'_>], site: &Site, findings: &mut Vec<Finding>) {
     let named = runs
         .iter()
         .flat_map(|run| site.rules.corrections_of_id(&run.record.job))
-        .unique_by(|issued| &issued.id);
+        .unique_by(|issued| &issued.id)
+        .filter(|issued| !matched_earlier.contains(&issued.id));
     for issued in named.filter(|issued| !runs.iter().any(|run| run.corrections.contains(issued))) {
         let message = format!(
             "Correction {} names a run of this job that the ledger no longer has.",

@@ -13,7 +13,7 @@ use crate::site::{Reliability, Site};
 use crate::{Allocation, CauseCode, Finding, Kind, Origin};
 
 /// What a job held on each of its nodes, where `scontrol -d show job` said.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Hash)]
 pub struct NodeDetail(BTreeMap<String, Allocation>);
 
 impl NodeDetail {

@@ -4,6 +4,7 @@
 //! time. That counts as evidence that the run is alive, unless the controller was found not to know
 //! the run. In that case only the times that the controller itself reported count.
 
+use serde::{Deserialize, Serialize};
 use sledger_events::{Body, Event, JobRef, Source};
 use sledger_slurm::state::{COMPLETED, REQUEUED, Stage, State};
 use sledger_slurm::time::UnixSeconds;
@@ -18,6 +19,32 @@ pub type RunawayReport<'a> = (&'a JobRef, UnixSeconds);
 pub fn runaway_report(event: &Event) -> Option<RunawayReport<'_>> {
     let Body::Runaway(runaway) = &event.body else { return None };
     Some((&runaway.job, event.as_of?))
+}
+
+/// What the records of a run's steps show of the run's own time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct StepTimes {
+    first_started_at: Option<UnixSeconds>,
+    pub last_started_at: Option<UnixSeconds>,
+    pub last_ended_at: Option<UnixSeconds>,
+    lacks_an_end: bool,
+    last_seen_at: Option<UnixSeconds>,
+    last_witnessed_at: Option<UnixSeconds>,
+}
+
+impl StepTimes {
+    pub fn add(&mut self, step: &steps::Draft<'_>) {
+        let ended_at = step.observations[0].record.execution.ended_at;
+        self.last_ended_at = self.last_ended_at.max(ended_at);
+        self.lacks_an_end |= ended_at.is_none();
+        for seen in &step.observations {
+            let starts = self.first_started_at.into_iter().chain(seen.record.execution.started_at);
+            self.first_started_at = starts.min();
+            self.last_started_at = self.last_started_at.max(seen.record.execution.started_at);
+            self.last_seen_at = self.last_seen_at.max(seen.as_of);
+            self.last_witnessed_at = self.last_witnessed_at.max(witnessed_at(seen));
+        }
+    }
 }
 
 #[derive(Clone, Copy, Default)]
@@ -38,6 +65,7 @@ impl Liveness {
     pub fn of(
         run: &runs::Draft<'_>,
         steps: &[steps::Draft<'_>],
+        sealed_steps: StepTimes,
         heartbeats: &[HeartbeatObservation<'_>],
         runaway_reports: &[RunawayReport<'_>],
     ) -> Self {
@@ -45,7 +73,8 @@ impl Liveness {
         let heartbeats = heartbeats
             .iter()
             .filter(|beat| ids.raw_id().is_some_and(|id| beat.record.job_ids.contains(&id)));
-        let step_records = steps.iter().flat_map(|step| &step.observations);
+        let mut step_times = sealed_steps;
+        steps.iter().for_each(|step| step_times.add(step));
         let is_this_run = |job: &JobRef| {
             job.raw_id() == ids.raw_id()
                 && ids.submitted_at.is_none_or(|at| job.submitted_at == Some(at))
@@ -57,9 +86,8 @@ impl Liveness {
             seen.record.progress() == Progress::Running && stage(seen) == Some(Stage::Finished)
         });
         let found_unknown_at = if is_over { Some(UnixSeconds::MAX) } else { found_unknown_at };
-        let finished_at = finished_before_requeue(run, steps);
-        let first_step_at =
-            step_records.clone().filter_map(|seen| seen.record.execution.started_at).min();
+        let finished_at = finished_before_requeue(run, steps, &step_times);
+        let first_step_at = step_times.first_started_at;
         if found_unknown_at.is_some() {
             let controllers = heartbeats.clone().filter(|beat| beat.source == Source::Controller);
             let heartbeat_at = controllers.filter_map(|beat| beat.as_of).max();
@@ -67,7 +95,7 @@ impl Liveness {
                 true => seen.as_of,
                 false => witnessed_at(seen),
             });
-            let alive_at = own.chain(step_records.clone().map(witnessed_at)).max().flatten();
+            let alive_at = own.max().flatten().max(step_times.last_witnessed_at);
             let alive_at = alive_at.max(heartbeat_at);
             if alive_at < found_unknown_at {
                 return Self {
@@ -81,7 +109,7 @@ impl Liveness {
         }
         let heartbeat_at = heartbeats.filter_map(|beat| beat.as_of).max();
         let own = run.observations.iter().map(|seen| seen.as_of);
-        let alive_at = own.chain(step_records.map(|seen| seen.as_of)).max().flatten();
+        let alive_at = own.max().flatten().max(step_times.last_seen_at);
         Self {
             alive_at: alive_at.max(heartbeat_at),
             heartbeat_at,
@@ -109,6 +137,7 @@ fn stage<T: Record>(seen: &Observation<'_, T>) -> Option<Stage> {
 fn finished_before_requeue(
     run: &runs::Draft<'_>,
     steps: &[steps::Draft<'_>],
+    step_times: &StepTimes,
 ) -> Option<UnixSeconds> {
     /// A step's times come from its node's clock, which may differ from the controller's.
     const CLOCK_SKEW_S: i64 = 10;
@@ -116,12 +145,12 @@ fn finished_before_requeue(
     let requeued_at = latest.ended_at.filter(|_| latest.state.as_deref() == Some(REQUEUED))?;
     let finished = run.observations.iter().filter(|seen| stage(seen) == Some(Stage::Finished));
     let by_its_steps = || {
-        let steps = || steps.iter().map(|step| &step.observations[0]);
-        let script = steps().find(|seen| seen.record.step == "batch")?;
-        let ends: Option<Vec<_>> = steps().map(|seen| seen.record.execution.ended_at).collect();
+        let mut records = steps.iter().map(|step| &step.observations[0]);
+        let script = records.find(|seen| seen.record.step == "batch")?;
         let has_run_out =
             matches!(script.record.execution.state.as_deref(), Some(COMPLETED | "FAILED"));
-        ends?.into_iter().max().filter(|&at| has_run_out && at + CLOCK_SKEW_S < requeued_at)
+        let ended_at = step_times.last_ended_at.filter(|_| !step_times.lacks_an_end);
+        ended_at.filter(|&at| has_run_out && at + CLOCK_SKEW_S < requeued_at)
     };
     let recorded = finished.filter_map(|seen| seen.record.execution.ended_at).min();
     recorded.or_else(by_its_steps).filter(|&at| Some(at) >= latest.started_at && at < requeued_at)

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use sledger_events::{Action, JobEvent, MeasuredUsage, Source};
+use sledger_events::{Action, JobEvent, Source};
 use sledger_slurm::field::Field;
 use sledger_slurm::state::{COMPLETED, RESIZING};
 use sledger_slurm::time::UnixSeconds;
@@ -17,8 +17,8 @@ use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
 use crate::site::{Issued, RunPosition, Site};
 use crate::{
-    Allocation, Cause, Charging, Finding, Kind, Origin, Phase, RunOrigin, Step, Timing, billing,
-    checks, contradictions, controller, finding, pieces,
+    Allocation, Cause, Charging, Finding, Kind, Origin, Phase, RunOrigin, Step, StepTotals, Timing,
+    billing, checks, contradictions, controller, finding, pieces,
 };
 
 #[derive(Debug, PartialEq)]
@@ -353,22 +353,14 @@ impl<'a> Run<'a> {
     }
 
     /// slurmdbd keeps CPU time only for steps, and sacct adds up those that have ended.
-    fn sum_cpu_time(&mut self, steps: &[Step<'_>]) {
+    fn sum_cpu_time(&mut self, steps: &StepTotals) {
         let execution = &self.record.execution;
-        let has_all_steps = self.has_all_steps || (execution.is_exact && !steps.is_empty());
-        let ended = || steps.iter().filter(|step| step.timing.has_ended);
+        let has_all_steps = self.has_all_steps || (execution.is_exact && steps.has_steps);
         if execution.usage.cpu_us().is_none() && has_all_steps {
-            let sum = |part: fn(&MeasuredUsage) -> Option<i64>| {
-                ended()
-                    .filter_map(|step| part(&step.record.execution.usage))
-                    .fold(0, i64::saturating_add)
-            };
-            self.summed_cpu_us =
-                Some([sum(|usage| usage.user_cpu_us), sum(|usage| usage.system_cpu_us)]);
+            self.summed_cpu_us = Some(steps.recorded_cpu_us);
         }
         if quantities::cpu_used_us(execution).is_none() {
-            let total_us = ended().try_fold(0_i64, |sum, step| sum.checked_add(step.total_cpu_us?));
-            self.total_cpu_us = total_us.filter(|&us| us > 0);
+            self.total_cpu_us = steps.cpu_used_us();
         }
     }
 
@@ -377,26 +369,18 @@ impl<'a> Run<'a> {
     pub(crate) fn learn_from_steps(
         &mut self,
         steps: &mut [Step<'_>],
+        sealed_steps: StepTotals,
         site: &Site,
         findings: &mut Vec<Finding>,
     ) {
-        for step in steps.iter() {
-            let Some(origin) = step.model_check.proof else { continue };
-            for (model, entry) in step.allocation.gpu_models() {
-                gpus::raise_model(
-                    &mut self.allocation,
-                    model,
-                    entry.count,
-                    (origin, "one of its steps had at least this many"),
-                );
-            }
+        let mut totals = sealed_steps;
+        steps.iter().for_each(|step| totals.add(step));
+        for (model, count, origin) in &totals.gpu_models {
+            let basis = (*origin, "one of its steps had at least this many");
+            gpus::raise_model(&mut self.allocation, model, *count, basis);
         }
-        self.sum_cpu_time(steps);
-        self.peak_memory_bytes = steps.iter().filter_map(|step| step.peak_memory_bytes).max();
-        let busy_s = |step: &Step<'_>| {
-            Some(step.peak_gpu_percent? as f64 / 100.0 * step.timing.held_s() as f64)
-        };
-        self.gpu_busy_s = steps.iter().filter_map(busy_s).reduce(|a, b| a + b);
+        self.sum_cpu_time(&totals);
+        (self.peak_memory_bytes, self.gpu_busy_s) = (totals.peak_memory_bytes, totals.gpu_busy_s());
         steps.iter_mut().for_each(|step| step.learn_from_run(self, findings));
         let first_finding = findings.len();
         billing::check_or_rebill(self, site, findings);

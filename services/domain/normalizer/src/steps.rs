@@ -8,7 +8,7 @@ use sledger_slurm::job_id;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::merge::{self, Progress, Record, StepObservation};
-use crate::runs::{self, differ, names_differ};
+use crate::runs::{self, NEARBY_RUNS, differ, names_differ};
 
 /// How far outside its run a step may start. A step in the hour that clocks repeat can be an hour off.
 const START_SLACK_S: i64 = 3600;
@@ -98,9 +98,7 @@ fn follow_through_resizes(placed: &mut [(Key, StepObservation<'_>)], runs: &[run
 }
 
 /// `runs` are in order of time.
-fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
-    // A step that is not in its run's time is at most a few runs away from it.
-    const NEARBY_RUNS: usize = 8;
+pub fn place(step: &StepEvent, runs: &[runs::Draft<'_>]) -> Option<usize> {
     let may_be_in = |&at: &usize| {
         let run = &runs[at];
         let never_started = run.identity.started_at.is_none()

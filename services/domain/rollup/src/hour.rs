@@ -5,10 +5,10 @@ use std::ops::AddAssign;
 use foldhash::HashMap;
 use sledger_slurm::release::Release;
 
-use crate::{Availability, CPU, Catalog, NodeEvent, PayerId, Period, Reservation, Rules, Run};
 use crate::{
-    Held, Payer, Site, Totals, TresId, TresSeconds, Use, count_in, intersection, length_s, times,
+    Availability, CPU, Catalog, ENERGY, NodeEvent, PayerId, Period, Reservation, Rules, Run,
 };
+use crate::{Held, Payer, Site, TresId, TresSeconds, Use, count_in, intersection, length_s, times};
 
 /// One TRES in one hour. All but `overcommitted` add up to what the cluster had.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -65,7 +65,24 @@ impl Utilization {
     }
 }
 
+/// What runs ask of an hour's time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Claim {
+    Allocated,
+    Planned,
+    /// The time of the hour's reservation with this index, in order of start.
+    Reservation(u32),
+    /// The same for a controller's outage, in which whatever is not in use is down.
+    Outage(u32),
+}
+
+/// Sums over runs, before anything is capped. So a run can be taken out of them again.
+pub type Claims = HashMap<(Claim, TresId), TresSeconds>;
+pub type Usage = HashMap<(PayerId, TresId), TresSeconds>;
+type ClaimSink<'a> = &'a mut dyn FnMut(Claim, TresId, TresSeconds);
+
 /// The TRES-seconds of a reservation or an outage, and how many of them are left.
+#[derive(Clone)]
 struct Pool {
     period: Period,
     left: HashMap<TresId, TresSeconds>,
@@ -82,6 +99,7 @@ impl Pool {
     }
 }
 
+#[derive(Clone)]
 struct Reserved {
     index: usize,
     /// What its nodes could offer while they were up.
@@ -89,6 +107,8 @@ struct Reserved {
     unused: Pool,
 }
 
+/// What a cluster had to offer in an hour, before any run.
+#[derive(Clone)]
 pub struct Hour {
     pub period: Period,
     /// The part of the hour for which the cluster was registered.
@@ -97,13 +117,12 @@ pub struct Hour {
     cluster: Vec<Option<(TresSeconds, Utilization)>>,
     outages: Vec<Pool>,
     reserved: Vec<Reserved>,
-    usage: HashMap<(PayerId, TresId), TresSeconds>,
 }
 
 impl Hour {
     pub fn new(period: Period) -> Self {
-        let (registered, cluster, outages, reserved, usage) = Default::default();
-        Self { period, registered, cluster, outages, reserved, usage }
+        let (registered, cluster, outages, reserved) = Default::default();
+        Self { period, registered, cluster, outages, reserved }
     }
 
     fn claim(
@@ -178,10 +197,17 @@ impl Hour {
         }
     }
 
-    /// Counts a run's wait as planned time. A job in a reservation waits for the reservation and
-    /// not for the cluster, so its wait counts only if the reservation has IGNORE_JOBS.
-    pub fn wait(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
-        let Some(registered) = &self.registered else { return };
+    fn has_capacity(&self, tres: TresId) -> bool {
+        matches!(self.cluster.get(tres as usize), Some(Some(_)))
+    }
+
+    /// The CPU-seconds of a run's wait that count as planned time. A job in a reservation waits for
+    /// the reservation and not for the cluster, so its wait counts only if the reservation has
+    /// IGNORE_JOBS.
+    pub fn planned(&self, run: &Run<'_>, site: &Site, rules: Rules) -> TresSeconds {
+        let Some(registered) = self.registered.as_ref().filter(|_| self.has_capacity(CPU)) else {
+            return 0;
+        };
         let waited = intersection(&run.waited, registered);
         let own = || site.reservations.iter().filter(|other| is_in(run, other));
         let waited_s = match &run.payer.reservation {
@@ -192,59 +218,77 @@ impl Hour {
             }
             None => length_s(&waited),
         };
-        self.claim(CPU, times(run.waiting_cpus, waited_s), |claims| &mut claims.planned);
+        times(run.waiting_cpus, waited_s)
     }
 
-    pub fn charge(&mut self, payer: PayerId, tres: TresId, seconds: TresSeconds) {
-        if seconds > 0 {
-            *self.usage.entry((payer, tres)).or_default() += seconds;
-        }
-    }
-
-    pub fn allocate(&mut self, run: &Run<'_>, site: &Site, rules: Rules) {
+    /// Makes the claims of a run's allocation.
+    pub fn allocate(&self, run: &Run<'_>, site: &Site, rules: Rules, claim: ClaimSink<'_>) {
         let held_s = |period: &Period| length_s(&intersection(&run.held.period, period));
         for &(tres, count) in run.tres {
-            for outage in &mut self.outages {
-                outage.take(tres, times(count, held_s(&outage.period)));
+            for (outage, at) in self.outages.iter().zip(0..).filter(|_| tres != ENERGY) {
+                claim(Claim::Outage(at), tres, times(count, held_s(&outage.period)));
             }
             let is_left_out = rules != Rules::Exact && run.payer.reservation.is_some();
             let mut allocated =
                 if is_left_out { 0 } else { run.held.tres_seconds(tres, count, &self.period) };
-            for Reserved { index, unused, .. } in &mut self.reserved {
-                let reservation = &site.reservations[*index];
-                if !is_in(run, reservation) {
-                    continue;
-                }
-                let within = run.held.tres_seconds(tres, count, &unused.period);
+            for (at, reservation, period) in self.reservations_of(run, site) {
+                let within = run.held.tres_seconds(tres, count, period);
                 let reserved = count_in(&reservation.tres, tres);
-                match rules {
-                    Rules::Exact => unused.take(tres, within),
-                    Rules::Slurm(_) => {
-                        unused.take(tres, times(reserved.unwrap_or(0), held_s(&unused.period)))
-                    }
-                }
+                let taken = match rules {
+                    Rules::Exact => within,
+                    Rules::Slurm(_) => times(reserved.unwrap_or(0), held_s(period)),
+                };
+                claim(Claim::Reservation(at), tres, taken);
                 match (rules, reservation.ignores_jobs()) {
                     (Rules::Exact, false) if reserved.is_some() => allocated -= within,
                     (Rules::Slurm(_), true) => allocated += within,
                     _ => {}
                 }
             }
-            self.claim(tres, allocated, |claims| &mut claims.allocated);
+            if self.has_capacity(tres) {
+                claim(Claim::Allocated, tres, allocated);
+            }
         }
     }
 
     /// A refunded run does not count as usage, but its time in a reservation does not count as idle
     /// either.
-    pub fn refund(&mut self, run: &Run<'_>, held: &Held<'_>, site: &Site) {
-        for Reserved { index, unused, .. } in &mut self.reserved {
-            for &(tres, count) in run.tres.iter().filter(|_| is_in(run, &site.reservations[*index]))
-            {
-                unused.take(tres, held.tres_seconds(tres, count, &unused.period));
+    pub fn refund(&self, run: &Run<'_>, held: &Held<'_>, site: &Site, claim: ClaimSink<'_>) {
+        for (at, _, period) in self.reservations_of(run, site) {
+            for &(tres, count) in run.tres {
+                claim(Claim::Reservation(at), tres, held.tres_seconds(tres, count, period));
             }
         }
     }
 
-    pub fn finish(mut self, site: &Site, catalog: &mut Catalog) -> Totals {
+    /// The hour's reservations that a run is in, with their indexes and their parts of the hour.
+    fn reservations_of<'a>(
+        &'a self,
+        run: &'a Run<'_>,
+        site: &'a Site,
+    ) -> impl Iterator<Item = (u32, &'a Reservation, &'a Period)> {
+        let all = (0..).zip(&self.reserved);
+        let all = all.map(|(at, it)| (at, &site.reservations[it.index], &it.unused.period));
+        all.filter(|(_, reservation, _)| is_in(run, reservation))
+    }
+
+    /// Divides the hour's time among `claims`. Returns the idle time that the holders of
+    /// reservations pay for, and the cluster's utilization.
+    pub fn settle(
+        mut self,
+        claims: &Claims,
+        site: &Site,
+        catalog: &mut Catalog,
+    ) -> (Usage, Vec<Utilization>) {
+        let mut idle = Usage::default();
+        for (&(claim, tres), &seconds) in claims {
+            match claim {
+                Claim::Allocated => self.claim(tres, seconds, |claims| &mut claims.allocated),
+                Claim::Planned => self.claim(tres, seconds, |claims| &mut claims.planned),
+                Claim::Reservation(at) => self.reserved[at as usize].unused.take(tres, seconds),
+                Claim::Outage(at) => self.outages[at as usize].take(tres, seconds),
+            }
+        }
         for Reserved { index, offered, unused } in std::mem::take(&mut self.reserved) {
             let reservation = &site.reservations[index];
             for (tres, seconds) in offered.left.into_iter().filter(|_| !reservation.ignores_jobs())
@@ -259,7 +303,8 @@ impl Hour {
                     if reservation.is_maintenance() { Use::Maintenance } else { holder.kind };
                 let payer = catalog.payer_id(&Payer { kind, ..holder.clone() });
                 for (&tres, seconds) in &unused.left {
-                    self.charge(payer, tres, seconds / reservation.holders.len() as TresSeconds);
+                    let share = seconds / reservation.holders.len() as TresSeconds;
+                    *idle.entry((payer, tres)).or_default() += share;
                 }
             }
         }
@@ -273,7 +318,7 @@ impl Hour {
             .into_iter()
             .flatten()
             .map(|(capacity, claims)| claims.fit_to_capacity(capacity));
-        Totals { hour: self.period.start, usage: self.usage, utilization: settled.collect() }
+        (idle, settled.collect())
     }
 }
 

@@ -5,19 +5,23 @@
 
 mod calendar;
 mod catalog;
+mod change;
 mod hour;
 pub mod reports;
 mod run;
 mod site;
 
+use std::collections::hash_map::Entry;
+use std::hash::Hash;
 use std::ops::Range;
 
 pub use calendar::{Calendar, Month};
 use catalog::{CPU, ENERGY};
 pub use catalog::{Catalog, Payer, PayerId, TresId, Use};
+pub use change::{Charge, Difference};
 use foldhash::HashMap;
 use hour::Hour;
-pub use hour::Utilization;
+pub use hour::{Claim, Claims, Usage, Utilization};
 pub use run::{Held, Run};
 pub use site::{Availability, NodeEvent, Reservation, Site};
 use sledger_slurm::release::Release;
@@ -58,25 +62,44 @@ pub enum Rules {
 pub struct Rollup<'a> {
     site: &'a Site,
     rules: Rules,
-    hours: Vec<Hour>,
+    hours: Vec<(Hour, Sums)>,
+}
+
+/// The sums over an hour's runs.
+#[derive(Default)]
+struct Sums {
+    usage: Usage,
+    claims: Claims,
 }
 
 /// One hour's sums.
+#[derive(Debug, PartialEq)]
 pub struct Totals {
     pub hour: UnixSeconds,
     /// Has no entries of zero.
-    pub usage: HashMap<(PayerId, TresId), TresSeconds>,
+    pub usage: Usage,
+    /// Has no entries of zero.
+    pub claims: Claims,
     /// Empty if the cluster's capacity is unknown.
     pub utilization: Vec<Utilization>,
+}
+
+/// What changed runs do to one hour.
+pub struct Adjustment {
+    pub hour: UnixSeconds,
+    /// To be added to the hour's usage. Has no entries of zero.
+    pub usage: Usage,
+    /// The hour's new claims and utilization, if the claims have changed.
+    pub settled: Option<(Claims, Vec<Utilization>)>,
 }
 
 impl<'a> Rollup<'a> {
     /// `period` must begin on the hour. If it ends within an hour, that last hour is cut short.
     pub fn new(calendar: &Calendar, period: &Period, site: &'a Site, rules: Rules) -> Self {
-        let mut rollup =
-            Self { site, rules, hours: calendar.hours(period).map(Hour::new).collect() };
+        let hours = calendar.hours(period).map(|hour| (Hour::new(hour), Sums::default()));
+        let mut rollup = Self { site, rules, hours: hours.collect() };
         for (index, reservation) in site.reservations.iter().enumerate() {
-            for hour in rollup.hours_of(&reservation.period) {
+            for (hour, _) in rollup.hours_of(&reservation.period) {
                 hour.reserve(index, reservation);
             }
         }
@@ -85,30 +108,56 @@ impl<'a> Rollup<'a> {
         let (nodes, cluster): (Vec<_>, Vec<_>) =
             site.events.iter().partition(|event| event.node.is_some());
         for event in cluster.into_iter().chain(nodes) {
-            for hour in rollup.hours_of(&event.period) {
+            for (hour, _) in rollup.hours_of(&event.period) {
                 hour.apply(event, site, rules);
             }
         }
         rollup
     }
 
-    fn hours_of(&mut self, period: &Period) -> &mut [Hour] {
-        let first = self.hours.partition_point(|hour| hour.period.end <= period.start);
+    fn hours_of(&mut self, period: &Period) -> &mut [(Hour, Sums)] {
+        let first = self.hours.partition_point(|(hour, _)| hour.period.end <= period.start);
         let later = &mut self.hours[first..];
-        let count =
-            later.iter().take_while(|hour| !intersection(&hour.period, period).is_empty()).count();
+        let overlaps = |(hour, _): &&(Hour, Sums)| !intersection(&hour.period, period).is_empty();
+        let count = later.iter().take_while(overlaps).count();
         &mut later[..count]
     }
 
     pub fn add(&mut self, run: &Run<'_>, catalog: &mut Catalog) {
+        self.count(run, 1, &Difference::EVERYWHERE, catalog);
+    }
+
+    /// Takes a run out as it was `before`, and puts it in as it is `after`. Only the hours in which
+    /// the two differ are visited.
+    pub fn replace(
+        &mut self,
+        [before, after]: [Option<&Charge>; 2],
+        difference: &Difference,
+        catalog: &mut Catalog,
+    ) {
+        for (charge, sign) in [(before, -1), (after, 1)] {
+            if let Some(charge) = charge {
+                self.count(&charge.run(), sign, difference, catalog);
+            }
+        }
+    }
+
+    /// Adds `sign` times the run to each whole hour that `within` touches.
+    fn count(&mut self, run: &Run<'_>, sign: i128, within: &Difference, catalog: &mut Catalog) {
         let (site, rules) = (self.site, self.rules);
-        for hour in self.hours_of(&run.waited) {
-            hour.wait(run, site, rules);
+        let claim =
+            |claims: &mut Claims, on, tres, seconds| add_to(claims, (on, tres), sign * seconds);
+        for (hour, sums) in self.hours_of_both(&run.waited, &within.waited) {
+            claim(&mut sums.claims, Claim::Planned, CPU, hour.planned(run, site, rules));
         }
         if let Some(held) = &run.refunded {
-            self.hours_of(&held.period).iter_mut().for_each(|hour| hour.refund(run, held, site));
+            for (hour, sums) in self.hours_of_both(&held.period, &within.used) {
+                hour.refund(run, held, site, &mut |on, tres, seconds| {
+                    claim(&mut sums.claims, on, tres, seconds)
+                });
+            }
         }
-        let hours = self.hours_of(&run.held.period);
+        let hours = self.hours_of_both(&run.held.period, &within.used);
         if hours.is_empty() {
             return;
         }
@@ -120,21 +169,84 @@ impl<'a> Rollup<'a> {
                 ..run.payer.clone()
             })
         });
-        for hour in hours {
+        for (hour, sums) in hours {
             for &(tres, count) in run.tres {
                 let seconds = run.held.tres_seconds(tres, count, &hour.period);
-                hour.charge(payer, tres, seconds);
+                add_to(&mut sums.usage, (payer, tres), sign * seconds);
                 if let Some(suspended) = suspended.filter(|_| tres == CPU) {
                     let held_s = length_s(&intersection(&run.held.period, &hour.period));
-                    hour.charge(suspended, CPU, times(count, held_s) - seconds);
+                    let released = (times(count, held_s) - seconds).max(0);
+                    add_to(&mut sums.usage, (suspended, CPU), sign * released);
                 }
             }
-            hour.allocate(run, site, rules);
+            hour.allocate(run, site, rules, &mut |on, tres, seconds| {
+                claim(&mut sums.claims, on, tres, seconds)
+            });
         }
     }
 
+    /// The hours that each of two periods touches, even if the periods do not overlap.
+    fn hours_of_both(&mut self, a: &Period, b: &Period) -> &mut [(Hour, Sums)] {
+        if a.is_empty() || b.is_empty() {
+            return &mut [];
+        }
+        let Period { start, end } = intersection(a, b);
+        let first = self.hours.partition_point(|(hour, _)| hour.period.end <= start);
+        let later = &mut self.hours[first..];
+        let count = later.iter().take_while(|(hour, _)| hour.period.start < end).count();
+        &mut later[..count]
+    }
+
     pub fn finish(self, catalog: &mut Catalog) -> Vec<Totals> {
-        self.hours.into_iter().map(|hour| hour.finish(self.site, catalog)).collect()
+        let totals = self.hours.into_iter().map(|(hour, Sums { mut usage, claims })| {
+            let start = hour.period.start;
+            let (idle, utilization) = hour.settle(&claims, self.site, catalog);
+            idle.into_iter().for_each(|(key, seconds)| add_to(&mut usage, key, seconds));
+            Totals { hour: start, usage, claims, utilization }
+        });
+        totals.collect()
+    }
+
+    /// Drops the hours that are not within `periods`.
+    pub fn keep_only(&mut self, periods: &[Period]) {
+        self.hours.retain(|(hour, _)| periods.iter().any(|it| it.contains(&hour.period.start)));
+    }
+
+    /// Whether `adjustments` will ask for any hour's claims.
+    pub fn changes_claims(&self) -> bool {
+        self.hours.iter().any(|(_, sums)| !sums.claims.is_empty())
+    }
+
+    /// What `replace` has done to each hour. `stored` gives the claims that an hour had before.
+    pub fn adjustments(
+        self,
+        mut stored: impl FnMut(UnixSeconds) -> Claims,
+        catalog: &mut Catalog,
+    ) -> Vec<Adjustment> {
+        let adjusted = self.hours.into_iter().map(|(hour, Sums { mut usage, claims: more })| {
+            let start = hour.period.start;
+            let settled = (!more.is_empty()).then(|| {
+                let mut claims = stored(start);
+                let (was_idle, _) = hour.clone().settle(&claims, self.site, catalog);
+                more.into_iter().for_each(|(key, seconds)| add_to(&mut claims, key, seconds));
+                let (idle, utilization) = hour.settle(&claims, self.site, catalog);
+                let idle = idle.into_iter().chain(was_idle.into_iter().map(|(key, it)| (key, -it)));
+                idle.for_each(|(key, seconds)| add_to(&mut usage, key, seconds));
+                (claims, utilization)
+            });
+            Adjustment { hour: start, usage, settled }
+        });
+        adjusted.filter(|it| it.settled.is_some() || !it.usage.is_empty()).collect()
+    }
+}
+
+/// Keeps `sums` free of zeros.
+pub fn add_to<K: Eq + Hash>(sums: &mut HashMap<K, TresSeconds>, key: K, seconds: TresSeconds) {
+    match sums.entry(key) {
+        Entry::Occupied(sum) if *sum.get() == -seconds => _ = sum.remove(),
+        Entry::Occupied(sum) => *sum.into_mut() += seconds,
+        Entry::Vacant(sum) if seconds != 0 => _ = sum.insert(seconds),
+        Entry::Vacant(_) => {}
     }
 }
 

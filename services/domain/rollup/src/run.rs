@@ -16,8 +16,10 @@ pub struct Run<'a> {
     pub tres: &'a [(TresId, u64)],
     /// Its billing, with the fraction that fair-share keeps.
     pub billing_rate: f64,
-    /// Its AssocID, if that was asked for and is known.
+    /// Its AssocID, if that is known.
     pub association: Option<u32>,
+    /// False if its number of GPUs is unknown. `tres` does not tell that from none.
+    pub has_gpu_count: bool,
 }
 
 impl Run<'_> {
@@ -35,6 +37,15 @@ pub struct Held<'a> {
 }
 
 impl Held<'_> {
+    /// The time in which it counts as a run. One that took no time counts in the second in which it
+    /// started.
+    pub fn lifetime(&self) -> Period {
+        match self.period {
+            Period { start: 0, .. } => self.period.clone(),
+            Period { start, end } => start..end.max(start + 1),
+        }
+    }
+
     /// The seconds within `period` for which it had its CPUs.
     ///
     /// A dump gives only the total time suspended, so that is spread evenly over the run, in whole

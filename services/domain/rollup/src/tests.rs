@@ -71,6 +71,7 @@ impl Case {
                     tres: &tres,
                     billing_rate: 0.0,
                     association: None,
+                    has_gpu_count: true,
                 },
                 &mut self.catalog,
             );
@@ -156,4 +157,96 @@ fn dated_suspensions_fall_in_their_hours_and_the_rest_is_spread() {
     assert_eq!(halves(held(400)), [200, 400]);
     assert_eq!(halves(held(700)), [100, 200]);
     assert_eq!(halves(held(1000)), [0, 0]);
+}
+
+/// Any version of one run, within four hours. Few values are used, so that two are often alike.
+fn any_charge(random: &mut fastrand::Rng) -> Option<Charge> {
+    let start = [3000, 3600, 7300][random.usize(..3).saturating_sub(random.usize(..3))];
+    let end = start + 1200 * random.i64(0..6);
+    let pause = start + 100..end.min(start + 1200 * random.i64(1..4));
+    let suspensions = &Vec::from_iter((end > start && random.u8(..4) == 0).then_some(pause));
+    let dated_s = suspensions.iter().map(length_s).sum::<i64>();
+    let suspended_s = (dated_s + if random.u8(..5) == 0 { 77 } else { 0 }).min(end - start);
+    let held = |period| Held { period, suspended_s, suspensions };
+    let is_refunded = random.u8(..8) == 0;
+    let run = Run {
+        payer: Payer {
+            reservation: (random.u8(..6) > 0).then(|| "course".into()),
+            ..Payer::default()
+        },
+        waited: 10..start,
+        waiting_cpus: random.u64(1..3),
+        held: held(if is_refunded { 0..0 } else { start..end }),
+        refunded: is_refunded.then(|| held(start..end)),
+        tres: &[(CPU, 3 + u64::from(random.u8(..8) == 0)), (ENERGY, random.u64(..2))],
+        billing_rate: 0.0,
+        association: None,
+        has_gpu_count: true,
+    };
+    (random.u8(..10) > 0).then(|| Charge::new(&run, "7", true, None))
+}
+
+#[test]
+fn adjusting_the_hours_for_a_changed_run_gives_what_summing_them_anew_does() {
+    const HOURS: Period = 0..4 * 3600;
+    let mut case = Case::new()
+        .event(None, Availability::Capacity, 3600..HOURS.end, "cpu=5")
+        .event(None, Availability::Outage, 7000..9000, "cpu=5")
+        .reservation("IGNORE_JOBS");
+    case.site.reservations[0].period = 1000..8000;
+    let Case { site, catalog, .. } = &mut case;
+    let new_rollup = || Rollup::new(&Calendar(TimeZone::UTC), &HOURS, site, Rules::Exact);
+
+    for seed in 0..3000 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let versions = [any_charge(&mut random), any_charge(&mut random)];
+        let versions = versions.each_ref().map(Option::as_ref);
+        let [mut stored, expected] = versions.map(|charge| {
+            let mut rollup = new_rollup();
+            charge.iter().for_each(|charge| rollup.add(&charge.run(), catalog));
+            rollup.finish(catalog)
+        });
+
+        let mut rollup = new_rollup();
+        rollup.replace(versions, &Difference::between(versions), catalog);
+        let index = |hour| (hour / 3600) as usize;
+        for change in rollup.adjustments(|hour| stored[index(hour)].claims.clone(), catalog) {
+            let totals = &mut stored[index(change.hour)];
+            change
+                .usage
+                .into_iter()
+                .for_each(|(key, seconds)| add_to(&mut totals.usage, key, seconds));
+            if let Some(settled) = change.settled {
+                (totals.claims, totals.utilization) = settled;
+            }
+        }
+
+        assert_eq!(stored, expected, "seed {seed}: {versions:#?}");
+    }
+}
+
+#[test]
+fn a_heartbeat_touches_only_the_time_since_the_last_one() {
+    const DAY: i64 = 86_400;
+    let running_until = |until| {
+        let run = Run {
+            payer: Payer::default(),
+            waited: DAY..2 * DAY,
+            waiting_cpus: 4,
+            held: Held { period: 2 * DAY..until, suspended_s: 0, suspensions: &[] },
+            refunded: None,
+            tres: &[(CPU, 4)],
+            billing_rate: 4.0,
+            association: None,
+            has_gpu_count: true,
+        };
+        Charge::new(&run, "7", false, None)
+    };
+
+    let difference =
+        Difference::between([180 * DAY, 180 * DAY + 60].map(running_until).each_ref().map(Some));
+
+    assert!(difference.waited.is_empty());
+    assert_eq!(difference.held, 180 * DAY..180 * DAY + 60);
+    assert_eq!(difference.used, 180 * DAY - 1..180 * DAY + 61);
 }

@@ -26,18 +26,6 @@ pub fn usage(message: impl ToString) -> anyhow::Error {
     UsageError(message.to_string()).into()
 }
 
-/// The zone of TZ, or of this host.
-pub fn local_zone() -> Result<TimeZone> {
-    match TimeZone::try_system() {
-        Ok(zone) => Ok(zone),
-        // A misspelt zone would shift every time that is read.
-        Err(error) if std::env::var_os("TZ").is_some_and(|zone| !zone.is_empty()) => {
-            Err(usage(format!("TZ is not a time zone such as Europe/Berlin: {error}")))
-        }
-        Err(_) => Ok(TimeZone::UTC),
-    }
-}
-
 pub fn warn_if_cut_short(name: &str, batch: &Batch) {
     if batch.may_be_cut_short {
         tracing::warn!(

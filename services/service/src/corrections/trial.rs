@@ -10,7 +10,7 @@ use sledger_events::{Action, Body, Event};
 use sledger_ledger::Writer;
 use sledger_normalizer::Corrections;
 use sledger_query::Query;
-use sledger_rollup::{Month, Period};
+use sledger_rollup::Month;
 use sledger_slurm::names::{AccountName, ClusterName};
 use sledger_store::{Columns, RecordBatch};
 
@@ -31,18 +31,14 @@ pub fn of(corrections: &[Event], writer: &mut Writer) -> Result<Trial> {
     });
     let actions = actions.collect_vec();
     let mut months = months_of_usage(writer.query())?;
-    let (usage, months, after) = writer.try_out(corrections, |query| {
-        let changed = query.changed_usage()?;
+    let (usage, months, after) = writer.try_out(corrections, |query, changes| {
         months.extend(months_of_usage(query)?);
         let calendars: BTreeMap<_, _> =
             query.clusters()?.into_iter().map(|it| (it.name.clone(), it.calendar())).collect();
         months.retain(|(cluster, month)| {
             let period = calendars.get(cluster).map(|calendar| calendar.period_of(*month));
-            let touches = |other: &Period| {
-                period.as_ref().is_none_or(|it| other.start < it.end && it.start <= other.end)
-            };
             actions.iter().any(|action| may_reprice(action, *month))
-                || changed.iter().any(|(name, period)| **name == **cluster && touches(period))
+                || period.is_none_or(|period| changes.touch(cluster, &period))
         });
         let after = amounts(query, &months)?;
         anyhow::Ok((query.usage_changes()?, months, after))

@@ -1,11 +1,11 @@
-//! Copies of a ledger in other folders, which are written with the caller's rights.
+//! Copies of a ledger or of its store, which are written with the caller's rights.
 
 use std::path::Path;
 
 use sledger_api::requests::StoreChanges;
 use sledger_api::{Result, Role};
 use sledger_daemon::privacy;
-pub use sledger_ledger::Backup;
+pub use sledger_ledger::{Backup, Upgrade};
 use sledger_ledger::{JOURNAL, Replay};
 use sledger_slurm::time::UnixSeconds;
 
@@ -36,4 +36,9 @@ pub fn replay_into(
         });
         Ok(comparison?.map(replay::changes))
     })
+}
+
+/// Builds this version's store, beside the ledger's server if it has one.
+pub fn upgrade(call: &Call<'_>) -> Result<Upgrade> {
+    call.run_as(Role::Operator, || Ok(sledger_ledger::upgrade(call.dir(), &call.progress())?))
 }

@@ -54,12 +54,8 @@ struct CommandLine {
     command: Command,
 }
 
-fn parse(request: &RunSlurmCommand) -> Result<Command, Error> {
-    let line = CommandLine::try_parse_from(&request.arguments).map_err(|error| {
-        let text = error.to_string();
-        Error::wrong_usage(text.strip_prefix("error: ").unwrap_or(&text).trim_end())
-    });
-    Ok(line?.command)
+fn parse(request: &RunSlurmCommand) -> Result<Command, clap::Error> {
+    CommandLine::try_parse_from(&request.arguments).map(|line| line.command)
 }
 
 pub(crate) fn role(request: &RunSlurmCommand) -> Role {
@@ -73,10 +69,16 @@ pub(crate) fn role(request: &RunSlurmCommand) -> Role {
 
 pub(crate) fn run(request: &RunSlurmCommand, call: &Call<'_>) -> Result<Bytes> {
     let mut context = Context::new(request, call);
-    match parse(request)? {
-        Command::Sacct(args) => args.run(&mut context),
-        Command::Sreport(args) => args.run(&mut context),
-        Command::Sshare(args) => sshare::run(&args, &mut context),
+    match parse(request) {
+        Ok(Command::Sacct(args)) => args.run(&mut context),
+        Ok(Command::Sreport(args)) => args.run(&mut context),
+        Ok(Command::Sshare(args)) => sshare::run(&args, &mut context),
+        // `--help` and `--version`, for a client that knows no options.
+        Err(text) if !text.use_stderr() => Ok(write!(context.out, "{text}")?),
+        Err(error) => {
+            let text = error.to_string();
+            Err(Error::wrong_usage(text.strip_prefix("error: ").unwrap_or(&text).trim_end()).into())
+        }
     }?;
     context.out.flush()?;
     Ok(Bytes)

@@ -1,12 +1,15 @@
 //! The named reports, on jobs whose figures can be worked out by hand.
 
-use sledger_api::Error;
-use sledger_api::requests::{ListReports, RunReport, ShowReportSql};
+use itertools::Itertools;
+use sledger_api::requests::{ListReports, RefundRuns, RunReport, ShowReportSql};
+use sledger_api::{Error, TimeRange};
+use sledger_collector::saved::ReadOptions;
 use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_slurm::duration::format_seconds;
 use sledger_slurm::names::ClusterName;
 
-use crate::asking::report;
-use crate::support::{EVENTS, HEADER, Ledger, job, with_capacity};
+use crate::asking::{report, valid_from};
+use crate::support::{EVENTS, HEADER, Ledger, job, signed, with_capacity};
 
 /// Rows of `job`, each with further columns.
 fn with_columns(columns: &str, rows: &[(String, &str)]) -> Ledger {
@@ -172,4 +175,69 @@ fn every_reports_query_can_be_copied() {
         ledger.refused(&report(ReportName::Utilization, &[Dimension::User])),
         Error::UnsupportedDimension { report: ReportName::Utilization, by: Dimension::User }
     );
+}
+
+/// Runs of up to 40 days from late January on. Some lack a count, take no time, or have no dates.
+fn any_dump(random: &mut fastrand::Rng) -> String {
+    let mut dump =
+        "JobID|Cluster|User|Account|State|Start|End|Elapsed|Suspended|NCPUS|AllocTRES\n".to_owned();
+    for id in 1..60 {
+        let start = 1_737_590_400 + 1800 * random.i64(0..90 * 48);
+        let length_s = [0, 1800, 86_400, 86_400 * 40][random.usize(..4)];
+        let suspended_s = if length_s > 0 && random.u8(..5) == 0 { 77 } else { 0 };
+        let times = if id % 29 == 0 { "|".into() } else { format!("{start}|{}", start + length_s) };
+        let [elapsed, suspended] = [length_s - suspended_s, suspended_s].map(format_seconds);
+        let tres = ["", "cpu=2,node=1", "billing=3,cpu=2,gres/gpu=1,node=1"][random.usize(..3)];
+        let (cluster, user, account) =
+            (["lab", "west"][id % 2], random.u8(..9), ["physics", "optics"][random.usize(..2)]);
+        dump += &format!(
+            "{id}|{cluster}|u{user}|{account}|COMPLETED|{times}|{elapsed}|{suspended}|2|{tres}\n"
+        );
+    }
+    dump
+}
+
+/// The query that `--sql` shows reads only the runs.
+#[test]
+fn the_rollups_give_the_figures_that_the_runs_do() {
+    use Dimension::*;
+    let mut random = fastrand::Rng::with_seed(1);
+    let ledger = Ledger::new();
+    ledger.add(&any_dump(&mut random), ReadOptions::default());
+    for (parent, date) in [("root", "2025-01-01"), ("physics", "2025-03-10T07:00")] {
+        let tree =
+            format!("Cluster|Account|User|ParentName\nlab|physics||root\nlab|optics||{parent}\n");
+        ledger.add(&tree, valid_from(date));
+    }
+    ledger.ok(&RefundRuns {
+        jobs: vec!["2".into()],
+        signature: signed("r"),
+        ..RefundRuns::default()
+    });
+
+    let periods = [
+        TimeRange::default(),
+        ledger.period("2025-02-01", "2025-04-01"),
+        ledger.period("2025-01-30T11:00", "2025-04-02T00:30"),
+    ];
+    let reports: [(_, &[_]); 4] = [
+        (ReportName::Usage, &[Cluster, User]),
+        (ReportName::Usage, &[Month, Account]),
+        (ReportName::Usage, &[Day]),
+        (ReportName::Accounts, &[]),
+    ];
+    for (period, (name, by)) in periods.into_iter().cartesian_product(reports) {
+        for ledger in [&ledger, &ledger.in_zone("Asia/Kolkata")] {
+            let request = RunReport { period, ..report(name, by) };
+
+            let rows = ledger.rows(&request);
+
+            assert!(rows.len() > 2);
+            assert_eq!(
+                rows,
+                ledger.sql(&ledger.ok(&ShowReportSql(request))),
+                "{name} {by:?} {period:?}"
+            );
+        }
+    }
 }

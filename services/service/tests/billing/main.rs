@@ -10,6 +10,7 @@ mod corrections;
 mod pure_rules;
 mod released;
 mod requests;
+mod settled;
 mod statements;
 #[allow(dead_code, reason = "each program of tests uses a part of it")]
 #[path = "../support/mod.rs"]

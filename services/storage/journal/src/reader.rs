@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
@@ -91,6 +92,22 @@ impl Reader {
         let (number, offset) = file_number_and_offset(at);
         self.files.iter().take(number.saturating_sub(1)).map(|file| file.length).sum::<u64>()
             + offset
+    }
+
+    /// Extends `checksum`, the CRC-32 of all bytes before `range`, over that range. It is many times
+    /// quicker than decoding them.
+    pub fn checksum(&self, checksum: u32, range: Range<Position>) -> Result<u32> {
+        let (mut hasher, mut buffer) =
+            (crc32fast::Hasher::new_with_initial(checksum), vec![0; 1 << 20]);
+        for (number, file) in (1..).zip(&self.files) {
+            let (start, end) = (position(number, 0), position(number, file.length));
+            let [from, to] = [range.start, range.end].map(|at| at.clamp(start, end) - start);
+            let mut input = Cursor { file, offset: from }.take(to - from);
+            while let count @ 1.. = input.read(&mut buffer).map_err(io_error(&file.path))? {
+                hasher.update(&buffer[..count]);
+            }
+        }
+        Ok(hasher.finalize())
     }
 
     /// Decodes the next few blocks from `from` on, on all cores, and moves `from` past them.

@@ -10,7 +10,7 @@ use sledger_events::{Extent, JournalEntry};
 
 use crate::block::PackedBlock;
 use crate::reader::JournalFile;
-use crate::{JournalError, Manifest, Reader, Result};
+use crate::{JournalError, Manifest, Position, Reader, Result};
 use crate::{damaged, file_path, header, io_error, manifest, position};
 
 /// Small enough that fetching one job's events is cheap, and large enough to compress well.
@@ -65,8 +65,7 @@ impl Writer {
 
     /// Appends entries, and gives the place of each. They are durable only after `commit`.
     pub fn append(&mut self, entries: &[JournalEntry]) -> Result<Vec<Extent>> {
-        // A file keeps the schema of the release that began it.
-        if self.tail().length > self.file_bytes || !self.tail().decoder.is_current() {
+        if self.needs_next_file() {
             self.start_next_file()?;
         }
         let number = self.reader.files.len();
@@ -83,6 +82,16 @@ impl Writer {
         self.last_file.write_all_at(&bytes, tail.length).map_err(io_error(&tail.path))?;
         self.reader.files[number - 1].length += bytes.len() as u64;
         Ok(extents)
+    }
+
+    /// The position at which the file begins that the next entries will go into.
+    pub fn start_of_current_file(&self) -> Position {
+        position(self.reader.files.len() + usize::from(self.needs_next_file()), 0)
+    }
+
+    /// A file keeps the schema of the release that began it.
+    fn needs_next_file(&self) -> bool {
+        self.tail().length > self.file_bytes || !self.tail().decoder.is_current()
     }
 
     /// Makes all that was appended durable.

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::Path;
 
+use serde::{Deserialize, Serialize};
 use sledger_journal::{Manifest, Position, Reader};
 
 use crate::folder::Folder;
@@ -38,11 +39,32 @@ pub fn back_up(dir: &Path, into: &Path, progress: &Progress) -> Result<Backup> {
     Ok(Backup { held_bytes: held.map_or(0, |held| held.total_bytes()), holds_bytes })
 }
 
-/// Reads every block that is committed. It takes no lock.
+/// The part of the journal whose blocks were all found whole, and a checksum of its bytes.
+#[derive(Default, Serialize, Deserialize)]
+struct Checked {
+    end: Position,
+    checksum: u32,
+}
+
+/// Fails if any committed block is damaged. Those that an earlier check decoded are only compared
+/// with its checksum. It takes no lock.
 pub fn check_journal(dir: &Path, progress: &Progress) -> Result<()> {
     must_exist(dir)?;
     let folder = Folder::new(dir);
-    check(&Reader::open(&folder.journal(), &folder.manifest()?)?, 0, progress)
+    let journal = Reader::open(&folder.journal(), &folder.manifest()?)?;
+    let noted =
+        fs::read(folder.last_check()).ok().and_then(|json| serde_json::from_slice(&json).ok());
+    let mut earlier: Checked = noted.unwrap_or_default();
+    if earlier.end > journal.end() || journal.checksum(0, 0..earlier.end)? != earlier.checksum {
+        earlier = Checked::default();
+    }
+    let (end, checksum) =
+        (journal.end(), journal.checksum(earlier.checksum, earlier.end..journal.end())?);
+    check(&journal, earlier.end, progress)?;
+    // Without the note, the next check only takes longer.
+    let _ = serde_json::to_vec(&Checked { end, checksum })
+        .map(|json| fs::write(folder.last_check(), json));
+    Ok(())
 }
 
 fn check(journal: &Reader, mut from: Position, progress: &Progress) -> Result<()> {

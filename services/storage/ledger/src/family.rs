@@ -1,9 +1,11 @@
 //! Families: a job id with its aliases, which are normalized together.
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use itertools::Itertools;
-use sledger_events::{Event, JobKey};
-use sledger_store::{Link, Span, Store};
+use sledger_events::{Event, Extent, JobKey};
+use sledger_journal::Position;
+use sledger_normalizer::Seal;
+use sledger_store::{LastListed, Link, Span, Store};
 
 use crate::Result;
 use crate::knowledge::Knowledge;
@@ -13,29 +15,68 @@ use crate::knowledge::Knowledge;
 pub struct Family {
     /// In order; the first names the family.
     pub keys: Vec<JobKey>,
-    pub spans: Vec<Span>,
-    /// For each raw id, the latest heartbeats that list it, reduced to that one id.
-    pub heartbeats: Vec<Event>,
+    pub extents: Vec<Extent>,
+    /// The latest heartbeats that list its raw ids.
+    pub listings: Vec<LastListed>,
     /// Pairs of keys that evidence shows to be one job, although no event has both.
     pub links: Vec<Link>,
+    /// Set if it was found among the open families. `extents` then leaves out what this covers.
+    pub seal: Option<Seal>,
 }
 
-/// The families that `keys` belong to, in order. A key with no event is a family of its own.
-pub fn families(
+/// A span that has two keys is filed under both, and must be read once.
+fn own_extents(spans: Vec<Span>) -> impl Iterator<Item = Extent> {
+    let own = spans.into_iter().filter(|span| span.alias.is_none_or(|alias| span.key < alias));
+    own.map(|span| span.extent)
+}
+
+/// The open families among `keys`, with what the journal has for them from the position `since` on.
+/// This searches only the end of the index. A family is left out if it has gained an alias, or has
+/// a key that is not `is_usable`.
+pub fn open_families(
     store: &Store,
     cluster: &str,
-    keys: &[JobKey],
-    knowledge: &Knowledge,
+    (keys, since): (&[JobKey], Position),
+    is_usable: impl Fn(&JobKey) -> bool,
 ) -> Result<Vec<Family>> {
+    let mut open = store.open_families(cluster, keys)?;
+    open.retain(|family| family.keys.iter().all(&is_usable));
+    let keys = open.iter().flat_map(|family| &family.keys).copied().collect_vec();
+    let mut spans_of =
+        store.spans(cluster, &keys, since)?.into_iter().into_group_map_by(|span| span.key);
+    let families = open.into_iter().filter_map(|open| {
+        let spans = open.keys.iter().filter_map(|key| spans_of.remove(key)).concat();
+        let has_same_keys =
+            spans.iter().filter_map(|span| span.alias).all(|it| open.keys.contains(&it));
+        has_same_keys.then(|| Family {
+            extents: open.extents.into_iter().chain(own_extents(spans)).collect(),
+            keys: open.keys,
+            listings: open.listings,
+            links: Vec::new(),
+            seal: Some(open.seal),
+        })
+    });
+    Ok(families.collect())
+}
+
+/// Those of `keys` that none of `families` has.
+pub fn keys_beside(families: &[Family], keys: &[JobKey]) -> Vec<JobKey> {
+    let taken: HashSet<JobKey> = families.iter().flat_map(|family| &family.keys).copied().collect();
+    keys.iter().copied().filter(|key| !taken.contains(key)).collect()
+}
+
+/// The families that `keys` belong to, whole and in order. A key with no event is a family of its
+/// own.
+pub fn whole_families(store: &Store, cluster: &str, keys: &[JobKey]) -> Result<Vec<Family>> {
     let mut spans_of: HashMap<JobKey, Vec<Span>> =
         keys.iter().map(|&key| (key, Vec::new())).collect();
-    let (has_links, mut link_of) = (store.has_links()?, HashMap::<JobKey, Link>::default());
-    let mut wanted = keys.to_vec();
+    let has_links = !keys.is_empty() && store.has_links()?;
+    let (mut wanted, mut link_of) = (keys.to_vec(), HashMap::<JobKey, Link>::default());
     while !wanted.is_empty() {
         let asked = std::mem::take(&mut wanted);
         let links = if has_links { store.links(cluster, &asked)? } else { Vec::new() };
         link_of.extend(links.iter().flat_map(|&link| [(link.0, link), (link.1, link)]));
-        let spans = store.spans(cluster, &asked)?;
+        let spans = store.spans(cluster, &asked, 0)?;
         let linked = links.iter().flat_map(|&(label, raw)| [label, raw]);
         for key in linked.chain(spans.iter().filter_map(|span| span.alias)) {
             spans_of.entry(key).or_insert_with(|| {
@@ -45,8 +86,6 @@ pub fn families(
         }
         spans.into_iter().for_each(|span| spans_of.entry(span.key).or_default().push(span));
     }
-    let all_keys = spans_of.keys().copied().collect_vec();
-    let mut heartbeats = store.heartbeats(cluster, &all_keys, &knowledge.retracted)?;
     let mut families = Vec::new();
     for &key in keys {
         let (mut family, mut open) = (Family::default(), vec![key]);
@@ -58,17 +97,29 @@ pub fn families(
                 family.links.extend((key == label).then_some((label, raw)));
             }
             family.keys.push(key);
-            family.heartbeats.extend(heartbeats.remove(&key).into_iter().flatten());
-            // A span that has two keys is filed under both.
-            family.spans.extend(
-                spans.into_iter().filter(|span| span.alias.is_none_or(|alias| key < alias)),
-            );
+            family.extents.extend(own_extents(spans));
         }
         family.keys.sort_unstable();
         families.extend((!family.keys.is_empty()).then_some(family));
     }
     families.sort_unstable_by_key(|family| family.keys[0]);
     Ok(families)
+}
+
+/// Gives each family the heartbeats that list it from the journal position `since` on.
+pub fn add_listings(
+    families: &mut [Family],
+    store: &Store,
+    (cluster, since): (&str, Position),
+    knowledge: &Knowledge,
+) -> Result<()> {
+    let keys = families.iter().flat_map(|family| &family.keys).copied().collect_vec();
+    let mut listings = store.listings(cluster, &keys, since, &knowledge.retracted)?;
+    for family in families {
+        family.listings.extend(family.keys.iter().filter_map(|key| listings.remove(key)).flatten());
+        LastListed::keep_latest(&mut family.listings);
+    }
+    Ok(())
 }
 
 /// Splits a family's events into groups that are connected by shared keys or by `links`, and

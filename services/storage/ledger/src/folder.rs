@@ -94,6 +94,26 @@ impl Folder {
         self.dir.join("next.duckdb")
     }
 
+    /// The file in which a new version builds its store, while an older one serves the ledger.
+    pub fn upgraded_store(&self) -> PathBuf {
+        self.dir.join("upgraded.duckdb")
+    }
+
+    /// The file in which a server notes the version of its store, which nobody else can open.
+    pub fn served_version(&self) -> PathBuf {
+        self.dir.join("locks/server.version")
+    }
+
+    /// The file that notes how much of the journal has been read and found whole.
+    pub fn last_check(&self) -> PathBuf {
+        self.dir.join("checked.json")
+    }
+
+    /// Guards `upgraded_store`. It is waited for even if the ledger has a server.
+    pub fn lock_upgrade(&self) -> Result<Lock> {
+        Self::of_server(&self.dir).lock("upgrade", Mode::Exclusive)
+    }
+
     pub fn lock_writer(&self) -> Result<Lock> {
         self.lock("writer", Mode::Exclusive)
     }

@@ -11,7 +11,7 @@ use sledger_events::{
 use sledger_slurm::time::format_utc;
 
 use crate::knowledge::{self, event_of};
-use crate::{LedgerError, Result, Writer};
+use crate::{LedgerError, Result, Writer, family};
 
 /// An event that is compared by its whole content. Most events are steps, so for speed those are
 /// hashed only by job, time and step id.
@@ -104,17 +104,12 @@ impl Writer {
         import: Option<u32>,
         events: &[Event],
     ) -> Result<(Vec<bool>, Vec<Extent>)> {
-        let keys = events
-            .iter()
-            .filter(|event| !event.is_passing())
-            .map(|event| (event.cluster.as_str(), key_of(event)))
-            .dedup()
-            .into_group_map();
-        let mut spans = Vec::new();
-        for (cluster, keys) in keys {
-            spans.extend(self.store.spans(cluster, &keys)?);
+        let lasting = events.iter().filter(|event| !event.is_passing());
+        let mut extents = Vec::new();
+        for (cluster, events) in lasting.into_group_map_by(|event| event.cluster.as_str()) {
+            extents.extend(self.places_of_copies(cluster, &events)?);
         }
-        let entries = knowledge::read(self.journal.reader(), &spans)?;
+        let entries = knowledge::read(self.journal.reader(), extents)?;
         let known: HashMap<ByContent<'_>, (Extent, Option<u32>)> = entries
             .iter()
             .filter(|(extent, entry)| self.knowledge.counts(*extent, entry))
@@ -140,5 +135,29 @@ impl Writer {
             .dedup()
             .coalesce(|mut a, b| if a.absorb(b) { Ok(a) } else { Err((a, b)) });
         Ok((is_new, joined.collect()))
+    }
+
+    /// Where in the journal a copy of any of a cluster's `events` would be.
+    fn places_of_copies(&self, cluster: &str, events: &[&Event]) -> Result<Vec<Extent>> {
+        let (of_jobs, of_site): (Vec<&Event>, Vec<&Event>) =
+            events.iter().partition(|it| key_of(it) != JobKey::SITE);
+        let keys = of_jobs.iter().map(|event| key_of(event)).dedup().collect_vec();
+        let mut open = Vec::new();
+        if self.projected > 0 && !keys.is_empty() {
+            open = family::open_families(&self.store, cluster, (&keys, self.projected), |_| true)?;
+        }
+        open.retain(|family| {
+            let seal = family.seal.as_ref().filter(|seal| !seal.is_empty());
+            let mut own = of_jobs.iter().filter(|event| family.keys.contains(&key_of(event)));
+            seal.is_none_or(|seal| !own.any(|event| seal.may_cover(event)))
+        });
+        let spans = self.store.spans(cluster, &family::keys_beside(&open, &keys), 0)?;
+        let mut extents = spans.into_iter().map(|span| span.extent).collect_vec();
+        extents.extend(open.into_iter().flat_map(|family| family.extents));
+        if !of_site.is_empty() {
+            let times = of_site.iter().map(|event| event.as_of.unwrap_or(0)).unique().collect_vec();
+            extents.extend(self.store.site_spans_at(cluster, &times)?);
+        }
+        Ok(extents)
     }
 }

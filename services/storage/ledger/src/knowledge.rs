@@ -7,13 +7,14 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{Body, Content, Event, Extent, JournalEntry};
 use sledger_journal::{Block, Excerpt, Position, Reader};
-use sledger_normalizer::{Corrections, Sites};
-use sledger_store::{Span, Store};
+use sledger_normalizer::{Corrections, SiteEvents, Sites};
+use sledger_store::Store;
 
 use crate::Result;
 
 #[derive(Default)]
 pub struct Knowledge {
+    events: SiteEvents,
     pub corrections: Corrections,
     pub sites: Sites,
     pub retracted: BTreeSet<u32>,
@@ -22,19 +23,39 @@ pub struct Knowledge {
 }
 
 impl Knowledge {
-    /// Loads what the journal had before the position `before`, with the `proposed` corrections
-    /// added.
-    pub fn load(
+    /// What the store's rows reflect, which is the journal before the position `before`.
+    pub fn load(store: &Store, before: Position) -> Result<Self> {
+        let events = store.site_events()?;
+        let knowledge = Self::of_corrections(Corrections::new(events.others()), store, before)?;
+        Ok(knowledge.with_facts(events))
+    }
+
+    /// This knowledge, with what the journal has from the position `from` on and with the
+    /// `proposed` corrections. The store keeps its events.
+    pub fn learn(
+        &self,
         store: &Store,
         journal: &Reader,
-        before: Position,
+        from: Position,
         proposed: &[Event],
     ) -> Result<Self> {
-        let mut spans = store.site_spans()?;
-        spans.retain(|span| span.extent.block < before);
-        let entries = read(journal, &spans)?;
-        let events = entries.iter().filter_map(|(_, entry)| event_of(entry));
-        let corrections = Corrections::new(events.chain(proposed));
+        let news = read(journal, store.site_spans(from)?)?;
+        let new_events = news.iter().filter_map(|(_, entry)| event_of(entry));
+        let corrections =
+            Corrections::new(self.events.others().iter().chain(new_events).chain(proposed));
+        let knowledge = Self::of_corrections(corrections, store, journal.end())?;
+
+        let mut events = self.events.clone();
+        let is_extended =
+            knowledge.retracted == self.retracted && events.add(knowledge.standing(news)).is_ok();
+        if !is_extended {
+            events = SiteEvents::new(knowledge.standing(read(journal, store.site_spans(0)?)?));
+        }
+        store.set_site_events(is_extended.then_some(&self.events), &events)?;
+        Ok(knowledge.with_facts(events))
+    }
+
+    fn of_corrections(corrections: Corrections, store: &Store, before: Position) -> Result<Self> {
         let mut knowledge =
             Self { retracted: corrections.retracted_imports(), corrections, ..Self::default() };
         if !knowledge.retracted.is_empty() {
@@ -42,20 +63,36 @@ impl Knowledge {
                 knowledge.repeats.entry(extent.block).or_default().push(extent);
             }
         }
-        let live = entries.iter().filter(|(extent, entry)| knowledge.counts(*extent, entry));
-        knowledge.sites =
-            Sites::new(live.filter_map(|(_, entry)| event_of(entry)), &knowledge.corrections);
         Ok(knowledge)
+    }
+
+    fn with_facts(self, events: SiteEvents) -> Self {
+        Self { sites: Sites::new(events.iter(), &self.corrections), events, ..self }
+    }
+
+    /// The events that still count. A correction does even if its import is retracted.
+    fn standing(&self, entries: Block) -> Vec<Event> {
+        let events = entries.into_iter().filter_map(|(extent, entry)| {
+            let counts = self.counts(extent, &entry);
+            let Content::Event(event) = entry.content else { return None };
+            (counts || event.is_decision()).then_some(event)
+        });
+        events.collect()
     }
 
     /// Whether an entry still counts: its import is not retracted, or another import supplied it
     /// too.
     pub fn counts(&self, extent: Extent, entry: &JournalEntry) -> bool {
-        entry.import_number.is_none_or(|number| !self.retracted.contains(&number))
-            || self
-                .repeats
-                .get(&extent.block)
-                .is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
+        self.stands(entry.import_number) || self.is_repeated(extent)
+    }
+
+    pub fn stands(&self, import_number: Option<u32>) -> bool {
+        import_number.is_none_or(|number| !self.retracted.contains(&number))
+    }
+
+    pub fn is_repeated(&self, extent: Extent) -> bool {
+        let repeats = self.repeats.get(&extent.block);
+        repeats.is_some_and(|repeats| repeats.iter().any(|repeat| repeat.contains(extent)))
     }
 
     /// Prepares one family's events for the normalizer, by applying `sledger_normalizer::reread`.
@@ -79,16 +116,10 @@ pub fn event_of(entry: &JournalEntry) -> Option<&Event> {
     }
 }
 
-/// The entries in some spans, each once, in the journal's order.
-pub fn read(journal: &Reader, spans: &[Span]) -> Result<Vec<(Extent, JournalEntry)>> {
-    read_extents(journal, spans.iter().map(|span| span.extent))
-}
-
-pub fn read_extents(
-    journal: &Reader,
-    extents: impl Iterator<Item = Extent>,
-) -> Result<Vec<(Extent, JournalEntry)>> {
-    let extents = extents.sorted_unstable().dedup().collect_vec();
+/// The entries in some extents, in the journal's order.
+pub fn read(journal: &Reader, mut extents: Vec<Extent>) -> Result<Block> {
+    extents.sort_unstable();
+    extents.dedup();
     let excerpts = journal.read_extents(&extents)?;
     Ok(excerpts.iter().map(Excerpt::decode).flatten_ok().try_collect()?)
 }

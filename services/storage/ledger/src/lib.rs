@@ -5,8 +5,10 @@
 //! time, and readers share it.
 
 mod backup;
+mod batch;
 mod family;
 mod folder;
+mod heartbeats;
 mod import;
 mod knowledge;
 mod live;
@@ -14,7 +16,9 @@ mod progress;
 mod project;
 mod reader;
 mod replay;
+mod settle;
 mod supersede;
+mod upgrade;
 mod writer;
 
 use std::io;
@@ -28,6 +32,7 @@ pub use reader::{History, Ledger, Sighting};
 pub use replay::{Replay, replay, replay_snapshot};
 use sledger_journal::JournalError;
 use sledger_store::StoreError;
+pub use upgrade::{Upgrade, upgrade};
 pub use writer::{Writer, must_exist};
 
 #[derive(Debug, thiserror::Error)]

@@ -17,7 +17,7 @@ use sledger_journal::Manifest;
 use sledger_query::{Comparison, Connections};
 use sledger_slurm::names::UserName;
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::Access;
+use sledger_store::{Access, VERSION};
 
 use crate::folder::{self, Folder};
 use crate::{Ledger, Progress, Replay, Result, Writer, io_error, replay};
@@ -97,6 +97,7 @@ impl Live {
     pub fn open(dir: &Path) -> Result<Self> {
         let folder = Folder::of_server(dir);
         let writer = Writer::with_access(&folder, Access::Serve, 0, &Progress::default())?;
+        fs::write(folder.served_version(), VERSION).map_err(io_error(&folder.served_version()))?;
         let snapshots = folder.snapshots();
         let _ = fs::remove_dir_all(&snapshots);
         fs::create_dir(&snapshots).map_err(io_error(&snapshots))?;
@@ -231,6 +232,7 @@ impl Live {
         // An open reader can make this fail. Nothing is lost, since the write-ahead log has it all.
         let _ = writer.store.checkpoint();
         let _ = fs::remove_dir_all(self.folder.snapshots());
+        let _ = fs::remove_file(self.folder.served_version());
         std::mem::forget(writer);
         Ok(())
     }

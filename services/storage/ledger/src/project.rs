@@ -7,21 +7,18 @@ use std::sync::Arc;
 use foldhash::HashSet;
 use itertools::Itertools;
 use rayon::prelude::*;
-use sledger_events::{Body, Event, Extent, JobKey, JournalEntry};
-use sledger_journal::{Block, Position, Reader};
-use sledger_normalizer::normalize;
-use sledger_slurm::field::Field;
-use sledger_store::{FamilyRows, IndexRows, Span, Store};
+use sledger_events::{Event, JobKey};
+use sledger_journal::{Position, Reader};
+use sledger_store::{Changes, IndexRows, Store};
 
-use crate::family::{Family, families, regroup};
-use crate::knowledge::{Knowledge, event_of};
-use crate::{Progress, Result};
+use crate::batch::{Batch, Outcome};
+use crate::family::{self, Family};
+use crate::knowledge::Knowledge;
+use crate::{Progress, Result, settle};
 
 /// These two bound the memory of a batch, whatever the size of the journal.
 const KEYS_AT_ONCE: usize = 1 << 15;
 const EVENT_BYTES_AT_ONCE: u64 = 12 << 20;
-/// Few enough that their events and results stay in the processor's cache.
-const FAMILIES_PER_TASK: usize = 128;
 
 /// Adds what the journal has from `from` on to the store's index.
 pub fn index(
@@ -55,132 +52,177 @@ pub struct Projection<'a> {
     pub progress: &'a Progress,
 }
 
-/// When no event has both a job's label and its raw id, the two are first normalized separately. If
-/// comparing their runs shows that they are one job, they are normalized again together.
 #[derive(Clone, Copy, PartialEq)]
 enum Pass {
-    Apart,
+    /// An open family is normalized from its open events, and any other from all of them.
+    First,
+    /// For the families whose seals have refused an event.
+    Unsealed,
+    /// When no event has both a job's label and its raw id, the two are first normalized
+    /// separately. If comparing their runs shows that they are one job, they are normalized again
+    /// together.
     Linked,
+}
+
+/// The jobs of one cluster that must be normalized again.
+#[derive(Default)]
+struct Touched {
+    keys: Vec<JobKey>,
+    /// Those that a site fact or a correction affects, even in their sealed part.
+    reached: HashSet<JobKey>,
+}
+
+#[derive(Default)]
+struct TouchedClusters(BTreeMap<String, Touched>);
+
+impl TouchedClusters {
+    fn add(&mut self, cluster: &str, key: JobKey, is_reached: bool) {
+        let touched = match self.0.get_mut(cluster) {
+            Some(touched) => touched,
+            None => self.0.entry(cluster.to_owned()).or_default(),
+        };
+        touched.keys.push(key);
+        touched.reached.extend(is_reached.then_some(key));
+    }
+}
+
+/// One cluster's part of a projection.
+struct Work<'a> {
+    cluster: &'a str,
+    reached: &'a HashSet<JobKey>,
+    knowledge: &'a Knowledge,
+    changes: &'a mut Changes,
+    /// Is told how many keys have been done.
+    advance: &'a mut dyn FnMut(usize),
 }
 
 impl Projection<'_> {
     /// Normalizes again every job that the new entries or the `proposed` corrections affect.
-    /// Returns the updated site facts and corrections.
-    pub fn run(&self, proposed: &[Event]) -> Result<Arc<Knowledge>> {
-        let Self { store, journal, from, before, .. } = *self;
-        let mut touched: BTreeMap<String, Vec<JobKey>> = BTreeMap::new();
-        let mut touch = |cluster: &str, key| match touched.get_mut(cluster) {
-            Some(keys) => keys.push(key),
-            None => drop(touched.insert(cluster.to_owned(), vec![key])),
-        };
-        let (mut knowledge, mut has_learned) = (before.clone(), !proposed.is_empty());
+    /// Returns the updated site facts and corrections, and what has changed.
+    pub fn run(&self, proposed: &[Event]) -> Result<(Arc<Knowledge>, Changes)> {
+        let Self { store, from, before, .. } = *self;
+        let (mut touched, mut has_learned) = (TouchedClusters::default(), !proposed.is_empty());
         store.keys_since(from, |cluster, key| match key {
             JobKey::SITE => has_learned = true,
-            _ => touch(cluster, key),
+            _ => touched.add(cluster, key, false),
         })?;
-        if has_learned {
-            knowledge = Arc::new(Knowledge::load(store, journal, journal.end(), proposed)?);
-            if from > 0 {
-                self.touch_what_changed(before, &knowledge, &mut touch)?;
-            }
-            store.set_sites(&knowledge.sites, &knowledge.retracted)?;
-            store.set_rates(&knowledge.corrections)?;
-        }
-
-        let (total, mut done) = (touched.values().map(Vec::len).sum::<usize>() as u64, 0);
-        let clusters = touched.keys().cloned().collect_vec();
-        for (cluster, mut keys) in touched {
-            keys.sort_unstable();
-            keys.dedup();
-            let mut advance = |keys: usize| {
-                done += keys as u64;
-                self.progress.report("Normalizing", done.min(total), total);
-            };
-            if self.project_cluster(&cluster, &keys, Pass::Apart, &knowledge, &mut advance)? {
-                let keys = store.relink(&cluster)?.into_iter().sorted().dedup().collect_vec();
-                self.project_cluster(&cluster, &keys, Pass::Linked, &knowledge, &mut advance)?;
-            }
-        }
-        store.run_second_stage(from, &clusters, has_learned)?;
-        Ok(knowledge)
-    }
-
-    fn touch_what_changed(
-        &self,
-        before: &Knowledge,
-        now: &Knowledge,
-        touch: &mut impl FnMut(&str, JobKey),
-    ) -> Result<()> {
-        for &number in before.retracted.symmetric_difference(&now.retracted) {
-            self.store.keys_of_import(number, &mut *touch)?;
-        }
-        for cluster in
-            before.sites.iter().chain(now.sites.iter()).map(|(cluster, _)| cluster).unique()
-        {
-            for reach in now.sites.get(cluster).reach_since(before.sites.get(cluster)) {
-                self.store
-                    .reached(cluster, &reach)?
-                    .into_iter()
-                    .for_each(|key| touch(cluster, key));
-            }
-        }
-        Ok(())
-    }
-
-    /// While one batch is written to the store, the other cores normalize the next. Returns true if
-    /// any link between a label and a raw id may have to change.
-    fn project_cluster(
-        &self,
-        cluster: &str,
-        keys: &[JobKey],
-        pass: Pass,
-        knowledge: &Knowledge,
-        advance: &mut dyn FnMut(usize),
-    ) -> Result<bool> {
-        let (is_fresh, mut may_change_links) = (self.from == 0 && pass == Pass::Apart, false);
-        let mut ready: Option<(Vec<JobKey>, FamilyRows)> = None;
-        let mut store = |ready: Option<(Vec<JobKey>, FamilyRows)>| -> Result<()> {
-            if let Some((keys, rows)) = ready {
-                self.store.replace(cluster, &keys, &rows, is_fresh, self.note_usage)?;
-                advance(keys.len());
-            }
-            Ok(())
+        let mut changes = store.begin_changes(from, has_learned, self.note_usage)?;
+        let knowledge = match has_learned {
+            true => Arc::new(self.learn(proposed, &mut touched, &mut changes)?),
+            false => before.clone(),
         };
-        let mut done_early: HashSet<JobKey> = HashSet::default();
-        for chunk in keys.chunks(KEYS_AT_ONCE) {
-            let wanted = chunk.iter().copied().filter(|key| !done_early.remove(key)).collect_vec();
-            let mut families = families(self.store, cluster, &wanted, knowledge)?;
-            if pass == Pass::Apart {
-                let links = families.iter_mut().flat_map(|it| it.links.drain(..)).collect_vec();
-                if !links.is_empty() {
-                    self.store.forget_links(cluster, &links)?;
+        touched.0.iter().for_each(|(cluster, touched)| changes.note_news(cluster, &touched.keys));
+        store.listed_since(from, |cluster, key| touched.add(cluster, key, false))?;
+        for Touched { keys, .. } in touched.0.values_mut() {
+            keys.par_sort_unstable();
+            keys.dedup();
+            keys.shrink_to_fit();
+        }
+
+        let (total, mut done) = (touched.0.values().map(|it| it.keys.len()).sum::<usize>(), 0);
+        changes.expect(total);
+        let mut advance = |keys: usize| {
+            done += keys;
+            self.progress.report("Normalizing", done.min(total) as u64, total as u64);
+        };
+        for (cluster, Touched { keys, reached }) in touched.0 {
+            let (cluster, reached, changes) = (&*cluster, &reached, &mut changes);
+            let mut work =
+                Work { cluster, reached, knowledge: &knowledge, changes, advance: &mut advance };
+            let first = self.project_cluster(&keys, Pass::First, &mut work)?;
+            let refused = first.refused.into_iter().sorted().collect_vec();
+            let unsealed = self.project_cluster(&refused, Pass::Unsealed, &mut work)?;
+            if first.may_change_links || unsealed.may_change_links {
+                let keys = store.relink(cluster)?.into_iter().sorted().dedup().collect_vec();
+                work.changes.note_news(cluster, &keys);
+                self.project_cluster(&keys, Pass::Linked, &mut work)?;
+            }
+        }
+        store.run_second_stage(&mut changes)?;
+        settle::review_closed_months(store, &changes)?;
+        Ok((knowledge, changes))
+    }
+
+    /// Takes in the new site facts and corrections, and adds the jobs that they affect.
+    fn learn(
+        &self,
+        proposed: &[Event],
+        touched: &mut TouchedClusters,
+        changes: &mut Changes,
+    ) -> Result<Knowledge> {
+        let Self { store, journal, from, before, .. } = *self;
+        let now = before.learn(store, journal, from, proposed)?;
+        let mut reach = |cluster: &str, key| touched.add(cluster, key, true);
+        if from > 0 {
+            for &number in before.retracted.symmetric_difference(&now.retracted) {
+                store.keys_of_import(number, &mut reach)?;
+            }
+            for cluster in
+                before.sites.iter().chain(now.sites.iter()).map(|(name, _)| name).unique()
+            {
+                for runs in now.sites.get(cluster).reach_since(before.sites.get(cluster)) {
+                    store.reached(cluster, &runs)?.into_iter().for_each(|key| reach(cluster, key));
                 }
             }
-            let beyond = families
-                .iter()
-                .flat_map(|family| &family.keys)
-                .filter(|&key| Some(key) > chunk.last());
-            done_early.extend(beyond);
+        }
+        store.set_sites([&before.sites, &now.sites], &now.retracted, changes)?;
+        store.set_rates([&before.corrections, &now.corrections], changes)?;
+        Ok(now)
+    }
+
+    /// While one batch is written to the store, the other cores normalize the next. `keys` are in
+    /// order.
+    fn project_cluster(&self, keys: &[JobKey], pass: Pass, work: &mut Work<'_>) -> Result<Outcome> {
+        let (mut outcome, mut ready) = (Outcome::default(), None);
+        let mut done_early: HashSet<JobKey> = HashSet::default();
+        let (store, cluster) = (self.store, work.cluster);
+        let written_before = if pass == Pass::Linked { Position::MAX } else { self.from };
+        let batch =
+            Batch { journal: self.journal, cluster, knowledge: work.knowledge, written_before };
+        for chunk in keys.chunks(KEYS_AT_ONCE) {
+            let wanted = chunk.iter().copied().filter(|key| !done_early.remove(key)).collect_vec();
+            let families = self.families(&wanted, pass, work)?;
+            let all_keys = families.iter().flat_map(|family| &family.keys);
+            done_early.extend(all_keys.filter(|&key| Some(key) > chunk.last()));
 
             let mut rest = &families[..];
             while !rest.is_empty() {
-                let batch;
-                (batch, rest) = rest.split_at(batch_length(rest));
-                let (journal, mut rows) = (self.journal, None);
+                let (families, later) = rest.split_at(batch_length(rest));
+                let mut next = None;
+                rest = later;
                 rayon::in_place_scope(|scope| {
-                    scope.spawn(|_| {
-                        rows = Some(normalize_batch(journal, cluster, batch, knowledge))
-                    });
-                    store(ready.take())
+                    scope.spawn(|_| next = Some(batch.normalize(families)));
+                    ready.take().map_or(Ok(()), |new| store.replace(cluster, &new, work.changes))
                 })?;
-                let keys = batch.iter().flat_map(|family| &family.keys).copied().collect();
-                if let Some((rows, may_be_half_named)) = rows.transpose()? {
-                    may_change_links |= may_be_half_named;
-                    ready = Some((keys, rows));
+                if let Some((replacement, more)) = next.transpose()? {
+                    outcome.absorb(more);
+                    ready = Some(replacement);
                 }
+                (work.advance)(families.iter().map(|family| family.keys.len()).sum());
             }
         }
-        store(ready).map(|()| may_change_links)
+        ready.map_or(Ok(()), |new| store.replace(cluster, &new, work.changes))?;
+        Ok(outcome)
+    }
+
+    fn families(&self, keys: &[JobKey], pass: Pass, work: &Work<'_>) -> Result<Vec<Family>> {
+        let (Self { store, from, .. }, Work { cluster, reached, knowledge, .. }) = (self, work);
+        let from = *from;
+        let mut open = Vec::new();
+        if pass == Pass::First && from > 0 {
+            open =
+                family::open_families(store, cluster, (keys, from), |key| !reached.contains(key))?;
+            family::add_listings(&mut open, store, (cluster, from), knowledge)?;
+        }
+        let mut whole = family::whole_families(store, cluster, &family::keys_beside(&open, keys))?;
+        family::add_listings(&mut whole, store, (cluster, 0), knowledge)?;
+        if pass != Pass::Linked {
+            let links = whole.iter_mut().flat_map(|family| family.links.drain(..)).collect_vec();
+            if !links.is_empty() {
+                store.forget_links(cluster, &links)?;
+            }
+        }
+        Ok(whole.into_iter().chain(open).collect())
     }
 }
 
@@ -188,62 +230,9 @@ impl Projection<'_> {
 fn batch_length(families: &[Family]) -> usize {
     let mut bytes = 0;
     let is_full = |family: &Family| {
-        bytes += family
-            .spans
-            .iter()
-            .map(|span| u64::from(span.extent.end - span.extent.start))
-            .sum::<u64>();
+        bytes +=
+            family.extents.iter().map(|extent| u64::from(extent.end - extent.start)).sum::<u64>();
         bytes >= EVENT_BYTES_AT_ONCE
     };
     families.iter().position(is_full).map_or(families.len(), |last| last + 1)
-}
-
-/// Whether an entry may name its job only by label, or only by raw id. A collector's records have
-/// both.
-fn may_be_half_named(entry: &JournalEntry) -> bool {
-    let lacks_an_id = |event: &Event| match &event.body {
-        Body::Job(job) => job.job.raw_id().is_none() || job.lacks(Field::JobId),
-        _ => false,
-    };
-    entry.import_number.is_some() || event_of(entry).is_some_and(lacks_an_id)
-}
-
-/// Returns the families' rows, and whether `may_be_half_named` is true of any of their entries.
-fn normalize_batch(
-    journal: &Reader,
-    cluster: &str,
-    families: &[Family],
-    knowledge: &Knowledge,
-) -> Result<(FamilyRows, bool)> {
-    let mut extents: Vec<Extent> =
-        families.iter().flat_map(|family| &family.spans).map(|span| span.extent).collect();
-    extents.sort_unstable();
-    let excerpts = journal.read_extents(&extents)?;
-    let excerpt_of =
-        |span: &Span| &excerpts[extents.partition_point(|extent| *extent < span.extent)];
-    let site = knowledge.sites.get(cluster);
-    let rows = families.par_chunks(FAMILIES_PER_TASK).map(|families| {
-        let decode = |family: &Family| {
-            family.spans.iter().map(|span| excerpt_of(span).decode()).try_collect()
-        };
-        let mut entries: Vec<Vec<Block>> = families.iter().map(decode).try_collect()?;
-        entries.iter_mut().for_each(|of_family| knowledge.reread(of_family));
-        let groups = families.iter().zip(&entries).flat_map(|(family, of_family)| {
-            let live = of_family
-                .iter()
-                .flatten()
-                .filter(|(extent, entry)| knowledge.counts(*extent, entry));
-            regroup(
-                live.filter_map(|(_, entry)| event_of(entry)),
-                &family.heartbeats,
-                &family.links,
-            )
-        });
-        let jobs = groups.map(|(key, events)| (key, normalize(events, site)));
-        let has_half =
-            entries.iter().flatten().flatten().any(|(_, entry)| may_be_half_named(entry));
-        Ok((FamilyRows::new(cluster, &jobs.collect_vec()), has_half))
-    });
-    let (rows, has_half): (Vec<FamilyRows>, Vec<bool>) = rows.collect::<Result<_>>()?;
-    Ok((FamilyRows::concat(&rows)?, has_half.contains(&true)))
 }

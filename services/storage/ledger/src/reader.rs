@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use sledger_billing::ClosingPart;
-use sledger_events::{Action, Body, Content, Event, JobKey};
+use sledger_events::{Action, Body, Event, JobKey, Rosters};
 use sledger_journal::{Manifest, Position, Reader};
 use sledger_normalizer::{Corrections, Job, normalize};
 use sledger_query::{Query, Viewer};
@@ -126,7 +126,7 @@ impl Ledger {
 
     fn knowledge(&self) -> Result<(Reader, Knowledge)> {
         let journal = Reader::open(&self.folder.journal(), &self.manifest)?;
-        let knowledge = Knowledge::load(&self.store, &journal, Position::MAX, &[])?;
+        let knowledge = Knowledge::load(&self.store, Position::MAX)?;
         Ok((journal, knowledge))
     }
 
@@ -141,18 +141,24 @@ impl Ledger {
     pub fn into_events(self) -> Result<impl FnMut() -> Result<Option<Vec<Event>>> + Send> {
         let ((journal, knowledge), mut position) = (self.knowledge()?, 0);
         let is_retraction = |event: &Event| matches!(&event.body, Body::Correction(correction) if matches!(correction.action, Action::Retract(_)));
-        let mut first_closings = HashMap::new();
+        let (mut first_closings, mut rosters) = (HashMap::new(), Rosters::default());
         Ok(move || {
             if position >= journal.end() {
-                return Ok(None);
+                let last = rosters.pop().map(|roster| {
+                    knowledge.stands(roster.import_number).then(|| roster.into_event())
+                });
+                return Ok(last.map(Vec::from_iter));
             }
             let entries = journal.read_on(&mut position)?.into_iter().flatten();
             let standing = entries.filter_map(|(extent, entry)| {
-                let counts = knowledge.counts(extent, &entry);
-                let Content::Event(mut event) = entry.content else { return None };
+                let (is_repeated, received_at) = (knowledge.is_repeated(extent), entry.received_at);
+                let (mut event, import_number) = rosters.event_in(entry)?;
                 // The other ledger will not know when it first arrived.
-                sledger_normalizer::limit_to_arrival(&mut event, entry.received_at);
-                (counts || event.is_decision()).then_some(event)
+                if !matches!(event.body, Body::Heartbeat(_)) {
+                    sledger_normalizer::limit_to_arrival(&mut event, received_at);
+                }
+                (knowledge.stands(import_number) || is_repeated || event.is_decision())
+                    .then_some(event)
             });
             let mut is_outranked = |event: &Event| {
                 let Body::Closing(closing) = &event.body else { return false };
@@ -170,8 +176,10 @@ impl Ledger {
     pub fn history(&self, cluster: &str, keys: &[JobKey]) -> Result<History> {
         let (journal, knowledge) = self.knowledge()?;
         let (mut families, mut heartbeats, mut links) = (Vec::new(), Vec::new(), Vec::new());
-        for family in family::families(&self.store, cluster, keys, &knowledge)? {
-            let mut entries = knowledge::read(&journal, &family.spans)?;
+        let mut found = family::whole_families(&self.store, cluster, keys)?;
+        family::add_listings(&mut found, &self.store, (cluster, 0), &knowledge)?;
+        for family in found {
+            let mut entries = knowledge::read(&journal, family.extents)?;
             knowledge.reread(std::slice::from_mut(&mut entries));
             let sightings = entries.iter().filter_map(|(extent, entry)| {
                 Some(Sighting {
@@ -183,7 +191,7 @@ impl Ledger {
             });
             families
                 .extend(Some(sightings.collect::<Vec<_>>()).filter(|family| !family.is_empty()));
-            heartbeats.extend(family.heartbeats);
+            heartbeats.extend(family.listings.iter().map(|listed| listed.event(cluster)));
             links.extend(family.links);
         }
         Ok(History { cluster: cluster.to_owned(), knowledge, heartbeats, links, families })

@@ -10,6 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Access, Store};
 
 use crate::folder::{self, Folder, Mode};
+use crate::knowledge::Knowledge;
 use crate::project::{self, Projection};
 use crate::writer::must_exist;
 use crate::{LedgerError, Progress, Result, supersede};
@@ -109,24 +110,27 @@ pub(crate) fn build<T>(
     progress: &Progress,
     inspect: impl FnOnce(&Store) -> T,
 ) -> Result<T> {
-    let journal = Reader::open(&folder.journal(), manifest)?;
     folder::remove_store(&folder.next_store())?;
     let store = Store::create(&folder.next_store(), &manifest.id, Access::Write)?;
-    store.begin()?;
-    project::index(&store, &journal, 0, progress)?;
-    Projection {
-        store: &store,
-        journal: &journal,
-        from: 0,
-        before: &Arc::default(),
-        note_usage: false,
-        progress,
-    }
-    .run(&[])?;
-    store.commit(journal.end())?;
+    catch_up(&store, folder, manifest, progress)?;
     let found = inspect(&store);
     store.close()?;
     Ok(found)
+}
+
+/// Brings a store that nobody else has open up to the end of `manifest`.
+pub(crate) fn catch_up(
+    store: &Store,
+    folder: &Folder,
+    manifest: &Manifest,
+    progress: &Progress,
+) -> Result<()> {
+    let (journal, from) = (Reader::open(&folder.journal(), manifest)?, store.state()?.position);
+    let before = &Arc::new(Knowledge::load(store, from)?);
+    store.begin()?;
+    project::index(store, &journal, from, progress)?;
+    Projection { store, journal: &journal, from, before, note_usage: false, progress }.run(&[])?;
+    Ok(store.commit(journal.end())?)
 }
 
 /// The position of the first block that was received after `until`.

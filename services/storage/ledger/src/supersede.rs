@@ -9,15 +9,22 @@ use sledger_query::{Query, UsageChange};
 use sledger_store::{State, Store};
 
 use crate::folder::Folder;
-use crate::{Progress, Result, io_error, replay};
+use crate::{Progress, Result, io_error, replay, upgrade};
 
 /// `manifest` is cut to what the old store reflects, so that only the rules differ. The caller
 /// holds both locks.
 pub fn after_upgrade(folder: &Folder, manifest: &Manifest, progress: &Progress) -> Result<()> {
-    tracing::warn!("rebuilding the store from the journal: another version of sledger built it");
-    match replay::build(folder, manifest, progress, |new| {
-        Query::of(new).usage_changes_from(&folder.store())
-    })? {
+    let compare = |new: &Store| Query::of(new).usage_changes_from(&folder.store());
+    let changes = match upgrade::take_store(folder, manifest, progress, compare)? {
+        Some(changes) => changes,
+        None => {
+            tracing::warn!(
+                "rebuilding the store from the journal: another version of sledger built it"
+            );
+            replay::build(folder, manifest, progress, compare)?
+        }
+    };
+    match changes {
         Ok(changes) if changes.is_empty() => tracing::info!("no account's usage has changed"),
         Ok(changes) => report_usage_changes(&changes, &folder.upgrade_log())?,
         Err(error) => tracing::warn!("the old store cannot be compared with the new: {error}"),

@@ -8,12 +8,12 @@ use sledger_journal::Position;
 use sledger_normalizer::{Corrections, Sites};
 use sledger_query::Query;
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Access, IndexRows, RecordBatch, Store, StoreError};
+use sledger_store::{Access, Changes, IndexRows, RecordBatch, Store, StoreError};
 
 use crate::folder::{self, Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge};
 use crate::project::{self, Projection};
-use crate::{LedgerError, Progress, Result, supersede};
+use crate::{LedgerError, Progress, Result, heartbeats, supersede};
 
 /// The one writer of a ledger. Readers in other processes wait until it is dropped.
 ///
@@ -75,9 +75,8 @@ impl Writer {
     }
 
     fn catch_up(&mut self) -> Result<()> {
-        let (store, journal) = (&self.store, self.journal.reader());
-        self.knowledge = Arc::new(Knowledge::load(store, journal, self.projected, &[])?);
-        if self.projected < journal.end() {
+        self.knowledge = Arc::new(Knowledge::load(&self.store, self.projected)?);
+        if self.projected < self.journal.reader().end() {
             self.begin()?;
             project::index(&self.store, self.journal.reader(), self.projected, &self.progress)?;
         }
@@ -120,7 +119,7 @@ impl Writer {
 
     /// The quarantined messages at the given places in the journal.
     pub fn quarantined(&self, places: &[Extent]) -> Result<Vec<(Extent, Quarantined)>> {
-        let entries = knowledge::read_extents(self.journal.reader(), places.iter().copied())?;
+        let entries = knowledge::read(self.journal.reader(), places.to_vec())?;
         let messages = entries.into_iter().filter_map(|(place, entry)| match entry.content {
             Content::Quarantined(message) => Some((place, message)),
             _ => None,
@@ -148,9 +147,14 @@ impl Writer {
         contents: impl IntoIterator<Item = Content>,
     ) -> Result<()> {
         let entry = |content| JournalEntry { received_at: self.now, import_number, content };
-        let entries: Vec<JournalEntry> = contents.into_iter().map(entry).collect();
+        let mut entries: Vec<JournalEntry> = contents.into_iter().map(entry).collect();
         self.change(|writer| {
             writer.begin()?;
+            heartbeats::shorten(
+                &mut entries,
+                &writer.store,
+                writer.journal.start_of_current_file(),
+            )?;
             let extents = writer.journal.append(&entries)?;
             writer.journal.commit()?;
             Ok(writer.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries)))?)
@@ -177,7 +181,7 @@ impl Writer {
     /// Brings the store up to date with all that was appended.
     pub fn project(&mut self) -> Result<()> {
         self.change(|writer| match writer.in_transaction {
-            true => writer.commit(writer.projection(false).run(&[])?),
+            true => writer.commit(writer.projection(false).run(&[])?.0),
             false => Ok(()),
         })
     }
@@ -187,7 +191,7 @@ impl Writer {
         self.project()?;
         self.append(None, corrections.into_iter().map(Content::Event))?;
         self.change(|writer| {
-            let knowledge = writer.projection(true).run(&[])?;
+            let (knowledge, _) = writer.projection(true).run(&[])?;
             let effect = writer.store.usage_changes()?;
             writer.commit(knowledge).map(|()| effect)
         })
@@ -197,13 +201,13 @@ impl Writer {
     pub fn try_out<T>(
         &mut self,
         corrections: &[Event],
-        inspect: impl FnOnce(Query<'_>) -> T,
+        inspect: impl FnOnce(Query<'_>, &Changes) -> T,
     ) -> Result<T> {
         self.project()?;
         self.change(|writer| {
             writer.begin()?;
-            writer.projection(true).run(corrections)?;
-            let seen = inspect(writer.query());
+            let (_, changes) = writer.projection(true).run(corrections)?;
+            let seen = inspect(writer.query(), &changes);
             writer.in_transaction = false;
             writer.store.roll_back()?;
             Ok(seen)

@@ -75,8 +75,9 @@ impl Query<'_> {
         for (table,) in self.rows::<(String,)>(statement(SQL, "tables"), &[])? {
             let (rows, test) = match &*table {
                 "hours" | "days" | "months" => ("sums", "differ"),
-                "utilization" => ("utilization", "differ"),
-                "share_days" => ("share_days", "differ_beyond_rounding"),
+                "claims" | "utilization" => ("by_tres", "differ"),
+                "run_days" | "run_months" => ("by_payer", "differ"),
+                "share_days" => ("by_payer", "differ_beyond_rounding"),
                 _ => ("rows", "differ"),
             };
             let of =

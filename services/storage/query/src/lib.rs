@@ -17,6 +17,7 @@ mod shares;
 mod sreport;
 mod statement;
 mod status;
+mod totals;
 
 use std::ops::Deref;
 

@@ -13,7 +13,8 @@ use sledger_slurm::names::ClusterName;
 use sledger_slurm::time::{LATEST, UnixSeconds};
 use sledger_slurm::tres::ENERGY;
 
-use crate::{Query, Result};
+use crate::{Query, Result, totals};
+use sledger_store::Cluster;
 use sledger_store::sql::{literal, params, statement};
 
 const SQL: &str = include_str!("../../../../queries/report.sql");
@@ -54,8 +55,15 @@ pub struct ReportRequest {
 const ALL_TIME: Period = 0..LATEST;
 
 impl Query<'_> {
-    /// The report's SQL with all parameters filled in, so that a user can copy and run it.
+    /// The report's SQL with all parameters filled in, so that a user can copy and run it. It
+    /// reads the runs, and only through the macros that the manual describes.
     pub fn report_sql(&self, request: &ReportRequest) -> Result<String> {
+        self.filled_in(request, &[])
+    }
+
+    /// The rollups of `summed` clusters stand in for their runs wherever they can. They are all of
+    /// the report's clusters, or none.
+    fn filled_in(&self, request: &ReportRequest, summed: &[Cluster]) -> Result<String> {
         let (first, end): (Option<i64>, i64) = self.one(statement(SQL, "span"), &[])?;
         let from = request.period.start.max(first.unwrap_or(LATEST)).min(LATEST);
         let period = from..request.period.end.min(end).max(from);
@@ -77,19 +85,20 @@ impl Query<'_> {
             return Err(too_large(MOST_PERIODS, ReportSize::Periods).into());
         }
         let by: String = request.by.iter().map(|it| format!("\"{it}\",")).collect();
-        let sql = with_periods(sql_of(request.report), &edges, &request.calendar);
+        let with_undated = request.period == ALL_TIME;
+        let sql = totals::through_rollups(sql_of(request.report), summed, &edges, with_undated);
+        let sql = with_periods(&sql, &edges, &request.calendar);
         let sql = sql.replace("$trees", &moments(&[&[period.start], &moves[..]].concat()));
         let sql = if by.is_empty() {
             sql.lines().filter(|line| line.trim() != "{by}").join("\n")
         } else {
             sql
         };
-        let with_undated = (request.period == ALL_TIME).to_string();
         let cluster = request.cluster.as_deref().map_or("NULL".into(), literal);
         Ok(sql
             .trim_end()
             .replace("{by}", &by)
-            .replace("$with_undated", &with_undated)
+            .replace("$with_undated", &with_undated.to_string())
             .replace("$cluster", &cluster))
     }
 
@@ -114,7 +123,12 @@ impl Query<'_> {
     pub fn report(&self, request: &ReportRequest) -> Result<Vec<RecordBatch>> {
         let _turn = self.wait_for_turn();
         let (mut batches, mut rows) = (Vec::new(), 0);
-        self.stream(&self.report_sql(request)?, &[], &mut |batch| {
+        let needs_runs = request.by.iter().any(|it| [Dimension::Job, Dimension::Hour].contains(it));
+        let mut summed = self.clusters()?;
+        summed.retain(|it| {
+            !needs_runs && request.cluster.as_ref().is_none_or(|name| *name == it.name)
+        });
+        self.stream(&self.filled_in(request, &summed)?, &[], &mut |batch| {
             rows += batch.num_rows();
             batches.push(batch);
             if rows > MOST_ROWS { Err(too_large(MOST_ROWS, ReportSize::Rows)) } else { Ok(()) }
@@ -163,7 +177,7 @@ fn too_large(most: usize, of: ReportSize) -> io::Error {
     io::Error::other(ReportTooLarge { most, of })
 }
 
-fn moments(times: &[UnixSeconds]) -> String {
+pub(crate) fn moments(times: &[UnixSeconds]) -> String {
     let times = times.iter().filter_map(|&at| Timestamp::from_second(at).ok());
     format!("[{}]", times.map(|at| at.strftime("'%F %T'").to_string()).format(", "))
 }

@@ -30,7 +30,7 @@ impl Query<'_> {
     ) -> Result<ByTres> {
         let (remembered, mut catalog) = (book.policy.remembered(book.at), Catalog::default());
         let mut sums: HashMap<_, f64> = HashMap::default();
-        let view = View { with_association: true, ..View::new(as_recorded, book.at) };
+        let view = View::new(as_recorded, book.at);
         self.each_charge_in(cluster, &remembered, view, &mut catalog, &mut |run, _, _| {
             let accrued =
                 book.policy.accrued(run.payer.qos.as_deref(), &run.held.period, &remembered);

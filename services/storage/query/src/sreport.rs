@@ -83,7 +83,7 @@ impl Window<'_> {
 impl Query<'_> {
     /// `capacity_of` selects, by name, the TRES for which the cluster's utilization is needed.
     pub fn usage(&self, window: &Window<'_>, capacity_of: &dyn Fn(&str) -> bool) -> Result<Usage> {
-        let (mut catalog, _) = self.catalog(&window.cluster.name)?;
+        let mut catalog = self.catalog(&window.cluster.name)?;
         let (calendar, (stored, live)) = (window.cluster.calendar(), window.split());
         let mut amounts: Vec<Amounts> = Vec::new();
         let mut add = |(payer, tres): (PayerId, TresId), seconds| {
@@ -103,7 +103,7 @@ impl Query<'_> {
             )?;
         }
         for month in calendar.cut(&live, Calendar::month) {
-            for Totals { hour, usage, utilization } in
+            for Totals { hour, usage, utilization, .. } in
                 self.sum_hours(window.cluster, &month, window.view(), &mut catalog, &mut |_, _| {})?
             {
                 usage.into_iter().for_each(|(key, seconds)| add(key, seconds));

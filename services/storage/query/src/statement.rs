@@ -11,7 +11,7 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::report::with_periods;
 use sledger_store::sql::{list, params, statement};
-use sledger_store::{Cells, Cluster, RecordBatch, Sink};
+use sledger_store::{Cells, Cluster, RecordBatch, SettledMonth, Sink};
 
 use crate::{Query, Result};
 
@@ -52,16 +52,54 @@ impl Query<'_> {
         cluster: &Cluster,
         month: Month,
     ) -> Result<Vec<(Option<AccountName>, Money)>> {
-        self.statement(month)?.work_out(cluster, month)?;
+        let worked_out = self.statement(month)?;
+        worked_out.work_out(cluster, month)?;
         let is_closed = self.closings(&cluster.name)?.iter().any(|(closed, _)| *closed == month);
         let params = params!["cluster" => cluster.name.as_str(), "month" => month.to_string(), "is_closed" => is_closed];
         if is_closed {
-            self.execute(statement(SQL, "compare"), &params)?;
+            worked_out.run("compare", cluster, month)?;
         }
         self.map_rows(statement(SQL, "amounts"), &params, |row| {
             let account: Option<String> = row.get(0)?;
             Ok((account.map(AccountName::as_stored), Money::from_millionths(row.get(1)?)))
         })
+    }
+
+    /// Works a closed month out again. `None` if it now differs from what was billed and settled.
+    pub fn if_settled(&self, cluster: &Cluster, month: Month) -> Result<Option<SettledMonth>> {
+        let worked_out = self.statement(month)?;
+        let pricing = worked_out.work_out(cluster, month)?;
+        worked_out.run("compare", cluster, month)?;
+        let (is_settled,): (bool,) = self.one(statement(SQL, "is_settled"), &[])?;
+        let accounts: Vec<String> =
+            self.map_rows(statement(SQL, "accounts"), &[], |row| row.get(0))?;
+        self.run_script(statement(SQL, "end"))?;
+        Ok(is_settled.then_some(SettledMonth {
+            cluster: cluster.name.to_string(),
+            period: cluster.calendar().period_of(month),
+            pricing,
+            price_digest: self.price_digest(cluster, month, &accounts)?,
+            accounts,
+        }))
+    }
+
+    /// A digest of all that decides the prices of some accounts in a month.
+    pub fn price_digest(
+        &self,
+        cluster: &Cluster,
+        month: Month,
+        accounts: &[String],
+    ) -> Result<String> {
+        let (calendar, period) = (cluster.calendar(), cluster.calendar().period_of(month));
+        let moves = self.account_moves(Some(&cluster.name), &period, &calendar)?;
+        let edges = [&[period.start], &moves[..]].concat();
+        let params = params!["cluster" => cluster.name.as_str(), "month" => month.to_string(), "accounts" => list(accounts)];
+        Ok(self
+            .one::<(String,)>(
+                &with_periods(statement(SQL, "price_digest"), &edges, &calendar),
+                &params,
+            )?
+            .0)
     }
 
     /// From a cluster's first month of usage to its last, in order.
@@ -144,20 +182,22 @@ impl Statement<'_> {
     /// changes to closed months.
     pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
         let (closings, mut months) = (self.query.closings(&cluster.name)?, Vec::new());
-        let run = |name, month: Month| {
-            let _turn = self.query.wait_for_turn();
-            self.query.execute(
-                statement(SQL, name),
-                &params!["cluster" => cluster.name.as_str(), "month" => month.to_string()],
-            )
-        };
+        let run = |name, month| self.run(name, cluster, month);
         let closed_months = closings.iter().map(|(month, _)| *month).collect_vec();
         let settled = months_settled_in(self.month, &closed_months);
+        let (mut unchanged, mut has_compared) = (self.query.settled_months()?, false);
         for &month in settled {
+            let is_it =
+                |it: &mut SettledMonth| *it.cluster == *cluster.name && it.pricing.month == month;
+            if let Some(unchanged) = unchanged.extract_if(.., is_it).next() {
+                months.push(unchanged.pricing);
+                continue;
+            }
             months.push(self.work_out(cluster, month)?);
             run("compare", month)?;
+            has_compared = true;
         }
-        if !settled.is_empty() {
+        if has_compared {
             run("settle", self.month)?;
             run("forget_changes", self.month)?;
         }
@@ -168,6 +208,14 @@ impl Statement<'_> {
             run(name, self.month)?;
         }
         Ok(Basis { closed, months })
+    }
+
+    fn run(&self, name: &str, cluster: &Cluster, month: Month) -> Result<()> {
+        let (_turn, period) = (self.query.wait_for_turn(), cluster.calendar().period_of(month));
+        let params = params![
+            "cluster" => cluster.name.as_str(), "month" => month.to_string(), "from" => period.start, "to" => period.end,
+        ];
+        self.query.execute(statement(SQL, name), &params).map(drop)
     }
 
     /// Computes a month's lines into the temporary table `due`.

@@ -40,8 +40,13 @@ impl Store {
     pub fn relink(&self, cluster: &str) -> Result<Vec<JobKey>> {
         let of_cluster = params!["cluster" => cluster];
         let run = |name| self.execute(statement(SQL, name), &of_cluster).map(drop);
+        let holds = |name| self.one::<(bool,)>(statement(SQL, name), &of_cluster).map(|row| row.0);
+        // The second test reads the whole index, which the first spares most ledgers.
+        if !holds("may_have_both_kinds")? {
+            return Ok(Vec::new());
+        }
         run("labelling_imports")?;
-        if !self.one::<(bool,)>(statement(SQL, "has_both_kinds"), &of_cluster)?.0 {
+        if !holds("has_both_kinds")? {
             return Ok(Vec::new());
         }
         run("gather")?;

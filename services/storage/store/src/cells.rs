@@ -41,6 +41,11 @@ impl<'a> Cells<'a> {
         move |row| array.filter(|array| array.is_valid(row)).map(|array| array.value(row))
     }
 
+    pub fn bytes(self) -> impl Fn(usize) -> Option<&'a [u8]> + Copy + use<'a> {
+        let array = self.0.map(AsArray::as_binary::<i32>);
+        move |row| array.filter(|array| array.is_valid(row)).map(|array| array.value(row))
+    }
+
     /// A map's keys and values as columns, and where each row's entries are in those.
     pub fn entries(
         self,

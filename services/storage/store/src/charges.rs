@@ -20,12 +20,11 @@ pub struct View {
     pub as_recorded: bool,
     /// A job that is still pending counts as having waited until this time.
     pub now: UnixSeconds,
-    pub with_association: bool,
 }
 
 impl View {
     pub fn new(as_recorded: bool, now: UnixSeconds) -> Self {
-        Self { as_recorded, now, with_association: false }
+        Self { as_recorded, now }
     }
 }
 
@@ -50,6 +49,15 @@ impl ReservationNames {
         let known = known.collect();
         records.retain(|record| record.id.is_none());
         Ok(Self { known, without_id: records })
+    }
+
+    /// The names and ids that `find` may answer differently for in `other`, and whether that is so
+    /// of any id at all.
+    pub(crate) fn differences<'a>(&'a self, other: &'a Self) -> (Vec<&'a String>, bool) {
+        let keys = self.known.keys().chain(other.known.keys());
+        let differing = keys.filter(|&key| self.known.get(key) != other.known.get(key));
+        let unnumbered = |names: &'a Self| names.without_id.iter().map(|it| (&it.name, &it.period));
+        (differing.collect(), !unnumbered(self).eq(unnumbered(other)))
     }
 
     /// If the imported reservations lack ids, an id is matched to the only such reservation that
@@ -84,12 +92,14 @@ impl Store {
         let params = [
             params,
             &params!["cluster" => cluster, "now" => view.now, "as_recorded" => view.as_recorded],
-            &params!["with_association" => view.with_association],
         ]
         .concat();
         let reservations = ReservationNames::of(self, cluster)?;
         self.stream(&sql.replace("{conditions}", conditions), &params, &mut |batch| {
-            read(&batch, &reservations, catalog, sink);
+            let node_list = Cells::of(&batch, "node_list").text();
+            read(&batch, view.now, &reservations, catalog, &mut |row, run, catalog| {
+                sink(run, node_list(row), catalog)
+            });
             Ok(())
         })
     }
@@ -133,25 +143,29 @@ impl Store {
     }
 }
 
-fn read(
+/// Gives `sink` each row of `batch`, which has columns of `internal.runs`, with its number.
+pub(crate) fn read(
     batch: &RecordBatch,
+    now: UnixSeconds,
     reservations: &ReservationNames,
     catalog: &mut Catalog,
-    sink: RunSink<'_>,
+    sink: &mut dyn FnMut(usize, &Run<'_>, &mut Catalog),
 ) {
     let cells = |name| Cells::of(batch, name);
     let [account, user, partition, qos, wckey, reservation] =
         ["account", "user_name", "partition", "qos", "wckey", "reservation"]
             .map(|name| cells(name).text());
-    let [node_list, pending_tasks, recorded_tres] =
-        ["node_list", "pending_tasks", "recorded_tres"].map(|name| cells(name).text());
-    let [req_cpus, eligible_at, waited_until, started_at, held_until, suspended_s] =
-        ["req_cpus", "eligible_at", "waited_until", "started_at", "held_until", "suspended_s"]
+    let [job, array_tasks, recorded_tres] =
+        ["job", "array_tasks", "recorded_tres"].map(|name| cells(name).text());
+    let [req_cpus, gpus, eligible_at, started_at, ended_at, held_until, suspended_s] =
+        ["req_cpus", "gpus", "eligible_at", "started_at", "ended_at", "held_until", "suspended_s"]
             .map(|name| cells(name).int());
+    let [has_run, has_ended, is_undated, is_refunded] =
+        ["has_run", "has_ended", "is_undated", "is_refunded"].map(|name| cells(name).flag());
     let common = [(CPU, "cpus"), (MEM, "mem_mib"), (NODE, "nodes"), (BILLING, "billing")]
         .map(|(tres, column)| (catalog.tres_id(tres), cells(column).int()));
-    let (billing_rate, association) = (cells("billing_rate").float(), cells("association").uint());
-    let is_refunded = cells("is_refunded").flag();
+    let (billing_rate, association) =
+        (cells("billing_rate").float(), cells("association_id").uint());
     let (names, counts, others) = cells("other_tres").entries();
     let (names, counts) = (names.text(), counts.int());
     let (paused_at, resumed_at, pauses) = cells("suspensions").entries();
@@ -180,7 +194,15 @@ fn read(
             suspended_s: suspended_s(row).unwrap_or(0).max(0),
             suspensions: &suspensions,
         };
-        let held_for = period(started_at(row), held_until(row));
+        let has_waited = has_run(row) || has_ended(row);
+        let waited_until = started_at(row).or(ended_at(row)).or(if has_waited {
+            eligible_at(row)
+        } else {
+            Some(now)
+        });
+        let pending_tasks = job(row).filter(|_| array_tasks(row).is_some() && !has_run(row));
+        let start = started_at(row).filter(|_| has_run(row));
+        let held_for = period(start.filter(|_| !is_undated(row)), held_until(row));
         let (charged, refunded) =
             if is_refunded(row) { (0..0, Some(held_for)) } else { (held_for, None) };
         let run = Run {
@@ -192,20 +214,21 @@ fn read(
                 qos: qos(row).map(Into::into),
                 wckey: wckey(row).map(Into::into),
                 reservation: reservation(row)
-                    .map(|name| reservations.find(name, started_at(row)).unwrap_or(name).into()),
+                    .map(|name| reservations.find(name, start).unwrap_or(name).into()),
             },
-            waited: period(eligible_at(row).filter(|&at| at > 0), waited_until(row)),
+            waited: period(eligible_at(row).filter(|&at| at > 0), waited_until),
             waiting_cpus: req_cpus(row)
                 .unwrap_or(0)
                 .cast_unsigned()
-                .saturating_mul(task_count(pending_tasks(row))),
+                .saturating_mul(task_count(pending_tasks)),
             held: held(charged),
             refunded: refunded.map(held),
             tres: &tres,
             association: association(row),
+            has_gpu_count: gpus(row).is_some(),
             billing_rate: billing_rate(row).unwrap_or(0.0),
         };
-        sink(&run, node_list(row), catalog);
+        sink(row, &run, catalog);
     }
 }
 

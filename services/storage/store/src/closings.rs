@@ -2,26 +2,34 @@
 
 use itertools::Itertools;
 use sledger_billing::{ClosingPart, waived_by};
-use sledger_events::{Action, Closing};
+use sledger_events::{Action, Closing, SetRate};
 use sledger_normalizer::{Corrections, Issued};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
 use crate::sql::{list, params, statement};
-use crate::{Result, Store};
+use crate::{Changes, Result, Store};
 
-const SQL: &str = include_str!("../../../../queries/store/closings.sql");
+pub(crate) const SQL: &str = include_str!("../../../../queries/store/closings.sql");
+
+fn rates_in(corrections: &Corrections) -> impl Iterator<Item = (&Issued, &SetRate)> {
+    corrections.in_force().filter_map(|issued| match &issued.correction.action {
+        Action::SetRate(rate) => Some((issued, rate)),
+        _ => None,
+    })
+}
 
 impl Store {
-    /// Call this after `set_sites`, which clears the tables that it fills.
-    pub fn set_rates(&self, corrections: &Corrections) -> Result<()> {
-        let rates = corrections.in_force().filter_map(|issued| match &issued.correction.action {
-            Action::SetRate(rate) => {
-                Some(rate.prices.iter().map(move |price| (issued, rate, price)))
-            }
-            _ => None,
-        });
-        let rates = rates.flatten().collect_vec();
+    pub fn set_rates(
+        &self,
+        [before, corrections]: [&Corrections; 2],
+        changes: &mut Changes,
+    ) -> Result<()> {
+        ["rates", "corrections"].into_iter().try_for_each(|table| self.clear(table))?;
+        changes.may_reprice |= !rates_in(before).eq(rates_in(corrections));
+        let rates = rates_in(corrections)
+            .flat_map(|(issued, rate)| rate.prices.iter().map(move |price| (issued, rate, price)));
+        let rates = rates.collect_vec();
         let rates = Columns::of(&rates)
             .text("rate", |(issued, ..)| issued.id.as_str())
             .uint("sequence", |(issued, ..)| issued.correction.sequence)
@@ -86,6 +94,7 @@ impl Store {
             return Ok(());
         }
         self.execute(statement(SQL, "add"), &params)?;
+        self.unsettle(cluster, closing.lines.iter().map(|line| line.usage_month.as_str()).dedup())?;
         let waived = if closing.part == 0 { waived_by(closing) } else { Vec::new() };
         let waivers = Columns::of(&waived)
             .constant("cluster", cluster)

@@ -1,17 +1,20 @@
 //! What every command needs to know of each cluster.
 
+use std::collections::BTreeMap;
+
 use jiff::tz::TimeZone;
 use sledger_rollup::Calendar;
 use sledger_slurm::names::ClusterName;
 use sledger_slurm::release::Release;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::sql::{params, statement};
-use crate::{Result, Store};
+use crate::columns::Columns;
+use crate::sql::{Params, list, params, statement};
+use crate::{Changes, Result, Store};
 
 const SQL: &str = include_str!("../../../../queries/store/clusters.sql");
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Cluster {
     pub name: ClusterName,
     /// The version of Slurm that it was last known to run.
@@ -39,6 +42,12 @@ impl Cluster {
         Calendar(zone.unwrap_or(TimeZone::UTC))
     }
 
+    /// Where its daily counts of runs, and its daily usage for fair-share, end. The latest day
+    /// changes with every event, so it is read from the runs.
+    pub fn counted_until(&self) -> Option<UnixSeconds> {
+        Some(self.calendar().day(self.last_seen?).start)
+    }
+
     /// Where its rollups end.
     pub fn rolled_until(&self) -> Option<UnixSeconds> {
         Some(self.calendar().hour(self.last_seen?).end)
@@ -48,7 +57,11 @@ impl Cluster {
 impl Store {
     /// The clusters of which anything is known, by name.
     pub fn clusters(&self) -> Result<Vec<Cluster>> {
-        let mut clusters = self.map_rows(statement(SQL, "clusters"), &[], |row| {
+        self.read_clusters("clusters", &[])
+    }
+
+    fn read_clusters(&self, name: &str, params: &Params<'_>) -> Result<Vec<Cluster>> {
+        let mut clusters = self.map_rows(statement(SQL, name), params, |row| {
             let (name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice) =
                 row.try_into()?;
             let name = ClusterName::as_stored::<String>(name);
@@ -62,29 +75,49 @@ impl Store {
         Ok(self.clusters()?.into_iter().map(|cluster| cluster.name).collect())
     }
 
-    /// Rebuilds the table of clusters. To find each one's latest time, it first scans only the
-    /// recent runs, and scans them all only if that leaves a cluster without one.
+    /// Brings the table of clusters up to date, and returns its rows.
     pub(crate) fn refresh_clusters(
         &self,
         before: &[Cluster],
-        touched: &[String],
+        changes: &Changes,
     ) -> Result<Vec<Cluster>> {
-        let describe = |floor: Option<UnixSeconds>| {
-            let (is_whole, floor) = (floor.is_none(), floor.unwrap_or(0));
+        let mut last_seen: BTreeMap<&str, Option<UnixSeconds>> =
+            before.iter().map(|cluster| (cluster.name.as_str(), cluster.last_seen)).collect();
+        for (name, _) in changes.clusters.iter().filter(|(_, changed)| changed.has_new_rows) {
+            let known = last_seen.entry(name).or_default();
+            let since = |floor: UnixSeconds| -> Result<Option<UnixSeconds>> {
+                let params = params!["cluster" => name, "floor" => floor];
+                Ok(self.one::<(_,)>(statement(SQL, "last_seen"), &params)?.0)
+            };
+            // The recent runs decide it, unless they are gone.
+            *known = match known.map(since).transpose()?.flatten() {
+                None => since(UnixSeconds::MIN)?,
+                recent => recent,
+            };
+        }
+        let mut with_runs = Vec::new();
+        for (&name, last_seen) in &last_seen {
+            // A run may have no time at all.
+            let has_runs =
+                || self.one::<(bool,)>(statement(SQL, "has_runs"), &params!["cluster" => name]);
+            with_runs.extend((last_seen.is_some() || has_runs()?.0).then_some(name));
+        }
+        let mut clusters =
+            self.read_clusters("describe", &params!["with_runs" => list(with_runs)])?;
+        for cluster in &mut clusters {
+            cluster.last_seen = last_seen.get(cluster.name.as_str()).copied().flatten();
+        }
+        if clusters != before {
+            let rows = Columns::of(&clusters)
+                .text("cluster", |it| it.name.as_str())
+                .text("release", |it| it.version.as_deref())
+                .text("timezone", |it| it.timezone.as_str())
+                .int("last_seen", |it| it.last_seen)
+                .flag("has_orphan_steps", |it| it.has_orphan_steps)
+                .ulong("runs_charged_twice", |it| it.runs_charged_twice);
             self.run_script(statement(SQL, "clear"))?;
-            self.execute(
-                statement(SQL, "describe"),
-                &params!["is_whole" => is_whole, "floor" => floor],
-            )?;
-            self.clusters()
-        };
-        let floor = before.iter().filter_map(|cluster| cluster.last_seen).min();
-        let clusters = describe(floor)?;
-        let now = |name: &str| {
-            clusters.iter().find(|it| *it.name == *name).map(|it| it.last_seen.is_some())
-        };
-        let has_all = before.iter().all(|old| now(&old.name) >= Some(old.last_seen.is_some()))
-            && touched.iter().all(|name| now(name) == Some(true));
-        if has_all || floor.is_none() { Ok(clusters) } else { describe(None) }
+            self.append("clusters", &rows.finish())?;
+        }
+        Ok(clusters)
     }
 }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Decimal128Array, Int64Array, MapBuilder, RecordBatch};
-use arrow::array::{Float64Array, StringArray, UInt32Array, UInt64Array};
+use arrow::array::{BinaryArray, Float64Array, StringArray, UInt32Array, UInt64Array};
 use arrow::datatypes::DataType;
 use sledger_billing::Money;
 
@@ -28,6 +28,7 @@ impl<'a, R> Columns<'a, R> {
 
     column_kinds! {
         text: &'a str => StringArray,
+        bytes: &'a [u8] => BinaryArray,
         flag: bool => BooleanArray,
         int: i64 => Int64Array,
         uint: u32 => UInt32Array,

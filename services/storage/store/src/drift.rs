@@ -10,7 +10,7 @@ use sledger_slurm::time::UnixSeconds;
 use crate::columns::Columns;
 use crate::fairshare::{self, payer_of};
 use crate::sql::{list, params, statement};
-use crate::{Cluster, Result, Store, StoreError};
+use crate::{Changes, Cluster, Result, Store, StoreError};
 
 const SQL: &str = include_str!("../../../../queries/store/drift.sql");
 
@@ -68,17 +68,24 @@ impl Store {
         })
     }
 
-    /// Recomputes the finding `usage-not-charged` for the clusters that the journal entries from
-    /// `position` on may affect. `has_learned` is true if those include site facts or corrections.
-    pub(crate) fn find_uncharged_usage(&self, position: u64, has_learned: bool) -> Result<()> {
-        if let (false,) = self.one(statement(SQL, "has_listings"), &[])? {
-            return Ok(());
-        }
-        let params = params!["position" => position, "has_learned" => has_learned];
-        for (name, at) in self.rows::<(String, Option<_>)>(statement(SQL, "due"), &params)? {
+    /// Recomputes the finding `usage-not-charged` for each cluster whose latest listing has changed,
+    /// or whose usage before it has.
+    pub(crate) fn find_uncharged_usage(
+        &self,
+        clusters: &[Cluster],
+        changes: &Changes,
+    ) -> Result<()> {
+        for (name, at, block) in
+            self.rows::<(String, Option<_>, u64)>(statement(SQL, "latest"), &[])?
+        {
+            let has_other_usage =
+                at.is_some_and(|at: i64| changes.touch(&name, &(i64::MIN..at + 1)));
+            if !(changes.has_learned || block >= changes.from || has_other_usage) {
+                continue;
+            }
             self.execute(statement(SQL, "clear"), &params!["cluster" => name])?;
-            let cluster = self.clusters()?.into_iter().find(|cluster| *cluster.name == *name);
-            match cluster.zip(at).map(|(cluster, at)| self.note_uncharged_usage(&cluster, at)) {
+            let cluster = clusters.iter().find(|cluster| *cluster.name == *name);
+            match cluster.zip(at).map(|(cluster, at)| self.note_uncharged_usage(cluster, at)) {
                 // Fair-share needs a fact that the ledger lacks. `sshare` reports which.
                 None | Some(Err(StoreError::FairShare(_))) => {}
                 Some(outcome) => outcome?,

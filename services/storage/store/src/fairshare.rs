@@ -9,41 +9,15 @@ use foldhash::HashMap;
 use itertools::Itertools;
 use sledger_events::{AssociationFact, Text};
 use sledger_fairshare::{Book, Life, NodeId, Policy, Tree, WhatIf};
-use sledger_rollup::{Calendar, Catalog, Payer, PayerId, Period, Run};
+use sledger_rollup::{Calendar, Catalog, Payer, PayerId, Period};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::timeline::Timeline;
 
 use crate::charges::{self, View};
-use crate::columns::Columns;
 use crate::sql::{list, params, statement};
 use crate::{Cells, Cluster, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../../queries/fairshare.sql");
-
-/// The usage of some consecutive days.
-pub(crate) struct DailyUsage<'a> {
-    policy: &'a Policy,
-    days: Vec<(Period, HashMap<PayerId, f64>)>,
-}
-
-impl<'a> DailyUsage<'a> {
-    pub fn new(policy: &'a Policy, calendar: &Calendar, period: &Period) -> Self {
-        let days = calendar.cut(period, Calendar::day).map(|day| (day, HashMap::default()));
-        Self { policy, days: days.collect() }
-    }
-
-    pub fn add(&mut self, run: &Run<'_>, catalog: &mut Catalog) {
-        let held = &run.held.period;
-        let first = self.days.partition_point(|(day, _)| day.end <= held.start);
-        for (day, sums) in self.days[first..].iter_mut().take_while(|(day, _)| day.start < held.end)
-        {
-            let usage = run.billing_rate * self.policy.accrued(run.payer.qos.as_deref(), held, day);
-            if usage > 0.0 {
-                *sums.entry(catalog.payer_id(&run.payer)).or_default() += usage;
-            }
-        }
-    }
-}
 
 fn timelines<T: PartialEq>(
     rows: impl IntoIterator<Item = (String, UnixSeconds, T)>,
@@ -60,20 +34,6 @@ pub fn payer_of(row: &duckdb::Row<'_>) -> duckdb::Result<Payer> {
 }
 
 impl Store {
-    pub(crate) fn add_share_days(&self, cluster: &str, days: &DailyUsage<'_>) -> Result<()> {
-        let rows = days.days.iter().flat_map(|(day, sums)| {
-            sums.iter().sorted_by_key(|(payer, _)| **payer).map(move |sum| (day, sum))
-        });
-        let rows = rows.collect_vec();
-        let columns = Columns::of(&rows)
-            .constant("cluster", cluster)
-            .int("period", |(day, _)| day.start)
-            .int("until", |(day, _)| day.end)
-            .uint("payer", |(_, (payer, _))| **payer)
-            .float("usage", |(_, (_, usage))| **usage);
-        self.append("share_days", &columns.finish())
-    }
-
     pub(crate) fn policy(&self, cluster: &Cluster, what_if: &WhatIf) -> Result<Policy> {
         let params = params!["cluster" => cluster.name.as_str()];
         let settings = timelines(self.rows(statement(SQL, "settings"), &params)?);
@@ -114,11 +74,14 @@ impl Store {
     pub fn book(&self, cluster: &Cluster, at: UnixSeconds, what_if: &WhatIf) -> Result<Book> {
         let (policy, tree) =
             (self.policy(cluster, what_if)?, self.tree(&cluster.name, at, what_if)?);
-        let (mut catalog, _) = self.catalog(&cluster.name)?;
+        let mut catalog = self.catalog(&cluster.name)?;
         let (remembered, formula) = (policy.remembered(at), policy.at(at).formula);
         let days = match what_if.changes_usage() {
             true => at..at,
-            false => cluster.calendar().whole(&remembered, Calendar::day),
+            false => {
+                let summed_until = cluster.counted_until().unwrap_or(0).clamp(remembered.start, at);
+                cluster.calendar().whole(&(remembered.start..summed_until), Calendar::day)
+            }
         };
         let mut usage =
             self.usage_of_days(&cluster.name, &policy, &days, at, catalog.payers.len())?;
@@ -174,7 +137,7 @@ impl Store {
         let conditions =
             [statement(charges::SQL, "in_period"), statement(SQL, "of_users")].join(" AND ");
         let params = params!["from" => remembered.start, "to" => remembered.end, "users" => users];
-        let view = View { with_association: true, ..View::new(what_if.as_recorded, at) };
+        let view = View::new(what_if.as_recorded, at);
         self.each_charge(
             cluster,
             (&conditions, &params),

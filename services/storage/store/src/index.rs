@@ -3,12 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use sledger_events::{Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
+use sledger_events::{Content, Event, Extent, JobKey, JournalEntry, Progress, RejectedRow};
+use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
 use crate::sql::{KeySet, Params, list, params, statement};
 use crate::streams::{self, StreamRows};
-use crate::{Result, Store};
+use crate::{Cells, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../../queries/store/index.sql");
 
@@ -26,11 +27,20 @@ pub struct Span {
 #[derive(Default)]
 pub struct IndexRows<'a> {
     spans: Vec<(&'a str, Span)>,
+    site_spans: Vec<(&'a str, Option<UnixSeconds>, Extent)>,
     repeats: Vec<(Option<u32>, u64, Extent)>,
     rejected: Vec<(Option<u32>, &'a RejectedRow)>,
     imports: Vec<&'a JournalEntry>,
     progress: Vec<(Option<u32>, u64, &'a Progress)>,
     streams: StreamRows<'a>,
+    has_imports: bool,
+}
+
+/// Which kinds of entry the index has gained.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Arrivals {
+    pub has_imports: bool,
+    pub has_closings: bool,
 }
 
 impl<'a> IndexRows<'a> {
@@ -39,6 +49,7 @@ impl<'a> IndexRows<'a> {
         let mut rows = Self::default();
         for (extent, entry) in entries {
             let import_number = entry.import_number;
+            rows.has_imports |= import_number.is_some();
             match &entry.content {
                 Content::Event(event) if !event.is_passing() => {
                     let mut keys = event.job().into_iter().flat_map(|job| job.keys());
@@ -48,6 +59,9 @@ impl<'a> IndexRows<'a> {
                             && *cluster == event.cluster
                             && last.extent.absorb(extent)
                     });
+                    if key == JobKey::SITE {
+                        rows.add_site_span(event, extent);
+                    }
                     if !is_absorbed {
                         rows.spans
                             .push((&event.cluster, Span { key, alias, import_number, extent }));
@@ -71,6 +85,17 @@ impl<'a> IndexRows<'a> {
         rows.spans.extend(mirrored);
         rows
     }
+
+    fn add_site_span(&mut self, event: &'a Event, extent: Extent) {
+        let is_absorbed = self.site_spans.last_mut().is_some_and(|(cluster, as_of, last)| {
+            (*cluster, *as_of) == (&event.cluster, event.as_of) && last.absorb(extent)
+        });
+        self.site_spans.extend((!is_absorbed).then_some((
+            event.cluster.as_str(),
+            event.as_of,
+            extent,
+        )));
+    }
 }
 
 pub(crate) fn extent_columns<R>(
@@ -91,6 +116,14 @@ impl Store {
             .ulong("alias", |(_, span)| span.alias.map(|alias| alias.0))
             .uint("import_number", |(_, span)| span.import_number);
         self.append("spans", &extent_columns(spans, |(_, span)| span.extent).finish())?;
+        let site_spans =
+            Columns::of(&rows.site_spans).text("cluster", |row| row.0).int("as_of", |row| row.1);
+        self.append("site_spans", &extent_columns(site_spans, |row| row.2).finish())?;
+        let so_far = self.arrivals.get();
+        self.arrivals.set(Arrivals {
+            has_imports: so_far.has_imports || rows.has_imports,
+            has_closings: so_far.has_closings || !rows.streams.closings.is_empty(),
+        });
         let sources =
             rows.spans.iter().filter_map(|(cluster, span)| Some((span.import_number?, *cluster)));
         for (number, cluster) in sources.dedup().unique() {
@@ -145,17 +178,14 @@ impl Store {
         self.map_rows(statement(SQL, "indexed_clusters"), &[], |row| row.get(0))
     }
 
-    pub fn spans(&self, cluster: &str, keys: &[JobKey]) -> Result<Vec<Span>> {
-        self.read_spans("spans", &KeySet::new(self, cluster, keys)?.params())
-    }
-
-    /// Where the site facts and corrections of all clusters lie.
-    pub fn site_spans(&self) -> Result<Vec<Span>> {
-        self.read_spans("site_spans", &[])
-    }
-
-    fn read_spans(&self, name: &str, params: &Params<'_>) -> Result<Vec<Span>> {
-        self.map_rows(statement(SQL, name), params, |row| {
+    /// The spans of some jobs, from a journal position on.
+    pub fn spans(&self, cluster: &str, keys: &[JobKey], since: u64) -> Result<Vec<Span>> {
+        if keys.is_empty() {
+            return Ok(Vec::new());
+        }
+        let keys = KeySet::new(self, cluster, keys)?;
+        let params = [&keys.params()[..], &params!["position" => since]].concat();
+        self.map_rows(statement(SQL, "spans"), &params, |row| {
             let (key, alias, import_number, block, start, end): (_, Option<u64>, _, _, _, _) =
                 row.try_into()?;
             Ok(Span {
@@ -167,37 +197,57 @@ impl Store {
         })
     }
 
+    /// Where the site facts and corrections of all clusters lie, from a journal position on.
+    pub fn site_spans(&self, since: u64) -> Result<Vec<Extent>> {
+        self.extents(statement(SQL, "site_spans"), &params!["position" => since])
+    }
+
+    /// Where those of a cluster lie that describe one of `times`. An unknown time is 0.
+    pub fn site_spans_at(&self, cluster: &str, times: &[UnixSeconds]) -> Result<Vec<Extent>> {
+        self.extents(
+            statement(SQL, "site_spans_at"),
+            &params!["cluster" => cluster, "times" => list(times)],
+        )
+    }
+
+    pub(crate) fn extents(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Extent>> {
+        self.map_rows(sql, params, |row| {
+            Ok(Extent { block: row.get(0)?, start: row.get(1)?, end: row.get(2)? })
+        })
+    }
+
     /// The entries of retracted imports that still count, because another import supplied them too
     /// before the journal position `before`.
     pub fn repeats(&self, retracted: &BTreeSet<u32>, before: u64) -> Result<Vec<Extent>> {
         let params = params!["retracted" => list(retracted), "before" => before];
-        self.map_rows(statement(SQL, "repeats"), &params, |row| {
-            Ok(Extent { block: row.get(0)?, start: row.get(1)?, end: row.get(2)? })
-        })
+        self.extents(statement(SQL, "repeats"), &params)
     }
 
     /// Calls `found` for each job that has an event at or after `position`, and with `JobKey::SITE`
     /// for events that are not about a job.
     pub fn keys_since(&self, position: u64, found: impl FnMut(&str, JobKey)) -> Result<()> {
-        self.read_keys("keys_since", &params!["position" => position], found)
+        self.read_keys(statement(SQL, "keys_since"), &params!["position" => position], found)
     }
 
     /// Calls `found` for each job that an import had an event for, whether the event was new or
     /// not.
-    pub fn keys_of_import(&self, number: u32, found: impl FnMut(&str, JobKey)) -> Result<()> {
-        self.read_keys("keys_of_import", &params!["number" => number], found)
+    pub fn keys_of_import(&self, number: u32, mut found: impl FnMut(&str, JobKey)) -> Result<()> {
+        self.read_keys(statement(SQL, "keys_of_import"), &params!["number" => number], &mut found)?;
+        self.listed_by_import(number, found)
     }
 
-    fn read_keys(
+    pub(crate) fn read_keys(
         &self,
-        name: &str,
+        sql: &str,
         params: &Params<'_>,
         mut found: impl FnMut(&str, JobKey),
     ) -> Result<()> {
-        self.map_rows(statement(SQL, name), params, |row| {
-            found(row.get_ref(0)?.as_str()?, JobKey(row.get(1)?));
+        self.stream(sql, params, &mut |batch| {
+            let (cluster, key) =
+                (Cells::of(&batch, "cluster").text(), Cells::of(&batch, "key").ulong());
+            let keys = (0..batch.num_rows()).filter_map(|row| cluster(row).zip(key(row)));
+            keys.for_each(|(cluster, key)| found(cluster, JobKey(key)));
             Ok(())
-        })?;
-        Ok(())
+        })
     }
 }

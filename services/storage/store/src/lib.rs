@@ -5,28 +5,35 @@
 //! questions are read by `sledger-query`.
 
 mod aliases;
+mod arrays;
 mod cells;
+mod changes;
 pub mod charges;
 mod closings;
 mod clusters;
 mod columns;
 mod drift;
 mod fairshare;
+mod families;
 mod heartbeats;
 mod index;
 mod nodes;
+mod overallocations;
 mod project;
 mod proofs;
+mod reach;
 mod rejected;
 mod rollup;
 mod rows;
+mod settled;
+mod site_events;
 mod sites;
 pub mod sql;
 mod streams;
 mod turns;
 mod twins;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::HashMap;
 use std::path::Path;
 use std::sync::Arc;
@@ -37,21 +44,27 @@ use std::thread;
 pub use aliases::Link;
 pub use arrow::array::RecordBatch;
 pub use cells::Cells;
+pub use changes::Changes;
 pub use clusters::Cluster;
 pub use columns::Columns;
 use duckdb::{AccessMode, Config, Connection};
 pub use fairshare::payer_of;
+pub use families::{OpenFamily, Replacement};
+pub use heartbeats::LastListed;
 pub use index::{IndexRows, Span};
 pub use nodes::NodeFilter;
-pub use rows::FamilyRows;
+pub use rows::{FamilyRows, Normalized};
+pub use settled::SettledMonth;
 pub use sites::{Association, ReservationRecord};
+use sledger_events::Rosters;
 use sledger_normalizer::CauseCode;
 pub use sql::Sink;
 use sql::statement;
 use strum::VariantArray;
 pub use turns::{Turn, Turns, half_the_cores};
 
-const VERSION: &str = env!("STORE_VERSION");
+/// Differs between any two builds whose stores could differ.
+pub const VERSION: &str = env!("STORE_VERSION");
 pub const VIEWS: &str = concat!(
     include_str!("../../../../queries/views.sql"),
     include_str!("../../../../queries/macros.sql")
@@ -72,6 +85,13 @@ pub enum StoreError {
     /// The `Sink` failed to write an answer.
     #[error(transparent)]
     Output(#[from] std::io::Error),
+}
+
+impl StoreError {
+    /// For a value that we wrote, and cannot read back.
+    fn damaged(reason: impl ToString) -> Self {
+        Self::Damaged(reason.to_string())
+    }
 }
 
 impl From<duckdb::Error> for StoreError {
@@ -113,6 +133,10 @@ pub struct Store {
     /// The catalog that each cluster's rollups were last written with. It is cached, since reading
     /// it back for every batch would slow ingestion.
     catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
+    /// The latest heartbeats in the index, once they have been read.
+    rosters: RefCell<Option<Rosters>>,
+    /// What the index has gained since the last projection.
+    arrivals: Cell<index::Arrivals>,
     /// If this connection is restricted to what one user may see, the statements that restrict it.
     confinement: Option<String>,
     /// Limits how many reports and statements run at once. All connections share it.
@@ -217,7 +241,15 @@ impl Store {
 
     fn from_connection(connection: Connection, is_shared: bool) -> Self {
         let turns = Arc::new(Turns::new(half_the_cores()));
-        Self { connection, is_shared, catalogs: RefCell::default(), confinement: None, turns }
+        Self {
+            connection,
+            is_shared,
+            catalogs: RefCell::default(),
+            rosters: RefCell::default(),
+            arrivals: Cell::default(),
+            confinement: None,
+            turns,
+        }
     }
 
     /// Another connection to the same store, with the same restrictions as this one.

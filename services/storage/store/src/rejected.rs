@@ -1,12 +1,13 @@
 //! Rejected rows, which raise a finding until their jobs are in the ledger.
 
+use foldhash::HashSet;
 use itertools::Itertools;
-use sledger_events::RejectedRow;
+use sledger_events::{JobKey, RejectedRow};
 use sledger_normalizer::rejected::clues;
 
 use crate::columns::Columns;
 use crate::sql::{list, params, statement};
-use crate::{Cluster, Result, Store};
+use crate::{Changes, Cluster, Result, Store};
 
 const SQL: &str = include_str!("../../../../queries/store/rejected.sql");
 
@@ -39,10 +40,19 @@ impl Store {
         Ok(())
     }
 
-    pub(crate) fn find_what_imports_left_out(&self) -> Result<()> {
-        match self.one(statement(SQL, "has_any"), &[])? {
-            (true,) => self.run_script(statement(SQL, "find")),
-            (false,) => Ok(()),
+    /// Looks again for the jobs of rejected rows, if one of those jobs has changed or `is_due`.
+    pub(crate) fn find_what_imports_left_out(&self, changes: &Changes, is_due: bool) -> Result<()> {
+        if !self.one::<(bool,)>(statement(SQL, "has_any"), &[])?.0 {
+            return Ok(());
+        }
+        let suspected = self.map_rows(statement(SQL, "suspected_ids"), &[], |row| row.get(0))?;
+        let suspected: HashSet<Option<u32>> = suspected.into_iter().collect();
+        let mut changed = changes.clusters.values().flat_map(|changed| &changed.keys);
+        let is_suspected =
+            |key: &JobKey| suspected.contains(&None) || suspected.contains(&Some(key.id()));
+        match is_due || changes.has_learned || changed.any(is_suspected) {
+            true => self.run_script(statement(SQL, "find")),
+            false => Ok(()),
         }
     }
 }

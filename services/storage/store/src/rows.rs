@@ -5,21 +5,50 @@ use arrow::compute::concat_batches;
 use itertools::Itertools;
 use sledger_events::{Execution, JobKey, JobRef, Text};
 use sledger_normalizer::{
-    Allocation, Charging, Finding, Issued, Job, Origin, Run, Step, Timing, quantities,
+    Allocation, Charging, Finding, Holding, Issued, Job, Origin, Run, SealedRows, Step, Timing,
+    quantities,
 };
 use sledger_slurm::field::Field;
 use sledger_slurm::tres::{BILLING, CPU, MEM, NODE};
-use sledger_slurm::{job_id, split_at_byte};
+use sledger_slurm::{digits, job_id, split_at_byte};
 
 use crate::Result;
 use crate::columns::Columns;
 
+/// A family, or the part of one that was not sealed before.
+pub struct Normalized<'a> {
+    pub family: JobKey,
+    pub job: Job<'a>,
+    /// Whether its rows are expected to change.
+    pub is_open: bool,
+    /// Those of an open family's rows that are not.
+    pub sealed: Option<SealedRows>,
+}
+
 /// The rows of some families of one cluster.
 pub struct FamilyRows {
-    pub(crate) runs: RecordBatch,
-    pub(crate) steps: RecordBatch,
-    pub(crate) findings: RecordBatch,
-    pub(crate) holdings: RecordBatch,
+    pub(crate) runs: Rows,
+    pub(crate) steps: Rows,
+    pub(crate) findings: Rows,
+    pub(crate) holdings: Rows,
+}
+
+pub(crate) struct Rows {
+    pub batch: RecordBatch,
+    pub is_open: Vec<bool>,
+}
+
+impl Normalized<'_> {
+    /// For each of the family's `count` rows in one table, whether it is open.
+    fn open_rows(
+        &self,
+        count: usize,
+        is_sealed: fn(&SealedRows, usize) -> bool,
+    ) -> impl Iterator<Item = bool> {
+        (0..count).map(move |row| {
+            self.is_open && !self.sealed.as_ref().is_some_and(|sealed| is_sealed(sealed, row))
+        })
+    }
 }
 
 /// What a run's row and a step's row have in common.
@@ -42,11 +71,21 @@ struct RunOrStep<'a, T> {
     awaits_dated_inventory: bool,
 }
 
+impl Default for FamilyRows {
+    fn default() -> Self {
+        Self::new("", &[])
+    }
+}
+
 impl FamilyRows {
     /// `parts` is not empty.
-    pub fn concat(parts: &[Self]) -> Result<Self> {
-        let join = |table: fn(&Self) -> &RecordBatch| {
-            concat_batches(table(&parts[0]).schema_ref(), parts.iter().map(table))
+    pub fn concat(parts: &[&Self]) -> Result<Self> {
+        let join = |table: fn(&Self) -> &Rows| -> Result<Rows> {
+            let batches = parts.iter().map(|part| &table(part).batch);
+            Ok(Rows {
+                batch: concat_batches(table(parts[0]).batch.schema_ref(), batches)?,
+                is_open: parts.iter().flat_map(|part| &table(part).is_open).copied().collect(),
+            })
         };
         Ok(Self {
             runs: join(|rows| &rows.runs)?,
@@ -56,7 +95,7 @@ impl FamilyRows {
         })
     }
 
-    pub fn new(cluster: &str, families: &[(JobKey, Job<'_>)]) -> Self {
+    pub fn new(cluster: &str, families: &[Normalized<'_>]) -> Self {
         let label_of = |job: &Job<'_>| -> Vec<String> {
             let orphans = job.steps.iter().take_while(|step| step.run.is_none());
             job.runs
@@ -66,43 +105,45 @@ impl FamilyRows {
                 .map(JobRef::label)
                 .collect()
         };
-        let labels: Vec<Vec<String>> = families.iter().map(|(_, job)| label_of(job)).collect();
+        let labels: Vec<Vec<String>> = families.iter().map(|it| label_of(&it.job)).collect();
         let (mut runs, mut steps) = (Vec::new(), Vec::new());
-        for ((family, job), labels) in families.iter().zip(&labels) {
-            runs.extend(
-                job.runs
-                    .iter()
-                    .enumerate()
-                    .map(|(index, run)| row_of_run(*family, index, run, &labels[index])),
-            );
+        for (Normalized { family, job, .. }, labels) in families.iter().zip(&labels) {
+            runs.extend(job.runs.iter().enumerate().map(|(index, run)| {
+                row_of_run(*family, job.sealed_runs + index, run, &labels[index])
+            }));
             steps.extend(job.steps.iter().enumerate().map(|(index, step)| {
                 let label = &labels[step.run.unwrap_or(job.runs.len() + index)];
-                row_of_step(*family, step, step.run.map(|run| &job.runs[run]), label)
+                let run = step.run.map(|run| (job.sealed_runs + run, &job.runs[run]));
+                row_of_step(*family, step, run, label)
             }));
         }
         let findings: Vec<_> = families
             .iter()
-            .flat_map(|(family, job)| job.findings.iter().map(|finding| (*family, finding)))
+            .flat_map(|it| it.job.findings.iter().map(|finding| (it.family, finding)))
             .collect();
         let holdings: Vec<_> = families
             .iter()
-            .flat_map(|(family, job)| job.holdings.iter().map(|holding| (*family, holding)))
+            .flat_map(|it| it.job.holdings.iter().map(|holding| (it.family, holding)))
             .collect();
+        let rows = |batch, count: fn(&Job<'_>) -> usize, is_sealed| Rows {
+            batch,
+            is_open: families
+                .iter()
+                .flat_map(|it| it.open_rows(count(&it.job), is_sealed))
+                .collect(),
+        };
+        let (runs, steps) = (shared_columns(cluster, &runs), shared_columns(cluster, &steps));
+        let (findings, holdings) =
+            (finding_rows(cluster, &findings), holding_rows(cluster, &holdings));
         Self {
-            runs: run_columns(shared_columns(cluster, &runs)).finish(),
-            steps: step_columns(shared_columns(cluster, &steps)).finish(),
-            findings: finding_rows(cluster, &findings),
-            holdings: Columns::of(&holdings)
-                .constant("cluster", cluster)
-                .ulong("family", |(family, _)| family.0)
-                .text("node", |(_, holding)| holding.node.as_str())
-                .text("tres", |(_, holding)| holding.tres.as_str())
-                .text("job", |(_, holding)| holding.job.as_str())
-                .int("held_from", |(_, holding)| holding.from)
-                .int("held_until", |(_, holding)| holding.until)
-                .ulong("count", |(_, holding)| holding.count)
-                .ulong("capacity", |(_, holding)| holding.capacity)
-                .finish(),
+            runs: rows(run_columns(runs).finish(), |job| job.runs.len(), |it, row| row < it.runs),
+            steps: rows(
+                step_columns(steps).finish(),
+                |job| job.steps.len(),
+                |it, row| it.steps[row],
+            ),
+            findings: rows(findings, |job| job.findings.len(), |it, row| it.findings[row]),
+            holdings: rows(holdings, |job| job.holdings.len(), |it, row| it.holdings[row]),
         }
     }
 }
@@ -151,14 +192,15 @@ fn row_of_run<'a>(
 fn row_of_step<'a>(
     family: JobKey,
     step: &'a Step<'a>,
-    run: Option<&'a Run<'a>>,
+    run: Option<(usize, &'a Run<'a>)>,
     label: &'a str,
 ) -> RunOrStep<'a, Step<'a>> {
+    let (index, run) = run.unzip();
     let execution = &step.record.execution;
     RunOrStep {
         own: step,
         family,
-        run: step.run,
+        run: index,
         job: run.map_or(&step.record.job, |run| &run.record.job),
         label,
         account: run.and_then(Run::account).or(execution.account.as_deref()),
@@ -310,6 +352,7 @@ fn run_columns<'a>(
             other_field(row, Field::Reservation).map(str::to_owned).or_else(by_id)
         })
         .count("req_cpus", |row| row.own.requested_cpus())
+        .uint("association_id", |row| other_field(row, Field::AssocId).and_then(digits))
         .int("queued_at", |row| {
             let eligible_at = row.own.record.eligible_at.or(row.job.submitted_at);
             eligible_at.or(row.timing.started_at).unwrap_or(1)
@@ -320,6 +363,14 @@ fn run_columns<'a>(
                 .into_iter()
                 .flatten()
                 .min()
+        })
+        .int("active_until", |row| {
+            let ends =
+                [&row.own.recorded_timing, row.timing].map(|it| it.ended_at.unwrap_or(i64::MAX));
+            ends.into_iter().chain(row.timing.held_until).max()
+        })
+        .int("last_at", |row| {
+            row.timing.held_until.max(row.timing.ended_at).max(row.job.submitted_at)
         })
         .uint("greatest_id", |row| row.job.job_id.max(row.job.array_job_id).max(row.job.het_job_id))
         .flag("is_incomplete", |row| {
@@ -364,5 +415,19 @@ pub(crate) fn finding_rows(cluster: &str, findings: &[(JobKey, &Finding)]) -> Re
         .text("effect", |(_, finding)| finding.effect.as_str())
         .flag("casts_doubt", |(_, finding)| finding.casts_doubt)
         .int("until", |(_, finding)| finding.until)
+        .finish()
+}
+
+fn holding_rows(cluster: &str, holdings: &[(JobKey, &Holding)]) -> RecordBatch {
+    Columns::of(holdings)
+        .constant("cluster", cluster)
+        .ulong("family", |(family, _)| family.0)
+        .text("node", |(_, holding)| holding.node.as_str())
+        .text("tres", |(_, holding)| holding.tres.as_str())
+        .text("job", |(_, holding)| holding.job.as_str())
+        .int("held_from", |(_, holding)| holding.from)
+        .int("held_until", |(_, holding)| holding.until)
+        .ulong("count", |(_, holding)| holding.count)
+        .ulong("capacity", |(_, holding)| holding.capacity)
         .finish()
 }

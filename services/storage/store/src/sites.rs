@@ -3,16 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use sledger_events::{JobKey, Text};
-use sledger_normalizer::{Cause, Site, Sites};
+use sledger_events::{AssociationFact, JobKey, Text};
+use sledger_normalizer::{Cause, Dated, Site, Sites};
 use sledger_rollup::{Availability, Catalog, NodeEvent, Payer, Period, Reservation, Use};
 use sledger_slurm::sacctmgr::DEFAULT_QOS;
 use sledger_slurm::{hostlist, tres};
 
+use crate::charges::ReservationNames;
 use crate::columns::Columns;
 use crate::rows::finding_rows;
 use crate::sql::{list, params, statement};
-use crate::{Result, Store};
+use crate::{Changes, Result, Store};
 
 const SQL: &str = include_str!("../../../../queries/store/sites.sql");
 
@@ -37,27 +38,126 @@ pub struct ReservationRecord {
     pub period: Period,
 }
 
+/// The history of the tree of accounts, without its users.
+fn accounts_of(site: &Site) -> impl Iterator<Item = &Dated<AssociationFact>> {
+    site.associations.iter().filter(|dated| dated.fact.user.is_none())
+}
+
 impl Store {
-    /// Replaces what the store shows of site facts and corrections.
-    pub fn set_sites(&self, sites: &Sites, retracted: &BTreeSet<u32>) -> Result<()> {
-        let run = |name| {
-            let sql = statement(SQL, name).replace("{timed}", statement(SQL, "timed"));
-            self.connection.execute_batch(&sql)
+    /// Replaces what the store shows of site facts, where `now` differs from `before`.
+    pub fn set_sites(
+        &self,
+        [before, now]: [&Sites; 2],
+        retracted: &BTreeSet<u32>,
+        changes: &mut Changes,
+    ) -> Result<()> {
+        let clusters =
+            before.iter().chain(now.iter()).map(|(cluster, _)| cluster).unique().collect_vec();
+        let any = |differ: fn(&Site, &Site) -> bool| {
+            clusters.iter().any(|cluster| differ(before.get(cluster), now.get(cluster)))
         };
-        run("clear")?;
         self.execute(statement(SQL, "mark_retracted"), &params!["numbers" => list(retracted)])?;
-        for (cluster, site) in sites.iter() {
-            let params = params!["cluster" => cluster, "version" => site.latest_version(), "timezone" => site.time_zone()];
-            self.execute(statement(SQL, "add_site"), &params)?;
-            self.add_settings(cluster, site)?;
-            self.add_findings(cluster, site)?;
-            self.add_accounts(cluster, site)?;
-            self.add_availability(cluster, site)?;
+        self.run_script(statement(SQL, "clear_findings"))?;
+        self.refill(
+            &["sites", "tres_table", "coordinators", "acknowledgements"],
+            now,
+            Self::add_description,
+        )?;
+        if any(|a, b| a.associations != b.associations) {
+            self.refill(&["associations"], now, Self::add_associations)?;
+            changes.may_reprice |= any(|a, b| !accounts_of(a).eq(accounts_of(b)));
         }
-        Ok(run("note_changes")?)
+        if any(|a, b| (&a.settings, &a.qos) != (&b.settings, &b.qos)) {
+            self.noting_periods("timed_policy", changes, || {
+                self.refill(&["settings", "qos"], now, Self::add_policy)
+            })?;
+        }
+        if any(|a, b| (&a.node_events, &a.reservations) != (&b.node_events, &b.reservations)) {
+            let names: Vec<_> =
+                clusters.iter().map(|it| ReservationNames::of(self, it)).try_collect()?;
+            self.noting_periods("timed_availability", changes, || {
+                self.refill(
+                    &["node_events", "reservations", "holders"],
+                    now,
+                    Self::add_availability,
+                )
+            })?;
+            for (cluster, names) in clusters.iter().zip(names) {
+                changes.of(cluster).stale.extend(self.renamed_runs(cluster, &names)?);
+            }
+        }
+        Ok(())
     }
 
-    fn add_settings(&self, cluster: &str, site: &Site) -> Result<()> {
+    pub(crate) fn clear(&self, table: &str) -> Result<()> {
+        self.run_script(&statement(SQL, "clear").replace("{table}", table))
+    }
+
+    fn refill(
+        &self,
+        tables: &[&str],
+        sites: &Sites,
+        add: fn(&Self, &str, &Site) -> Result<()>,
+    ) -> Result<()> {
+        tables.iter().try_for_each(|table| self.clear(table))?;
+        sites.iter().try_for_each(|(cluster, site)| add(self, cluster, site))
+    }
+
+    /// Notes the periods in which `change` alters the facts that the statement `timed` lists.
+    fn noting_periods(
+        &self,
+        timed: &str,
+        changes: &mut Changes,
+        change: impl FnOnce() -> Result<()>,
+    ) -> Result<()> {
+        let sql = |name| statement(SQL, name).replace("{timed}", statement(SQL, timed));
+        self.run_script(&sql("keep_timed"))?;
+        change()?;
+        for (cluster, from, to) in
+            self.rows::<(String, i64, Option<i64>)>(&sql("changed_periods"), &[])?
+        {
+            changes.of(&cluster).stale.push(from..to.unwrap_or(i64::MAX));
+        }
+        Ok(())
+    }
+
+    /// The time of the runs whose reservation is now known by another name. They are summed under
+    /// that name even outside the reservation's own time.
+    fn renamed_runs(&self, cluster: &str, before: &ReservationNames) -> Result<Option<Period>> {
+        let now = ReservationNames::of(self, cluster)?;
+        let (names, any_id) = now.differences(before);
+        if names.is_empty() && !any_id {
+            return Ok(None);
+        }
+        let params = params!["cluster" => cluster, "names" => list(names), "any_id" => any_id];
+        let (from, to): (Option<i64>, Option<i64>) =
+            self.one(statement(SQL, "runs_in_reservations"), &params)?;
+        Ok(from.zip(to).map(|(from, to)| from..to))
+    }
+
+    fn add_description(&self, cluster: &str, site: &Site) -> Result<()> {
+        let params = params!["cluster" => cluster, "version" => site.latest_version(), "timezone" => site.time_zone()];
+        self.execute(statement(SQL, "add_site"), &params)?;
+        let tres = site.tres_table().collect_vec();
+        let tres = Columns::of(&tres)
+            .constant("cluster", cluster)
+            .uint("id", |row| row.0)
+            .text("tres", |row| row.1);
+        self.append("tres_table", &tres.finish())?;
+        let coordinators = site
+            .coordinators
+            .iter()
+            .flat_map(|fact| fact.users.iter().map(move |user| (fact, user)));
+        let coordinators = coordinators.collect_vec();
+        let coordinators = Columns::of(&coordinators)
+            .constant("cluster", cluster)
+            .text("account", |(fact, _)| fact.account.as_str())
+            .text("user_name", |(_, user)| user.as_str());
+        self.append("coordinators", &coordinators.finish())?;
+        self.add_findings(cluster, site)
+    }
+
+    fn add_policy(&self, cluster: &str, site: &Site) -> Result<()> {
         let settings = site
             .settings
             .iter()
@@ -68,12 +168,21 @@ impl Store {
             .text("key", |(key, _)| key.as_str())
             .text("value", |(_, (_, value))| value.as_str())
             .int("valid_from", |(_, (from, _))| *from);
-        self.append("settings", &settings.finish())
+        self.append("settings", &settings.finish())?;
+        let qos = Columns::of(&site.qos)
+            .constant("cluster", cluster)
+            .text("name", |row| row.fact.name.as_str())
+            .uint("id", |row| row.fact.id)
+            .text("usage_factor", |row| row.fact.usage_factor.as_deref())
+            .text("flags", |row| row.fact.flags.as_deref())
+            .int("valid_from", |row| row.valid_from)
+            .int("valid_until", |row| row.valid_until);
+        self.append("qos", &qos.finish())
     }
 
     fn add_findings(&self, cluster: &str, site: &Site) -> Result<()> {
         let findings = site.findings.iter().map(|finding| (JobKey::SITE, finding)).collect_vec();
-        self.append("findings", &finding_rows(cluster, &findings))?;
+        self.append("open_findings", &finding_rows(cluster, &findings))?;
         let acknowledgements = Columns::of(&site.acknowledgements)
             .constant("cluster", cluster)
             .text("kind", |seen| seen.kind.as_str())
@@ -85,13 +194,7 @@ impl Store {
         self.append("acknowledgements", &acknowledgements.finish())
     }
 
-    fn add_accounts(&self, cluster: &str, site: &Site) -> Result<()> {
-        let tres = site.tres_table().collect_vec();
-        let tres = Columns::of(&tres)
-            .constant("cluster", cluster)
-            .uint("id", |row| row.0)
-            .text("tres", |row| row.1);
-        self.append("tres_table", &tres.finish())?;
+    fn add_associations(&self, cluster: &str, site: &Site) -> Result<()> {
         let associations = Columns::of(&site.associations)
             .constant("cluster", cluster)
             .text("account", |row| row.fact.account.as_str())
@@ -105,26 +208,7 @@ impl Store {
             .flag("is_deleted", |row| row.fact.is_deleted)
             .int("valid_from", |row| row.valid_from)
             .int("valid_until", |row| row.valid_until);
-        self.append("associations", &associations.finish())?;
-        let coordinators = site
-            .coordinators
-            .iter()
-            .flat_map(|fact| fact.users.iter().map(move |user| (fact, user)));
-        let coordinators = coordinators.collect_vec();
-        let coordinators = Columns::of(&coordinators)
-            .constant("cluster", cluster)
-            .text("account", |(fact, _)| fact.account.as_str())
-            .text("user_name", |(_, user)| user.as_str());
-        self.append("coordinators", &coordinators.finish())?;
-        let qos = Columns::of(&site.qos)
-            .constant("cluster", cluster)
-            .text("name", |row| row.fact.name.as_str())
-            .uint("id", |row| row.fact.id)
-            .text("usage_factor", |row| row.fact.usage_factor.as_deref())
-            .text("flags", |row| row.fact.flags.as_deref())
-            .int("valid_from", |row| row.valid_from)
-            .int("valid_until", |row| row.valid_until);
-        self.append("qos", &qos.finish())
+        self.append("associations", &associations.finish())
     }
 
     fn add_availability(&self, cluster: &str, site: &Site) -> Result<()> {

@@ -55,9 +55,8 @@ pub struct KeySet<'a> {
 impl<'a> KeySet<'a> {
     pub fn new(store: &Store, cluster: &'a str, keys: &[JobKey]) -> Result<Self> {
         store.run_script(statement(index::SQL, "want"))?;
-        let mut appender = store.connection.appender("wanted")?;
-        appender.append_record_batch(Columns::of(keys).ulong("key", |key| key.0).finish())?;
-        appender.flush()?;
+        store
+            .append_to_temporary("wanted", Columns::of(keys).ulong("key", |key| key.0).finish())?;
         let (least, greatest) =
             keys.iter().map(|key| key.0).minmax().into_option().unwrap_or_default();
         Ok(Self { cluster, least, greatest })
@@ -151,6 +150,13 @@ impl Store {
     pub fn table(&self, sql: &str, params: &Params<'_>) -> Result<RecordBatch> {
         let batches = self.batches(sql, params)?;
         Ok(arrow::compute::concat_batches(batches[0].schema_ref(), &batches)?)
+    }
+
+    /// Appends a batch that has all of a temporary table's columns, in their order.
+    pub(crate) fn append_to_temporary(&self, table: &str, batch: RecordBatch) -> Result<()> {
+        let mut appender = self.connection.appender(table)?;
+        appender.append_record_batch(batch)?;
+        Ok(appender.flush()?)
     }
 
     /// Appends a batch's columns by name.

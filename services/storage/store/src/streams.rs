@@ -11,7 +11,6 @@ use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
 use crate::drift::Listing;
-use crate::heartbeats::HeartbeatRows;
 use crate::index::extent_columns;
 use crate::proofs::ProofRows;
 use crate::sql::{list, params, statement};
@@ -21,10 +20,10 @@ pub(crate) const SQL: &str = include_str!("../../../../queries/store/streams.sql
 
 #[derive(Default)]
 pub(crate) struct StreamRows<'a> {
-    heartbeats: HeartbeatRows<'a>,
+    heartbeats: Vec<(&'a JournalEntry, u64)>,
     proofs: ProofRows<'a>,
     listings: Vec<Listing<'a>>,
-    closings: Vec<(&'a str, UnixSeconds, &'a Closing)>,
+    pub closings: Vec<(&'a str, UnixSeconds, &'a Closing)>,
     offsets: BTreeMap<(&'a str, u32), (&'a Offset, UnixSeconds, u64)>,
     gaps: Vec<(&'a Gap, UnixSeconds)>,
     quarantined: Vec<(&'a Quarantined, UnixSeconds, Extent)>,
@@ -35,8 +34,8 @@ impl<'a> StreamRows<'a> {
     pub fn add(&mut self, extent: Extent, entry: &'a JournalEntry) {
         let at = entry.received_at;
         match &entry.content {
+            content if content.heartbeat().is_some() => self.heartbeats.push((entry, extent.block)),
             Content::Event(event @ Event { as_of: Some(seen_at), .. }) => match &event.body {
-                Body::Heartbeat(beat) => self.heartbeats.add(event, beat, entry, extent.block),
                 Body::Proof(_) | Body::SetAside(_) => {
                     self.proofs.add(event, entry.import_number, extent.block)
                 }
@@ -121,8 +120,6 @@ impl Store {
 
     /// Where the quarantined messages lie, of one topic or of all.
     pub fn quarantined(&self, topic: Option<&str>) -> Result<Vec<Extent>> {
-        self.map_rows(statement(SQL, "quarantined"), &params!["topic" => topic], |row| {
-            Ok(Extent { block: row.get(0)?, start: row.get(1)?, end: row.get(2)? })
-        })
+        self.extents(statement(SQL, "quarantined"), &params!["topic" => topic])
     }
 }

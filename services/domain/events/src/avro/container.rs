@@ -9,7 +9,7 @@ use apache_avro::types::Value;
 use apache_avro::{Codec, Schema};
 
 use super::Decoder;
-use crate::{Content, Event, JournalEntry};
+use crate::{Event, JournalEntry, Roster, Rosters};
 
 const MAGIC: [u8; 4] = *b"Obj\x01";
 
@@ -35,6 +35,8 @@ pub struct Container<R> {
     bytes_read: usize,
     records_left: u64,
     has_failed: bool,
+    /// A journal's latest heartbeats. They are given when they lapse, or at the end of the file.
+    rosters: Rosters,
 }
 
 enum Records {
@@ -96,6 +98,7 @@ impl<R: Read> Container<R> {
             bytes_read: 0,
             records_left: 0,
             has_failed: false,
+            rosters: Rosters::default(),
         })
     }
 
@@ -122,17 +125,19 @@ impl<R: Read> Container<R> {
         loop {
             while self.records_left == 0 {
                 if !self.read_block()? {
-                    return Ok(None);
+                    return Ok(self.rosters.pop().map(Roster::into_event));
                 }
             }
             let mut rest = &self.block[self.bytes_read..];
-            let content = match &self.records {
-                Records::Events(decoder) => decoder.decode(&mut rest).map(Content::Event),
-                Records::Entries(decoder) => decoder.decode(&mut rest).map(|entry| entry.content),
+            let event = match &self.records {
+                Records::Events(decoder) => decoder.decode(&mut rest).map(Some),
+                Records::Entries(decoder) => decoder
+                    .decode(&mut rest)
+                    .map(|entry| self.rosters.event_in(entry).map(|(event, _)| event)),
             };
             self.bytes_read = self.block.len() - rest.len();
             self.records_left -= 1;
-            if let Content::Event(event) = content.map_err(not_events)? {
+            if let Some(event) = event.map_err(not_events)? {
                 return Ok(Some(event));
             }
         }

@@ -20,6 +20,9 @@ use crate::{pieces, quantities};
 
 /// No two time zones are further apart.
 pub const WIDEST_ZONE_GAP_S: i64 = 26 * 3600;
+/// A step that is not in its run's time is at most this many runs away from it, and so is a run's
+/// copy that was read in another time zone.
+pub const NEARBY_RUNS: usize = 8;
 /// A start this long after a submission is another job's, under a reused id.
 const LONGEST_WAIT_S: i64 = 366 * 86_400;
 

@@ -16,6 +16,8 @@ pub fn run(args: &Args, context: &mut Context<'_>) -> Result<()> {
         _ if args.helpformat => Ok(sledger_reports::sshare::write_field_names(&mut context.out)?),
         (None, _) => args.show_each_cluster(context),
         (Some(_), Some(listing)) => args.compare(listing, context),
-        (Some(_), None) => Err(usage("--compare: the caller has sent no listing")),
+        (Some(_), None) => Err(usage(
+            "--compare reads a listing, which sledger-client cannot do. Use `sledger sshare`",
+        )),
     }
 }

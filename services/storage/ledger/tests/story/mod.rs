@@ -1,5 +1,7 @@
 //! Random histories of a small cluster. Ids, nodes and times are few, so that they collide.
 
+pub mod long;
+
 use fastrand::Rng;
 use sledger_events::*;
 use sledger_slurm::job_id;

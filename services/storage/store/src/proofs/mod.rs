@@ -9,30 +9,34 @@ pub(crate) use rows::ProofRows;
 use sledger_billing::{Coverage, ProvedPeriod, Verdict};
 
 use crate::sql::{params, statement};
-use crate::{Result, Store};
+use crate::{Changes, Result, Store};
 
 const SQL: &str = include_str!("../../../../../queries/store/proofs.sql");
 
 /// A statement, with the conditions that it shares with others filled in.
 fn sql(name: &str) -> String {
     let fill = |sql: String, shared| sql.replace(&format!("{{{shared}}}"), statement(SQL, shared));
-    ["with_wanted_id", "ran_in_period", "not_retracted"]
+    ["with_wanted_id", "is_recent", "ran_in_period", "not_retracted"]
         .into_iter()
         .fold(statement(SQL, name).into(), fill)
 }
 
 impl Store {
-    /// Updates the verdicts and findings that the journal entries from `position` on may affect.
-    pub(crate) fn check_proofs(&self, position: u64, has_learned: bool) -> Result<()> {
+    /// Updates the verdicts and findings that `changes` may affect.
+    pub(crate) fn check_proofs(&self, changes: &Changes) -> Result<()> {
         let (has_proofs, has_notices): (bool, bool) = self.one(&sql("has_any"), &[])?;
-        let params = params!["position" => position, "has_learned" => has_learned];
-        let has_changed = has_proofs && self.match_runs(&params)?;
-        if has_changed
-            || ((has_proofs || has_notices) && self.one::<(bool,)>(&sql("is_outdated"), &params)?.0)
-        {
+        let has_changed = has_proofs && self.match_runs(changes)?;
+        if has_changed || ((has_proofs || has_notices) && self.has_outdated_verdicts(changes)?) {
             self.update_verdicts()?;
         }
         Ok(())
+    }
+
+    fn has_outdated_verdicts(&self, changes: &Changes) -> Result<bool> {
+        let params = params!["position" => changes.from, "has_learned" => changes.has_learned];
+        let summed: Vec<(String, i64, i64)> = self.rows(&sql("needing_own_total"), &[])?;
+        Ok(summed.iter().any(|(cluster, from, to)| changes.touch(cluster, &(*from..*to)))
+            || self.one::<(bool,)>(&sql("is_outdated"), &params)?.0)
     }
 
     pub fn coverage(&self, cluster: &str) -> Result<Coverage> {

@@ -7,11 +7,12 @@ use sledger_events::{JobKey, JobRef, Proof, ProvedRun, Text};
 use sledger_normalizer::proof::{OwnRun, check};
 use sledger_normalizer::{Finding, Kind};
 use sledger_rollup::Period;
+use sledger_slurm::time::UnixSeconds;
 
 use super::sql;
 use crate::columns::Columns;
 use crate::sql::{KeySet, Params, params};
-use crate::{Cells, RecordBatch, Result, Store};
+use crate::{Cells, Changes, RecordBatch, Result, Store};
 
 /// This bounds the memory of a replay.
 const IDS_AT_ONCE: usize = 1 << 15;
@@ -28,11 +29,9 @@ impl Store {
     pub fn compare_with_proof(&self, cluster: &str, proof: &Proof) -> Result<ProofComparison> {
         let (period, ids) = (proof.period(), proof.runs.iter().filter_map(|run| run.job.job_id));
         let ids: HashSet<u32> = ids.collect();
-        let own = self.own_runs(&KeySet::new(
-            self,
-            cluster,
-            &ids.iter().copied().map(JobKey::raw).collect_vec(),
-        )?)?;
+        let keys = KeySet::new(self, cluster, &ids.iter().copied().map(JobKey::raw).collect_vec())?;
+        let own =
+            self.own_runs(&[&keys.params()[..], &params!["since" => None::<i64>]].concat())?;
         let unmatched = proof.runs.iter().filter_map(|run| {
             let finding = check_against(&own, run, &period)?;
             Some(UnmatchedRun {
@@ -61,21 +60,52 @@ impl Store {
 
     /// Checks the listed runs whose job or proof has changed. Returns true if any of them is
     /// unmatched now, or was before.
-    pub(super) fn match_runs(&self, changes: &Params<'_>) -> Result<bool> {
-        let changed: Vec<(String, u32)> = self.rows(&sql("changed_ids"), changes)?;
+    pub(super) fn match_runs(&self, changes: &Changes) -> Result<bool> {
+        let newly_listed: Vec<(String, u32)> =
+            self.rows(&sql("newly_listed"), &params!["position" => changes.from])?;
         let mut has_changed = false;
-        for ids in changed.chunk_by(|a, b| a.0 == b.0).flat_map(|ids| ids.chunks(IDS_AT_ONCE)) {
-            let (cluster, keys) =
-                (&ids[0].0, ids.iter().map(|&(_, id)| JobKey::raw(id)).collect_vec());
-            let keys = KeySet::new(self, cluster, &keys)?;
-            let own = self.own_runs(&keys)?;
-            let listed = self.batches(&sql("listed_runs"), &keys.params())?;
+        for (cluster, ids) in newly_listed.into_iter().into_group_map() {
+            has_changed |= self.match_runs_of(&cluster, ids, None)?;
+        }
+        // A heartbeat changes nothing that a proof lists.
+        for (cluster, changed) in &changes.clusters {
+            let open_since: HashMap<u32, UnixSeconds> =
+                changed.first_open_runs.iter().map(|(key, (_, at))| (key.id(), *at)).collect();
+            let ids = changed.keys_with_news.iter().map(|key| key.id());
+            let (sealed, whole): (Vec<_>, Vec<_>) = ids.partition(|id| open_since.contains_key(id));
+            let since = sealed.iter().map(|id| open_since[id]).min();
+            has_changed |= self.match_runs_of(cluster, sealed, since)?;
+            has_changed |= self.match_runs_of(cluster, whole, None)?;
+        }
+        Ok(has_changed)
+    }
+
+    /// The same for the runs of some raw ids, or only for those submitted `since`.
+    fn match_runs_of(
+        &self,
+        cluster: &str,
+        ids: Vec<u32>,
+        since: Option<UnixSeconds>,
+    ) -> Result<bool> {
+        let keys = ids.into_iter().sorted_unstable().dedup().map(JobKey::raw).collect_vec();
+        let (since, mut has_changed) = (params!["since" => since], false);
+        for keys in keys.chunks(IDS_AT_ONCE) {
+            let keys = KeySet::new(self, cluster, keys)?;
+            let params = [&keys.params()[..], &since].concat();
+            let listed =
+                self.map_rows(&sql("listed_ids"), &params, |row| row.get(0).map(JobKey::raw))?;
+            if listed.is_empty() {
+                continue;
+            }
+            let keys = KeySet::new(self, cluster, &listed)?;
+            let params = [&keys.params()[..], &since].concat();
+            let (own, listed) =
+                (self.own_runs(&params)?, self.batches(&sql("listed_runs"), &params)?);
             let unmatched = listed.iter().flat_map(listed_runs).filter_map(|listed| {
                 check_against(&own, &listed.run, &listed.period).map(|finding| (listed, finding))
             });
             let unmatched = unmatched.collect_vec();
-            has_changed |=
-                self.execute(&sql("forget_unmatched"), &keys.params())? + unmatched.len() > 0;
+            has_changed |= self.execute(&sql("forget_unmatched"), &params)? + unmatched.len() > 0;
             self.add_unmatched(cluster, &unmatched)?;
         }
         Ok(has_changed)
@@ -101,9 +131,9 @@ impl Store {
     }
 
     /// The store's runs, grouped by raw id and in order of submission.
-    fn own_runs(&self, keys: &KeySet<'_>) -> Result<HashMap<u32, Vec<OwnRun>>> {
+    fn own_runs(&self, wanted: &Params<'_>) -> Result<HashMap<u32, Vec<OwnRun>>> {
         let mut own: HashMap<u32, Vec<OwnRun>> = HashMap::default();
-        for batch in self.batches(&sql("own_runs"), &keys.params())? {
+        for batch in self.batches(&sql("own_runs"), wanted)? {
             let step_ends = Cells::of(&batch, "step_ends").text();
             for (row, recorded) in runs_in(&batch).enumerate() {
                 let ends =

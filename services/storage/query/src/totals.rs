@@ -1,0 +1,108 @@
+//! Reading a report's totals from the coarsest rollups that give the same figures.
+
+use itertools::Itertools;
+use sledger_rollup::{Calendar, Period};
+use sledger_slurm::time::UnixSeconds;
+use sledger_store::Cluster;
+use sledger_store::sql::{literal, statement};
+
+use crate::report::moments;
+
+const SQL: &str = include_str!("../../../../queries/totals.sql");
+/// Each part of the query takes time to plan. With more, reading all the runs is simpler.
+const MOST_PARTS: usize = 24;
+
+/// How one cluster's usage in a report's periods is put together.
+#[derive(Debug, Default, PartialEq)]
+struct Pieces {
+    /// The start of each.
+    months: Vec<UnixSeconds>,
+    days: Vec<UnixSeconds>,
+    /// The edges of each stretch that is read from the runs.
+    rest: Vec<Vec<UnixSeconds>>,
+}
+
+impl Pieces {
+    /// The rollups have the days of `calendar` up to `counted_until`.
+    fn of(edges: &[UnixSeconds], calendar: &Calendar, counted_until: UnixSeconds) -> Self {
+        let mut pieces = Self::default();
+        for (&from, &to) in edges.iter().tuple_windows() {
+            let days = calendar.whole(&(from..counted_until.clamp(from, to)), Calendar::day);
+            let months = calendar.whole(&days, Calendar::month);
+            let starts = |period: Period, unit| calendar.cut(&period, unit).map(|part| part.start);
+            pieces.months.extend(starts(months.clone(), Calendar::month));
+            pieces.days.extend(starts(days.start..months.start, Calendar::day));
+            pieces.days.extend(starts(months.end..days.end, Calendar::day));
+            for rest in [from..days.start, days.end..to].into_iter().filter(|it| !it.is_empty()) {
+                match pieces.rest.last_mut().filter(|edges| edges.last() == Some(&rest.start)) {
+                    Some(edges) => edges.push(rest.end),
+                    None => pieces.rest.push(vec![rest.start, rest.end]),
+                }
+            }
+        }
+        pieces
+    }
+}
+
+/// Rewrites a report's call of `totals_during`, if it has one and the rollups can help. `clusters`
+/// are those that it reports on.
+pub(crate) fn through_rollups(
+    sql: &str,
+    clusters: &[Cluster],
+    edges: &[UnixSeconds],
+    with_undated: bool,
+) -> String {
+    let (mut parts, mut uses_rollups) = (Vec::new(), false);
+    for cluster in clusters {
+        let of_cluster = |sql: String| sql.replace("{cluster}", &literal(&cluster.name));
+        let from_runs = |edges: &[UnixSeconds], with_undated: bool| {
+            let sql = statement(SQL, "from_runs").replace("{edges}", &moments(edges));
+            of_cluster(sql.replace("{with_undated}", &with_undated.to_string()))
+        };
+        // A cluster has nothing after its last record, so no runs need be read there.
+        let end = cluster.last_seen.map_or(0, |at| at + 1);
+        let mut pieces =
+            Pieces::of(edges, &cluster.calendar(), cluster.counted_until().unwrap_or(0));
+        pieces.rest.retain(|edges| edges[0] < end);
+        parts.extend(pieces.rest.iter().map(|edges| from_runs(edges, false)));
+        parts.extend(with_undated.then(|| from_runs(&[0, 0], true)));
+        for (unit, periods) in [("months", pieces.months), ("days", pieces.days)] {
+            let Some((first, last)) = periods.first().zip(periods.last()) else { continue };
+            let sql = statement(SQL, "from_rollups")
+                .replace("{unit}", unit)
+                .replace("{first}", &first.to_string())
+                .replace("{last}", &last.to_string())
+                .replace("{periods}", &periods.iter().join(", "));
+            parts.push(of_cluster(sql));
+            uses_rollups = true;
+        }
+    }
+    if !uses_rollups || parts.len() > MOST_PARTS {
+        return sql.to_owned();
+    }
+    let pieces = statement(SQL, "pieces").replace("{pieces}", &parts.join("UNION ALL\n"));
+    sql.replace(statement(SQL, "call").trim(), &pieces)
+}
+
+#[cfg(test)]
+mod tests {
+    use jiff::tz::TimeZone;
+
+    use super::*;
+
+    #[test]
+    fn a_period_is_cut_into_the_coarsest_pieces_that_the_rollups_have() {
+        let day = |number: i64| number * 86_400;
+        let (february, march, noon) = (day(31), day(59), 43_200);
+        let edges = [day(29) + noon, march + noon, day(70)];
+
+        let pieces = Pieces::of(&edges, &Calendar(TimeZone::UTC), day(62));
+
+        let rest =
+            vec![vec![edges[0], day(30)], vec![march, edges[1], day(60)], vec![day(62), day(70)]];
+        assert_eq!(
+            pieces,
+            Pieces { months: vec![february], days: vec![day(30), day(60), day(61)], rest }
+        );
+    }
+}

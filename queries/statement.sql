@@ -13,6 +13,7 @@ CREATE OR REPLACE TEMP TABLE changes (
 DROP TABLE lines;
 DROP TABLE changes;
 DROP TABLE due;
+DROP TABLE IF EXISTS bills;
 
 -- name: closings
 SELECT month, closed_at, author, reason, evidence, proved_runs, proved_at
@@ -335,8 +336,16 @@ ORDER BY cluster, account, try_cast(regexp_extract(job, '^[0-9]+') AS BIGINT), j
 -- name: has_changes
 SELECT count(*) > 0 FROM changes;
 
+-- name: bill
+SELECT coalesce(sum(amount_millionths), 0)::BIGINT, count(DISTINCT [account]), count(*) FROM lines WHERE cluster = $cluster;
+
+-- name: order_bills
+CREATE OR REPLACE TEMP TABLE bills AS
+FROM lines WHERE cluster IN internal.items($clusters)
+ORDER BY list_position(internal.items($clusters), cluster), account, usage_month, started_at, job, reservation, user_name, tres, kind, rate, tres_seconds;
+
 -- name: to_bill
-FROM lines WHERE cluster = $cluster ORDER BY account, usage_month, started_at, job, reservation, user_name, tres, kind, rate, tres_seconds;
+FROM bills WHERE rowid >= $first AND rowid < $end ORDER BY rowid;
 
 -- name: open_findings
 -- Lost messages may also belong to months before the finding, and a runaway job also affects months

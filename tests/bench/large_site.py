@@ -65,8 +65,9 @@ def load(site: Path, ledger: Path, end: int, elsewhere: Executor) -> dict[str, l
     """As a site would: a listing each week, and a dump and a closing each month."""
     sledger, file = [SLEDGER, "--data", ledger], ledger.with_suffix(".psv")
     costs: dict[str, list[Cost]] = {"Listings": [], "Dumps": [], "Closings": []}
-    live_site.write_capacity(file)
-    measure(*sledger, "import", file)
+    for write in live_site.write_capacity, live_site.write_settings:
+        write(file)
+        measure(*sledger, "import", file, "--valid-from", stamp(FIRST_AT))
     weeks = list(enumerate(range(FIRST_AT, end, 7 * DAY_S)))
     for since, until in months(end):
         now = ["--now", stamp(until)]

@@ -76,6 +76,12 @@ def write_capacity(to: Path) -> None:
     to.write_text("\n".join([*rows, ""]))
 
 
+def write_settings(to: Path) -> None:
+    settings = [f"ClusterName={CLUSTER}", "PriorityType=priority/multifactor", "SlurmctldHost=head"]
+    settings += ["PriorityDecayHalfLife=7-0", "AccountingStorageEnforce=limits"]
+    to.write_text("\n".join([*settings, "AccountingStorageTRES=gres/gpu", ""]))
+
+
 def heartbeat(job_ids: list[int], at: int) -> Event:
     body = "sledger.Heartbeat", {"job_ids": job_ids}
     return {"cluster": CLUSTER, "source": "CONTROLLER", "as_of": at, "body": body}

@@ -35,7 +35,7 @@ fn main() -> ExitCode {
 
 fn run(arguments: Vec<String>) -> Result<()> {
     if !arguments.iter().any(|word| RunSlurmCommand::NAMES.contains(&word.as_str())) {
-        return match arguments.first().map(String::as_str) {
+        return match arguments.last().map(String::as_str) {
             Some("-h" | "--help") => Ok(writeln!(io::stdout(), "{HELP}")?),
             Some("-V" | "--version") => {
                 Ok(writeln!(io::stdout(), "{NAME} {}", env!("CARGO_PKG_VERSION"))?)

@@ -85,6 +85,7 @@ impl Gaps {
 }
 
 /// How completely the prices cover one cluster's usage in a month.
+#[derive(Clone)]
 pub struct Pricing {
     pub month: Month,
     /// The TRES that have or had any price in the month, without their types.

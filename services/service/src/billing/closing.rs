@@ -1,11 +1,14 @@
 //! Recording a month's statement as billed.
 
+use std::ops::Range;
+
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{CloseMonth, ClosingReceipt};
 use sledger_api::{ClusterDoubt, Error, Warning};
-use sledger_billing::{Money, skipped_month};
-use sledger_events::{Additions, BilledLine, Body, Closing, Event, Source};
+use sledger_billing::skipped_month;
+use sledger_events::{Body, Closing, Event, Source};
+use sledger_query::{Bill, Query};
 use sledger_slurm::names::ClusterName;
 
 use crate::call::{Call, real_time_s};
@@ -21,13 +24,14 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     writer.project()?;
 
     let (query, recorded_at) = (writer.query(), real_time_s());
+    query.use_more_cores()?;
     let statement = query.statement(month)?;
-    let (mut events, mut all_doubts, mut receipts) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut closings, mut all_doubts, mut settled) = (Vec::new(), Vec::new(), Vec::new());
     for cluster in clusters::at_least_one(query, cluster)? {
         let (name, period) = (&cluster.name, cluster.calendar().period_of(month));
         let has_ended = period.end <= call.now_s().min(recorded_at);
         ensure!(has_ended, Error::MonthNotEnded { month, cluster: name.clone() });
-        let basis = statement.add(&cluster)?;
+        let basis = statement.add_for_closing(&cluster)?;
         if basis.closed.is_some() {
             continue;
         }
@@ -48,17 +52,12 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
             recorded_at: Some(recorded_at),
             has_reservation_prices: true,
         };
-        let parts = statement.lines(name)?;
-        receipts.push(receipt(name, parts.iter().flatten()));
-        events.extend(parts.into_iter().zip(0..).map(|(lines, part)| Event {
-            cluster: name.as_str().into(),
-            source: Source::Operator,
-            as_of: Some(call.now_s()),
-            body: Body::Closing(Box::new(Closing { part, lines, ..closing.clone() })),
-        }));
+        let Bill { amount, accounts, lines } = statement.bill(name)?;
+        closings.push((ClosingReceipt { cluster: name.clone(), amount, accounts, lines }, closing));
+        settled.extend(basis.settled_by_closing);
         all_doubts.extend(doubts);
     }
-    ensure!(!events.is_empty(), Error::AlreadyClosed { month });
+    ensure!(!closings.is_empty(), Error::AlreadyClosed { month });
 
     let codes = all_doubts.iter().map(|it| it.doubt.code()).unique().collect();
     let (waived, standing): (Vec<_>, Vec<_>) =
@@ -66,20 +65,42 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     ensure!(standing.is_empty(), Error::MonthInDoubt { month, doubts: standing, codes });
     waived.into_iter().for_each(|doubt| call.warn(Warning::Doubt(doubt)));
     if !dry_run {
-        writer.add(None, Additions { events, notes: Vec::new() })?;
+        statement
+            .prepare_bills(&closings.iter().map(|(receipt, _)| &receipt.cluster).collect_vec())?;
+        let mut parts = parts(&closings);
+        let next_part = |query: Query<'_>| {
+            let Some((cluster, closing, lines)) = parts.next() else {
+                return Ok(query.forget_statement().map(|()| None)?);
+            };
+            let body =
+                Body::Closing(Box::new(Closing { lines: query.billed_lines(lines)?, ..closing }));
+            let (cluster, as_of) = (cluster.as_str().into(), Some(call.now_s()));
+            Ok(Some(vec![Event { cluster, source: Source::Operator, as_of, body }]))
+        };
+        writer.add_closings(next_part, settled)?;
     }
     writer.close()?;
-    Ok(receipts)
+    Ok(closings.into_iter().map(|(receipt, _)| receipt).collect())
 }
 
-fn receipt<'a>(
-    cluster: &ClusterName,
-    lines: impl Iterator<Item = &'a BilledLine> + Clone,
-) -> ClosingReceipt {
-    ClosingReceipt {
-        cluster: cluster.clone(),
-        amount: lines.clone().map(|line| Money::from_millionths(line.amount_millionths)).sum(),
-        accounts: lines.clone().map(|line| &line.account).unique().count() as u64,
-        lines: lines.count() as u64,
-    }
+/// The events that the closings are recorded as, each with its place among all their lines. A large
+/// site's month has millions. Each closing has at least one part.
+fn parts(
+    closings: &[(ClosingReceipt, Closing)],
+) -> impl Iterator<Item = (&ClusterName, Closing, Range<u64>)> {
+    const LINES_PER_PART: u64 = 1 << 14;
+    let mut lines_before = 0;
+    closings.iter().flat_map(move |(receipt, closing)| {
+        let (first, end) = (lines_before, lines_before + receipt.lines);
+        lines_before = end;
+        (0..).zip((first..end.max(first + 1)).step_by(LINES_PER_PART as usize)).map(
+            move |(part, start)| {
+                (
+                    &receipt.cluster,
+                    Closing { part, ..closing.clone() },
+                    start..end.min(start + LINES_PER_PART),
+                )
+            },
+        )
+    })
 }

@@ -1,10 +1,10 @@
-//! A statement works out again only the closed months that have changed.
+//! Statements and closings at scale: only the closed months that have changed are worked out again.
 
 use sledger_api::requests::{ReplayJournal, SetPrices};
 use sledger_billing::{Code, StatementTable};
 
 use crate::requests::*;
-use crate::support::{HEADER, Ledger, job, on_lab_since};
+use crate::support::{HEADER, Ledger, job, jobs, on_cluster, on_lab_since};
 
 /// A job of 10 CPU-hours on the first of a month of 2025.
 fn job_in(month: u32, id: u32) -> String {
@@ -71,4 +71,17 @@ fn a_backdated_price_and_a_refund_are_settled_in_months_that_were_skipped() {
 
     let settled = vec!["2025-03 5.000000".into(), "2025-01 -10.000000".into()];
     assert_eq!(skipped_and_settled(&ledger), ("02".into(), settled));
+}
+
+#[test]
+fn a_closing_of_several_parts_and_clusters_records_each_line_once() {
+    let ledger = Ledger::with(&jobs(1..9000));
+    ledger.import_as(&jobs(1..3), on_cluster("west"));
+    ledger.set_price(prices("cpu=1 node=0.5"));
+
+    let receipts = ledger.ok(&close_waiving("2025-03", &[Code::Stale]));
+
+    assert_eq!(receipts.iter().map(|it| it.lines).collect::<Vec<_>>(), [2 * 8999, 4]);
+    let billed = "SELECT cluster, count(DISTINCT (job, tres)), sum(amount) FROM billed_lines GROUP BY ALL ORDER BY ALL";
+    assert_eq!(ledger.sql(billed), ["lab,17998,13498.500000", "west,4,3.000000"]);
 }

@@ -23,14 +23,25 @@ pub(crate) struct PackedBlock {
 }
 
 impl PackedBlock {
-    /// Also gives the offset at which each entry ends.
-    pub fn pack(entries: &[JournalEntry]) -> io::Result<(Self, Vec<u32>)> {
-        let (mut data, mut ends) = (Vec::new(), Vec::with_capacity(entries.len()));
-        for entry in entries {
+    /// Makes one block of `entries`, or several if they are large. Each comes with the offsets at
+    /// which its entries end.
+    pub fn pack(entries: &[JournalEntry]) -> io::Result<Vec<(Self, Vec<u32>)>> {
+        const FULL_BYTES: usize = 4 << 20;
+        let (mut blocks, mut data, mut ends) = (Vec::new(), Vec::new(), Vec::new());
+        for (entry, left) in entries.iter().zip((0..entries.len()).rev()) {
             entry.encode(&mut data);
             ends.push(data.len() as u32);
+            if left == 0 || data.len() >= FULL_BYTES {
+                let block = Self { count: ends.len() as i64, compressed: compress(&data)? };
+                blocks.push((block, std::mem::take(&mut ends)));
+                data.clear();
+            }
         }
-        Ok((Self { count: entries.len() as i64, compressed: compress(&data)? }, ends))
+        Ok(blocks)
+    }
+
+    pub fn compressed_bytes(&self) -> usize {
+        self.compressed.len()
     }
 
     pub fn write(&self, marker: &SyncMarker, out: &mut Vec<u8>) {

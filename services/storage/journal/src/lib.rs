@@ -3,8 +3,9 @@
 //! - Blocks are built in memory, compressed with a checksum and written whole.
 //! - A manifest records how many bytes of each file are committed. Avro alone cannot tell a file
 //!   that was cut at the end of a block from a whole one.
-//! - Past the committed length, whole blocks are kept and a torn one is cut off. Before it, any
-//!   fault is damage: it is reported with file and offset, and never skipped.
+//! - Past the committed length, whole blocks are kept and a torn one is cut off, unless they were
+//!   to count all or none. Before it, any fault is damage: it is reported with file and offset, and
+//!   never skipped.
 
 mod block;
 mod copy;

@@ -20,11 +20,15 @@ pub struct Manifest {
     pub id: String,
     /// The committed length of each file; the first file is number 1.
     pub(crate) committed_bytes: Vec<u64>,
+    /// True while something is being written that must count whole or not at all. After a kill, even
+    /// whole blocks past the committed length are then cut off.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(crate) is_tail_void: bool,
 }
 
 impl Manifest {
     pub(crate) fn new(id: String, committed_bytes: Vec<u64>) -> Self {
-        Self { format: FORMAT, id, committed_bytes }
+        Self { format: FORMAT, id, committed_bytes, is_tail_void: false }
     }
 
     /// Reads the manifest, if there is one, and checks that no file is shorter than it says.

@@ -114,8 +114,10 @@ impl Reader {
     /// Gives none at the end.
     pub fn read_on(&self, from: &mut Position) -> Result<Vec<Block>> {
         const ENTRIES_AT_ONCE: i64 = 1 << 15;
-        let (mut packed, mut entries) = (Vec::new(), 0_i64);
-        while *from < self.end() && entries < ENTRIES_AT_ONCE {
+        // One part of a closing or of a proof has thousands of lines.
+        const COMPRESSED_BYTES_AT_ONCE: usize = 2 << 20;
+        let (mut packed, mut entries, mut bytes) = (Vec::new(), 0_i64, 0);
+        while *from < self.end() && entries < ENTRIES_AT_ONCE && bytes < COMPRESSED_BYTES_AT_ONCE {
             let (number, offset) = file_number_and_offset((*from).max(position(1, 0)));
             let file = &self.files[number - 1];
             let offset = offset.max(file.first_block);
@@ -125,6 +127,7 @@ impl Reader {
             }
             let (block, next) = file.read_block(offset)?;
             entries = entries.saturating_add(block.count);
+            bytes += block.compressed_bytes();
             packed.push((file, number, offset, block));
             *from = position(number, next);
         }

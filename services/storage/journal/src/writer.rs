@@ -39,6 +39,12 @@ impl Writer {
         let mut files = Vec::new();
         for number in (1..).take_while(|&number| file_path(dir, number).exists()) {
             let committed = committed.get(number - 1).copied().unwrap_or(0);
+            if known
+                .as_ref()
+                .is_some_and(|it| it.is_tail_void && it.committed_bytes.len() == number)
+            {
+                cut_void_tail(&file_path(dir, number), committed)?;
+            }
             // Without a manifest, a torn tail cannot be told from damage to what was acknowledged.
             files.push(recover(file_path(dir, number), committed, known.is_some())?);
         }
@@ -73,7 +79,7 @@ impl Writer {
         let blocks: io::Result<Vec<_>> =
             entries.par_chunks(ENTRIES_PER_BLOCK).map(PackedBlock::pack).collect();
         let (mut bytes, mut extents) = (Vec::new(), Vec::with_capacity(entries.len()));
-        for (packed, ends) in blocks.map_err(io_error(&tail.path))? {
+        for (packed, ends) in blocks.map_err(io_error(&tail.path))?.into_iter().flatten() {
             let block = position(number, tail.length + bytes.len() as u64);
             let starts = [0].into_iter().chain(ends.iter().copied());
             extents.extend(starts.zip(&ends).map(|(start, &end)| Extent { block, start, end }));
@@ -91,15 +97,27 @@ impl Writer {
 
     /// A file keeps the schema of the release that began it.
     fn needs_next_file(&self) -> bool {
-        self.tail().length > self.file_bytes || !self.tail().decoder.is_current()
+        let is_due = self.tail().length > self.file_bytes || !self.tail().decoder.is_current();
+        is_due && !self.manifest.is_tail_void
+    }
+
+    /// What is appended from here to the next `commit` counts whole or not at all.
+    pub fn begin_all_or_nothing(&mut self) -> Result<()> {
+        if self.needs_next_file() {
+            self.start_next_file()?;
+        }
+        self.commit()?;
+        self.manifest.is_tail_void = true;
+        self.manifest.save(&self.dir)
     }
 
     /// Makes all that was appended durable.
     pub fn commit(&mut self) -> Result<()> {
         let lengths: Vec<u64> = self.reader.files.iter().map(|file| file.length).collect();
-        if lengths != self.manifest.committed_bytes {
+        if lengths != self.manifest.committed_bytes || self.manifest.is_tail_void {
             self.last_file.sync_data().map_err(io_error(&self.tail().path))?;
-            let manifest = Manifest { committed_bytes: lengths, ..self.manifest.clone() };
+            let manifest =
+                Manifest { committed_bytes: lengths, is_tail_void: false, ..self.manifest.clone() };
             manifest.save(&self.dir)?;
             self.manifest = manifest;
         }
@@ -140,6 +158,15 @@ fn start_file(dir: &Path, number: usize) -> Result<u64> {
 
 fn open_to_write(path: &Path) -> Result<File> {
     OpenOptions::new().write(true).open(path).map_err(io_error(path))
+}
+
+fn cut_void_tail(path: &Path, committed: u64) -> Result<()> {
+    let file = open_to_write(path)?;
+    if file.metadata().map_err(io_error(path))?.len() > committed {
+        tracing::warn!("a closing or a correction was interrupted, and is not recorded");
+        file.set_len(committed).map_err(io_error(path))?;
+    }
+    Ok(())
 }
 
 /// Opens a file, keeping the whole blocks that lie past its committed length.

@@ -72,6 +72,13 @@ struct Touched {
     reached: HashSet<JobKey>,
 }
 
+impl Touched {
+    fn put_in_order(&mut self) {
+        self.keys.par_sort_unstable();
+        self.keys.dedup();
+    }
+}
+
 #[derive(Default)]
 struct TouchedClusters(BTreeMap<String, Touched>);
 
@@ -81,6 +88,11 @@ impl TouchedClusters {
             Some(touched) => touched,
             None => self.0.entry(cluster.to_owned()).or_default(),
         };
+        // A replay meets each job several times, and must not need room for all of those.
+        if touched.keys.len() == touched.keys.capacity() {
+            touched.put_in_order();
+            touched.keys.reserve(touched.keys.len());
+        }
         touched.keys.push(key);
         touched.reached.extend(is_reached.then_some(key));
     }
@@ -113,11 +125,7 @@ impl Projection<'_> {
         };
         touched.0.iter().for_each(|(cluster, touched)| changes.note_news(cluster, &touched.keys));
         store.listed_since(from, |cluster, key| touched.add(cluster, key, false))?;
-        for Touched { keys, .. } in touched.0.values_mut() {
-            keys.par_sort_unstable();
-            keys.dedup();
-            keys.shrink_to_fit();
-        }
+        touched.0.values_mut().for_each(Touched::put_in_order);
 
         let (total, mut done) = (touched.0.values().map(|it| it.keys.len()).sum::<usize>(), 0);
         changes.expect(total);
@@ -133,7 +141,8 @@ impl Projection<'_> {
             let refused = first.refused.into_iter().sorted().collect_vec();
             let unsealed = self.project_cluster(&refused, Pass::Unsealed, &mut work)?;
             if first.may_change_links || unsealed.may_change_links {
-                let keys = store.relink(cluster)?.into_iter().sorted().dedup().collect_vec();
+                let keys =
+                    store.relink(cluster, work.changes)?.into_iter().sorted().dedup().collect_vec();
                 work.changes.note_news(cluster, &keys);
                 self.project_cluster(&keys, Pass::Linked, &mut work)?;
             }

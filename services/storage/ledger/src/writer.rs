@@ -8,7 +8,7 @@ use sledger_journal::Position;
 use sledger_normalizer::{Corrections, Sites};
 use sledger_query::Query;
 use sledger_slurm::time::UnixSeconds;
-use sledger_store::{Access, Changes, IndexRows, RecordBatch, Store, StoreError};
+use sledger_store::{Access, Changes, IndexRows, RecordBatch, SettledMonth, Store, StoreError};
 
 use crate::folder::{self, Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge};
@@ -146,18 +146,55 @@ impl Writer {
         import_number: Option<u32>,
         contents: impl IntoIterator<Item = Content>,
     ) -> Result<()> {
-        let entry = |content| JournalEntry { received_at: self.now, import_number, content };
-        let mut entries: Vec<JournalEntry> = contents.into_iter().map(entry).collect();
+        let entries = self.entries(import_number, contents);
         self.change(|writer| {
             writer.begin()?;
-            heartbeats::shorten(
-                &mut entries,
-                &writer.store,
-                writer.journal.start_of_current_file(),
-            )?;
-            let extents = writer.journal.append(&entries)?;
-            writer.journal.commit()?;
-            Ok(writer.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries)))?)
+            writer.write(entries)?;
+            Ok(writer.journal.commit()?)
+        })
+    }
+
+    fn entries(
+        &self,
+        import_number: Option<u32>,
+        contents: impl IntoIterator<Item = Content>,
+    ) -> Vec<JournalEntry> {
+        let entry = |content| JournalEntry { received_at: self.now, import_number, content };
+        contents.into_iter().map(entry).collect()
+    }
+
+    /// Appends to the journal and to the index, and commits neither.
+    fn write(&mut self, mut entries: Vec<JournalEntry>) -> Result<()> {
+        heartbeats::shorten(&mut entries, &self.store, self.journal.start_of_current_file())?;
+        let extents = self.journal.append(&entries)?;
+        Ok(self.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries)))?)
+    }
+
+    /// Appends batches of decisions, until `next` has no more. A kill leaves all of them or none.
+    fn append_whole(
+        &mut self,
+        mut next: impl FnMut(Query<'_>) -> Result<Option<Vec<Event>>>,
+    ) -> Result<()> {
+        self.change(|writer| {
+            writer.begin()?;
+            writer.journal.begin_all_or_nothing()?;
+            while let Some(events) = next(writer.query())? {
+                writer.write(writer.entries(None, events.into_iter().map(Content::Event)))?;
+            }
+            Ok(writer.journal.commit()?)
+        })
+    }
+
+    /// Records closings, whose parts `next` gives a few at a time. `settled` are the months that
+    /// they leave with nothing to settle.
+    pub fn add_closings(
+        &mut self,
+        next: impl FnMut(Query<'_>) -> Result<Option<Vec<Event>>>,
+        settled: Vec<SettledMonth>,
+    ) -> Result<()> {
+        self.append_whole(next)?;
+        self.change(|writer| {
+            Ok(settled.into_iter().try_for_each(|it| writer.store.add_settled_month(it))?)
         })
     }
 
@@ -189,7 +226,8 @@ impl Writer {
     /// Records corrections, and gives their effect on each account's usage.
     pub fn correct(&mut self, corrections: Vec<Event>) -> Result<RecordBatch> {
         self.project()?;
-        self.append(None, corrections.into_iter().map(Content::Event))?;
+        let mut corrections = Some(corrections);
+        self.append_whole(|_| Ok(corrections.take()))?;
         self.change(|writer| {
             let (knowledge, _) = writer.projection(true).run(&[])?;
             let effect = writer.store.usage_changes()?;

@@ -32,7 +32,7 @@ pub use selection::{JobPart, JobSelector, Selection};
 pub use shares::ByTres;
 use sledger_store::{Result, Store};
 pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
-pub use statement::{Basis, Closed, Statement};
+pub use statement::{Basis, Bill, Closed, Statement};
 pub use status::{Lag, Vitals};
 
 /// A connection to the store, for reading.

@@ -1,5 +1,7 @@
 //! Working out a month's statement, in a connection's own temporary tables.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use jiff::civil::Date;
 use sledger_billing::{Doubt, Money, Pricing, StatementTable, months_settled_in};
@@ -37,6 +39,16 @@ pub struct Basis {
     pub closed: Option<Closed>,
     /// The pricing of each closed month that the statement settles, and then of its own month.
     pub months: Vec<Pricing>,
+    /// Those of them that were worked out, as they will stand once the statement is closed. Filled
+    /// only by `add_for_closing`.
+    pub settled_by_closing: Vec<SettledMonth>,
+}
+
+/// The size of a cluster's bill.
+pub struct Bill {
+    pub amount: Money,
+    pub accounts: u64,
+    pub lines: u64,
 }
 
 impl Query<'_> {
@@ -71,16 +83,35 @@ impl Query<'_> {
         let pricing = worked_out.work_out(cluster, month)?;
         worked_out.run("compare", cluster, month)?;
         let (is_settled,): (bool,) = self.one(statement(SQL, "is_settled"), &[])?;
+        let settled = is_settled.then(|| self.as_settled(cluster, pricing)).transpose()?;
+        self.forget_statement().map(|()| settled)
+    }
+
+    /// `pricing` is of the month that was worked out last.
+    fn as_settled(&self, cluster: &Cluster, pricing: Pricing) -> Result<SettledMonth> {
         let accounts: Vec<String> =
             self.map_rows(statement(SQL, "accounts"), &[], |row| row.get(0))?;
-        self.run_script(statement(SQL, "end"))?;
-        Ok(is_settled.then_some(SettledMonth {
+        Ok(SettledMonth {
             cluster: cluster.name.to_string(),
-            period: cluster.calendar().period_of(month),
+            period: cluster.calendar().period_of(pricing.month),
+            price_digest: self.price_digest(cluster, pricing.month, &accounts)?,
             pricing,
-            price_digest: self.price_digest(cluster, month, &accounts)?,
             accounts,
-        }))
+        })
+    }
+
+    /// Frees the memory of the statement that was worked out last.
+    pub fn forget_statement(&self) -> Result<()> {
+        self.run_script(statement(SQL, "end"))
+    }
+
+    /// Some of the lines that `Statement::prepare_bills` has put in order, counted from 0.
+    pub fn billed_lines(&self, lines: Range<u64>) -> Result<Vec<BilledLine>> {
+        let batches = self.batches(
+            statement(SQL, "to_bill"),
+            &params!["first" => lines.start, "end" => lines.end],
+        )?;
+        Ok(batches.iter().flat_map(lines_of).collect())
     }
 
     /// A digest of all that decides the prices of some accounts in a month.
@@ -181,6 +212,22 @@ impl Statement<'_> {
     /// Adds a cluster's lines. If this is the month after the last closed one, it also settles the
     /// changes to closed months.
     pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
+        self.add_lines(cluster, false)
+    }
+
+    pub fn add_for_closing(&self, cluster: &Cluster) -> Result<Basis> {
+        self.add_lines(cluster, true)
+    }
+
+    fn add_lines(&self, cluster: &Cluster, is_for_closing: bool) -> Result<Basis> {
+        let mut settled_by_closing = Vec::new();
+        let mut work_out = |month| -> Result<Pricing> {
+            let pricing = self.work_out(cluster, month)?;
+            if is_for_closing {
+                settled_by_closing.push(self.query.as_settled(cluster, pricing.clone())?);
+            }
+            Ok(pricing)
+        };
         let (closings, mut months) = (self.query.closings(&cluster.name)?, Vec::new());
         let run = |name, month| self.run(name, cluster, month);
         let closed_months = closings.iter().map(|(month, _)| *month).collect_vec();
@@ -193,7 +240,7 @@ impl Statement<'_> {
                 months.push(unchanged.pricing);
                 continue;
             }
-            months.push(self.work_out(cluster, month)?);
+            months.push(work_out(month)?);
             run("compare", month)?;
             has_compared = true;
         }
@@ -201,13 +248,13 @@ impl Statement<'_> {
             run("settle", self.month)?;
             run("forget_changes", self.month)?;
         }
-        months.push(self.work_out(cluster, self.month)?);
+        months.push(work_out(self.month)?);
         let closed =
             closings.into_iter().find(|(month, _)| *month == self.month).map(|(_, closed)| closed);
         for name in if closed.is_some() { &["take_billed", "compare"][..] } else { &["take_due"] } {
             run(name, self.month)?;
         }
-        Ok(Basis { closed, months })
+        Ok(Basis { closed, months, settled_by_closing })
     }
 
     fn run(&self, name: &str, cluster: &Cluster, month: Month) -> Result<()> {
@@ -258,43 +305,69 @@ impl Statement<'_> {
         self.query.stream(statement(SQL, table.into()), &[], sink)
     }
 
-    /// A cluster's lines, split into parts that each fit in one event. There is at least one part.
-    pub fn lines(&self, cluster: &ClusterName) -> Result<Vec<Vec<BilledLine>>> {
-        let mut parts = Vec::new();
-        self.query.stream(
-            statement(SQL, "to_bill"),
-            &params!["cluster" => cluster.as_str()],
-            &mut |batch| {
-                parts.push(lines_of(&batch));
-                Ok(())
-            },
-        )?;
-        Ok(parts)
+    pub fn bill(&self, cluster: &ClusterName) -> Result<Bill> {
+        let (millionths, accounts, lines) =
+            self.query.one(statement(SQL, "bill"), &params!["cluster" => cluster.as_str()])?;
+        Ok(Bill { amount: Money::from_millionths(millionths), accounts, lines })
+    }
+
+    /// Puts the lines of `clusters` in the order in which they are recorded, one cluster after
+    /// another.
+    pub fn prepare_bills(&self, clusters: &[&ClusterName]) -> Result<()> {
+        self.query
+            .execute(statement(SQL, "order_bills"), &params!["clusters" => list(clusters)])
+            .map(drop)
     }
 }
 
 /// Rows with the columns of `internal.billed_lines`.
 fn lines_of(batch: &RecordBatch) -> Vec<BilledLine> {
-    let line = |row| {
-        let text = |name| Cells::of(batch, name).text()(row).map(Text::from);
-        let int = |name| Cells::of(batch, name).int()(row);
-        BilledLine {
-            kind: text("kind").unwrap_or_default(),
-            usage_month: text("usage_month").unwrap_or_default(),
-            account: text("account"),
-            user_name: text("user_name"),
-            partition: text("partition"),
-            qos: text("qos"),
-            job: text("job"),
-            started_at: int("started_at"),
-            reservation: text("reservation"),
-            tres: text("tres").unwrap_or_default(),
-            tres_seconds: int("tres_seconds").unwrap_or(0),
-            rate: text("rate"),
-            price_billionths: int("price_billionths"),
-            amount_millionths: int("amount_millionths").unwrap_or(0),
-            reason: text("reason"),
-        }
+    let [
+        kind,
+        usage_month,
+        account,
+        user_name,
+        partition,
+        qos,
+        job,
+        reservation,
+        tres,
+        rate,
+        reason,
+    ] = [
+        "kind",
+        "usage_month",
+        "account",
+        "user_name",
+        "partition",
+        "qos",
+        "job",
+        "reservation",
+        "tres",
+        "rate",
+        "reason",
+    ]
+    .map(|name| Cells::of(batch, name).text())
+    .map(|cell| move |row| cell(row).map(Text::from));
+    let [started_at, tres_seconds, price_billionths, amount_millionths] =
+        ["started_at", "tres_seconds", "price_billionths", "amount_millionths"]
+            .map(|name| Cells::of(batch, name).int());
+    let line = |row| BilledLine {
+        kind: kind(row).unwrap_or_default(),
+        usage_month: usage_month(row).unwrap_or_default(),
+        account: account(row),
+        user_name: user_name(row),
+        partition: partition(row),
+        qos: qos(row),
+        job: job(row),
+        started_at: started_at(row),
+        reservation: reservation(row),
+        tres: tres(row).unwrap_or_default(),
+        tres_seconds: tres_seconds(row).unwrap_or(0),
+        rate: rate(row),
+        price_billionths: price_billionths(row),
+        amount_millionths: amount_millionths(row).unwrap_or(0),
+        reason: reason(row),
     };
     (0..batch.num_rows()).map(line).collect()
 }

@@ -8,7 +8,7 @@ use sledger_normalizer::aliases::{self, HalfNamed};
 
 use crate::columns::Columns;
 use crate::sql::{KeySet, params, statement};
-use crate::{Result, Store};
+use crate::{Changes, Result, Store};
 
 const SQL: &str = include_str!("../../../../queries/store/aliases.sql");
 
@@ -37,7 +37,7 @@ impl Store {
 
     /// Recomputes a cluster's links. Returns the families whose links changed, which must be
     /// normalized again.
-    pub fn relink(&self, cluster: &str) -> Result<Vec<JobKey>> {
+    pub fn relink(&self, cluster: &str, changes: &mut Changes) -> Result<Vec<JobKey>> {
         let of_cluster = params!["cluster" => cluster];
         let run = |name| self.execute(statement(SQL, name), &of_cluster).map(drop);
         let holds = |name| self.one::<(bool,)>(statement(SQL, name), &of_cluster).map(|row| row.0);
@@ -49,6 +49,7 @@ impl Store {
         if !holds("has_both_kinds")? {
             return Ok(Vec::new());
         }
+        changes.may_affect_findings = true;
         run("gather")?;
         let found = aliases::find(&self.half_named()?);
         let before = self.rows::<(u64, u64)>(statement(SQL, "all_links"), &of_cluster)?;

@@ -12,9 +12,10 @@ use sledger_slurm::time::UnixSeconds;
 use crate::Cells;
 use crate::charges::{self, ReservationNames};
 
-/// Up to this many families, the rollups are adjusted by what each run has gained or lost. Beyond
-/// it, summing their hours anew is quicker, and needs no memory for each run.
-const MOST_TRACKED_FAMILIES: usize = 100_000;
+/// A *tracked* run adjusts the rollups by what it has gained or lost. For any other, its hours are
+/// summed anew, which is quicker for very many and needs no memory for each. Beyond this many
+/// families, new runs are not tracked, and only this many of those that were known before.
+const MOST_TRACKED: usize = 100_000;
 const DAY_S: i64 = 86_400;
 
 pub struct Changes {
@@ -25,9 +26,12 @@ pub struct Changes {
     /// Whether prices or the tree of accounts have changed.
     pub may_reprice: bool,
     pub has_new_closings: bool,
+    /// Whether findings, links or steps without a run may have changed. `Cluster` counts those.
+    pub(crate) may_affect_findings: bool,
     /// Whether to keep what changes in usage, for `Store::usage_changes`.
     pub(crate) note_usage: bool,
-    tracks_runs: bool,
+    /// Whether too many families have changed to track all their runs.
+    pub(crate) is_large: bool,
     pub(crate) clusters: BTreeMap<String, ClusterChanges>,
 }
 
@@ -65,13 +69,23 @@ pub(crate) struct ClusterChanges {
 
 impl Changes {
     pub(crate) fn new(from: u64, has_learned: bool, note_usage: bool) -> Self {
-        let (may_reprice, has_new_closings, tracks_runs, clusters) = Default::default();
-        Self { from, has_learned, may_reprice, has_new_closings, note_usage, tracks_runs, clusters }
+        let (may_reprice, has_new_closings, may_affect_findings, is_large, clusters) =
+            Default::default();
+        Self {
+            from,
+            has_learned,
+            may_reprice,
+            has_new_closings,
+            may_affect_findings,
+            note_usage,
+            is_large,
+            clusters,
+        }
     }
 
     /// Call this before any family is replaced.
     pub fn expect(&mut self, families: usize) {
-        self.tracks_runs = self.from > 0 && families <= MOST_TRACKED_FAMILIES;
+        self.is_large = families > MOST_TRACKED;
     }
 
     /// Notes the jobs that new events or facts are about. A heartbeat is no such news.
@@ -105,7 +119,7 @@ impl Changes {
         let [has_ended, is_charged, is_refunded, is_spent] =
             ["has_ended", "is_charged", "is_refunded", "is_spent"].map(|name| cells(name).flag());
         let energy_joules = cells("energy_joules").int();
-        let tracks_runs = self.tracks_runs;
+        let is_large = self.is_large;
         let changes = self.of(cluster);
         charges::read(runs, UnixSeconds::MAX, reservations, catalog, &mut |row, run, _| {
             if is_spent(row) || !(is_charged(row) || is_refunded(row)) {
@@ -113,12 +127,13 @@ impl Changes {
             }
             let label = job(row).unwrap_or_default();
             let charge = Charge::new(run, label, has_ended(row), energy_joules(row));
-            if !tracks_runs {
+            let key = (family(row).unwrap_or_default(), index(row).unwrap_or_default());
+            let has_room = side == Side::Before && changes.runs.len() < MOST_TRACKED;
+            if is_large && !has_room && !changes.runs.contains_key(&key) {
                 let extent = Difference::between([Some(&charge), None]);
                 let day = extent.used.start.max(extent.waited.start) / DAY_S;
                 return changes.untracked.entry(day).or_default().widen_to(&extent);
             }
-            let key = (family(row).unwrap_or_default(), index(row).unwrap_or_default());
             let [before, after] = changes.runs.entry(key).or_default();
             match side {
                 Side::After => *after = Some(charge),

@@ -95,15 +95,15 @@ impl Store {
                 recent => recent,
             };
         }
-        let mut with_runs = Vec::new();
-        for (&name, last_seen) in &last_seen {
-            // A run may have no time at all.
-            let has_runs =
-                || self.one::<(bool,)>(statement(SQL, "has_runs"), &params!["cluster" => name]);
-            with_runs.extend((last_seen.is_some() || has_runs()?.0).then_some(name));
-        }
+        let is_as_described = |cluster: &Cluster| {
+            !cluster.has_orphan_steps
+                && last_seen[cluster.name.as_str()].is_some() == cluster.last_seen.is_some()
+        };
+        let only_times_changed = !(changes.has_learned || changes.may_affect_findings)
+            && last_seen.len() == before.len()
+            && before.iter().all(is_as_described);
         let mut clusters =
-            self.read_clusters("describe", &params!["with_runs" => list(with_runs)])?;
+            if only_times_changed { before.to_vec() } else { self.describe(&last_seen)? };
         for cluster in &mut clusters {
             cluster.last_seen = last_seen.get(cluster.name.as_str()).copied().flatten();
         }
@@ -119,5 +119,17 @@ impl Store {
             self.append("clusters", &rows.finish())?;
         }
         Ok(clusters)
+    }
+
+    /// Each cluster of which anything is known, without its `last_seen`.
+    fn describe(&self, last_seen: &BTreeMap<&str, Option<UnixSeconds>>) -> Result<Vec<Cluster>> {
+        let mut with_runs = Vec::new();
+        for (&name, last_seen) in last_seen {
+            // A run may have no time at all.
+            let has_runs =
+                || self.one::<(bool,)>(statement(SQL, "has_runs"), &params!["cluster" => name]);
+            with_runs.extend((last_seen.is_some() || has_runs()?.0).then_some(name));
+        }
+        self.read_clusters("describe", &params!["with_runs" => list(with_runs)])
     }
 }

@@ -9,7 +9,6 @@ use sledger_normalizer::Seal;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::changes::Side;
-use crate::charges::ReservationNames;
 use crate::columns::Columns;
 use crate::rows::Rows;
 use crate::sql::{KeySet, statement};
@@ -91,7 +90,8 @@ impl Store {
             old_runs.extend(self.batches(&of_table("runs", "runs"), &keys.params())?);
             old_holdings.extend(self.batches(&of_table("holdings", "holdings"), &keys.params())?);
             for table in TABLES.into_iter().chain((part == "open").then_some("families")) {
-                self.execute(&of_table("delete", table), &keys.params())?;
+                let deleted = self.execute(&of_table("delete", table), &keys.params())?;
+                changes.may_affect_findings |= table == "findings" && deleted > 0;
             }
         }
         for (table, rows) in
@@ -107,6 +107,9 @@ impl Store {
             self.note_runs(cluster, old.chain([(Side::After, &rows.runs.batch)]), changes)?;
             changes.of(cluster).keys.extend(all_keys);
         }
+        let has_orphans =
+            rows.steps.batch.column_by_name("run").is_some_and(|run| run.null_count() > 0);
+        changes.may_affect_findings |= has_orphans || rows.findings.batch.num_rows() > 0;
         let changes = changes.of(cluster);
         changes.has_new_rows = true;
         changes.first_open_runs.extend(new.first_open_runs.iter().copied());
@@ -126,10 +129,9 @@ impl Store {
         runs: impl IntoIterator<Item = (Side, &'a RecordBatch)>,
         changes: &mut Changes,
     ) -> Result<()> {
-        let reservations = ReservationNames::of(self, cluster)?;
         self.with_catalog(cluster, |stored| {
             for runs in runs {
-                changes.note_runs(cluster, runs, &reservations, &mut stored.catalog);
+                changes.note_runs(cluster, runs, &stored.reservations, &mut stored.catalog);
             }
             Ok(())
         })

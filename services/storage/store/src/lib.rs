@@ -122,6 +122,7 @@ impl From<duckdb::Error> for StoreError {
     }
 }
 
+const KEPT_STATEMENTS: usize = 128;
 const SERVE_SQL: &str = include_str!("../../../../queries/store/serve.sql");
 
 pub type Result<T> = std::result::Result<T, StoreError>;
@@ -130,6 +131,9 @@ pub struct Store {
     connection: Connection,
     /// Whether other connections change the store while this one reads it.
     is_shared: bool,
+    /// True for a server's writer, which runs the same statements for every batch. Parsing and
+    /// preparing them would be a third of its work.
+    keeps_statements: bool,
     /// The catalog that each cluster's rollups were last written with. It is cached, since reading
     /// it back for every batch would slow ingestion.
     catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
@@ -222,7 +226,9 @@ impl Store {
             });
             return Ok(Self::from_connection(connection?, false));
         }
-        let store = Self::from_connection(Connection::open_in_memory_with_flags(config)?, true);
+        let connection = Connection::open_in_memory_with_flags(config)?;
+        connection.set_prepared_statement_cache_capacity(KEPT_STATEMENTS);
+        let store = Self { keeps_statements: true, ..Self::from_connection(connection, true) };
         let path = sql::literal(&path.to_string_lossy());
         store.run_script(&statement(SERVE_SQL, "attach").replace("{path}", &path))?;
         store.run_script(statement(SERVE_SQL, "use")).map(|()| store)
@@ -244,6 +250,7 @@ impl Store {
         Self {
             connection,
             is_shared,
+            keeps_statements: false,
             catalogs: RefCell::default(),
             rosters: RefCell::default(),
             arrivals: Cell::default(),
@@ -277,6 +284,14 @@ impl Store {
 
     pub fn is_shared(&self) -> bool {
         self.is_shared
+    }
+
+    /// A command's writer has one thread, since appending uses no more. This gives it more for large
+    /// queries, as many as its memory allows.
+    pub fn use_more_cores(&self) -> Result<()> {
+        const MOST_THREADS: usize = 4;
+        let threads = thread::available_parallelism().map_or(1, usize::from).min(MOST_THREADS);
+        if self.is_shared { Ok(()) } else { self.run_script(&format!("SET threads = {threads}")) }
     }
 
     /// Limits how many heavy queries run at once, over all connections.

@@ -35,11 +35,14 @@ impl Store {
     pub fn run_second_stage(&self, changes: &mut Changes) -> Result<()> {
         let (arrivals, before) = (self.arrivals.take(), self.clusters()?);
         changes.has_new_closings = arrivals.has_closings;
+        if changes.is_large || changes.has_new_closings {
+            self.use_more_cores()?;
+        }
         for cluster in changes.clusters.keys().cloned().collect::<Vec<_>>() {
             self.shrink_pending_ranges(&cluster, changes)?;
             self.find_overallocations(&cluster, &changes.of(&cluster).nodes)?;
         }
-        self.find_twins(&before, changes)?;
+        changes.may_affect_findings |= self.find_twins(&before, changes)? || arrivals.has_imports;
         let clusters = self.refresh_clusters(&before, changes)?;
         self.roll_up(&before, &clusters, changes)?;
         self.check_proofs(changes)?;

@@ -48,6 +48,7 @@ impl Store {
     }
 
     pub fn add_settled_month(&self, month: SettledMonth) -> Result<()> {
+        self.unsettle(&month.cluster, [&*month.pricing.month.to_string()].into_iter())?;
         let months = [month];
         let row = Columns::of(&months)
             .text("cluster", |it| it.cluster.as_str())

@@ -83,6 +83,9 @@ impl Store {
                 )
             })?;
             for (cluster, names) in clusters.iter().zip(names) {
+                if let Some(stored) = self.catalogs.borrow_mut().get_mut(*cluster) {
+                    stored.reservations = ReservationNames::of(self, cluster)?;
+                }
                 changes.of(cluster).stale.extend(self.renamed_runs(cluster, &names)?);
             }
         }

@@ -89,14 +89,21 @@ impl Store {
         params: &Params<'_>,
         run: impl FnOnce(&mut Statement<'_>, &[&dyn ToSql]) -> Result<T>,
     ) -> Result<T> {
-        let mut statement = self.connection.prepare(sql)?;
+        let (mut cached, mut own);
+        let statement = if self.keeps_statements {
+            cached = self.connection.prepare_cached(sql)?;
+            &mut *cached
+        } else {
+            own = self.connection.prepare(sql)?;
+            &mut own
+        };
         let mut values = Vec::new();
         for index in 1..=statement.parameter_count() {
             let name = statement.parameter_name(index)?;
             let found = params.iter().find(|(given, _)| *given == name);
             values.push(found.ok_or(duckdb::Error::InvalidParameterName(name))?.1);
         }
-        run(&mut statement, &values)
+        run(statement, &values)
     }
 
     pub fn execute(&self, sql: &str, params: &Params<'_>) -> Result<usize> {

@@ -10,11 +10,13 @@ const SQL: &str = include_str!("../../../../queries/store/twins.sql");
 
 impl Store {
     /// Checks the runs that this transaction has written. `known` are the clusters from before it.
-    pub(crate) fn find_twins(&self, known: &[Cluster], changes: &Changes) -> Result<()> {
+    /// Returns whether any of them was or is a twin.
+    pub(crate) fn find_twins(&self, known: &[Cluster], changes: &Changes) -> Result<bool> {
         let names = known.iter().map(|cluster| cluster.name.as_str());
         if names.chain(changes.clusters.keys().map(String::as_str)).all_equal() {
-            return Ok(());
+            return Ok(false);
         }
+        let mut rows = 0;
         for (cluster, changed) in changes.clusters.iter().filter(|(_, it)| it.has_new_rows) {
             let first_run = |key| changed.first_open_runs.get(key).map_or(0, |(run, _)| *run);
             let families = Columns::of(&changed.keys)
@@ -28,9 +30,9 @@ impl Store {
             let is_whole = changes.from == 0;
             let params = params!["cluster" => cluster, "is_whole" => is_whole, "since" => since, "last_at" => last_at];
             for name in ["forget", "forget_mirrored", "find"] {
-                self.execute(statement(SQL, name), &params)?;
+                rows += self.execute(statement(SQL, name), &params)?;
             }
         }
-        Ok(())
+        Ok(rows > 0)
     }
 }

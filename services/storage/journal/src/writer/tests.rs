@@ -155,3 +155,38 @@ fn a_newer_format_is_refused() {
 
     assert!(matches!(read_all(dir.path()), Err(JournalError::NewerFormat { found: 2, .. })));
 }
+
+#[test]
+fn what_is_to_count_whole_is_lost_whole_by_a_kill_before_its_commit() {
+    for is_committed in [false, true] {
+        let (dir, _) = two_blocks();
+        let mut writer = Writer::open(dir.path()).unwrap();
+        writer.file_bytes = 0;
+        writer.begin_all_or_nothing().unwrap();
+        [6..9, 9..12].into_iter().for_each(|lines| drop(writer.append(&entries(lines)).unwrap()));
+        if is_committed {
+            writer.commit().unwrap();
+        }
+
+        assert_eq!(read_all(dir.path()).unwrap(), entries(0..if is_committed { 12 } else { 6 }));
+        assert!(!Manifest::load(dir.path()).unwrap().unwrap().is_tail_void);
+    }
+}
+
+#[test]
+fn large_entries_are_spread_over_blocks() {
+    let dir = TempDir::new().unwrap();
+    let mut large = entries(0..5);
+    for entry in &mut large {
+        let Content::Rejected(row) = &mut entry.content else { unreachable!() };
+        row.text = "x".repeat(3 << 20);
+    }
+
+    let extents = Writer::open(dir.path()).unwrap().append(&large).unwrap();
+
+    assert_eq!(
+        extents.chunk_by(|a, b| a.block == b.block).map(<[_]>::len).collect::<Vec<_>>(),
+        [2, 2, 1]
+    );
+    assert!(read_all(dir.path()).unwrap() == large);
+}

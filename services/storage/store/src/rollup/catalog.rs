@@ -7,13 +7,16 @@ use sledger_rollup::{Calendar, Catalog, Payer, Use};
 use sledger_slurm::time::UnixSeconds;
 
 use super::SQL;
+use crate::charges::ReservationNames;
 use crate::columns::Columns;
 use crate::sql::{params, statement};
 use crate::{Cells, Result, Store};
 
-/// A cluster's catalog, and how much of it is in the store.
+/// A cluster's catalog, how much of it is in the store, and the names that its payers' reservations
+/// go by.
 pub struct StoredCatalog {
     pub catalog: Catalog,
+    pub reservations: ReservationNames,
     payers: usize,
     tres: usize,
     /// The periods in `internal.dates`.
@@ -43,6 +46,7 @@ impl Store {
                 row.get(0)
             })?;
         Ok(StoredCatalog {
+            reservations: ReservationNames::of(self, cluster)?,
             payers: catalog.payers.len(),
             tres,
             catalog,

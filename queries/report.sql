@@ -7,12 +7,12 @@ SELECT
         (SELECT started_at FROM internal.runs WHERE is_charged OR is_refunded ORDER BY started_at LIMIT 1),
         (SELECT min(period) FROM internal.utilization)
     ),
-    greatest((SELECT max(last_seen) FROM internal.clusters), 0) + 1;
+    greatest((SELECT max(newest_event_at) FROM internal.newest_events), 0) + 1;
 
 -- name: account_moves
 WITH history AS (
     SELECT valid_from, valid_until, parent, lag(parent, 1, parent) OVER own AS former_parent, lead(valid_from) OVER own AS next_from
-    FROM internal.associations WHERE user_name IS NULL AND partition IS NULL AND ($cluster IS NULL OR cluster = $cluster)
+    FROM internal.associations WHERE user_name IS NULL AND partition IS NULL AND cluster = $cluster
     WINDOW own AS (PARTITION BY cluster, account ORDER BY valid_from)
 )
 SELECT valid_from FROM history WHERE parent IS DISTINCT FROM former_parent

@@ -18,6 +18,6 @@ GROUP BY ALL;
 -- name: current_to
 -- A record that is dated in the future says nothing of how current the ledger is.
 SELECT greatest(
-    (SELECT max(seen_at) FROM internal.heartbeats WHERE cluster = $cluster AND seen_at <= $latest),
+    (SELECT max(seen_at) FROM internal.standing_heartbeats WHERE cluster = $cluster AND seen_at <= $latest),
     (SELECT last_seen FROM internal.clusters WHERE cluster = $cluster AND last_seen <= $latest)
 );

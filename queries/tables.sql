@@ -120,11 +120,11 @@ CREATE TABLE internal.proof_findings (
 
 CREATE TABLE internal.import_clusters (import_number UINTEGER, cluster VARCHAR);
 
--- One row for each known cluster. `last_seen` is the latest time in its runs, and its rollups
--- extend to the end of that hour.
+-- One row for each known cluster. `last_seen` is the latest time in its runs, and `last_heard` that of
+-- its latest heartbeat. Its rollups extend to the end of the hour of the later one.
 CREATE TABLE internal.clusters (
-    cluster VARCHAR, release VARCHAR, timezone VARCHAR, last_seen BIGINT, has_orphan_steps BOOLEAN,
-    runs_charged_twice UBIGINT
+    cluster VARCHAR, release VARCHAR, timezone VARCHAR, last_seen BIGINT, last_heard BIGINT,
+    has_orphan_steps BOOLEAN, runs_charged_twice UBIGINT
 );
 
 -- Site facts, as the normalizer resolves them. A table is replaced whole when it changes.

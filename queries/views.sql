@@ -185,9 +185,10 @@ FROM (
 );
 
 CREATE VIEW internal.newest_events AS
-SELECT cluster, greatest(last_seen, seen_at) AS newest_event_at
-FROM internal.clusters
-LEFT JOIN (SELECT cluster, max(seen_at) AS seen_at FROM internal.heartbeats GROUP BY cluster) USING (cluster);
+SELECT cluster, greatest(last_seen, last_heard) AS newest_event_at FROM internal.clusters;
+
+CREATE VIEW internal.standing_heartbeats AS
+FROM internal.heartbeats ANTI JOIN (FROM internal.imports WHERE is_retracted) USING (import_number);
 
 CREATE VIEW internal.all_findings AS
 WITH found AS (

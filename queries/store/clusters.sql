@@ -6,6 +6,9 @@ DELETE FROM internal.clusters;
 -- name: last_seen
 SELECT max(last_at) FROM internal.runs WHERE cluster = $cluster AND last_at >= $floor;
 
+-- name: last_heard
+SELECT cluster, max(seen_at) FROM internal.standing_heartbeats GROUP BY cluster;
+
 -- name: has_runs
 SELECT EXISTS (FROM internal.runs WHERE cluster = $cluster);
 
@@ -20,7 +23,7 @@ WITH orphans AS (
     WHERE NOT is_retracted
     GROUP BY cluster
 )
-SELECT cluster, release, coalesce(timezone, nullif(first_zone, ''), 'UTC'), NULL::BIGINT, coalesce(has_orphan_steps, false), (
+SELECT cluster, release, coalesce(timezone, nullif(first_zone, ''), 'UTC'), NULL::BIGINT, NULL::BIGINT, coalesce(has_orphan_steps, false), (
     SELECT count(*) FROM internal.all_findings AS found
     WHERE found.cluster = known.cluster AND kind = 'sources-disagree' AND NOT is_acknowledged
         AND split_part(cause, chr(31), 1) IN ('time-zone', 'overlapping-runs', 'twin-cluster', 'label-and-raw-id')
@@ -31,4 +34,4 @@ FROM (
 ) AS known;
 
 -- name: clusters
-SELECT cluster, release, timezone, last_seen, has_orphan_steps, runs_charged_twice FROM internal.clusters;
+SELECT cluster, release, timezone, last_seen, last_heard, has_orphan_steps, runs_charged_twice FROM internal.clusters;

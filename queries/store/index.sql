@@ -58,6 +58,14 @@ SELECT cluster, key
 FROM internal.spans JOIN internal.repeats USING (block)
 WHERE repeats.import_number = $number AND key > 0 AND spans.start < repeats."end" AND repeats.start < spans."end";
 
+-- name: outdated_copies
+-- The imports of the same ledger as `$import`, from when it had retracted other imports than now.
+SELECT DISTINCT earlier.import_number
+FROM internal.progress AS earlier JOIN internal.progress AS latest USING (part)
+JOIN internal.imports ON imports.import_number = earlier.import_number
+WHERE latest.import_number = $import AND earlier.position <> latest.position AND format = 'ledger' AND NOT is_retracted
+ORDER BY 1;
+
 -- name: progress
 -- Where an interrupted import of a source can resume. Progress from before the last finished or
 -- retracted import of that source is ignored.

@@ -125,6 +125,6 @@ FROM internal.proofs WHERE cluster = $cluster ORDER BY period_start, period_end;
 -- Whether the cluster is collected. A collector leaves heartbeats and a cursor, and a tap leaves
 -- runs whose origin is the controller.
 SELECT
-    EXISTS (FROM internal.heartbeats WHERE cluster = $cluster AND {not_retracted})
+    EXISTS (FROM internal.standing_heartbeats WHERE cluster = $cluster)
     OR EXISTS (FROM internal.progress WHERE part = $cluster AND import_number IS NULL)
     OR EXISTS (FROM internal.runs WHERE cluster = $cluster AND origin = 'controller');

@@ -14,6 +14,7 @@ from concurrent.futures import Executor, ProcessPoolExecutor, ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
 from pathlib import Path
+from typing import Any
 
 import fastavro
 import live_site
@@ -143,14 +144,14 @@ def heartbeats_share(journal: Path, offset: int) -> float:
         blocks = fastavro.block_reader(file, return_record_name=True)
         schema = fastavro.parse_schema(blocks.writer_schema)
 
-        def packed_size(entries: list[dict[str, tuple[str, dict[str, object]]]]) -> int:
+        def packed_size(entries: list[Any]) -> int:
             empty, full = io.BytesIO(), io.BytesIO()
             for out, records in (empty, []), (full, entries):
                 fastavro.writer(out, schema, records, "zstandard", sync_interval=1 << 30)
             return full.tell() - empty.tell()
 
         for block in (it for it in blocks if it.offset >= offset):
-            entries = list(block)
+            entries: list[Any] = list(block)
             if "sledger.Heartbeat'" not in repr(entries):
                 rest = [it for it in entries if it["content"][0] != "sledger.HeartbeatChange"]
                 sizes[True] += packed_size(entries)

@@ -165,7 +165,7 @@ fn a_month_is_closed_and_shown_the_same_from_any_zone() {
 
     let refusal = ledger.fails(1, "close 2025-03 --cluster lab --reason 'month end'");
     assert_has(&refusal, "\n  [stale] lab: ");
-    assert_has(&refusal, "\n  [no-prices] lab: nothing has a price in 2025-03");
+    assert_has(&refusal, "\n  [no-prices] lab: no price applies to jobs in 2025-03");
     assert_has(&refusal, "`--waive stale,no-prices --reason TEXT`");
     ledger.ok("rate set cpu=1.5 --from 2025-01-01 --reason r");
     let close =

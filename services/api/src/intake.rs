@@ -26,6 +26,7 @@ pub enum Order {
     Compare,
     HasClosings,
     CheckClosings,
+    RetractOutdatedCopies { import: u32, author: String, at: UnixSeconds },
     Conclude,
 }
 
@@ -109,6 +110,17 @@ impl<'a> Intake<'a> {
     /// Fails if a closing among `events` conflicts with one in the ledger, and records nothing.
     pub fn check_closings(&mut self, events: Vec<Event>) -> Result<()> {
         self.send(Order::CheckClosings, Additions { events, notes: Vec::new() })
+    }
+
+    /// `import` is of another ledger. If that has retracted something since it was last imported,
+    /// this retracts the earlier imports of it, and gives their numbers.
+    pub fn retract_outdated_copies(
+        &mut self,
+        import: u32,
+        author: String,
+        at: UnixSeconds,
+    ) -> Result<Vec<u32>> {
+        self.send(Order::RetractOutdatedCopies { import, author, at }, Additions::default())
     }
 
     /// Makes all that was added visible.

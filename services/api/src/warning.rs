@@ -99,6 +99,11 @@ pub enum Warning {
     RowsAmbiguous {
         rows: u64,
     },
+    /// The ledger in `file` has retracted records that these earlier imports of it may have brought.
+    CopiesRetracted {
+        file: String,
+        imports: Vec<u32>,
+    },
     InventoryTooLate {
         records: u64,
     },
@@ -180,6 +185,7 @@ impl Warning {
             | Self::OnlyOwnJobs { .. }
             | Self::NotChecked { .. }
             | Self::ClusterUnnamed { .. }
+            | Self::CopiesRetracted { .. }
             | Self::InventoryTooLate { .. } => Severity::Note,
             _ => Severity::Warning,
         }
@@ -265,6 +271,10 @@ impl Warning {
             Self::RowsAmbiguous { rows } => {
                 format!("{} could be read in more than one way", counted(*rows, "row"))
             }
+            Self::CopiesRetracted { file, imports } => format!(
+                "{file} has retracted other imports than before, so this import replaces {} of it",
+                counted(imports.len() as u64, "earlier import")
+            ),
             Self::InventoryTooLate { records } => format!(
                 "the inventory contradicts the GPU model of {}, but is valid only from a later time",
                 counted(*records, "earlier record")

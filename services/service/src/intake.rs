@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use sledger_api::intake::{Channel, Conclusion, Intake, Order};
-use sledger_events::{Additions, Body, Content, Event};
+use sledger_events::{Action, Additions, Body, Content, Event, Retract};
 use sledger_ledger::{LedgerError, Writer};
 use sledger_sources::Batch;
 
 use crate::call::Call;
+use crate::corrections::decision::Signer;
 use crate::failure::classify;
 use crate::host::Host;
 
@@ -45,6 +46,9 @@ pub fn carry_out(
             }
             Order::HasClosings => json!(writer.query().has_closings()?),
             Order::CheckClosings => json!(writer.check_closings(&additions.events)?),
+            Order::RetractOutdatedCopies { import, author, at } => {
+                json!(retract_outdated_copies(import, &Signer { author, at }, writer)?)
+            }
             Order::Conclude => {
                 writer.project()?;
                 let clusters = writer.query().clusters()?.into_iter();
@@ -58,6 +62,20 @@ pub fn carry_out(
         })
     };
     answer().map_err(classify)
+}
+
+fn retract_outdated_copies(import: u32, signer: &Signer, writer: &mut Writer) -> Result<Vec<u32>> {
+    writer.project()?;
+    let outdated = writer.query().outdated_copies(import)?;
+    let reason = format!("import {import} has the same ledger, without what that has retracted");
+    let numbered = (writer.corrections().next_sequence()..).zip(&outdated);
+    let retractions = numbered.map(|(sequence, &import_number)| {
+        signer.sign((None, Action::Retract(Retract { import_number })), sequence, &reason)
+    });
+    if !outdated.is_empty() {
+        writer.correct(retractions.collect())?;
+    }
+    Ok(outdated)
 }
 
 /// To a ledger that this process has opened.

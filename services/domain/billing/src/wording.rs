@@ -58,7 +58,7 @@ impl Doubt {
             Self::NoHolder { month, reservation } => format!(
                 "in {month}, the idle time of the reservation {reservation} has a price, but no known account holds that reservation"
             ),
-            Self::NoPrices { month } => format!("nothing has a price in {month}"),
+            Self::NoPrices { month } => format!("no price applies to jobs in {month}"),
             Self::Unpriced { month, tres, runs, job } => {
                 format!(
                     "in {month}, no price of {tres} applies to {}, such as {job}",

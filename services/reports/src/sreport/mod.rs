@@ -208,7 +208,7 @@ impl Request {
         let zone = window.cluster.calendar().0;
         sheet.warnings.extend(doubts.iter().map(|doubt| doubt.sentence(name, &zone)));
         // A cluster that is in use starts or ends some job every day.
-        match window.cluster.last_seen {
+        match window.cluster.known_until() {
             Some(at) if at + 86_400 >= window.period.end.min(self.now) => {}
             Some(at) => sheet.stale.push((name.to_string(), at)),
             None => sheet.warnings.push(format!("the ledger has no job of {name}")),

@@ -7,6 +7,7 @@ use sledger_events::{Action, Body, Correction, Event, Source};
 use sledger_ledger::WriteAccess;
 use sledger_reports::corrections::describe;
 use sledger_slurm::names::ClusterName;
+use sledger_slurm::time::UnixSeconds;
 use sledger_tables::Table;
 
 use super::trial;
@@ -14,6 +15,30 @@ use crate::call::{Call, real_time_s};
 
 /// An action, and the cluster that it is for. One with none is for the whole ledger.
 pub type Addressed = (Option<ClusterName>, Action);
+
+/// Who decides, and when.
+pub struct Signer {
+    pub author: String,
+    pub at: UnixSeconds,
+}
+
+impl Signer {
+    pub fn sign(&self, (cluster, action): Addressed, sequence: u32, reason: &str) -> Event {
+        let correction = Correction {
+            author: self.author.clone(),
+            reason: reason.to_owned(),
+            sequence,
+            action,
+            recorded_at: Some(real_time_s()),
+        };
+        Event {
+            cluster: cluster.as_deref().unwrap_or_default().into(),
+            source: Source::Operator,
+            as_of: Some(self.at),
+            body: Body::Correction(Box::new(correction)),
+        }
+    }
+}
 
 /// Records the actions or, in a dry run, works out what they would do.
 pub fn decide(
@@ -29,6 +54,7 @@ pub fn decide(
     };
     let has_only_prices = actions.iter().all(is_price);
 
+    let signer = Signer { author: call.author(on_behalf_of.as_deref()), at: call.now_s() };
     let (mut events, mut corrections) = (Vec::new(), Vec::new());
     for (sequence, (cluster, action)) in (writer.corrections().next_sequence()..).zip(actions) {
         let description = match (&action, &cluster) {
@@ -37,19 +63,7 @@ pub fn decide(
             }
             _ => describe(&action, call.clock.zone()),
         };
-        let correction = Correction {
-            author: call.author(on_behalf_of.as_deref()),
-            reason: reason.clone(),
-            sequence,
-            action,
-            recorded_at: Some(real_time_s()),
-        };
-        let event = Event {
-            cluster: cluster.as_deref().unwrap_or_default().into(),
-            source: Source::Operator,
-            as_of: Some(call.now_s()),
-            body: Body::Correction(Box::new(correction)),
-        };
+        let event = signer.sign((cluster, action), sequence, reason);
         corrections.push(Recorded { id: (!dry_run).then(|| event.short_id()), description });
         events.push(event);
     }

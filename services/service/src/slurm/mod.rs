@@ -43,11 +43,11 @@ impl Command {
 #[command(name = "sledger", no_binary_name = true)]
 struct CommandLine {
     // The caller has acted on these three already.
-    #[arg(long, global = true)]
+    #[arg(long, global = true, hide = true)]
     data: Option<String>,
-    #[arg(long, global = true)]
+    #[arg(long, global = true, hide = true)]
     server: Option<String>,
-    #[arg(long, global = true)]
+    #[arg(long, global = true, hide = true)]
     now: Option<String>,
 
     #[command(subcommand)]
@@ -61,6 +61,12 @@ fn parse(request: &RunSlurmCommand) -> Result<Command, clap::Error> {
 pub(crate) fn role(request: &RunSlurmCommand) -> Role {
     match parse(request) {
         Ok(Command::Sreport(args)) => args.role(),
+        // Without its listing, a comparison only says that it cannot be made.
+        Ok(Command::Sshare(args))
+            if args.compare.compare.is_some() && request.listing.is_none() =>
+        {
+            Role::User
+        }
         Ok(Command::Sshare(args)) => args.role(),
         // A line that cannot be read is not run either.
         Ok(Command::Sacct(_)) | Err(_) => Role::User,

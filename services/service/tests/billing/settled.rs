@@ -75,8 +75,9 @@ fn a_backdated_price_and_a_refund_are_settled_in_months_that_were_skipped() {
 
 #[test]
 fn a_closing_of_several_parts_and_clusters_records_each_line_once() {
-    let ledger = Ledger::with(&jobs(1..9000));
-    ledger.import_as(&jobs(1..3), on_cluster("west"));
+    let on_one_node = |ids| jobs(ids).replace("cpu=1", "cpu=1,node=1");
+    let ledger = Ledger::with(&on_one_node(1..9000));
+    ledger.import_as(&on_one_node(9001..9003), on_cluster("west"));
     ledger.set_price(prices("cpu=1 node=0.5"));
 
     let receipts = ledger.ok(&close_waiving("2025-03", &[Code::Stale]));

@@ -116,6 +116,11 @@ impl Ledger {
         }
     }
 
+    /// It is the same in a ledger's backups, and in no other ledger.
+    pub fn id(&self) -> &str {
+        &self.manifest.id
+    }
+
     pub fn journal_bytes(&self) -> u64 {
         self.manifest.total_bytes()
     }

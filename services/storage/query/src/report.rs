@@ -51,6 +51,12 @@ pub struct ReportRequest {
     pub calendar: Calendar,
 }
 
+impl ReportRequest {
+    fn covers(&self, cluster: &Cluster) -> bool {
+        self.cluster.as_ref().is_none_or(|name| *name == cluster.name)
+    }
+}
+
 /// The period of a report for which none was given. Only such a report includes undated runs.
 const ALL_TIME: Period = 0..LATEST;
 
@@ -76,7 +82,12 @@ impl Query<'_> {
         };
         let starts = request.calendar.cut(&period, unit).map(|part| part.start);
         let moves = match sql_of(request.report).contains("$trees") {
-            true => self.account_moves(request.cluster.as_ref(), &period, &request.calendar)?,
+            true => {
+                let clusters = self.clusters()?.into_iter().filter(|it| request.covers(it));
+                let moves: Vec<_> =
+                    clusters.map(|it| self.account_moves(&it, &period)).try_collect()?;
+                moves.into_iter().kmerge().dedup().collect()
+            }
             false => Vec::new(),
         };
         let starts = starts.take(MOST_PERIODS + 1).merge(moves.iter().copied()).dedup();
@@ -103,18 +114,16 @@ impl Query<'_> {
     }
 
     /// The moments within a period at which some account gets a new parent, in order. They are
-    /// rounded up to the hour, since an hour's usage belongs to the tree as it was when that hour
-    /// began.
+    /// rounded up to the cluster's hour, since an hour's usage belongs to the tree as it was when
+    /// that hour began.
     pub(crate) fn account_moves(
         &self,
-        cluster: Option<&ClusterName>,
+        cluster: &Cluster,
         period: &Period,
-        calendar: &Calendar,
     ) -> Result<Vec<UnixSeconds>> {
-        let moves: Vec<(i64,)> = self.rows(
-            statement(SQL, "account_moves"),
-            &params!["cluster" => cluster.map(ClusterName::as_str)],
-        )?;
+        let moves: Vec<(i64,)> = self
+            .rows(statement(SQL, "account_moves"), &params!["cluster" => cluster.name.as_str()])?;
+        let calendar = cluster.calendar();
         let hours = moves.into_iter().map(|(at,)| calendar.hour(at - 1).end);
         Ok(hours.filter(|&at| period.start < at && at < period.end).sorted().dedup().collect())
     }
@@ -125,9 +134,7 @@ impl Query<'_> {
         let (mut batches, mut rows) = (Vec::new(), 0);
         let needs_runs = request.by.iter().any(|it| [Dimension::Job, Dimension::Hour].contains(it));
         let mut summed = self.clusters()?;
-        summed.retain(|it| {
-            !needs_runs && request.cluster.as_ref().is_none_or(|name| *name == it.name)
-        });
+        summed.retain(|it| !needs_runs && request.covers(it));
         self.stream(&self.filled_in(request, &summed)?, &[], &mut |batch| {
             rows += batch.num_rows();
             batches.push(batch);

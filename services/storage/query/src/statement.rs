@@ -122,7 +122,7 @@ impl Query<'_> {
         accounts: &[String],
     ) -> Result<String> {
         let (calendar, period) = (cluster.calendar(), cluster.calendar().period_of(month));
-        let moves = self.account_moves(Some(&cluster.name), &period, &calendar)?;
+        let moves = self.account_moves(cluster, &period)?;
         let edges = [&[period.start], &moves[..]].concat();
         let params = params!["cluster" => cluster.name.as_str(), "month" => month.to_string(), "accounts" => list(accounts)];
         Ok(self
@@ -138,7 +138,7 @@ impl Query<'_> {
         let (first,): (Option<i64>,) =
             self.one(statement(SQL, "first_usage"), &params!["cluster" => cluster.name.as_str()])?;
         let [first, last] =
-            [first, cluster.last_seen].map(|at| Some(cluster.calendar().month_of(at?)));
+            [first, cluster.known_until()].map(|at| Some(cluster.calendar().month_of(at?)));
         Ok(std::iter::successors(first, |month| Some(month.next()))
             .take_while(|&month| Some(month) <= last)
             .collect())
@@ -278,7 +278,7 @@ impl Statement<'_> {
         let changes = changes.iter().flatten().filter_map(|date| date.parse::<Date>().ok());
         let changes =
             changes.map(|date| calendar.day_of(date).start).filter(|at| period.contains(at));
-        let moves = query.account_moves(Some(&cluster.name), &period, &calendar)?;
+        let moves = query.account_moves(cluster, &period)?;
         let edges =
             changes.chain(moves).chain([period.start, period.end]).sorted().dedup().collect_vec();
         let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);

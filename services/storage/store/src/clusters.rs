@@ -23,6 +23,8 @@ pub struct Cluster {
     pub timezone: String,
     /// The latest time in its runs.
     pub last_seen: Option<UnixSeconds>,
+    /// The time of its latest heartbeat.
+    pub last_heard: Option<UnixSeconds>,
     pub has_orphan_steps: bool,
     pub runs_charged_twice: u64,
 }
@@ -42,15 +44,20 @@ impl Cluster {
         Calendar(zone.unwrap_or(TimeZone::UTC))
     }
 
+    /// Up to when it is known what ran. A reservation is idle, and may cost money, when nothing does.
+    pub fn known_until(&self) -> Option<UnixSeconds> {
+        self.last_seen.max(self.last_heard)
+    }
+
     /// Where its daily counts of runs, and its daily usage for fair-share, end. The latest day
     /// changes with every event, so it is read from the runs.
     pub fn counted_until(&self) -> Option<UnixSeconds> {
-        Some(self.calendar().day(self.last_seen?).start)
+        Some(self.calendar().day(self.known_until()?).start)
     }
 
     /// Where its rollups end.
     pub fn rolled_until(&self) -> Option<UnixSeconds> {
-        Some(self.calendar().hour(self.last_seen?).end)
+        Some(self.calendar().hour(self.known_until()?).end)
     }
 }
 
@@ -62,10 +69,15 @@ impl Store {
 
     fn read_clusters(&self, name: &str, params: &Params<'_>) -> Result<Vec<Cluster>> {
         let mut clusters = self.map_rows(statement(SQL, name), params, |row| {
-            let (name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice) =
-                row.try_into()?;
-            let name = ClusterName::as_stored::<String>(name);
-            Ok(Cluster { name, version, timezone, last_seen, has_orphan_steps, runs_charged_twice })
+            Ok(Cluster {
+                name: ClusterName::as_stored::<String>(row.get(0)?),
+                version: row.get(1)?,
+                timezone: row.get(2)?,
+                last_seen: row.get(3)?,
+                last_heard: row.get(4)?,
+                has_orphan_steps: row.get(5)?,
+                runs_charged_twice: row.get(6)?,
+            })
         })?;
         clusters.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(clusters)
@@ -104,7 +116,10 @@ impl Store {
             && before.iter().all(is_as_described);
         let mut clusters =
             if only_times_changed { before.to_vec() } else { self.describe(&last_seen)? };
+        let last_heard: BTreeMap<String, UnixSeconds> =
+            self.rows(statement(SQL, "last_heard"), &[])?.into_iter().collect();
         for cluster in &mut clusters {
+            cluster.last_heard = last_heard.get(cluster.name.as_str()).copied();
             cluster.last_seen = last_seen.get(cluster.name.as_str()).copied().flatten();
         }
         if clusters != before {
@@ -113,6 +128,7 @@ impl Store {
                 .text("release", |it| it.version.as_deref())
                 .text("timezone", |it| it.timezone.as_str())
                 .int("last_seen", |it| it.last_seen)
+                .int("last_heard", |it| it.last_heard)
                 .flag("has_orphan_steps", |it| it.has_orphan_steps)
                 .ulong("runs_charged_twice", |it| it.runs_charged_twice);
             self.run_script(statement(SQL, "clear"))?;
@@ -121,7 +137,7 @@ impl Store {
         Ok(clusters)
     }
 
-    /// Each cluster of which anything is known, without its `last_seen`.
+    /// Each cluster of which anything is known, without its latest times.
     fn describe(&self, last_seen: &BTreeMap<&str, Option<UnixSeconds>>) -> Result<Vec<Cluster>> {
         let mut with_runs = Vec::new();
         for (&name, last_seen) in last_seen {

@@ -173,6 +173,14 @@ impl Store {
         Ok(self.rows(statement(SQL, "progress"), &params!["file" => file])?.into_iter().collect())
     }
 
+    /// The earlier imports of the ledger that `import` is of, which may have what that ledger has
+    /// retracted since.
+    pub fn outdated_copies(&self, import: u32) -> Result<Vec<u32>> {
+        self.map_rows(statement(SQL, "outdated_copies"), &params!["import" => import], |row| {
+            row.get(0)
+        })
+    }
+
     /// The clusters that any event names, retracted or not.
     pub fn indexed_clusters(&self) -> Result<Vec<String>> {
         self.map_rows(statement(SQL, "indexed_clusters"), &[], |row| row.get(0))

@@ -3,17 +3,26 @@
 use std::path::Path;
 
 use anyhow::Result;
+use itertools::Itertools;
 use sledger_api::intake::Intake;
-use sledger_events::{Body, Event, setting};
+use sledger_events::{Body, Event, Progress, setting};
 use sledger_sources::{Batch, Input, SourceError, stated_setting};
 
 use crate::call::Call;
 
+/// Its progress note says which ledger it is, and has a digest of what that has retracted. A later
+/// import tells by those which earlier ones are outdated.
 pub fn open(dir: &Path, call: &Call<'_>) -> Result<Input> {
-    let mut next = call.open(dir)?.into_events()?;
+    let ledger = call.open(dir)?;
+    let retracted = ledger.corrections()?.retracted_imports();
+    let mut copy = Some(Progress {
+        of: format!("ledger {}", ledger.id()),
+        position: crc32fast::hash(retracted.iter().join(",").as_bytes()).into(),
+    });
+    let mut next = ledger.into_events()?;
     Ok(Input::stream("ledger", move || {
         let events = next().map_err(|error| SourceError::Other(error.into()))?;
-        Ok(events.map(|events| Batch { events, ..Batch::default() }))
+        Ok(events.map(|events| Batch { events, progress: copy.take(), ..Batch::default() }))
     })?)
 }
 

@@ -13,7 +13,7 @@ use itertools::Itertools;
 use journaling::Journaling;
 use observations::{Observations, UNNAMED_CLUSTER};
 use sledger_api::intake::Intake;
-use sledger_api::{Error, Role};
+use sledger_api::{Error, Role, Warning};
 use sledger_collector::saved::{Opener, ReadOptions, Source};
 use sledger_events::{ImportFinished, ImportStarted};
 use sledger_sources::DroppedFields;
@@ -86,6 +86,13 @@ fn import_all(request: &Import, call: &Call<'_>) -> Result<Vec<Imported>> {
         };
         let (number, counts) =
             journaling.import(started, input, stated, &mut intake).with_context(|| file.clone())?;
+        if let Source::Folder(_) = source {
+            let imports =
+                intake.retract_outdated_copies(number, call.author(None), call.now_s())?;
+            if !imports.is_empty() {
+                call.warn(Warning::CopiesRetracted { file: file.clone(), imports });
+            }
+        }
         imported.push(Imported { number, file, counts });
     }
     let conclusion = intake.conclude()?;

@@ -1,12 +1,12 @@
 //! One ledger imported into another.
 
-use sledger_api::requests::{ListCorrections, ListRates};
+use sledger_api::requests::{ListCorrections, ListRates, RetractImport};
 use sledger_billing::StatementTable::Jobs;
 use sledger_collector::saved::ReadOptions;
 
 use super::hundred_hours;
 use crate::requests::*;
-use crate::support::{HEADER, Ledger, assert_has, job, jobs, kept, on_cluster};
+use crate::support::{HEADER, Ledger, assert_has, job, jobs, kept, on_cluster, signed};
 
 #[test]
 fn a_price_that_was_undone_stays_undone_in_a_replica() {
@@ -81,4 +81,23 @@ fn a_replica_of_the_first_format_has_its_statements() {
         let lines = statement(month, Jobs);
         assert_eq!(replica.rows(&lines), ledger.rows(&lines));
     }
+}
+
+#[test]
+fn what_a_ledger_retracts_leaves_its_replica_at_the_next_import() {
+    let (ledger, replica) = (hundred_hours(), Ledger::new());
+    ledger.set_price(prices("cpu=1"));
+    let import = ledger.import(&jobs(5..8)).number;
+    replica.import_ledger(&ledger);
+    replica.import_ledger(&ledger);
+    assert_eq!(replica.bill("2025-03"), ["physics 103"]);
+
+    let retraction = ledger.ok(&RetractImport { import, signature: signed("a test's dump") });
+    replica.import_ledger(&ledger);
+    assert_eq!(replica.bill("2025-03"), ["physics 100"]);
+
+    ledger.ok(&undo(retraction.corrections[0].id.as_ref().unwrap()));
+    replica.import_ledger(&ledger);
+    assert_eq!(replica.bill("2025-03"), ["physics 103"]);
+    replica.assert_equals_replay();
 }

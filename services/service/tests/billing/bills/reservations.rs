@@ -1,11 +1,15 @@
 //! What a reservation's idle time costs.
 
-use sledger_api::requests::SetPrices;
+use sledger_api::requests::{RetractImport, SetPrices};
 use sledger_billing::Doubt;
 use sledger_billing::StatementTable::Changes;
+use sledger_events::{
+    Additions, Body, Content, Event, Heartbeat, ImportFinished, ImportStarted, Source,
+};
+use sledger_ledger::{Progress, Writer};
 
 use crate::requests::*;
-use crate::support::{HEADER, Ledger, RESERVATIONS, job, kept, with_capacity};
+use crate::support::{HEADER, Ledger, RESERVATIONS, job, kept, signed, with_capacity};
 
 /// biology holds 4 CPUs for 10 hours, in which a job of physics uses 10 CPU-hours. root holds all
 /// 10 CPUs for two hours of maintenance.
@@ -95,4 +99,36 @@ fn priced_idle_time_that_no_known_account_holds_is_a_doubt() {
 
     let unheld = Doubt::NoHolder { month: parsed("2025-03"), reservation: "guests".into() };
     assert_eq!(ledger.doubts("lab", &close("2025-03")), [unheld]);
+}
+
+#[test]
+fn idle_time_after_the_last_job_is_billed_as_far_as_heartbeats_reach() {
+    let ledger = with_capacity(&(HEADER.to_owned() + &job("1", 0..1, "n1", "cpu=1")));
+    ledger.import(&format!(
+        "{RESERVATIONS}lab|course|1|2025-03-01T00:00:00|2025-03-01T10:00:00|cpu=4|n1||5\n"
+    ));
+    ledger.set_price(SetPrices { reservation: some("all"), ..prices("cpu=1") });
+    let heartbeat_at = |time| {
+        let body = Body::Heartbeat(Heartbeat { job_ids: Vec::new() });
+        let as_of = Some(ledger.time(time));
+        let event = Event { cluster: "lab".into(), source: Source::Controller, as_of, body };
+        let (dir, now) = (ledger.path("ledger"), ledger.time("2025-05-01"));
+        let mut writer = Writer::open(&dir, now, &Progress::default()).unwrap();
+        let [file, format, timezone] = ["heartbeat", "Avro", "UTC"].map(String::from);
+        let import = writer.start_import(ImportStarted { file, format, timezone }).unwrap();
+        let notes = vec![Content::ImportFinished(ImportFinished::default())];
+        writer.add(Some(import), Additions { events: vec![event], notes }).unwrap();
+        writer.close().unwrap();
+        import
+    };
+
+    heartbeat_at("2025-03-01T04:30:00");
+    assert_eq!(ledger.bill("2025-03"), ["biology 20"]);
+    let import = heartbeat_at("2025-04-10");
+    assert_eq!(ledger.bill("2025-03"), ["biology 40"]);
+    ledger.assert_equals_replay();
+
+    ledger.ok(&RetractImport { import, signature: signed("another cluster's") });
+    assert_eq!(ledger.bill("2025-03"), ["biology 20"]);
+    ledger.assert_equals_replay();
 }

@@ -94,3 +94,11 @@ fn a_month_closed_by_the_tree_of_its_first_moment_keeps_that() {
 
     assert_eq!(ledger.rows(&statement("2025-03", Changes)), [""; 0]);
 }
+
+#[test]
+fn a_move_splits_usage_at_the_same_instant_for_a_reader_in_any_zone() {
+    let ledger = moved_on("2025-03-01T04:00:00");
+    let before_april = before(&ledger, "2025-04-01");
+
+    assert_eq!(hours(&ledger.in_zone("Asia/Kathmandu"), &[], before_april), [40.0, 60.0]);
+}

@@ -39,12 +39,12 @@ impl Store {
         now: &[Cluster],
         changes: &mut Changes,
     ) -> Result<()> {
-        // Discard the sums of a cluster whose time zone has changed, or that has no runs left.
+        // Discard the sums of a cluster whose time zone has changed, or that has no records left.
         let (kept, void): (Vec<_>, Vec<_>) =
-            before.iter().filter(|old| old.last_seen.is_some()).partition(|old| {
+            before.iter().filter(|old| old.known_until().is_some()).partition(|old| {
                 now.iter().any(|new| {
                     (&new.name, &new.timezone) == (&old.name, &old.timezone)
-                        && new.last_seen.is_some()
+                        && new.known_until().is_some()
                 })
             });
         for cluster in void {
@@ -60,7 +60,8 @@ impl Store {
         }
         for cluster in now {
             let old = kept.iter().copied().find(|old| old.name == cluster.name);
-            if old.is_none() || changes.clusters.contains_key(cluster.name.as_str()) {
+            let has_moved_on = old.is_none_or(|old| old.rolled_until() != cluster.rolled_until());
+            if has_moved_on || changes.clusters.contains_key(cluster.name.as_str()) {
                 self.roll_up_cluster(old, cluster, changes.of(&cluster.name))?;
             }
         }

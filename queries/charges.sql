@@ -11,8 +11,8 @@ WHERE NOT is_spent AND (is_charged OR is_refunded) AND {conditions};
 -- name: as_recorded
 -- Slurm counts a run that has not ended up to the present.
 SELECT
-    nullif(coalesce(recorded_account, account), '') AS account,
-    user_name, partition, qos, wckey, reservation, node_list, req_cpus, eligible_at, association_id,
+    nullif(coalesce(recorded_account, account), '') AS account, coalesce(recorded_user_name, user_name) AS user_name,
+    partition, qos, wckey, reservation, node_list, req_cpus, eligible_at, association_id,
     array_tasks, if(array_tasks IS NULL, NULL, job) AS job, has_run, recorded_has_ended AS has_ended,
     recorded_started_at AS started_at, recorded_ended_at AS ended_at,
     if(recorded_has_ended, recorded_ended_at, $now) AS held_until,

@@ -9,8 +9,12 @@ CREATE MACRO internal.edge_s(edges, position) AS epoch(edges[position]::TIMESTAM
 CREATE MACRO internal.bucket(edges, t) AS (t - internal.edge_s(edges, 1))
     // greatest((internal.edge_s(edges, -1) - internal.edge_s(edges, 1)) // greatest(len(edges) - 1, 1), 1);
 
+-- Slurm puts a star before a WCKey that a job got by default.
+CREATE MACRO internal.wckey_name(wckey) AS nullif(ltrim(wckey, '*'), '');
+
 CREATE MACRO periods(edges, days := NULL) AS TABLE
-SELECT period_from, period_to, period_from AT TIME ZONE 'UTC' AS hour, day, day[:7] AS month
+SELECT period_from, period_to, period_from AT TIME ZONE 'UTC' AS hour, day, day[:7] AS month,
+    day[:4] || '-Q' || ((day[6:7]::INTEGER + 2) // 3) AS quarter, day[:4] AS year
 FROM (
     SELECT
         unnest((edges::TIMESTAMP[])[:-2]) AS period_from, unnest((edges::TIMESTAMP[])[2:]) AS period_to,
@@ -58,20 +62,39 @@ SELECT
     -- Slurm reports 0 for what it does not measure, and reports a step's usage only when the step
     -- ends.
     if(is_last, nullif(parts.energy_joules, 0), NULL) AS energy_joules,
-    if(has_ended, cpu_used_us / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL) AS cpu_efficiency,
-    if(has_ended, nullif(peak_memory_bytes, 0) / nullif(mem_mib, 0) / 1048576, NULL) AS memory_efficiency,
-    if(has_ended, gpu_busy_s / nullif(span_s, 0) / nullif(gpus, 0), NULL) AS gpu_efficiency,
-    coalesce(cpus::HUGEINT * ran_s, undated_cpu_s) AS cpu_s, period_from, period_to
+    coalesce(measured_cpu, if(has_ended, cpu_used_us / 1e6 / nullif(elapsed_s, 0) / nullif(cpus, 0), NULL)) AS cpu_efficiency,
+    coalesce(measured_memory, if(has_ended, nullif(peak_memory_bytes, 0) / nullif(mem_mib, 0) / 1048576, NULL)) AS memory_efficiency,
+    coalesce(measured_gpu, if(has_ended, gpu_busy_s / nullif(span_s, 0) / nullif(gpus, 0), NULL)) AS gpu_efficiency,
+    coalesce(cpus::HUGEINT * ran_s, undated_cpu_s) AS cpu_s, period_from, period_to, quarter, year,
+    internal.wckey_name(wckey) AS wckey, if(cpus > 0, 1::BIGINT << ceil(log2(cpus))::BIGINT, cpus) AS size,
+    1 AS jobs, coalesce(parts.started_at < from_s, false)::INTEGER AS jobs_carried_over,
+    nodes::HUGEINT * held_s AS node_s, gpus::HUGEINT * held_s AS gpu_s, billing::HUGEINT * held_s AS billing_s,
+    mem_mib::HUGEINT * held_s AS mem_s,
+    [{'key': entry.key, 'value': entry.value::HUGEINT * held_s} FOR entry IN map_entries(other_tres)] AS other_s
 FROM parts;
 
 -- The charged runs' usage in each period.
 CREATE MACRO totals_during(edges, days := NULL, with_undated := false) AS TABLE
 SELECT
     cluster, account, user_name, "user", partition, qos, job, hour, day, month, period_from, period_to,
-    1 AS jobs, coalesce(started_at < period_from, false)::INTEGER AS jobs_carried_over,
-    cpu_s, nodes::HUGEINT * held_s AS node_s, gpus::HUGEINT * held_s AS gpu_s, billing::HUGEINT * held_s AS billing_s
+    jobs, jobs_carried_over, cpu_s, node_s, gpu_s, billing_s, mem_s, other_s, energy_joules, quarter, year, wckey, size, is_charged
 FROM runs_during(edges, days, with_undated)
 WHERE is_charged;
+
+-- An attribute of an account or of a user, at a moment.
+CREATE MACRO attribute_at(of_cluster, of_owner, of_name, of_key, moment) AS (
+    SELECT value FROM attributes AS spell
+    WHERE spell.cluster = of_cluster AND spell.owner = of_owner AND spell.name = of_name AND spell.key = of_key
+        AND spell.valid_from <= moment AND coalesce(moment < spell.valid_until, true)
+);
+
+-- Whether an account was one of some accounts at a moment, or below one.
+CREATE MACRO is_within(of_cluster, of_account, ancestors, moment) AS
+list_contains(ancestors, 'root') OR coalesce(list_contains(ancestors, of_account), false) OR EXISTS (
+    FROM account_lineage AS spell
+    WHERE spell.cluster = of_cluster AND spell.account = of_account AND list_contains(ancestors, spell.ancestor)
+        AND coalesce(spell.valid_from <= moment, true) AND coalesce(moment < spell.valid_until, true)
+);
 
 -- Each account's path from the top of its tree, at each of some moments.
 CREATE MACRO accounts_at(moments) AS TABLE

@@ -4,10 +4,13 @@
 SELECT cluster, account AS name FROM internal.runs
 UNION SELECT cluster, unnest([account, parent]) FROM internal.associations
 UNION SELECT cluster, account FROM internal.rates
+UNION SELECT cluster, account FROM internal.flat_charges
+UNION SELECT cluster, name FROM internal.placed_attributes WHERE owner = 'account'
 UNION SELECT NULL, 'root'
 
 -- name: user
 SELECT cluster, user_name AS name FROM internal.runs UNION SELECT cluster, user_name FROM internal.associations
+UNION SELECT cluster, if(owner = 'user', name, value) FROM internal.placed_attributes WHERE owner = 'user' OR key = 'pi'
 
 -- name: partition
 SELECT cluster, partition AS name FROM internal.runs
@@ -30,7 +33,7 @@ SELECT cluster, unnest(map_keys(other_tres)) AS name FROM internal.runs
 UNION SELECT cluster, unnest(map_keys(other_tres)) FROM internal.steps
 UNION SELECT cluster, tres FROM internal.tres_names
 UNION SELECT cluster, tres FROM internal.tres_table
-UNION SELECT cluster, tres FROM internal.rates
+UNION SELECT cluster, tres FROM internal.tres_rates
 UNION SELECT NULL, unnest(['cpu', 'mem', 'node', 'billing', 'energy', 'gres/gpu', 'gres/mps', 'gres/shard'])
 
 -- name: known

@@ -1,4 +1,109 @@
 -- What every report in reports/ needs beside its own query.
+--
+-- A report reads `{runs}` or `{totals}`, which `source` stands in for. A line that ends in the
+-- comment `priced` is left out if there are no prices.
+
+-- name: source
+(
+    SELECT
+        used.* REPLACE (used.jobs - jobs_continued AS jobs),
+        {columns}
+    FROM (SELECT *, {continued} AS jobs_continued FROM {table} AS used WHERE {conditions}) AS used
+    {tariffs}
+)
+
+-- name: continued
+-- Periods are also cut where an attribute, the tree or a price changes. A run that goes on in the
+-- same row of the report does not count again.
+if(used.period_from IN (SELECT unnest({cuts}::TIMESTAMP[])) AND {is_as_before}, used.jobs_carried_over, 0)
+
+-- name: moment
+coalesce(used.period_from, 'infinity')
+
+-- name: moment_before
+used.period_from - INTERVAL 1 SECOND
+
+-- name: attribute
+attribute_at(used.cluster, {owner}, used.{name}, {key}, {moment})
+
+-- name: within
+(is_within(used.cluster, used.account, {accounts}, {moment}))
+
+-- name: tariffs
+LEFT JOIN ({tariffs}) AS tariff
+        ON tariff.cluster = used.cluster AND tariff.account IS NOT DISTINCT FROM used.account
+        AND tariff.partition IS NOT DISTINCT FROM used.partition AND tariff.qos IS NOT DISTINCT FROM used.qos
+        AND used.period_from >= tariff.period_from AND used.period_from < tariff.period_to
+
+-- name: tariff
+FROM tariffs_during({cluster}, $edges, $days)
+
+-- name: costs
+-- A refunded run costs nothing. The cost of a run that no price applies to is NULL.
+tariff.others AS other_parts,
+        if(is_charged, coalesce(cpu_s, 0) * tariff.cpu, 0) AS cpu_cost_parts,
+        if(is_charged, coalesce(mem_s, 0) * tariff.mem, 0) AS mem_cost_parts,
+        if(is_charged, energy_joules * tariff.energy, 0) AS energy_cost_parts,
+        if(is_charged, list_sum([it.value * other_parts[it.key] FOR it IN other_s IF split_part(it.key, ':', 1) = 'gres/gpu']), 0) AS gpu_cost_parts,
+        if(
+            is_charged,
+            cpu_cost_parts + mem_cost_parts + coalesce(energy_cost_parts, 0) + coalesce(node_s, 0) * tariff.node
+                + coalesce(billing_s, 0) * tariff.billing + coalesce(list_sum([it.value * other_parts[it.key] FOR it IN other_s]), 0),
+            0
+        ) AS cost_parts,
+
+-- name: comparison
+-- `{figures}` has each figure, what it was before, and its change.
+WITH this_period AS (
+{now}
+), earlier_period AS (
+{before}
+)
+SELECT {keys} {figures}
+FROM (SELECT *, true AS is_now FROM this_period UNION ALL SELECT *, false FROM earlier_period) AS periods
+GROUP BY ALL
+ORDER BY ALL
+
+-- name: figure
+{now} AS "{name}", {before} AS "{name}_before", {now}::DOUBLE / nullif({before}::DOUBLE, 0) - 1 AS "{name}_change"
+
+-- name: sum_if
+if(count(*) FILTER ({side}) = 0, 0, max(periods."{name}") FILTER ({side}))
+
+-- name: value_if
+max(periods."{name}") FILTER ({side})
+
+-- name: priced
+SELECT DISTINCT split_part(tres, ':', 1) FROM internal.tres_rates
+WHERE reservation IS NULL AND coalesce(cluster = $cluster, true) ORDER BY 1;
+
+-- name: price_changes
+SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
+
+-- name: has_account_prices
+SELECT EXISTS (FROM internal.rates WHERE coalesce(cluster = $cluster, true) AND account <> 'root' AND tres NOT LIKE 'fee%');
+
+-- name: attribute_changes
+SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.attributes
+WHERE owner = $owner AND key = $key AND coalesce(cluster = $cluster, true);
+
+-- name: lineage_changes
+SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.lineage
+WHERE ancestor IN internal.items($accounts) AND coalesce(cluster = $cluster, true);
+
+-- name: first_capacity
+SELECT min(period) FROM internal.utilization WHERE count > 0 GROUP BY cluster, tres_id;
+
+-- name: unpriced
+-- The first and the last day with usage to which no price applies.
+SELECT min(date), max(date)
+FROM (FROM internal.payers, periods($edges, $days) WHERE cluster = $cluster AND kind = 'job') AS used
+ANTI JOIN tariffs_during($cluster, $edges, $days) AS tariff
+    ON tariff.period_from = used.period_from AND tariff.account IS NOT DISTINCT FROM used.account
+    AND tariff.partition IS NOT DISTINCT FROM used.partition AND tariff.qos IS NOT DISTINCT FROM used.qos
+JOIN internal.days USING (cluster, payer)
+JOIN internal.dates USING (cluster, period)
+WHERE period >= $from AND period < $to AND date >= day AND period < epoch(period_to);
 
 -- name: span
 SELECT

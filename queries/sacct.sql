@@ -57,7 +57,7 @@ if($as_recorded, coalesce(recorded_cpus, cpus), coalesce(cpus, recorded_cpus)) A
 if($as_recorded, coalesce(recorded_nodes, nodes), coalesce(nodes, recorded_nodes)) AS nodes
 account AS "Account"
 coalesce(repaired_tres, alloc_tres) AS "AllocTRES"
-user_name AS "User"
+if($as_recorded, coalesce(recorded_user_name, user_name), user_name) AS "User"
 uid::VARCHAR AS "UID"
 group_name AS "Group"
 partition AS "Partition"

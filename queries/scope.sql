@@ -1,4 +1,5 @@
--- What a user may see through a server: their own jobs, and the accounts that they coordinate.
+-- What a user may see through a server: their own jobs, and the accounts that they coordinate or
+-- are the PI of.
 --
 -- Each of the store's tables gets a filtered view of the same name in the server's memory, and the
 -- public views are created again on top of those. A table that is not named below appears empty.
@@ -22,7 +23,7 @@ CREATE VIEW internal.{table} AS FROM store.internal.{table} WHERE false;
 -- Tables that are shown in full, since they reveal nothing about any job. `payers` only maps ids to
 -- names, and those appear in an answer only when joined to usage that the user may see.
 state clusters sites settings tres_table tres_names dates qos payers utilization node_events reservations holders
-offsets proofs
+offsets proofs cluster_renames revisions lineage centre
 
 -- name: show
 CREATE OR REPLACE VIEW internal.{table} AS FROM store.internal.{table};
@@ -39,7 +40,18 @@ SEMI JOIN (FROM store.internal.payers WHERE internal.is_visible(cluster, account
 CREATE OR REPLACE VIEW internal.runs AS FROM store.internal.runs WHERE internal.is_visible(cluster, account, user_name);
 CREATE OR REPLACE VIEW internal.steps AS FROM store.internal.steps SEMI JOIN internal.runs USING (cluster, family, run);
 CREATE OR REPLACE VIEW internal.billed_lines AS
-FROM store.internal.billed_lines WHERE internal.is_visible(cluster, account, user_name);
+FROM store.internal.billed_lines WHERE internal.is_visible(cluster, present_account, present_user_name);
+CREATE OR REPLACE VIEW internal.flat_charges AS FROM store.internal.flat_charges WHERE internal.is_visible(cluster, account, NULL);
+-- An invoice for several clusters is seen whole, or not at all.
+CREATE OR REPLACE VIEW internal.invoices AS FROM store.internal.invoices
+QUALIFY bool_and(coalesce(internal.is_visible(cluster, present_account, NULL), false)) OVER (PARTITION BY number, account);
+-- A user sees the attributes of the accounts and users whose usage they see.
+CREATE OR REPLACE VIEW internal.attributes AS FROM store.internal.attributes
+WHERE if(owner = 'account', internal.is_visible(cluster, name, NULL), name = getvariable('login')) OR EXISTS (
+    FROM store.internal.payers AS seen
+    WHERE seen.cluster = attributes.cluster AND if(owner = 'account', seen.account, seen.user_name) = name
+        AND internal.is_visible(seen.cluster, seen.account, seen.user_name)
+);
 CREATE OR REPLACE VIEW internal.heartbeats AS SELECT * REPLACE (NULL::BLOB AS job_id_steps) FROM store.internal.heartbeats;
 -- What has no price may be anyone's job, so a user's statement works such a month out again.
 CREATE OR REPLACE VIEW internal.settled_months AS
@@ -52,7 +64,10 @@ CREATE OR REPLACE VIEW internal.associations AS
 FROM store.internal.associations WHERE user_name IS NULL OR internal.is_visible(cluster, account, user_name);
 
 -- name: coordinated
-SELECT cluster, account FROM internal.coordinators WHERE user_name = $login;
+SELECT cluster, account FROM internal.coordinators WHERE user_name = $login
+UNION
+SELECT cluster, name FROM internal.attributes
+WHERE owner = 'account' AND key = 'pi' AND value = $login AND valid_from <= $now AND coalesce($now < valid_until, true);
 
 -- name: enter
 USE memory;

@@ -10,7 +10,7 @@ query_table($runs)
 -- name: runs_as_recorded
 (
     SELECT * REPLACE (
-        coalesce(recorded_account, account) AS account, recorded_state AS state,
+        coalesce(recorded_account, account) AS account, coalesce(recorded_user_name, user_name) AS user_name, recorded_state AS state,
         recorded_started_at AS started_at, recorded_ended_at AS ended_at, recorded_has_ended AS has_ended,
         recorded_elapsed_s AS elapsed_s, NULL::VARCHAR AS repaired_tres
     )

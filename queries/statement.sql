@@ -6,31 +6,23 @@
 CREATE OR REPLACE TEMP TABLE lines AS FROM internal.billed_lines LIMIT 0;
 CREATE OR REPLACE TEMP TABLE changes (
     cluster VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR, job VARCHAR, reservation VARCHAR, tres VARCHAR,
-    billed BIGINT, now_known BIGINT, settled BIGINT, unsettled_seconds BIGINT, reason VARCHAR
+    billed BIGINT, now_known BIGINT, settled BIGINT, unsettled_seconds BIGINT, reason VARCHAR,
+    -- True once it is to be shown. Until then it is to be settled.
+    is_shown BOOLEAN
 );
 
 -- name: end
 DROP TABLE lines;
 DROP TABLE changes;
-DROP TABLE due;
+DROP TABLE IF EXISTS due;
 DROP TABLE IF EXISTS bills;
-
--- name: closings
-SELECT month, closed_at, author, reason, evidence, proved_runs, proved_at
-FROM internal.closings WHERE cluster = $cluster AND part = 0 ORDER BY month;
-
--- name: waivers
-SELECT code, month, subject, count, job, at_s FROM internal.waivers WHERE cluster = $cluster;
-
--- name: price_changes
-SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
 
 -- name: priced
 -- The TRES that have a price in the month. Those that were already billed are included, so that the
 -- withdrawal of a price is noticed.
 SELECT split_part(tres, ':', 1) FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month AND job IS NOT NULL
 UNION
-SELECT split_part(tres, ':', 1) FROM internal.rates
+SELECT split_part(tres, ':', 1) FROM internal.tres_rates
 WHERE reservation IS NULL AND coalesce(cluster = $cluster, true) AND valid_from[:7] <= $month AND coalesce(valid_until > $month || '-01', true);
 
 -- name: work_out
@@ -47,7 +39,7 @@ WITH rule AS (
     SELECT
         job, epoch(started_at)::BIGINT AS started_at, account, user_name, partition, qos, day, period_from, is_charged, correction_notes,
         cpus, held_s, ran_s, energy_joules, internal.tres_of(cpus, mem_mib, nodes, billing, other_tres) AS entries
-    FROM runs_during($edges, $days) WHERE cluster = $cluster
+    FROM runs_during($edges, $days) WHERE cluster = $cluster AND ($jobs IS NULL OR job IN internal.items($jobs))
 ), held AS (
     SELECT 'usage' AS kind, * EXCLUDE (entry), entry.key AS tres, entry.value::HUGEINT * held_s AS seconds
     FROM (SELECT * EXCLUDE (entries), unnest(entries) AS entry FROM runs) WHERE entry.key <> 'energy'
@@ -80,39 +72,22 @@ WITH rule AS (
     )
     GROUP BY ALL
     HAVING sum(seconds) > 0 OR kind = 'suspended'
-), prices AS (
-    SELECT
-        used.*, arg_max(
-            {'rate': rate, 'billionths': price_billionths},
-            (
-                rates.tres = used.tres, coalesce(rates.reservation <> 'all', false),
-                coalesce(list_position(coalesce(path, [used.account]), rates.account), 0),
-                rates.qos IS NOT NULL, rates.partition IS NOT NULL, rates.cluster IS NOT NULL, valid_from, sequence, rate
-            )
-        ) AS price
+), to_price AS (
+    SELECT used.*, $cluster AS cluster, coalesce(path, [used.account]) AS path
     FROM (SELECT DISTINCT day, period_from, priced_reservation, account, partition, qos, tres FROM parts) AS used
     CROSS JOIN (SELECT is_apart, (SELECT min(period_from) FROM periods($edges, $days)) AS first_moment FROM rule)
     LEFT JOIN accounts_at($edges) AS tree
         ON (tree.moment, tree.cluster, tree.account) = (if(is_apart, period_from, first_moment), $cluster, used.account)
-    JOIN internal.rates ON split_part(rates.tres, ':', 1) = split_part(used.tres, ':', 1)
-    WHERE rates.tres IN (used.tres, split_part(used.tres, ':', 1))
-        AND if(priced_reservation IS NULL, rates.reservation IS NULL, rates.reservation IN (priced_reservation, 'all'))
-        AND coalesce(rates.cluster = $cluster, true)
-        AND (rates.partition IS NULL OR rates.partition = used.partition)
-        AND (rates.qos IS NULL OR rates.qos = lower(used.qos))
-        AND (rates.account IS NULL OR rates.account = 'root' OR list_contains(coalesce(path, [used.account]), rates.account))
-        AND valid_from <= day AND coalesce(day < valid_until, true)
-    GROUP BY ALL
 ), summed AS (
     SELECT
         parts.* EXCLUDE (day, period_from, priced_reservation, seconds),
-        price.rate, price.billionths AS price_billionths, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
-    FROM parts LEFT JOIN prices
+        rate, newest_rate, factors, price_billionths, try_cast(sum(seconds) AS BIGINT) AS tres_seconds
+    FROM parts LEFT JOIN internal.prices_for('to_price') AS prices
         ON (parts.period_from, parts.tres) = (prices.period_from, prices.tres) AND parts.account IS NOT DISTINCT FROM prices.account
         AND parts.priced_reservation IS NOT DISTINCT FROM prices.priced_reservation
         AND parts.partition IS NOT DISTINCT FROM prices.partition AND parts.qos IS NOT DISTINCT FROM prices.qos
     -- Idle time needs no price, and is then free.
-    WHERE kind <> 'reservation' OR price IS NOT NULL
+    WHERE kind <> 'reservation' OR rate IS NOT NULL
     GROUP BY ALL
 ), rounded AS (
     -- Halves are rounded away from zero.
@@ -132,7 +107,16 @@ SELECT
     'refund' AS kind, * EXCLUDE (kind, is_charged, tres_seconds, amount_millionths), correction_notes AS reason,
     try_cast(-sum(tres_seconds) AS BIGINT) AS tres_seconds, -sum(amount_millionths)::BIGINT AS amount_millionths
 FROM bounded WHERE NOT is_charged
-GROUP BY ALL;
+GROUP BY ALL
+UNION ALL BY NAME
+SELECT
+    kind, account, tres, rate, rate AS newest_rate, 1::BIGINT AS tres_seconds, amount_millionths * 1000 AS price_billionths,
+    amount_millionths, reason, reason AS correction_notes
+FROM (
+    FROM internal.flat_charges WHERE cluster = $cluster AND first_month <= $month AND coalesce($month < end_month, true)
+    QUALIFY row_number() OVER (PARTITION BY account, tres ORDER BY first_month DESC, sequence DESC, rate) = 1
+)
+WHERE amount_millionths <> 0;
 
 -- name: unpriced
 SELECT tres, count(DISTINCT (job, started_at, reservation)), min(coalesce(job, reservation)) FROM due WHERE rate IS NULL GROUP BY tres ORDER BY tres;
@@ -147,7 +131,7 @@ SELECT account, sum(amount_millionths)::BIGINT
 FROM (
     SELECT account, amount_millionths FROM due WHERE rate IS NOT NULL AND NOT $is_closed
     UNION ALL
-    SELECT lower(account), amount_millionths FROM internal.billed_lines WHERE cluster = $cluster AND month = $month AND usage_month = $month
+    SELECT present_account, amount_millionths FROM internal.billed_lines WHERE cluster = $cluster AND month = $month AND usage_month = $month
     UNION ALL
     SELECT account, now_known - billed FROM changes
 )
@@ -156,9 +140,13 @@ GROUP BY account;
 -- name: first_usage
 SELECT min(period) FROM internal.months WHERE cluster = $cluster;
 
+-- name: flat_months
+SELECT DISTINCT first_month FROM internal.flat_charges WHERE cluster = $cluster;
+
 -- name: take_due
 INSERT INTO lines BY NAME
-SELECT $cluster AS cluster, $month AS month, $month AS usage_month, * EXCLUDE (correction_notes) FROM due WHERE rate IS NOT NULL;
+SELECT $cluster AS cluster, $month AS month, $month AS usage_month, * EXCLUDE (correction_notes, factors, newest_rate)
+FROM due WHERE rate IS NOT NULL;
 
 -- name: take_billed
 INSERT INTO lines FROM internal.billed_lines WHERE cluster = $cluster AND month = $month;
@@ -181,7 +169,7 @@ WITH standing_reservations AS (
     FROM due WHERE kind = 'reservation' GROUP BY ALL
 ), idle_then AS (
     SELECT
-        lower(account) AS account, user_name, reservation, tres,
+        present_account AS account, present_user_name AS user_name, reservation, tres,
         sum(tres_seconds) AS seconds, sum(amount_millionths) AS amount, max(rate) AS rate
     FROM internal.billed_lines
     SEMI JOIN (FROM internal.closings WHERE NOT has_reservation_prices) USING (cluster, month)
@@ -197,7 +185,7 @@ WITH standing_reservations AS (
     WHERE idle_now.amount > coalesce(idle_then.amount, 0)
         AND EXISTS (FROM internal.closings WHERE cluster = $cluster AND month = $month AND NOT has_reservation_prices)
 ), all_sides AS (
-    SELECT 'now' AS side, kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, rate, correction_notes
+    SELECT 'now' AS side, kind, account, user_name, job, reservation, tres, tres_seconds, amount_millionths, newest_rate AS rate, correction_notes
     FROM due ANTI JOIN idle_capped AS capped
         ON (due.reservation, due.tres) = (capped.reservation, capped.tres)
         AND due.account IS NOT DISTINCT FROM capped.account AND due.user_name IS NOT DISTINCT FROM capped.user_name
@@ -206,7 +194,7 @@ WITH standing_reservations AS (
     SELECT 'now', 'reservation', account, user_name, NULL, reservation, tres, seconds, amount, rate, NULL FROM idle_capped
     UNION ALL
     SELECT
-        if(month = usage_month, 'billed', 'settled'), kind, lower(account), user_name, job, reservation, tres,
+        if(month = usage_month, 'billed', 'settled'), kind, present_account, present_user_name, job, reservation, tres,
         tres_seconds, amount_millionths, rate, NULL
     FROM internal.billed_lines WHERE cluster = $cluster AND usage_month = $month
 ), sides AS (
@@ -240,6 +228,8 @@ SELECT
     coalesce(now_s, 0) - coalesce(billed_s, 0) - coalesce(settled_s, 0),
     concat_ws('; ', CASE
         WHEN coalesce(now_known, 0) = coalesce(billed, 0) THEN 'as it was billed again'
+        WHEN tres LIKE 'adjustment:%' THEN if(now_known IS NULL, 'adjustment withdrawn', 'adjusted after the close')
+        WHEN job IS NULL AND reservation IS NULL THEN 'fee changed'
         WHEN count(billed) OVER of_job = 0 AND NOT has_new_price THEN 'recorded after the close'
         WHEN now_known IS NULL AND (coalesce(job, reservation), tres) IN (SELECT coalesce(job, reservation), tres FROM due WHERE rate IS NULL)
             THEN 'no price holds any more'
@@ -250,7 +240,8 @@ SELECT
         WHEN more_refunds < 0 THEN 'refund undone'
         WHEN now_s = billed_s OR (billed IS NULL AND has_new_price) THEN 'price changed'
         ELSE 'allocation or times changed'
-    END, max(notes) OVER of_job, price_note)
+    END, if(job IS NULL AND reservation IS NULL, notes, max(notes) OVER of_job), price_note),
+    false
 FROM sums
 WINDOW of_job AS (PARTITION BY job, reservation), of_account AS (PARTITION BY job, reservation, account)
 QUALIFY coalesce(now_known, 0) <> coalesce(billed, 0) OR settled IS NOT NULL;
@@ -261,7 +252,7 @@ SELECT
     cluster, $month AS month, usage_month, account, user_name, job, reservation, tres, reason,
     unsettled_seconds AS tres_seconds, now_known - billed - settled AS amount_millionths,
     if(amount_millionths < 0, 'credit', 'late charge') AS kind
-FROM changes WHERE cluster = $cluster AND amount_millionths <> 0;
+FROM changes WHERE NOT is_shown AND amount_millionths <> 0;
 
 -- name: is_settled
 SELECT NOT EXISTS (FROM changes WHERE now_known - billed - settled <> 0);
@@ -289,14 +280,21 @@ WITH prices AS (
 )
 SELECT concat(
     (SELECT sum(hash(prices)) FROM prices), '/',
+    (SELECT sum(hash(flat)) FROM internal.flat_charges AS flat WHERE cluster = $cluster AND first_month <= $month AND coalesce($month < end_month, true)), '/',
     (SELECT sum(hash((moment, account, names))) FROM above WHERE names IS DISTINCT FROM former_names)
 );
 
 -- name: forget_changes
-DELETE FROM changes WHERE cluster = $cluster;
+DELETE FROM changes WHERE NOT is_shown;
 
--- name: select
-DELETE FROM {table} WHERE NOT coalesce(account IN internal.items($accounts), false);
+-- name: show_changes
+UPDATE changes SET is_shown = true;
+
+-- name: select_lines
+DELETE FROM lines WHERE NOT list_has_any([account, present_account], internal.items($accounts));
+
+-- name: select_changes
+DELETE FROM changes WHERE NOT coalesce(account IN internal.items($accounts), false);
 
 -- name: summary
 SELECT
@@ -315,6 +313,7 @@ FROM lines
 ORDER BY cluster, account, usage_month DESC, lines.started_at, job, reservation, user_name, tres, kind DESC, price, amount;
 
 -- name: totals
+-- A change that a later month of the same statement settles is in `amount` already.
 SELECT
     cluster, account, internal.money(sum(amount)) AS amount, internal.money(sum(amount + change)) AS now_known,
     internal.money(sum(change)) AS difference, internal.money(sum(settled)) AS settled
@@ -322,6 +321,9 @@ FROM (
     SELECT cluster, account, amount_millionths AS amount, 0 AS change, 0 AS settled FROM lines
     UNION ALL
     SELECT cluster, account, 0, now_known - billed, settled FROM changes
+    UNION ALL
+    SELECT cluster, coalesce(present_account, account), 0, -amount_millionths, if(revision IS NULL, 0, -amount_millionths)
+    FROM lines WHERE usage_month < month AND usage_month >= $first_month
 )
 GROUP BY cluster, account
 ORDER BY cluster, account;
@@ -331,7 +333,7 @@ SELECT
     cluster, account, job, reservation, user_name, tres, internal.money(billed) AS billed, internal.money(now_known) AS now_known,
     internal.money(changes.now_known - changes.billed) AS difference, internal.money(settled) AS settled, reason
 FROM changes
-ORDER BY cluster, account, try_cast(regexp_extract(job, '^[0-9]+') AS BIGINT), job, reservation, user_name, tres;
+ORDER BY cluster, account, try_cast(regexp_extract(job, '^[0-9]+') AS BIGINT), job, reservation, user_name, tres, usage_month;
 
 -- name: has_changes
 SELECT count(*) > 0 FROM changes;
@@ -344,8 +346,13 @@ CREATE OR REPLACE TEMP TABLE bills AS
 FROM lines WHERE cluster IN internal.items($clusters)
 ORDER BY list_position(internal.items($clusters), cluster), account, usage_month, started_at, job, reservation, user_name, tres, kind, rate, tres_seconds;
 
--- name: to_bill
-FROM bills WHERE rowid >= $first AND rowid < $end ORDER BY rowid;
+-- name: charges_of_jobs
+-- What `work_out` has found for some jobs.
+SELECT
+    job, started_at, kind, account, tres, coalesce(tres_seconds, 0) / internal.unit_size(tres), internal.unit(tres),
+    price_billionths, amount_millionths, concat_ws(' ', rate, array_to_string(factors, ' '))
+FROM due WHERE job IS NOT NULL
+ORDER BY started_at, job, tres, kind DESC, price_billionths;
 
 -- name: open_findings
 -- Lost messages may also belong to months before the finding, and a runaway job also affects months

@@ -70,8 +70,8 @@ SELECT
     to_timestamp(last_seen) AS last_seen, to_timestamp(newest_event_at) AS newest_event,
     $now - newest_event_at AS age_s,
     (
-        SELECT sum(lag)::BIGINT FROM behind JOIN internal.offsets USING (topic, partition)
-        WHERE clusters = '' OR cluster IN string_split(clusters, ',')
+        SELECT sum(lag)::BIGINT FROM behind JOIN internal.topics USING (topic, partition)
+        WHERE clusters = '' OR cluster IN clusters_now
     ) AS lag_messages
 FROM internal.clusters JOIN internal.newest_events USING (cluster)
 LEFT JOIN (
@@ -82,7 +82,7 @@ LEFT JOIN (
 ORDER BY cluster;
 
 -- name: messages_outside
-WITH others AS (FROM internal.offsets WHERE clusters <> '' AND $cluster NOT IN string_split(clusters, ','))
+WITH others AS (FROM internal.topics WHERE clusters <> '' AND $cluster NOT IN clusters_now)
 SELECT
     (SELECT coalesce(sum(lag), 0)::BIGINT FROM ({behind}) ANTI JOIN others USING (topic)),
     (SELECT count(*) FROM internal.quarantine ANTI JOIN others USING (topic));

@@ -5,6 +5,10 @@ CREATE SCHEMA internal;
 -- One row: which journal the other tables were built from, and up to which position.
 CREATE TABLE internal.state (version VARCHAR, journal_id VARCHAR, position UBIGINT);
 
+-- The renames of clusters that the other tables were built with. A column named `cluster` has the
+-- present name, and one named `recorded_cluster` the name in the journal.
+CREATE TABLE internal.cluster_renames (recorded_cluster VARCHAR, cluster VARCHAR);
+
 -- Where each job's events lie in the journal. Site facts and corrections are under key 0.
 CREATE TABLE internal.spans (
     cluster VARCHAR, key UBIGINT, alias UBIGINT, import_number UINTEGER,
@@ -52,7 +56,7 @@ CREATE TABLE internal.progress (import_number UINTEGER, part VARCHAR, position B
 -- Each run of heartbeats from one source and import, with the time of its last. Only a source's
 -- latest has `job_id_steps`, the jobs that it lists, as in schemas/sledger.JournalEntry.avsc.
 CREATE TABLE internal.heartbeats (
-    cluster VARCHAR, source BLOB, import_number UINTEGER, seen_at BIGINT, block UBIGINT, job_id_steps BLOB
+    cluster VARCHAR, recorded_cluster VARCHAR, source BLOB, import_number UINTEGER, seen_at BIGINT, block UBIGINT, job_id_steps BLOB
 );
 -- The heartbeats after which a job was no longer listed.
 CREATE TABLE internal.last_listings (
@@ -171,9 +175,9 @@ CREATE TABLE internal.holders (
 -- sealed rows of an open family are final. A late event or a correction replaces final rows too.
 --
 -- Runs and steps begin with the same columns. The four TRES that nearly all have get a column each.
--- `tres_origins`, `repaired_tres` and `recorded_account` are filled only where the ledger's value
--- is not the one that Slurm recorded, and an empty map is NULL. `total_cpu_us` is the CPU time that
--- sacct prints, and `cpu_used_us` is the time that was really used.
+-- `tres_origins`, `repaired_tres`, `recorded_account` and `recorded_user_name` are filled only where
+-- the ledger's value is not the one that Slurm recorded, and an empty map is NULL. `total_cpu_us` is
+-- the CPU time that sacct prints, and `cpu_used_us` is the time that was really used.
 --
 -- `has_run` and `has_ended` are the normalizer's `Phase`, and `is_charged` and `is_refunded` its
 -- `Charging`. They are stored as separate flags because nearly every query filters on one of them.
@@ -219,7 +223,10 @@ CREATE TABLE internal.final_runs (
     -- True if the run's records would show any time for which it was suspended.
     states_elapsed BOOLEAN,
     -- True for a record of pending array tasks once all those tasks have records of their own.
-    is_spent BOOLEAN
+    is_spent BOOLEAN,
+    recorded_user_name VARCHAR,
+    -- The shares of its allocation that it used, according to jobstats.
+    measured_cpu DOUBLE, measured_memory DOUBLE, measured_gpu DOUBLE
 );
 
 CREATE TABLE internal.final_steps (
@@ -332,8 +339,39 @@ CREATE TABLE internal.utilization (
     down HUGEINT, planned_down HUGEINT, planned HUGEINT, idle HUGEINT, overcommitted HUGEINT
 );
 
--- The prices in force. `rate` and `sequence` identify the correction that set each price. A NULL
--- cluster, partition, QOS or account matches any.
+-- The renames of accounts and of users that are in force on each cluster.
+CREATE TABLE internal.renames (cluster VARCHAR, kind VARCHAR, former VARCHAR, name VARCHAR);
+
+-- Each time in which an account was below another, other than the root. NULL is no bound.
+CREATE TABLE internal.lineage (cluster VARCHAR, account VARCHAR, ancestor VARCHAR, valid_from BIGINT, valid_until BIGINT);
+
+-- The attributes of users, and of the accounts that are in the tree or have any of their own. What
+-- an account inherits is included.
+CREATE TABLE internal.placed_attributes (
+    cluster VARCHAR, owner VARCHAR, name VARCHAR, key VARCHAR, value VARCHAR, set_on VARCHAR, valid_from BIGINT, valid_until BIGINT
+);
+CREATE TABLE internal.centre (key VARCHAR, value VARCHAR);
+
+-- Fees and adjustments, each for the months from `first_month` up to `end_month`. Of an account's
+-- rows with one `tres`, only the latest counts in a month.
+CREATE TABLE internal.flat_charges (
+    cluster VARCHAR, kind VARCHAR, account VARCHAR, tres VARCHAR, first_month VARCHAR, end_month VARCHAR,
+    amount_millionths BIGINT, rate VARCHAR, sequence UINTEGER, reason VARCHAR
+);
+
+-- Any other account that is charged inherits from the root.
+CREATE VIEW internal.attributes AS
+FROM internal.placed_attributes
+UNION ALL
+SELECT roots.* REPLACE (account AS name)
+FROM (SELECT cluster, account FROM internal.payers UNION SELECT cluster, account FROM internal.flat_charges) AS charged
+JOIN (FROM internal.placed_attributes WHERE owner = 'account' AND name = 'root') AS roots USING (cluster)
+WHERE account IS NOT NULL AND NOT EXISTS (
+    FROM internal.placed_attributes AS own WHERE own.cluster = charged.cluster AND own.owner = 'account' AND own.name = account
+);
+
+-- The prices in force, with factors and fees as sledger.Price describes them. `rate` and `sequence`
+-- identify the correction that set each. A NULL cluster, partition, QOS or account matches any.
 CREATE TABLE internal.rates (
     rate VARCHAR, sequence UINTEGER, cluster VARCHAR, partition VARCHAR, qos VARCHAR, account VARCHAR,
     tres VARCHAR, price_billionths BIGINT, valid_from VARCHAR, valid_until VARCHAR, author VARCHAR, reason VARCHAR,
@@ -342,21 +380,53 @@ CREATE TABLE internal.rates (
 
 CREATE TABLE internal.corrections (kind VARCHAR, cluster VARCHAR, name VARCHAR, author VARCHAR, issued_at BIGINT, recorded_at BIGINT);
 
--- These three tables are copied from the journal, and never recomputed.
+-- These four tables are copied from the journal, void closings included, and never recomputed.
 -- schemas/sledger.Closing.avsc describes them.
-CREATE TABLE internal.closings (
-    cluster VARCHAR, month VARCHAR, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR,
+CREATE TABLE internal.all_closings (
+    recorded_cluster VARCHAR, month VARCHAR, revision UINTEGER, closed_at BIGINT, part UINTEGER, author VARCHAR, reason VARCHAR,
     doubts VARCHAR[], corrections UINTEGER, evidence VARCHAR, proved_runs UBIGINT, proved_at BIGINT,
     recorded_at BIGINT, has_reservation_prices BOOLEAN, amount_millionths BIGINT
 );
-CREATE TABLE internal.waivers (
-    cluster VARCHAR, closed_month VARCHAR, code VARCHAR, month VARCHAR, subject VARCHAR, count UBIGINT, job VARCHAR, at_s BIGINT
+CREATE TABLE internal.all_waivers (
+    recorded_cluster VARCHAR, closed_month VARCHAR, revision UINTEGER,
+    code VARCHAR, month VARCHAR, subject VARCHAR, count UBIGINT, job VARCHAR, at_s BIGINT
 );
-CREATE TABLE internal.billed_lines (
-    cluster VARCHAR, month VARCHAR, kind VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR,
+CREATE TABLE internal.all_billed_lines (
+    recorded_cluster VARCHAR, month VARCHAR, revision UINTEGER, kind VARCHAR, usage_month VARCHAR, account VARCHAR, user_name VARCHAR,
     partition VARCHAR, qos VARCHAR, job VARCHAR, started_at BIGINT, reservation VARCHAR, tres VARCHAR,
     tres_seconds BIGINT, rate VARCHAR, price_billionths BIGINT, amount_millionths BIGINT, reason VARCHAR
 );
+-- `head` is the whole sledger.InvoiceHead, in Avro. A closing from before there were invoices has
+-- none, and its numbers follow from its lines.
+CREATE TABLE internal.all_invoices (
+    recorded_cluster VARCHAR, month VARCHAR, revision UINTEGER, number VARCHAR, account VARCHAR, amount_millionths BIGINT,
+    currency VARCHAR, pi VARCHAR, code VARCHAR, head BLOB
+);
+
+CREATE TABLE internal.reopenings (recorded_cluster VARCHAR, month VARCHAR, revision UINTEGER);
+-- One row for each closing. It is always rebuilt in full.
+CREATE TABLE internal.revisions (cluster VARCHAR, recorded_cluster VARCHAR, month VARCHAR, revision UINTEGER, is_void BOOLEAN);
+
+-- The closings that stand. A month has two if two clusters that had closed it have become one.
+CREATE VIEW internal.closings AS
+SELECT cluster, all_closings.* FROM internal.all_closings JOIN internal.revisions USING (recorded_cluster, month, revision) WHERE NOT is_void;
+CREATE VIEW internal.waivers AS
+SELECT cluster, all_waivers.*
+FROM internal.all_waivers
+JOIN (SELECT * RENAME (month AS closed_month) FROM internal.revisions WHERE NOT is_void) USING (recorded_cluster, closed_month, revision);
+-- A line keeps the names that it was billed to, and is compared with usage by their present forms.
+CREATE VIEW internal.billed_lines AS
+SELECT
+    standing.cluster, lines.*,
+    coalesce(accounts.name, lower(account)) AS present_account, coalesce(users.name, user_name) AS present_user_name
+FROM internal.all_billed_lines AS lines
+JOIN (FROM internal.revisions WHERE NOT is_void) AS standing USING (recorded_cluster, month, revision)
+LEFT JOIN internal.renames AS accounts ON accounts.cluster = standing.cluster AND accounts.kind = 'account' AND accounts.former = lower(account)
+LEFT JOIN internal.renames AS users ON users.cluster = standing.cluster AND users.kind = 'user' AND users.former = user_name;
+CREATE VIEW internal.invoices AS
+SELECT revisions.cluster, all_invoices.*, is_void, coalesce(name, lower(account)) AS present_account
+FROM internal.all_invoices JOIN internal.revisions USING (recorded_cluster, month, revision)
+LEFT JOIN internal.renames ON renames.cluster = revisions.cluster AND kind = 'account' AND former = lower(account);
 
 -- The closed months that have nothing left to settle, which a statement need not work out again. A
 -- row is deleted when the month's usage changes, or its `price_digest`. The lists are billing's

@@ -184,6 +184,14 @@ FROM (
     GROUP BY cluster, family
 );
 
+-- The present names of the clusters in a list with commas, as offsets and gaps have it.
+CREATE MACRO internal.clusters_now(recorded, renames) AS
+    list_distinct([coalesce(renames[name], name) FOR name IN string_split(recorded, ',')]);
+CREATE VIEW internal.cluster_rename_map AS
+SELECT map_from_entries(list({'key': recorded_cluster, 'value': cluster})) AS renames FROM internal.cluster_renames;
+CREATE VIEW internal.topics AS
+SELECT topic, partition, clusters, internal.clusters_now(clusters, renames) AS clusters_now FROM internal.offsets, internal.cluster_rename_map;
+
 CREATE VIEW internal.newest_events AS
 SELECT cluster, greatest(last_seen, last_heard) AS newest_event_at FROM internal.clusters;
 
@@ -213,10 +221,10 @@ WITH found AS (
     GROUP BY cluster
     UNION ALL
     SELECT
-        'stream-gap', unnest(if(clusters = '', (SELECT coalesce(list(cluster), ['']) FROM internal.clusters), string_split(clusters, ','))),
+        'stream-gap', unnest(if(clusters = '', (SELECT coalesce(list(cluster), ['']) FROM internal.clusters), internal.clusters_now(clusters, renames))),
         NULL, NULL, NULL, message, NULL, 'messages-lost' || chr(31) || topic, 'Jobs may be missing, or never end.',
         received_at, received_at, true
-    FROM internal.gaps
+    FROM internal.gaps, internal.cluster_rename_map
     UNION ALL
     SELECT kind, cluster, job, NULL, NULL, message, job_id, cause, effect, first_at, last_at, true FROM internal.proof_findings
     UNION ALL
@@ -273,10 +281,26 @@ CREATE MACRO internal.price(billionths) AS (billionths::DECIMAL(28, 0) * 0.00000
 CREATE MACRO internal.money(millionths) AS (millionths::DECIMAL(31, 0) * 0.000001)::DECIMAL(28, 6);
 
 -- The unit that a TRES is priced in, and how many TRES-seconds or joules make one unit.
-CREATE MACRO internal.unit(tres) AS
-    CASE WHEN tres = 'energy' THEN 'kWh' WHEN tres = 'mem' OR tres LIKE 'bb/%' THEN 'GiB-hour' ELSE 'hour' END;
+CREATE MACRO internal.unit(tres) AS CASE split_part(tres, ':', 1)
+    WHEN 'energy' THEN 'kWh' WHEN 'factor' THEN 'times' WHEN 'fee' THEN 'month' WHEN 'adjustment' THEN 'each'
+    ELSE if(tres = 'mem' OR tres LIKE 'bb/%', 'GiB-hour', 'hour')
+END;
 CREATE MACRO internal.unit_size(tres) AS
-    CASE internal.unit(tres) WHEN 'kWh' THEN 3600000 WHEN 'GiB-hour' THEN 1024 * 3600 ELSE 3600 END;
+    CASE internal.unit(tres) WHEN 'hour' THEN 3600 WHEN 'kWh' THEN 3600000 WHEN 'GiB-hour' THEN 1024 * 3600 ELSE 1 END;
+
+-- The prices of TRES, without factors and fees.
+CREATE VIEW internal.tres_rates AS FROM internal.rates WHERE split_part(tres, ':', 1) NOT IN ('factor', 'fee');
+
+CREATE VIEW attributes AS
+SELECT * REPLACE (internal.utc(valid_from) AS valid_from, internal.utc(valid_until) AS valid_until) FROM internal.attributes;
+
+CREATE VIEW account_lineage AS
+SELECT * REPLACE (internal.utc(valid_from) AS valid_from, internal.utc(valid_until) AS valid_until) FROM internal.lineage;
+
+CREATE VIEW centre AS FROM internal.centre;
+
+CREATE VIEW invoices AS
+SELECT number, cluster, month, account, pi, code, currency, internal.money(amount_millionths) AS amount, is_void FROM internal.invoices;
 
 CREATE VIEW rates AS
 SELECT
@@ -293,7 +317,8 @@ SELECT kind, cluster, name, author, internal.utc(issued_at) AS issued_at, intern
 FROM (
     FROM internal.corrections
     UNION ALL
-    SELECT 'closing', cluster, month, author, closed_at, recorded_at FROM internal.closings WHERE part = 0
+    SELECT if(is_void, 'void closing', 'closing'), cluster, month, author, closed_at, recorded_at
+    FROM internal.all_closings JOIN internal.revisions USING (recorded_cluster, month, revision) WHERE part = 0
 );
 
 CREATE VIEW waivers AS

@@ -3,10 +3,10 @@ WITH own AS (
     SELECT
         {by}
         cluster, coalesce(account, '') AS account, period_from, period_to,
-        sum(jobs) AS jobs, sum(jobs_carried_over) AS jobs_carried_over,
-        sum(cpu_s) AS cpu_s, sum(node_s) AS node_s, sum(gpu_s) AS gpu_s, sum(billing_s) AS billing_s
-    FROM totals_during($edges, $days, $with_undated)
-    WHERE $cluster IS NULL OR cluster = $cluster
+        sum(jobs) AS jobs, sum(jobs_continued) AS jobs_continued,
+        sum(cpu_s) AS cpu_s, sum(node_s) AS node_s, sum(gpu_s) AS gpu_s, sum(billing_s) AS billing_s,
+        sum(cost_parts) AS cost_parts, -- priced
+    FROM {totals}
     GROUP BY ALL
 ), placed AS (
     -- An account whose place is not known goes right below the root.
@@ -17,9 +17,8 @@ WITH own AS (
 ), above AS (
     SELECT * REPLACE (path[:depth] AS path) FROM (SELECT *, generate_subscripts(path, 1) AS depth FROM placed)
 ), counted AS (
-    -- When an account changes parent, the period is split there. A job that spans the split counts
-    -- once.
-    SELECT * REPLACE (jobs - if(lag(period_to) OVER history = period_from, jobs_carried_over, 0) AS jobs)
+    -- A job that was running when its account changed parent counts under the new parent too.
+    SELECT * REPLACE (jobs + if(lag(period_to) OVER history = period_from, 0, jobs_continued) AS jobs)
     FROM above
     WINDOW history AS (
         PARTITION BY
@@ -31,12 +30,14 @@ WITH own AS (
     SELECT
         {by}
         cluster, path, sum(jobs)::BIGINT AS jobs, sum(cpu_s) / 3600 AS cpu_hours,
-        sum(node_s) / 3600 AS node_hours, sum(gpu_s) / 3600 AS gpu_hours, sum(billing_s) / 3600 AS billing_hours
+        sum(node_s) / 3600 AS node_hours, sum(gpu_s) / 3600 AS gpu_hours, sum(billing_s) / 3600 AS billing_hours,
+        cost_of(sum(cost_parts)) AS cost, -- priced
     FROM counted
     GROUP BY ALL
 )
 SELECT
     {by}
-    cluster, path[-1] AS account, path[-2] AS parent, len(path) - 1 AS depth, jobs, cpu_hours, node_hours, gpu_hours, billing_hours
+    cluster, path[-1] AS account, path[-2] AS parent, len(path) - 1 AS depth, jobs, cpu_hours, node_hours, gpu_hours, billing_hours,
+    cost, -- priced
 FROM totals
 ORDER BY {by} cluster, path;

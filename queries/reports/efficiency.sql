@@ -1,14 +1,13 @@
 -- How much of the CPUs, memory and GPUs that jobs held they used
 WITH hours AS (
     SELECT *, cpus * (ran_s / 3600) AS cpu_hours, mem_mib / 1024 * held_s / 3600 AS gib_hours, gpus * (held_s / 3600) AS gpu_hours
-    FROM runs_during($edges, $days, $with_undated)
-    WHERE ($cluster IS NULL OR cluster = $cluster)
+    FROM {runs}
 )
 -- A run counts towards a figure only if that was measured for it.
 SELECT
     {by}
-    count(*) AS jobs,
-    count(coalesce(cpu_efficiency, memory_efficiency, gpu_efficiency)) AS measured_jobs,
+    coalesce(sum(jobs), 0)::BIGINT AS jobs,
+    count(coalesce(cpu_efficiency, memory_efficiency, gpu_efficiency)) FILTER (jobs = 1) AS measured_jobs,
     weighted_avg(cpu_efficiency, cpu_hours) AS cpu_efficiency,
     weighted_avg(memory_efficiency, gib_hours) AS memory_efficiency,
     weighted_avg(gpu_efficiency, gpu_hours) AS gpu_efficiency,

@@ -1,8 +1,8 @@
 -- GPU hours by model, with MIG instances, shards and MPS apart
 WITH held AS (
     SELECT *, unnest(map_entries(other_tres)) AS entry
-    FROM runs_during($edges, $days, $with_undated)
-    WHERE is_charged AND cardinality(other_tres) > 0 AND ($cluster IS NULL OR cluster = $cluster)
+    FROM {runs}
+    WHERE is_charged AND cardinality(other_tres) > 0
 ), sums AS (
     SELECT
         {by}
@@ -12,7 +12,8 @@ WITH held AS (
         if(type <> '', entry.value, entry.value - coalesce(list_sum(
             [other.value FOR other IN map_entries(other_tres) IF starts_with(other.key, entry.key || ':')]
         ), 0)) AS count,
-        held_s
+        coalesce(other_parts[gres], 0) + if(type = '', 0, coalesce(other_parts[entry.key], 0)) AS parts_a_second, cost_parts, -- priced
+        held_s, jobs
     FROM held
     WHERE gres IN ('gres/gpu', 'gres/shard', 'gres/mps')
 )
@@ -20,9 +21,10 @@ SELECT
     {by}
     if(gres = 'gres/gpu' AND regexp_matches(type, '[0-9]g\.[0-9]+gb'), 'mig', gres[6:]) AS kind,
     if(type = '', '(untyped)', type) AS model,
-    count(*) AS jobs,
+    sum(jobs)::BIGINT AS jobs,
     try_cast(sum(count::HUGEINT * held_s) AS BIGINT) AS gpu_seconds,
-    sum(count::HUGEINT * held_s) / 3600 AS gpu_hours
+    sum(count::HUGEINT * held_s) / 3600 AS gpu_hours,
+    cost_of(sum(count::HUGEINT * held_s * parts_a_second) FILTER (cost_parts IS NOT NULL)) AS cost, -- priced
 FROM sums
 WHERE count > 0
 GROUP BY ALL

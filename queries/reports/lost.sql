@@ -2,12 +2,13 @@
 SELECT
     {by}
     state,
-    count(*) AS jobs,
+    sum(jobs)::BIGINT AS jobs,
     sum(cpu_s) / 3600 AS cpu_hours,
-    sum(nodes::HUGEINT * held_s) / 3600 AS node_hours,
-    sum(gpus::HUGEINT * held_s) / 3600 AS gpu_hours,
-    sum(billing::HUGEINT * held_s) / 3600 AS billing_hours
-FROM runs_during($edges, $days, $with_undated)
-WHERE state IN ('REQUEUED', 'PREEMPTED', 'NODE_FAIL', 'BOOT_FAIL') AND ($cluster IS NULL OR cluster = $cluster)
+    sum(node_s) / 3600 AS node_hours,
+    sum(gpu_s) / 3600 AS gpu_hours,
+    sum(billing_s) / 3600 AS billing_hours,
+    cost_of(sum(cost_parts)) AS cost, -- priced
+FROM {runs}
+WHERE state IN ('REQUEUED', 'PREEMPTED', 'NODE_FAIL', 'BOOT_FAIL')
 GROUP BY ALL
 ORDER BY ALL;

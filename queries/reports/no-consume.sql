@@ -1,8 +1,8 @@
 -- The jobs that had a no_consume GRES, such as a file system's tag
 WITH tagged AS (
     SELECT *, [entry.key FOR entry IN map_entries(other_tres) IF entry.key LIKE 'gres/%' AND entry.value = 0] AS tags
-    FROM runs_during($edges, $days, $with_undated)
-    WHERE is_charged AND cardinality(other_tres) > 0 AND ($cluster IS NULL OR cluster = $cluster)
+    FROM {runs}
+    WHERE is_charged AND cardinality(other_tres) > 0 AND jobs = 1
 )
 SELECT
     {by}

@@ -1,19 +1,22 @@
 -- The twenty runs that left the most unused, of CPUs, of memory in GiB, and of GPUs
-WITH runs AS MATERIALIZED (
-    FROM runs_during($edges, $days, $with_undated) WHERE ($cluster IS NULL OR cluster = $cluster)
-), worst AS (
-    (
-        SELECT 'cpu' AS resource, cluster, job, user_name, account, name, cpu_efficiency AS efficiency,
-            (1 - cpu_efficiency) * cpus * ran_s / 3600 AS unused_hours
-        FROM runs ORDER BY unused_hours DESC, cluster, job LIMIT 20
-    ) UNION ALL (
-        SELECT 'mem', cluster, job, user_name, account, name, memory_efficiency,
-            (1 - memory_efficiency) * mem_mib / 1024 * held_s / 3600 AS unused_hours
-        FROM runs ORDER BY unused_hours DESC, cluster, job LIMIT 20
-    ) UNION ALL (
-        SELECT 'gpu', cluster, job, user_name, account, name, gpu_efficiency,
-            (1 - gpu_efficiency) * gpus * held_s / 3600 AS unused_hours
-        FROM runs WHERE gpus > 0 ORDER BY unused_hours DESC, cluster, job LIMIT 20
-    )
+WITH held AS (
+    SELECT
+        *, unnest(['cpu', 'mem', 'gpu']) AS resource, unnest([cpu_efficiency, memory_efficiency, gpu_efficiency]) AS efficiency,
+        unnest([cpu_s / 3600, mem_s / 1024 / 3600, gpu_s / 3600]) AS held_hours,
+        unnest([cpu_cost_parts, mem_cost_parts, gpu_cost_parts]) AS held_parts, -- priced
+    FROM {runs}
+    WHERE coalesce(cpu_efficiency, memory_efficiency, gpu_efficiency) IS NOT NULL
+), runs AS (
+    SELECT
+        {by_beside_the_run}
+        resource, cluster, job, user_name, account, name, efficiency, started_at,
+        sum((1 - efficiency) * held_hours) AS unused_hours,
+        cost_of(sum((1 - efficiency) * held_parts)) AS cost, -- priced
+    FROM held
+    WHERE efficiency < 1 AND held_hours > 0
+    GROUP BY ALL
 )
-FROM worst WHERE unused_hours > 0 ORDER BY resource, unused_hours DESC, cluster, job;
+SELECT * EXCLUDE (started_at)
+FROM runs
+QUALIFY row_number() OVER (PARTITION BY {by} resource ORDER BY unused_hours DESC, cluster, job) <= 20
+ORDER BY {by} resource, unused_hours DESC, cluster, job;

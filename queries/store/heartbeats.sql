@@ -1,10 +1,10 @@
 -- When each job was last listed as running.
 
 -- name: rosters
-SELECT cluster, source, import_number, seen_at, block, job_id_steps FROM internal.heartbeats WHERE job_id_steps IS NOT NULL;
+SELECT recorded_cluster, source, import_number, seen_at, block, job_id_steps FROM internal.heartbeats WHERE job_id_steps IS NOT NULL;
 
 -- name: drop_rosters
-DELETE FROM internal.heartbeats WHERE job_id_steps IS NOT NULL AND cluster IN internal.items($clusters);
+DELETE FROM internal.heartbeats WHERE job_id_steps IS NOT NULL AND recorded_cluster IN internal.items($clusters);
 
 -- name: last_listings
 SELECT job_id, is_from_controller, max(seen_at)

@@ -40,7 +40,8 @@ ends AS (
 SELECT
     job_id, submitted_at, if(has_run, recorded_started_at, NULL) AS started_at, recorded_ended_at AS ended_at,
     greatest(recorded_ended_at - recorded_started_at, 0) - recorded_elapsed_s AS suspended_s, recorded_state AS state,
-    user_name, nullif(coalesce(recorded_account, account), '') AS account, partition, qos, alloc_tres, step_ends
+    coalesce(recorded_user_name, user_name) AS user_name, nullif(coalesce(recorded_account, account), '') AS account,
+    partition, qos, alloc_tres, step_ends
 FROM own LEFT JOIN ends USING (family, run)
 ORDER BY job_id, submitted_at NULLS FIRST, family, run;
 

@@ -9,10 +9,12 @@ SELECT cluster, account, tres, if($is_after, 0, seconds), if($is_after, seconds,
 FROM (
     SELECT cluster, account, tres, sum(internal.tres_seconds(tres, count, started_at, held_until, elapsed_s)) AS seconds
     FROM internal.charges
-    WHERE cluster = $cluster AND family BETWEEN $least AND $greatest
-        AND family IN (FROM wanted)
+    WHERE {runs}
     GROUP BY ALL
 );
+
+-- name: wanted_runs
+cluster = $cluster AND family BETWEEN $least AND $greatest AND family IN (FROM wanted)
 
 -- name: usage_changes
 SELECT cluster, account, tres, (sum(after) - sum(before)) / 3600 AS change_hours
@@ -42,3 +44,7 @@ WHERE cluster = $cluster
 -- name: named_by_id
 SELECT DISTINCT family FROM internal.runs
 WHERE cluster = $cluster AND origin = 'controller' AND other_fields[$field] IN (SELECT unnest(internal.items($ids)));
+
+-- name: named
+SELECT DISTINCT family FROM internal.runs
+WHERE cluster = $cluster AND (account IN internal.items($accounts) OR user_name IN internal.items($users));

@@ -17,7 +17,8 @@ import stream
 from measuring import ROOT, SLEDGER, Server, emptied, median_s, options, peak_mb, serving
 from year import copy_ledger, dump_in
 
-REPORTS = sorted(file.stem for file in (ROOT / "queries/reports").iterdir())
+FILES = (ROOT / "queries/reports").iterdir()
+REPORTS = sorted({file.stem for file in FILES} - {"utilization-shares"})
 CLIENTS = 16
 QUERY = """
     SELECT account, sum(tres_seconds)::BIGINT FROM usage_monthly
@@ -71,7 +72,7 @@ def main() -> None:
                 "--from=2025-01-01",
                 "--to=2026-01-01",
             ]
-            by = {"waste": [], "utilization": ["--by=month"], "accounts": ["--by=month"]}
+            by = {"utilization": ["--by=month"], "accounts": ["--by=month"]}
             broken_down = by.get(name, ["--by=account,month"])
             medians_s = median_s(*year, rounds=5), median_s(*year, *broken_down, rounds=3)
             print("| `{}` | {:.2f} | {:.2f} |".format(name, *medians_s), flush=True)

@@ -1,6 +1,6 @@
 """Load the history of a large site month by month, and then stream on at ten times its rate.
 
-Each day of history takes 70 MB of disk, and a month's dump 1.7 GB more while it is imported.
+Each day of history takes 50 MB of disk, and a month's dump 1.9 GB more while it is imported.
 """
 
 import io

@@ -16,15 +16,13 @@ pub fn fixture(path: &str) -> String {
 }
 
 /// Splits a command line at spaces, except inside single quotes.
-pub fn words(line: &str) -> Vec<&str> {
-    let parts = line.split('\'').enumerate();
-    parts
-        .flat_map(
-            |(index, part)| {
-                if index % 2 == 1 { vec![part] } else { part.split_whitespace().collect() }
-            },
-        )
-        .collect()
+pub fn words(line: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let words = line.split(|character: char| {
+        is_quoted ^= character == '\'';
+        character.is_whitespace() && !is_quoted
+    });
+    words.filter(|word| !word.is_empty()).map(|word| word.replace('\'', "")).collect()
 }
 
 #[track_caller]

@@ -67,7 +67,7 @@ fn a_user_sees_their_own_jobs_and_a_coordinator_their_accounts() {
         assert_eq!(lines(user, "sacct -a -nP -S 2025-01-01 -o JobID"), jobs, "{user}");
         assert_eq!(lines(user, "sacct -nP -j 1,2,3,3.0 -o JobID"), jobs, "{user}");
     }
-    assert_eq!(rows("ana", "report usage --by user --format csv"), ["ana,1,4.0,,0.0,6.0"]);
+    assert_eq!(rows("ana", "report usage --by user --format csv"), ["ana,1,4.0,,0.0,6.0,4.000000"]);
     assert_eq!(
         rows("ana", "statement 2025-03 --totals --format csv"),
         ["lab,physics,4.000000,4.000000,0.000000,0.000000"]
@@ -164,4 +164,43 @@ fn an_operator_works_from_afar_under_their_own_name() {
         site.run("olga", "sql 'SELECT job FROM jobs WHERE NOT is_charged' --format csv").out,
         "job\n4\n"
     );
+}
+
+#[test]
+fn a_pi_sees_their_own_accounts_and_invoices_and_no_others() {
+    let site = Site::new();
+    let ok = |user, line| site.run(user, line).succeeded();
+    ok("olga", "account set biology pi=ana code=SECRET --from 2025-01-01 --reason r");
+    ok("olga", "account set biology pi=dana --from 2025-06-01 --reason r");
+    ok("olga", "adjust physics 50 --month 2025-03 --reason consulting");
+    let accounts = |user| {
+        let listed = ok(user, "invoice 2025-03 --format csv --now 2025-04-02");
+        listed
+            .lines()
+            .skip(1)
+            .map(|row| row.split(',').nth(5).unwrap().to_owned())
+            .collect::<Vec<_>>()
+    };
+
+    // ana was the PI of biology, and has a job in physics. dana coordinates physics.
+    for is_closed in [false, true] {
+        assert_eq!(accounts("ana"), [""; 0], "{is_closed}");
+        assert_eq!(accounts("dana"), ["biology", "physics"], "{is_closed}");
+        assert!(!ok("ana", "statement 2025-03 --jobs").contains("consulting"));
+        site.run("olga", "close 2025-03 --waive stale --reason r");
+    }
+    assert_eq!(
+        ok("dana", "invoice 2025-03 --format csv"),
+        ok("olga", "invoice 2025-03 --format csv")
+    );
+    assert_has(&ok("dana", "report usage --by code"), "SECRET");
+    assert!(!ok("ana", "account list").contains("SECRET"));
+    assert_has(&ok("ana", "explain 1"), "billed 4.000000 to physics");
+    for line in [
+        "account set physics pi=dana --from 2025-01-01",
+        "reopen 2025-03",
+        "adjust biology -1 --month 2025-04",
+    ] {
+        assert_eq!(site.run("dana", &format!("{line} --reason r")).status, 4, "{line}");
+    }
 }

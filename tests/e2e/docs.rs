@@ -79,6 +79,36 @@ fn a_month_is_billed_as_written() {
 }
 
 #[test]
+fn a_quarter_is_billed_as_written() {
+    const PAGE: &str = "billing-a-quarter.md";
+    let (ledger, text) = (Ledger::new(), page(PAGE));
+    ledger.write("jobs.psv", blocks(&text, "text")[0]);
+    ledger.write("accounts.csv", blocks(&text, "csv")[0]);
+
+    assert_eq!(run_examples(PAGE, &ledger), 19);
+
+    // Each from the jobs' hours and the prices: genomes first, and then optics.
+    let [cpu, gpu, fee] = [0.02, 1.5, 5.0];
+    let failed = 8.0 * 5.0 * cpu + 2.0 * 5.0 * gpu;
+    for (month, expected) in [
+        ("2025-01", [failed + fee, 100.0 * 10.0 * cpu]),
+        ("2025-02", [33.0 * 7.0 * cpu / 2.0 + fee, 50.0 * 48.0 * cpu]),
+        ("2025-03", [fee - failed, 10.0 / 3.0 * cpu]),
+    ] {
+        let file = |name: &str| {
+            fs::read_to_string(ledger.path(&format!("invoices/{month}/{name}"))).unwrap()
+        };
+        for (account, amount) in ["genomes", "optics"].into_iter().zip(expected) {
+            assert_has(&file("invoices.csv"), &format!("{account},west,EUR,{amount:.2},"));
+            assert_has(
+                &file(&format!("{account}.html")),
+                &format!("Total, EUR</th><td class=\"number\">{amount:.2}<"),
+            );
+        }
+    }
+}
+
+#[test]
 fn a_rejected_row_shows_as_written() {
     let ledger = Ledger::new();
     ledger.write(
@@ -102,8 +132,9 @@ fn every_other_command_line_works() {
         for line in blocks(&page, "sh").iter().flat_map(|block| block.lines()) {
             let line = line.trim_start_matches("MYSQL_PWD=... ").split(" #").next().unwrap();
             let line = line.replace('"', "'").replace("/etc/slurm/slurm.conf", &conf);
-            let [program @ ("sledger" | "sledger-agent"), arguments @ ..] = &words(&line)[..]
-            else {
+            let words = words(&line);
+            let words = words.iter().map(String::as_str).collect_vec();
+            let [program @ ("sledger" | "sledger-agent"), arguments @ ..] = &words[..] else {
                 continue;
             };
             let only_parse =

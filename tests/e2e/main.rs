@@ -8,6 +8,7 @@
 
 mod access;
 mod api;
+mod attribute_files;
 mod backup;
 mod billing_commands;
 mod captured_commands;

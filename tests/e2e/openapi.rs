@@ -19,6 +19,9 @@ JobID|JobName|User|Account|Partition|QOS|Submit|Eligible|Start|End|State|NodeLis
 fn varied_ledger() -> Ledger {
     let ledger = with_capacity(JOBS);
     ledger.ok("rate set cpu=0.5 --from 2025-01-01 --reason list");
+    ledger.ok("account set physics pi=ana --from 2025-01-01 --reason r");
+    ledger.ok("user set ana name=Ana --from 2025-01-01 --reason r");
+    ledger.ok("centre set name=Centre --reason r");
     ledger.ok("close 2025-03 --waive stale --reason r");
     ledger.ok("correct refund 2 --reason r");
     let (topic, partition) = (String::from("sledger.lab"), 0);
@@ -92,8 +95,13 @@ fn every_table_has_the_columns_and_types_that_are_described() {
         if row.is_null() {
             continue;
         }
-        let (described, mut path) =
-            (columns(row, &document), route.replace("{month}", "2025-03").replace("{job}", "1"));
+        let (described, mut path) = (
+            columns(row, &document),
+            route
+                .replace("{month}", "2025-03")
+                .replace("{job}", "1")
+                .replace("{account}", "physics"),
+        );
         if let Some(Ok(report)) = route
             .strip_prefix("/v1/reports/")
             .map(str::parse::<sledger_rollup::reports::ReportName>)
@@ -111,7 +119,7 @@ fn every_table_has_the_columns_and_types_that_are_described() {
         for row in rows.iter().map(|row| row.as_object().unwrap()) {
             assert_eq!(
                 row.keys().sorted().collect_vec(),
-                described.iter().map(|it| it.0).sorted().collect_vec(),
+                described.iter().map(|it| it.0).sorted().dedup().collect_vec(),
                 "{path}"
             );
             for (name, schema) in &described {
@@ -124,5 +132,5 @@ fn every_table_has_the_columns_and_types_that_are_described() {
         }
         tables += 1;
     }
-    assert_eq!(tables, 26);
+    assert_eq!(tables, 33);
 }

@@ -53,7 +53,7 @@ fn a_copy_of_an_open_ledger_is_closed() {
     for line in ["backup copy", "export exported", "replay --into second"] {
         with_open_umask(&ledger, line);
 
-        assert_eq!(rights_of_others(&ledger.path(words(line).pop().unwrap())), 0, "{line}");
+        assert_eq!(rights_of_others(&ledger.path(&words(line).pop().unwrap())), 0, "{line}");
     }
 }
 

@@ -65,7 +65,7 @@ fn verify_finds_any_part_of_the_store_that_is_not_what_the_journal_gives() {
         ("jobs", "UPDATE internal.final_runs SET name = 'other' WHERE job = '2'"),
         ("hours", "UPDATE internal.hours SET seconds = seconds + 1"),
         ("share_days", "UPDATE internal.share_days SET usage = usage * 1.000001"),
-        ("billed_lines", "DELETE FROM internal.billed_lines WHERE job = '1'"),
+        ("all_billed_lines", "DELETE FROM internal.all_billed_lines WHERE job = '1'"),
         ("spans", "INSERT INTO internal.spans FROM internal.spans LIMIT 1"),
         (
             "days, hours, months, run_days, run_months, share_days",

@@ -103,8 +103,8 @@ fn each_option_of_a_report_reaches_it_and_its_query() {
     let rows = ["2025-03-01,1,2.0,,,", "2025-03-02,1,3.0,,,"];
     assert_eq!(ran.succeeded().lines().skip(1).collect::<Vec<_>>(), rows);
     assert_eq!(ledger.sql(&ledger.ok(&format!("{line} --sql"))), rows);
-    assert_eq!(ledger.rows("report").len(), 10);
-    assert_has(&ledger.fails(2, "report utilization --by user"), "by cluster, hour, day, month");
+    assert_eq!(ledger.rows("report").len(), 12);
+    assert_has(&ledger.fails(2, "report accounts --by account"), "It can be by user, partition");
 }
 
 #[test]

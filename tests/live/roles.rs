@@ -124,6 +124,12 @@ fn each_role_gets_the_routes_that_are_its_own() {
         ("/v1/statements/{month}/jobs", USER),
         ("/v1/statements/{month}/totals", USER),
         ("/v1/statements/{month}/changes", USER),
+        ("/v1/invoices/{month}", USER),
+        ("/v1/invoices/{month}/{account}", USER),
+        ("/v1/invoices/{month}/{account}/lines", USER),
+        ("/v1/attributes/accounts", USER),
+        ("/v1/attributes/users", USER),
+        ("/v1/centre", USER),
         ("/v1/shares", USER),
         ("/v1/jobs/{job}", USER),
         ("/v1/jobs/{job}/explanation", USER),
@@ -136,6 +142,8 @@ fn each_role_gets_the_routes_that_are_its_own() {
         ("/v1/sql", ANALYST),
     ];
     let site = Site::new("");
+    site.ledger.ok("rate set cpu=1 --from 2025-01-01 --reason r");
+    site.ledger.ok("account set physics pi=nobody --from 2025-01-01 --reason r");
     let reports = site.ledger.rows("report");
     let reports = reports
         .iter()
@@ -145,7 +153,10 @@ fn each_role_gets_the_routes_that_are_its_own() {
         routes.into_iter().chain(reports.iter().map(|route| (&**route, USER))).collect_vec();
     let protocol = sledger_client::protocol::VERSION.to_string();
     let ask = |credential: &str, route: &str| {
-        let path = route.replace("{month}", "2025-03").replace("{job}", "1");
+        let path = route
+            .replace("{month}", "2025-03")
+            .replace("{job}", "1")
+            .replace("{account}", "physics");
         let body = ["/v1/sql", "/v1/call"].contains(&route).then_some("SELECT 1");
         let header = format!("Bearer {credential}");
         let headers = [("sledger-protocol", &*protocol), ("Authorization", &*header)];
@@ -200,6 +211,8 @@ fn each_role_gets_the_commands_that_are_its_own_over_tls_and_over_the_socket() {
             ("statement 2025-03", USER),
             ("explain 1", USER),
             ("rate list", USER),
+            ("invoice 2025-03", USER),
+            ("account list", USER),
             ("status --lag", USER),
             ("sreport --as-recorded user top", ANALYST),
             ("sreport reservation utilization", ANALYST),
@@ -214,6 +227,8 @@ fn each_role_gets_the_commands_that_are_its_own_over_tls_and_over_the_socket() {
             ("correct refund 2 --reason r --dry-run", OPERATOR),
             ("rate set cpu=1 --from 2025-01-01 --reason r", OPERATOR),
             ("close 2025-03 --waive stale,unknown-usage --reason r --dry-run", OPERATOR),
+            ("correct rename user ana anna --new --reason r --dry-run", OPERATOR),
+            ("centre set name=Centre --reason r --dry-run", OPERATOR),
             ("quarantine discard", OPERATOR),
             ("replay", OPERATOR),
         ] {

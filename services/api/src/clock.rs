@@ -3,6 +3,7 @@
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ZonedDateTime};
 use serde::{Deserialize, Serialize};
+use sledger_rollup::Earlier;
 use sledger_slurm::time::{self, UnixSeconds};
 
 use crate::error::{Error, Result};
@@ -17,6 +18,20 @@ pub struct Clock {
 }
 
 impl Clock {
+    /// `previous`, `year`, or the time at which the earlier period begins.
+    pub fn parse_earlier(&self, argument: &str, text: &str) -> Result<Earlier> {
+        match text.trim().to_lowercase().as_str() {
+            "previous" => Ok(Earlier::Previous),
+            "year" => Ok(Earlier::LastYear),
+            _ => self.parse(argument, text).map(Earlier::From).map_err(|_| {
+                Error::invalid(
+                    argument,
+                    "expected previous, year, or the time at which the earlier period begins",
+                )
+            }),
+        }
+    }
+
     pub fn real(zone: TimeZone) -> Self {
         Self { now: Timestamp::now().to_zoned_datetime(zone), is_fixed: false }
     }

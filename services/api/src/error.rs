@@ -57,6 +57,11 @@ pub enum Error {
     StepNotJob { step: String },
     #[error("the report {report} cannot be by {by}")]
     UnsupportedDimension { report: ReportName, by: Dimension },
+    #[error("no account or user has the attribute {by}")]
+    UnknownDimension { by: String, known: Vec<String> },
+    /// Line 0 is the whole file. `faults` are the first of `count`.
+    #[error("nothing was recorded, since {file} has {}:\n{}", counted(*.count, "fault"), by_line(.faults))]
+    BadFile { file: String, faults: Vec<(u64, String)>, count: u64 },
     #[error("the ledger has several clusters")]
     ClusterNeeded { clusters: Vec<ClusterName> },
     #[error("this sledger is older than its server")]
@@ -107,6 +112,8 @@ pub enum Error {
     UnknownCorrection { id: String },
     #[error("there is no report {name}")]
     UnknownReport { name: String },
+    #[error("{account} has no invoice for {month}{}", if *.only_visible { " that you may see" } else { "" })]
+    UnknownInvoice { account: String, month: Month, only_visible: bool },
     #[error("there is no such route")]
     UnknownRoute,
     #[error("this route does not take that method")]
@@ -133,6 +140,22 @@ pub enum Error {
     EndInFuture { job: String },
     #[error("no charged run matches, so there is nothing to refund")]
     NothingToRefund,
+    #[error("no run in another account matches, so there is nothing to move")]
+    NothingToMove,
+    #[error("{former} is already read as {name}")]
+    AlreadyRenamed { former: String, name: String },
+    #[error("{month} is not closed")]
+    NotClosed { month: Month },
+    #[error("{month} is not the latest closed month of {cluster}")]
+    NotLatestClosing { month: Month, cluster: ClusterName, latest: Month },
+    #[error(
+        "the closing that {id} voided cannot stand again, since a month has been closed or reopened after it"
+    )]
+    ReopeningOvertaken { id: String },
+    #[error(
+        "closed months were invoiced in {invoiced}, and what is settled of them must be in that currency too"
+    )]
+    OtherCurrency { invoiced: String },
     #[error("no unacknowledged finding matches")]
     NothingToAcknowledge,
     #[error("{month} has not ended on {cluster}, by this host's clock or by --now")]
@@ -261,6 +284,13 @@ impl Error {
         Self::InvalidArgument { argument: argument.into(), problem: problem.to_string() }
     }
 
+    pub fn bad_file(file: &str, mut faults: Vec<(u64, String)>) -> Self {
+        const MOST_LISTED: usize = 50;
+        let count = faults.len() as u64;
+        faults.truncate(MOST_LISTED);
+        Self::BadFile { file: file.into(), faults, count }
+    }
+
     pub fn wrong_usage(message: impl fmt::Display) -> Self {
         Self::WrongUsage { message: message.to_string() }
     }
@@ -290,6 +320,8 @@ impl Error {
             | MixedGresTypes
             | StepNotJob { .. }
             | UnsupportedDimension { .. }
+            | UnknownDimension { .. }
+            | BadFile { .. }
             | ClusterNeeded { .. }
             | WrongMethod => ErrorClass::WrongRequest,
             NotSignedIn | UnknownToken | MungeRefused { .. } => ErrorClass::NotSignedIn,
@@ -304,11 +336,18 @@ impl Error {
             | UnknownImport { .. }
             | UnknownCorrection { .. }
             | UnknownReport { .. }
+            | UnknownInvoice { .. }
             | UnknownRoute => ErrorClass::NotFound,
             SharedJobId { .. }
             | AlreadyRetracted { .. }
             | AlreadyUndone { .. }
             | NothingToRefund
+            | NothingToMove
+            | AlreadyRenamed { .. }
+            | NotClosed { .. }
+            | NotLatestClosing { .. }
+            | ReopeningOvertaken { .. }
+            | OtherCurrency { .. }
             | NothingToAcknowledge
             | MonthNotEnded { .. }
             | AlreadyClosed { .. }
@@ -371,6 +410,14 @@ impl fmt::Display for Candidate {
             .join(", ");
         write!(f, "{job} on {cluster}, submitted {submitted}, started {started}; {who}")
     }
+}
+
+fn by_line(faults: &[(u64, String)]) -> String {
+    let mut lines = faults.iter().map(|(line, fault)| match line {
+        0 => format!("  {fault}"),
+        _ => format!("  line {line}: {fault}"),
+    });
+    lines.join("\n")
 }
 
 fn staleness(cluster: &ClusterName, age_s: Option<i64>, lag_messages: Option<u64>) -> String {

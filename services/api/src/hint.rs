@@ -21,10 +21,18 @@ impl Error {
                 "To say which model some nodes had, use `sledger correct node`".into()
             }
             StepNotJob { .. } => "Name its job".into(),
-            UnsupportedDimension { report, .. } => match report.dimensions() {
-                [] => "It takes no --by".into(),
-                some => format!("It can be by {}", some.iter().join(", ")),
-            },
+            UnsupportedDimension { report, .. } => {
+                format!("It can be by {}, or an attribute", report.dimensions().iter().join(", "))
+            }
+            UnknownDimension { known, .. } => format!("The report can be by {}", known.join(", ")),
+            AlreadyRenamed { .. } => {
+                "`sledger correct list` shows that rename, and `correct undo` withdraws it".into()
+            }
+            NotLatestClosing { latest, .. } => format!("Reopen {latest} first"),
+            ReopeningOvertaken { .. } => "Close the month again instead".into(),
+            OtherCurrency { invoiced } => {
+                format!("Keep `sledger centre set currency={invoiced}`, or reopen those months")
+            }
             ClusterNeeded { clusters } => {
                 format!("Choose one with --cluster: {}", clusters.iter().join(", "))
             }

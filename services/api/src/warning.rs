@@ -33,6 +33,32 @@ pub enum Warning {
         quantity: Quantity,
         runs: u64,
     },
+    /// Between these two days, some usage had no price at all.
+    CostLeftOut {
+        cluster: ClusterName,
+        first_day: String,
+        last_day: String,
+    },
+    /// The period that a report is compared with.
+    ComparedWith {
+        from: Moment,
+        to: Moment,
+    },
+    /// The invoices lack what the centre has not said of itself.
+    CentreUndescribed {
+        lacks: Vec<String>,
+    },
+    /// One invoice is for more than one charge code.
+    CodeChanged {
+        account: String,
+        month: Month,
+    },
+    /// The folder has these files too, which are not among the invoices just written.
+    OtherFiles {
+        folder: String,
+        count: u64,
+        example: String,
+    },
     AccountHasNoJobs {
         account: AccountName,
         only_visible: bool,
@@ -183,6 +209,7 @@ impl Warning {
             Self::SlurmCommand { severity, .. } => *severity,
             Self::StatementBasis(_)
             | Self::OnlyOwnJobs { .. }
+            | Self::ComparedWith { .. }
             | Self::NotChecked { .. }
             | Self::ClusterUnnamed { .. }
             | Self::CopiesRetracted { .. }
@@ -203,10 +230,28 @@ impl Warning {
             }
             Self::StatementBasis(basis) => basis.lines().join("\n"),
             Self::OnlyOwnJobs { login } => format!(
-                "this covers only the jobs of {login}, and the accounts that they coordinate"
+                "this covers only the jobs of {login}, and the accounts that they coordinate or are the PI of"
             ),
             Self::UsageLeftOut { cluster, quantity, runs } => {
                 format!("{cluster}: {}", quantity.left_out(*runs))
+            }
+            Self::CostLeftOut { cluster, first_day, last_day } => {
+                format!(
+                    "{cluster}: cost leaves out usage that has no price, between {first_day} and {last_day}"
+                )
+            }
+            Self::ComparedWith { from, to } => format!("the earlier period is from {from} to {to}"),
+            Self::CentreUndescribed { lacks } => {
+                format!("the centre has no {}", lacks.join(" and no "))
+            }
+            Self::CodeChanged { account, month } => format!(
+                "the charge code of {account} changed during {month}. Its invoice has the last one, and total_by_code has each one's part"
+            ),
+            Self::OtherFiles { folder, count, example } => {
+                format!(
+                    "{folder} also has {} from before, such as {example}",
+                    counted(*count, "file")
+                )
             }
             Self::AccountHasNoJobs { account, only_visible: true } => {
                 format!("no job that you may see is charged to {account} itself")
@@ -308,6 +353,10 @@ impl Warning {
         Some(match self {
             Self::Doubt(about) => about.doubt.hint()?,
             Self::UsageLeftOut { quantity, .. } => quantity.remedy(),
+            Self::CentreUndescribed { .. } => {
+                "Give it with `sledger centre set`. An invoice keeps what was known when its month was closed".into()
+            }
+            Self::OtherFiles { .. } => "Send only those that invoices.csv lists".into(),
             Self::FairShareAssumption { assumption, .. } => assumption.hint()?,
             Self::NodesWithoutGpus { gres } => {
                 format!("If {gres} is a GPU model, write gpu:{gres}")

@@ -6,14 +6,14 @@ use arrow::array::{ArrayRef, RecordBatch, StringArray, TimestampMicrosecondArray
 use itertools::Itertools;
 use jiff::tz::TimeZone;
 use rust_decimal::Decimal;
-use sledger_billing::prices::{Contest, Overlap};
-use sledger_events::{Action, Price};
+use sledger_billing::Money;
+use sledger_billing::prices::{Contest, Outcome, Overlap};
+use sledger_events::{Action, Adjust, Price, Rename, RunRef, SetAttributes};
 use sledger_normalizer::{Cause, Issued};
 use sledger_slurm::time::{self, UnixSeconds};
 use sledger_words::counted;
 
 pub fn describe(action: &Action, zone: &TimeZone) -> String {
-    const JOBS_NAMED: usize = 10;
     let period = |from: UnixSeconds, until: Option<UnixSeconds>| match until {
         Some(until) => {
             format!("from {} to {}", time::format(from, zone), time::format(until, zone))
@@ -31,13 +31,26 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
                 values.into_iter().filter_map(|(field, value)| Some(format!("{field}={}", value?)));
             format!("set job {}: {}", set.run.job.label(), values.format(", "))
         }
-        Action::Refund(refund) => {
-            let more = if refund.runs.len() > JOBS_NAMED { ", ..." } else { "" };
-            let jobs = refund.runs.iter().take(JOBS_NAMED).map(|run| run.job.label());
+        Action::Refund(refund) => format!("refund {}", some_runs(&refund.runs)),
+        Action::Move(moved) => format!("move into {} {}", moved.account, some_runs(&moved.runs)),
+        Action::Rename(Rename { of, former, name }) => {
+            format!("read {} {former} as {name}", of.name())
+        }
+        Action::SetAttributes(set) => attributes(set),
+        Action::DescribeCentre(centre) => {
             format!(
-                "refund {}: {}{more}",
-                counted(refund.runs.len() as u64, "run"),
-                jobs.format(", ")
+                "set the centre's {}",
+                centre.details.iter().map(|(key, value)| format!("{key}={value}")).join(", ")
+            )
+        }
+        Action::Adjust(Adjust { account, month, amount_millionths }) => {
+            format!("adjust {account} by {} in {month}", Money::from_millionths(*amount_millionths))
+        }
+        Action::Reopen(reopen) => {
+            format!(
+                "reopen {} for {}",
+                reopen.month,
+                reopen.closings.iter().map(|it| &it.cluster).join(", ")
             )
         }
         Action::GresAlias(alias) => format!("read GRES {} as {}", alias.alias, alias.name),
@@ -83,12 +96,39 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
     }
 }
 
+const NAMED: usize = 10;
+
+fn some_runs(runs: &[RunRef]) -> String {
+    let more = if runs.len() > NAMED { ", ..." } else { "" };
+    let jobs = runs.iter().take(NAMED).map(|run| run.job.label());
+    format!("{}: {}{more}", counted(runs.len() as u64, "run"), jobs.format(", "))
+}
+
+fn attributes(SetAttributes { of, values }: &SetAttributes) -> String {
+    match values.iter().map(|it| (&it.name, &it.valid_from)).all_equal_value() {
+        Ok((name, from)) if values.len() <= NAMED => {
+            let pairs = values
+                .iter()
+                .map(|it| format!("{}={}", it.key, it.value.as_deref().unwrap_or_default()));
+            format!("set {} {name}: {} from {from} on", of.name(), pairs.format(", "))
+        }
+        _ => {
+            let owners = values.iter().map(|it| &it.name).unique().count();
+            format!(
+                "set {} of {}",
+                counted(values.len() as u64, "attribute"),
+                counted(owners as u64, of.name())
+            )
+        }
+    }
+}
+
 fn price(price: &Price) -> String {
     format!("{}={}", price.tres, Decimal::new(price.billionths, 9).normalize())
 }
 
 /// Describes where a new price overlaps an earlier one, and which of them applies there.
-pub fn contest(Contest { rival, overlap, is_won }: &Contest<'_>) -> String {
+pub fn contest(Contest { rival, overlap, outcome }: &Contest<'_>) -> String {
     let Overlap { tres, cluster, partition, qos, account, reservation, from, until } = *overlap;
     let scope = [
         ("reservation", reservation),
@@ -103,7 +143,11 @@ pub fn contest(Contest { rival, overlap, is_won }: &Contest<'_>) -> String {
         .join(" and ");
     let scope = if scope.is_empty() { scope } else { format!(" with {scope}") };
     let until = until.map_or("on".into(), |date| format!("to {date}"));
-    let outcome = if *is_won { "wins over" } else { "loses to" };
+    let outcome = match outcome {
+        Outcome::Wins => "wins over",
+        Outcome::Loses => "loses to",
+        Outcome::Multiplies => "is multiplied by",
+    };
     format!(
         "For {tres}{scope} from {from} {until}, it {outcome} {} ({}).",
         rival.id,

@@ -169,7 +169,7 @@ impl Page<'_> {
         ))?;
         let about = [
             ("name", record.execution.name.as_deref()),
-            ("user", record.user_name.as_deref()),
+            ("user", run.user_name()),
             ("account", run.account()),
             ("partition", record.partition.as_deref()),
             ("QOS", record.qos.as_deref()),
@@ -189,6 +189,7 @@ impl Page<'_> {
             let what = match &correction.action {
                 // Do not list the refund's other runs, which may belong to other users.
                 Action::Refund(_) => "refund this run".into(),
+                Action::Move(moved) => format!("move this run to {}", moved.account),
                 action => corrections::describe(action, self.zone),
             };
             say!(
@@ -205,6 +206,23 @@ impl Page<'_> {
                 "  Slurm recorded the account as {}.",
                 record.execution.account.as_deref().unwrap_or("unknown")
             )?;
+        }
+        if let Some(recorded) =
+            record.user_name.as_deref().filter(|&it| Some(it) != run.user_name())
+        {
+            say!(self, "  Slurm recorded the user as {recorded}.")?;
+        }
+        let measured = [
+            ("CPUs", run.measured.cpu),
+            ("memory", run.measured.memory),
+            ("GPUs", run.measured.gpu),
+        ];
+        let mut shares = measured
+            .into_iter()
+            .filter_map(|(of, share)| Some(format!("{:.0}% of its {of}", share? * 100.0)))
+            .peekable();
+        if shares.peek().is_some() {
+            say!(self, "  jobstats measured that it used {}.", shares.join(", "))?;
         }
         if run.timing.has_run {
             self.allocation("  ", "The job", &run.allocation, run.gpus, &record.execution)?;

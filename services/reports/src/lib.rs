@@ -1,12 +1,14 @@
-//! Answers rendered for people and scripts: sacct, sreport, sshare, findings and explanations.
+//! Answers rendered for people and scripts: sacct, sreport, sshare, findings, explanations and invoices.
 
 // `json!` recurses once for each member of a job's object.
 #![recursion_limit = "512"]
 
 pub mod corrections;
+pub mod cost;
 pub mod explain;
 pub mod findings;
 pub mod grid;
+pub mod invoice;
 pub mod json;
 pub mod proofs;
 pub mod sacct;

@@ -76,7 +76,8 @@ impl<'a> Call<'a> {
         }
     }
 
-    /// The caller's login, if they may see only their own jobs and the accounts that they coordinate.
+    /// The caller's login, if they may see only their own jobs and the accounts that they coordinate or
+    /// are the PI of.
     pub(crate) fn scope(&self) -> Option<&UserName> {
         (self.identity.role == Role::User).then_some(&self.identity.login)
     }

@@ -5,10 +5,12 @@ use sledger_api::Role::{self, Analyst, Operator, User};
 use sledger_api::requests::*;
 use sledger_api::{Error, Request, Result};
 
-use crate::billing::{closing, rates, statement};
+use crate::billing::{adjustments, closing, invoices, rates, reopening, statement};
 use crate::call::Call;
-use crate::corrections::{history, rules, runs};
-use crate::{access, findings, jobs, quarantine, replay, reports, shares, slurm, sql, status};
+use crate::corrections::{history, renames, rules, runs};
+use crate::{
+    access, findings, jobs, organisation, quarantine, replay, reports, shares, slurm, sql, status,
+};
 
 pub trait UseCase: Request {
     /// The least role that may ask. Only what needs an operator changes the ledger.
@@ -68,7 +70,18 @@ use_cases! {
     ListRates: User => rates::list;
     SetPrices: Operator => rates::set;
     ShowStatement: User => statement::show;
+    AdjustAccount: Operator => adjustments::adjust;
     CloseMonth: Operator => closing::close;
+    ReopenMonth: Operator => reopening::reopen;
+    ListInvoices: User => invoices::list;
+    ListInvoiceLines: User => invoices::list_lines;
+    ShowInvoice: User => invoices::show;
+    MakeInvoices: User => invoices::make;
+
+    AssignAttributes: Operator => organisation::assign;
+    ListAttributes: User => organisation::list;
+    SetCentre: Operator => organisation::set_centre;
+    ShowCentre: User => organisation::show_centre;
 
     ListFindings: Analyst => findings::list;
     ListCauses: Analyst => findings::list_causes;
@@ -77,6 +90,8 @@ use_cases! {
 
     CorrectJob: Operator => runs::correct;
     RefundRuns: Operator => runs::refund;
+    MoveRuns: Operator => runs::move_into;
+    MergeNames: Operator => renames::rename;
     AliasGres: Operator => rules::alias;
     StateNodeGres: Operator => rules::state_node_gres;
     RebillRuns: Operator => rules::rebill;

@@ -36,9 +36,10 @@ pub fn carry_out(
             }
             Order::Compare => {
                 writer.project()?;
+                let renames = writer.corrections().cluster_names();
                 let compare = |event: &Event| match &event.body {
                     Body::Proof(proof) => {
-                        Some(writer.query().compare_with_proof(&event.cluster, proof))
+                        Some(writer.query().compare_with_proof(renames.of(&event.cluster), proof))
                     }
                     _ => None,
                 };

@@ -1,12 +1,15 @@
 //! One job: its runs and steps, and how they came to be charged as they are.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{ExplainJob, ShowTimeline, WhichJob};
 use sledger_api::{Error, Rows};
 use sledger_events::{Body, JobRef};
 use sledger_ledger::History;
-use sledger_query::{Query, RunFilter, RunSummary};
+use sledger_query::{BilledAmount, JobCharge, Query, RunFilter, RunSummary};
+use sledger_rollup::Calendar;
 use sledger_slurm::job_id;
 use sledger_slurm::names::ClusterName;
 
@@ -29,6 +32,8 @@ pub fn explain(ExplainJob(which): &ExplainJob, call: &Call<'_>) -> Result<String
     let runs = runs_of(&job, which, ledger.query())?;
     ensure!(!runs.is_empty() || !is_scoped, unknown(which, call));
 
+    let costs = costs_of(&runs, ledger.query())?;
+
     // The journal's index is hidden from users, so what they may see is checked below.
     let ledger = if is_scoped { call.read_all()? } else { ledger };
     let clusters = match &which.cluster {
@@ -47,8 +52,11 @@ pub fn explain(ExplainJob(which): &ExplainJob, call: &Call<'_>) -> Result<String
         let keys = own.iter().map(|run| run.family).chain(job.keys()).unique().collect_vec();
         let history = ledger.history(&name, &keys)?;
         if is_scoped {
-            let filter =
-                RunFilter { cluster: Some(name), job: Some(job.label()), ..RunFilter::default() };
+            let filter = RunFilter {
+                cluster: Some(name.clone()),
+                job: Some(job.label()),
+                ..RunFilter::default()
+            };
             let is_all_theirs =
                 ledger.query().find_runs(&filter)?.len() == own.len() && is_only_of(&own, &history);
             ensure!(is_all_theirs, Error::SharedJobId { job: which.job.clone() });
@@ -56,11 +64,46 @@ pub fn explain(ExplainJob(which): &ExplainJob, call: &Call<'_>) -> Result<String
         if !history.families.is_empty() {
             let mut text = Vec::new();
             sledger_reports::explain::write(&history, call.clock.zone(), &mut text)?;
-            explanations.push(String::from_utf8(text)?);
+            let cost = costs.get(&name).map(|(charges, billed)| {
+                sledger_reports::cost::explain(
+                    charges,
+                    billed,
+                    history.corrections(),
+                    call.clock.zone(),
+                )
+            });
+            explanations.push(String::from_utf8(text)? + &cost.unwrap_or_default());
         }
     }
     ensure!(!explanations.is_empty(), unknown(which, call));
     Ok(explanations.join("\n"))
+}
+
+type Costs = BTreeMap<ClusterName, (Vec<JobCharge>, Vec<BilledAmount>)>;
+
+/// On each cluster, what some runs' jobs cost now, and what closings have billed for them.
+fn costs_of(runs: &[RunSummary], query: Query<'_>) -> Result<Costs> {
+    let mut costs = Costs::new();
+    for cluster in query.clusters()? {
+        let own = runs.iter().filter(|run| run.cluster == cluster.name).collect_vec();
+        let (jobs, calendar) =
+            (own.iter().map(|run| run.job.as_str()).unique().collect_vec(), cluster.calendar());
+        if jobs.is_empty() {
+            continue;
+        }
+        let is_priced = !query.priced_tres(Some(&cluster.name))?.is_empty();
+        let held = own.iter().filter(|_| is_priced).filter_map(|run| {
+            Some(run.run.started_at?..run.ended_at.or(cluster.known_until())? + 1)
+        });
+        let months = held
+            .flat_map(|held| calendar.cut(&held, Calendar::month))
+            .map(|it| calendar.month_of(it.start));
+        let charges =
+            months.sorted().dedup().map(|month| query.charges_of_jobs(&cluster, month, &jobs));
+        let charges = charges.flatten_ok().try_collect()?;
+        costs.insert(cluster.name.clone(), (charges, query.billed_for_jobs(&cluster.name, &jobs)?));
+    }
+    Ok(costs)
 }
 
 fn job_of(which: &WhichJob) -> Result<JobRef> {

@@ -21,6 +21,7 @@ pub mod intake;
 mod jobs;
 pub mod local;
 pub mod logins;
+mod organisation;
 mod quarantine;
 mod replay;
 mod reports;

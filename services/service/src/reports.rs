@@ -1,17 +1,21 @@
 //! The named reports.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{ListReports, RunReport, ShowReportSql};
 use sledger_api::{Error, Rows, Warning};
-use sledger_query::{Query, ReportRequest, report_summary};
-use sledger_rollup::Calendar;
-use sledger_rollup::reports::ReportName;
+use sledger_billing::NameKind;
+use sledger_events::Owner;
+use sledger_organisation::key;
+use sledger_query::{AttributeColumn, Query, ReportRequest, report_summary};
+use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_rollup::{Calendar, Period};
 use sledger_slurm::time::LATEST;
 use sledger_store::Columns;
 use strum::VariantArray;
 
 use crate::call::Call;
+use crate::corrections::names::Names;
 use crate::{clusters, doubts};
 
 pub fn list(_: &ListReports, call: &Call<'_>) -> Result<Rows> {
@@ -22,9 +26,9 @@ pub fn list(_: &ListReports, call: &Call<'_>) -> Result<Rows> {
 }
 
 pub fn run(request: &RunReport, call: &Call<'_>) -> Result<Rows> {
-    let request = checked(request, call)?;
+    let periods = periods_of(request, call)?;
     let ledger = call.read()?;
-    clusters::checked(ledger.query(), &request.cluster)?;
+    let request = checked(request, periods, ledger.query(), call)?;
     let batches = ledger.query().report(&request)?;
     warn(&request, ledger.query(), call)?;
     call.release(ledger);
@@ -32,44 +36,126 @@ pub fn run(request: &RunReport, call: &Call<'_>) -> Result<Rows> {
 }
 
 pub fn show_sql(ShowReportSql(request): &ShowReportSql, call: &Call<'_>) -> Result<String> {
-    let request = checked(request, call)?;
+    let periods = periods_of(request, call)?;
     let ledger = call.read()?;
-    clusters::checked(ledger.query(), &request.cluster)?;
-    Ok(ledger.query().report_sql(&request)?)
+    Ok(ledger.query().report_sql(&checked(request, periods, ledger.query(), call)?)?)
 }
 
-fn checked(request: &RunReport, call: &Call<'_>) -> Result<ReportRequest, Error> {
-    let (report, period) = (request.name, request.period.checked()?);
-    if let Some(&by) = request.by.iter().find(|by| !report.dimensions().contains(by)) {
-        return Err(Error::UnsupportedDimension { report, by });
+/// Its own, and the earlier one that it is compared with.
+fn periods_of(request: &RunReport, call: &Call<'_>) -> Result<(Period, Option<Period>)> {
+    let range = request.period.checked()?;
+    let period = range.from.unwrap_or(0)..range.to.unwrap_or(LATEST);
+    let Some(earlier) = request.compare_with else { return Ok((period, None)) };
+    let refused = |problem: &str| Error::invalid("compare", problem);
+    ensure!(
+        request.name.keys().is_some(),
+        refused("this report lists runs, and has no totals to compare")
+    );
+    ensure!(range.from.and(range.to).is_some(), refused("it needs the period's start and end"));
+    ensure!(
+        request.by.iter().all(|by| by.unit().is_none()),
+        refused(
+            "the two periods have no hour, day or month in common, so the report cannot be by time"
+        )
+    );
+    let earlier = earlier
+        .than(&period, &Calendar(call.clock.zone().clone()))
+        .filter(|it| it.start > 0 && !it.is_empty());
+    Ok((period, Some(earlier.ok_or_else(|| refused("there is no such earlier period"))?)))
+}
+
+fn checked(
+    request: &RunReport,
+    (period, earlier): (Period, Option<Period>),
+    query: Query<'_>,
+    call: &Call<'_>,
+) -> Result<ReportRequest> {
+    let (report, cluster) = (request.name, clusters::checked(query, &request.cluster)?);
+    let mut filter = request.filter.clone();
+    filter.qos.iter_mut().for_each(|qos| *qos = qos.to_lowercase());
+    // A user's view has only some of the names, and must not tell which others exist.
+    if call.scope().is_none() {
+        let names = Names::in_store(query, cluster.as_ref());
+        names.check(NameKind::Account, &filter.accounts)?;
+        names.check(NameKind::User, &filter.users)?;
+        names.check(NameKind::Partition, &filter.partitions)?;
+        names.check(NameKind::Qos, &filter.qos)?;
     }
-    Ok(ReportRequest {
-        report,
-        by: request.by.iter().copied().unique().collect(),
-        cluster: request.cluster.clone(),
-        period: period.from.unwrap_or(0)..period.to.unwrap_or(LATEST),
-        calendar: Calendar(call.clock.zone().clone()),
-    })
+    let by = request.by.iter().map(|by| Ok((by.clone(), attribute_of(by, report, query)?)));
+    let by = by
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .unique_by(|(by, attribute)| attribute.clone().ok_or(by.clone()));
+    let calendar = Calendar(call.clock.zone().clone());
+    Ok(ReportRequest { report, by: by.collect(), cluster, filter, period, earlier, calendar })
 }
 
-/// Says what the figures leave out, and all else that a statement would warn of but prices.
+/// A bare key is an account's, unless only users have it.
+fn attribute_of(
+    by: &Dimension,
+    report: ReportName,
+    query: Query<'_>,
+) -> Result<Option<AttributeColumn>> {
+    let Dimension::Attribute(asked) = by else {
+        ensure!(
+            report.dimensions().contains(by),
+            Error::UnsupportedDimension { report, by: by.clone() }
+        );
+        return Ok(None);
+    };
+    let mut known = Vec::new();
+    for owner in [Owner::Account, Owner::User] {
+        let keys = query.attribute_keys(owner)?.into_iter().chain(key::STANDARD.map(String::from));
+        known.extend(keys.map(|key| AttributeColumn { owner, key }));
+    }
+    let found = known.iter().find(|it| it.key == *asked || it.full_name() == *asked);
+    let names = || {
+        report
+            .dimensions()
+            .into_iter()
+            .map(String::from)
+            .chain(known.iter().map(|it| it.key.clone()))
+    };
+    let unknown =
+        || Error::UnknownDimension { by: asked.clone(), known: names().unique().collect() };
+    Ok(Some(found.ok_or_else(unknown)?.clone()))
+}
+
+/// Says what the figures leave out, and all else that a statement would warn of about records.
 fn warn(request: &ReportRequest, query: Query<'_>, call: &Call<'_>) -> Result<()> {
     // The cluster's utilization is open to all.
-    if request.report != ReportName::Utilization {
+    if request.report != ReportName::Utilization || request.selects_jobs() {
         call.warn_if_scoped();
     }
-    let needed = request.report.tres();
-    let gaps = query.gaps(request.cluster.as_ref(), &request.period, needed)?;
-    for cluster in clusters::among(query, &request.cluster)? {
-        doubts::warn(
-            &cluster,
-            doubts::about_records(&cluster, &request.period, query, call)?,
-            call,
-        );
-        for (quantity, runs) in
-            gaps.get(&cluster.name).iter().flat_map(|gaps| gaps.affecting(needed))
-        {
-            call.warn(Warning::UsageLeftOut { cluster: cluster.name.clone(), quantity, runs });
+    if let Some(earlier) = &request.earlier {
+        call.warn(Warning::ComparedWith {
+            from: call.clock.moment(earlier.start),
+            to: call.clock.moment(earlier.end),
+        });
+    }
+    let priced =
+        if request.has_cost() { query.priced_tres(request.cluster.as_ref())? } else { Vec::new() };
+    let needed = request
+        .report
+        .tres()
+        .iter()
+        .copied()
+        .chain(priced.iter().map(String::as_str))
+        .collect_vec();
+    for period in request.earlier.iter().chain([&request.period]) {
+        let gaps = query.gaps(request.cluster.as_ref(), period, &needed)?;
+        for cluster in clusters::among(query, &request.cluster)? {
+            doubts::warn(&cluster, doubts::about_records(&cluster, period, query, call)?, call);
+            for (quantity, runs) in
+                gaps.get(&cluster.name).iter().flat_map(|gaps| gaps.affecting(&needed))
+            {
+                call.warn(Warning::UsageLeftOut { cluster: cluster.name.clone(), quantity, runs });
+            }
+            if !priced.is_empty()
+                && let Some((first_day, last_day)) = query.unpriced_days(&cluster, period)?
+            {
+                call.warn(Warning::CostLeftOut { cluster: cluster.name, first_day, last_day });
+            }
         }
     }
     Ok(())

@@ -8,7 +8,9 @@ const DECIDES_ROWS: &[&str] = &[
     "services/domain",
     "services/storage/journal/src",
     "services/storage/ledger/src",
-    // These two decide which closed months are noted as settled.
+    // These decide which closed months are noted as settled.
+    "services/storage/query/src/closings.rs",
+    "services/storage/query/src/periods.rs",
     "services/storage/query/src/statement.rs",
     "queries/statement.sql",
     "services/storage/store/src",
@@ -18,6 +20,7 @@ const DECIDES_ROWS: &[&str] = &[
     "queries/charges.sql",
     "queries/fairshare.sql",
     "queries/macros.sql",
+    "queries/prices.sql",
     "queries/store",
     "queries/tables.sql",
     "queries/views.sql",
@@ -25,6 +28,7 @@ const DECIDES_ROWS: &[&str] = &[
 
 const DOES_NOT: &[&str] = &[
     "services/domain/billing/src/checklist.rs",
+    "services/domain/billing/src/invoice.rs",
     "services/domain/billing/src/money.rs",
     "services/domain/billing/src/prices.rs",
     "services/domain/billing/src/settlement.rs",

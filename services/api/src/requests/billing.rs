@@ -1,10 +1,10 @@
-//! Prices, statements and closings.
+//! Prices, statements, closings and invoices.
 
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sledger_billing::{Code, Money, StatementTable};
 use sledger_events::Price;
-use sledger_rollup::Month;
+use sledger_rollup::{Month, Months};
 use sledger_slurm::names::{AccountName, ClusterName};
 
 use super::corrections::{Decision, Signature};
@@ -20,6 +20,7 @@ answered_by!(ListRates => Rows);
 /// Each of `cluster`, `partition`, `qos` and `account` that is given narrows where they apply.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct SetPrices {
+    /// Prices of TRES, or one factor, or fees.
     pub prices: Vec<Price>,
     /// The first day, by each cluster's own clocks.
     pub from: Date,
@@ -53,10 +54,23 @@ pub struct PriceOverlap {
     pub description: String,
 }
 
-/// What each account owes for a month. A `Warning::StatementBasis` for each cluster comes first.
+/// A charge that no usage gives rise to or, if it is negative, a credit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct AdjustAccount {
+    pub account: AccountName,
+    pub amount: Money,
+    pub month: Month,
+    /// Whose statement has it. It may be left out if the ledger has only one.
+    pub cluster: Option<ClusterName>,
+    pub allows_new_names: bool,
+    pub signature: Signature,
+}
+answered_by!(AdjustAccount => Decision);
+
+/// What each account owes. A `Warning::StatementBasis` for each cluster and month comes first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShowStatement {
-    pub month: Month,
+    pub months: Months,
     pub cluster: Option<ClusterName>,
     /// All, if it is empty.
     pub accounts: Vec<AccountName>,
@@ -84,4 +98,52 @@ pub struct ClosingReceipt {
     pub amount: Money,
     pub lines: u64,
     pub accounts: u64,
+}
+
+/// Voids the latest closing, on each cluster that it was made for.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ReopenMonth {
+    pub month: Month,
+    /// All that have closed the month, if it is `None`.
+    pub cluster: Option<ClusterName>,
+    pub signature: Signature,
+}
+answered_by!(ReopenMonth => Decision);
+
+/// The invoices of a month, or its drafts where it is open.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct WhichInvoices {
+    pub month: Month,
+    /// Only those that include this cluster. Each is still whole.
+    pub cluster: Option<ClusterName>,
+    /// All, if it is empty.
+    pub accounts: Vec<AccountName>,
+}
+
+/// One row for each.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListInvoices(pub WhichInvoices);
+answered_by!(ListInvoices => Rows);
+
+/// The lines of the one invoice that is meant.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListInvoiceLines(pub WhichInvoices);
+answered_by!(ListInvoiceLines => Rows);
+
+/// The one invoice that is meant, in HTML.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ShowInvoice(pub WhichInvoices);
+answered_by!(ShowInvoice => String);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MakeInvoices(pub WhichInvoices);
+answered_by!(MakeInvoices => InvoiceFiles);
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InvoiceFiles {
+    /// Each file's name and text. The caller writes them.
+    pub files: Vec<(String, String)>,
+    pub invoices: u64,
+    pub credit_notes: u64,
+    pub drafts: u64,
 }

@@ -1,6 +1,7 @@
 //! Corrections. Each is recorded as an event, with an author, a time and a reason.
 
 use serde::{Deserialize, Serialize};
+use sledger_events::Renamed;
 use sledger_slurm::names::{AccountName, ClusterName, UserName};
 use sledger_slurm::state::State;
 use sledger_slurm::time::UnixSeconds;
@@ -23,7 +24,7 @@ pub struct Signature {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Decision {
     pub corrections: Vec<Recorded>,
-    /// Each account's hours, before and after. `None` for prices, which change no usage.
+    /// Each account's hours, before and after. `None` for what cannot change usage, such as a price.
     pub usage_changes: Option<Table>,
     /// Each account's bill by month, before and after. Only a dry run has it.
     pub bill_changes: Option<Table>,
@@ -64,9 +65,9 @@ pub struct CorrectJob {
 }
 answered_by!(CorrectJob => Decision);
 
-/// Takes runs out of usage. A run must match each condition that is given, and there must be one.
+/// A run must match each condition that is given, and there must be one.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct RefundRuns {
+pub struct WhichRuns {
     pub jobs: Vec<String>,
     pub runs: RunChoice,
     pub cluster: Option<ClusterName>,
@@ -77,11 +78,40 @@ pub struct RefundRuns {
     pub states: Vec<State>,
     /// A host list.
     pub nodes: Option<String>,
-    /// A run that was running at any time in it is refunded whole.
+    /// A run that was running at any time in it is meant whole.
     pub period: TimeRange,
+}
+
+/// Takes runs out of usage.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RefundRuns {
+    pub which: WhichRuns,
     pub signature: Signature,
 }
 answered_by!(RefundRuns => Decision);
+
+/// Charges runs to another account.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MoveRuns {
+    pub which: WhichRuns,
+    pub into: AccountName,
+    pub allows_new_names: bool,
+    pub signature: Signature,
+}
+answered_by!(MoveRuns => Decision);
+
+/// Reads one name as another, in past and future records.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MergeNames {
+    pub of: Renamed,
+    pub former: String,
+    pub name: String,
+    /// Where a user or an account is renamed. All, if it is `None`.
+    pub cluster: Option<ClusterName>,
+    pub allows_new_names: bool,
+    pub signature: Signature,
+}
+answered_by!(MergeNames => Decision);
 
 /// Reads one GRES name as another, in past and future records.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 use sledger_fairshare::Assumption;
-use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_rollup::Earlier;
+use sledger_rollup::reports::{Dimension, ReportFilter, ReportName};
 use sledger_slurm::names::{AccountName, ClusterName, UserName};
 use sledger_slurm::time::UnixSeconds;
 use sledger_tables::{Format, Parameter};
@@ -20,9 +21,20 @@ pub struct RunReport {
     pub name: ReportName,
     pub by: Vec<Dimension>,
     pub cluster: Option<ClusterName>,
+    pub filter: ReportFilter,
     pub period: TimeRange,
+    /// It needs a `period` with both ends.
+    pub compare_with: Option<Earlier>,
 }
 answered_by!(RunReport => Rows);
+
+impl RunReport {
+    /// For all runs, and all time.
+    pub fn of(name: ReportName) -> Self {
+        let (by, cluster, filter, period, compare_with) = Default::default();
+        Self { name, by, cluster, filter, period, compare_with }
+    }
+}
 
 /// The query that a report would run, to copy and change.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! Prices and statements.
+//! Prices, statements and invoices, and who pays.
 
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
@@ -17,7 +17,7 @@ pub struct RateRow {
     pub tres: String,
     /// For one `unit`.
     pub price: Amount,
-    /// hour, GiB-hour or kWh.
+    /// hour, GiB-hour or kWh; month for a fee, and times for a factor.
     pub unit: String,
     pub valid_from: Day,
     /// The day after the last.
@@ -34,7 +34,7 @@ pub struct RateRow {
 pub struct StatementRow {
     pub cluster: String,
     pub account: Option<String>,
-    /// usage, suspended, reservation, refund, credit or late charge.
+    /// usage, suspended, reservation, refund, fee, adjustment, credit or late charge.
     pub kind: String,
     /// The month in which it was used, which for a settlement is an earlier one.
     pub usage_month: String,
@@ -52,7 +52,7 @@ pub struct StatementRow {
 pub struct StatementLine {
     pub cluster: String,
     pub account: Option<String>,
-    /// usage, suspended, reservation, refund, credit or late charge.
+    /// usage, suspended, reservation, refund, fee, adjustment, credit or late charge.
     pub kind: String,
     /// The month in which it was used, which for a settlement is an earlier one.
     pub usage_month: String,
@@ -103,4 +103,84 @@ pub struct StatementChange {
     /// How much of the difference later closings have billed.
     pub settled: Amount,
     pub reason: String,
+}
+
+/// An invoice, a credit note or a draft.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct InvoiceRow {
+    /// Null for a draft.
+    pub number: Option<String>,
+    /// invoice or credit note.
+    pub kind: String,
+    /// issued or draft.
+    pub status: String,
+    pub month: String,
+    pub issued_on: Option<Day>,
+    pub account: Option<String>,
+    /// With spaces between them.
+    pub clusters: String,
+    pub currency: Option<String>,
+    /// In the currency's own decimals.
+    pub total: Amount,
+    pub statement_amount: Amount,
+    /// The total, less the statement's amount.
+    pub rounding: Amount,
+    pub pi_name: Option<String>,
+    pub pi: Option<String>,
+    pub department: Option<String>,
+    pub funder: Option<String>,
+    pub code: Option<String>,
+    pub address: Option<String>,
+    pub name: Option<String>,
+    pub reference: Option<String>,
+    /// Set if the charge code changed during the month.
+    pub total_by_code: Option<String>,
+    /// The numbers of void invoices that it stands in for.
+    pub replaces: Option<String>,
+    pub file: String,
+}
+
+/// One line of an invoice.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct InvoiceLineRow {
+    pub number: Option<String>,
+    pub status: String,
+    pub account: Option<String>,
+    pub cluster: Option<String>,
+    /// As in a statement, or rounding.
+    pub kind: String,
+    pub usage_month: Option<String>,
+    pub user_name: Option<String>,
+    pub full_name: Option<String>,
+    pub reservation: Option<String>,
+    pub tres: Option<String>,
+    pub jobs: i64,
+    pub quantity: Option<f64>,
+    pub unit: Option<String>,
+    pub price: Option<Amount>,
+    /// These add up to the statement's amount.
+    pub exact_amount: Amount,
+    /// These add up to the invoice's total.
+    pub amount: Amount,
+    pub currency: Option<String>,
+    pub reason: Option<String>,
+}
+
+/// A time in which an attribute of an account or a user had one value.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct AttributeRow {
+    pub cluster: String,
+    pub name: String,
+    pub key: String,
+    pub value: String,
+    pub inherited_from: Option<String>,
+    pub valid_from: Time,
+    pub valid_until: Option<Time>,
+}
+
+/// One of the centre's details.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct CentreRow {
+    pub key: String,
+    pub value: String,
 }

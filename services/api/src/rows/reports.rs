@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::values::Time;
+use super::values::{Amount, Time};
 
 /// A named report.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -12,7 +12,8 @@ pub struct ReportRow {
     pub shows: String,
 }
 
-/// What a row of a report is about. It has only the columns that `by` names.
+/// What a row of a report is about. It has only the columns that `by` names. An attribute's
+/// column is named as in `by`. With `compare`, each figure `X` is followed by `X_before` and `X_change`.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Group {
     pub cluster: Option<String>,
@@ -20,6 +21,9 @@ pub struct Group {
     pub user: Option<String>,
     pub partition: Option<String>,
     pub qos: Option<String>,
+    pub wckey: Option<String>,
+    /// The run's CPUs, rounded up to a power of two.
+    pub size: Option<i64>,
     pub job: Option<String>,
     /// The time at which it begins.
     pub hour: Option<String>,
@@ -27,6 +31,9 @@ pub struct Group {
     pub day: Option<String>,
     /// Such as 2025-03.
     pub month: Option<String>,
+    /// Such as 2025-Q1.
+    pub quarter: Option<String>,
+    pub year: Option<String>,
 }
 
 /// The hours that are charged.
@@ -37,6 +44,8 @@ pub struct UsageRow {
     pub node_hours: Option<f64>,
     pub gpu_hours: Option<f64>,
     pub billing_hours: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
     #[serde(flatten)]
     pub group: Group,
 }
@@ -44,16 +53,6 @@ pub struct UsageRow {
 /// The hours of an account, with all that was below it at the time.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct AccountsRow {
-    /// Only with `by=partition`.
-    pub partition: Option<String>,
-    /// Only with `by=qos`.
-    pub qos: Option<String>,
-    /// Only with `by=hour`.
-    pub hour: Option<String>,
-    /// Only with `by=day`.
-    pub day: Option<String>,
-    /// Only with `by=month`.
-    pub month: Option<String>,
     pub cluster: String,
     pub account: String,
     pub parent: Option<String>,
@@ -64,6 +63,10 @@ pub struct AccountsRow {
     pub node_hours: Option<f64>,
     pub gpu_hours: Option<f64>,
     pub billing_hours: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
+    #[serde(flatten)]
+    pub group: Group,
 }
 
 /// The hours of one model of GPU.
@@ -75,6 +78,8 @@ pub struct GpusRow {
     pub jobs: i64,
     pub gpu_seconds: Option<i64>,
     pub gpu_hours: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
     #[serde(flatten)]
     pub group: Group,
 }
@@ -82,20 +87,6 @@ pub struct GpusRow {
 /// A run that had a no_consume GRES.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct NoConsumeRow {
-    /// Only with `by=cluster`.
-    pub cluster: Option<String>,
-    /// Only with `by=account`.
-    pub account: Option<String>,
-    /// Only with `by=partition`.
-    pub partition: Option<String>,
-    /// Only with `by=qos`.
-    pub qos: Option<String>,
-    /// Only with `by=hour`.
-    pub hour: Option<String>,
-    /// Only with `by=day`.
-    pub day: Option<String>,
-    /// Only with `by=month`.
-    pub month: Option<String>,
     pub gres: String,
     pub job: String,
     pub user_name: Option<String>,
@@ -103,28 +94,24 @@ pub struct NoConsumeRow {
     pub node_list: Option<String>,
     pub started_at: Option<Time>,
     pub ended_at: Option<Time>,
+    #[serde(flatten)]
+    pub group: Group,
 }
 
-/// How the capacity of one TRES was spent.
+/// How the capacity of one TRES was spent. For only some jobs, the hours that no job had are null.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct UtilizationRow {
-    /// Only with `by=cluster`.
-    pub cluster: Option<String>,
-    /// Only with `by=hour`.
-    pub hour: Option<String>,
-    /// Only with `by=day`.
-    pub day: Option<String>,
-    /// Only with `by=month`.
-    pub month: Option<String>,
     pub tres: String,
     pub capacity_hours: f64,
     pub allocated_hours: f64,
-    pub down_hours: f64,
-    pub planned_down_hours: f64,
-    pub planned_hours: f64,
-    pub idle_hours: f64,
+    pub down_hours: Option<f64>,
+    pub planned_down_hours: Option<f64>,
+    pub planned_hours: Option<f64>,
+    pub idle_hours: Option<f64>,
     /// Allocated hours over capacity, from 0 to 1.
     pub utilization: Option<f64>,
+    #[serde(flatten)]
+    pub group: Group,
 }
 
 /// Time in the queue, from becoming eligible to starting.
@@ -134,6 +121,9 @@ pub struct WaitsRow {
     pub median_wait_s: Option<f64>,
     pub p95_wait_s: Option<f64>,
     pub longest_wait_s: Option<i64>,
+    pub mean_wait_s: Option<f64>,
+    /// The time that ended runs waited and ran, over the time that they ran.
+    pub expansion_factor: Option<f64>,
     #[serde(flatten)]
     pub group: Group,
 }
@@ -166,6 +156,10 @@ pub struct WasteRow {
     pub efficiency: f64,
     /// For memory, GiB-hours.
     pub unused_hours: f64,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
+    #[serde(flatten)]
+    pub group: Group,
 }
 
 /// The hours of runs that were requeued, preempted or lost with a node.
@@ -177,6 +171,8 @@ pub struct LostRow {
     pub node_hours: Option<f64>,
     pub gpu_hours: Option<f64>,
     pub billing_hours: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
     #[serde(flatten)]
     pub group: Group,
 }
@@ -187,6 +183,35 @@ pub struct EnergyRow {
     pub jobs: i64,
     pub measured_jobs: i64,
     pub energy_kwh: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// What jobs held of one resource and did not use. For memory, hours are GiB-hours.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct IdleRow {
+    /// cpu, mem or gpu.
+    pub resource: String,
+    pub jobs: i64,
+    pub measured_jobs: i64,
+    pub held_hours: f64,
+    pub measured_hours: f64,
+    /// Of the measured hours alone.
+    pub idle_hours: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
+    #[serde(flatten)]
+    pub group: Group,
+}
+
+/// How many users and accounts ran any job.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct ActiveRow {
+    pub users: i64,
+    pub accounts: i64,
+    pub jobs: i64,
     #[serde(flatten)]
     pub group: Group,
 }

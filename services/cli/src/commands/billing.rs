@@ -1,121 +1,25 @@
-//! `sledger rate`, `statement` and `close`.
+//! `sledger statement`, `close`, `reopen` and `invoice`.
 
-use jiff::civil::Date;
-use sledger_api::requests::{CloseMonth, ClosingReceipt, ListRates, SetPrices, ShowStatement};
-use sledger_api::{Clock, Error, Result};
+use std::path::PathBuf;
+
+use itertools::Itertools;
+use sledger_api::Result;
+use sledger_api::requests::{
+    CloseMonth, ClosingReceipt, ListInvoices, MakeInvoices, ReopenMonth, ShowStatement,
+    WhichInvoices,
+};
+use sledger_billing::Code;
 use sledger_billing::StatementTable::{Changes, Jobs, Summary, Totals};
-use sledger_billing::{Code, parse_price};
-use sledger_events::Price;
-use sledger_rollup::{Calendar, Month};
+use sledger_rollup::{Month, Months};
+use sledger_service::local::invoices;
 use sledger_slurm::names::{AccountName, ClusterName};
 use sledger_tables::Format;
 use sledger_words::counted;
 
 use super::decision;
-use crate::options::{NewNames, Output, SignatureArgs};
+use crate::options::{Output, SignatureArgs};
 use crate::printer::print_line;
 use crate::shell::Shell;
-
-#[derive(clap::Subcommand)]
-pub enum Rate {
-    /// Set prices from a day on
-    Set(Box<SetRate>),
-    /// List the prices
-    List {
-        /// Only those that can apply on this cluster
-        #[arg(long)]
-        cluster: Option<ClusterName>,
-        #[command(flatten)]
-        output: Output,
-    },
-}
-
-#[derive(clap::Args)]
-pub struct SetRate {
-    /// Such as cpu=0.02 or gres/gpu:a100=1.50, for an hour. mem is by the GiB-hour, energy by the kWh
-    #[arg(required = true, value_name = "TRES=PRICE", value_delimiter = ',', value_parser = parse_price)]
-    prices: Vec<Price>,
-
-    /// From this day on, by the cluster's clocks
-    #[arg(long, value_name = "DATE")]
-    from: String,
-
-    /// Up to this day, and not including it
-    #[arg(long, value_name = "DATE")]
-    to: Option<String>,
-
-    /// Only on this cluster
-    #[arg(long)]
-    cluster: Option<ClusterName>,
-
-    /// Only in this partition
-    #[arg(long)]
-    partition: Option<String>,
-
-    /// Only with this QOS
-    #[arg(long)]
-    qos: Option<String>,
-
-    /// Only for this account, and those below it
-    #[arg(long)]
-    account: Option<AccountName>,
-
-    /// For the idle time in this reservation, or in all, and not for jobs
-    #[arg(long, value_name = "NAME|all")]
-    reservation: Option<String>,
-
-    #[command(flatten)]
-    names: NewNames,
-
-    #[command(flatten)]
-    signature: SignatureArgs,
-}
-
-impl Rate {
-    pub fn run(&self, shell: &Shell) -> Result<()> {
-        match self {
-            Self::Set(set) => set.run(shell),
-            Self::List { cluster, output } => {
-                shell.list(&ListRates { cluster: cluster.clone() }, output.format)
-            }
-        }
-    }
-}
-
-impl SetRate {
-    fn run(&self, shell: &Shell) -> Result<()> {
-        let set = shell.ask(&SetPrices {
-            prices: self.prices.clone(),
-            from: day("--from", &self.from, &shell.clock)?,
-            to: self.to.as_ref().map(|text| day("--to", text, &shell.clock)).transpose()?,
-            cluster: self.cluster.clone(),
-            partition: self.partition.clone(),
-            qos: self.qos.clone(),
-            account: self.account.clone(),
-            reservation: self.reservation.clone(),
-            allows_new_names: self.names.new,
-            signature: self.signature.read(),
-        })?;
-        decision::print(&set.decision, shell)?;
-        set.overlaps.iter().try_for_each(|overlap| print_line(&overlap.description))?;
-        if let more @ 1.. = set.further_overlaps {
-            print_line(format!("It overlaps {more} more. `sledger rate list` has them all."))?;
-        }
-        Ok(())
-    }
-}
-
-/// A month stands for its first day.
-fn day(option: &str, text: &str, clock: &Clock) -> Result<Date> {
-    if let Ok(month) = text.parse::<Month>() {
-        return Ok(month.first_day());
-    }
-    let (calendar, at) = (Calendar(clock.zone().clone()), clock.parse(option, text)?);
-    match calendar.day(at).start == at {
-        true => Ok(calendar.date(at)),
-        false => Err(Error::invalid(option, "prices change at midnight, so give a date alone")),
-    }
-}
 
 #[derive(clap::Args)]
 struct WhichMonth {
@@ -129,8 +33,13 @@ struct WhichMonth {
 
 #[derive(clap::Args)]
 pub struct Statement {
-    #[command(flatten)]
-    which: WhichMonth,
+    /// Such as 2025-03, or a quarter or a year such as 2025-Q1 or 2025, by each cluster's own clocks
+    #[arg(value_name = "MONTH")]
+    months: Months,
+
+    /// Only this cluster
+    #[arg(long)]
+    cluster: Option<ClusterName>,
 
     /// Only these accounts
     #[arg(long, value_delimiter = ',')]
@@ -163,8 +72,8 @@ impl Statement {
             (is_for_a_program, Summary),
         ];
         let request = ShowStatement {
-            month: self.which.month,
-            cluster: self.which.cluster.clone(),
+            months: self.months,
+            cluster: self.cluster.clone(),
             accounts: self.account.clone(),
             table: tables.into_iter().find_map(|(is_wanted, table)| is_wanted.then_some(table)),
         };
@@ -208,5 +117,64 @@ impl Close {
             ))?;
         }
         Ok(())
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Reopen {
+    #[command(flatten)]
+    which: WhichMonth,
+
+    #[command(flatten)]
+    signature: SignatureArgs,
+}
+
+impl Reopen {
+    pub fn run(&self, shell: &Shell) -> Result<()> {
+        let WhichMonth { month, ref cluster } = self.which;
+        let request =
+            ReopenMonth { month, cluster: cluster.clone(), signature: self.signature.read() };
+        decision::print(&shell.ask(&request)?, shell)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct Invoice {
+    #[command(flatten)]
+    which: WhichMonth,
+
+    /// Write ACCOUNT.html and ACCOUNT.csv for each, and invoices.csv. Without it, they are listed
+    #[arg(long, value_name = "DIR", conflicts_with = "format")]
+    into: Option<PathBuf>,
+
+    /// Only these accounts
+    #[arg(long, value_delimiter = ',')]
+    account: Vec<AccountName>,
+
+    #[command(flatten)]
+    output: Output,
+}
+
+impl Invoice {
+    pub fn run(&self, shell: &Shell) -> Result<()> {
+        let WhichMonth { month, ref cluster } = self.which;
+        let which =
+            WhichInvoices { month, cluster: cluster.clone(), accounts: self.account.clone() };
+        let Some(dir) = &self.into else {
+            return shell.list(&ListInvoices(which), self.output.format);
+        };
+        let made = shell.ask(&MakeInvoices(which))?;
+        invoices::write(&made, dir, &shell.call())?;
+        let counts = [
+            (made.invoices, "invoice"),
+            (made.credit_notes, "credit note"),
+            (made.drafts, "draft"),
+        ];
+        let counts = counts
+            .into_iter()
+            .filter(|&(count, _)| count > 0)
+            .map(|(count, noun)| counted(count, noun));
+        let written = counts.pad_using(1, |_| "no invoices".into()).join(" and ");
+        Ok(print_line(format!("Wrote {written} for {month} into {}.", dir.display()))?)
     }
 }

@@ -1,10 +1,11 @@
 //! `sledger correct`.
 
 use sledger_api::requests::{
-    AliasGres, CorrectJob, ListCorrections, RebillRuns, RefundRuns, RetractImport, RunChoice,
-    StateNodeGres, UndoCorrection,
+    AliasGres, CorrectJob, ListCorrections, MergeNames, MoveRuns, RebillRuns, RefundRuns,
+    RetractImport, RunChoice, StateNodeGres, UndoCorrection, WhichRuns,
 };
 use sledger_api::{Clock, Error, Result};
+use sledger_events::Renamed;
 use sledger_slurm::names::{AccountName, ClusterName, UserName};
 use sledger_slurm::state::State;
 use sledger_slurm::tres;
@@ -18,7 +19,41 @@ pub enum Command {
     /// Set a job's account, TRES or end
     Job(Job),
     /// Take a job, or a selection of jobs, out of usage
-    Refund(Refund),
+    Refund {
+        #[command(flatten)]
+        selection: Selection,
+        #[command(flatten)]
+        signature: SignatureArgs,
+    },
+    /// Charge a job, or a selection of jobs, to another account
+    Move {
+        /// The account to charge
+        #[arg(long, value_name = "ACCOUNT")]
+        into: AccountName,
+        #[command(flatten)]
+        selection: Selection,
+        #[command(flatten)]
+        names: NewNames,
+        #[command(flatten)]
+        signature: SignatureArgs,
+    },
+    /// Read one name as another, in past and future records, so that the two become one
+    Rename {
+        /// What the names are of
+        of: Named,
+        /// The name that disappears
+        old: String,
+        /// The name to read it as
+        #[arg(value_name = "NEW")]
+        new_name: String,
+        /// Rename a user or an account only on this cluster
+        #[arg(long)]
+        cluster: Option<ClusterName>,
+        #[command(flatten)]
+        names: NewNames,
+        #[command(flatten)]
+        signature: SignatureArgs,
+    },
     /// Read one GRES name as another, in past and future records
     Alias {
         /// What records say: a name, a hash, a TRES id, or name:type
@@ -71,6 +106,13 @@ pub enum Command {
     List(Output),
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Named {
+    User,
+    Account,
+    Cluster,
+}
+
 #[derive(clap::Args)]
 pub struct Rule {
     /// The cluster, if the ledger has several
@@ -89,7 +131,30 @@ impl Command {
         let decision = match self {
             Self::List(output) => return shell.list(&ListCorrections, output.format),
             Self::Job(job) => shell.ask(&job.request(&shell.clock)?),
-            Self::Refund(refund) => shell.ask(&refund.request(&shell.clock)?),
+            Self::Refund { selection, signature } => shell.ask(&RefundRuns {
+                which: selection.which(&shell.clock)?,
+                signature: signature.read(),
+            }),
+            Self::Move { into, selection, names, signature } => shell.ask(&MoveRuns {
+                which: selection.which(&shell.clock)?,
+                into: into.clone(),
+                allows_new_names: names.new,
+                signature: signature.read(),
+            }),
+            Self::Rename { of, old, new_name, cluster, names, signature } => {
+                shell.ask(&MergeNames {
+                    of: match of {
+                        Named::User => Renamed::User,
+                        Named::Account => Renamed::Account,
+                        Named::Cluster => Renamed::Cluster,
+                    },
+                    former: old.clone(),
+                    name: new_name.clone(),
+                    cluster: cluster.clone(),
+                    allows_new_names: names.new,
+                    signature: signature.read(),
+                })
+            }
             Self::Alias { alias, name, rule } => shell.ask(&AliasGres {
                 alias: alias.clone(),
                 name: name.clone(),
@@ -202,8 +267,8 @@ impl Job {
 }
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("selection").required(true).multiple(true).args(["jobs", "account", "user", "partition", "qos", "state", "node", "from", "to"]))]
-pub struct Refund {
+#[command(group = clap::ArgGroup::new("conditions").required(true).multiple(true).args(["jobs", "account", "user", "partition", "qos", "state", "node", "from", "to"]))]
+pub struct Selection {
     /// Jobs as sacct prints them, or raw ids
     #[arg(value_name = "JOB")]
     jobs: Vec<String>,
@@ -232,20 +297,17 @@ pub struct Refund {
     #[arg(long, value_name = "HOSTLIST")]
     node: Option<String>,
 
-    /// A run that was running at any time in the period is refunded whole.
+    /// A run that was running at any time in the period is meant whole.
     #[command(flatten)]
     period: Period,
 
     #[command(flatten)]
     choice: Choice,
-
-    #[command(flatten)]
-    signature: SignatureArgs,
 }
 
-impl Refund {
-    fn request(&self, clock: &Clock) -> Result<RefundRuns> {
-        Ok(RefundRuns {
+impl Selection {
+    fn which(&self, clock: &Clock) -> Result<WhichRuns> {
+        Ok(WhichRuns {
             jobs: self.jobs.clone(),
             runs: self.choice.runs(),
             cluster: self.choice.cluster.clone(),
@@ -256,7 +318,6 @@ impl Refund {
             states: self.state.clone(),
             nodes: self.node.clone(),
             period: self.period.read(clock)?,
-            signature: self.signature.read(),
         })
     }
 }

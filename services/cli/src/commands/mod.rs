@@ -7,7 +7,9 @@ mod decision;
 mod feed;
 mod findings;
 mod import;
+mod organisation;
 mod quarantine;
+mod rate;
 mod report;
 mod serve;
 mod slurm;
@@ -89,13 +91,28 @@ pub enum Command {
     Sql(sql::Args),
     /// Show a named report, or list them
     Report(report::Report),
+    /// Set or list the attributes of accounts, such as PI, department and charge code
+    #[command(subcommand)]
+    Account(organisation::Account),
+    /// Set or list the attributes of users, such as full names
+    #[command(subcommand)]
+    User(organisation::User),
+    /// Set or show the centre's name, address and currency
+    #[command(subcommand, alias = "center")]
+    Centre(organisation::Centre),
     /// Set prices, or list them
     #[command(subcommand)]
-    Rate(billing::Rate),
-    /// Show what each account owes for a month
+    Rate(rate::Rate),
+    /// Charge or credit an account an amount of its own. Its invoice shows the reason
+    Adjust(rate::Adjust),
+    /// Show what each account owes for a month, a quarter or a year
     Statement(billing::Statement),
     /// Record a month's statement as billed, so that it never changes
     Close(billing::Close),
+    /// Void the latest closing, which stays on record with its invoices' numbers
+    Reopen(billing::Reopen),
+    /// Write or list a month's invoices; drafts, if it is open
+    Invoice(billing::Invoice),
     /// Write the views as Parquet, by cluster and month
     Export {
         /// A new folder, or an earlier export to bring up to date
@@ -149,6 +166,12 @@ impl Command {
             Self::Rate(command) => command.run(shell),
             Self::Statement(args) => args.run(shell),
             Self::Close(args) => args.run(shell),
+            Self::Reopen(args) => args.run(shell),
+            Self::Invoice(args) => args.run(shell),
+            Self::Adjust(args) => args.run(shell),
+            Self::Account(args) => args.run(shell),
+            Self::User(args) => args.run(shell),
+            Self::Centre(args) => args.run(shell),
             Self::Export { dir } => upkeep::export(dir, shell),
             Self::Findings(args) => args.run(shell),
             Self::Explain(args) => args.run(shell),

@@ -1,4 +1,5 @@
-//! Distinguishing a copy of a closing from a conflicting one. A month can be closed only once.
+//! Distinguishing a copy of a closing from a conflicting one. A month can be closed again only once
+//! it has been reopened, and that closing has the next revision.
 
 use sledger_events::Closing;
 use sledger_slurm::time::UnixSeconds;
@@ -25,7 +26,7 @@ impl ClosingPart {
         }
     }
 
-    /// Whether two parts for one cluster and month are of different closings.
+    /// Whether two parts for one cluster, month and revision are of different closings.
     pub fn conflicts_with(&self, other: &Self) -> bool {
         (self.closed_at, &self.author, self.recorded_at)
             != (other.closed_at, &other.author, other.recorded_at)

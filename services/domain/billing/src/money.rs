@@ -3,9 +3,10 @@
 use std::fmt;
 use std::iter::Sum;
 use std::ops::{Add, Neg, Sub};
+use std::str::FromStr;
 
-use rust_decimal::Decimal;
 use rust_decimal::prelude::ToPrimitive;
+use rust_decimal::{Decimal, RoundingStrategy};
 use serde::{Deserialize, Serialize};
 use sledger_events::Price;
 use sledger_slurm::tres;
@@ -28,6 +29,27 @@ impl Money {
     pub fn millionths(mut self) -> i128 {
         self.0.rescale(DECIMALS);
         self.0.mantissa()
+    }
+
+    /// Halves are rounded away from zero.
+    pub fn rounded(self, decimals: u32) -> Self {
+        Self(self.0.round_dp_with_strategy(decimals, RoundingStrategy::MidpointAwayFromZero))
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("an amount is a number under a billion, with a point before at most six decimals")]
+pub struct BadAmount;
+
+/// An amount as an operator gives it.
+impl FromStr for Money {
+    type Err = BadAmount;
+
+    fn from_str(text: &str) -> Result<Self, BadAmount> {
+        let amount = Decimal::from_str_exact(text.trim()).map_err(|_| BadAmount)?.normalize();
+        (amount.scale() <= DECIMALS && amount.abs() < 1_000_000_000.into())
+            .then_some(Self(amount))
+            .ok_or(BadAmount)
     }
 }
 
@@ -61,9 +83,10 @@ impl Sum for Money {
     }
 }
 
+/// With six decimals, unless a precision is given. Round it first.
 impl fmt::Display for Money {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:.6}", self.0)
+        write!(f, "{:.*}", f.precision().unwrap_or(DECIMALS as usize), self.0.normalize())
     }
 }
 
@@ -87,17 +110,32 @@ pub fn charge(tres: &str, used: i64, price_billionths: i64) -> Option<Money> {
 pub enum BadPrice {
     #[error("expected TRES=PRICE, with a point before the decimals")]
     NoAmount,
-    #[error("{0} is not a TRES such as cpu, mem, node, billing, energy or gres/gpu")]
+    #[error("{0} is not a TRES such as cpu, mem, node, billing, energy or gres/gpu, nor fee")]
     UnknownTres(String),
     #[error("a price is a number from 0 to under a billion, with at most nine decimals")]
     OutOfRange,
+    #[error("a factor is a number from 0 to 1000, with at most nine decimals")]
+    FactorOutOfRange,
+    #[error(
+        "a fee has at most six decimals, and its name only letters, digits, - and _, as in fee:storage=50"
+    )]
+    MalformedFee,
+}
+
+const ONE_BILLIONTHS: i64 = 1_000_000_000;
+
+/// A price after a factor, rounded to nine decimals with a half going up. `None` if it is absurd.
+pub fn scaled(price_billionths: i64, factor_billionths: i64) -> Option<i64> {
+    let one = i128::from(ONE_BILLIONTHS);
+    let product = (i128::from(price_billionths) * i128::from(factor_billionths) + one / 2) / one;
+    i64::try_from(product).ok().filter(|&price| price < Price::LIMIT_BILLIONTHS)
 }
 
 /// Reads a price such as `cpu=0.02`.
 pub fn parse_price(text: &str) -> Result<Price, BadPrice> {
     let (name, amount) = text.split_once('=').ok_or(BadPrice::NoAmount)?;
     let amount = Decimal::from_str_exact(amount.trim()).ok();
-    let billionths = amount.and_then(|it| it.checked_mul(1_000_000_000.into()));
+    let billionths = amount.and_then(|it| it.checked_mul(ONE_BILLIONTHS.into()));
     let billionths = billionths.filter(Decimal::is_integer).and_then(|it| it.to_i64());
     // An unreadable amount becomes -1, so that `check_price` reports it, but only after checking
     // the TRES.
@@ -106,7 +144,20 @@ pub fn parse_price(text: &str) -> Result<Price, BadPrice> {
 }
 
 pub fn check_price(price: &Price) -> Result<(), BadPrice> {
-    if !tres::is_allocated(&price.tres) && price.tres != tres::ENERGY {
+    if price.is_factor() {
+        let is_in_range = (0..=1000 * ONE_BILLIONTHS).contains(&price.billionths);
+        return is_in_range.then_some(()).ok_or(BadPrice::FactorOutOfRange);
+    }
+    if price.is_fee() {
+        let is_plain = |c: char| c.is_alphanumeric() || "-_".contains(c);
+        let has_good_name = price
+            .tres
+            .split_once(':')
+            .is_none_or(|(_, name)| !name.is_empty() && name.chars().all(is_plain));
+        if !has_good_name || price.billionths % 1000 > 0 {
+            return Err(BadPrice::MalformedFee);
+        }
+    } else if !tres::is_allocated(&price.tres) && price.tres != tres::ENERGY {
         return Err(BadPrice::UnknownTres(price.tres.clone()));
     }
     (0..Price::LIMIT_BILLIONTHS)

@@ -1,5 +1,6 @@
 //! Which price applies to some usage, and which of two applies where both could.
 
+use itertools::Itertools;
 use jiff::civil::Date;
 use sledger_events::{Price, SetRate};
 use sledger_rollup::Month;
@@ -34,8 +35,20 @@ pub fn choose<'a>(offers: &[Offer<'a>], usage: &Usage<'_>) -> Option<Offer<'a>> 
     let depth = |offer: &Offer<'_>| {
         usage.accounts.iter().position(|&account| offer.rate.account.as_deref() == Some(account))
     };
-    let applicable = offers.iter().filter(|offer| offer.applies_to(usage));
+    let names = [Some(usage.tres), usage.tres.split(':').next()];
+    let for_its_tres = offers.iter().filter(|offer| names.contains(&Some(&offer.price.tres)));
+    let applicable = for_its_tres.filter(|offer| offer.applies_to(usage));
     applicable.max_by_key(|offer| offer.rank(usage.tres, depth(offer))).copied()
+}
+
+/// The factors that multiply the chosen price, in the order in which they were set. Of those with
+/// the same conditions only one counts: one that names the cluster, and then the latest.
+pub fn factors<'a>(offers: &[Offer<'a>], usage: &Usage<'_>) -> Vec<Offer<'a>> {
+    let applicable = offers.iter().filter(|it| it.price.is_factor() && it.applies_to(usage));
+    let best = applicable
+        .into_grouping_map_by(|it| it.conditions())
+        .max_by_key(|_, it| it.rank(Price::FACTOR, None));
+    best.into_values().copied().sorted_by_key(|it| (it.sequence, it.id)).collect()
 }
 
 /// Whether a price is valid on any day of a month.
@@ -60,7 +73,16 @@ pub struct Overlap<'a> {
 pub struct Contest<'a> {
     pub rival: Offer<'a>,
     pub overlap: Overlap<'a>,
-    pub is_won: bool,
+    pub outcome: Outcome,
+}
+
+/// What becomes of a new price where it overlaps an earlier one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Outcome {
+    Loses,
+    /// Both are factors, and both apply.
+    Multiplies,
+    Wins,
 }
 
 /// Whether the first account is the second, or lies below it.
@@ -87,8 +109,14 @@ pub fn contests<'a>(
                 offer.rate.account.is_some() && offer.rate.account.as_deref() == overlap.account;
             offer.rank(overlap.tres, is_nearest.then_some(0))
         };
-        let is_won = rank(&new) > rank(&rival);
-        (!others.iter().any(replaces_it)).then_some(Contest { rival, overlap, is_won })
+        let outcome = match rank(&new) > rank(&rival) {
+            _ if new.price.is_factor() && new.conditions() != rival.conditions() => {
+                Outcome::Multiplies
+            }
+            true => Outcome::Wins,
+            false => Outcome::Loses,
+        };
+        (!others.iter().any(replaces_it)).then_some(Contest { rival, overlap, outcome })
     };
     others.iter().filter_map(contest).collect()
 }
@@ -108,9 +136,13 @@ impl<'a> Offer<'a> {
         self.rate.reservation.as_deref().filter(|&name| name != SetRate::ALL_RESERVATIONS)
     }
 
-    fn scope(&self) -> impl PartialEq + 'a {
+    fn conditions(&self) -> [&'a Option<String>; 4] {
         let SetRate { partition, qos, account, reservation, .. } = self.rate;
-        (&self.price.tres, self.cluster, partition, qos, account, reservation)
+        [partition, qos, account, reservation]
+    }
+
+    fn scope(&self) -> impl PartialEq + 'a {
+        (&self.price.tres, self.cluster, self.conditions())
     }
 
     fn recency(&self) -> (&'a str, u32) {
@@ -122,8 +154,7 @@ impl<'a> Offer<'a> {
             self.rate;
         let allows = |own: Option<&str>, used: Option<&str>| own.is_none() || own == used;
         let day = usage.day.to_string();
-        [Some(usage.tres), usage.tres.split(':').next()].contains(&Some(&self.price.tres))
-            && reservation.is_some() == usage.reservation.is_some()
+        reservation.is_some() == usage.reservation.is_some()
             && allows(self.named_reservation(), usage.reservation)
             && allows(self.cluster, Some(usage.cluster))
             && allows(partition.as_deref(), usage.partition)
@@ -160,7 +191,9 @@ impl<'a> Offer<'a> {
         let from = own.valid_from.as_str().max(&theirs.valid_from);
         let until =
             own.valid_until.as_deref().into_iter().chain(theirs.valid_until.as_deref()).min();
+        // A fee is for its own account alone, and beside any fee of another name.
         let meet = own.reservation.is_some() == theirs.reservation.is_some()
+            && (!self.price.is_fee() || self.scope() == other.scope())
             && until.is_none_or(|until| from < until);
         meet.then_some(Overlap {
             tres: narrower(Some(&self.price.tres), Some(&other.price.tres), &is_a_type_of)??,
@@ -207,7 +240,10 @@ mod tests {
         let mut offers: Vec<_> = offers.collect();
         let new = offers.pop().unwrap();
         let is_within = |a: &str, b: &str| a == b || (a, b) == ("optics", "physics");
-        contests(new, &offers, &is_within).iter().map(|contest| contest.is_won).collect()
+        contests(new, &offers, &is_within)
+            .iter()
+            .map(|contest| contest.outcome == Outcome::Wins)
+            .collect()
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use sledger_slurm::time::UnixSeconds;
 
-use crate::{Text, records};
+use crate::{Details, Text, records};
 
 records! {
     pub struct Closing {
@@ -17,6 +17,28 @@ records! {
         pub evidence: Option<Evidence>,
         pub recorded_at: Option<UnixSeconds>,
         pub has_reservation_prices: bool,
+        pub revision: u32,
+        pub invoices: Vec<InvoiceHead>,
+    }
+
+    #[derive(Default)]
+    pub struct InvoiceHead {
+        pub number: String,
+        pub issued_on: String,
+        pub account: Option<String>,
+        pub amount_millionths: i64,
+        pub decimals: u32,
+        pub centre: Details,
+        pub attributes: Details,
+        pub full_names: Details,
+        pub shares: Vec<PayerShare>,
+    }
+
+    pub struct PayerShare {
+        pub since: String,
+        pub pi: Option<String>,
+        pub code: Option<String>,
+        pub amount_millionths: i64,
     }
 
     #[derive(Default)]

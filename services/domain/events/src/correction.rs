@@ -2,7 +2,7 @@
 
 use sledger_slurm::time::UnixSeconds;
 
-use crate::{JobRef, records};
+use crate::{Details, JobRef, records};
 
 records! {
     pub struct Correction {
@@ -32,6 +32,18 @@ records! {
         Undo(Undo),
         #[serde(rename = "sledger.SetRate")]
         SetRate(SetRate),
+        #[serde(rename = "sledger.Move")]
+        Move(Move),
+        #[serde(rename = "sledger.Rename")]
+        Rename(Rename),
+        #[serde(rename = "sledger.SetAttributes")]
+        SetAttributes(SetAttributes),
+        #[serde(rename = "sledger.DescribeCentre")]
+        DescribeCentre(DescribeCentre),
+        #[serde(rename = "sledger.Adjust")]
+        Adjust(Adjust),
+        #[serde(rename = "sledger.Reopen")]
+        Reopen(Reopen),
     }
 
     pub struct RunRef {
@@ -100,6 +112,65 @@ records! {
         pub tres: String,
         pub billionths: i64,
     }
+
+    pub struct Move {
+        pub runs: Vec<RunRef>,
+        pub account: String,
+    }
+
+    pub struct Rename {
+        pub of: Renamed,
+        pub former: String,
+        pub name: String,
+    }
+
+    #[derive(Copy, serde::Deserialize)]
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    pub enum Renamed {
+        User,
+        Account,
+        Cluster,
+    }
+
+    pub struct SetAttributes {
+        pub of: Owner,
+        pub values: Vec<Attribute>,
+    }
+
+    #[derive(Copy, serde::Deserialize)]
+    #[serde(rename_all = "SCREAMING_SNAKE_CASE")]
+    pub enum Owner {
+        Account,
+        User,
+    }
+
+    #[derive(serde::Deserialize)]
+    pub struct Attribute {
+        pub name: String,
+        pub key: String,
+        pub value: Option<String>,
+        pub valid_from: String,
+    }
+
+    pub struct DescribeCentre {
+        pub details: Details,
+    }
+
+    pub struct Adjust {
+        pub account: String,
+        pub month: String,
+        pub amount_millionths: i64,
+    }
+
+    pub struct Reopen {
+        pub month: String,
+        pub closings: Vec<ClosingRef>,
+    }
+
+    pub struct ClosingRef {
+        pub cluster: String,
+        pub revision: u32,
+    }
 }
 
 impl SetRate {
@@ -110,6 +181,43 @@ impl SetRate {
 impl Price {
     /// Every price is below it, so that no amount can overflow.
     pub const LIMIT_BILLIONTHS: i64 = 1_000_000_000_000_000_000;
+    /// In place of a TRES, for a number that multiplies prices.
+    pub const FACTOR: &str = "factor";
+    /// In place of a TRES, for an amount a month. It may have a name, as in `fee:storage`.
+    pub const FEE: &str = "fee";
+
+    pub fn is_factor(&self) -> bool {
+        self.tres == Self::FACTOR
+    }
+
+    pub fn is_fee(&self) -> bool {
+        self.tres.split(':').next() == Some(Self::FEE)
+    }
+}
+
+impl Renamed {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Account => "account",
+            Self::Cluster => "cluster",
+        }
+    }
+}
+
+impl Owner {
+    pub fn name(self) -> &'static str {
+        Renamed::from(self).name()
+    }
+}
+
+impl From<Owner> for Renamed {
+    fn from(owner: Owner) -> Self {
+        match owner {
+            Owner::Account => Self::Account,
+            Owner::User => Self::User,
+        }
+    }
 }
 
 impl Action {

@@ -34,6 +34,9 @@ use sledger_slurm::time::UnixSeconds;
 /// Most of a record's text is a few bytes long, and is then kept without an allocation.
 pub type Text = compact_str::CompactString;
 
+/// Values by key, such as a centre's name and address.
+pub type Details = std::collections::BTreeMap<Text, Text>;
+
 records! {
     pub struct Event {
         pub cluster: Text,

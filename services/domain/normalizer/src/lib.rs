@@ -16,6 +16,7 @@ mod finding;
 pub mod finding_groups;
 mod gpus;
 mod identity;
+pub mod jobstats;
 mod liveness;
 mod merge;
 mod overallocation;
@@ -45,8 +46,8 @@ pub use reread::{limit_to_arrival, reread};
 pub use run::Run;
 pub use seal::{Seal, SealedRows, Sealing};
 pub use site::{
-    Acknowledgement, Backdated, Corrections, Dated, Issued, Reach, Reservation, Restated, Site,
-    SiteEvents, Sites,
+    Acknowledgement, Backdated, Corrections, Dated, Issued, NameMap, Reach, Renames, Reservation,
+    Restated, Site, SiteEvents, Sites,
 };
 use sledger_events::Event;
 pub use standing::{Charging, Phase, RunOrigin};

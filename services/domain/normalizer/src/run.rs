@@ -11,11 +11,12 @@ use sledger_slurm::units::MemoryRequest;
 use sledger_slurm::{digits, hostlist};
 
 use crate::gpus::{self, GpuPool, NodeDetail};
+use crate::jobstats::Measured;
 use crate::liveness::Liveness;
 use crate::merge::{self, Record};
 use crate::quantities::{self, UnlistedGpus};
 use crate::runs::Draft;
-use crate::site::{Issued, RunPosition, Site};
+use crate::site::{Issued, Renames, RunPosition, Site};
 use crate::{
     Allocation, Cause, Charging, Finding, Kind, Origin, Phase, RunOrigin, Step, StepTotals, Timing,
     billing, checks, contradictions, controller, finding, pieces,
@@ -54,7 +55,10 @@ pub struct Run<'a> {
     pub corrections: Vec<&'a Issued>,
     /// What was repaired, other than TRES, in words.
     pub notes: Vec<&'static str>,
+    /// What jobstats measured of it, which is better evidence than Slurm's own figures.
+    pub measured: Measured,
     corrected_account: Option<&'a str>,
+    renames: &'a Renames,
     /// True if its source reports every step, but no totals over them.
     has_all_steps: bool,
     pub(crate) node_detail: NodeDetail,
@@ -62,7 +66,12 @@ pub struct Run<'a> {
 
 impl<'a> Run<'a> {
     pub fn account(&self) -> Option<&str> {
-        self.corrected_account.or(self.record.execution.account.as_deref())
+        let account = self.corrected_account.or(self.record.execution.account.as_deref());
+        account.map(|name| self.renames.accounts.of(name))
+    }
+
+    pub fn user_name(&self) -> Option<&str> {
+        self.record.user_name.as_deref().map(|name| self.renames.users.of(name))
     }
 
     pub fn state(&self) -> Option<&str> {
@@ -96,7 +105,12 @@ impl<'a> Run<'a> {
     /// Whether an operator has changed anything about it, by name or by a rule.
     pub fn is_corrected(&self) -> bool {
         let billing = self.allocation.entry(tres::BILLING);
-        !self.corrections.is_empty() || billing.is_some_and(|it| it.origin == Origin::Corrected)
+        let record = &*self.record;
+        let is_renamed = (self.account(), self.user_name())
+            != (record.execution.account.as_deref(), record.user_name.as_deref());
+        !self.corrections.is_empty()
+            || is_renamed
+            || billing.is_some_and(|it| it.origin == Origin::Corrected)
     }
 
     /// The memory that it asked for, in all.
@@ -154,7 +168,9 @@ impl<'a> Run<'a> {
             gpu_busy_s: None,
             follows_resize: false,
             notes: Vec::from_iter(is_rejoined.then_some(pieces::NOTE)),
+            measured: Measured::default(),
             corrected_account: None,
+            renames: &site.renames,
             node_detail: NodeDetail::default(),
         };
         if is_from_controller && run.record.execution.elapsed_s.is_none() {
@@ -178,6 +194,7 @@ impl<'a> Run<'a> {
             run.resolve_no_consume(site, findings);
             run.resolve_gpus(site, findings);
         }
+        run.measured = Measured::of(&run, &draft.observations);
         findings.extend(contradictions::of(&run, &draft.observations));
         run.total_cpu_us = checks::cpu_time(
             quantities::cpu_used_us(&run.record.execution),
@@ -229,6 +246,7 @@ impl<'a> Run<'a> {
         for issued in self.corrections.clone() {
             match &issued.correction.action {
                 Action::Refund(_) => self.charging = Charging::Refunded,
+                Action::Move(moved) => self.corrected_account = Some(&moved.account),
                 Action::SetJob(set) => {
                     self.corrected_account = set.account.as_deref().or(self.corrected_account);
                     if let Some(tres) = set.tres.as_deref().filter(|_| self.timing.has_run) {

@@ -97,6 +97,16 @@ impl Calendar {
         self.period_of(self.month_of(at))
     }
 
+    pub fn quarter(&self, at: UnixSeconds) -> Period {
+        let date = self.date(at);
+        let first = jiff::civil::date(date.year(), date.month() - (date.month() - 1) % 3, 1);
+        self.period(first, Span::new().months(3))
+    }
+
+    pub fn year(&self, at: UnixSeconds) -> Period {
+        self.period(self.date(at).first_of_year(), Span::new().years(1))
+    }
+
     /// Hours are counted from local midnight. Where clocks change by half an hour, the day's last
     /// hour is only half an hour long.
     pub fn hour(&self, at: UnixSeconds) -> Period {

@@ -2,7 +2,11 @@
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use sledger_slurm::names::{AccountName, UserName};
+use sledger_slurm::time::UnixSeconds;
 use strum::{Display, EnumString, IntoStaticStr, VariantArray};
+
+use crate::{Calendar, Period};
 
 #[derive(
     Clone,
@@ -30,34 +34,73 @@ pub enum ReportName {
     Waste,
     Lost,
     Energy,
+    Idle,
+    Active,
 }
 
 /// What a report can be broken down by.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    Hash,
-    Serialize,
-    Deserialize,
-    Display,
-    EnumString,
-    VariantArray,
-)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase", ascii_case_insensitive, parse_err_ty = UnknownDimension, parse_err_fn = unknown_dimension)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, Display, EnumString)]
+#[serde(into = "String", from = "String")]
+#[strum(serialize_all = "lowercase", ascii_case_insensitive)]
 pub enum Dimension {
     Cluster,
     Account,
     User,
     Partition,
     Qos,
+    Wckey,
+    Size,
     Job,
     Hour,
     Day,
     Month,
+    Quarter,
+    Year,
+    /// An attribute's key, which may have `account.` or `user.` before it.
+    #[strum(default)]
+    Attribute(String),
+}
+
+impl Dimension {
+    pub const BUILT_IN: [Self; 13] = {
+        use Dimension::*;
+        [Cluster, Account, User, Partition, Qos, Wckey, Size, Job, Hour, Day, Month, Quarter, Year]
+    };
+
+    /// The period of this length that a moment is in, if this is a length of time.
+    pub fn unit(&self) -> Option<fn(&Calendar, UnixSeconds) -> Period> {
+        match self {
+            Self::Hour => Some(Calendar::hour),
+            Self::Day => Some(Calendar::day),
+            Self::Month => Some(Calendar::month),
+            Self::Quarter => Some(Calendar::quarter),
+            Self::Year => Some(Calendar::year),
+            _ => None,
+        }
+    }
+}
+
+impl From<String> for Dimension {
+    fn from(text: String) -> Self {
+        let text = text.trim().to_lowercase();
+        text.parse().unwrap_or(Self::Attribute(text))
+    }
+}
+
+impl From<Dimension> for String {
+    fn from(dimension: Dimension) -> Self {
+        dimension.to_string()
+    }
+}
+
+/// Which runs a report covers. A run must be in each list that is not empty.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ReportFilter {
+    /// Each with the accounts that were below it at the time.
+    pub accounts: Vec<AccountName>,
+    pub users: Vec<UserName>,
+    pub partitions: Vec<String>,
+    pub qos: Vec<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -68,39 +111,39 @@ fn unknown_report(_: &str) -> UnknownReport {
     UnknownReport
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error("a report can be broken down by {}", Dimension::VARIANTS.iter().join(", "))]
-pub struct UnknownDimension;
-
-fn unknown_dimension(_: &str) -> UnknownDimension {
-    UnknownDimension
-}
-
 impl ReportName {
-    pub fn dimensions(self) -> &'static [Dimension] {
+    /// The built-in dimensions that it can be by. Every report can be by any attribute.
+    pub fn dimensions(self) -> Vec<Dimension> {
         use Dimension::*;
-        match self {
-            Self::Accounts => &[Partition, Qos, Hour, Day, Month],
-            Self::NoConsume => &[Cluster, Account, Partition, Qos, Hour, Day, Month],
-            Self::Utilization => &[Cluster, Hour, Day, Month],
-            Self::Waste => &[],
-            Self::Usage
-            | Self::Gpus
-            | Self::Waits
-            | Self::Efficiency
-            | Self::Lost
-            | Self::Energy => Dimension::VARIANTS,
-        }
+        let in_every_row: &[Dimension] = match self {
+            Self::Accounts => &[Cluster, Account],
+            Self::NoConsume | Self::Waste => &[Job],
+            _ => &[],
+        };
+        Dimension::BUILT_IN.into_iter().filter(|it| !in_every_row.contains(it)).collect()
+    }
+
+    /// The columns that say what a row is about, beside those of `--by`. `None` for a list of runs.
+    pub fn keys(self) -> Option<&'static [&'static str]> {
+        Some(match self {
+            Self::NoConsume | Self::Waste => return None,
+            Self::Accounts => &["cluster", "account", "parent", "depth"],
+            Self::Gpus => &["kind", "model"],
+            Self::Utilization => &["tres"],
+            Self::Lost => &["state"],
+            Self::Idle => &["resource"],
+            Self::Usage | Self::Waits | Self::Efficiency | Self::Energy | Self::Active => &[],
+        })
     }
 
     /// The TRES that its figures are made from. It leaves out the runs for which these are unknown.
     pub fn tres(self) -> &'static [&'static str] {
         match self {
             Self::Usage | Self::Accounts | Self::Lost => &["gres/gpu", "cpu", "node", "billing"],
-            Self::Efficiency | Self::Waste | Self::Utilization => &["gres/gpu", "cpu"],
+            Self::Efficiency | Self::Waste | Self::Idle | Self::Utilization => &["gres/gpu", "cpu"],
             Self::Gpus => &["gres/gpu"],
             Self::Energy => &["energy"],
-            Self::NoConsume | Self::Waits => &[],
+            Self::NoConsume | Self::Waits | Self::Active => &[],
         }
     }
 }

@@ -5,12 +5,15 @@ use std::time::Duration;
 
 use anyhow::{Context as _, Result};
 use itertools::Itertools;
+use sledger_events::JobEvent;
+use sledger_normalizer::jobstats;
 use sledger_rollup::{Calendar, Period};
-use sledger_sources::Batch;
+use sledger_slurm::field::Field;
+use sledger_sources::{Batch, DroppedFields};
 
 use crate::controller::Queue;
 use crate::proof::{self, ControllerBacklog, Prover, Stretch};
-use crate::sacct::{IDS_PER_QUERY, RunId, Sacct, jobs_in};
+use crate::sacct::{IDS_PER_QUERY, RunId, Sacct, job_of, jobs_in};
 use crate::{Collector, Destination, State, jobs, now};
 
 /// How long a proof on demand waits for the controller to empty its queue for slurmdbd.
@@ -76,12 +79,38 @@ impl Collector {
         Ok(())
     }
 
+    /// jobstats may write its summary long after a job's end, which neither a poll nor a tap sees.
+    /// No bill depends on it, so a failure does not stop the proof.
+    fn fetch_summaries(&self, period: &Period, destination: &mut dyn Destination) -> Result<()> {
+        if DroppedFields::new(&self.settings.drop_fields)?.has(Field::AdminComment) {
+            return Ok(());
+        }
+        let mut events = match Sacct::admin_comments(&self.slurm).ran_or_ended_in(period) {
+            Ok(rows) => rows.events,
+            Err(error) => {
+                tracing::warn!("late summaries from jobstats were not fetched: {error:#}");
+                return Ok(());
+            }
+        };
+        let is_wanted = |job: &JobEvent| {
+            job.execution.ended_at.is_some_and(|at| period.contains(&at))
+                && jobstats::has_summary(&job.execution)
+        };
+        events.retain(|event| job_of(event).is_some_and(is_wanted));
+        if events.is_empty() {
+            return Ok(());
+        }
+        destination.wait_for_room()?;
+        self.deliver(Batch { events, ..Batch::default() }, None, destination)
+    }
+
     pub fn hand_on_proofs(
         &self,
         stretch: Stretch,
         state: Option<&State>,
         destination: &mut dyn Destination,
     ) -> Result<()> {
+        self.fetch_summaries(&stretch.period, destination)?;
         let mut batch = stretch.set_aside;
         batch
             .events

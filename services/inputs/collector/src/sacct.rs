@@ -111,6 +111,13 @@ impl<'a> Sacct<'a> {
         Self { with_steps: false, ..Self::without_text(slurm) }
     }
 
+    /// As `allocations`, with the column in which jobstats leaves its summary.
+    pub fn admin_comments(slurm: &'a Slurm) -> Self {
+        let mut sacct = Self::allocations(slurm);
+        sacct.columns.push(Field::AdminComment.name().into());
+        sacct
+    }
+
     fn ask(&self, period: &Period, selection: &[&str]) -> Result<Batch> {
         match self.ask_for(&self.columns, period, selection) {
             Err(error) if error.is::<NotRows>() => {

@@ -5,7 +5,10 @@ use std::io::Read;
 use itertools::Itertools;
 use jiff::civil::Date;
 use sledger_events::avro::Container;
-use sledger_events::{Action, Body, Event, Execution, JobRef, Price, SetRate, gate};
+use sledger_events::{
+    Action, Adjust, Attribute, Body, Event, Execution, JobRef, Price, SetRate, gate,
+};
+use sledger_organisation::{Since, key};
 use sledger_slurm::job_id::{self, PART_LIMIT};
 use sledger_slurm::time::{LATEST, UnixSeconds};
 
@@ -72,6 +75,9 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
             if event.as_of.is_none() || !months.chain([&*closing.month]).dedup().all(is_month) {
                 return Err("a closing needs as_of, and months such as 2025-03".into());
             }
+            if closing.invoices.iter().any(|head| head.decimals > 6) {
+                return Err("an invoice has at most six decimals".into());
+            }
             times.extend(closing.lines.iter().map(|line| line.started_at));
         }
         Body::Proof(proof) => {
@@ -95,17 +101,24 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
         Body::SetAside(notice) => times.extend([notice.since, notice.until]),
         Body::Heartbeat(_) | Body::Usage(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
-        Body::Correction(correction) => match &correction.action {
-            Action::Retract(_) => {
-                return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
+        Body::Correction(correction) => {
+            match &correction.action {
+                Action::Retract(_) => {
+                    return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
+                }
+                Action::SetRate(rate) if !is_valid_rate(rate) => {
+                    return Err(
+                        "a rate needs dates such as 2025-03-01, and prices from 0 to a billion"
+                            .into(),
+                    );
+                }
+                Action::SetAttributes(set) => set.values.iter().try_for_each(check_attribute)?,
+                Action::Adjust(adjust) if !is_valid_adjustment(adjust) => {
+                    return Err("an adjustment needs a month such as 2025-03, and an amount under a billion".into());
+                }
+                action => times.extend(action.times()),
             }
-            Action::SetRate(rate) if !is_valid_rate(rate) => {
-                return Err(
-                    "a rate needs dates such as 2025-03-01, and prices from 0 to a billion".into(),
-                );
-            }
-            action => times.extend(action.times()),
-        },
+        }
     }
     match times.into_iter().flatten().find(|time| !(0..=LATEST).contains(time)) {
         Some(time) => {
@@ -123,4 +136,14 @@ fn is_date(text: &str) -> bool {
 fn is_valid_rate(rate: &SetRate) -> bool {
     rate.valid_until.iter().chain([&rate.valid_from]).all(|date| is_date(date))
         && rate.prices.iter().all(|price| (0..Price::LIMIT_BILLIONTHS).contains(&price.billionths))
+}
+
+fn is_valid_adjustment(adjust: &Adjust) -> bool {
+    is_date(&format!("{}-01", adjust.month))
+        && adjust.amount_millionths.unsigned_abs() < Price::LIMIT_BILLIONTHS.unsigned_abs() / 1000
+}
+
+fn check_attribute(attribute: &Attribute) -> std::result::Result<(), String> {
+    attribute.valid_from.parse::<Since>().map_err(|error| error.to_string())?;
+    key::check(&attribute.key).map_err(|error| error.to_string())
 }

@@ -3,6 +3,7 @@
 //! A file is recognised by its content. A record that cannot be read is handed on as a rejected
 //! row, with its line and the reason, and the rest of the file still loads.
 
+pub mod attributes;
 mod avro;
 mod clock;
 pub mod codes;

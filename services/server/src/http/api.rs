@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use axum::body::{Body, Bytes};
 use axum::extract::{Path, RawPathParams, Request, State};
-use axum::http::StatusCode;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::routing::{MethodFilter, get, on};
@@ -16,7 +16,7 @@ use sledger_api::{Error, Identity, Listener, Role, Zone};
 use sledger_client::frames::Frames;
 use sledger_client::protocol;
 
-use super::formats::{self, TEXT};
+use super::formats;
 use super::parameters::{self, Common, Pairs};
 use super::problems::Refusal;
 use super::response::{TableBody, respond};
@@ -75,8 +75,8 @@ async fn answer(
         in_query.partition(|(name, _)| Common::NAMES.contains(&name.as_str()));
     let Common { format, tz, now } = parameters::read(&common)?;
     let format = match format {
-        Some(_) if matches!(route.content, Content::Text) => {
-            return Err(Error::invalid("format", "this route answers only in text").into());
+        Some(_) if route.content.media_type().is_some() => {
+            return Err(Error::invalid("format", "this route does not answer with a table").into());
         }
         Some(name) => name.parse().map_err(|error| Error::invalid("format", error))?,
         None => formats::accepted(request.headers()),
@@ -102,9 +102,15 @@ async fn answer(
             |replies| Arc::new(TableBody::new(format, &zone, replies)) as Arc<dyn Listener>;
         remote.answer(route.request_name, &server, replies, listener, ask);
     });
-    let media_type =
-        if matches!(route.content, Content::Text) { TEXT } else { formats::media_type(format) };
-    Ok(respond(answers, media_type).await?)
+    let mut response =
+        respond(answers, route.content.media_type().unwrap_or(formats::media_type(format))).await?;
+    if matches!(route.content, Content::Page) {
+        let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
+        response
+            .headers_mut()
+            .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
+    }
+    Ok(response)
 }
 
 /// What another `sledger` sends: frames in, and frames out.

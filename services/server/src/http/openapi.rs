@@ -51,7 +51,7 @@ fn describe() -> OpenApi {
     });
     let rows = ROUTES.iter().flat_map(|route| match &route.content {
         Content::Table(schemas) => schemas.clone(),
-        Content::QueryResult | Content::Text => Vec::new(),
+        Content::QueryResult | Content::Text | Content::Page => Vec::new(),
     });
     let http = |scheme, description: &str| -> Http {
         HttpBuilder::new().scheme(scheme).description(Some(description)).build()
@@ -90,7 +90,7 @@ fn operation(route: &Route) -> Operation {
         route.path.split(['/', '{', '}', '-']).skip(2).filter(|word| !word.is_empty()).join("_");
     let common = Common::into_params(|| Some(ParameterIn::Query)).into_iter();
     let common = common
-        .filter(|parameter| parameter.name != "format" || !matches!(route.content, Content::Text));
+        .filter(|parameter| parameter.name != "format" || route.content.media_type().is_none());
     let bytes = ObjectBuilder::new()
         .schema_type(Type::String)
         .format(Some(SchemaFormat::KnownFormat(KnownFormat::Binary)));
@@ -131,7 +131,11 @@ fn answer(content: &Content) -> Response {
     let row: RefOr<Schema> = match content {
         Content::Table(schemas) => Ref::from_schema_name(&schemas[0].0).into(),
         Content::QueryResult => Object::new().into(),
-        Content::Text => return response.content(TEXT, holding(String::schema())).build(),
+        Content::Text | Content::Page => {
+            return response
+                .content(content.media_type().unwrap_or(TEXT), holding(String::schema()))
+                .build();
+        }
     };
     // Generators of clients take the first that they know.
     let response =

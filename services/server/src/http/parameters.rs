@@ -6,11 +6,13 @@ use std::str::FromStr;
 use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
-use sledger_api::requests::{RunReport, ShowStatement, WhichFindings, WhichJob};
+use sledger_api::requests::{
+    ListAttributes, RunReport, ShowStatement, WhichFindings, WhichInvoices, WhichJob,
+};
 use sledger_api::{Clock, Error, Result, TimeRange};
 use sledger_billing::StatementTable;
-use sledger_normalizer::Kind;
-use sledger_rollup::reports::ReportName;
+use sledger_events::Owner;
+use sledger_rollup::reports::{ReportFilter, ReportName};
 use sledger_slurm::names::ClusterName;
 use utoipa::IntoParams;
 use utoipa::openapi::path::ParameterIn;
@@ -47,6 +49,10 @@ fn parsed<T: FromStr<Err: Display>>(name: &str, text: &str) -> Result<T> {
 /// A parameter may be repeated, and each may be a list with commas.
 fn items(lists: &[String]) -> impl Iterator<Item = &str> {
     lists.iter().flat_map(|list| list.split(','))
+}
+
+fn each_parsed<T: FromStr<Err: Display>>(name: &str, lists: &[String]) -> Result<Vec<T>> {
+    items(lists).map(|text| parsed(name, text)).collect()
 }
 
 fn period(from: Option<String>, to: Option<String>, clock: &Clock) -> Result<TimeRange> {
@@ -111,18 +117,42 @@ pub struct OfReport {
     from: Option<String>,
     /// Up to this time, and not including it.
     to: Option<String>,
-    /// Break it down by any of cluster, account, user, partition, qos, job, hour, day and month.
+    /// Break it down by any of cluster, account, user, partition, qos, wckey, size, job, hour, day, month,
+    /// quarter and year, or by an attribute such as department.
     #[serde(default)]
     by: Vec<String>,
+    /// Only these accounts, and those that were below them.
+    #[serde(default)]
+    account: Vec<String>,
+    /// Only these users.
+    #[serde(default)]
+    user: Vec<String>,
+    /// Only these partitions.
+    #[serde(default)]
+    partition: Vec<String>,
+    /// Only these QOS.
+    #[serde(default)]
+    qos: Vec<String>,
+    /// Put an earlier period beside it: previous, year, or the time at which that begins.
+    compare: Option<String>,
 }
 
 impl OfReport {
     pub fn request(self, name: ReportName, clock: &Clock) -> Result<RunReport> {
-        let by = items(&self.by).map(|text| parsed("by", text)).collect::<Result<_>>()?;
         Ok(RunReport {
             name,
-            by,
+            by: items(&self.by).map(|text| text.to_owned().into()).collect(),
             cluster: self.cluster,
+            filter: ReportFilter {
+                accounts: each_parsed("account", &self.account)?,
+                users: each_parsed("user", &self.user)?,
+                partitions: each_parsed("partition", &self.partition)?,
+                qos: each_parsed("qos", &self.qos)?,
+            },
+            compare_with: self
+                .compare
+                .map(|text| clock.parse_earlier("compare", &text))
+                .transpose()?,
             period: period(self.from, self.to, clock)?,
         })
     }
@@ -130,7 +160,7 @@ impl OfReport {
 
 #[derive(Deserialize, IntoParams)]
 pub struct OfStatement {
-    /// Such as 2025-03, by each cluster's own clocks.
+    /// Such as 2025-03, or a quarter or a year such as 2025-Q1 or 2025, by each cluster's own clocks.
     month: String,
     /// Only this cluster.
     #[param(value_type = Option<String>)]
@@ -143,13 +173,64 @@ pub struct OfStatement {
 impl OfStatement {
     pub fn request(self, table: StatementTable) -> Result<ShowStatement> {
         Ok(ShowStatement {
-            month: parsed("month", &self.month)?,
+            months: parsed("month", &self.month)?,
             cluster: self.cluster,
-            accounts: items(&self.account)
-                .map(|text| parsed("account", text))
-                .collect::<Result<_>>()?,
+            accounts: each_parsed("account", &self.account)?,
             table: Some(table),
         })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct OfInvoices {
+    /// Such as 2025-03.
+    month: String,
+    /// Only those that include this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+    /// Only these accounts.
+    #[serde(default)]
+    account: Vec<String>,
+}
+
+impl OfInvoices {
+    pub fn which(self) -> Result<WhichInvoices> {
+        let accounts = each_parsed("account", &self.account)?;
+        Ok(WhichInvoices { month: parsed("month", &self.month)?, cluster: self.cluster, accounts })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct OfInvoice {
+    /// Such as 2025-03.
+    month: String,
+    /// The account that pays.
+    account: String,
+    /// Which one, if clusters were closed apart and the account has an invoice from each.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+}
+
+impl OfInvoice {
+    pub fn which(self) -> Result<WhichInvoices> {
+        let accounts = vec![parsed("account", &self.account)?];
+        Ok(WhichInvoices { month: parsed("month", &self.month)?, cluster: self.cluster, accounts })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct OfAttributes {
+    /// Only this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+    /// Only those with these names.
+    #[serde(default)]
+    name: Vec<String>,
+}
+
+impl OfAttributes {
+    pub fn request(self, of: Owner) -> Result<ListAttributes> {
+        Ok(ListAttributes { of, names: each_parsed("name", &self.name)?, cluster: self.cluster })
     }
 }
 
@@ -187,9 +268,7 @@ pub struct OfFindings {
 impl OfFindings {
     pub fn which(self, clock: &Clock) -> Result<WhichFindings> {
         Ok(WhichFindings {
-            kinds: items(&self.kind)
-                .map(|text| parsed::<Kind>("kind", text))
-                .collect::<Result<_>>()?,
+            kinds: each_parsed("kind", &self.kind)?,
             cluster: self.cluster,
             cause: self.cause,
             period: period(self.from, self.to, clock)?,

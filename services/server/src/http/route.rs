@@ -9,6 +9,7 @@ use utoipa::openapi::path::{Parameter, ParameterIn};
 use utoipa::openapi::{RefOr, Schema};
 use utoipa::{IntoParams, ToSchema};
 
+use super::formats::TEXT;
 use super::parameters::{self, Pairs};
 
 /// An HTTP request, once the parameters that all routes take have been read.
@@ -32,6 +33,19 @@ pub enum Content {
     /// A table whose columns depend on what is posted.
     QueryResult,
     Text,
+    /// HTML that has its styles within it.
+    Page,
+}
+
+impl Content {
+    /// `None` for a table, whose format the caller chooses.
+    pub fn media_type(&self) -> Option<&'static str> {
+        match self {
+            Self::Table(_) | Self::QueryResult => None,
+            Self::Text => Some(TEXT),
+            Self::Page => Some("text/html; charset=utf-8"),
+        }
+    }
 }
 
 pub struct Route {

@@ -6,12 +6,15 @@ use std::sync::LazyLock;
 use sledger_api::requests::*;
 use sledger_api::rows::*;
 use sledger_billing::StatementTable;
+use sledger_client::frames::Replies;
+use sledger_events::Owner;
 use sledger_query::report_summary;
 use sledger_rollup::reports::ReportName;
 use strum::VariantArray;
 
 use super::parameters::{
-    Nothing, OfCluster, OfClusters, OfFindings, OfJob, OfReport, OfStatement, OfTopic,
+    Nothing, OfAttributes, OfCluster, OfClusters, OfFindings, OfInvoice, OfInvoices, OfJob,
+    OfReport, OfStatement, OfTopic,
 };
 use super::route::{Content, Route, Schemas, rows_of};
 
@@ -37,8 +40,7 @@ fn about_usage() -> Vec<Route> {
         Route::table("/v1/jobs/{job}", "A job's runs and steps", rows_of::<TimelineRow>(),
             |of: OfJob, _| Ok(ShowTimeline(of.which()))),
         Route::new("/v1/jobs/{job}/explanation", "A job's events, repairs and charge", Content::Text,
-            |of: OfJob, _| Ok(ExplainJob(of.which())),
-            |text, replies| Ok(replies.writer().write_all(text.as_bytes())?)),
+            |of: OfJob, _| Ok(ExplainJob(of.which())), send_text),
         Route::new("/v1/sql", "The answer to a query in DuckDB's SQL", Content::QueryResult,
             |Nothing {}, incoming| Ok(RunSql::formatted(&incoming.body, incoming.format, false)),
             |_, _| Ok(())),
@@ -59,6 +61,18 @@ fn about_bills() -> Vec<Route> {
         statement("/jobs", "Every line of a statement", rows_of::<StatementLine>(), StatementTable::Jobs),
         statement("/totals", "Each account's total, as billed and as now known", rows_of::<AccountTotal>(), StatementTable::Totals),
         statement("/changes", "What has changed since a month was closed", rows_of::<StatementChange>(), StatementTable::Changes),
+        Route::table("/v1/invoices/{month}", "A month's invoices, or its drafts", rows_of::<InvoiceRow>(),
+            |of: OfInvoices, _| of.which().map(ListInvoices)),
+        Route::new("/v1/invoices/{month}/{account}", "An invoice, as a page", Content::Page,
+            |of: OfInvoice, _| of.which().map(ShowInvoice), send_text),
+        Route::table("/v1/invoices/{month}/{account}/lines", "An invoice's lines", rows_of::<InvoiceLineRow>(),
+            |of: OfInvoice, _| of.which().map(ListInvoiceLines)),
+        Route::table("/v1/attributes/accounts", "The attributes of accounts, over time", rows_of::<AttributeRow>(),
+            |of: OfAttributes, _| of.request(Owner::Account)),
+        Route::table("/v1/attributes/users", "The attributes of users, over time", rows_of::<AttributeRow>(),
+            |of: OfAttributes, _| of.request(Owner::User)),
+        Route::table("/v1/centre", "The centre that issues the invoices", rows_of::<CentreRow>(),
+            |Nothing {}, _| Ok(ShowCentre)),
     ]
 }
 
@@ -80,6 +94,10 @@ fn about_the_ledger() -> Vec<Route> {
     ]
 }
 
+fn send_text(text: String, replies: &Replies) -> sledger_api::Result<()> {
+    Ok(replies.writer().write_all(text.as_bytes())?)
+}
+
 fn report(name: ReportName) -> Route {
     let rows = match name {
         ReportName::Usage => rows_of::<UsageRow>(),
@@ -92,6 +110,8 @@ fn report(name: ReportName) -> Route {
         ReportName::Waste => rows_of::<WasteRow>(),
         ReportName::Lost => rows_of::<LostRow>(),
         ReportName::Energy => rows_of::<EnergyRow>(),
+        ReportName::Idle => rows_of::<IdleRow>(),
+        ReportName::Active => rows_of::<ActiveRow>(),
     };
     Route::table(
         &format!("{REPORTS}/{name}"),

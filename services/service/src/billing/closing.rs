@@ -6,12 +6,15 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{CloseMonth, ClosingReceipt};
 use sledger_api::{ClusterDoubt, Error, Warning};
-use sledger_billing::skipped_month;
-use sledger_events::{Body, Closing, Event, Source};
+use sledger_billing::{invoice_number, skipped_month};
+use sledger_events::{Body, Closing, Event, InvoiceHead, Source};
+use sledger_organisation::Centre;
 use sledger_query::{Bill, Query};
+use sledger_rollup::Month;
 use sledger_slurm::names::ClusterName;
 
 use crate::call::{Call, real_time_s};
+use crate::organisation::check_currency;
 use crate::{clusters, doubts};
 
 pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt>> {
@@ -25,7 +28,9 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
 
     let (query, recorded_at) = (writer.query(), real_time_s());
     query.use_more_cores()?;
-    let statement = query.statement(month)?;
+    let centre = query.centre()?;
+    check_currency(&centre, query)?;
+    let (statement, revisions) = (query.statement(month)?, query.revisions()?);
     let (mut closings, mut all_doubts, mut settled) = (Vec::new(), Vec::new(), Vec::new());
     for cluster in clusters::at_least_one(query, cluster)? {
         let (name, period) = (&cluster.name, cluster.calendar().period_of(month));
@@ -39,6 +44,10 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
         let doubts = doubts::about_statement(&cluster, month, &basis, query, call)?;
         let doubts = doubts.into_iter().chain(skipped_month(month, last_closed));
         let doubts = doubts.map(|doubt| doubts::on(&cluster, doubt)).collect_vec();
+        let earlier =
+            revisions.iter().filter(|it| it.month == month && it.closing.cluster == name.as_str());
+        let heads = statement.invoice_heads(&cluster)?.into_iter();
+        let issued_on = cluster.calendar().date(call.now_s()).to_string();
         let closing = Closing {
             month: month.to_string(),
             author: call.author(None),
@@ -51,6 +60,10 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
             evidence: Some(query.coverage(name)?.evidence(&period)),
             recorded_at: Some(recorded_at),
             has_reservation_prices: true,
+            revision: earlier.map(|it| it.closing.revision + 1).max().unwrap_or(0),
+            invoices: heads
+                .map(|head| InvoiceHead { issued_on: issued_on.clone(), ..head })
+                .collect(),
         };
         let Bill { amount, accounts, lines } = statement.bill(name)?;
         closings.push((ClosingReceipt { cluster: name.clone(), amount, accounts, lines }, closing));
@@ -65,6 +78,8 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     ensure!(standing.is_empty(), Error::MonthInDoubt { month, doubts: standing, codes });
     waived.into_iter().for_each(|doubt| call.warn(Warning::Doubt(doubt)));
     if !dry_run {
+        let heads = closings.iter_mut().flat_map(|(_, closing)| &mut closing.invoices);
+        number(heads, &centre, month, query.last_invoice_serial(month)?);
         statement
             .prepare_bills(&closings.iter().map(|(receipt, _)| &receipt.cluster).collect_vec())?;
         let mut parts = parts(&closings);
@@ -83,6 +98,23 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     Ok(closings.into_iter().map(|(receipt, _)| receipt).collect())
 }
 
+/// An account has one invoice for all the clusters that are closed together.
+fn number<'a>(
+    heads: impl Iterator<Item = &'a mut InvoiceHead>,
+    centre: &Centre,
+    month: Month,
+    last_serial: u64,
+) {
+    let by_account = heads.into_group_map_by(|head| head.account.clone());
+    for (serial, (_, heads)) in
+        (last_serial + 1..).zip(by_account.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)))
+    {
+        heads
+            .into_iter()
+            .for_each(|head| head.number = invoice_number(centre.invoice_prefix(), month, serial));
+    }
+}
+
 /// The events that the closings are recorded as, each with its place among all their lines. A large
 /// site's month has millions. Each closing has at least one part.
 fn parts(
@@ -97,7 +129,11 @@ fn parts(
             move |(part, start)| {
                 (
                     &receipt.cluster,
-                    Closing { part, ..closing.clone() },
+                    Closing {
+                        part,
+                        invoices: if part == 0 { closing.invoices.clone() } else { Vec::new() },
+                        ..closing.clone()
+                    },
                     start..end.min(start + LINES_PER_PART),
                 )
             },

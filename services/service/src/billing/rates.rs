@@ -1,12 +1,12 @@
 //! Prices. A price is a correction, so it is listed with the others and can be undone.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{ListRates, PriceOverlap, PricesSet, SetPrices};
 use sledger_api::{Error, Rows, Warning};
-use sledger_billing::prices::{Offer, contests, is_valid_in};
+use sledger_billing::prices::{Offer, Outcome, contests, is_valid_in};
 use sledger_billing::{NameKind, check_price};
-use sledger_events::{Action, SetRate};
+use sledger_events::{Action, Price, SetRate};
 use sledger_ledger::Writer;
 use sledger_reports::corrections;
 use sledger_slurm::names::ClusterName;
@@ -27,10 +27,15 @@ pub fn list(request: &ListRates, call: &Call<'_>) -> Result<Rows> {
 pub fn set(request: &SetPrices, call: &Call<'_>) -> Result<PricesSet> {
     let rate = checked_rate(request)?;
     let writer = call.write()?;
-    let cluster = clusters::checked(writer.query(), &request.cluster)?;
+    let cluster = match rate.prices.iter().any(Price::is_fee) {
+        // It is charged once, on one cluster's statement.
+        true => Some(clusters::exactly_one(writer.query(), &request.cluster)?.name),
+        false => clusters::checked(writer.query(), &request.cluster)?,
+    };
     if !request.allows_new_names {
         let names = Names::that_may_be_new(&writer, cluster.as_ref());
-        names.check(NameKind::Tres, rate.prices.iter().map(|price| &price.tres))?;
+        let of_tres = rate.prices.iter().filter(|price| !price.is_fee() && !price.is_factor());
+        names.check(NameKind::Tres, of_tres.map(|price| &price.tres))?;
         names.check(NameKind::Account, &rate.account)?;
         names.check(NameKind::Partition, &rate.partition)?;
         names.check(NameKind::Qos, &rate.qos)?;
@@ -59,6 +64,15 @@ fn checked_rate(request: &SetPrices) -> Result<SetRate> {
     if let Some(tres) = prices.iter().map(|price| &price.tres).duplicates().next() {
         return Err(Error::DuplicateTres { tres: tres.clone() }.into());
     }
+    if !prices.iter().map(|price| (price.is_fee(), price.is_factor())).all_equal() {
+        bail!(Error::invalid(
+            "prices",
+            "set prices, a factor and fees each with a command of its own"
+        ));
+    }
+    if prices[0].is_fee() {
+        check_fee(request)?;
+    }
     Ok(SetRate {
         prices: prices.clone(),
         partition: request.partition.clone(),
@@ -68,6 +82,25 @@ fn checked_rate(request: &SetPrices) -> Result<SetRate> {
         valid_until: to.map(|date| date.to_string()),
         reservation: request.reservation.clone(),
     })
+}
+
+fn check_fee(request: &SetPrices) -> Result<()> {
+    let SetPrices { account, partition, qos, reservation, from, to, .. } = request;
+    let is_of_an_account =
+        account.is_some() && [partition, qos, reservation].iter().all(|it| it.is_none());
+    ensure!(
+        is_of_an_account,
+        Error::invalid("fee", "it needs --account, and takes no partition, QOS or reservation")
+    );
+    let is_by_months = to.iter().chain([from]).all(|day| day.day() == 1);
+    ensure!(
+        is_by_months,
+        Error::invalid(
+            "fee",
+            "it is for whole months, so --from and --to must each be the first of one. For part of a month, use `sledger adjust`"
+        )
+    );
+    Ok(())
 }
 
 /// Each earlier price that the new ones overlap. Those that they lose to come first.
@@ -92,9 +125,9 @@ fn overlaps(
     let (earlier, new) =
         (earlier.collect_vec(), Offer::each(rate, "", u32::MAX, cluster.map(ClusterName::as_str)));
     let contests = new.into_iter().flat_map(|offer| contests(offer, &earlier, &is_within));
-    let overlaps = contests.sorted_by_key(|contest| contest.is_won).map(|contest| PriceOverlap {
+    let overlaps = contests.sorted_by_key(|contest| contest.outcome).map(|contest| PriceOverlap {
         rate: contest.rival.id.into(),
-        new_price_wins: contest.is_won,
+        new_price_wins: contest.outcome == Outcome::Wins,
         description: corrections::contest(&contest),
     });
     Ok(overlaps.collect())

@@ -1,4 +1,4 @@
-//! What each account owes for a month.
+//! What each account owes for a month, a quarter or a year.
 
 use anyhow::{Result, ensure};
 use sledger_api::requests::ShowStatement;
@@ -17,18 +17,22 @@ pub fn show(request: &ShowStatement, call: &Call<'_>) -> Result<Rows> {
         request.accounts.iter().all(|name| !name.is_empty()),
         Error::invalid("account", "a name is empty")
     );
-    let (ledger, month) = (call.read()?, request.month);
+    let (ledger, first) = (call.read()?, request.months.first);
     let query = ledger.query();
-    let (statement, mut bases) = (query.statement(month)?, Vec::new());
+    let (statement, mut bases) = (query.statement(first)?, Vec::new());
     call.warn_if_scoped();
     for cluster in clusters::at_least_one(query, &request.cluster)? {
-        let basis = statement.add(&cluster)?;
-        doubts::warn(
-            &cluster,
-            doubts::about_statement(&cluster, month, &basis, query, call)?,
-            call,
-        );
-        bases.push(basis_of(&cluster, month, basis.closed, query)?);
+        // The year so far has no fees for the months that are yet to come.
+        let this_month = cluster.calendar().month_of(call.now_s());
+        let mut found = Vec::new();
+        for month in request.months.each().filter(|&month| month <= this_month.max(first)) {
+            let basis = statement.add(&cluster, month)?;
+            for doubt in doubts::about_statement(&cluster, month, &basis, query, call)? {
+                found.extend((!found.contains(&doubt)).then_some(doubt));
+            }
+            bases.push(basis_of(&cluster, month, basis.closed, query)?);
+        }
+        doubts::warn(&cluster, found, call);
     }
     for account in &request.accounts {
         if !query

@@ -49,16 +49,20 @@ pub fn decide(
 ) -> Result<Decision> {
     let Signature { reason, on_behalf_of, dry_run } = signature;
     ensure!(!reason.trim().is_empty(), Error::BlankReason);
-    let is_price = |(_, action): &Addressed| {
-        matches!(trial::original(action, writer.corrections()), Action::SetRate(_))
-    };
-    let has_only_prices = actions.iter().all(is_price);
+    let leaves_usage_alone = actions.iter().all(|(_, action)| {
+        use Action::{Adjust, DescribeCentre, Reopen, SetAttributes, SetRate};
+        let original = trial::original(action, writer.corrections());
+        matches!(
+            original,
+            SetRate(_) | Adjust(_) | SetAttributes(_) | DescribeCentre(_) | Reopen(_)
+        )
+    });
 
     let signer = Signer { author: call.author(on_behalf_of.as_deref()), at: call.now_s() };
     let (mut events, mut corrections) = (Vec::new(), Vec::new());
     for (sequence, (cluster, action)) in (writer.corrections().next_sequence()..).zip(actions) {
         let description = match (&action, &cluster) {
-            (Action::SetRate(_), Some(cluster)) => {
+            (Action::SetRate(_) | Action::SetAttributes(_) | Action::Rename(_), Some(cluster)) => {
                 format!("{}, only on {cluster}", describe(&action, call.clock.zone()))
             }
             _ => describe(&action, call.clock.zone()),
@@ -75,7 +79,7 @@ pub fn decide(
     Ok(Decision {
         corrections,
         usage_changes: Some(Table(usage))
-            .filter(|changes| !(has_only_prices && changes.is_empty())),
+            .filter(|changes| !(leaves_usage_alone && changes.is_empty())),
         bill_changes: bills.map(Table),
     })
 }

@@ -3,6 +3,7 @@
 pub mod decision;
 pub mod history;
 pub mod names;
+pub mod renames;
 pub mod rules;
 pub mod runs;
 mod trial;

@@ -2,16 +2,17 @@
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
-use sledger_api::requests::{CorrectJob, Decision, RefundRuns, RunChoice};
+use sledger_api::requests::{CorrectJob, Decision, MoveRuns, RefundRuns, RunChoice, WhichRuns};
 use sledger_api::{Candidate, Clock, Error};
 use sledger_billing::NameKind;
-use sledger_events::{Action, JobRef, Refund, SetJob};
+use sledger_events::{Action, JobRef, Move, Refund, RunRef, SetJob};
+use sledger_ledger::Writer;
 use sledger_normalizer::Charging;
 use sledger_query::{Query, RunFilter, RunSummary};
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::{hostlist, job_id, tres};
 
-use super::decision::decide;
+use super::decision::{Addressed, decide};
 use super::names::Names;
 use crate::call::Call;
 use crate::clusters;
@@ -55,6 +56,45 @@ pub fn correct(request: &CorrectJob, call: &Call<'_>) -> Result<Decision> {
 }
 
 pub fn refund(request: &RefundRuns, call: &Call<'_>) -> Result<Decision> {
+    let writer = call.write()?;
+    let mut runs = selected(&request.which, &writer, call)?;
+    runs.retain(|run| run.phase.has_run() && run.charging == Charging::Charged);
+    ensure!(!runs.is_empty(), Error::NothingToRefund);
+    decide(
+        for_each_cluster(runs, |runs| Action::Refund(Refund { runs })),
+        &request.signature,
+        writer,
+        call,
+    )
+}
+
+pub fn move_into(request: &MoveRuns, call: &Call<'_>) -> Result<Decision> {
+    let MoveRuns { which, into, .. } = request;
+    ensure!(!into.is_empty(), Error::invalid("--into", "the name is empty"));
+    let writer = call.write()?;
+    let mut runs = selected(which, &writer, call)?;
+    runs.retain(|run| run.account.as_ref() != Some(into));
+    ensure!(!runs.is_empty(), Error::NothingToMove);
+    // One correction names one cluster, and a move must be undone as a whole.
+    let clusters = runs.iter().map(|run| run.cluster.clone()).unique().collect_vec();
+    ensure!(clusters.len() == 1, Error::ClusterNeeded { clusters });
+    if !request.allows_new_names {
+        Names::that_may_be_new(&writer, clusters.first()).check(NameKind::Account, [into])?;
+    }
+    let moves =
+        for_each_cluster(runs, |runs| Action::Move(Move { runs, account: into.to_string() }));
+    decide(moves, &request.signature, writer, call)
+}
+
+fn for_each_cluster(
+    runs: Vec<RunSummary>,
+    action: impl Fn(Vec<RunRef>) -> Action,
+) -> Vec<Addressed> {
+    let by_cluster = runs.into_iter().map(|run| (run.cluster, run.run)).unique().into_group_map();
+    by_cluster.into_iter().sorted().map(|(cluster, runs)| (Some(cluster), action(runs))).collect()
+}
+
+fn selected(request: &WhichRuns, writer: &Writer, call: &Call<'_>) -> Result<Vec<RunSummary>> {
     let period = request.period.checked()?;
     let nodes = request
         .nodes
@@ -62,7 +102,6 @@ pub fn refund(request: &RefundRuns, call: &Call<'_>) -> Result<Decision> {
         .map(hostlist::expand)
         .transpose()
         .map_err(|error| Error::invalid("--node", error))?;
-    let writer = call.write()?;
     let filter = RunFilter {
         cluster: clusters::checked(writer.query(), &request.cluster)?,
         job: None,
@@ -77,8 +116,8 @@ pub fn refund(request: &RefundRuns, call: &Call<'_>) -> Result<Decision> {
     };
     let selects_all = request.jobs.is_empty()
         && filter == RunFilter { cluster: filter.cluster.clone(), ..RunFilter::default() };
-    ensure!(!selects_all, Error::wrong_usage("name the jobs to refund, or select them"));
-    let names = Names::that_must_exist(&writer, filter.cluster.as_ref());
+    ensure!(!selects_all, Error::wrong_usage("name the jobs, or select them"));
+    let names = Names::that_must_exist(writer, filter.cluster.as_ref());
     names.check(NameKind::Account, &filter.accounts)?;
     names.check(NameKind::User, &filter.users)?;
     names.check(NameKind::Partition, &filter.partitions)?;
@@ -89,14 +128,7 @@ pub fn refund(request: &RefundRuns, call: &Call<'_>) -> Result<Decision> {
     for job in &request.jobs {
         runs.extend(runs_of(job, &request.runs, &filter, writer.query(), &call.clock)?);
     }
-    runs.retain(|run| run.phase.has_run() && run.charging == Charging::Charged);
-    ensure!(!runs.is_empty(), Error::NothingToRefund);
-    let by_cluster = runs.into_iter().map(|run| (run.cluster, run.run)).unique().into_group_map();
-    let refunds = by_cluster
-        .into_iter()
-        .sorted()
-        .map(|(cluster, runs)| (Some(cluster), Action::Refund(Refund { runs })));
-    decide(refunds.collect(), &request.signature, writer, call)
+    Ok(runs)
 }
 
 fn runs_of(

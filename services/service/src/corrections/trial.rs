@@ -30,9 +30,9 @@ pub fn of(corrections: &[Event], writer: &mut Writer) -> Result<Trial> {
         _ => None,
     });
     let actions = actions.collect_vec();
-    let mut months = months_of_usage(writer.query())?;
+    let mut months = months_with_charges(writer.query())?;
     let (usage, months, after) = writer.try_out(corrections, |query, changes| {
-        months.extend(months_of_usage(query)?);
+        months.extend(months_with_charges(query)?);
         let calendars: BTreeMap<_, _> =
             query.clusters()?.into_iter().map(|it| (it.name.clone(), it.calendar())).collect();
         months.retain(|(cluster, month)| {
@@ -73,17 +73,21 @@ pub fn original<'a>(action: &'a Action, corrections: &'a Corrections) -> &'a Act
 fn may_reprice(action: &Action, month: Month) -> bool {
     match action {
         Action::SetRate(rate) => is_valid_in(rate, month),
-        // The import may have had the tree of accounts.
-        Action::Retract(_) => true,
+        Action::Adjust(adjust) => adjust.month == month.to_string(),
+        // An import may have had the tree of accounts, and a name may have prices and fees.
+        Action::Retract(_) | Action::Rename(_) => true,
         _ => false,
     }
 }
 
-fn months_of_usage(query: Query<'_>) -> Result<BTreeSet<(ClusterName, Month)>> {
+fn months_with_charges(query: Query<'_>) -> Result<BTreeSet<(ClusterName, Month)>> {
     let mut months = BTreeSet::new();
     for cluster in query.clusters()? {
         months.extend(
-            query.months_of_usage(&cluster)?.into_iter().map(|month| (cluster.name.clone(), month)),
+            query
+                .months_with_charges(&cluster)?
+                .into_iter()
+                .map(|month| (cluster.name.clone(), month)),
         );
     }
     Ok(months)
@@ -91,9 +95,6 @@ fn months_of_usage(query: Query<'_>) -> Result<BTreeSet<(ClusterName, Month)>> {
 
 fn amounts(query: Query<'_>, months: &BTreeSet<(ClusterName, Month)>) -> Result<Amounts> {
     let mut amounts = Amounts::new();
-    if query.rate_table(None)?.num_rows() == 0 {
-        return Ok(amounts);
-    }
     for cluster in query.clusters()? {
         for (name, month) in months.iter().filter(|(name, _)| *name == cluster.name) {
             let of_accounts = query.amounts(&cluster, *month)?.into_iter();

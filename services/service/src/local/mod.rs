@@ -8,4 +8,5 @@ pub mod copies;
 pub mod export;
 pub mod feed;
 pub mod import;
+pub mod invoices;
 pub mod prove;

@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use jiff::tz::TimeZone;
+use sledger_api::requests::WhichRuns;
 use sledger_api::requests::{
     CorrectJob, Decision, ExplainJob, GroupFindings, RefundRuns, RunReport, WhichJob,
 };
-use sledger_api::{Error, ErrorClass, TimeRange, Warning};
+use sledger_api::{Error, ErrorClass, Warning};
 use sledger_collector::saved::ReadOptions;
 use sledger_rollup::reports::{Dimension, ReportName};
 
@@ -23,7 +24,7 @@ pub fn in_berlin() -> ReadOptions {
 
 /// Of every cluster, and all time.
 pub fn report(name: ReportName, by: &[Dimension]) -> RunReport {
-    RunReport { name, by: by.into(), cluster: None, period: TimeRange::default() }
+    RunReport { by: by.into(), ..RunReport::of(name) }
 }
 
 /// A correction that sets nothing yet.
@@ -73,7 +74,7 @@ impl Ledger {
     #[track_caller]
     pub fn refund(&self, job: &str) -> Decision {
         let (jobs, signature) = (vec![job.into()], signed("outage"));
-        self.ok(&RefundRuns { jobs, signature, ..RefundRuns::default() })
+        self.ok(&RefundRuns { which: WhichRuns { jobs, ..Default::default() }, signature })
     }
 
     /// The output of one of Slurm's commands, which must succeed.

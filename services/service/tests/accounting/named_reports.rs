@@ -1,6 +1,7 @@
 //! The named reports, on jobs whose figures can be worked out by hand.
 
 use itertools::Itertools;
+use sledger_api::requests::WhichRuns;
 use sledger_api::requests::{ListReports, RefundRuns, RunReport, ShowReportSql};
 use sledger_api::{Error, TimeRange};
 use sledger_collector::saved::ReadOptions;
@@ -96,9 +97,10 @@ fn a_wait_runs_from_becoming_eligible_and_counts_when_it_ends() {
         &eligible.iter().zip(1..).map(|(at, id)| (row(id), &**at)).collect::<Vec<_>>(),
     );
 
-    assert_eq!(ledger.report(ReportName::Waits), ["21,600.0,1140.0,1200"]);
+    // Each runs for a minute, after a mean wait of ten.
+    assert_eq!(ledger.report(ReportName::Waits), ["21,600.0,1140.0,1200,600.0,11.0"]);
     let period = ledger.since("2025-03-01T00:59:01");
-    assert_eq!(ledger.rows(&RunReport { period, ..report(ReportName::Waits, &[]) }), ["0,,,"]);
+    assert_eq!(ledger.rows(&RunReport { period, ..report(ReportName::Waits, &[]) }), ["0,,,,,"]);
 }
 
 #[test]
@@ -163,17 +165,17 @@ fn every_reports_query_can_be_copied() {
         Ledger::of_capture("26.05.5", &["sacct-by-id.txt", "slurm.conf", "sacctmgr-event.txt"]);
     let names = ledger.rows(&ListReports);
 
-    assert_eq!(names.len(), 10);
+    assert_eq!(names.len(), 12);
     for name in names.iter().map(|row| row.split(',').next().unwrap().parse().unwrap()) {
-        let by = if name == ReportName::Waste { &[][..] } else { &[Dimension::Day] };
+        let by = &[Dimension::Day];
         let request = RunReport { cluster: Some(ClusterName::new("lab")), ..report(name, by) };
         let rows = ledger.rows(&request);
         assert!(!rows.is_empty(), "{name}");
         assert_eq!(ledger.sql(&ledger.ok(&ShowReportSql(request))), rows, "{name}");
     }
     assert_eq!(
-        ledger.refused(&report(ReportName::Utilization, &[Dimension::User])),
-        Error::UnsupportedDimension { report: ReportName::Utilization, by: Dimension::User }
+        ledger.refused(&report(ReportName::Waste, &[Dimension::Job])),
+        Error::UnsupportedDimension { report: ReportName::Waste, by: Dimension::Job }
     );
 }
 
@@ -210,9 +212,8 @@ fn the_rollups_give_the_figures_that_the_runs_do() {
         ledger.add(&tree, valid_from(date));
     }
     ledger.ok(&RefundRuns {
-        jobs: vec!["2".into()],
+        which: WhichRuns { jobs: vec!["2".into()], ..WhichRuns::default() },
         signature: signed("r"),
-        ..RefundRuns::default()
     });
 
     let periods = [

@@ -2,8 +2,7 @@
 
 use sledger_api::requests::{
     AcknowledgeFindings, CorrectJob, ExplainJob, GroupFindings, ListCorrections, ListFindings,
-    RefundRuns, ReplayJournal, RunChoice, RunReport, Signature, StateNodeGres, WhichFindings,
-    WhichJob,
+    ReplayJournal, RunChoice, RunReport, Signature, StateNodeGres, WhichFindings, WhichJob,
 };
 use sledger_api::{Error, TimeRange};
 use sledger_billing::NameKind;
@@ -27,12 +26,7 @@ fn two_jobs() -> Ledger {
 }
 
 fn gpu_report() -> RunReport {
-    RunReport {
-        name: ReportName::Gpus,
-        by: Vec::new(),
-        cluster: None,
-        period: TimeRange::default(),
-    }
+    RunReport::of(ReportName::Gpus)
 }
 
 /// A job on a day of March, whose GPU has a hash for its name.
@@ -115,7 +109,7 @@ fn a_refund_names_the_runs_that_it_matched() {
     let ledger = two_jobs();
 
     let period = ledger.period("2025-03-01", "2025-03-02");
-    let outage = ledger.ok(&RefundRuns { nodes: some("n1"), period, ..refund(&[]) });
+    let outage = ledger.ok(&refund_of(WhichRuns { nodes: some("n1"), period, ..runs_of(&[]) }));
     ledger.import(&format!("{HEADER}{}", job("3", 7..9, "n1", "cpu=1")));
 
     assert_eq!(outage.corrections[0].description, "refund 1 run: 1");
@@ -197,12 +191,13 @@ fn a_correction_that_makes_no_sense_is_refused() {
     );
 
     assert_has(&ledger.wrong(&refund(&[])).sentence(), "name the jobs");
-    let error = ledger.fails(&RefundRuns { users: vec![parsed("nobody")], ..refund(&[]) });
+    let error =
+        ledger.fails(&refund_of(WhichRuns { users: vec![parsed("nobody")], ..runs_of(&[]) }));
     assert!(
         matches!(&error, Error::UnknownName { of: NameKind::User, name, .. } if name == "nobody"),
         "{error}"
     );
-    let failed = RefundRuns { states: vec![parsed("FAILED")], ..refund(&[]) };
+    let failed = refund_of(WhichRuns { states: vec![parsed("FAILED")], ..runs_of(&[]) });
     assert_eq!(ledger.fails(&failed), Error::NothingToRefund);
 
     assert_has(&ledger.wrong(&rebill(TimeRange::default(), None)).sentence(), "--from");

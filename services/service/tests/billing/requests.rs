@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use std::str::FromStr;
 
 use jiff::tz::TimeZone;
+pub use sledger_api::requests::WhichRuns;
 use sledger_api::requests::{
     AliasGres, CloseMonth, ClosingReceipt, CorrectJob, Decision, RebillRuns, RefundRuns,
     RetractImport, SetPrices, ShowStatement, Signature, UndoCorrection,
@@ -55,9 +56,16 @@ pub fn set_tres(job: &str, tres: &str) -> CorrectJob {
     CorrectJob { tres: some(tres), ..correct(job) }
 }
 
+pub fn runs_of(jobs: &[&str]) -> WhichRuns {
+    WhichRuns { jobs: jobs.iter().map(ToString::to_string).collect(), ..WhichRuns::default() }
+}
+
+pub fn refund_of(which: WhichRuns) -> RefundRuns {
+    RefundRuns { which, signature: signed("r") }
+}
+
 pub fn refund(jobs: &[&str]) -> RefundRuns {
-    let jobs = jobs.iter().map(ToString::to_string).collect();
-    RefundRuns { jobs, signature: signed("r"), ..RefundRuns::default() }
+    refund_of(runs_of(jobs))
 }
 
 /// The names may be new.
@@ -80,7 +88,7 @@ pub fn undo(id: &str) -> UndoCorrection {
 }
 
 pub fn statement(month: &str, table: StatementTable) -> ShowStatement {
-    ShowStatement { month: parsed(month), cluster: None, accounts: Vec::new(), table: Some(table) }
+    ShowStatement { months: parsed(month), cluster: None, accounts: Vec::new(), table: Some(table) }
 }
 
 pub fn close(month: &str) -> CloseMonth {

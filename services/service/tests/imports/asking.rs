@@ -33,7 +33,7 @@ pub fn with_fields(header: &str) -> ReadOptions {
 
 /// Of all time, and not broken down.
 pub fn report(name: ReportName) -> RunReport {
-    RunReport { name, by: Vec::new(), cluster: None, period: TimeRange::default() }
+    RunReport::of(name)
 }
 
 pub fn usage_in(period: TimeRange) -> RunReport {
@@ -45,7 +45,7 @@ pub fn usage() -> RunReport {
 }
 
 pub fn statement(month: &str) -> ShowStatement {
-    ShowStatement { month: month.parse().unwrap(), cluster: None, accounts: vec![], table: None }
+    ShowStatement { months: month.parse().unwrap(), cluster: None, accounts: vec![], table: None }
 }
 
 pub fn totals(month: &str) -> ShowStatement {

@@ -6,6 +6,7 @@ use std::process::Command;
 
 use sledger_api::Warning;
 use sledger_api::requests::RefundRuns;
+use sledger_api::requests::WhichRuns;
 use sledger_collector::saved::ReadOptions;
 
 use crate::asking::{no_options, with_times_in};
@@ -175,9 +176,8 @@ fn day_first_times_need_their_format() {
 fn ledgers_merge_by_their_folders_or_their_avro_files() {
     let other = Ledger::of_capture("24.11.5", &["sacct-by-id.txt", "slurm.conf"]);
     other.ok(&RefundRuns {
-        jobs: vec!["10".into()],
+        which: WhichRuns { jobs: vec!["10".into()], ..WhichRuns::default() },
         signature: signed("fault"),
-        ..RefundRuns::default()
     });
     let by_file = other.path("ledger/journal/000001.avro");
     let merge = |ledger: &Ledger, source: PathBuf| ledger.import_paths([source], no_options());

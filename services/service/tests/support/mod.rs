@@ -309,10 +309,7 @@ impl Ledger {
 }
 
 pub fn slurm_command(line: &str) -> RunSlurmCommand {
-    RunSlurmCommand {
-        arguments: words(line).into_iter().map(String::from).collect(),
-        ..RunSlurmCommand::default()
-    }
+    RunSlurmCommand { arguments: words(line), ..RunSlurmCommand::default() }
 }
 
 pub fn without_header(csv: &str) -> Vec<String> {

@@ -73,7 +73,7 @@ impl Writer {
         for event in events {
             let Body::Closing(closing) = &event.body else { continue };
             let offered = ClosingPart::of(closing, event.as_of.unwrap_or(0));
-            let standing = self.store.closing_parts(&event.cluster, &closing.month)?;
+            let standing = self.store.closing_parts(&event.cluster, closing)?;
             let mut rivals =
                 standing.iter().filter(|part| part.conflicts_with(&offered)).peekable();
             if rivals.peek().is_some() {
@@ -105,8 +105,8 @@ impl Writer {
         events: &[Event],
     ) -> Result<(Vec<bool>, Vec<Extent>)> {
         let lasting = events.iter().filter(|event| !event.is_passing());
-        let mut extents = Vec::new();
-        for (cluster, events) in lasting.into_group_map_by(|event| event.cluster.as_str()) {
+        let (mut extents, renames) = (Vec::new(), self.store.cluster_renames()?);
+        for (cluster, events) in lasting.into_group_map_by(|event| renames.of(&event.cluster)) {
             extents.extend(self.places_of_copies(cluster, &events)?);
         }
         let entries = knowledge::read(self.journal.reader(), extents)?;

@@ -9,6 +9,7 @@ use itertools::Itertools;
 use rayon::prelude::*;
 use sledger_events::{Event, JobKey};
 use sledger_journal::{Position, Reader};
+use sledger_normalizer::NameMap;
 use sledger_store::{Changes, IndexRows, Store};
 
 use crate::batch::{Batch, Outcome};
@@ -28,10 +29,12 @@ pub fn index(
     progress: &Progress,
 ) -> Result<()> {
     let (start, end) = (journal.bytes_before(from), journal.bytes_before(journal.end()));
+    let renames = store.cluster_renames()?;
     while from < journal.end() {
         let blocks = journal.read_on(&mut from)?;
         store.add_to_index(&IndexRows::new(
             blocks.iter().flatten().map(|(extent, entry)| (*extent, entry)),
+            &renames,
         ))?;
         blocks.into_par_iter().for_each(drop);
         progress.report("Reading the journal", journal.bytes_before(from) - start, end - start);
@@ -120,9 +123,15 @@ impl Projection<'_> {
         })?;
         let mut changes = store.begin_changes(from, has_learned, self.note_usage)?;
         let knowledge = match has_learned {
-            true => Arc::new(self.learn(proposed, &mut touched, &mut changes)?),
+            true => Arc::new(before.learn(store, self.journal, from, proposed)?),
             false => before.clone(),
         };
+        if *knowledge.corrections.cluster_names() != *store.cluster_renames()? {
+            return self.restart(proposed, knowledge.corrections.cluster_names());
+        }
+        if has_learned {
+            self.apply(&knowledge, &mut touched, &mut changes)?;
+        }
         touched.0.iter().for_each(|(cluster, touched)| changes.note_news(cluster, &touched.keys));
         store.listed_since(from, |cluster, key| touched.add(cluster, key, false))?;
         touched.0.values_mut().for_each(Touched::put_in_order);
@@ -148,35 +157,47 @@ impl Projection<'_> {
             }
         }
         store.run_second_stage(&mut changes)?;
+        if changes.may_reorganise {
+            store.set_organisation(&knowledge.corrections, &knowledge.sites)?;
+        }
         settle::review_closed_months(store, &changes)?;
         Ok((knowledge, changes))
     }
 
-    /// Takes in the new site facts and corrections, and adds the jobs that they affect.
-    fn learn(
+    /// Projects the whole journal again, with the clusters under other names.
+    fn restart(&self, proposed: &[Event], renames: &NameMap) -> Result<(Arc<Knowledge>, Changes)> {
+        let project_all = || {
+            self.store.restart_with(renames)?;
+            index(self.store, self.journal, 0, self.progress)?;
+            Projection { from: 0, before: &Arc::default(), note_usage: false, ..*self }
+                .run(proposed)
+        };
+        if self.note_usage { self.store.noting_all_usage(project_all) } else { project_all() }
+    }
+
+    /// Stores the new site facts and corrections, and adds the jobs that they affect.
+    fn apply(
         &self,
-        proposed: &[Event],
+        now: &Knowledge,
         touched: &mut TouchedClusters,
         changes: &mut Changes,
-    ) -> Result<Knowledge> {
-        let Self { store, journal, from, before, .. } = *self;
-        let now = before.learn(store, journal, from, proposed)?;
+    ) -> Result<()> {
+        let Self { store, from, before, .. } = *self;
         let mut reach = |cluster: &str, key| touched.add(cluster, key, true);
         if from > 0 {
             for &number in before.retracted.symmetric_difference(&now.retracted) {
                 store.keys_of_import(number, &mut reach)?;
             }
-            for cluster in
-                before.sites.iter().chain(now.sites.iter()).map(|(name, _)| name).unique()
-            {
+            let with_runs = store.cluster_names()?;
+            let with_facts = before.sites.iter().chain(now.sites.iter()).map(|(name, _)| name);
+            for cluster in with_facts.chain(with_runs.iter().map(|it| it.as_str())).unique() {
                 for runs in now.sites.get(cluster).reach_since(before.sites.get(cluster)) {
                     store.reached(cluster, &runs)?.into_iter().for_each(|key| reach(cluster, key));
                 }
             }
         }
         store.set_sites([&before.sites, &now.sites], &now.retracted, changes)?;
-        store.set_rates([&before.corrections, &now.corrections], changes)?;
-        Ok(now)
+        Ok(store.set_corrections([&before.corrections, &now.corrections], &now.sites, changes)?)
     }
 
     /// While one batch is written to the store, the other cores normalize the next. `keys` are in

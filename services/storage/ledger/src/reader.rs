@@ -168,7 +168,11 @@ impl Ledger {
             let mut is_outranked = |event: &Event| {
                 let Body::Closing(closing) = &event.body else { return false };
                 let part = ClosingPart::of(closing, event.as_of.unwrap_or(0));
-                let first = first_closings.entry((event.cluster.clone(), closing.month.clone()));
+                let first = first_closings.entry((
+                    event.cluster.clone(),
+                    closing.month.clone(),
+                    closing.revision,
+                ));
                 first.or_insert_with(|| part.clone()).conflicts_with(&part)
             };
             Ok(Some(
@@ -204,6 +208,10 @@ impl Ledger {
 }
 
 impl History {
+    pub fn corrections(&self) -> &Corrections {
+        &self.knowledge.corrections
+    }
+
     pub fn cluster(&self) -> &str {
         &self.cluster
     }

@@ -167,7 +167,8 @@ impl Writer {
     fn write(&mut self, mut entries: Vec<JournalEntry>) -> Result<()> {
         heartbeats::shorten(&mut entries, &self.store, self.journal.start_of_current_file())?;
         let extents = self.journal.append(&entries)?;
-        Ok(self.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries)))?)
+        let renames = self.store.cluster_renames()?;
+        Ok(self.store.add_to_index(&IndexRows::new(extents.into_iter().zip(&entries), &renames))?)
     }
 
     /// Appends batches of decisions, until `next` has no more. A kill leaves all of them or none.

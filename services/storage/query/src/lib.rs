@@ -3,11 +3,15 @@
 //! Nothing here changes a row of the store, so no change to this crate makes a ledger rebuild it.
 //! A statement is worked out in temporary tables, which belong to one connection.
 
+mod closings;
 mod compare;
 mod export;
 mod findings;
 mod free;
+mod invoices;
 mod names;
+mod organisation;
+mod periods;
 mod report;
 mod runs;
 mod sacct;
@@ -17,14 +21,15 @@ mod shares;
 mod sreport;
 mod statement;
 mod status;
-mod totals;
 
 use std::ops::Deref;
 
+pub use closings::{BilledAmount, Closed, Revision};
 pub use compare::{Comparison, UsageChange};
 pub use export::Export;
 pub use findings::{FindingFilter, Unchecked};
-pub use report::{ReportRequest, ReportSize, ReportTooLarge, report_summary};
+pub use invoices::InvoicePart;
+pub use report::{AttributeColumn, ReportRequest, ReportSize, ReportTooLarge, report_summary};
 pub use runs::{RunFilter, RunSummary};
 pub use sacct::{Listing, Page, Place, SacctRequest};
 pub use scope::{Connections, Viewer};
@@ -32,7 +37,7 @@ pub use selection::{JobPart, JobSelector, Selection};
 pub use shares::ByTres;
 use sledger_store::{Result, Store};
 pub use sreport::{Amounts, JobSize, Unknowns, Usage, Window};
-pub use statement::{Basis, Bill, Closed, Statement};
+pub use statement::{Basis, Bill, JobCharge, Statement};
 pub use status::{Lag, Vitals};
 
 /// A connection to the store, for reading.

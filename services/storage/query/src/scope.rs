@@ -10,11 +10,11 @@ use crate::{Query, Result};
 
 const SQL: &str = include_str!("../../../../queries/scope.sql");
 
-/// Someone who sees their own jobs, and the accounts that they coordinate.
+/// Someone who sees their own jobs, and the accounts that they coordinate or are the PI of.
 #[derive(Clone, Debug)]
 pub struct Viewer {
     login: UserName,
-    /// The cluster and name of each account that they coordinate.
+    /// The cluster and name of each of those accounts.
     coordinated: Vec<(String, String)>,
 }
 
@@ -67,8 +67,10 @@ impl Connections {
 
 impl Query<'_> {
     pub fn viewer(&self, login: &UserName) -> Result<Viewer> {
-        let coordinated =
-            self.rows(statement(SQL, "coordinated"), &params!["login" => login.as_str()])?;
+        // By the real clock. With `--now`, a former PI could otherwise see the present.
+        let params =
+            params!["login" => login.as_str(), "now" => jiff::Timestamp::now().as_second()];
+        let coordinated = self.rows(statement(SQL, "coordinated"), &params)?;
         Ok(Viewer { login: login.clone(), coordinated })
     }
 

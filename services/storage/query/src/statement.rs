@@ -1,37 +1,42 @@
 //! Working out a month's statement, in a connection's own temporary tables.
 
-use std::ops::Range;
-
 use itertools::Itertools;
-use jiff::civil::Date;
 use sledger_billing::{Doubt, Money, Pricing, StatementTable, months_settled_in};
-use sledger_events::{BilledLine, Evidence, EvidenceKind, Text, WaivedDoubt};
 use sledger_rollup::{Month, Period};
 use sledger_slurm::names::AccountName;
 use sledger_slurm::names::ClusterName;
 use sledger_slurm::time::UnixSeconds;
 
-use crate::report::with_periods;
-use sledger_store::sql::{list, params, statement};
-use sledger_store::{Cells, Cluster, RecordBatch, SettledMonth, Sink};
+use crate::closings::Closed;
+use crate::periods::with_periods;
+use sledger_store::sql::{list, list_or_null, params, statement};
+use sledger_store::{Cluster, RecordBatch, SettledMonth, Sink};
 
 use crate::{Query, Result};
 
 const SQL: &str = include_str!("../../../../queries/statement.sql");
 
 pub struct Statement<'a> {
-    query: Query<'a>,
-    month: Month,
+    pub(crate) query: Query<'a>,
+    /// The first of its months.
+    pub(crate) month: Month,
 }
 
-/// Who closed a month, and when.
-#[derive(Clone, Debug)]
-pub struct Closed {
-    pub at: UnixSeconds,
-    pub author: String,
-    pub reason: Option<String>,
-    /// `None` if the closing does not say.
-    pub evidence: Option<Evidence>,
+/// One line of a job, as it is now known.
+pub struct JobCharge {
+    pub month: Month,
+    pub job: String,
+    pub started_at: Option<UnixSeconds>,
+    pub kind: String,
+    pub account: Option<String>,
+    pub tres: String,
+    pub quantity: f64,
+    pub unit: String,
+    /// After its factors.
+    pub price_billionths: Option<i64>,
+    pub amount: Option<Money>,
+    /// The ids of its price and then of its factors. Empty if it has no price.
+    pub rates: Vec<String>,
 }
 
 /// The closing and the prices behind a cluster's lines in a statement.
@@ -77,6 +82,46 @@ impl Query<'_> {
         })
     }
 
+    /// The lines of some jobs in a month, by what the ledger knows now.
+    pub fn charges_of_jobs(
+        &self,
+        cluster: &Cluster,
+        month: Month,
+        jobs: &[&str],
+    ) -> Result<Vec<JobCharge>> {
+        self.statement(month)?.work_out_jobs(cluster, month, jobs)?;
+        self.map_rows(statement(SQL, "charges_of_jobs"), &[], |row| {
+            let (
+                job,
+                started_at,
+                kind,
+                account,
+                tres,
+                quantity,
+                unit,
+                price_billionths,
+                millionths,
+                rates,
+            ) = row.try_into()?;
+            let (amount, rates): (_, String) =
+                (Option::map(millionths, Money::from_millionths), rates);
+            let rates = rates.split_whitespace().map(String::from).collect();
+            Ok(JobCharge {
+                month,
+                job,
+                started_at,
+                kind,
+                account,
+                tres,
+                quantity,
+                unit,
+                price_billionths,
+                amount,
+                rates,
+            })
+        })
+    }
+
     /// Works a closed month out again. `None` if it now differs from what was billed and settled.
     pub fn if_settled(&self, cluster: &Cluster, month: Month) -> Result<Option<SettledMonth>> {
         let worked_out = self.statement(month)?;
@@ -105,15 +150,6 @@ impl Query<'_> {
         self.run_script(statement(SQL, "end"))
     }
 
-    /// Some of the lines that `Statement::prepare_bills` has put in order, counted from 0.
-    pub fn billed_lines(&self, lines: Range<u64>) -> Result<Vec<BilledLine>> {
-        let batches = self.batches(
-            statement(SQL, "to_bill"),
-            &params!["first" => lines.start, "end" => lines.end],
-        )?;
-        Ok(batches.iter().flat_map(lines_of).collect())
-    }
-
     /// A digest of all that decides the prices of some accounts in a month.
     pub fn price_digest(
         &self,
@@ -133,40 +169,25 @@ impl Query<'_> {
             .0)
     }
 
-    /// From a cluster's first month of usage to its last, in order.
-    pub fn months_of_usage(&self, cluster: &Cluster) -> Result<Vec<Month>> {
-        let (first,): (Option<i64>,) =
-            self.one(statement(SQL, "first_usage"), &params!["cluster" => cluster.name.as_str()])?;
+    /// From a cluster's first month of usage to its last, and each month in which a fee or an
+    /// adjustment begins, in order.
+    pub fn months_with_charges(&self, cluster: &Cluster) -> Result<Vec<Month>> {
+        let params = params!["cluster" => cluster.name.as_str()];
+        let (first,): (Option<i64>,) = self.one(statement(SQL, "first_usage"), &params)?;
         let [first, last] =
             [first, cluster.known_until()].map(|at| Some(cluster.calendar().month_of(at?)));
-        Ok(std::iter::successors(first, |month| Some(month.next()))
-            .take_while(|&month| Some(month) <= last)
+        let used = std::iter::successors(first, |month| Some(month.next()))
+            .take_while(|&month| Some(month) <= last);
+        let flat: Vec<(String,)> = self.rows(statement(SQL, "flat_months"), &params)?;
+        Ok(used
+            .chain(flat.iter().filter_map(|(month,)| month.parse().ok()))
+            .sorted()
+            .dedup()
             .collect())
     }
 
     pub fn rate_table(&self, cluster: Option<&ClusterName>) -> Result<RecordBatch> {
         self.table(statement(SQL, "rates"), &params!["cluster" => cluster.map(ClusterName::as_str)])
-    }
-
-    /// A cluster's closed months, earliest first.
-    pub fn closings(&self, cluster: &ClusterName) -> Result<Vec<(Month, Closed)>> {
-        self.map_rows(statement(SQL, "closings"), &params!["cluster" => cluster.as_str()], |row| {
-            let (month, at, author, reason, kind, runs, proved_at): (
-                String,
-                _,
-                _,
-                _,
-                Option<String>,
-                Option<u64>,
-                _,
-            ) = row.try_into()?;
-            let kind = kind.as_deref().and_then(EvidenceKind::find);
-            let evidence = kind.map(|kind| Evidence { kind, runs: runs.unwrap_or(0), proved_at });
-            let month = month
-                .parse()
-                .map_err(|error| duckdb::Error::ToSqlConversionFailure(Box::new(error)))?;
-            Ok((month, Closed { at, author, reason, evidence }))
-        })
     }
 
     /// A doubt for each kind of finding that may make a period's usage wrong.
@@ -198,28 +219,30 @@ impl Query<'_> {
         )?;
         Ok(job.map(|job| (runs, job)))
     }
-
-    /// The doubts that were waived when the cluster's months were closed.
-    pub fn waivers(&self, cluster: &ClusterName) -> Result<Vec<WaivedDoubt>> {
-        self.map_rows(statement(SQL, "waivers"), &params!["cluster" => cluster.as_str()], |row| {
-            let (code, month, subject, count, job, at) = row.try_into()?;
-            Ok(WaivedDoubt { code, month, subject, count, job, at })
-        })
-    }
 }
 
 impl Statement<'_> {
-    /// Adds a cluster's lines. If this is the month after the last closed one, it also settles the
-    /// changes to closed months.
-    pub fn add(&self, cluster: &Cluster) -> Result<Basis> {
-        self.add_lines(cluster, false)
+    /// Adds a cluster's lines for a month. If that is the month after the last closed one, it also
+    /// settles the changes to closed months.
+    pub fn add(&self, cluster: &Cluster, month: Month) -> Result<Basis> {
+        self.add_lines(cluster, month, false)
     }
 
     pub fn add_for_closing(&self, cluster: &Cluster) -> Result<Basis> {
-        self.add_lines(cluster, true)
+        self.add_lines(cluster, self.month, true)
     }
 
-    fn add_lines(&self, cluster: &Cluster, is_for_closing: bool) -> Result<Basis> {
+    /// Adds a closed month's lines, and does not look for changes to them.
+    pub fn add_as_billed(&self, cluster: &Cluster) -> Result<()> {
+        self.run("take_billed", cluster, self.month)
+    }
+
+    fn add_lines(
+        &self,
+        cluster: &Cluster,
+        own_month: Month,
+        is_for_closing: bool,
+    ) -> Result<Basis> {
         let mut settled_by_closing = Vec::new();
         let mut work_out = |month| -> Result<Pricing> {
             let pricing = self.work_out(cluster, month)?;
@@ -231,7 +254,7 @@ impl Statement<'_> {
         let (closings, mut months) = (self.query.closings(&cluster.name)?, Vec::new());
         let run = |name, month| self.run(name, cluster, month);
         let closed_months = closings.iter().map(|(month, _)| *month).collect_vec();
-        let settled = months_settled_in(self.month, &closed_months);
+        let settled = months_settled_in(own_month, &closed_months);
         let (mut unchanged, mut has_compared) = (self.query.settled_months()?, false);
         for &month in settled {
             let is_it =
@@ -245,14 +268,18 @@ impl Statement<'_> {
             has_compared = true;
         }
         if has_compared {
-            run("settle", self.month)?;
-            run("forget_changes", self.month)?;
+            run("settle", own_month)?;
+            run("forget_changes", own_month)?;
         }
-        months.push(work_out(self.month)?);
+        months.push(work_out(own_month)?);
         let closed =
-            closings.into_iter().find(|(month, _)| *month == self.month).map(|(_, closed)| closed);
-        for name in if closed.is_some() { &["take_billed", "compare"][..] } else { &["take_due"] } {
-            run(name, self.month)?;
+            closings.into_iter().find(|(month, _)| *month == own_month).map(|(_, closed)| closed);
+        for name in if closed.is_some() {
+            &["take_billed", "compare", "show_changes"][..]
+        } else {
+            &["take_due"]
+        } {
+            run(name, own_month)?;
         }
         Ok(Basis { closed, months, settled_by_closing })
     }
@@ -267,21 +294,24 @@ impl Statement<'_> {
 
     /// Computes a month's lines into the temporary table `due`.
     fn work_out(&self, cluster: &Cluster, month: Month) -> Result<Pricing> {
+        self.work_out_jobs(cluster, month, &[])
+    }
+
+    /// If `jobs` is not empty, it leaves out all other jobs.
+    fn work_out_jobs(&self, cluster: &Cluster, month: Month, jobs: &[&str]) -> Result<Pricing> {
         let (query, calendar, name) = (self.query, cluster.calendar(), month.to_string());
         let _turn = query.wait_for_turn();
         let period = calendar.period_of(month);
-        let params = params!["cluster" => cluster.name.as_str(), "month" => name, "from" => period.start, "to" => period.end];
+        let params = params![
+            "cluster" => cluster.name.as_str(), "month" => name, "from" => period.start, "to" => period.end, "jobs" => list_or_null(jobs),
+        ];
         let priced: Vec<String> =
             query.map_rows(statement(SQL, "priced"), &params, |row| row.get(0))?;
-        let changes: Vec<Option<String>> =
-            query.map_rows(statement(SQL, "price_changes"), &params, |row| row.get(0))?;
-        let changes = changes.iter().flatten().filter_map(|date| date.parse::<Date>().ok());
-        let changes =
-            changes.map(|date| calendar.day_of(date).start).filter(|at| period.contains(at));
-        let moves = query.account_moves(cluster, &period)?;
-        let edges =
-            changes.chain(moves).chain([period.start, period.end]).sorted().dedup().collect_vec();
-        let sql = with_periods(statement(SQL, "work_out"), &edges, &calendar);
+        let sql = with_periods(
+            statement(SQL, "work_out"),
+            &query.price_edges(cluster, &period)?,
+            &calendar,
+        );
         query.execute(&sql, &[&params[..], &params!["priced" => list(&priced)]].concat())?;
         let unpriced = query.rows(statement(SQL, "unpriced"), &[])?;
         let without_holders =
@@ -290,9 +320,8 @@ impl Statement<'_> {
     }
 
     pub fn keep_accounts(&self, accounts: &[AccountName]) -> Result<()> {
-        for table in ["lines", "changes"] {
-            let sql = statement(SQL, "select").replace("{table}", table);
-            self.query.execute(&sql, &params!["accounts" => list(accounts)])?;
+        for name in ["select_lines", "select_changes"] {
+            self.query.execute(statement(SQL, name), &params!["accounts" => list(accounts)])?;
         }
         Ok(())
     }
@@ -302,7 +331,11 @@ impl Statement<'_> {
     }
 
     pub fn stream(&self, table: StatementTable, sink: Sink<'_>) -> Result<()> {
-        self.query.stream(statement(SQL, table.into()), &[], sink)
+        self.query.stream(
+            statement(SQL, table.into()),
+            &params!["first_month" => self.month.to_string()],
+            sink,
+        )
     }
 
     pub fn bill(&self, cluster: &ClusterName) -> Result<Bill> {
@@ -318,56 +351,4 @@ impl Statement<'_> {
             .execute(statement(SQL, "order_bills"), &params!["clusters" => list(clusters)])
             .map(drop)
     }
-}
-
-/// Rows with the columns of `internal.billed_lines`.
-fn lines_of(batch: &RecordBatch) -> Vec<BilledLine> {
-    let [
-        kind,
-        usage_month,
-        account,
-        user_name,
-        partition,
-        qos,
-        job,
-        reservation,
-        tres,
-        rate,
-        reason,
-    ] = [
-        "kind",
-        "usage_month",
-        "account",
-        "user_name",
-        "partition",
-        "qos",
-        "job",
-        "reservation",
-        "tres",
-        "rate",
-        "reason",
-    ]
-    .map(|name| Cells::of(batch, name).text())
-    .map(|cell| move |row| cell(row).map(Text::from));
-    let [started_at, tres_seconds, price_billionths, amount_millionths] =
-        ["started_at", "tres_seconds", "price_billionths", "amount_millionths"]
-            .map(|name| Cells::of(batch, name).int());
-    let line = |row| BilledLine {
-        kind: kind(row).unwrap_or_default(),
-        usage_month: usage_month(row).unwrap_or_default(),
-        account: account(row),
-        user_name: user_name(row),
-        partition: partition(row),
-        qos: qos(row),
-        job: job(row),
-        started_at: started_at(row),
-        reservation: reservation(row),
-        tres: tres(row).unwrap_or_default(),
-        tres_seconds: tres_seconds(row).unwrap_or(0),
-        rate: rate(row),
-        price_billionths: price_billionths(row),
-        amount_millionths: amount_millionths(row).unwrap_or(0),
-        reason: reason(row),
-    };
-    (0..batch.num_rows()).map(line).collect()
 }

@@ -25,6 +25,9 @@ pub struct Changes {
     pub(crate) has_learned: bool,
     /// Whether prices or the tree of accounts have changed.
     pub may_reprice: bool,
+    /// Whether attributes, names, the tree of accounts or the clusters' calendars have changed.
+    pub may_reorganise: bool,
+    /// Whether a closing has arrived, or has become void or ceased to be.
     pub has_new_closings: bool,
     /// Whether findings, links or steps without a run may have changed. `Cluster` counts those.
     pub(crate) may_affect_findings: bool,
@@ -69,12 +72,19 @@ pub(crate) struct ClusterChanges {
 
 impl Changes {
     pub(crate) fn new(from: u64, has_learned: bool, note_usage: bool) -> Self {
-        let (may_reprice, has_new_closings, may_affect_findings, is_large, clusters) =
-            Default::default();
+        let (
+            may_reprice,
+            may_reorganise,
+            has_new_closings,
+            may_affect_findings,
+            is_large,
+            clusters,
+        ) = Default::default();
         Self {
             from,
             has_learned,
             may_reprice,
+            may_reorganise,
             has_new_closings,
             may_affect_findings,
             note_usage,

@@ -1,9 +1,11 @@
-//! Prices and closings in the store, as the journal has them.
+//! Closings in the store, as the journal has them.
 
 use itertools::Itertools;
 use sledger_billing::{ClosingPart, waived_by};
-use sledger_events::{Action, Closing, SetRate};
-use sledger_normalizer::{Corrections, Issued};
+use sledger_events::avro::Avro;
+use sledger_events::{Action, Closing, ClosingRef};
+use sledger_normalizer::Corrections;
+use sledger_organisation::{Centre, key};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
@@ -12,61 +14,52 @@ use crate::{Changes, Result, Store};
 
 pub(crate) const SQL: &str = include_str!("../../../../queries/store/closings.sql");
 
-fn rates_in(corrections: &Corrections) -> impl Iterator<Item = (&Issued, &SetRate)> {
-    corrections.in_force().filter_map(|issued| match &issued.correction.action {
-        Action::SetRate(rate) => Some((issued, rate)),
+/// Each with its month.
+fn voided_by(corrections: &Corrections) -> Vec<(&str, &ClosingRef)> {
+    let reopenings = corrections.in_force().filter_map(|issued| match &issued.correction.action {
+        Action::Reopen(reopen) => Some(reopen),
         _ => None,
-    })
+    });
+    reopenings
+        .flat_map(|it| it.closings.iter().map(|closing| (it.month.as_str(), closing)))
+        .collect()
 }
 
 impl Store {
-    pub fn set_rates(
+    /// Notes which closings are void, if that differs from `before`.
+    pub(crate) fn set_reopenings(
         &self,
-        [before, corrections]: [&Corrections; 2],
+        [before, now]: [&Corrections; 2],
         changes: &mut Changes,
     ) -> Result<()> {
-        ["rates", "corrections"].into_iter().try_for_each(|table| self.clear(table))?;
-        changes.may_reprice |= !rates_in(before).eq(rates_in(corrections));
-        let rates = rates_in(corrections)
-            .flat_map(|(issued, rate)| rate.prices.iter().map(move |price| (issued, rate, price)));
-        let rates = rates.collect_vec();
-        let rates = Columns::of(&rates)
-            .text("rate", |(issued, ..)| issued.id.as_str())
-            .uint("sequence", |(issued, ..)| issued.correction.sequence)
-            .text("cluster", |(issued, ..)| {
-                Some(issued.cluster.as_str()).filter(|it| !it.is_empty())
-            })
-            .text("partition", |(_, rate, _)| rate.partition.as_deref())
-            .text("qos", |(_, rate, _)| rate.qos.as_deref())
-            .text("account", |(_, rate, _)| rate.account.as_deref())
-            .text("tres", |(.., price)| price.tres.as_str())
-            .int("price_billionths", |(.., price)| price.billionths)
-            .text("valid_from", |(_, rate, _)| rate.valid_from.as_str())
-            .text("valid_until", |(_, rate, _)| rate.valid_until.as_deref())
-            .text("author", |(issued, ..)| issued.correction.author.as_str())
-            .text("reason", |(issued, ..)| issued.correction.reason.as_str())
-            .text("reservation", |(_, rate, _)| rate.reservation.as_deref());
-        self.append("rates", &rates.finish())?;
-        let is_price = |issued: &Issued| matches!(issued.correction.action, Action::SetRate(_));
-        let all = Columns::of(corrections.all())
-            .text("kind", |issued| if is_price(issued) { "price" } else { "correction" })
-            .text("cluster", |issued| Some(issued.cluster.as_str()).filter(|it| !it.is_empty()))
-            .text("name", |issued| issued.id.as_str())
-            .text("author", |issued| issued.correction.author.as_str())
-            .int("issued_at", |issued| issued.issued_at)
-            .int("recorded_at", |issued| issued.correction.recorded_at);
-        self.append("corrections", &all.finish())
+        let voided = voided_by(now);
+        if voided == voided_by(before) {
+            return Ok(());
+        }
+        // A void closing no longer settles the months before it.
+        ["reopenings", "settled_months"].into_iter().try_for_each(|table| self.clear(table))?;
+        changes.has_new_closings = true;
+        let rows = Columns::of(&voided)
+            .text("recorded_cluster", |(_, closing)| closing.cluster.as_str())
+            .text("month", |(month, _)| *month)
+            .uint("revision", |(_, closing)| closing.revision);
+        self.append("reopenings", &rows.finish())
+    }
+
+    pub(crate) fn revise_closings(&self) -> Result<()> {
+        self.run_script(statement(SQL, "revise"))
     }
 
     pub fn has_closings(&self) -> Result<bool> {
         Ok(self.one::<(bool,)>(statement(SQL, "has_any"), &[])?.0)
     }
 
-    /// The parts that the store has of a month's closing.
-    pub fn closing_parts(&self, cluster: &str, month: &str) -> Result<Vec<ClosingPart>> {
+    /// The parts that the store has with the month and revision of `closing`. `cluster` is as the
+    /// journal names it.
+    pub fn closing_parts(&self, cluster: &str, closing: &Closing) -> Result<Vec<ClosingPart>> {
         self.map_rows(
-            statement(SQL, "standing"),
-            &params!["cluster" => cluster, "month" => month],
+            statement(SQL, "parts"),
+            &params!["cluster" => cluster, "month" => closing.month, "revision" => closing.revision],
             |row| {
                 let (closed_at, author, recorded_at, part, amount_millionths) = row.try_into()?;
                 Ok(ClosingPart { closed_at, author, recorded_at, part, amount_millionths })
@@ -82,7 +75,7 @@ impl Store {
     ) -> Result<()> {
         let (evidence, part) = (closing.evidence, ClosingPart::of(closing, closed_at));
         let params = params![
-            "cluster" => cluster, "month" => closing.month, "closed_at" => closed_at, "part" => closing.part,
+            "cluster" => cluster, "month" => closing.month, "revision" => closing.revision, "closed_at" => closed_at, "part" => closing.part,
             "author" => closing.author, "reason" => closing.reason, "corrections" => closing.corrections,
             "doubts" => list(&closing.doubts), "recorded_at" => closing.recorded_at,
             "has_reservation_prices" => closing.has_reservation_prices, "amount_millionths" => part.amount_millionths,
@@ -90,14 +83,18 @@ impl Store {
             "proved_runs" => evidence.map(|it| it.runs), "proved_at" => evidence.and_then(|it| it.proved_at),
         ];
         let is_taken = |other: &ClosingPart| other.part == part.part || part.conflicts_with(other);
-        if self.closing_parts(cluster, &closing.month)?.iter().any(is_taken) {
+        if self.closing_parts(cluster, closing)?.iter().any(is_taken) {
             return Ok(());
         }
         self.execute(statement(SQL, "add"), &params)?;
-        self.unsettle(cluster, closing.lines.iter().map(|line| line.usage_month.as_str()).dedup())?;
+        self.unsettle(
+            self.cluster_renames()?.of(cluster),
+            closing.lines.iter().map(|line| line.usage_month.as_str()).dedup(),
+        )?;
         let waived = if closing.part == 0 { waived_by(closing) } else { Vec::new() };
         let waivers = Columns::of(&waived)
-            .constant("cluster", cluster)
+            .constant("recorded_cluster", cluster)
+            .uint("revision", |_| closing.revision)
             .constant("closed_month", &closing.month)
             .text("code", |doubt| doubt.code.as_str())
             .text("month", |doubt| doubt.month.as_deref())
@@ -105,9 +102,10 @@ impl Store {
             .ulong("count", |doubt| doubt.count)
             .text("job", |doubt| doubt.job.as_deref())
             .int("at_s", |doubt| doubt.at);
-        self.append("waivers", &waivers.finish())?;
+        self.append("all_waivers", &waivers.finish())?;
         let lines = Columns::of(&closing.lines)
-            .constant("cluster", cluster)
+            .constant("recorded_cluster", cluster)
+            .uint("revision", |_| closing.revision)
             .constant("month", &closing.month)
             .text("kind", |line| line.kind.as_str())
             .text("usage_month", |line| line.usage_month.as_str())
@@ -124,6 +122,23 @@ impl Store {
             .int("price_billionths", |line| line.price_billionths)
             .int("amount_millionths", |line| line.amount_millionths)
             .text("reason", |line| line.reason.as_deref());
-        self.append("billed_lines", &lines.finish())
+        self.append("all_billed_lines", &lines.finish())?;
+        self.add_invoices(cluster, closing)
+    }
+
+    fn add_invoices(&self, cluster: &str, closing: &Closing) -> Result<()> {
+        let heads = closing.invoices.iter().map(|head| (head, head.encoded())).collect_vec();
+        let rows = Columns::of(&heads)
+            .constant("recorded_cluster", cluster)
+            .constant("month", &closing.month)
+            .uint("revision", |_| closing.revision)
+            .text("number", |(head, _)| head.number.as_str())
+            .text("account", |(head, _)| head.account.as_deref())
+            .int("amount_millionths", |(head, _)| head.amount_millionths)
+            .text("currency", |(head, _)| head.centre.get(Centre::CURRENCY).map(|it| it.as_str()))
+            .text("pi", |(head, _)| head.attributes.get(key::PI).map(|it| it.as_str()))
+            .text("code", |(head, _)| head.attributes.get(key::CODE).map(|it| it.as_str()))
+            .bytes("head", |(_, encoded)| &encoded[..]);
+        self.append("all_invoices", &rows.finish())
     }
 }

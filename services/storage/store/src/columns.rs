@@ -55,9 +55,18 @@ impl<'a, R> Columns<'a, R> {
     }
 
     pub fn money(self, name: &'static str, get: impl Fn(&'a R) -> Money) -> Self {
-        let array =
-            Decimal128Array::from_iter_values(self.rows.iter().map(get).map(Money::millionths));
-        self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(28, 6))))
+        self.decimal(name, 6, |row| Some(get(row).millionths()))
+    }
+
+    /// `get` gives a number's digits, of which the last `decimals` follow the point.
+    pub fn decimal(
+        self,
+        name: &'static str,
+        decimals: i8,
+        get: impl Fn(&'a R) -> Option<i128>,
+    ) -> Self {
+        let array: Decimal128Array = self.rows.iter().map(get).collect();
+        self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(28, decimals))))
     }
 
     pub fn owned_text(self, name: &'static str, get: impl Fn(&'a R) -> Option<String>) -> Self {

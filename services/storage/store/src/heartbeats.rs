@@ -82,6 +82,7 @@ impl Store {
         if clusters.is_empty() {
             return Ok(());
         }
+        let renames = self.cluster_renames()?;
         let (lapsed, heads) = self.with_rosters(|rosters| {
             let lapsed =
                 heartbeats.iter().filter_map(|(entry, block)| rosters.follow(entry, *block));
@@ -94,7 +95,7 @@ impl Store {
             lapsed.iter().flat_map(|it| it.roster.job_ids.iter().map(|id| (id, &it.roster)));
         let listings = listings.collect_vec();
         let listings = Columns::of(&listings)
-            .text("cluster", |(_, roster)| roster.cluster.as_str())
+            .text("cluster", |(_, roster)| renames.of(&roster.cluster))
             .uint("job_id", |(id, _)| **id)
             .uint("import_number", |(_, roster)| roster.import_number)
             .flag("is_from_controller", |(_, roster)| roster.source == Source::Controller)
@@ -107,7 +108,8 @@ impl Store {
         let rows = ended.chain(heads).map(|(roster, ids)| (roster, roster.source.encoded(), ids));
         let rows = rows.collect_vec();
         let rows = Columns::of(&rows)
-            .text("cluster", |(roster, ..)| roster.cluster.as_str())
+            .text("cluster", |(roster, ..)| renames.of(&roster.cluster))
+            .text("recorded_cluster", |(roster, ..)| roster.cluster.as_str())
             .bytes("source", |(_, source, _)| &source[..])
             .uint("import_number", |(roster, ..)| roster.import_number)
             .int("seen_at", |(roster, ..)| roster.seen_at)
@@ -129,8 +131,11 @@ impl Store {
         let mut found: HashMap<JobKey, Vec<LastListed>> = HashMap::default();
         let mut add =
             |listed: LastListed| found.entry(JobKey::raw(listed.job_id)).or_default().push(listed);
+        let renames = self.cluster_renames()?;
         let has_any = self.with_rosters(|rosters| {
-            let own = || rosters.iter().filter(|it| it.cluster == cluster && it.block >= since);
+            let own = || {
+                rosters.iter().filter(|it| renames.of(&it.cluster) == cluster && it.block >= since)
+            };
             for roster in
                 own().filter(|it| it.import_number.is_none_or(|it| !retracted.contains(&it)))
             {
@@ -186,9 +191,13 @@ impl Store {
         is_meant: impl Fn(&Roster) -> bool,
         found: &mut impl FnMut(&str, JobKey),
     ) -> Result<bool> {
+        let renames = self.cluster_renames()?;
         self.with_rosters(|rosters| {
             for roster in rosters.iter().filter(|roster| is_meant(roster)) {
-                roster.job_ids.iter().for_each(|&id| found(&roster.cluster, JobKey::raw(id)));
+                roster
+                    .job_ids
+                    .iter()
+                    .for_each(|&id| found(renames.of(&roster.cluster), JobKey::raw(id)));
             }
             rosters.iter().any(is_meant)
         })

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use sledger_events::{Content, Event, Extent, JobKey, JournalEntry, Progress, RejectedRow};
+use sledger_events::{Content, Extent, JobKey, JournalEntry, Progress, RejectedRow};
+use sledger_normalizer::NameMap;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
@@ -44,27 +45,30 @@ pub(crate) struct Arrivals {
 }
 
 impl<'a> IndexRows<'a> {
-    /// Entries come in the journal's order.
-    pub fn new(entries: impl IntoIterator<Item = (Extent, &'a JournalEntry)>) -> Self {
+    /// Entries come in the journal's order. `renames` are the store's.
+    pub fn new(
+        entries: impl IntoIterator<Item = (Extent, &'a JournalEntry)>,
+        renames: &'a NameMap,
+    ) -> Self {
         let mut rows = Self::default();
         for (extent, entry) in entries {
             let import_number = entry.import_number;
             rows.has_imports |= import_number.is_some();
             match &entry.content {
                 Content::Event(event) if !event.is_passing() => {
+                    let named = renames.of(&event.cluster);
                     let mut keys = event.job().into_iter().flat_map(|job| job.keys());
                     let (key, alias) = (keys.next().unwrap_or(JobKey::SITE), keys.next());
                     let is_absorbed = rows.spans.last_mut().is_some_and(|(cluster, last)| {
                         (last.key, last.alias, last.import_number) == (key, alias, import_number)
-                            && *cluster == event.cluster
+                            && *cluster == named
                             && last.extent.absorb(extent)
                     });
                     if key == JobKey::SITE {
-                        rows.add_site_span(event, extent);
+                        rows.add_site_span((named, event.as_of), extent);
                     }
                     if !is_absorbed {
-                        rows.spans
-                            .push((&event.cluster, Span { key, alias, import_number, extent }));
+                        rows.spans.push((named, Span { key, alias, import_number, extent }));
                     }
                 }
                 Content::Repeated(repeated) => {
@@ -75,7 +79,7 @@ impl<'a> IndexRows<'a> {
                 }
                 Content::Rejected(row) => rows.rejected.push((import_number, row)),
                 Content::ImportStarted(_) | Content::ImportFinished(_) => rows.imports.push(entry),
-                _ => rows.streams.add(extent, entry),
+                _ => rows.streams.add(extent, entry, renames),
             }
         }
         let mirror = |&(cluster, span): &(&'a str, Span)| {
@@ -86,15 +90,10 @@ impl<'a> IndexRows<'a> {
         rows
     }
 
-    fn add_site_span(&mut self, event: &'a Event, extent: Extent) {
-        let is_absorbed = self.site_spans.last_mut().is_some_and(|(cluster, as_of, last)| {
-            (*cluster, *as_of) == (&event.cluster, event.as_of) && last.absorb(extent)
-        });
-        self.site_spans.extend((!is_absorbed).then_some((
-            event.cluster.as_str(),
-            event.as_of,
-            extent,
-        )));
+    fn add_site_span(&mut self, (cluster, as_of): (&'a str, Option<UnixSeconds>), extent: Extent) {
+        let is_absorbed = (self.site_spans.last_mut())
+            .is_some_and(|last| (last.0, last.1) == (cluster, as_of) && last.2.absorb(extent));
+        self.site_spans.extend((!is_absorbed).then_some((cluster, as_of, extent)));
     }
 }
 

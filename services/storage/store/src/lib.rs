@@ -18,11 +18,14 @@ mod families;
 mod heartbeats;
 mod index;
 mod nodes;
+mod organisation;
 mod overallocations;
 mod project;
 mod proofs;
+mod rates;
 mod reach;
 mod rejected;
+mod restart;
 mod rollup;
 mod rows;
 mod settled;
@@ -57,7 +60,7 @@ pub use rows::{FamilyRows, Normalized};
 pub use settled::SettledMonth;
 pub use sites::{Association, ReservationRecord};
 use sledger_events::Rosters;
-use sledger_normalizer::CauseCode;
+use sledger_normalizer::{CauseCode, NameMap};
 pub use sql::Sink;
 use sql::statement;
 use strum::VariantArray;
@@ -67,7 +70,8 @@ pub use turns::{Turn, Turns, half_the_cores};
 pub const VERSION: &str = env!("STORE_VERSION");
 pub const VIEWS: &str = concat!(
     include_str!("../../../../queries/views.sql"),
-    include_str!("../../../../queries/macros.sql")
+    include_str!("../../../../queries/macros.sql"),
+    include_str!("../../../../queries/prices.sql")
 );
 
 #[derive(Debug, thiserror::Error)]
@@ -139,6 +143,8 @@ pub struct Store {
     catalogs: RefCell<HashMap<String, rollup::StoredCatalog>>,
     /// The latest heartbeats in the index, once they have been read.
     rosters: RefCell<Option<Rosters>>,
+    /// The renames of clusters that the store was built with, once they have been read.
+    cluster_renames: RefCell<Option<Arc<NameMap>>>,
     /// What the index has gained since the last projection.
     arrivals: Cell<index::Arrivals>,
     /// If this connection is restricted to what one user may see, the statements that restrict it.
@@ -253,6 +259,7 @@ impl Store {
             keeps_statements: false,
             catalogs: RefCell::default(),
             rosters: RefCell::default(),
+            cluster_renames: RefCell::default(),
             arrivals: Cell::default(),
             confinement: None,
             turns,

@@ -2,7 +2,7 @@
 //! whatever depends on several jobs.
 
 use crate::sql::{params, statement};
-use crate::{Changes, Result, Store, index};
+use crate::{Changes, Cluster, Result, Store, index};
 
 impl Store {
     pub fn begin(&self) -> Result<()> {
@@ -16,9 +16,14 @@ impl Store {
     }
 
     pub fn roll_back(&self) -> Result<()> {
+        self.forget_what_was_read();
+        self.run_script("ROLLBACK")
+    }
+
+    pub(crate) fn forget_what_was_read(&self) {
         self.catalogs.take();
         self.rosters.take();
-        self.run_script("ROLLBACK")
+        self.cluster_renames.take();
     }
 
     /// Moves DuckDB's write-ahead log into the store's file.
@@ -34,7 +39,10 @@ impl Store {
     /// Updates everything that depends on several families.
     pub fn run_second_stage(&self, changes: &mut Changes) -> Result<()> {
         let (arrivals, before) = (self.arrivals.take(), self.clusters()?);
-        changes.has_new_closings = arrivals.has_closings;
+        changes.has_new_closings |= arrivals.has_closings;
+        if changes.has_new_closings {
+            self.revise_closings()?;
+        }
         if changes.is_large || changes.has_new_closings {
             self.use_more_cores()?;
         }
@@ -44,6 +52,9 @@ impl Store {
         }
         changes.may_affect_findings |= self.find_twins(&before, changes)? || arrivals.has_imports;
         let clusters = self.refresh_clusters(&before, changes)?;
+        let calendar_of = |cluster: &Cluster| (cluster.name.clone(), cluster.timezone.clone());
+        changes.may_reorganise |=
+            !before.iter().map(calendar_of).eq(clusters.iter().map(calendar_of));
         self.roll_up(&before, &clusters, changes)?;
         self.check_proofs(changes)?;
         let has_other_clusters =

@@ -34,6 +34,10 @@ impl Store {
                 let params = params!["cluster" => cluster, "field" => field, "ids" => list(ids)];
                 self.map_rows(statement(SQL, "named_by_id"), &params, |row| row.get(0).map(JobKey))
             }
+            Reach::Names { accounts, users } => {
+                let params = params!["cluster" => cluster, "accounts" => list(accounts), "users" => list(users)];
+                self.map_rows(statement(SQL, "named"), &params, |row| row.get(0).map(JobKey))
+            }
             Reach::Runs { since, with_gres, partition, nodes } => {
                 let node_lists = nodes
                     .as_ref()
@@ -66,9 +70,24 @@ impl Store {
         if changes.note_usage {
             let (keys, is_after) = (KeySet::new(self, cluster, keys)?, side == Side::After);
             let params = [&keys.params()[..], &params!["is_after" => is_after]].concat();
-            self.execute(statement(SQL, "note_usage"), &params)?;
+            self.execute(
+                &statement(SQL, "note_usage").replace("{runs}", statement(SQL, "wanted_runs")),
+                &params,
+            )?;
         }
         Ok(())
+    }
+
+    /// Notes all usage around `change`, which must not note any itself.
+    pub fn noting_all_usage<T, E: From<crate::StoreError>>(
+        &self,
+        change: impl FnOnce() -> std::result::Result<T, E>,
+    ) -> std::result::Result<T, E> {
+        let sql = statement(SQL, "note_usage").replace("{runs}", "true");
+        self.execute(&sql, &params!["is_after" => false])?;
+        let outcome = change()?;
+        self.execute(&sql, &params!["is_after" => true])?;
+        Ok(outcome)
     }
 
     /// Hours gained and lost by each account and TRES in this transaction.

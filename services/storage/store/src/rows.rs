@@ -305,7 +305,7 @@ fn run_columns<'a>(
         .text("array_tasks", |row| row.job.array_tasks.as_deref())
         .uint("het_job_id", |row| row.job.het_job_id)
         .uint("het_job_offset", |row| row.job.het_job_offset)
-        .text("user_name", |row| row.own.record.user_name.as_deref())
+        .text("user_name", |row| row.own.user_name())
         .uint("uid", |row| row.own.record.uid)
         .text("group_name", |row| row.own.record.group_name.as_deref())
         .text("partition", |row| row.own.record.partition.as_deref())
@@ -387,6 +387,12 @@ fn run_columns<'a>(
         .int("undated_cpu_s", |row| row.own.undated_cpu_seconds())
         .flag("states_elapsed", |row| row.own.shows_suspensions())
         .flag("is_spent", |_| false)
+        .text("recorded_user_name", |row| {
+            row.own.record.user_name.as_deref().filter(|&name| Some(name) != row.own.user_name())
+        })
+        .float("measured_cpu", |row| row.own.measured.cpu)
+        .float("measured_memory", |row| row.own.measured.memory)
+        .float("measured_gpu", |row| row.own.measured.gpu)
 }
 
 fn step_columns<'a>(

@@ -39,7 +39,7 @@ pub struct ReservationRecord {
 }
 
 /// The history of the tree of accounts, without its users.
-fn accounts_of(site: &Site) -> impl Iterator<Item = &Dated<AssociationFact>> {
+pub(crate) fn accounts_of(site: &Site) -> impl Iterator<Item = &Dated<AssociationFact>> {
     site.associations.iter().filter(|dated| dated.fact.user.is_none())
 }
 
@@ -65,7 +65,9 @@ impl Store {
         )?;
         if any(|a, b| a.associations != b.associations) {
             self.refill(&["associations"], now, Self::add_associations)?;
-            changes.may_reprice |= any(|a, b| !accounts_of(a).eq(accounts_of(b)));
+            let has_other_tree = any(|a, b| !accounts_of(a).eq(accounts_of(b)));
+            changes.may_reprice |= has_other_tree;
+            changes.may_reorganise |= has_other_tree;
         }
         if any(|a, b| (&a.settings, &a.qos) != (&b.settings, &b.qos)) {
             self.noting_periods("timed_policy", changes, || {

@@ -7,6 +7,7 @@ use itertools::Itertools;
 use sledger_events::{
     Body, Closing, Content, Event, Extent, Gap, JournalEntry, Offset, Quarantined,
 };
+use sledger_normalizer::NameMap;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::columns::Columns;
@@ -31,16 +32,18 @@ pub(crate) struct StreamRows<'a> {
 }
 
 impl<'a> StreamRows<'a> {
-    pub fn add(&mut self, extent: Extent, entry: &'a JournalEntry) {
+    pub fn add(&mut self, extent: Extent, entry: &'a JournalEntry, renames: &'a NameMap) {
         let at = entry.received_at;
         match &entry.content {
             content if content.heartbeat().is_some() => self.heartbeats.push((entry, extent.block)),
             Content::Event(event @ Event { as_of: Some(seen_at), .. }) => match &event.body {
-                Body::Proof(_) | Body::SetAside(_) => {
-                    self.proofs.add(event, entry.import_number, extent.block)
-                }
+                Body::Proof(_) | Body::SetAside(_) => self.proofs.add(
+                    (renames.of(&event.cluster), event),
+                    entry.import_number,
+                    extent.block,
+                ),
                 Body::Usage(listing) => self.listings.push(Listing {
-                    cluster: &event.cluster,
+                    cluster: renames.of(&event.cluster),
                     seen_at: *seen_at,
                     import_number: entry.import_number,
                     block: extent.block,

@@ -211,9 +211,19 @@ fn inert(text: String) -> String {
 
 /// Whether a column of fractions is one that people read to four places.
 fn is_measure(name: &str) -> bool {
-    ["_hours", "_kwh", "_wait_s", "efficiency", "utilization", "quantity"]
-        .iter()
-        .any(|end| name.ends_with(end))
+    let name = name.strip_suffix("_before").unwrap_or(name);
+    [
+        "_hours",
+        "_kwh",
+        "_wait_s",
+        "efficiency",
+        "utilization",
+        "quantity",
+        "expansion_factor",
+        "_change",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
 }
 
 /// Gives each row as text that is safe for a terminal, or else for a spreadsheet.

@@ -3,10 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::Range;
 
-use sledger_events::{Action, Body, Correction, Event, JobKey, JobRef, RunRef};
+use sledger_events::{Action, Body, Correction, Event, JobKey, JobRef, Rename, Renamed, RunRef};
 use sledger_slurm::billing::Weights;
 use sledger_slurm::time::UnixSeconds;
 
+use super::NameMap;
 use crate::runs::names_differ;
 
 #[derive(Clone, Debug)]
@@ -25,9 +26,24 @@ impl PartialEq for Issued {
     }
 }
 
-/// Every correction in a ledger, oldest first.
+impl Issued {
+    /// Only a rule that can be for all clusters applies on one that it does not name.
+    pub fn applies_on(&self, cluster: &str) -> bool {
+        use Action::{Rename, SetAttributes, SetRate};
+        match self.cluster.as_str() {
+            "" => matches!(self.correction.action, Rename(_) | SetAttributes(_) | SetRate(_)),
+            own => own == cluster,
+        }
+    }
+}
+
+/// Every correction in a ledger.
 #[derive(Debug, Default)]
-pub struct Corrections(Vec<Issued>);
+pub struct Corrections {
+    /// Oldest first, each with its cluster's present name.
+    all: Vec<Issued>,
+    cluster_names: NameMap,
+}
 
 impl Corrections {
     pub fn new<'a>(events: impl IntoIterator<Item = &'a Event>) -> Self {
@@ -55,21 +71,34 @@ impl Corrections {
         former_ids.retain(|(former, _)| undone.contains(former));
         undone.extend(former_ids.into_iter().map(|(_, id)| id));
         all.iter_mut().for_each(|issued| issued.is_undone = undone.contains(&issued.id));
-        Self(all)
+        let mut cluster_names = NameMap::default();
+        for issued in all.iter().filter(|issued| !issued.is_undone) {
+            if let Action::Rename(Rename { of: Renamed::Cluster, former, name }) =
+                &issued.correction.action
+            {
+                cluster_names.add(former, name);
+            }
+        }
+        all.iter_mut().for_each(|issued| issued.cluster = cluster_names.of(&issued.cluster).into());
+        Self { all, cluster_names }
+    }
+
+    pub fn cluster_names(&self) -> &NameMap {
+        &self.cluster_names
     }
 
     pub fn all(&self) -> &[Issued] {
-        &self.0
+        &self.all
     }
 
     /// One more than the highest sequence number. Corrections imported from another ledger can put
     /// that above their count.
     pub fn next_sequence(&self) -> u32 {
-        self.0.last().map_or(0, |issued| issued.correction.sequence.saturating_add(1))
+        self.all.last().map_or(0, |issued| issued.correction.sequence.saturating_add(1))
     }
 
     pub fn in_force(&self) -> impl Iterator<Item = &Issued> {
-        self.0.iter().filter(|issued| !issued.is_undone)
+        self.all.iter().filter(|issued| !issued.is_undone)
     }
 
     pub fn retracted_imports(&self) -> BTreeSet<u32> {
@@ -125,6 +154,7 @@ fn named_runs(issued: &Issued) -> &[RunRef] {
     match &issued.correction.action {
         Action::SetJob(set) => std::slice::from_ref(&set.run),
         Action::Refund(refund) => &refund.runs,
+        Action::Move(moved) => &moved.runs,
         _ => &[],
     }
 }

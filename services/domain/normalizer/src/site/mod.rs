@@ -10,6 +10,7 @@ mod inventory;
 mod misnamed;
 mod names;
 mod reach;
+mod renames;
 mod reservations;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -24,6 +25,7 @@ use itertools::Itertools;
 use names::Names;
 pub use names::Naming;
 pub use reach::Reach;
+pub use renames::{NameMap, Renames};
 pub use reservations::Reservation;
 pub use sledger_events::Acknowledge as Acknowledgement;
 use sledger_events::{
@@ -60,7 +62,7 @@ impl Sites {
         let mut facts: BTreeMap<&str, Vec<Fact<'_>>> = BTreeMap::new();
         for event in events {
             if let Body::Fact(fact) = &event.body {
-                facts.entry(&event.cluster).or_default().push((
+                facts.entry(corrections.cluster_names().of(&event.cluster)).or_default().push((
                     event.as_of.unwrap_or(0),
                     event.source,
                     &fact.subject,
@@ -70,11 +72,12 @@ impl Sites {
         let corrected = corrections.in_force().map(|issued| issued.cluster.as_str());
         let clusters: BTreeSet<&str> =
             corrected.chain(facts.keys().copied()).filter(|name| !name.is_empty()).collect();
-        let sites = clusters.into_iter().map(|cluster| {
-            let own = corrections.in_force().filter(|issued| issued.cluster == cluster);
-            (cluster.to_owned(), Site::new(facts.remove(cluster).unwrap_or_default(), own))
-        });
-        Self { by_cluster: sites.collect(), unknown: Site::default() }
+        let mut site = |cluster: &str| {
+            let own = corrections.in_force().filter(|issued| issued.applies_on(cluster));
+            Site::new(facts.remove(cluster).unwrap_or_default(), own)
+        };
+        let by_cluster = clusters.into_iter().map(|it| (it.to_owned(), site(it))).collect();
+        Self { by_cluster, unknown: site("") }
     }
 
     pub fn get(&self, cluster: &str) -> &Site {
@@ -94,6 +97,7 @@ pub struct Site {
     pub(crate) inventory: Inventory,
     pub(crate) names: Names,
     pub(crate) rules: Rules,
+    pub renames: Renames,
     pub settings: BTreeMap<String, Timeline<String>>,
     weights: BTreeMap<String, Timeline<Weights>>,
     max_time_minutes: BTreeMap<String, Timeline<Option<u32>>>,
@@ -202,6 +206,7 @@ impl Site {
                 Action::Acknowledge(acknowledgement) => {
                     site.acknowledgements.push(acknowledgement.clone())
                 }
+                Action::Rename(rename) => site.renames.add(rename),
                 _ => site.rules.add(issued),
             }
         }
@@ -239,6 +244,7 @@ impl Site {
         site.reservations = reservations;
         site.findings.extend(findings);
         site.names_by_id = timelines(site.named_ids());
+        site.rename_facts();
         site
     }
 

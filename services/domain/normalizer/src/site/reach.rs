@@ -15,6 +15,11 @@ pub enum Reach {
     Jobs(BTreeSet<JobKey>),
     /// The runs that a controller reported, and that have one of these ids in this field.
     Ids(&'static str, Vec<u32>),
+    /// The runs that now have one of these accounts, or one of these users.
+    Names {
+        accounts: BTreeSet<String>,
+        users: BTreeSet<String>,
+    },
     /// Those that started at or after `since`, or have no start, and meet each condition given.
     Runs {
         since: UnixSeconds,
@@ -60,6 +65,12 @@ impl Site {
         );
         let ids = differences(&self.names_by_id, &before.names_by_id).map(|(key, _)| *key);
         reaches.extend(ids.into_group_map().into_iter().map(|(field, ids)| Reach::Ids(field, ids)));
+        if self.renames != before.renames {
+            reaches.push(Reach::Names {
+                accounts: self.renames.accounts.changed_since(&before.renames.accounts),
+                users: self.renames.users.changed_since(&before.renames.users),
+            });
+        }
         if self.names != before.names {
             reaches.push(runs(UnixSeconds::MIN, true, None));
         }

@@ -42,13 +42,13 @@ fn a_correction_of_one_run_leaves_the_other_of_a_resized_job() {
         decide(&ledger);
         ledger.seconds("cpu") as f64 / 3600.0
     };
-    let of_job = |runs| RefundRuns { runs, ..refund(&["5"]) };
+    let of_job = |runs| refund_of(WhichRuns { runs, ..runs_of(&["5"]) });
 
     for (request, hours) in [
         (of_job(RunChoice::Numbered(1)), 40.0),
         (of_job(RunChoice::Numbered(2)), 8.0),
         (of_job(RunChoice::All), 0.0),
-        (RefundRuns { states: vec![parsed("RESIZING")], ..refund(&[]) }, 40.0),
+        (refund_of(WhichRuns { states: vec![parsed("RESIZING")], ..runs_of(&[]) }), 40.0),
     ] {
         assert_eq!(hours_left(&|ledger| ledger.ok(&request)), hours, "{request:?}");
     }
@@ -195,7 +195,7 @@ fn a_name_that_was_never_seen_is_refused_unless_it_is_new() {
             ..slip.clone()
         });
     }
-    let of_anna = RefundRuns { users: vec![parsed("anna")], ..refund(&[]) };
+    let of_anna = refund_of(WhichRuns { users: vec![parsed("anna")], ..runs_of(&[]) });
     assert_unknown_name(&ledger.fails(&of_anna), "ana");
     assert_eq!(ledger.rows(&ListCorrections), [""; 0]);
 }

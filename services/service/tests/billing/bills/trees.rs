@@ -30,12 +30,8 @@ fn moved_on(date: &str) -> Ledger {
 
 /// The CPU-hours of chemistry and of physics, over all of a report's rows.
 fn hours(ledger: &Ledger, by: &[Dimension], period: TimeRange) -> [f64; 2] {
-    let rows = ledger.cells(&RunReport {
-        name: ReportName::Accounts,
-        by: by.into(),
-        cluster: None,
-        period,
-    });
+    let rows =
+        ledger.cells(&RunReport { by: by.into(), period, ..RunReport::of(ReportName::Accounts) });
     ["chemistry", "physics"].map(|account| {
         let own = rows.iter().filter(|row| row["account"] == account);
         own.filter_map(|row| row["cpu_hours"].parse::<f64>().ok()).sum()

@@ -51,6 +51,22 @@ impl Pair {
         for request in requests {
             pair.set_price(request);
         }
+        for (factor, qos, account, cluster, from) in [
+            ("0.5", Some("low"), None, None, "2025-01-01"),
+            ("0.333333333", Some("low"), None, None, "2025-03-20"),
+            ("1.25", None, Some("biology"), None, "2025-03-10"),
+            ("1.1", None, Some("biology"), Some(pair.model.holdings[0].cluster.name), "2025-01-01"),
+        ] {
+            let (qos, account, cluster) =
+                (qos.map(parsed), account.map(parsed), cluster.map(parsed));
+            pair.set_price(SetPrices {
+                qos,
+                account,
+                cluster,
+                from: parsed(from),
+                ..prices(&format!("factor={factor}"))
+            });
+        }
         pair.refund(&(1..=10).map(|id| id.to_string()).collect_vec());
         pair.work_out();
         pair

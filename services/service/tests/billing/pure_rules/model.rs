@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use jiff::civil::Date;
 use sledger_api::requests::SetPrices;
-use sledger_billing::prices::{Offer, Usage, choose};
-use sledger_billing::{Money, Settlement, Standing, charge, months_settled_in};
+use sledger_billing::prices::{Offer, Usage, choose, factors};
+use sledger_billing::{Money, Settlement, Standing, charge, months_settled_in, scaled};
 use sledger_events::SetRate;
 use sledger_rollup::Month;
 
@@ -107,6 +107,8 @@ impl Holding {
         let mut sums = BTreeMap::<_, i64>::new();
         self.each_usage(|usage, kind, used| {
             let Some(offer) = choose(offers, usage) else { return };
+            let scale = |price, factor: Offer<'_>| scaled(price, factor.price.billionths).unwrap();
+            let billionths = factors(offers, usage).into_iter().fold(offer.price.billionths, scale);
             let item = Item {
                 cluster: usage.cluster.into(),
                 usage_month: parsed(&usage.day.to_string()[..7]),
@@ -115,7 +117,7 @@ impl Holding {
                 reservation: usage.reservation.unwrap_or_default().into(),
                 tres: usage.tres.into(),
             };
-            *sums.entry((item, offer.id, offer.price.billionths, kind)).or_default() += used;
+            *sums.entry((item, offer.id, billionths, kind)).or_default() += used;
         });
 
         let (mut lines, mut refunds) = (Vec::new(), BTreeMap::<_, (i64, Money)>::new());

@@ -69,7 +69,7 @@ fn energy_is_read_from_its_rounded_column_and_billed() {
     ledger.set_price("energy=2");
 
     // 36 MJ are 10 kWh. The other job's 0 is no measurement.
-    assert_eq!(ledger.rows(&report(ReportName::Energy)), ["2,1,10.0"]);
+    assert_eq!(ledger.rows(&report(ReportName::Energy)), ["2,1,10.0,20.000000"]);
     assert_eq!(ledger.try_to_close("2025-03").amount(), "20.000000");
     assert_eq!(ledger.ask(&statement("2025-04")).runs_without(Quantity::Energy), 1);
 }
@@ -79,7 +79,7 @@ fn allocated_nodes_give_the_nodes_and_show_that_a_job_never_ran() {
     let ledger = Ledger::of_files(&["allocnodes-column/jobs.psv"]);
 
     assert_eq!([ledger.usage("jobs"), ledger.usage("node_hours")], ["1", "3.0"]);
-    assert_eq!(ledger.rows(&report(ReportName::Waits)), ["1,0.0,0.0,0"]);
+    assert_eq!(ledger.rows(&report(ReportName::Waits)), ["1,0.0,0.0,0,0.0,1.0"]);
 }
 
 #[test]

@@ -10,6 +10,7 @@ use crate::{Result, Store};
 
 /// Something from the journal, and how it arrived.
 struct Entry<'a, T> {
+    cluster: &'a str,
     event: &'a Event,
     content: &'a T,
     import_number: Option<u32>,
@@ -23,11 +24,18 @@ pub(crate) struct ProofRows<'a> {
 }
 
 impl<'a> ProofRows<'a> {
-    pub fn add(&mut self, event: &'a Event, import_number: Option<u32>, block: u64) {
+    pub fn add(
+        &mut self,
+        (cluster, event): (&'a str, &'a Event),
+        import_number: Option<u32>,
+        block: u64,
+    ) {
         match &event.body {
-            Body::Proof(content) => self.parts.push(Entry { event, content, import_number, block }),
+            Body::Proof(content) => {
+                self.parts.push(Entry { cluster, event, content, import_number, block })
+            }
             Body::SetAside(content) => {
-                self.notices.push(Entry { event, content, import_number, block })
+                self.notices.push(Entry { cluster, event, content, import_number, block })
             }
             _ => {}
         }
@@ -38,7 +46,7 @@ impl Store {
     pub(crate) fn add_proofs(&self, rows: &ProofRows<'_>) -> Result<()> {
         rows.parts.iter().try_for_each(|part| self.add_part(part))?;
         let notices = Columns::of(&rows.notices)
-            .text("cluster", |it| it.event.cluster.as_str())
+            .text("cluster", |it| it.cluster)
             .uint("import_number", |it| it.import_number)
             .ulong("block", |it| it.block)
             .int("noted_at", |it| it.event.as_of)
@@ -53,9 +61,9 @@ impl Store {
     /// Records a part once for each import that supplied it, since an import may be retracted. The
     /// part's runs are stored only once.
     fn add_part(&self, entry: &Entry<'_, Proof>) -> Result<()> {
-        let Entry { event, content: proof, import_number, block } = *entry;
+        let Entry { cluster, content: proof, import_number, block, .. } = *entry;
         let params = params![
-            "cluster" => event.cluster.as_str(), "period_start" => proof.period_start,
+            "cluster" => cluster, "period_start" => proof.period_start,
             "gathered_at_us" => proof.gathered_at_us, "part" => proof.part, "import_number" => import_number,
         ];
         let (has_its_runs, is_noted): (bool, bool) = self.one(&sql("copies"), &params)?;
@@ -110,7 +118,7 @@ impl Store {
 /// Adds the columns that identify the proof.
 fn with_proof_key<'a, R>(columns: Columns<'a, R>, part: &Entry<'a, Proof>) -> Columns<'a, R> {
     columns
-        .constant("cluster", &part.event.cluster)
+        .constant("cluster", part.cluster)
         .int("period_start", |_| part.content.period_start)
         .int("period_end", |_| part.content.period_end)
         .int("gathered_at_us", |_| part.content.gathered_at_us)

@@ -6,9 +6,9 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_store::Cluster;
 use sledger_store::sql::{literal, statement};
 
-use crate::report::moments;
+use crate::periods::moments;
 
-const SQL: &str = include_str!("../../../../queries/totals.sql");
+const SQL: &str = include_str!("../../../../../queries/totals.sql");
 /// Each part of the query takes time to plan. With more, reading all the runs is simpler.
 const MOST_PARTS: usize = 24;
 
@@ -44,14 +44,14 @@ impl Pieces {
     }
 }
 
-/// Rewrites a report's call of `totals_during`, if it has one and the rollups can help. `clusters`
-/// are those that it reports on.
-pub(crate) fn through_rollups(
-    sql: &str,
+/// What can stand in for a call of `totals_during`, if the rollups can help. `clusters` are those
+/// that the report is on. Unless `with_all_tres`, it has only CPUs, nodes, GPUs and billing.
+pub(super) fn through_rollups(
     clusters: &[Cluster],
     edges: &[UnixSeconds],
     with_undated: bool,
-) -> String {
+    with_all_tres: bool,
+) -> Option<String> {
     let (mut parts, mut uses_rollups) = (Vec::new(), false);
     for cluster in clusters {
         let of_cluster = |sql: String| sql.replace("{cluster}", &literal(&cluster.name));
@@ -70,6 +70,7 @@ pub(crate) fn through_rollups(
             let Some((first, last)) = periods.first().zip(periods.last()) else { continue };
             let sql = statement(SQL, "from_rollups")
                 .replace("{unit}", unit)
+                .replace("{with_all_tres}", &with_all_tres.to_string())
                 .replace("{first}", &first.to_string())
                 .replace("{last}", &last.to_string())
                 .replace("{periods}", &periods.iter().join(", "));
@@ -77,11 +78,8 @@ pub(crate) fn through_rollups(
             uses_rollups = true;
         }
     }
-    if !uses_rollups || parts.len() > MOST_PARTS {
-        return sql.to_owned();
-    }
-    let pieces = statement(SQL, "pieces").replace("{pieces}", &parts.join("UNION ALL\n"));
-    sql.replace(statement(SQL, "call").trim(), &pieces)
+    (uses_rollups && parts.len() <= MOST_PARTS)
+        .then(|| statement(SQL, "pieces").replace("{pieces}", &parts.join("\nUNION ALL\n")))
 }
 
 #[cfg(test)]

@@ -1,0 +1,15 @@
+-- Reading attributes.
+
+-- name: list
+SELECT
+    cluster, name, key, value, nullif(set_on, name) AS inherited_from,
+    to_timestamp(valid_from) AS valid_from, to_timestamp(valid_until) AS valid_until
+FROM internal.attributes
+WHERE owner = $owner AND coalesce(cluster = $cluster, true) AND ($names IS NULL OR name IN internal.items($names))
+ORDER BY cluster, name, key, valid_from;
+
+-- name: keys
+SELECT DISTINCT key FROM internal.attributes WHERE owner = $owner ORDER BY key;
+
+-- name: centre
+FROM internal.centre ORDER BY key;

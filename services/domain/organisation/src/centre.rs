@@ -1,0 +1,81 @@
+//! The centre that issues invoices, and its currency.
+
+use iso_currency::Currency;
+use sledger_events::Details;
+
+use crate::key::{self, BadAttribute};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Centre(pub Details);
+
+#[derive(Debug, thiserror::Error)]
+pub enum BadDetail {
+    #[error("a centre has no {0}. It has: {keys}", keys = Centre::KEYS.join(", "))]
+    UnknownKey(String),
+    #[error("{0} is not the ISO 4217 code of a currency, such as EUR, USD or JPY")]
+    UnknownCurrency(String),
+    #[error("invoice_prefix may have up to 20 letters, digits, - and /")]
+    MalformedPrefix,
+    #[error(transparent)]
+    Value(#[from] BadAttribute),
+}
+
+impl Centre {
+    pub const CURRENCY: &str = "currency";
+    const PREFIX: &str = "invoice_prefix";
+    const KEYS: [&str; 7] =
+        [key::NAME, key::ADDRESS, "contact", "tax_id", "payment", Self::CURRENCY, Self::PREFIX];
+
+    /// A value as it is kept. An empty one removes its key.
+    pub fn checked(key: &str, value: &str) -> Result<String, BadDetail> {
+        key::check_value(key, value)?;
+        let is_plain = |c: char| c.is_ascii_alphanumeric() || "-/".contains(c);
+        match key {
+            _ if !Self::KEYS.contains(&key) => Err(BadDetail::UnknownKey(key.into())),
+            Self::CURRENCY if !value.is_empty() => Currency::from_code(&value.to_uppercase())
+                .map(|currency| currency.code().into())
+                .ok_or_else(|| BadDetail::UnknownCurrency(value.into())),
+            Self::PREFIX if value.len() > 20 || !value.chars().all(is_plain) => {
+                Err(BadDetail::MalformedPrefix)
+            }
+            _ => Ok(value.into()),
+        }
+    }
+
+    pub fn learn(&mut self, details: &Details) {
+        self.0.extend(details.clone());
+        self.0.retain(|_, value| !value.is_empty());
+    }
+
+    pub fn currency(&self) -> Option<&str> {
+        self.0.get(Self::CURRENCY).map(|code| code.as_str())
+    }
+
+    /// The decimals of its currency, or else two.
+    pub fn decimals(&self) -> u32 {
+        self.currency()
+            .and_then(Currency::from_code)
+            .and_then(|it| it.exponent())
+            .map_or(2, u32::from)
+    }
+
+    pub fn invoice_prefix(&self) -> &str {
+        self.0.get(Self::PREFIX).map_or("", |prefix| prefix.as_str())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_currency_has_the_decimals_that_iso_4217_gives_it() {
+        let decimals = |code: &str| {
+            let code = Centre::checked("currency", code).unwrap();
+            Centre([("currency".into(), code.into())].into()).decimals()
+        };
+
+        assert_eq!(["eur", "JPY", "KWD", ""].map(decimals), [2, 0, 3, 2]);
+        assert!(Centre::checked("currency", "€").is_err());
+    }
+}

@@ -1,0 +1,99 @@
+//! Attributes of accounts and users, and the centre's own details. Each change is a correction.
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use sledger_api::requests::{AssignAttributes, Decision, ListAttributes, SetCentre, ShowCentre};
+use sledger_api::{Error, Rows};
+use sledger_billing::NameKind;
+use sledger_events::{Action, Attribute, DescribeCentre, Details, Owner, SetAttributes};
+use sledger_organisation::{Centre, Since, key};
+use sledger_query::Query;
+
+use crate::call::Call;
+use crate::clusters;
+use crate::corrections::decision::decide;
+use crate::corrections::names::Names;
+
+/// Every command that records a correction reads all the earlier ones.
+const MOST_VALUES: usize = 200_000;
+
+pub fn assign(request: &AssignAttributes, call: &Call<'_>) -> Result<Decision> {
+    let AssignAttributes { of, values, file, .. } = request;
+    ensure!(
+        (1..=MOST_VALUES).contains(&values.len()),
+        Error::invalid("attributes", format!("give from 1 to {MOST_VALUES} at once"))
+    );
+    let writer = call.write()?;
+    let cluster = clusters::checked(writer.query(), &request.cluster)?;
+    let mut faults =
+        values.iter().filter_map(|(line, it)| Some((*line, check(it).err()?))).collect_vec();
+    if !request.allows_new_names {
+        let kind = if *of == Owner::Account { NameKind::Account } else { NameKind::User };
+        let named = values.iter().map(|(line, it)| (*line, it.name.as_str())).dedup();
+        faults.extend(Names::that_may_be_new(&writer, cluster.as_ref()).unknown(kind, named)?);
+    }
+    faults.sort_by_key(|(line, _)| *line);
+    match (file, faults.first()) {
+        (_, None) => {}
+        (None, Some((_, error))) => return Err(error.clone().into()),
+        (Some(file), Some(_)) => {
+            let faults = faults.iter().map(|(line, error)| (*line, error.sentence()));
+            return Err(Error::bad_file(file, faults.collect()).into());
+        }
+    }
+    let set = SetAttributes { of: *of, values: values.iter().map(|(_, it)| it.clone()).collect() };
+    decide(vec![(cluster, Action::SetAttributes(set))], &request.signature, writer, call)
+}
+
+fn check(Attribute { name, key, value, valid_from }: &Attribute) -> Result<(), Error> {
+    if name.is_empty() {
+        return Err(Error::invalid("name", "it is empty"));
+    }
+    valid_from.parse::<Since>().map_err(|error| Error::invalid("--from", error))?;
+    let value = value.as_deref().unwrap_or_default();
+    key::check(key).and_then(|()| key::check_value(key, value)).map_err(Error::wrong_usage)
+}
+
+pub fn list(request: &ListAttributes, call: &Call<'_>) -> Result<Rows> {
+    let ledger = call.read()?;
+    let cluster = clusters::checked(ledger.query(), &request.cluster)?;
+    let spelled = |name: &String| {
+        if request.of == Owner::Account { name.to_lowercase() } else { name.clone() }
+    };
+    let names = request.names.iter().map(spelled).collect_vec();
+    call.warn_if_scoped();
+    call.send_table(ledger.query().attribute_table(request.of, &names, cluster.as_ref())?)
+}
+
+pub fn set_centre(request: &SetCentre, call: &Call<'_>) -> Result<Decision> {
+    let checked = request
+        .details
+        .iter()
+        .map(|(key, value)| Centre::checked(key, value).map(|it| (key.into(), it.into())));
+    let details: Details = checked.try_collect().map_err(Error::wrong_usage)?;
+    ensure!(!details.is_empty(), Error::invalid("details", "give at least one"));
+    let writer = call.write()?;
+    if details.contains_key(Centre::CURRENCY) {
+        check_currency(&Centre(details.clone()), writer.query())?;
+    }
+    decide(
+        vec![(None, Action::DescribeCentre(DescribeCentre { details }))],
+        &request.signature,
+        writer,
+        call,
+    )
+}
+
+pub fn show_centre(_: &ShowCentre, call: &Call<'_>) -> Result<Rows> {
+    call.send_table(call.read()?.query().centre_table()?)
+}
+
+/// Amounts carry no currency of their own, so a ledger can have only one.
+pub fn check_currency(centre: &Centre, query: Query<'_>) -> Result<()> {
+    match query.invoiced_currency()? {
+        Some(invoiced) if centre.currency() != Some(&invoiced) => {
+            Err(Error::OtherCurrency { invoiced }.into())
+        }
+        _ => Ok(()),
+    }
+}

@@ -1,0 +1,39 @@
+//! Attributes, and the centre's details.
+
+use sledger_events::Owner;
+use sledger_organisation::Centre;
+use sledger_slurm::names::ClusterName;
+use sledger_store::RecordBatch;
+use sledger_store::sql::{list_or_null, params, statement};
+
+use crate::{Query, Result};
+
+const SQL: &str = include_str!("../../../../queries/organisation.sql");
+
+impl Query<'_> {
+    /// The history of some accounts or users, or of all if `names` is empty.
+    pub fn attribute_table(
+        &self,
+        owner: Owner,
+        names: &[String],
+        cluster: Option<&ClusterName>,
+    ) -> Result<RecordBatch> {
+        let params = params![
+            "owner" => owner.name(), "names" => list_or_null(names), "cluster" => cluster.map(ClusterName::as_str),
+        ];
+        self.table(statement(SQL, "list"), &params)
+    }
+
+    pub fn attribute_keys(&self, owner: Owner) -> Result<Vec<String>> {
+        self.map_rows(statement(SQL, "keys"), &params!["owner" => owner.name()], |row| row.get(0))
+    }
+
+    pub fn centre_table(&self) -> Result<RecordBatch> {
+        self.table(statement(SQL, "centre"), &[])
+    }
+
+    pub fn centre(&self) -> Result<Centre> {
+        let details: Vec<(String, String)> = self.rows(statement(SQL, "centre"), &[])?;
+        Ok(Centre(details.into_iter().map(|(key, value)| (key.into(), value.into())).collect()))
+    }
+}

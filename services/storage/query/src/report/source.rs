@@ -1,0 +1,159 @@
+//! The rows that a report reads: runs or totals, filtered, with their attributes and their cost.
+
+use itertools::Itertools;
+use sledger_events::Owner;
+use sledger_rollup::Period;
+use sledger_rollup::reports::ReportFilter;
+use sledger_slurm::names::ClusterName;
+use sledger_slurm::time::UnixSeconds;
+use sledger_store::Cluster;
+use sledger_store::sql::{list, literal, params, statement};
+
+use crate::periods::{SQL, moments, with_periods};
+use crate::{Query, Result};
+
+/// An attribute that a report is by.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct AttributeColumn {
+    pub owner: Owner,
+    /// One that `sledger_organisation::key::check` accepts.
+    pub key: String,
+}
+
+impl AttributeColumn {
+    /// No other column has a name like it.
+    pub fn full_name(&self) -> String {
+        format!("{}.{}", self.owner.name(), self.key)
+    }
+
+    fn value_at(&self, moment: &str) -> String {
+        let name = if self.owner == Owner::User { "user_name" } else { "account" };
+        let sql = part("attribute").replace("{moment}", moment).replace("{name}", name);
+        sql.replace("{owner}", &literal(self.owner.name())).replace("{key}", &literal(&self.key))
+    }
+}
+
+pub(crate) struct Source<'a> {
+    pub cluster: Option<&'a ClusterName>,
+    pub filter: &'a ReportFilter,
+    pub attributes: Vec<&'a AttributeColumn>,
+    /// Each cluster with the edges between its prices. Empty if no cost is wanted.
+    pub priced: Vec<(&'a Cluster, Vec<UnixSeconds>)>,
+}
+
+fn part(name: &str) -> &'static str {
+    statement(SQL, name).trim()
+}
+
+fn literals<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    format!("[{}]", names.into_iter().map(literal).format(", "))
+}
+
+impl Query<'_> {
+    /// The edges between a cluster's prices, from the start of the hour in which `period` begins.
+    pub(crate) fn tariff_edges(
+        &self,
+        cluster: &Cluster,
+        period: &Period,
+    ) -> Result<Vec<UnixSeconds>> {
+        self.price_edges(cluster, &(cluster.calendar().hour(period.start).start..period.end))
+    }
+}
+
+impl Source<'_> {
+    /// Where periods must be cut, so that each run has one value of every column in each of them.
+    pub fn changes(&self, query: Query<'_>) -> Result<Vec<UnixSeconds>> {
+        let (cluster, mut changes) =
+            (self.cluster.map(ClusterName::as_str), Vec::<(Option<i64>,)>::new());
+        for AttributeColumn { owner, key } in &self.attributes {
+            let params = params!["cluster" => cluster, "owner" => owner.name(), "key" => key];
+            changes.extend(query.rows::<(_,)>(part("attribute_changes"), &params)?);
+        }
+        if !self.filter.accounts.is_empty() {
+            let params = params!["cluster" => cluster, "accounts" => list(&self.filter.accounts)];
+            changes.extend(query.rows::<(_,)>(part("lineage_changes"), &params)?);
+        }
+        let of_prices = self.priced.iter().flat_map(|(_, edges)| edges.iter().copied());
+        Ok(changes.into_iter().filter_map(|(at,)| at).chain(of_prices).collect())
+    }
+
+    /// `table` has the rows of each period. `cuts` are the edges at which no new row of the report
+    /// begins. Users' names go in last, so that none is taken for a placeholder.
+    pub fn sql(&self, table: &str, cuts: &[UnixSeconds]) -> String {
+        let (now, before) = (part("moment"), part("moment_before"));
+        let mut columns = self
+            .attributes
+            .iter()
+            .map(|it| format!("{} AS \"{}\",", it.value_at(now), it.full_name()));
+        let costs = if self.priced.is_empty() { "" } else { part("costs") };
+        let unchanged = self
+            .attributes
+            .iter()
+            .map(|it| format!("{} IS NOT DISTINCT FROM {}", it.value_at(now), it.value_at(before)));
+        let is_as_before = all_of(unchanged.chain(self.is_within(before)));
+        let continued = match cuts {
+            [] => "0".into(),
+            _ => part("continued")
+                .replace("{cuts}", &moments(cuts))
+                .replace("{is_as_before}", &is_as_before),
+        };
+        let sql = part("source")
+            .replace("{columns}", &(columns.join(" ") + costs))
+            .replace("{table}", table);
+        fill(
+            &sql,
+            &[
+                ("{continued}", &continued),
+                ("{conditions}", &self.conditions()),
+                ("{tariffs}", &self.tariffs()),
+            ],
+        )
+    }
+
+    fn is_within(&self, moment: &str) -> Option<String> {
+        let accounts = Some(&self.filter.accounts).filter(|it| !it.is_empty())?;
+        let sql = part("within").replace("{moment}", moment);
+        Some(sql.replace("{accounts}", &literals(accounts.iter().map(|it| it.as_str()))))
+    }
+
+    fn conditions(&self) -> String {
+        let ReportFilter { users, partitions, qos, .. } = self.filter;
+        let lists = [
+            ("cluster", self.cluster.iter().map(|it| it.as_str()).collect_vec()),
+            ("user_name", users.iter().map(|it| it.as_str()).collect()),
+            ("partition", partitions.iter().map(String::as_str).collect()),
+            ("lower(qos)", qos.iter().map(String::as_str).collect()),
+        ];
+        let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
+        let conditions = lists.map(|(column, names)| format!("{column} IN {}", literals(names)));
+        all_of(conditions.chain(self.is_within(part("moment"))))
+    }
+
+    fn tariffs(&self) -> String {
+        let mut each = self.priced.iter().map(|(cluster, edges)| {
+            with_periods(part("tariff"), edges, &cluster.calendar())
+                .replace("{cluster}", &literal(&cluster.name))
+        });
+        match each.join(" UNION ALL ") {
+            none if none.is_empty() => none,
+            tariffs => part("tariffs").replace("{tariffs}", &tariffs),
+        }
+    }
+}
+
+fn all_of(mut conditions: impl Iterator<Item = String>) -> String {
+    Some(conditions.join(" AND ")).filter(|it| !it.is_empty()).unwrap_or("true".into())
+}
+
+/// Fills each placeholder once, without looking for one in what another was filled with. They are
+/// given in the order in which `sql` has them.
+pub(crate) fn fill(sql: &str, values: &[(&str, &str)]) -> String {
+    let (mut filled, mut rest) = (String::new(), sql);
+    for (placeholder, value) in values {
+        if let Some((before, after)) = rest.split_once(placeholder) {
+            filled.extend([before, value]);
+            rest = after;
+        }
+    }
+    filled + rest
+}

@@ -29,12 +29,19 @@ GROUP BY ALL;
 SELECT coalesce(max(try_cast(regexp_extract(number, '[0-9]+$') AS UBIGINT)), 0) FROM internal.all_invoices
 WHERE month = $month AND head IS NOT NULL;
 
+-- name: replaced
+-- The invoices of the closing that was voided last. A cluster has one under each name that it has had.
+SELECT present_account, number FROM internal.invoices
+WHERE cluster = $cluster AND month = $month AND is_void
+QUALIFY revision = max(revision) OVER (PARTITION BY recorded_cluster)
+ORDER BY number;
+
+-- name: standing_numbers
+SELECT DISTINCT number FROM internal.invoices WHERE month = $month AND cluster IN internal.items($clusters) AND NOT is_void
+ORDER BY length(number), number;
+
 -- name: issued
 SELECT recorded_cluster, number, account, head, (
-    SELECT arg_max(number, revision) FROM internal.invoices AS void
-    WHERE void.recorded_cluster = own.recorded_cluster AND void.month = own.month AND void.revision < own.revision
-        AND void.account IS NOT DISTINCT FROM own.account
-) AS replaces, (
     SELECT min(closed_at) FROM internal.closings WHERE closings.recorded_cluster = own.recorded_cluster AND closings.month = own.month
 ) AS closed_at
 FROM internal.invoices AS own

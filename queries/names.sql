@@ -52,3 +52,6 @@ WITH RECURSIVE parents AS (
     FROM nested JOIN parents ON (nested.cluster, nested.parent) = (parents.cluster, parents.account)
 )
 SELECT DISTINCT account, parent FROM nested;
+
+-- name: renamed
+SELECT former, name FROM internal.renames WHERE kind = $kind AND coalesce(cluster = $cluster, true);

@@ -13,3 +13,12 @@ SELECT DISTINCT key FROM internal.attributes WHERE owner = $owner ORDER BY key;
 
 -- name: centre
 FROM internal.centre ORDER BY key;
+
+-- name: overridden_by_merge
+SELECT key, former.value, kept.value
+FROM internal.attributes AS kept JOIN internal.attributes AS former USING (cluster, owner, key)
+WHERE owner = 'account' AND coalesce(cluster = $cluster, true)
+    AND kept.name = $name AND kept.set_on <> kept.name AND kept.valid_until IS NULL
+    AND former.name = $former AND former.set_on = former.name AND former.valid_until IS NULL
+    AND kept.value <> former.value
+ORDER BY key <> 'pi', key LIMIT 1;

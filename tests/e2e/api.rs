@@ -74,7 +74,7 @@ fn a_wrong_request_is_answered_with_a_problem_document() {
         ("/v1/reports/usage?cluster=", 400, "invalid-argument", "cluster: it is empty"),
         ("/v1/reports/usage?cluster=west", 404, "unknown-cluster", "It has: lab"),
         ("/v1/reports/waste?by=job", 400, "unsupported-dimension", "cannot be by job"),
-        ("/v1/statements/2025-13", 400, "invalid-argument", "a month such as 2025-03"),
+        ("/v1/statements/2025-13", 400, "invalid-argument", "is not a month, a quarter or a year"),
         ("/v1/findings?acknowledge=1&reason=r", 400, "invalid-argument", "no such parameter"),
         ("/v1/statements/2025-03?account=,", 400, "invalid-argument", "a name is empty"),
         ("/v1/shares", 409, "fair-share-unavailable", "lacks its associations"),

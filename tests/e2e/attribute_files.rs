@@ -35,4 +35,8 @@ fn xdmods_three_files_are_read_as_they_are() {
     let report = ledger.ok("report usage --by unit,division,department,user.name --format csv");
     assert_has(&report, "unit,division,department,user.name,jobs");
     assert_has(&report, "\nSciences,\"Natural, pure\",Physics,Ana Example,1,1.0,");
+
+    ledger.write("short.csv", "physics,nat\n");
+    import("short.csv").succeeded();
+    assert_has(&ledger.rows("report usage --by unit,department")[0], "Sciences,\"Natural, pure\",");
 }

@@ -87,6 +87,7 @@ fn a_quarter_is_billed_as_written() {
 
     assert_eq!(run_examples(PAGE, &ledger), 19);
 
+    assert_has(&ledger.ok("explain 2"), "The closing of 2025-01 billed 15.800000 to genomes");
     // Each from the jobs' hours and the prices: genomes first, and then optics.
     let [cpu, gpu, fee] = [0.02, 1.5, 5.0];
     let failed = 8.0 * 5.0 * cpu + 2.0 * 5.0 * gpu;

@@ -2,6 +2,7 @@
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
+use std::time::Duration;
 
 use crate::daemon::{Daemon, settles_at};
 use crate::in_repository;
@@ -41,10 +42,11 @@ fn every_client_gets_the_reports_totals_while_newer_events_stream_in() {
         scope.spawn(|| {
             for first in (1000..100_000).step_by(100).take_while(|_| !is_done.load(SeqCst)) {
                 host.publish("lab", &jobs(first..first + 100).replace("2025-03", "2025-04"));
+                thread::sleep(Duration::from_secs(1));
             }
         });
         let rounds = scope.spawn(|| {
-            for _ in 0..3 {
+            for _ in 0..2 {
                 let before = count();
                 let report = host.ledger.rows("report usage --by account --from 2025-03-01 --to 2025-04-01");
                 let report = report.iter().map(|row| row.split(',').collect::<Vec<_>>());

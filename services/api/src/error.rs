@@ -149,9 +149,17 @@ pub enum Error {
     #[error("{month} is not the latest closed month of {cluster}")]
     NotLatestClosing { month: Month, cluster: ClusterName, latest: Month },
     #[error(
-        "the closing that {id} voided cannot stand again, since a month has been closed or reopened after it"
+        "the closing that {id} voided cannot stand again, since a later closing, reopening or split of its cluster has overtaken it"
     )]
     ReopeningOvertaken { id: String },
+    #[error(
+        "{month} was closed for {cluster} after that rename, and without it would be billed again"
+    )]
+    ClosedSinceRename { cluster: ClusterName, month: Month },
+    #[error(
+        "{name} inherits {key}={inherited}, which would give way to {former}'s own {key}={own}"
+    )]
+    AttributesDiffer { former: String, name: String, key: String, own: String, inherited: String },
     #[error(
         "closed months were invoiced in {invoiced}, and what is settled of them must be in that currency too"
     )]
@@ -347,6 +355,8 @@ impl Error {
             | NotClosed { .. }
             | NotLatestClosing { .. }
             | ReopeningOvertaken { .. }
+            | ClosedSinceRename { .. }
+            | AttributesDiffer { .. }
             | OtherCurrency { .. }
             | NothingToAcknowledge
             | MonthNotEnded { .. }

@@ -25,13 +25,19 @@ impl Error {
                 format!("It can be by {}, or an attribute", report.dimensions().iter().join(", "))
             }
             UnknownDimension { known, .. } => format!("The report can be by {}", known.join(", ")),
-            AlreadyRenamed { .. } => {
-                "`sledger correct list` shows that rename, and `correct undo` withdraws it".into()
+            AlreadyRenamed { name, .. } => {
+                format!("Use {name}, or withdraw the rename with `sledger correct undo`")
             }
             NotLatestClosing { latest, .. } => format!("Reopen {latest} first"),
             ReopeningOvertaken { .. } => "Close the month again instead".into(),
+            ClosedSinceRename { month, .. } => format!("Reopen {month} and any later months first"),
+            AttributesDiffer { name, key, .. } => {
+                format!(
+                    "Say which holds first, with `sledger account set {name} {key}=VALUE --from DATE`"
+                )
+            }
             OtherCurrency { invoiced } => {
-                format!("Keep `sledger centre set currency={invoiced}`, or reopen those months")
+                format!("The centre must have currency={invoiced}, unless you reopen those months")
             }
             ClusterNeeded { clusters } => {
                 format!("Choose one with --cluster: {}", clusters.iter().join(", "))

@@ -79,6 +79,19 @@ pub enum Warning {
     },
 
     // About decisions.
+    AttributeInClosedMonth {
+        cluster: ClusterName,
+        month: Month,
+    },
+    UnknownPis {
+        count: u64,
+        example: String,
+    },
+    InvoicesVoided {
+        count: u64,
+        first: String,
+        last: String,
+    },
     PriceInClosedMonth {
         cluster: ClusterName,
         month: Month,
@@ -272,6 +285,21 @@ impl Warning {
                 format!(
                     "{cluster}: usage leaves out {} with no times or no allocation",
                     counted(*runs, "run")
+                )
+            }
+            Self::AttributeInClosedMonth { cluster, month } => format!(
+                "{month} is closed for {cluster}. Its reports follow this change, but its invoices stay as they were issued"
+            ),
+            Self::UnknownPis { count, example } => format!(
+                "the ledger has never seen {} named as PI, such as {example}. Only a user of exactly that name can see the account",
+                counted(*count, "login")
+            ),
+            Self::InvoicesVoided { count, first, last } => {
+                let numbers =
+                    if first == last { first.clone() } else { format!("{first} to {last}") };
+                format!(
+                    "this voids {}, {numbers}. Tell your finance office",
+                    counted(*count, "invoice")
                 )
             }
             Self::PriceInClosedMonth { cluster, month } => {

@@ -1,13 +1,16 @@
 //! Attributes of accounts and users, and the centre's own details. Each change is a correction.
 
+use std::collections::BTreeSet;
+
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{AssignAttributes, Decision, ListAttributes, SetCentre, ShowCentre};
-use sledger_api::{Error, Rows};
+use sledger_api::{Error, Rows, Warning};
 use sledger_billing::NameKind;
 use sledger_events::{Action, Attribute, DescribeCentre, Details, Owner, SetAttributes};
 use sledger_organisation::{Centre, Since, key};
 use sledger_query::Query;
+use sledger_rollup::Month;
 
 use crate::call::Call;
 use crate::clusters;
@@ -41,8 +44,53 @@ pub fn assign(request: &AssignAttributes, call: &Call<'_>) -> Result<Decision> {
             return Err(Error::bad_file(file, faults.collect()).into());
         }
     }
+    if *of == Owner::Account {
+        warn_of_unknown_pis(request, writer.query(), call)?;
+        warn_of_closed_months(request, writer.query(), call)?;
+    }
     let set = SetAttributes { of: *of, values: values.iter().map(|(_, it)| it.clone()).collect() };
     decide(vec![(cluster, Action::SetAttributes(set))], &request.signature, writer, call)
+}
+
+/// A PI need not have run a job, so this is no fault.
+fn warn_of_unknown_pis(
+    request: &AssignAttributes,
+    query: Query<'_>,
+    call: &Call<'_>,
+) -> Result<()> {
+    let pis = request.values.iter().filter(|(_, it)| it.key == key::PI);
+    let mut pis: BTreeSet<&str> = pis.filter_map(|(_, it)| it.value.as_deref()).collect();
+    if !pis.is_empty() {
+        for user in query.known_names(NameKind::User, None)? {
+            pis.remove(user.as_str());
+        }
+    }
+    if let Some(&example) = pis.first() {
+        call.warn(Warning::UnknownPis { count: pis.len() as u64, example: example.into() });
+    }
+    Ok(())
+}
+
+fn warn_of_closed_months(
+    request: &AssignAttributes,
+    query: Query<'_>,
+    call: &Call<'_>,
+) -> Result<()> {
+    let on_invoices =
+        request.values.iter().filter(|(_, it)| key::STANDARD.contains(&it.key.as_str()));
+    let dates: Vec<Since> =
+        on_invoices.map(|(_, it)| &it.valid_from).unique().map(|it| it.parse()).try_collect()?;
+    for cluster in clusters::among(query, &request.cluster)? {
+        let calendar = cluster.calendar();
+        let is_reached = |month: Month| {
+            dates.iter().any(|since| since.on(&calendar) < calendar.period_of(month).end)
+        };
+        if let Some((month, _)) = query.closings(&cluster.name)?.pop().filter(|it| is_reached(it.0))
+        {
+            call.warn(Warning::AttributeInClosedMonth { cluster: cluster.name, month });
+        }
+    }
+    Ok(())
 }
 
 fn check(Attribute { name, key, value, valid_from }: &Attribute) -> Result<(), Error> {

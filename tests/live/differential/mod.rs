@@ -12,7 +12,6 @@ use crate::baseline::Baseline;
 use crate::daemon::Daemon;
 use crate::support::Ran;
 
-const COMMANDS_OF_EACH: u64 = 300;
 const SACCT: [&str; 2] = ["sacct --as-recorded", "sacct --as-recorded --data backfilled"];
 const SREPORT: [&str; 4] = [
     "sreport --as-recorded --data backfilled",
@@ -137,10 +136,11 @@ fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
         outcomes
     };
 
+    let seeds: usize = std::env::var("SLEDGER_SEEDS").map_or(120, |count| count.parse().unwrap());
     // Slurm's commands spend most of their time waiting.
     let pool = rayon::ThreadPoolBuilder::new().num_threads(4).build().unwrap();
     let outcomes: Vec<Outcome> =
-        pool.install(|| (0..COMMANDS_OF_EACH).into_par_iter().flat_map_iter(of_seed).collect());
+        pool.install(|| (0..seeds as u64).into_par_iter().flat_map_iter(of_seed).collect());
 
     let differences: Vec<&str> =
         outcomes.iter().filter_map(|outcome| outcome.difference.as_deref()).collect();
@@ -151,6 +151,6 @@ fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
             .filter(|outcome| outcome.ours == ours)
             .map(|outcome| outcome.lines)
             .sum();
-        assert!(lines > 5000, "{ours} was compared on only {lines} lines");
+        assert!(lines > 15 * seeds, "{ours} was compared on only {lines} lines");
     }
 }

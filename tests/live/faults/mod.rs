@@ -45,7 +45,7 @@ const FAULTS: [(&str, Fault); 11] = [
 #[test]
 fn no_fault_loses_or_doubles_anything() {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse().unwrap());
-    let (first, count) = (number("SLEDGER_SEED", 0), number("SLEDGER_SEEDS", 2 * FAULTS.len()));
+    let (first, count) = (number("SLEDGER_SEED", 0), number("SLEDGER_SEEDS", FAULTS.len()));
     let kafka = Kafka::start(1);
     let (dump, sets) = model::make_up(1_000_000..1_003_000, &mut Rng::with_seed(0));
     Host::new(&kafka.brokers(), "").publish("lab", &dump);

@@ -1,6 +1,6 @@
 //! An invoice: one account's lines of a statement, in the currency's own decimals.
 
-use sledger_events::{InvoiceHead, PayerShare};
+use sledger_events::{Details, InvoiceHead, PayerShare};
 use sledger_rollup::Month;
 
 use crate::Money;
@@ -11,8 +11,6 @@ pub struct Invoice {
     /// A draft's head has no number and no date.
     pub head: InvoiceHead,
     pub clusters: Vec<String>,
-    /// The numbers of the void invoices that it stands in for.
-    pub replaces: Vec<String>,
     /// Each with its cluster.
     pub shares: Vec<(String, PayerShare)>,
     pub lines: Vec<InvoiceLine>,
@@ -49,6 +47,12 @@ pub enum InvoiceKind {
 /// The `serial`th invoice of a month, counted over all its closings, void or not.
 pub fn invoice_number(prefix: &str, month: Month, serial: u64) -> String {
     format!("{prefix}{month}-{serial:04}")
+}
+
+/// Clusters share an invoice only if they agree on this. Otherwise one PI would be sent another's
+/// charges.
+pub fn payer(head: &InvoiceHead) -> (Option<String>, Details) {
+    (head.account.clone(), head.attributes.clone())
 }
 
 impl Invoice {
@@ -100,7 +104,6 @@ mod tests {
             month: "2025-03".parse().unwrap(),
             head: InvoiceHead { decimals, ..Default::default() },
             clusters: Vec::new(),
-            replaces: Vec::new(),
             shares: Vec::new(),
             lines: amounts.iter().map(line).collect(),
         };

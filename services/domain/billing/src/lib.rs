@@ -20,7 +20,7 @@ pub use checklist::{Gaps, Pricing, Records, skipped_month};
 pub use closing::ClosingPart;
 pub use coverage::{Coverage, ProofComparison, ProvedPeriod, UnmatchedRun, Verdict};
 pub use doubt::{Code, Doubt, Quantity, UnknownCode};
-pub use invoice::{Invoice, InvoiceKind, InvoiceLine, invoice_number};
+pub use invoice::{Invoice, InvoiceKind, InvoiceLine, invoice_number, payer};
 pub use money::{BadAmount, BadPrice, Money, charge, check_price, parse_price, scaled};
 pub use settlement::{Settlement, Standing, months_settled_in};
 pub use totals::Reconciliation;

@@ -32,6 +32,7 @@ records! {
         pub attributes: Details,
         pub full_names: Details,
         pub shares: Vec<PayerShare>,
+        pub replaces: Vec<String>,
     }
 
     pub struct PayerShare {

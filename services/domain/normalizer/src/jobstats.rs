@@ -82,6 +82,7 @@ impl Summary {
             Some(used? / held?).filter(|share| share.is_finite() && *share >= 0.0)
         };
         let percents = self.nodes.values().flat_map(|node| node.gpu_utilization.values().flatten());
+        let percents = percents.filter(|percent| (0.0..=100.0).contains(*percent));
         let has_all_gpus = gpus == Some(percents.clone().count() as u64);
         Measured {
             cpu: share(
@@ -134,6 +135,8 @@ mod tests {
         assert_eq!(summary.measured(Some(2), Some(2)), whole);
         assert_eq!(summary.measured(Some(2), Some(4)), Measured { gpu: None, ..whole });
         assert_eq!(summary.measured(Some(3), Some(3)), Measured::default());
+        let impossible = decoded(&TWO_NODES.replace("90", "600")).unwrap();
+        assert_eq!(impossible.measured(Some(2), Some(2)), Measured { gpu: None, ..whole });
     }
 
     #[test]

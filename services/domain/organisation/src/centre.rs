@@ -1,7 +1,7 @@
 //! The centre that issues invoices, and its currency.
 
 use iso_currency::Currency;
-use sledger_events::Details;
+use sledger_events::{Action, Details};
 
 use crate::key::{self, BadAttribute};
 
@@ -42,9 +42,16 @@ impl Centre {
         }
     }
 
-    pub fn learn(&mut self, details: &Details) {
-        self.0.extend(details.clone());
-        self.0.retain(|_, value| !value.is_empty());
+    /// As the corrections that are in force, oldest first, describe it.
+    pub fn of<'a>(actions: impl Iterator<Item = &'a Action>) -> Self {
+        let mut details = Details::new();
+        for action in actions {
+            if let Action::DescribeCentre(described) = action {
+                details.extend(described.details.clone());
+            }
+        }
+        details.retain(|_, value| !value.is_empty());
+        Self(details)
     }
 
     pub fn currency(&self) -> Option<&str> {

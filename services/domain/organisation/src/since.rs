@@ -30,6 +30,11 @@ const DAY_SPELLINGS: [&str; 8] = [
 ];
 
 impl Since {
+    /// Whether the text is a date, even one that has two readings.
+    pub fn is_meant_by(text: &str, zone: &TimeZone) -> bool {
+        Self::typed(text, zone).is_ok() || Date::strptime("%d/%m/%Y", text.trim()).is_ok()
+    }
+
     /// As people and spreadsheets write it. A time of day without an offset is in `zone`.
     pub fn typed(text: &str, zone: &TimeZone) -> Result<Self, NotationError> {
         let text = text.trim();

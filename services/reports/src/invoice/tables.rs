@@ -95,7 +95,9 @@ pub fn register(invoices: &[Invoice]) -> RecordBatch {
         .fold(columns, |columns, key| columns.text(key, |(it, _)| attribute(it, key)));
     columns
         .owned_text("total_by_code", |(it, _)| by_code(it))
-        .owned_text("replaces", |(it, _)| (!it.replaces.is_empty()).then(|| it.replaces.join(" ")))
+        .owned_text("replaces", |(it, _)| {
+            Some(it.head.replaces.join(" ")).filter(|numbers| !numbers.is_empty())
+        })
         .owned_text("file", |(_, stem)| Some(format!("{stem}.html")))
         .finish()
 }

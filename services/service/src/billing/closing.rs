@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{CloseMonth, ClosingReceipt};
 use sledger_api::{ClusterDoubt, Error, Warning};
-use sledger_billing::{invoice_number, skipped_month};
+use sledger_billing::{invoice_number, payer, skipped_month};
 use sledger_events::{Body, Closing, Event, InvoiceHead, Source};
 use sledger_organisation::Centre;
 use sledger_query::{Bill, Query};
-use sledger_rollup::Month;
+use sledger_rollup::{Calendar, Month};
 use sledger_slurm::names::ClusterName;
 
 use crate::call::{Call, real_time_s};
@@ -30,6 +30,7 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     query.use_more_cores()?;
     let centre = query.centre()?;
     check_currency(&centre, query)?;
+    let issued_on = Calendar(call.clock.zone().clone()).date(call.now_s()).to_string();
     let (statement, revisions) = (query.statement(month)?, query.revisions()?);
     let (mut closings, mut all_doubts, mut settled) = (Vec::new(), Vec::new(), Vec::new());
     for cluster in clusters::at_least_one(query, cluster)? {
@@ -47,7 +48,6 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
         let earlier =
             revisions.iter().filter(|it| it.month == month && it.closing.cluster == name.as_str());
         let heads = statement.invoice_heads(&cluster)?.into_iter();
-        let issued_on = cluster.calendar().date(call.now_s()).to_string();
         let closing = Closing {
             month: month.to_string(),
             author: call.author(None),
@@ -98,16 +98,16 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     Ok(closings.into_iter().map(|(receipt, _)| receipt).collect())
 }
 
-/// An account has one invoice for all the clusters that are closed together.
+/// A payer has one invoice for all the clusters that are closed together.
 fn number<'a>(
     heads: impl Iterator<Item = &'a mut InvoiceHead>,
     centre: &Centre,
     month: Month,
     last_serial: u64,
 ) {
-    let by_account = heads.into_group_map_by(|head| head.account.clone());
+    let by_payer = heads.into_group_map_by(|head| payer(head));
     for (serial, (_, heads)) in
-        (last_serial + 1..).zip(by_account.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)))
+        (last_serial + 1..).zip(by_payer.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)))
     {
         heads
             .into_iter()

@@ -8,7 +8,7 @@ use sledger_api::requests::{
     InvoiceFiles, ListInvoiceLines, ListInvoices, MakeInvoices, ShowInvoice, WhichInvoices,
 };
 use sledger_api::{Error, Rows, Warning};
-use sledger_billing::{Invoice, InvoiceKind, InvoiceLine};
+use sledger_billing::{Invoice, InvoiceKind, InvoiceLine, NameKind, payer};
 use sledger_events::{InvoiceHead, PayerShare};
 use sledger_organisation::{Centre, key};
 use sledger_query::InvoicePart;
@@ -17,6 +17,7 @@ use sledger_rollup::Month;
 use sledger_slurm::names::ClusterName;
 
 use crate::call::Call;
+use crate::corrections::names::Names;
 use crate::{clusters, doubts};
 
 pub fn list(ListInvoices(which): &ListInvoices, call: &Call<'_>) -> Result<Rows> {
@@ -78,23 +79,25 @@ fn find(which: &WhichInvoices, call: &Call<'_>) -> Result<Vec<Invoice>> {
                 call,
             );
             let drafts = statement.invoice_heads(&cluster)?.into_iter();
-            parts.extend(drafts.map(|head| {
-                (true, InvoicePart { cluster: cluster.name.to_string(), head, replaces: None })
-            }));
+            parts.extend(
+                drafts.map(|head| (true, InvoicePart { cluster: cluster.name.to_string(), head })),
+            );
         }
     }
     let mut lines = statement.invoice_lines()?;
-    let by_invoice = parts
-        .into_iter()
-        .into_group_map_by(|(_, it)| (it.head.account.clone(), it.head.number.clone()));
-    let wanted =
-        by_invoice.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).filter(|((account, _), parts)| {
-            let is_listed = which
-                .accounts
-                .iter()
-                .any(|it| account.as_ref().is_some_and(|own| it.eq_ignore_ascii_case(own)));
-            (is_listed || which.accounts.is_empty()) && parts.iter().any(|(is_named, _)| *is_named)
-        });
+    let is_of = |account: &str, head: &InvoiceHead| {
+        head.account.as_ref().is_some_and(|own| account.eq_ignore_ascii_case(own))
+    };
+    // A closed month's invoice may be to a name that is no longer in use.
+    let without_invoice =
+        which.accounts.iter().filter(|it| !parts.iter().any(|(_, part)| is_of(it, &part.head)));
+    Names::in_store(query, named.as_ref()).check(NameKind::Account, without_invoice)?;
+    let by_invoice =
+        parts.into_iter().into_group_map_by(|(_, it)| (payer(&it.head), it.head.number.clone()));
+    let wanted = by_invoice.into_iter().sorted_by(|a, b| a.0.cmp(&b.0)).filter(|(_, parts)| {
+        let is_listed = which.accounts.iter().any(|it| is_of(it, &parts[0].1.head));
+        (is_listed || which.accounts.is_empty()) && parts.iter().any(|(is_named, _)| *is_named)
+    });
     let invoices = wanted.map(|(_, parts)| {
         joined(month, parts.into_iter().map(|(_, part)| part).collect(), &mut lines)
     });
@@ -104,7 +107,7 @@ fn find(which: &WhichInvoices, call: &Call<'_>) -> Result<Vec<Invoice>> {
     Ok(invoices)
 }
 
-/// `parts` is not empty. Where clusters differ on who pays, the first by name decides.
+/// `parts` is not empty.
 fn joined(
     month: Month,
     mut parts: Vec<InvoicePart>,
@@ -113,8 +116,8 @@ fn joined(
     parts.sort_by(|a, b| a.cluster.cmp(&b.cluster));
     let mut head = parts[0].head.clone();
     head.full_names = parts.iter().rev().flat_map(|it| it.head.full_names.clone()).collect();
-    let is_shared = parts.iter().any(|it| !it.head.shares.is_empty())
-        || !parts.iter().map(|it| it.head.attributes.get(key::CODE)).all_equal();
+    head.replaces = parts.iter().flat_map(|it| it.head.replaces.clone()).unique().collect();
+    let is_shared = parts.iter().any(|it| !it.head.shares.is_empty());
     let shares = parts.iter().filter(|_| is_shared);
     let shares = shares.flat_map(|part| {
         shares_of(&part.head, month).into_iter().map(|it| (part.cluster.clone(), it))
@@ -125,7 +128,6 @@ fn joined(
         month,
         head,
         clusters: parts.iter().map(|it| it.cluster.clone()).collect(),
-        replaces: parts.iter().filter_map(|it| it.replaces.clone()).unique().collect(),
         shares: shares.collect(),
         lines: own_lines.flatten().collect(),
     }

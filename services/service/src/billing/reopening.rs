@@ -2,8 +2,8 @@
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
-use sledger_api::Error;
 use sledger_api::requests::{Decision, ReopenMonth};
+use sledger_api::{Error, Warning};
 use sledger_events::{Action, Reopen};
 
 use crate::call::Call;
@@ -28,6 +28,11 @@ pub fn reopen(request: &ReopenMonth, call: &Call<'_>) -> Result<Decision> {
             cluster: later.cluster.clone(),
             latest: later.month
         });
+    }
+    let clusters = voided.iter().map(|it| it.cluster.as_str()).collect_vec();
+    let numbers = writer.query().invoice_numbers(month, &clusters)?;
+    if let Some((first, last)) = numbers.first().cloned().zip(numbers.last().cloned()) {
+        call.warn(Warning::InvoicesVoided { count: numbers.len() as u64, first, last });
     }
     let closings = voided.iter().map(|it| it.closing.clone()).collect();
     let action = Action::Reopen(Reopen { month: month.to_string(), closings });

@@ -4,13 +4,17 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{Decision, ListCorrections, RetractImport, UndoCorrection};
 use sledger_api::{Error, Rows};
-use sledger_events::{Action, ClosingRef, Reopen, Retract, Undo};
+use sledger_events::{Action, ClosingRef, Rename, Renamed, Reopen, Retract, Undo};
 use sledger_ledger::Writer;
 use sledger_normalizer::Issued;
+use sledger_organisation::Centre;
+use sledger_query::Revision;
 use sledger_slurm::names::ClusterName;
 
 use super::decision::decide;
+use super::trial;
 use crate::call::Call;
+use crate::organisation::check_currency;
 
 pub fn list(_: &ListCorrections, call: &Call<'_>) -> Result<Rows> {
     let corrections = call.read()?.corrections()?;
@@ -55,15 +59,26 @@ pub fn undo(
     let id = issued.id.clone();
     ensure!(!issued.is_undone, Error::AlreadyUndone { id });
     ensure!(!matches!(issued.correction.action, Action::Undo(_)), Error::UndoOfUndo { id });
-    if let Action::Reopen(reopen) = &issued.correction.action {
-        ensure!(!is_overtaken(issued, reopen, &writer)?, Error::ReopeningOvertaken { id });
+    match &issued.correction.action {
+        Action::Reopen(reopen) => {
+            ensure!(!is_overtaken(issued, reopen, &writer)?, Error::ReopeningOvertaken { id });
+        }
+        Action::Rename(Rename { of: Renamed::Cluster, name, .. }) => {
+            check_not_closed_since(issued, name, &writer)?;
+        }
+        Action::DescribeCentre(_) => {
+            let others = writer.corrections().in_force().filter(|other| other.id != id);
+            check_currency(&Centre::of(others.map(|it| &it.correction.action)), writer.query())?;
+        }
+        _ => {}
     }
     let cluster = Some(&issued.cluster).filter(|name| !name.is_empty()).map(ClusterName::as_stored);
     decide(vec![(cluster, Action::Undo(Undo { correction: id }))], signature, writer, call)
 }
 
 /// A closing settles the months before it as they then stood. It cannot stand again once any of its
-/// clusters has had another month closed or reopened.
+/// clusters has had another month closed or reopened, or has been split from a cluster that it was
+/// one with.
 fn is_overtaken(issued: &Issued, reopen: &Reopen, writer: &Writer) -> Result<bool> {
     let (sequence, names) = (issued.correction.sequence, writer.corrections().cluster_names());
     let is_own = |other: &ClosingRef| {
@@ -71,7 +86,30 @@ fn is_overtaken(issued: &Issued, reopen: &Reopen, writer: &Writer) -> Result<boo
     };
     let mut later = writer.corrections().in_force().filter(|it| it.correction.sequence > sequence);
     let is_reopened = later.any(|it| matches!(&it.correction.action, Action::Reopen(other) if other.closings.iter().any(is_own)));
+    let is_split_by = |undo: &Issued| {
+        let undone = trial::original(&undo.correction.action, writer.corrections());
+        let is_undo = matches!(undo.correction.action, Action::Undo(_));
+        is_undo
+            && matches!(undone, Action::Rename(Rename { of: Renamed::Cluster, former, name })
+            if reopen.closings.iter().any(|it| [former, name].iter().any(|part| names.of(part) == names.of(&it.cluster))))
+    };
+    let mut later =
+        writer.corrections().all().iter().filter(|it| it.correction.sequence > sequence);
     let revisions = writer.query().revisions()?;
     Ok(is_reopened
+        || later.any(is_split_by)
         || revisions.iter().any(|it| is_own(&it.closing) && it.next_correction > sequence))
+}
+
+/// A closing since a cluster's rename billed the jobs of both names. Without the rename, those of
+/// the former name would be billed again.
+fn check_not_closed_since(rename: &Issued, name: &str, writer: &Writer) -> Result<()> {
+    let cluster = writer.corrections().cluster_names().of(name).to_owned();
+    let revisions = writer.query().revisions()?.into_iter();
+    let mut since =
+        revisions.filter(|it| !it.is_void && it.next_correction > rename.correction.sequence);
+    match since.find(|it| it.cluster.as_str() == cluster) {
+        Some(Revision { cluster, month, .. }) => bail!(Error::ClosedSinceRename { cluster, month }),
+        None => Ok(()),
+    }
 }

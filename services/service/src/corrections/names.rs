@@ -59,8 +59,15 @@ impl<'a> Names<'a> {
         names: impl Iterator<Item = (Place, &'n str)>,
     ) -> Result<Vec<(Place, Error)>> {
         let known: BTreeSet<String> = self.known(kind)?.into_iter().collect();
+        let renamed = self.query.renamed(kind, self.cluster)?;
         let unknown = names.filter(|(_, name)| !known.contains(*name)).enumerate();
         let errors = unknown.map(|(earlier, (place, name))| {
+            if let Some(present) = renamed.get(name).filter(|present| known.contains(*present)) {
+                return (
+                    place,
+                    Error::AlreadyRenamed { former: name.into(), name: present.clone() },
+                );
+            }
             let distance =
                 |other: &String| strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase());
             let candidates =

@@ -70,6 +70,13 @@ pub fn rename(request: &MergeNames, call: &Call<'_>) -> Result<Decision> {
         Names::that_must_exist(&writer, cluster.as_ref()).check(kind, [&former])?;
         Names::that_may_be_new(&writer, cluster.as_ref()).check(kind, new)?;
     }
+    // It would hand NEW, with its jobs and invoices, to OLD's PI.
+    if of == Renamed::Account
+        && let Some((key, own, inherited)) =
+            writer.query().overridden_by_merge(&former, &name, cluster.as_ref())?
+    {
+        bail!(Error::AttributesDiffer { former, name, key, own, inherited });
+    }
     decide(
         vec![(cluster, Action::Rename(Rename { of, former, name }))],
         &request.signature,

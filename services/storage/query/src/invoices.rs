@@ -26,8 +26,6 @@ pub struct InvoicePart {
     /// As its lines name it.
     pub cluster: String,
     pub head: InvoiceHead,
-    /// The number of the account's invoice in a closing of the same month that was voided.
-    pub replaces: Option<String>,
 }
 
 /// An account's attributes within a month: each key and value, with the time in which it held.
@@ -66,6 +64,12 @@ impl Query<'_> {
             .0)
     }
 
+    /// Of a month's invoices on some clusters, those that are not void.
+    pub fn invoice_numbers(&self, month: Month, clusters: &[&str]) -> Result<Vec<String>> {
+        let params = params!["month" => month.to_string(), "clusters" => list(clusters)];
+        self.map_rows(statement(SQL, "standing_numbers"), &params, |row| row.get(0))
+    }
+
     /// For each of some accounts, what its jobs cost from each of `cuts` and each change of price
     /// to the next, in millionths.
     fn costs_between(
@@ -97,7 +101,15 @@ impl Statement<'_> {
     /// A head for each account that a cluster's lines charge or credit, by what is known now. They
     /// have no number and no date.
     pub fn invoice_heads(&self, cluster: &Cluster) -> Result<Vec<InvoiceHead>> {
-        self.heads_for(cluster, &cluster.name)
+        let params = params!["cluster" => cluster.name.as_str(), "month" => self.month.to_string()];
+        let void: Vec<(Option<String>, String)> =
+            self.query.rows(statement(SQL, "replaced"), &params)?;
+        let mut void = void.into_iter().into_group_map();
+        let heads = self.heads_for(cluster, &cluster.name)?.into_iter().map(|head| InvoiceHead {
+            replaces: void.remove(&head.account).unwrap_or_default(),
+            ..head
+        });
+        Ok(heads.collect())
     }
 
     fn heads_for(&self, cluster: &Cluster, recorded_cluster: &str) -> Result<Vec<InvoiceHead>> {
@@ -160,10 +172,10 @@ impl Statement<'_> {
 
     /// Those of a cluster's closing, whose lines must have been added.
     pub fn issued_invoices(&self, cluster: &Cluster) -> Result<Vec<InvoicePart>> {
-        type Row = (String, String, Option<String>, Option<Vec<u8>>, Option<String>, UnixSeconds);
+        type Row = (String, String, Option<String>, Option<Vec<u8>>, UnixSeconds);
         let params = params!["cluster" => cluster.name.as_str(), "month" => self.month.to_string()];
         let (mut parts, mut known_now) = (Vec::new(), HashMap::new());
-        for (recorded, number, account, head, replaces, closed_at) in
+        for (recorded, number, account, head, closed_at) in
             self.query.rows::<Row>(statement(SQL, "issued"), &params)?
         {
             let head = match head {
@@ -182,7 +194,7 @@ impl Statement<'_> {
                     InvoiceHead { number, issued_on, shares: Vec::new(), ..head.clone() }
                 }
             };
-            parts.push(InvoicePart { cluster: recorded, head, replaces });
+            parts.push(InvoicePart { cluster: recorded, head });
         }
         Ok(parts)
     }

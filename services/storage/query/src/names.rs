@@ -1,5 +1,7 @@
 //! The names that a ledger has seen.
 
+use std::collections::HashMap;
+
 use std::collections::HashSet;
 
 use sledger_billing::NameKind;
@@ -32,5 +34,16 @@ impl Query<'_> {
         self.map_rows(&sql, &params!["cluster" => cluster.map(ClusterName::as_str)], |row| {
             row.get(0)
         })
+    }
+
+    /// Each former name, with the one that it is read as.
+    pub fn renamed(
+        &self,
+        kind: NameKind,
+        cluster: Option<&ClusterName>,
+    ) -> Result<HashMap<String, String>> {
+        let params =
+            params!["kind" => <&str>::from(kind), "cluster" => cluster.map(ClusterName::as_str)];
+        Ok(self.rows(statement(SQL, "renamed"), &params)?.into_iter().collect())
     }
 }

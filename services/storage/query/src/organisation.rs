@@ -28,6 +28,18 @@ impl Query<'_> {
         self.map_rows(statement(SQL, "keys"), &params!["owner" => owner.name()], |row| row.get(0))
     }
 
+    /// A key for which `name` inherits another value than `former` has of its own, with the own
+    /// value and the inherited one.
+    pub fn overridden_by_merge(
+        &self,
+        former: &str,
+        name: &str,
+        cluster: Option<&ClusterName>,
+    ) -> Result<Option<(String, String, String)>> {
+        let params = params!["former" => former, "name" => name, "cluster" => cluster.map(ClusterName::as_str)];
+        Ok(self.rows(statement(SQL, "overridden_by_merge"), &params)?.pop())
+    }
+
     pub fn centre_table(&self) -> Result<RecordBatch> {
         self.table(statement(SQL, "centre"), &[])
     }

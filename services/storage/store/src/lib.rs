@@ -183,6 +183,17 @@ fn prepare_parser() {
     let _ = Config::default().with("force_variant_shredding", "UNION(a INT)");
 }
 
+/// What every connection needs.
+///
+/// DuckDB 2.0 takes a LEFT JOIN to have no rows if it can tell that the right side has none. It then
+/// assumes that any sum over the join is 0, so that it keeps one byte of it, or drops the rows that
+/// a HAVING would keep. Such a join is in several views, and could be in any analyst's query.
+fn common_config() -> duckdb::Result<Config> {
+    Config::default()
+        .enable_autoload_extension(false)?
+        .with("disabled_optimizers", "statistics_propagation")
+}
+
 impl Store {
     /// Makes an empty store for a journal. Nothing may be at `path`.
     pub fn create(path: &Path, journal_id: &str, access: Access) -> Result<Self> {
@@ -202,7 +213,7 @@ impl Store {
     }
 
     pub fn open(path: &Path, access: Access) -> Result<Self> {
-        let config = Config::default().enable_autoload_extension(false)?;
+        let config = common_config()?;
         let config = match access {
             // DuckDB would otherwise keep most of the machine's memory as a cache of what it wrote.
             // Appending uses one thread however many it has, and the others spin while they wait.
@@ -242,8 +253,7 @@ impl Store {
 
     /// Opens a store that is only read, and that spills to no file.
     pub fn open_within(path: &Path, memory_mib: u64) -> Result<Self> {
-        let config = Config::default()
-            .enable_autoload_extension(false)?
+        let config = common_config()?
             .access_mode(AccessMode::ReadOnly)?
             .threads(half_the_cores() as i64)?
             .max_memory(&format!("{memory_mib}MiB"))?

@@ -23,12 +23,7 @@ impl Store {
         for cluster in self.clusters()? {
             self.add_organisation(&cluster, sites.get(&cluster.name), corrections)?;
         }
-        let mut centre = Centre::default();
-        for issued in corrections.in_force() {
-            if let Action::DescribeCentre(described) = &issued.correction.action {
-                centre.learn(&described.details);
-            }
-        }
+        let centre = Centre::of(corrections.in_force().map(|issued| &issued.correction.action));
         let details = centre.0.iter().collect_vec();
         let rows =
             Columns::of(&details).text("key", |it| it.0.as_str()).text("value", |it| it.1.as_str());

@@ -25,7 +25,8 @@ pub struct Defaults<'a> {
     pub zone: &'a TimeZone,
 }
 
-const FROM_HEADINGS: [&str; 3] = ["from", "valid_from", "since"];
+const FROM_HEADINGS: [&str; 4] = ["from", "valid_from", "effective_from", "since"];
+const UNTIL_HEADINGS: [&str; 4] = ["to", "until", "valid_to", "valid_until"];
 
 fn name_headings(owner: Owner) -> &'static [&'static str] {
     match owner {
@@ -68,8 +69,19 @@ pub fn read(
         keys.iter().map(|(_, it)| it).duplicates().map(|it| format!("it has two columns for {it}"));
     let undated = (from_at.is_none() && defaults.since.is_none())
         .then(|| "it has no column `from`. Add one, or give --from".into());
-    let faults =
-        refused.chain(repeated).chain(undated).map(|fault| (header.line, fault)).collect_vec();
+    let ends = keys.iter().filter(|(_, it)| UNTIL_HEADINGS.contains(&it.as_str())).map(|(_, it)| {
+        format!("the column `{it}` would end nothing. A value holds until a row with a later `from`, or until `set KEY=`")
+    });
+    // Taken for an attribute, such a column would date every row from --from.
+    let has_dates = |at: usize| {
+        let mut cells = rows.iter().filter_map(|row| row.cell(at));
+        cells.any(|cell| Since::is_meant_by(cell, defaults.zone))
+    };
+    let unnamed = keys.iter().filter(|(at, it)| from_at.is_none() && !key::STANDARD.contains(&it.as_str()) && has_dates(*at)).map(|(_, it)| {
+        format!("the column `{it}` has dates. If the rows hold from them, name it `from`. If not, add a column `from`, which may be empty")
+    });
+    let faults = refused.chain(repeated).chain(ends).chain(unnamed).chain(undated);
+    let faults = faults.map(|fault| (header.line, fault)).collect_vec();
     if !faults.is_empty() {
         return Err(faults);
     }
@@ -163,6 +175,19 @@ mod tests {
         for file in [clean.as_bytes(), saved.as_bytes(), &utf16] {
             assert_eq!(values(file).unwrap(), expected);
         }
+    }
+
+    #[test]
+    fn a_column_of_dates_is_not_taken_for_an_attribute_unless_the_rows_have_their_own() {
+        for (file, words) in [
+            ("account;pi;Start date\na;bo;15.02.2025\n", "name it `from`"),
+            ("account;pi;Date\na;bo;3/4/2025\n", "name it `from`"),
+            ("account,pi,from,to\na,bo,2025-02-01,2025-03-01\n", "would end nothing"),
+        ] {
+            assert!(values(file).unwrap_err()[0].1.contains(words), "{file}");
+        }
+        let dated = values("account,review,from\na,2025-06-01,\n").unwrap();
+        assert_eq!(dated, ["a review=2025-06-01 2025-01-01"]);
     }
 
     #[test]

@@ -58,7 +58,7 @@ impl Hierarchy {
     }
 
     /// Each row has a group, which is taken for an account, and the key of its item. `levels` are
-    /// the attributes' keys from the top down. The group's own item is of the last.
+    /// the attributes' keys from the top down. The group's own item is of the last, however deep it is.
     pub fn read_groups(
         &self,
         bytes: impl Read,
@@ -75,7 +75,8 @@ impl Hierarchy {
                 .0
                 .get(&item.to_lowercase())
                 .ok_or(format!("the hierarchy has no item {item}"))?;
-            let pairs = levels.iter().rev().zip(labels);
+            let above = levels.iter().zip(labels.iter().skip(1).rev());
+            let pairs = above.chain(levels.last().zip(labels.first()));
             pairs.map(|(key, label)| attribute(Owner::Account, group, key, label, since)).collect()
         })
     }

@@ -14,7 +14,7 @@ impl Ledger {
     }
 
     #[track_caller]
-    fn register(&self, month: &str, columns: &str) -> Vec<String> {
+    pub(super) fn register(&self, month: &str, columns: &str) -> Vec<String> {
         self.columns(&ListInvoices(invoices_of(month)), columns)
     }
 }
@@ -22,9 +22,12 @@ impl Ledger {
 #[test]
 fn an_invoice_is_as_things_were_and_never_changes() {
     let ledger = lab();
-    ledger.ok(&centre("currency", "eur"));
+    let currency = id(&ledger.ok(&centre("currency", "eur")));
     ledger.ok(&account("science pi=ada code=A", "2025-01-01"));
-    ledger.ok(&account("optics pi=bo code=B", "2025-03-15"));
+    assert_has(
+        &ledger.ask(&account("optics pi=bo code=B", "2025-03-15")).said(),
+        "named as PI, such as bo",
+    );
     ledger.ok(&account("optics pi=cy", "2025-04-01"));
     ledger.ok(&adjust("optics", "0.125", "2025-03", "r"));
     assert_has(&ledger.invoice_files("2025-03")["optics.html"], "DRAFT");
@@ -46,10 +49,11 @@ fn an_invoice_is_as_things_were_and_never_changes() {
     copy.import_ledger(&ledger);
     assert_eq!(copy.invoice_files("2025-03"), issued);
     assert_eq!(ledger.register("2025-04", "account kind total"), ["genomes credit note -100"]);
-    assert_eq!(
-        ledger.fails(&centre("currency", "USD")),
-        Error::OtherCurrency { invoiced: "EUR".into() }
-    );
+    for refused in [ledger.fails(&centre("currency", "USD")), ledger.fails(&undo(&currency))] {
+        assert_eq!(refused, Error::OtherCurrency { invoiced: "EUR".into() });
+    }
+    let mistyped = WhichInvoices { accounts: vec![parsed("genoems")], ..invoices_of("2025-03") };
+    assert!(matches!(ledger.fails(&ListInvoices(mistyped)), Error::UnknownName { .. }));
 }
 
 #[test]
@@ -88,7 +92,7 @@ fn a_void_closing_keeps_its_numbers_and_what_it_settled_is_due_again() {
 }
 
 #[test]
-fn clusters_that_are_closed_together_share_their_invoices() {
+fn clusters_that_are_closed_together_share_the_invoices_of_each_payer() {
     let ledger = lab();
     let runs = [
         run(7, "ada optics normal", "03-01T00", "03-01T01", "cpu=3"),
@@ -107,6 +111,27 @@ fn clusters_that_are_closed_together_share_their_invoices() {
     let expected =
         ["genomes.html - 100", "optics@lab.html - 480", "optics@west.html 2025-03-0003 3"];
     assert_eq!(ledger.register("2025-03", "file number total"), expected);
+
+    ledger.ok(&reopen("2025-03"));
+    ledger.ok(&AssignAttributes { cluster: some("west"), ..account("optics pi=cy", "2025-01-01") });
+    ledger.ok(&close("2025-03"));
+    assert_eq!(
+        ledger.register("2025-03", "number clusters pi total"),
+        ["2025-03-0004 lab - 100", "2025-03-0005 lab - 480", "2025-03-0006 west cy 3"]
+    );
+}
+
+#[test]
+fn a_sum_over_an_outer_join_with_nothing_is_whole() {
+    let ledger = lab();
+    ledger.ok(&close("2025-03"));
+    ledger.ok(&refund(&["2"]));
+    ledger.ok(&close("2025-04"));
+
+    // DuckDB's statistics would put both sums within one byte, and so below 200.
+    let sums = "SELECT month, sum(tres_seconds)::BIGINT AS seconds FROM billed_lines GROUP BY ALL";
+    assert_eq!(ledger.sql(&format!("{sums} ORDER BY ALL")), ["2025-03,2088000", "2025-04,-360000"]);
+    assert_eq!(ledger.sql(&format!("{sums} HAVING seconds > 200")), ["2025-03,2088000"]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use sledger_billing::Code;
 use sledger_rollup::reports::ReportName::Usage;
 
 use super::*;
-use crate::support::on_cluster;
+use crate::support::{assert_has, on_cluster};
 
 #[test]
 fn a_renamed_account_keeps_its_place_its_price_and_its_closed_months() {
@@ -67,4 +67,43 @@ fn a_cluster_that_was_billed_under_two_names_becomes_one_and_is_credited() {
         ledger.columns(&report(Usage, "cluster"), "cluster cpu_hours"),
         ["default 107", "lab 582"]
     );
+}
+
+#[test]
+fn a_clusters_rename_is_not_undone_while_a_closing_rests_on_it() {
+    let ledger = lab();
+    let renamed = id(&ledger.ok(&rename(Renamed::Cluster, "lab", "west")));
+    ledger.ok(&close("2025-03"));
+
+    assert!(matches!(ledger.fails(&undo(&renamed)), Error::ClosedSinceRename { .. }));
+
+    let reopened = id(&ledger.ok(&reopen("2025-03")));
+    ledger.ok(&undo(&renamed));
+    assert!(matches!(ledger.fails(&undo(&reopened)), Error::ReopeningOvertaken { .. }));
+    ledger.ok(&close("2025-03"));
+    assert_eq!(ledger.sql("SELECT sum(amount)::INT FROM invoices WHERE NOT is_void"), ["580"]);
+}
+
+#[test]
+fn a_merge_does_not_hand_an_account_to_another_pi_and_its_invoice_replaces_both() {
+    let ledger = lab();
+    ledger.ok(&account("science pi=ada", "2025-01-01"));
+    ledger.ok(&account("genomes pi=cy", "2025-01-01"));
+    ledger.ok(&close("2025-03"));
+    let merge = rename(Renamed::Account, "genomes", "optics");
+
+    assert!(matches!(ledger.fails(&merge), Error::AttributesDiffer { .. }));
+
+    assert_has(&ledger.ask(&account("optics pi=ada", "2025-01-01")).said(), "2025-03 is closed");
+    assert_has(&ledger.ask(&reopen("2025-03")).said(), "2025-03-0001 to 2025-03-0002");
+    ledger.ok(&merge);
+    ledger.ok(&close("2025-03"));
+    assert_eq!(
+        ledger.register("2025-03", "pi total replaces"),
+        ["ada 580 2025-03-0001 2025-03-0002"]
+    );
+    assert!(matches!(
+        ledger.fails(&adjust("genomes", "1", "2025-04", "r")),
+        Error::AlreadyRenamed { .. }
+    ));
 }

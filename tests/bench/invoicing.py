@@ -43,7 +43,9 @@ def write_attributes(file: Path) -> None:
 
 def total(column: str, *command: str | Path) -> Decimal:
     text = subprocess.run([*command, "--format=csv"], check=True, capture_output=True, text=True)
-    return sum((Decimal(row[column]) for row in csv.DictReader(io.StringIO(text.stdout))), Decimal())
+    return sum(
+        (Decimal(row[column]) for row in csv.DictReader(io.StringIO(text.stdout))), Decimal()
+    )
 
 
 def main() -> None:

@@ -8,6 +8,7 @@ mod story;
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::thread;
 
 use arrow::array::AsArray;
 use fastrand::Rng;
@@ -106,8 +107,7 @@ fn seeds(usual: u64) -> std::ops::Range<u64> {
 
 #[test]
 fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
-    let mut kinds_seen = String::new();
-    for seed in seeds(12) {
+    let rows_of_seed = |seed| {
         let mut random = Rng::with_seed(seed);
         let events = story::tell(&mut random);
         let (at_once, piecemeal) = (TempDir::new().unwrap(), TempDir::new().unwrap());
@@ -146,8 +146,16 @@ fn any_order_batching_and_duplication_gives_the_store_of_a_replay() {
         let expected = contents(at_once.path());
         assert_same_rows(&contents(piecemeal.path()), &expected, seed);
         assert_passes_its_audit(piecemeal.path(), seed);
-        kinds_seen.extend(expected);
-    }
+        expected.concat()
+    };
+    let kinds_seen: String = thread::scope(|scope| {
+        let lanes = [0, 1].map(|lane| {
+            scope.spawn(move || {
+                seeds(12).skip(lane).step_by(2).map(rows_of_seed).collect::<String>()
+            })
+        });
+        lanes.map(|lane| lane.join().unwrap()).concat()
+    });
     // The stories must reach the rules that they are meant to test.
     for sign in [
         "node-overallocated",

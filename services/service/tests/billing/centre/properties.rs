@@ -141,7 +141,10 @@ fn invoices_and_their_rounding_add_up_to_the_statements() {
             for invoice in ledger.cells(&ListInvoices(invoices_of(month))) {
                 let [total, rounding] =
                     ["total", "rounding"].map(|column| invoice[column].parse::<f64>().unwrap());
-                let own = totals.iter().filter(|row| row["account"] == invoice["account"]);
+                let clusters = invoice["clusters"].split(' ').collect_vec();
+                let own = totals.iter().filter(|row| {
+                    row["account"] == invoice["account"] && clusters.contains(&&*row["cluster"])
+                });
                 assert_near(
                     total - rounding,
                     own.map(|row| row["amount"].parse::<f64>().unwrap()).sum(),
@@ -150,6 +153,7 @@ fn invoices_and_their_rounding_add_up_to_the_statements() {
                 assert!(rounding.abs() <= 0.005);
                 let lines = ListInvoiceLines(WhichInvoices {
                     accounts: vec![parsed(&invoice["account"])],
+                    cluster: some(clusters[0]),
                     ..invoices_of(month)
                 });
                 assert_near(ledger.sum(&lines, "amount").0, total, 0.1);
@@ -193,7 +197,7 @@ fn undoing_a_move_or_a_rename_restores_every_figure() {
 
         let mut ids = vec![id(&ledger.ok(&moved))];
         for (of, former, name) in [
-            (Renamed::Account, "science", "optics"),
+            (Renamed::Account, "optics", "genomes"),
             (Renamed::User, "u1", "u2"),
             (Renamed::Cluster, "west", "lab"),
         ] {

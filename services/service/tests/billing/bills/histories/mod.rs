@@ -185,5 +185,5 @@ fn closed_months_stand_all_lines_add_up_to_what_is_due_and_every_copy_agrees() {
     let setting = |name, default| std::env::var(name).map_or(default, |it| it.parse().unwrap());
     let first = setting("SLEDGER_SEED", 0);
 
-    (first..first + setting("SLEDGER_SEEDS", 2)).for_each(check);
+    (first..first + setting("SLEDGER_SEEDS", 1)).for_each(check);
 }

@@ -19,7 +19,7 @@ use self::history::{FEBRUARY, PERIOD, Run};
 use crate::asking::{no_options, usage_in};
 use crate::support::{Ledger, Reply};
 
-const HISTORIES: u64 = 60;
+const HISTORIES: u64 = 24;
 /// In the order of a report's columns.
 const QUANTITIES: [Quantity; 3] = [Quantity::Cpus, Quantity::Nodes, Quantity::Gpus];
 

@@ -96,7 +96,7 @@ pub fn command(random: &mut Rng, fields: &[&str], ids: &[&str]) -> (Vec<String>,
     let is_whole = options.contains(&"-X") || (by_id && !words[2].contains('.'));
     let may_ask = |field: &&str| {
         let is_cut = if field.ends_with("CPU") { !is_whole } else { options.contains(&"-T") };
-        !NEVER_ASKED.contains(field) && !(is_cut && NOT_ASKED_OF_PARTS.contains(field))
+        !(NEVER_ASKED.contains(field) || (is_cut && NOT_ASKED_OF_PARTS.contains(field)))
     };
     match random.u8(..8) {
         0 => {}

@@ -45,7 +45,8 @@ pub fn made_up_values_never_win(site: &Site) {
         ledger.write("file", text);
         site.sledger(ledger, "import file --cluster lab").succeeded();
     };
-    let ways: [(_, &dyn Fn(&Ledger)); 5] = [
+    type Way<'a> = &'a dyn Fn(&Ledger);
+    let ways: [(_, Way); 5] = [
         ("collect", &|ledger| site.collect(ledger)),
         ("backfill", &|ledger| drop(site.backfill(ledger, "").succeeded())),
         ("JSON", &|ledger| import(ledger, &sacct("--json"))),

@@ -54,7 +54,7 @@ fn a_compacted_topic_is_refused_until_it_is_mended() {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
     let settings = config::Kafka { brokers: Some(kafka.brokers()), ..config::Kafka::default() };
     let mut publisher = Publisher::new(&settings).unwrap();
-    let body = Body::Heartbeat(Heartbeat { job_ids: Vec::new() }.into());
+    let body = Body::Heartbeat(Heartbeat { job_ids: Vec::new() });
     let beat =
         [Event { cluster: "east".into(), source: Source::Sacct, as_of: Some(1 << 30), body }];
     runtime.block_on(publisher.publish(&beat)).unwrap();

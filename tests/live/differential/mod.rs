@@ -151,6 +151,6 @@ fn sacct_and_sreport_print_the_same_bytes_as_slurms() {
             .filter(|outcome| outcome.ours == ours)
             .map(|outcome| outcome.lines)
             .sum();
-        assert!(lines > 15 * seeds, "{ours} was compared on only {lines} lines");
+        assert!(lines > 5000 * seeds / 300, "{ours} was compared on only {lines} lines");
     }
 }

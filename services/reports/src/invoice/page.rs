@@ -50,7 +50,6 @@ pub fn page(invoice: &Invoice) -> io::Result<String> {
         title => if invoice.kind() == InvoiceKind::CreditNote { "Credit note" } else { "Invoice" },
         is_draft => invoice.is_draft(),
         head,
-        replaces => invoice.head.replaces,
         clusters => invoice.clusters,
         month => first_day.strftime("%B %Y").to_string(),
         period => format!("{first_day} to {}", first_day.last_of_month()),

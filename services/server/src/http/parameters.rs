@@ -206,7 +206,7 @@ pub struct OfInvoice {
     month: String,
     /// The account that pays.
     account: String,
-    /// Which one, if clusters were closed apart and the account has an invoice from each.
+    /// Which one, if the account has an invoice from each of several clusters.
     #[param(value_type = Option<String>)]
     cluster: Option<ClusterName>,
 }

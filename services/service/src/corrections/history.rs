@@ -4,7 +4,7 @@ use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{Decision, ListCorrections, RetractImport, UndoCorrection};
 use sledger_api::{Error, Rows};
-use sledger_events::{Action, ClosingRef, Rename, Renamed, Reopen, Retract, Undo};
+use sledger_events::{Action, Rename, Renamed, Reopen, Retract, Undo};
 use sledger_ledger::Writer;
 use sledger_normalizer::Issued;
 use sledger_organisation::Centre;
@@ -81,24 +81,25 @@ pub fn undo(
 /// one with.
 fn is_overtaken(issued: &Issued, reopen: &Reopen, writer: &Writer) -> Result<bool> {
     let (sequence, names) = (issued.correction.sequence, writer.corrections().cluster_names());
-    let is_own = |other: &ClosingRef| {
-        reopen.closings.iter().any(|it| names.of(&it.cluster) == names.of(&other.cluster))
-    };
-    let mut later = writer.corrections().in_force().filter(|it| it.correction.sequence > sequence);
-    let is_reopened = later.any(|it| matches!(&it.correction.action, Action::Reopen(other) if other.closings.iter().any(is_own)));
-    let is_split_by = |undo: &Issued| {
-        let undone = trial::original(&undo.correction.action, writer.corrections());
-        let is_undo = matches!(undo.correction.action, Action::Undo(_));
-        is_undo
-            && matches!(undone, Action::Rename(Rename { of: Renamed::Cluster, former, name })
-            if reopen.closings.iter().any(|it| [former, name].iter().any(|part| names.of(part) == names.of(&it.cluster))))
+    let is_own =
+        |cluster: &str| reopen.closings.iter().any(|it| names.of(&it.cluster) == names.of(cluster));
+    let overtakes = |later: &Issued| match &later.correction.action {
+        Action::Reopen(other) => {
+            !later.is_undone && other.closings.iter().any(|it| is_own(&it.cluster))
+        }
+        undo @ Action::Undo(_) => match trial::original(undo, writer.corrections()) {
+            Action::Rename(Rename { of: Renamed::Cluster, former, name }) => {
+                is_own(former) || is_own(name)
+            }
+            _ => false,
+        },
+        _ => false,
     };
     let mut later =
         writer.corrections().all().iter().filter(|it| it.correction.sequence > sequence);
-    let revisions = writer.query().revisions()?;
-    Ok(is_reopened
-        || later.any(is_split_by)
-        || revisions.iter().any(|it| is_own(&it.closing) && it.next_correction > sequence))
+    let is_closed_later =
+        |it: &Revision| is_own(&it.closing.cluster) && it.next_correction > sequence;
+    Ok(later.any(overtakes) || writer.query().revisions()?.iter().any(is_closed_later))
 }
 
 /// A closing since a cluster's rename billed the jobs of both names. Without the rename, those of

@@ -59,9 +59,12 @@ impl<'a> Names<'a> {
         names: impl Iterator<Item = (Place, &'n str)>,
     ) -> Result<Vec<(Place, Error)>> {
         let known: BTreeSet<String> = self.known(kind)?.into_iter().collect();
+        let mut unknown = names.filter(|(_, name)| !known.contains(*name)).peekable();
+        if unknown.peek().is_none() {
+            return Ok(Vec::new());
+        }
         let renamed = self.query.renamed(kind, self.cluster)?;
-        let unknown = names.filter(|(_, name)| !known.contains(*name)).enumerate();
-        let errors = unknown.map(|(earlier, (place, name))| {
+        let errors = unknown.enumerate().map(|(earlier, (place, name))| {
             if let Some(present) = renamed.get(name).filter(|present| known.contains(*present)) {
                 return (
                     place,

@@ -1,8 +1,6 @@
 //! The names that a ledger has seen.
 
-use std::collections::HashMap;
-
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use sledger_billing::NameKind;
 use sledger_slurm::names::ClusterName;

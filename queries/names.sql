@@ -5,6 +5,7 @@ SELECT cluster, account AS name FROM internal.runs
 UNION SELECT cluster, unnest([account, parent]) FROM internal.associations
 UNION SELECT cluster, account FROM internal.rates
 UNION SELECT cluster, account FROM internal.flat_charges
+UNION SELECT cluster, account FROM internal.grants
 UNION SELECT cluster, name FROM internal.placed_attributes WHERE owner = 'account'
 UNION SELECT NULL, 'root'
 

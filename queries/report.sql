@@ -77,12 +77,6 @@ max(periods."{name}") FILTER ({side})
 SELECT DISTINCT split_part(tres, ':', 1) FROM internal.tres_rates
 WHERE reservation IS NULL AND coalesce(cluster = $cluster, true) ORDER BY 1;
 
--- name: price_changes
-SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.rates WHERE coalesce(cluster = $cluster, true);
-
--- name: has_account_prices
-SELECT EXISTS (FROM internal.rates WHERE coalesce(cluster = $cluster, true) AND account <> 'root' AND tres NOT LIKE 'fee%');
-
 -- name: attribute_changes
 SELECT DISTINCT unnest([valid_from, valid_until]) FROM internal.attributes
 WHERE owner = $owner AND key = $key AND coalesce(cluster = $cluster, true);
@@ -113,16 +107,6 @@ SELECT
         (SELECT min(period) FROM internal.utilization)
     ),
     greatest((SELECT max(newest_event_at) FROM internal.newest_events), 0) + 1;
-
--- name: account_moves
-WITH history AS (
-    SELECT valid_from, valid_until, parent, lag(parent, 1, parent) OVER own AS former_parent, lead(valid_from) OVER own AS next_from
-    FROM internal.associations WHERE user_name IS NULL AND partition IS NULL AND cluster = $cluster
-    WINDOW own AS (PARTITION BY cluster, account ORDER BY valid_from)
-)
-SELECT valid_from FROM history WHERE parent IS DISTINCT FROM former_parent
-UNION
-SELECT unnest(list_distinct([valid_until, next_from])) FROM history WHERE valid_until IS DISTINCT FROM next_from;
 
 -- name: gaps
 -- Counts the runs that the totals leave out because a time or a quantity is unknown. An undated run

@@ -435,3 +435,19 @@ CREATE TABLE internal.settled_months (
     cluster VARCHAR, month VARCHAR, period_start BIGINT, period_end BIGINT, price_digest VARCHAR,
     accounts VARCHAR, priced VARCHAR, unpriced VARCHAR, without_holders VARCHAR
 );
+
+-- The grants in force, with their present terms and names. schemas/sledger.SetGrants.avsc describes them.
+CREATE TABLE internal.grants (
+    id VARCHAR, account VARCHAR, name VARCHAR, unit VARCHAR, amount_millionths BIGINT, starts_at BIGINT, ends_at BIGINT,
+    timezone VARCHAR, cluster VARCHAR, user_name VARCHAR, partition VARCHAR, qos VARCHAR, renewal_months UINTEGER,
+    carry_over_millionths BIGINT, taken_from VARCHAR
+);
+
+-- These four are copied from the journal, and have a row twice if it has. `notice` is a sledger.Notice, in Avro.
+CREATE TABLE internal.notices (id VARCHAR, raised_at BIGINT, notice BLOB);
+CREATE TABLE internal.deliveries (notice VARCHAR, destination VARCHAR, ended_at BIGINT, refusal VARCHAR);
+CREATE TABLE internal.limit_changes (
+    cluster VARCHAR, sequence UINTEGER, changed_at BIGINT, author VARCHAR, account VARCHAR, user_name VARCHAR, partition VARCHAR,
+    tres VARCHAR, before_minutes UBIGINT, after_minutes UBIGINT, original_minutes UBIGINT, is_release BOOLEAN
+);
+CREATE TABLE internal.completed_limits (cluster VARCHAR, sequence UINTEGER);

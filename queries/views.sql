@@ -340,3 +340,28 @@ SELECT
     reservation, tres, tres_seconds, rate, internal.price(price_billionths) AS price,
     internal.money(amount_millionths) AS amount, reason
 FROM internal.billed_lines;
+
+CREATE VIEW grants AS
+SELECT
+    id, account, name, unit, internal.money(amount_millionths) AS amount,
+    internal.utc(starts_at) AS valid_from, internal.utc(ends_at) AS valid_until, timezone, cluster, user_name, partition, qos,
+    CASE renewal_months WHEN 1 THEN 'month' WHEN 3 THEN 'quarter' WHEN 12 THEN 'year' END AS renews,
+    internal.money(carry_over_millionths) AS carry_over, taken_from
+FROM internal.grants;
+
+-- Balances depend on the time, and are never stored. For a query that names this view, sledger works
+-- them out into a temporary table of the same name and columns.
+CREATE VIEW internal.budget_columns AS
+SELECT
+    account, name, unit, amount AS granted, amount AS used, amount AS held, amount AS remaining, NULL::DATE AS runs_out_on,
+    amount AS lapsed, NULL::VARCHAR AS state, NULL::TIMESTAMP AS valid_until, NULL::TIMESTAMP AS valid_from,
+    amount AS carried, amount AS transferred, NULL::VARCHAR AS renews, cluster, user_name, partition, qos, id
+FROM (SELECT *, internal.money(amount_millionths) AS amount FROM internal.grants);
+CREATE VIEW budgets AS FROM internal.budget_columns WHERE error('only sledger can work out the view budgets');
+
+CREATE VIEW limit_changes AS
+SELECT DISTINCT
+    cluster, internal.utc(changed_at) AS changed_at, author, account, user_name, partition, tres,
+    try_cast(before_minutes AS BIGINT) AS before_minutes, try_cast(after_minutes AS BIGINT) AS after_minutes, is_release,
+    (cluster, sequence) IN (FROM internal.completed_limits) AS is_confirmed, sequence::BIGINT AS sequence
+FROM internal.limit_changes;

@@ -85,9 +85,9 @@ def ask(ledger: Path, query: str) -> list[str]:
 
 
 @contextmanager
-def serving(ledger: Path, *more: str) -> Iterator[Server]:
+def serving(ledger: Path, *more: str, settings: str = "") -> Iterator[Server]:
     config, log = ledger.with_suffix(".toml"), ledger.with_suffix(".log")
-    config.write_text('[server]\ngroup = "bench"\n')
+    config.write_text('[server]\ngroup = "bench"\n' + settings)
     ports = ["--listen", "127.0.0.1:0", "--postgres", "127.0.0.1:0"]
     command = [str(SLEDGER), "--data", str(ledger), "serve", "--config", str(config), *ports, *more]
     began = time.monotonic()

@@ -204,3 +204,51 @@ fn a_pi_sees_their_own_accounts_and_invoices_and_no_others() {
         assert_eq!(site.run("dana", &format!("{line} --reason r")).status, 4, "{line}");
     }
 }
+
+#[test]
+fn a_user_sees_the_balances_of_their_own_accounts_and_a_stranger_none() {
+    let site = Site::new();
+    let period = "--from 2025-01-01 --to 2028-01-01 --reason r";
+    for grant in [
+        "physics cpu=100 --name all",
+        "physics cpu=50 --user ben --name ben",
+        "biology cpu=9 --name 'a\"b'",
+    ] {
+        site.ledger.ok(&format!("budget grant {grant} {period}"));
+    }
+    let seen = |user, line: &str| {
+        let table = site.run(user, &format!("budget {line} --format csv")).succeeded();
+        table
+            .lines()
+            .skip(1)
+            .map(|row| row.split(',').take(2).collect::<Vec<_>>().join(" "))
+            .collect::<Vec<_>>()
+    };
+
+    for line in ["list", "statement 2025"] {
+        assert_eq!(seen("ana", line), ["physics all"]);
+        assert_eq!(seen("dana", line), ["physics all", "physics ben"]);
+        assert_eq!(seen("x' OR true --", line), [""; 0]);
+    }
+    assert_eq!(seen("ana", "list --account biology,nowhere,root"), ["physics all"]);
+    assert_eq!(site.run("ana", "budget notices").status, 4);
+    assert_eq!(
+        site.run("olga", "sql --format csv 'SELECT sum(used) AS used FROM budgets'")
+            .succeeded()
+            .lines()
+            .count(),
+        2
+    );
+    let metrics = |user: &str| {
+        site.server
+            .ask("/metrics", &[("Authorization", &format!("Bearer {}", site.tokens[user]))], None)
+            .1
+    };
+    assert_has(
+        &metrics("olga"),
+        "sledger_budget_granted{account=\"biology\",name=\"a\\\"b\",unit=\"cpu\"",
+    );
+    assert!(
+        !metrics("ana").contains("biology") && !site.server.get("/metrics").1.contains("biology")
+    );
+}

@@ -25,11 +25,11 @@ fn pages() -> Vec<String> {
 fn for_anyone(output: &str) -> String {
     let output = output
         .replace(&format!(" by {}", sledger_service::logins::login(getuid().as_raw())), " by root");
-    let is_id = |word: &str| word.len() == 11 && u64::from_str_radix(&word[..10], 16).is_ok();
-    output
-        .split(' ')
-        .map(|word| if word.ends_with(':') && is_id(word) { "ID:" } else { word })
-        .join(" ")
+    let is_id = |word: &str| word.len() == 10 && u64::from_str_radix(word, 16).is_ok();
+    let words = output.split_inclusive([' ', ':', '\n']);
+    words
+        .map(|word| if is_id(word.trim_end_matches([' ', ':', '\n'])) { "ID " } else { word })
+        .join("")
 }
 
 /// Runs each command in a page's `console` blocks, and gives how many there were.
@@ -107,6 +107,15 @@ fn a_quarter_is_billed_as_written() {
             );
         }
     }
+}
+
+#[test]
+fn a_budget_is_kept_as_written() {
+    let (ledger, text) = (Ledger::new(), page("budgets.md"));
+    ledger.write("jobs.psv", blocks(&text, "text")[0]);
+    ledger.write("grants.csv", blocks(&text, "csv")[0]);
+
+    assert_eq!(run_examples("budgets.md", &ledger), 9);
 }
 
 #[test]

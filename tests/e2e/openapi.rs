@@ -2,7 +2,7 @@
 
 use itertools::Itertools;
 use serde_json::Value;
-use sledger_events::{Additions, Content, Offset, Quarantined};
+use sledger_events::{Additions, Body, Content, Event, Notice, Offset, Quarantined, Source};
 use sledger_ledger::{Progress, Writer};
 
 use crate::daemon::Daemon;
@@ -24,6 +24,8 @@ fn varied_ledger() -> Ledger {
     ledger.ok("centre set name=Centre --reason r");
     ledger.ok("close 2025-03 --waive stale --reason r");
     ledger.ok("correct refund 2 --reason r");
+    ledger
+        .ok("budget grant physics cpu=5 --from 2025-03-01 --to 2027-03-01 --renew year --reason r");
     let (topic, partition) = (String::from("sledger.lab"), 0);
     let offset = Offset {
         topic: topic.clone(),
@@ -43,7 +45,42 @@ fn varied_ledger() -> Ledger {
     let notes = vec![Content::Offset(offset), Content::Quarantined(message)];
     let mut writer =
         Writer::open(&ledger.path("ledger"), 1_750_000_000, &Progress::default()).unwrap();
-    writer.add(None, Additions { events: Vec::new(), notes }).unwrap();
+    let (
+        id,
+        grant,
+        account,
+        name,
+        unit,
+        used_percent,
+        days_left,
+        granted_millionths,
+        used_millionths,
+        ends_at,
+        timezone,
+    ) = Default::default();
+    let destinations = vec![Notice::WEBHOOK.into()];
+    let notice = Notice {
+        id,
+        grant,
+        account,
+        name,
+        unit,
+        used_percent,
+        days_left,
+        granted_millionths,
+        used_millionths,
+        ends_at,
+        timezone,
+        destinations,
+    };
+    let body = Body::Notice(Box::new(notice));
+    let events = vec![Event {
+        cluster: "".into(),
+        source: Source::Operator,
+        as_of: Some(1_750_000_000),
+        body,
+    }];
+    writer.add(None, Additions { events, notes }).unwrap();
     writer.close().unwrap();
     ledger
 }
@@ -132,5 +169,5 @@ fn every_table_has_the_columns_and_types_that_are_described() {
         }
         tables += 1;
     }
-    assert_eq!(tables, 33);
+    assert_eq!(tables, 36);
 }

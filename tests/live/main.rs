@@ -7,6 +7,7 @@ mod analysts;
 mod awkward;
 mod backfill;
 mod baseline;
+mod budgets;
 mod chaos;
 mod collector;
 #[allow(dead_code)]

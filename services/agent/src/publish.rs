@@ -51,7 +51,7 @@ impl Args {
                 }
                 for _ in batch.events.extract_if(.., |event| event.is_decision()) {
                     tracing::warn!(
-                        "{name}: skipped a correction or a month's closing, since servers do not accept those from Kafka. Use `sledger import` on the ledger's host"
+                        "{name}: skipped a correction, a month's closing or a budget's record, since servers do not accept those from Kafka. Use `sledger import` on the ledger's host"
                     );
                     rejected += 1;
                 }

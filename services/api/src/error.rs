@@ -7,6 +7,7 @@ use std::fmt;
 
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
+use sledger_billing::budget::limits::Unenforced;
 use sledger_billing::{Code, NameKind};
 use sledger_fairshare::Obstacle;
 use sledger_rollup::Month;
@@ -114,6 +115,8 @@ pub enum Error {
     UnknownReport { name: String },
     #[error("{account} has no invoice for {month}{}", if *.only_visible { " that you may see" } else { "" })]
     UnknownInvoice { account: String, month: Month, only_visible: bool },
+    #[error("{account} has no {}grant of {unit}{}", if *.only_active { "active " } else { "" }, .name.iter().map(|it| format!(" named {it}")).join(""))]
+    UnknownGrant { account: String, unit: String, name: Option<String>, only_active: bool },
     #[error("there is no such route")]
     UnknownRoute,
     #[error("this route does not take that method")]
@@ -164,6 +167,23 @@ pub enum Error {
         "closed months were invoiced in {invoiced}, and what is settled of them must be in that currency too"
     )]
     OtherCurrency { invoiced: String },
+    #[error("{account} already has a grant of {unit} named {name}")]
+    GrantExists { account: String, unit: String, name: String },
+    #[error("{account} has several such grants of {unit}: {}", .candidates.join(", "))]
+    AmbiguousGrant { account: String, unit: String, candidates: Vec<String> },
+    /// `free` is what remains, less what running jobs hold.
+    #[error("{name} of {account} has only {free} left that running jobs do not hold")]
+    BalanceTooLow { account: String, name: String, free: String },
+    #[error("{name} is a transfer, whose terms follow from the grant that gave it")]
+    TransferNotReplaced { name: String },
+    #[error("correction {by} replaces a grant that {id} made, or transfers from it")]
+    GrantInUse { id: String, by: String },
+    #[error("{setting} is {value}, {consequence}. No limit was changed")]
+    UnsafeToEnforce { setting: String, value: String, consequence: String, needed: String },
+    #[error("something else changed the limits of {cluster} meanwhile")]
+    LimitsChangedMeanwhile { cluster: ClusterName },
+    #[error("some grants are not enforced:\n{}", .grants.iter().map(|it| format!("  {} of {}: {}", it.unit, it.account, it.obstacle)).join("\n"))]
+    NotEnforced { grants: Vec<Unenforced> },
     #[error("no unacknowledged finding matches")]
     NothingToAcknowledge,
     #[error("{month} has not ended on {cluster}, by this host's clock or by --now")]
@@ -345,6 +365,7 @@ impl Error {
             | UnknownCorrection { .. }
             | UnknownReport { .. }
             | UnknownInvoice { .. }
+            | UnknownGrant { .. }
             | UnknownRoute => ErrorClass::NotFound,
             SharedJobId { .. }
             | AlreadyRetracted { .. }
@@ -358,6 +379,13 @@ impl Error {
             | ClosedSinceRename { .. }
             | AttributesDiffer { .. }
             | OtherCurrency { .. }
+            | GrantExists { .. }
+            | BalanceTooLow { .. }
+            | TransferNotReplaced { .. }
+            | GrantInUse { .. }
+            | UnsafeToEnforce { .. }
+            | LimitsChangedMeanwhile { .. }
+            | NotEnforced { .. }
             | NothingToAcknowledge
             | MonthNotEnded { .. }
             | AlreadyClosed { .. }
@@ -372,6 +400,7 @@ impl Error {
             AmbiguousRun { .. }
             | TooManyParts { .. }
             | AmbiguousCorrection { .. }
+            | AmbiguousGrant { .. }
             | UndoOfUndo { .. }
             | NeverRan { .. }
             | EndBeforeStart { .. }

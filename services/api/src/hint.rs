@@ -39,6 +39,13 @@ impl Error {
             OtherCurrency { invoiced } => {
                 format!("The centre must have currency={invoiced}, unless you reopen those months")
             }
+            UnknownGrant { account, .. } => format!("`sledger budget list --account {account}` shows its grants"),
+            GrantExists { .. } => "Give this one another name, or change that one's terms with --replace".into(),
+            AmbiguousGrant { .. } => "Choose one with `budget transfer --grant`, or withdraw one with `sledger correct undo`".into(),
+            TransferNotReplaced { .. } => "Withdraw it with `sledger correct undo`, or transfer some of it back".into(),
+            GrantInUse { by, .. } => format!("Undo {by} first"),
+            UnsafeToEnforce { setting, needed, .. } => format!("Set {setting}={needed} in slurm.conf, and restart slurmctld"),
+            LimitsChangedMeanwhile { .. } => "Run only one `budget enforce` for each cluster".into(),
             ClusterNeeded { clusters } => {
                 format!("Choose one with --cluster: {}", clusters.iter().join(", "))
             }

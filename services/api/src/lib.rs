@@ -24,4 +24,4 @@ pub use moment::{Moment, Zone};
 pub use problem::Problem;
 pub use request::{Bytes, Listener, Request, Rows};
 pub use role::Role;
-pub use warning::{ClusterDoubt, FeedObstacle, Severity, StatementBasis, Warning};
+pub use warning::{ClusterDoubt, FeedObstacle, QosEffect, Severity, StatementBasis, Warning};

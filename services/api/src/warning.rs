@@ -39,6 +39,21 @@ pub enum Warning {
         first_day: String,
         last_day: String,
     },
+    /// These accounts have running jobs with no time limit, of which nothing is shown as held.
+    HoldsLeftOut {
+        accounts: u64,
+        example: String,
+    },
+    /// Something else has set these limits, so they enforce no budget.
+    LimitsLeftAlone {
+        limits: u64,
+        example: String,
+    },
+    /// A QOS changes how Slurm applies an association's GrpTRESMins.
+    QosWeakensLimits {
+        qos: String,
+        effect: QosEffect,
+    },
     /// The period that a report is compared with.
     ComparedWith {
         from: Moment,
@@ -209,6 +224,21 @@ pub enum FeedObstacle {
     ChangedByOther,
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+pub enum QosEffect {
+    #[strum(to_string = "has its own GrpTRESMins, which overrules an association's for those TRES")]
+    OwnLimit,
+    #[strum(
+        to_string = "has a UsageFactor below 1, so Slurm sets aside too little for its running jobs"
+    )]
+    LowUsageFactor,
+    #[strum(
+        to_string = "has DenyOnLimit, so a job that does not fit is rejected, and one with no time limit is given one that does"
+    )]
+    DenyOnLimit,
+}
+
 impl Warning {
     pub fn kind(&self) -> &'static str {
         match self {
@@ -253,6 +283,15 @@ impl Warning {
                     "{cluster}: cost leaves out usage that has no price, between {first_day} and {last_day}"
                 )
             }
+            Self::HoldsLeftOut { accounts, example } => format!(
+                "held leaves out running jobs that have no time limit, in {}, such as {example}",
+                counted(*accounts, "account")
+            ),
+            Self::LimitsLeftAlone { limits, example } => format!(
+                "left alone {} that something else has set, such as {example}",
+                counted(*limits, "limit")
+            ),
+            Self::QosWeakensLimits { qos, effect } => format!("the QOS {qos} {effect}"),
             Self::ComparedWith { from, to } => format!("the earlier period is from {from} to {to}"),
             Self::CentreUndescribed { lacks } => {
                 format!("the centre has no {}", lacks.join(" and no "))
@@ -384,6 +423,7 @@ impl Warning {
             Self::CentreUndescribed { .. } => {
                 "Give it with `sledger centre set`. An invoice keeps what was known when its month was closed".into()
             }
+            Self::LimitsLeftAlone { .. } => "--overwrite takes such a limit over, and --undo puts it back".into(),
             Self::OtherFiles { .. } => "Send only those that invoices.csv lists".into(),
             Self::FairShareAssumption { assumption, .. } => assumption.hint()?,
             Self::NodesWithoutGpus { gres } => {

@@ -2,6 +2,7 @@
 
 mod commands;
 mod demo;
+mod follow;
 mod options;
 mod printer;
 mod servers;

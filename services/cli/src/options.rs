@@ -1,8 +1,13 @@
 //! The options that several commands have.
 
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
 use sledger_api::requests::Signature;
 use sledger_api::{Clock, Error, Result, TimeRange};
 use sledger_daemon::{Config, ConfigFile};
+use sledger_sources::Faults;
 use sledger_tables::Format;
 
 #[derive(clap::Args)]
@@ -66,4 +71,17 @@ pub struct NewNames {
 
 pub fn load(file: &ConfigFile) -> Result<Config> {
     file.load().map_err(Error::wrong_usage)
+}
+
+/// Reads a small table, for which `-` is standard input.
+pub fn read_sheet<T>(
+    path: &Path,
+    parse: impl FnOnce(Box<dyn Read>) -> std::result::Result<T, Faults>,
+) -> Result<T> {
+    let name = path.display().to_string();
+    let bytes: Box<dyn Read> = match name.as_str() {
+        "-" => Box::new(io::stdin()),
+        _ => Box::new(File::open(path).map_err(|error| Error::failed(format!("{name}: {error}")))?),
+    };
+    parse(bytes).map_err(|faults| Error::bad_file(&name, faults))
 }

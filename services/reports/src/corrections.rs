@@ -92,6 +92,7 @@ pub fn describe(action: &Action, zone: &TimeZone) -> String {
                 rate.valid_from
             )
         }
+        Action::SetGrants(set) => crate::budgets::describe(set),
         Action::Undo(undo) => format!("undo {}", undo.correction),
     }
 }

@@ -3,6 +3,7 @@
 // `json!` recurses once for each member of a job's object.
 #![recursion_limit = "512"]
 
+pub mod budgets;
 pub mod corrections;
 pub mod cost;
 pub mod explain;

@@ -12,6 +12,7 @@ mod ingest;
 mod limits;
 mod listeners;
 mod logins;
+mod notices;
 mod postgres;
 mod run;
 mod server;

@@ -19,8 +19,9 @@ use tokio::task::JoinSet;
 
 use crate::access::Gate;
 use crate::listeners::Listeners;
+use crate::notices::Couriers;
 use crate::server::Server;
-use crate::{collect, ingest};
+use crate::{collect, ingest, notices};
 
 /// One for each connection that the listeners take, and some for the server itself.
 const MOST_THREADS: usize = 2048;
@@ -46,6 +47,7 @@ pub fn serve(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Res
 }
 
 async fn run(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Result<()> {
+    let couriers = Couriers::new(&config.notices).map_err(Error::wrong_usage)?;
     let _claim = sledger_ledger::claim_server(dir)?;
     let listeners = Listeners::bind(dir, &config.server).await?;
     let server = Arc::new(Server::open(dir, config, listeners.url()?, fixed_now)?);
@@ -70,6 +72,10 @@ async fn run(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Res
     if config.server.collect {
         let (server, stop, settings) = (server.clone(), stop.clone(), config.collect.clone());
         parts.spawn_blocking(move || collect::run(&server, &settings, &stop));
+    }
+    if let Some(couriers) = couriers {
+        let (server, stop, settings) = (server.clone(), stop.clone(), config.notices.clone());
+        parts.spawn_blocking(move || notices::run(&server, &settings, couriers, &stop));
     }
     parts.spawn(watch_soundness(server.clone(), stop.clone()));
     tracing::info!("serving {}", dir.display());

@@ -113,10 +113,10 @@ impl host::Server for Server {
     fn run_sql(
         &self,
         request: &RunSql,
-        zone: &Zone,
+        clock: (&Zone, UnixSeconds),
         take: &dyn Fn(&[u8]) -> io::Result<()>,
     ) -> Result<()> {
-        self.workers.run(request, zone, &self.live, take).map_err(classify)
+        self.workers.run(request, clock, &self.live, take).map_err(classify)
     }
 
     fn decode(

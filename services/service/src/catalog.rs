@@ -6,6 +6,7 @@ use sledger_api::requests::*;
 use sledger_api::{Error, Request, Result};
 
 use crate::billing::{adjustments, closing, invoices, rates, reopening, statement};
+use crate::budgets::{balances, grants, limits, notices, transfers};
 use crate::call::Call;
 use crate::corrections::{history, renames, rules, runs};
 use crate::{
@@ -77,6 +78,14 @@ use_cases! {
     ListInvoiceLines: User => invoices::list_lines;
     ShowInvoice: User => invoices::show;
     MakeInvoices: User => invoices::make;
+
+    MakeGrants: Operator => grants::make;
+    TransferBalance: Operator => transfers::transfer;
+    ListBudgets: User => balances::list;
+    ShowBudgetStatement: User => balances::statement;
+    ListNotices: Analyst => notices::list;
+    PlanLimits: Analyst | limits::role => limits::plan;
+    ConfirmLimits: Operator => limits::confirm;
 
     AssignAttributes: Operator => organisation::assign;
     ListAttributes: User => organisation::list;

@@ -2,6 +2,8 @@
 //! not read as a cluster with no usage.
 
 use anyhow::Result;
+use itertools::Itertools;
+use jiff::tz::TimeZone;
 use sledger_api::Error;
 use sledger_query::Query;
 use sledger_slurm::names::ClusterName;
@@ -32,6 +34,13 @@ pub fn at_least_one<'a>(
 
 pub fn checked(query: Query<'_>, named: &Option<ClusterName>) -> Result<Option<ClusterName>> {
     named.as_ref().map(|name| among(query, [name]).map(|_| name.clone())).transpose()
+}
+
+/// The zone in which days begin for something on one cluster, or on all. If those differ, it is `own`.
+pub fn timezone(clusters: &[Cluster], only: Option<&ClusterName>, own: &TimeZone) -> String {
+    let meant = clusters.iter().filter(|it| only.is_none_or(|name| it.name == *name));
+    let shared = meant.map(|it| it.timezone.as_str()).all_equal_value().ok();
+    shared.or(own.iana_name()).unwrap_or("UTC").into()
 }
 
 /// The one that is named, or else the ledger's only one.

@@ -61,3 +61,19 @@ fn of_output(error: &io::Error) -> Option<Error> {
         ReportTooLarge { most, of: ReportSize::Periods } => Error::TooManyPeriods { most },
     })
 }
+
+/// Fails with every fault of a file, by line, or with the first of what was typed.
+pub(crate) fn refuse_faults(
+    file: Option<&str>,
+    mut faults: Vec<(u64, Error)>,
+) -> Result<(), Error> {
+    faults.sort_by_key(|(line, _)| *line);
+    match (file, faults.first()) {
+        (_, None) => Ok(()),
+        (None, Some((_, error))) => Err(error.clone()),
+        (Some(file), Some(_)) => Err(Error::bad_file(
+            file,
+            faults.iter().map(|(line, error)| (*line, error.sentence())).collect(),
+        )),
+    }
+}

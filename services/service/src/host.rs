@@ -39,7 +39,7 @@ pub trait Server {
     fn run_sql(
         &self,
         request: &RunSql,
-        zone: &Zone,
+        clock: (&Zone, UnixSeconds),
         take: &dyn Fn(&[u8]) -> io::Result<()>,
     ) -> Result<()>;
 

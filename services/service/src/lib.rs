@@ -9,6 +9,7 @@
 
 mod access;
 mod billing;
+mod budgets;
 mod call;
 mod catalog;
 mod clusters;
@@ -16,6 +17,7 @@ mod corrections;
 mod doubts;
 mod failure;
 mod findings;
+mod freshness;
 pub mod host;
 pub mod intake;
 mod jobs;
@@ -30,6 +32,7 @@ pub mod slurm;
 pub mod sql;
 mod status;
 
+pub use budgets::notices::Outbox;
 pub use call::{Call, Caller};
 pub use catalog::{UseCase, ask, ask_by_name};
 pub use failure::classify;

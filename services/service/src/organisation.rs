@@ -16,6 +16,7 @@ use crate::call::Call;
 use crate::clusters;
 use crate::corrections::decision::decide;
 use crate::corrections::names::Names;
+use crate::failure::refuse_faults;
 
 /// Every command that records a correction reads all the earlier ones.
 const MOST_VALUES: usize = 200_000;
@@ -35,15 +36,7 @@ pub fn assign(request: &AssignAttributes, call: &Call<'_>) -> Result<Decision> {
         let named = values.iter().map(|(line, it)| (*line, it.name.as_str())).dedup();
         faults.extend(Names::that_may_be_new(&writer, cluster.as_ref()).unknown(kind, named)?);
     }
-    faults.sort_by_key(|(line, _)| *line);
-    match (file, faults.first()) {
-        (_, None) => {}
-        (None, Some((_, error))) => return Err(error.clone().into()),
-        (Some(file), Some(_)) => {
-            let faults = faults.iter().map(|(line, error)| (*line, error.sentence()));
-            return Err(Error::bad_file(file, faults.collect()).into());
-        }
-    }
+    refuse_faults(file.as_deref(), faults)?;
     if *of == Owner::Account {
         warn_of_unknown_pis(request, writer.query(), call)?;
         warn_of_closed_months(request, writer.query(), call)?;

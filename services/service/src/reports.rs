@@ -73,14 +73,11 @@ fn checked(
     let (report, cluster) = (request.name, clusters::checked(query, &request.cluster)?);
     let mut filter = request.filter.clone();
     filter.qos.iter_mut().for_each(|qos| *qos = qos.to_lowercase());
-    // A user's view has only some of the names, and must not tell which others exist.
-    if call.scope().is_none() {
-        let names = Names::in_store(query, cluster.as_ref());
-        names.check(NameKind::Account, &filter.accounts)?;
-        names.check(NameKind::User, &filter.users)?;
-        names.check(NameKind::Partition, &filter.partitions)?;
-        names.check(NameKind::Qos, &filter.qos)?;
-    }
+    let names = Names::in_store(query, cluster.as_ref());
+    names.check(NameKind::Account, &filter.accounts)?;
+    names.check(NameKind::User, &filter.users)?;
+    names.check(NameKind::Partition, &filter.partitions)?;
+    names.check(NameKind::Qos, &filter.qos)?;
     let by = request.by.iter().map(|by| Ok((by.clone(), attribute_of(by, report, query)?)));
     let by = by
         .collect::<Result<Vec<_>>>()?

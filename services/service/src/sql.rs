@@ -16,10 +16,11 @@ use crate::host::Host;
 pub(crate) fn run(request: &RunSql, call: &Call<'_>) -> Result<Bytes> {
     ensure!(!request.sql.trim().is_empty(), Error::EmptyQuery);
     if let Host::Server { server, zone } = call.host {
-        server.run_sql(request, zone, &|piece| call.send_bytes(piece))?;
+        server.run_sql(request, (zone, call.now_s()), &|piece| call.send_bytes(piece))?;
     } else {
         let ledger = call.read()?;
         ledger.query().confine()?;
+        ledger.query().prepare_budgets_for(&request.sql, call.now_s())?;
         write_table(request, ledger.query(), call.clock.zone(), call.output())?;
     }
     Ok(Bytes)

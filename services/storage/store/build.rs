@@ -12,6 +12,8 @@ const DECIDES_ROWS: &[&str] = &[
     "services/storage/query/src/closings.rs",
     "services/storage/query/src/periods.rs",
     "services/storage/query/src/statement.rs",
+    "queries/closings.sql",
+    "queries/periods.sql",
     "queries/statement.sql",
     "services/storage/store/src",
     // It names DuckDB's version.
@@ -27,6 +29,18 @@ const DECIDES_ROWS: &[&str] = &[
 ];
 
 const DOES_NOT: &[&str] = &[
+    "services/domain/billing/src/budget/balance.rs",
+    "services/domain/billing/src/budget/book.rs",
+    "services/domain/billing/src/budget/curve.rs",
+    "services/domain/billing/src/budget/draft.rs",
+    "services/domain/billing/src/budget/limits",
+    "services/domain/billing/src/budget/links.rs",
+    "services/domain/billing/src/budget/meter.rs",
+    "services/domain/billing/src/budget/notices.rs",
+    "services/domain/billing/src/budget/reach.rs",
+    "services/domain/billing/src/budget/statement.rs",
+    "services/domain/billing/src/budget/tariff.rs",
+    "services/domain/billing/src/budget/unit.rs",
     "services/domain/billing/src/checklist.rs",
     "services/domain/billing/src/invoice.rs",
     "services/domain/billing/src/money.rs",

@@ -5,6 +5,7 @@
 
 mod access;
 mod billing;
+mod budgets;
 mod corrections;
 mod findings;
 mod organisation;
@@ -14,6 +15,7 @@ mod upkeep;
 
 pub use access::*;
 pub use billing::*;
+pub use budgets::*;
 pub use corrections::*;
 pub use findings::*;
 pub use organisation::*;

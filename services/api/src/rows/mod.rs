@@ -4,11 +4,13 @@
 //! the two cannot drift apart. `None` stands for a value that is unknown or does not apply.
 
 mod billing;
+mod budgets;
 mod ledger;
 mod reports;
 mod values;
 
 pub use billing::*;
+pub use budgets::*;
 pub use ledger::*;
 pub use reports::*;
 pub use values::*;

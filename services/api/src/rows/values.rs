@@ -12,6 +12,6 @@ pub struct Time(pub jiff::Timestamp);
 #[schema(value_type = String, format = Date)]
 pub struct Day(pub jiff::civil::Date);
 
-/// Money, written with all its decimals. To keep it exact, read it as a decimal and not as a float.
+/// Money or an amount of a grant, written with all its decimals. To keep it exact, read it as a decimal and not as a float.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct Amount(pub f64);

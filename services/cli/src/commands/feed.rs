@@ -1,18 +1,18 @@
 //! `sledger feed`.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use itertools::Itertools;
 use sledger_api::requests::{Factors, GetFactors};
-use sledger_api::{Clock, Error, Result};
+use sledger_api::{Error, Result};
 use sledger_collector::Slurm;
-use sledger_daemon::{ConfigFile, Outage, Stop};
+use sledger_daemon::{ConfigFile, Stop};
 use sledger_service::local::feed::{Feed, FeedOptions, LARGEST_WEIGHT, SiteFactorChange};
 use sledger_slurm::names::ClusterName;
 use sledger_tables::Format;
 use sledger_words::{counted, with_hint};
 
+use crate::follow::follow;
 use crate::options;
 use crate::printer::print_line;
 use crate::shell::Shell;
@@ -70,20 +70,7 @@ impl Args {
         if !self.follow {
             return self.pass(&feed, shell);
         }
-        let outage = Outage::new("feeding");
-        while !stop.is_asked() {
-            match self.pass(
-                &feed,
-                &Shell { clock: Clock::real(shell.clock.zone().clone()), ..shell.clone() },
-            ) {
-                Ok(()) => outage.clear(),
-                Err(Error::OutputClosed) => return Err(Error::OutputClosed),
-                Err(_) if stop.is_asked() => {}
-                Err(error) => outage.raise(error.sentence()),
-            }
-            stop.sleep(Duration::from_secs(self.interval.into()));
-        }
-        Ok(())
+        follow("feeding", (&stop, self.interval), shell, |shell| self.pass(&feed, shell))
     }
 
     fn pass(&self, feed: &Feed, shell: &Shell) -> Result<()> {

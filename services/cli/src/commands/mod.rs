@@ -2,8 +2,10 @@
 
 mod access;
 mod billing;
+mod budget;
 mod correct;
 mod decision;
+mod enforce;
 mod feed;
 mod findings;
 mod import;
@@ -113,6 +115,9 @@ pub enum Command {
     Reopen(billing::Reopen),
     /// Write or list a month's invoices; drafts, if it is open
     Invoice(billing::Invoice),
+    /// Grant hours or money, show what is left, and have Slurm enforce it
+    #[command(subcommand)]
+    Budget(budget::Command),
     /// Write the views as Parquet, by cluster and month
     Export {
         /// A new folder, or an earlier export to bring up to date
@@ -168,6 +173,7 @@ impl Command {
             Self::Close(args) => args.run(shell),
             Self::Reopen(args) => args.run(shell),
             Self::Invoice(args) => args.run(shell),
+            Self::Budget(command) => command.run(shell),
             Self::Adjust(args) => args.run(shell),
             Self::Account(args) => args.run(shell),
             Self::User(args) => args.run(shell),

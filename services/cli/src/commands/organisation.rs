@@ -1,7 +1,5 @@
 //! `sledger account`, `user` and `centre`.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
@@ -10,10 +8,10 @@ use sledger_api::{Error, Result};
 use sledger_events::{Attribute, Owner};
 use sledger_organisation::{Since, key};
 use sledger_slurm::names::ClusterName;
-use sledger_sources::attributes::{self, Defaults, Faults, Listed, xdmod};
+use sledger_sources::attributes::{self, Defaults, Listed, xdmod};
 
 use super::decision;
-use crate::options::{NewNames, Output, SignatureArgs};
+use crate::options::{NewNames, Output, SignatureArgs, read_sheet};
 use crate::shell::Shell;
 
 #[derive(clap::Subcommand)]
@@ -144,18 +142,6 @@ fn since(text: &str, shell: &Shell) -> Result<Since> {
     Since::typed(text, shell.clock.zone()).map_err(|error| Error::invalid("--from", error))
 }
 
-fn read<T>(
-    path: &Path,
-    parse: impl FnOnce(Box<dyn Read>) -> std::result::Result<T, Faults>,
-) -> Result<T> {
-    let name = path.display().to_string();
-    let bytes: Box<dyn Read> = match name.as_str() {
-        "-" => Box::new(io::stdin()),
-        _ => Box::new(File::open(path).map_err(|error| Error::failed(format!("{name}: {error}")))?),
-    };
-    parse(bytes).map_err(|faults| Error::bad_file(&name, faults))
-}
-
 impl Account {
     pub fn run(&self, shell: &Shell) -> Result<()> {
         match self {
@@ -177,8 +163,9 @@ impl Account {
                     .try_for_each(|it| key::check(it))
                     .map_err(|error| Error::invalid("--levels", error))?;
                 let hierarchy =
-                    read(hierarchy, |bytes| xdmod::Hierarchy::read(bytes, levels.len()))?;
-                let values = read(groups, |bytes| hierarchy.read_groups(bytes, &levels, from))?;
+                    read_sheet(hierarchy, |bytes| xdmod::Hierarchy::read(bytes, levels.len()))?;
+                let values =
+                    read_sheet(groups, |bytes| hierarchy.read_groups(bytes, &levels, from))?;
                 bulk.scope.assign(Owner::Account, values, Some(groups), shell)
             }
             Self::Import { file, bulk, .. } => bulk.import(Owner::Account, file.as_deref(), shell),
@@ -193,7 +180,7 @@ impl User {
             Self::List(list) => list.run(Owner::User, shell),
             Self::Import { xdmod_names: Some(names), bulk, .. } => {
                 let from = bulk.needed_since(shell)?;
-                let values = read(names, |bytes| xdmod::read_names(bytes, from))?;
+                let values = read_sheet(names, |bytes| xdmod::read_names(bytes, from))?;
                 bulk.scope.assign(Owner::User, values, Some(names), shell)
             }
             Self::Import { file, bulk, .. } => bulk.import(Owner::User, file.as_deref(), shell),
@@ -240,7 +227,7 @@ impl Bulk {
     fn import(&self, of: Owner, file: Option<&Path>, shell: &Shell) -> Result<()> {
         let file = file.ok_or_else(|| Error::wrong_usage("name a file"))?;
         let since = self.from.as_deref().map(|text| since(text, shell)).transpose()?;
-        let values = read(file, |bytes| {
+        let values = read_sheet(file, |bytes| {
             attributes::read(bytes, of, &Defaults { since, zone: shell.clock.zone() })
         })?;
         self.scope.assign(of, values, Some(file), shell)

@@ -3,6 +3,7 @@
 //! `queries/statement.sql` chooses prices, rounds and settles in SQL, for speed. The service's test
 //! `pure_rules` checks that SQL against the functions here.
 
+pub mod budget;
 mod checklist;
 mod closing;
 mod coverage;

@@ -90,17 +90,22 @@ impl fmt::Display for Money {
     }
 }
 
+/// How many TRES-seconds, or joules, a price is for.
+pub(crate) fn used_per_unit(tres: &str) -> i128 {
+    match tres {
+        tres::ENERGY => 3_600_000,
+        _ if tres == tres::MEM || tres.starts_with("bb/") => 1024 * 3600,
+        _ => 3600,
+    }
+}
+
 /// The amount of one line of a statement. `used` is in TRES-seconds, with memory and burst buffers in MiB, or for
 /// energy in joules. A half millionth is rounded away from zero, and nothing else is ever rounded.
 ///
 /// `None` if the amount is absurd. Such a line is left without a price, which is a doubt.
 pub fn charge(tres: &str, used: i64, price_billionths: i64) -> Option<Money> {
-    let used_per_unit: i128 = match tres {
-        tres::ENERGY => 3_600_000,
-        _ if tres == tres::MEM || tres.starts_with("bb/") => 1024 * 3600,
-        _ => 3600,
-    };
-    let (exact, divisor) = (i128::from(used) * i128::from(price_billionths), used_per_unit * 1000);
+    let (exact, divisor) =
+        (i128::from(used) * i128::from(price_billionths), used_per_unit(tres) * 1000);
     let millionths = exact.signum() * ((exact.abs() + divisor / 2) / divisor);
     (millionths.unsigned_abs() < LINE_LIMIT_MILLIONTHS)
         .then(|| Money::from_millionths(millionths as i64))

@@ -14,7 +14,7 @@ pub use crate::resolve::Incompatible;
 use crate::resolve::Resolver;
 use crate::{Event, JournalEntry};
 
-const FILES: [&str; 14] = [
+const FILES: [&str; 18] = [
     include_str!("../../../../schemas/sledger.JournalEntry.avsc"),
     include_str!("../../../../schemas/sledger.Event.avsc"),
     include_str!("../../../../schemas/sledger.JobEvent.avsc"),
@@ -29,6 +29,10 @@ const FILES: [&str; 14] = [
     include_str!("../../../../schemas/sledger.Proof.avsc"),
     include_str!("../../../../schemas/sledger.Runaway.avsc"),
     include_str!("../../../../schemas/sledger.SetAside.avsc"),
+    include_str!("../../../../schemas/sledger.SetGrants.avsc"),
+    include_str!("../../../../schemas/sledger.Notice.avsc"),
+    include_str!("../../../../schemas/sledger.Delivery.avsc"),
+    include_str!("../../../../schemas/sledger.LimitChanges.avsc"),
 ];
 
 /// The schema of a journal entry in one piece, as a container file's header needs it.

@@ -2,7 +2,7 @@
 
 use sledger_slurm::time::UnixSeconds;
 
-use crate::{Details, JobRef, records};
+use crate::{Details, JobRef, SetGrants, records};
 
 records! {
     pub struct Correction {
@@ -44,6 +44,8 @@ records! {
         Adjust(Adjust),
         #[serde(rename = "sledger.Reopen")]
         Reopen(Reopen),
+        #[serde(rename = "sledger.SetGrants")]
+        SetGrants(SetGrants),
     }
 
     pub struct RunRef {

@@ -6,6 +6,7 @@
 
 pub mod avro;
 mod binary;
+mod budget;
 mod closing;
 mod correction;
 mod entry;
@@ -20,6 +21,7 @@ pub mod wire;
 use std::fmt::Write;
 
 use binary::records;
+pub use budget::*;
 pub use closing::*;
 pub use correction::*;
 pub use entry::*;
@@ -82,6 +84,12 @@ records! {
         Runaway(Box<Runaway>),
         #[serde(rename = "sledger.SetAside")]
         SetAside(Box<SetAside>),
+        #[serde(rename = "sledger.Notice")]
+        Notice(Box<Notice>),
+        #[serde(rename = "sledger.Delivery")]
+        Delivery(Box<Delivery>),
+        #[serde(rename = "sledger.LimitChanges")]
+        Limits(Box<LimitChanges>),
     }
 
     pub struct Heartbeat {
@@ -140,11 +148,17 @@ impl Event {
     pub fn is_passing(&self) -> bool {
         use Body::{Closing, Heartbeat, Proof, SetAside, Usage};
         matches!(self.body, Heartbeat(_) | Usage(_) | Closing(_) | Proof(_) | SetAside(_))
+            || self.is_budget_action()
     }
 
-    /// Whether this is a correction or a closing, which only an operator may issue.
+    /// Whether it records something that was done about a budget.
+    pub fn is_budget_action(&self) -> bool {
+        matches!(self.body, Body::Notice(_) | Body::Delivery(_) | Body::Limits(_))
+    }
+
+    /// Whether only an operator or the ledger itself may issue it.
     pub fn is_decision(&self) -> bool {
-        matches!(self.body, Body::Correction(_) | Body::Closing(_))
+        matches!(self.body, Body::Correction(_) | Body::Closing(_)) || self.is_budget_action()
     }
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.

@@ -10,10 +10,11 @@ use crate::Event;
 use crate::avro::{Avro, Decoder, Malformed};
 
 /// Every schema of an event that a release has written, oldest first. The last is the present one.
-pub const RELEASED_SCHEMAS: [&str; 3] = [
+pub const RELEASED_SCHEMAS: [&str; 4] = [
     include_str!("../../../../schemas/released/sledger.Event.1.avsc"),
     include_str!("../../../../schemas/released/sledger.Event.2.avsc"),
     include_str!("../../../../schemas/released/sledger.Event.3.avsc"),
+    include_str!("../../../../schemas/released/sledger.Event.4.avsc"),
 ];
 
 pub const MARKER: [u8; 2] = [0xc3, 0x01];

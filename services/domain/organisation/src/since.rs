@@ -1,4 +1,4 @@
-//! The moment from which an attribute holds.
+//! The moment from which an attribute holds, or at which a grant begins or ends.
 
 use std::fmt;
 use std::str::FromStr;
@@ -6,11 +6,13 @@ use std::str::FromStr;
 use jiff::Timestamp;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
+use serde::{Deserialize, Serialize};
 use sledger_rollup::{Calendar, Month};
 use sledger_slurm::NotationError;
 use sledger_slurm::time::{LATEST, UnixSeconds};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub enum Since {
     /// From each cluster's own midnight, as a price is. A change on the first of a month then
     /// leaves the whole of the month before alone, wherever it was typed.
@@ -87,6 +89,20 @@ impl FromStr for Since {
         let day = || Date::strptime("%Y-%m-%d", text).ok().map(Self::Day);
         let since = text.parse().ok().map(Self::Instant).or_else(day).filter(|it| it.is_in_range());
         since.ok_or_else(|| NotationError::new(text, "2025-03-15 or 2025-03-15T12:00:00Z"))
+    }
+}
+
+impl TryFrom<String> for Since {
+    type Error = NotationError;
+
+    fn try_from(text: String) -> Result<Self, NotationError> {
+        text.parse()
+    }
+}
+
+impl From<Since> for String {
+    fn from(since: Since) -> Self {
+        since.to_string()
     }
 }
 

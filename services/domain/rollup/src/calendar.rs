@@ -63,6 +63,12 @@ impl fmt::Display for Month {
 pub struct Calendar(pub TimeZone);
 
 impl Calendar {
+    /// Of a zone that the ledger has stored. That came from TZ, which may also be a POSIX rule.
+    pub fn named(timezone: &str) -> Self {
+        let zone = TimeZone::get(timezone).or_else(|_| TimeZone::posix(timezone));
+        Self(zone.unwrap_or(TimeZone::UTC))
+    }
+
     pub fn date(&self, at: UnixSeconds) -> Date {
         // Room for a month at either end of the times that Slurm can hold.
         let at = Timestamp::from_second(at.clamp(-LATEST, 2 * LATEST));

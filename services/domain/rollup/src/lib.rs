@@ -36,7 +36,7 @@ pub type Period = Range<UnixSeconds>;
 /// A count times a time. A month of a large count does not fit 64 bits.
 pub type TresSeconds = i128;
 
-fn intersection(a: &Period, b: &Period) -> Period {
+pub fn intersection(a: &Period, b: &Period) -> Period {
     a.start.max(b.start)..a.end.min(b.end)
 }
 

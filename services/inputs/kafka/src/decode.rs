@@ -164,6 +164,9 @@ fn validate_event(
     match &event.body {
         Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
         Body::Closing(_) => return Err("closings are never taken from a topic".into()),
+        _ if event.is_budget_action() => {
+            return Err("notices and changes of limits are never taken from a topic".into());
+        }
         Body::Job(_) | Body::Step(_) if event.source == Source::Operator => {
             return Err("an operator's word on a job is never taken from a topic".into());
         }

@@ -4,6 +4,7 @@ use std::io::Read;
 
 use itertools::Itertools;
 use jiff::civil::Date;
+use sledger_billing::budget::check_terms;
 use sledger_events::avro::Container;
 use sledger_events::{
     Action, Adjust, Attribute, Body, Event, Execution, JobRef, Price, SetRate, gate,
@@ -94,31 +95,41 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
                 times.extend([run.job.submitted_at, run.started_at, run.ended_at, run.suspended_s]);
             }
         }
-        Body::Runaway(_) | Body::SetAside(_) if event.as_of.is_none() => {
+        Body::Runaway(_)
+        | Body::SetAside(_)
+        | Body::Notice(_)
+        | Body::Delivery(_)
+        | Body::Limits(_)
+            if event.as_of.is_none() =>
+        {
             return Err("it needs as_of".into());
         }
         Body::Runaway(runaway) => of_record(&runaway.job, &Execution::default())?,
         Body::SetAside(notice) => times.extend([notice.since, notice.until]),
-        Body::Heartbeat(_) | Body::Usage(_) => {}
+        Body::Notice(notice) => times.push(Some(notice.ends_at)),
+        Body::Heartbeat(_) | Body::Usage(_) | Body::Delivery(_) | Body::Limits(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
-        Body::Correction(correction) => {
-            match &correction.action {
-                Action::Retract(_) => {
-                    return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
-                }
-                Action::SetRate(rate) if !is_valid_rate(rate) => {
-                    return Err(
-                        "a rate needs dates such as 2025-03-01, and prices from 0 to a billion"
-                            .into(),
-                    );
-                }
-                Action::SetAttributes(set) => set.values.iter().try_for_each(check_attribute)?,
-                Action::Adjust(adjust) if !is_valid_adjustment(adjust) => {
-                    return Err("an adjustment needs a month such as 2025-03, and an amount under a billion".into());
-                }
-                action => times.extend(action.times()),
+        Body::Correction(correction) => match &correction.action {
+            Action::Retract(_) => {
+                return Err("it retracts an import of another ledger, whose events may be in this file. Retract this import, and import that ledger's folder".into());
             }
-        }
+            Action::SetRate(rate) if !is_valid_rate(rate) => {
+                return Err(
+                    "a rate needs dates such as 2025-03-01, and prices from 0 to a billion".into(),
+                );
+            }
+            Action::SetAttributes(set) => set.values.iter().try_for_each(check_attribute)?,
+            Action::SetGrants(set) => {
+                set.grants.iter().try_for_each(check_terms).map_err(|error| error.to_string())?
+            }
+            Action::Adjust(adjust) if !is_valid_adjustment(adjust) => {
+                return Err(
+                    "an adjustment needs a month such as 2025-03, and an amount under a billion"
+                        .into(),
+                );
+            }
+            action => times.extend(action.times()),
+        },
     }
     match times.into_iter().flatten().find(|time| !(0..=LATEST).contains(time)) {
         Some(time) => {

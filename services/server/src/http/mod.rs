@@ -1,6 +1,7 @@
 //! The HTTP listener: who is let in, and to which routes.
 
 mod api;
+mod budget_metrics;
 mod formats;
 mod monitor;
 mod openapi;
@@ -105,7 +106,10 @@ fn router(address: SocketAddr, has_tls: bool, server: Arc<Server>) -> Router {
     let sign_in = SignIn::new(server.clone(), address.port(), has_tls);
     let known = || middleware::from_fn_with_state(sign_in.clone(), sign_in::admit);
     let metrics = match address.ip().is_loopback() {
-        true => get(monitor::metrics),
+        true => get(monitor::metrics).route_layer(middleware::from_fn_with_state(
+            sign_in.clone(),
+            sign_in::admit_if_offered,
+        )),
         false => get(monitor::metrics)
             .route_layer(middleware::from_fn(for_analysts))
             .route_layer(known()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use axum::Extension;
 use axum::extract::State;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
@@ -10,9 +11,11 @@ use prometheus_client::metrics::counter::ConstCounter;
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
+use sledger_api::{Identity, Role};
 use sledger_service::classify;
 use sledger_service::host::Server as _;
 
+use super::budget_metrics;
 use super::problems::Refusal;
 use crate::server::Server;
 
@@ -25,8 +28,13 @@ pub async fn health(State(server): State<Arc<Server>>) -> (StatusCode, String) {
     }
 }
 
-pub async fn metrics(State(server): State<Arc<Server>>) -> Response {
-    match tokio::task::spawn_blocking(move || render(&server))
+/// Balances name accounts, so they are only for a caller who may read everything.
+pub async fn metrics(
+    State(server): State<Arc<Server>>,
+    caller: Option<Extension<Identity>>,
+) -> Response {
+    let with_budgets = caller.is_some_and(|identity| identity.role >= Role::Analyst);
+    match tokio::task::spawn_blocking(move || render(&server, with_budgets))
         .await
         .unwrap_or_else(|panic| Err(panic.into()))
     {
@@ -47,7 +55,7 @@ fn gauges<const N: usize>(
     family
 }
 
-fn render(server: &Server) -> Result<String> {
+fn render(server: &Server, with_budgets: bool) -> Result<String> {
     let ledger = server.live.read()?;
     let (activity, vitals) = (server.activity(), ledger.query().vitals()?);
     let lag = server
@@ -98,6 +106,15 @@ fn render(server: &Server) -> Result<String> {
         "The time up to which a collected cluster is proved complete, or 0",
         gauges(["cluster"], proved),
     );
+    let waiting = ledger.query().notices()?.iter().map(|it| it.waiting().count()).sum::<usize>();
+    metrics.register(
+        "waiting_notices",
+        "Messages about grants that have not been delivered yet",
+        ConstGauge::new(waiting as i64),
+    );
+    if with_budgets {
+        budget_metrics::register(&ledger.query().balances(&[], server.now())?.0, &mut metrics);
+    }
     let mut text = String::new();
     prometheus_client::encoding::text::encode(&mut text, &metrics)?;
     Ok(text)

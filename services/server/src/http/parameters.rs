@@ -7,7 +7,8 @@ use itertools::Itertools;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use sledger_api::requests::{
-    ListAttributes, RunReport, ShowStatement, WhichFindings, WhichInvoices, WhichJob,
+    ListAttributes, ListBudgets, RunReport, ShowBudgetStatement, ShowStatement, WhichBudgets,
+    WhichFindings, WhichInvoices, WhichJob,
 };
 use sledger_api::{Clock, Error, Result, TimeRange};
 use sledger_billing::StatementTable;
@@ -215,6 +216,57 @@ impl OfInvoice {
     pub fn which(self) -> Result<WhichInvoices> {
         let accounts = vec![parsed("account", &self.account)?];
         Ok(WhichInvoices { month: parsed("month", &self.month)?, cluster: self.cluster, accounts })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct OfBudgets {
+    /// Only these accounts, and those above and below them.
+    #[serde(default)]
+    account: Vec<String>,
+    /// Only grants that hold on this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+    /// latest (the default), active or all.
+    periods: Option<String>,
+}
+
+impl OfBudgets {
+    pub fn request(self) -> Result<ListBudgets> {
+        Ok(ListBudgets {
+            which: WhichBudgets {
+                accounts: each_parsed("account", &self.account)?,
+                cluster: self.cluster,
+            },
+            periods: self
+                .periods
+                .map(|text| parsed("periods", &text))
+                .transpose()?
+                .unwrap_or_default(),
+            is_long: true,
+        })
+    }
+}
+
+#[derive(Deserialize, IntoParams)]
+pub struct OfBudgetStatement {
+    /// Such as 2025-03, or a quarter or a year such as 2025-Q1 or 2025.
+    month: String,
+    /// Only these accounts, and those above and below them.
+    #[serde(default)]
+    account: Vec<String>,
+    /// Only grants that hold on this cluster.
+    #[param(value_type = Option<String>)]
+    cluster: Option<ClusterName>,
+}
+
+impl OfBudgetStatement {
+    pub fn request(self) -> Result<ShowBudgetStatement> {
+        let which = WhichBudgets {
+            accounts: each_parsed("account", &self.account)?,
+            cluster: self.cluster,
+        };
+        Ok(ShowBudgetStatement { which, months: parsed("month", &self.month)? })
     }
 }
 

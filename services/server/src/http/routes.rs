@@ -13,8 +13,8 @@ use sledger_rollup::reports::ReportName;
 use strum::VariantArray;
 
 use super::parameters::{
-    Nothing, OfAttributes, OfCluster, OfClusters, OfFindings, OfInvoice, OfInvoices, OfJob,
-    OfReport, OfStatement, OfTopic,
+    Nothing, OfAttributes, OfBudgetStatement, OfBudgets, OfCluster, OfClusters, OfFindings,
+    OfInvoice, OfInvoices, OfJob, OfReport, OfStatement, OfTopic,
 };
 use super::route::{Content, Route, Schemas, rows_of};
 
@@ -22,7 +22,7 @@ pub const REPORTS: &str = "/v1/reports";
 
 pub static ROUTES: LazyLock<Vec<Route>> = LazyLock::new(|| {
     let reports = ReportName::VARIANTS.iter().copied().map(report);
-    [about_usage(), reports.collect(), about_bills(), about_the_ledger()]
+    [about_usage(), reports.collect(), about_bills(), about_budgets(), about_the_ledger()]
         .into_iter()
         .flatten()
         .collect()
@@ -73,6 +73,18 @@ fn about_bills() -> Vec<Route> {
             |of: OfAttributes, _| of.request(Owner::User)),
         Route::table("/v1/centre", "The centre that issues the invoices", rows_of::<CentreRow>(),
             |Nothing {}, _| Ok(ShowCentre)),
+    ]
+}
+
+#[rustfmt::skip]
+fn about_budgets() -> Vec<Route> {
+    vec![
+        Route::table("/v1/budgets", "Each grant's balance, and the overdrafts", rows_of::<BudgetRow>(),
+            |of: OfBudgets, _| of.request()),
+        Route::table("/v1/budgets/statements/{month}", "How each balance has moved in a period", rows_of::<BudgetStatementRow>(),
+            |of: OfBudgetStatement, _| of.request()),
+        Route::table("/v1/budgets/notices", "The notices about grants, and their delivery", rows_of::<NoticeRow>(),
+            |Nothing {}, _| Ok(ListNotices)),
     ]
 }
 

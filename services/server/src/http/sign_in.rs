@@ -81,6 +81,14 @@ pub async fn admit(State(sign_in): State<SignIn>, mut request: Request, next: Ne
     }
 }
 
+/// As `admit`, but a request that offers no credential goes on, without an `Identity`.
+pub async fn admit_if_offered(sign_in: State<SignIn>, request: Request, next: Next) -> Response {
+    match request.headers().contains_key(header::AUTHORIZATION) {
+        true => admit(sign_in, request, next).await,
+        false => next.run(request).await,
+    }
+}
+
 fn token_in_link(request: &Request) -> Option<String> {
     let uri = Some(request.uri()).filter(|uri| uri.path() == "/")?;
     Query::<HashMap<String, String>>::try_from_uri(uri).ok()?.0.remove("token")

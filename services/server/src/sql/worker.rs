@@ -12,6 +12,7 @@ use sledger_api::{Error, Result, Zone};
 use sledger_client::frames::{Frame, Frames, MOST_FRAME_BYTES, Replies};
 use sledger_query::Query;
 use sledger_service::sql::{query_error, write_table};
+use sledger_slurm::time::UnixSeconds;
 use sledger_store::Store;
 
 use super::{postgres_rows, sandbox};
@@ -26,6 +27,7 @@ pub(super) struct Job {
     pub timeout_s: u32,
     pub memory_mib: u32,
     pub zone: Zone,
+    pub now: UnixSeconds,
     pub request: RunSql,
 }
 
@@ -42,7 +44,10 @@ pub fn work() -> ! {
     std::process::exit(0)
 }
 
-fn run(Job { store, timeout_s, memory_mib, zone, request }: Job, replies: &Replies) -> Result<()> {
+fn run(
+    Job { store, timeout_s, memory_mib, zone, now, request }: Job,
+    replies: &Replies,
+) -> Result<()> {
     sandbox::limit(timeout_s, memory_mib).map_err(Error::failed)?;
     let to_server = replies.clone();
     // The query ends as soon as no one is listening.
@@ -58,6 +63,8 @@ fn run(Job { store, timeout_s, memory_mib, zone, request }: Job, replies: &Repli
         Store::open_within(Path::new(&store), u64::from(memory_mib) / 2).map_err(query_error)?;
     let query = Query::of(Box::leak(Box::new(store)));
     query.confine().map_err(query_error)?;
+    // It reads the files of time zones, which it cannot once it is sealed.
+    query.prepare_budgets_for(&request.sql, now).map_err(query_error)?;
     sandbox::seal().map_err(Error::failed)?;
 
     match &request.encoding {

@@ -12,6 +12,7 @@ use sledger_api::{Error, Zone};
 use sledger_client::frames::{Frame, Frames, Replies};
 use sledger_daemon::config::Sql;
 use sledger_ledger::Live;
+use sledger_slurm::time::UnixSeconds;
 use sledger_store::Turns;
 
 use super::worker::{self, Job};
@@ -49,7 +50,7 @@ impl Workers {
     pub fn run(
         &self,
         request: &RunSql,
-        zone: &Zone,
+        (zone, now): (&Zone, UnixSeconds),
         live: &Live,
         take: &dyn Fn(&[u8]) -> io::Result<()>,
     ) -> Result<()> {
@@ -76,6 +77,7 @@ impl Workers {
             timeout_s: timeout_s.get(),
             memory_mib: memory_mib.get(),
             zone: zone.clone(),
+            now,
             request: request.clone(),
         };
         // If it has died, its status says so.

@@ -50,11 +50,16 @@ pub fn decide(
     let Signature { reason, on_behalf_of, dry_run } = signature;
     ensure!(!reason.trim().is_empty(), Error::BlankReason);
     let leaves_usage_alone = actions.iter().all(|(_, action)| {
-        use Action::{Adjust, DescribeCentre, Reopen, SetAttributes, SetRate};
+        use Action::{Adjust, DescribeCentre, Reopen, SetAttributes, SetGrants, SetRate};
         let original = trial::original(action, writer.corrections());
         matches!(
             original,
-            SetRate(_) | Adjust(_) | SetAttributes(_) | DescribeCentre(_) | Reopen(_)
+            SetRate(_)
+                | Adjust(_)
+                | SetAttributes(_)
+                | DescribeCentre(_)
+                | Reopen(_)
+                | SetGrants(_)
         )
     });
 

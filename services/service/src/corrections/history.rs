@@ -13,6 +13,7 @@ use sledger_slurm::names::ClusterName;
 
 use super::decision::decide;
 use super::trial;
+use crate::budgets::grants;
 use crate::call::Call;
 use crate::organisation::check_currency;
 
@@ -66,6 +67,7 @@ pub fn undo(
         Action::Rename(Rename { of: Renamed::Cluster, name, .. }) => {
             check_not_closed_since(issued, name, &writer)?;
         }
+        Action::SetGrants(_) => grants::check_unused(&id, writer.corrections())?,
         Action::DescribeCentre(_) => {
             let others = writer.corrections().in_force().filter(|other| other.id != id);
             check_currency(&Centre::of(others.map(|it| &it.correction.action)), writer.query())?;

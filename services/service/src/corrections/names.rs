@@ -46,7 +46,8 @@ impl<'a> Names<'a> {
         names: impl IntoIterator<Item = &'n N>,
     ) -> Result<()> {
         let mut names = names.into_iter().map(|name| ((), N::borrow(name))).peekable();
-        if names.peek().is_none() {
+        // A user's view has only some of the names, so none can be said to be unknown.
+        if names.peek().is_none() || self.query.is_scoped() {
             return Ok(());
         }
         self.unknown(kind, names)?.into_iter().next().map_or(Ok(()), |((), error)| bail!(error))

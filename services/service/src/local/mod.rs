@@ -5,6 +5,7 @@
 
 pub mod collect;
 pub mod copies;
+pub mod enforce;
 pub mod export;
 pub mod feed;
 pub mod import;

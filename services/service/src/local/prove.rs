@@ -11,7 +11,6 @@ use sledger_collector::{Collector, RunId};
 use sledger_daemon::{Stop, config};
 use sledger_reports::proofs::DayTotals;
 use sledger_rollup::Calendar;
-use sledger_store::Cluster;
 
 use super::collect::ToLedger;
 use crate::call::Call;
@@ -165,7 +164,7 @@ fn calendar_of(cluster: &str, call: &Call<'_>) -> Result<Calendar> {
     let mut intake = intake::open(call)?;
     let zone = intake.clusters()?.remove(cluster);
     intake.close()?;
-    Ok(Cluster::calendar_of(&zone.with_context(lacking)?))
+    Ok(Calendar::named(&zone.with_context(lacking)?))
 }
 
 fn take_unmatched(compared: &mut [ProofComparison]) -> BTreeMap<RunId, UnmatchedRun> {

@@ -6,6 +6,7 @@
 #![allow(clippy::unwrap_used)]
 
 mod bills;
+mod budgets;
 mod centre;
 mod corrections;
 mod pure_rules;

@@ -170,6 +170,19 @@ impl Ledger {
         lines.map(row).collect()
     }
 
+    /// Some columns of each row, with spaces between them. Numbers lose their trailing zeros.
+    #[track_caller]
+    pub fn columns<R: UseCase>(&self, request: &R, names: &str) -> Vec<String> {
+        let short = |cell: &String| match cell.parse::<f64>() {
+            Ok(number) => number.to_string(),
+            Err(_) if cell.is_empty() => "-".into(),
+            Err(_) => cell.clone(),
+        };
+        let rows = self.cells(request).into_iter();
+        rows.map(|row| names.split(' ').map(|name| short(&row[name])).collect::<Vec<_>>().join(" "))
+            .collect()
+    }
+
     /// The rows of a table that is part of an answer, as CSV.
     pub fn rows_in(&self, table: Option<Table>) -> Vec<String> {
         without_header(&self.csv(&[table.unwrap().0]))

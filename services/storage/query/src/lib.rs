@@ -3,6 +3,7 @@
 //! Nothing here changes a row of the store, so no change to this crate makes a ledger rebuild it.
 //! A statement is worked out in temporary tables, which belong to one connection.
 
+mod budgets;
 mod closings;
 mod compare;
 mod export;
@@ -24,6 +25,9 @@ mod status;
 
 use std::ops::Deref;
 
+pub use budgets::{
+    Basis as BudgetBasis, OwnAccounts, RaisedNotice, balance_table, budget_statement_table,
+};
 pub use closings::{BilledAmount, Closed, Revision};
 pub use compare::{Comparison, UsageChange};
 pub use export::Export;
@@ -56,6 +60,11 @@ impl<'a> Query<'a> {
     /// For a connection that `Connections::connect_as` has made.
     pub fn seen_by(self, viewer: Option<&'a Viewer>) -> Self {
         Self { viewer, ..self }
+    }
+
+    /// Whether it shows only what one user may see.
+    pub fn is_scoped(&self) -> bool {
+        self.viewer.is_some()
     }
 }
 

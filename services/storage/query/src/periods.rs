@@ -10,7 +10,7 @@ use sledger_store::sql::{params, statement};
 
 use crate::{Query, Result};
 
-pub(crate) const SQL: &str = include_str!("../../../../queries/report.sql");
+const SQL: &str = include_str!("../../../../queries/periods.sql");
 
 /// Those of `times` that cut `period`, in order.
 pub(crate) fn within(

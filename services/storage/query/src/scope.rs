@@ -15,7 +15,7 @@ const SQL: &str = include_str!("../../../../queries/scope.sql");
 pub struct Viewer {
     login: UserName,
     /// The cluster and name of each of those accounts.
-    coordinated: Vec<(String, String)>,
+    pub(crate) coordinated: Vec<(String, String)>,
 }
 
 impl Viewer {

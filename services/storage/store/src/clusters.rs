@@ -2,7 +2,6 @@
 
 use std::collections::BTreeMap;
 
-use jiff::tz::TimeZone;
 use sledger_rollup::Calendar;
 use sledger_slurm::names::ClusterName;
 use sledger_slurm::release::Release;
@@ -35,13 +34,7 @@ impl Cluster {
     }
 
     pub fn calendar(&self) -> Calendar {
-        Self::calendar_of(&self.timezone)
-    }
-
-    pub fn calendar_of(timezone: &str) -> Calendar {
-        // An import's zone came from TZ, which may also be a POSIX rule.
-        let zone = TimeZone::get(timezone).or_else(|_| TimeZone::posix(timezone));
-        Calendar(zone.unwrap_or(TimeZone::UTC))
+        Calendar::named(&self.timezone)
     }
 
     /// Up to when it is known what ran. A reservation is idle, and may cost money, when nothing does.

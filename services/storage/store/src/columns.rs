@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use arrow::array::{ArrayRef, BooleanArray, Decimal128Array, Int64Array, MapBuilder, RecordBatch};
 use arrow::array::{BinaryArray, Float64Array, StringArray, UInt32Array, UInt64Array};
+use arrow::array::{Date32Array, TimestampMicrosecondArray};
 use arrow::datatypes::DataType;
+use jiff::civil::Date;
 use sledger_billing::Money;
 
 pub struct Columns<'a, R> {
@@ -67,6 +69,20 @@ impl<'a, R> Columns<'a, R> {
     ) -> Self {
         let array: Decimal128Array = self.rows.iter().map(get).collect();
         self.with(name, Arc::new(array.with_data_type(DataType::Decimal128(28, decimals))))
+    }
+
+    /// `get` gives seconds since 1970.
+    pub fn time(self, name: &'static str, get: impl Fn(&'a R) -> Option<i64>) -> Self {
+        let micros = self.rows.iter().map(|row| Some(get(row)?.saturating_mul(1_000_000)));
+        self.with(name, Arc::new(TimestampMicrosecondArray::from_iter(micros).with_timezone_utc()))
+    }
+
+    pub fn date(self, name: &'static str, get: impl Fn(&'a R) -> Option<Date>) -> Self {
+        let days = |date: Date| {
+            (date.duration_since(jiff::civil::date(1970, 1, 1)).as_hours() / 24) as i32
+        };
+        let array: Date32Array = self.rows.iter().map(|row| get(row).map(days)).collect();
+        self.with(name, Arc::new(array))
     }
 
     pub fn owned_text(self, name: &'static str, get: impl Fn(&'a R) -> Option<String>) -> Self {

@@ -6,6 +6,7 @@
 
 mod aliases;
 mod arrays;
+mod budgets;
 mod cells;
 mod changes;
 pub mod charges;

@@ -76,7 +76,7 @@ impl Store {
         sites: &Sites,
         changes: &mut Changes,
     ) -> Result<()> {
-        use Action::{Adjust, DescribeCentre, Rename, SetAttributes, SetRate};
+        use Action::{Adjust, DescribeCentre, Rename, SetAttributes, SetGrants, SetRate};
         let differ = |is_meant: fn(&Action) -> bool| {
             let [before, now] = [before, now]
                 .map(|all| all.in_force().filter(move |it| is_meant(&it.correction.action)));
@@ -89,11 +89,19 @@ impl Store {
             self.set_rates(now, sites)?;
             self.set_flat_charges(now, sites)?;
         }
+        // A new cluster may disagree with the others about a rename.
+        let has_renames = now.in_force().any(|it| matches!(it.correction.action, Rename(_)));
+        if has_renames || differ(|it| matches!(it, SetGrants(_) | Rename(_))) {
+            self.set_grants(now, sites)?;
+        }
         self.set_reopenings([before, now], changes)?;
 
-        let is_price = |issued: &Issued| matches!(issued.correction.action, SetRate(_));
         let all = Columns::of(now.all())
-            .text("kind", |issued| if is_price(issued) { "price" } else { "correction" })
+            .text("kind", |issued| match issued.correction.action {
+                SetRate(_) => "price",
+                SetGrants(_) => "grant",
+                _ => "correction",
+            })
             .text("cluster", named_cluster)
             .text("name", |issued| issued.id.as_str())
             .text("author", |issued| issued.correction.author.as_str())

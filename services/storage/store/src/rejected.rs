@@ -7,7 +7,8 @@ use sledger_normalizer::rejected::clues;
 
 use crate::columns::Columns;
 use crate::sql::{list, params, statement};
-use crate::{Changes, Cluster, Result, Store};
+use crate::{Changes, Result, Store};
+use sledger_rollup::Calendar;
 
 const SQL: &str = include_str!("../../../../queries/store/rejected.sql");
 
@@ -19,7 +20,7 @@ impl Store {
             let number = rows[0].0;
             let import = self.rows(statement(SQL, "import"), &params!["number" => number])?.pop();
             let (format, timezone): (String, String) = import.unwrap_or_default();
-            let zone = Cluster::calendar_of(&timezone).0;
+            let zone = Calendar::named(&timezone).0;
             let rows = rows.iter().map(|(_, row)| (row, clues(row, &format, &zone)));
             let rows = rows.collect_vec();
             let columns = Columns::of(&rows)

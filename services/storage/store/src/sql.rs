@@ -160,7 +160,7 @@ impl Store {
     }
 
     /// Appends a batch that has all of a temporary table's columns, in their order.
-    pub(crate) fn append_to_temporary(&self, table: &str, batch: RecordBatch) -> Result<()> {
+    pub fn append_to_temporary(&self, table: &str, batch: RecordBatch) -> Result<()> {
         let mut appender = self.connection.appender(table)?;
         appender.append_record_batch(batch)?;
         Ok(appender.flush()?)

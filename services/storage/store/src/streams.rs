@@ -1,5 +1,5 @@
 //! Journal entries that are not indexed by job: heartbeats, proofs, sshare listings, closings,
-//! Kafka's offsets and quarantined messages.
+//! budgets' notices and limits, Kafka's offsets and quarantined messages.
 
 use std::collections::BTreeMap;
 
@@ -10,6 +10,7 @@ use sledger_events::{
 use sledger_normalizer::NameMap;
 use sledger_slurm::time::UnixSeconds;
 
+use crate::budgets::BudgetRows;
 use crate::columns::Columns;
 use crate::drift::Listing;
 use crate::index::extent_columns;
@@ -24,6 +25,7 @@ pub(crate) struct StreamRows<'a> {
     heartbeats: Vec<(&'a JournalEntry, u64)>,
     proofs: ProofRows<'a>,
     listings: Vec<Listing<'a>>,
+    budgets: BudgetRows<'a>,
     pub closings: Vec<(&'a str, UnixSeconds, &'a Closing)>,
     offsets: BTreeMap<(&'a str, u32), (&'a Offset, UnixSeconds, u64)>,
     gaps: Vec<(&'a Gap, UnixSeconds)>,
@@ -50,7 +52,7 @@ impl<'a> StreamRows<'a> {
                     rows: &listing.rows,
                 }),
                 Body::Closing(closing) => self.closings.push((&event.cluster, *seen_at, closing)),
-                _ => {}
+                _ => self.budgets.add(event, *seen_at, renames),
             },
             Content::Offset(offset) => {
                 self.offsets.insert((&offset.topic, offset.partition), (offset, at, extent.block));
@@ -68,6 +70,7 @@ impl Store {
         self.add_heartbeats(&rows.heartbeats)?;
         self.add_proofs(&rows.proofs)?;
         self.add_listings(&rows.listings)?;
+        self.add_budget_rows(&rows.budgets)?;
         for &(cluster, closed_at, closing) in &rows.closings {
             self.add_closing(cluster, closed_at, closing)?;
         }

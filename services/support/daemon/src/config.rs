@@ -20,6 +20,7 @@ pub struct Config {
     pub server: Server,
     pub sql: Sql,
     pub access: Access,
+    pub notices: Notices,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -218,6 +219,47 @@ pub enum TokenRole {
     Operator,
 }
 
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Notices {
+    #[serde(deserialize_with = "percentages")]
+    pub used_percent: Vec<u32>,
+    pub days_before_end: Vec<u32>,
+    pub interval_s: NonZeroU32,
+    pub smtp: Option<Smtp>,
+    pub webhook: Option<Webhook>,
+}
+
+impl Default for Notices {
+    fn default() -> Self {
+        Self {
+            used_percent: vec![80, 100],
+            days_before_end: vec![14],
+            interval_s: const { NonZeroU32::new(60).unwrap() },
+            smtp: None,
+            webhook: None,
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Smtp {
+    /// A secret, since the URL may contain a password.
+    pub url: Secret,
+    pub from: String,
+    #[serde(default)]
+    pub to: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Webhook {
+    /// A secret, since a chat service's URL is all that it takes to post there.
+    pub url: Secret,
+    pub token: Option<Secret>,
+}
+
 /// A value that is never shown, not even in the message that says what is wrong with it.
 #[derive(Clone, PartialEq)]
 pub struct Secret(String);
@@ -276,6 +318,14 @@ fn sha256<'de, D: Deserializer<'de>>(input: D) -> Result<String, D::Error> {
         false => Err(D::Error::custom(
             "expected the 64 digits that `sledger token` prints, and not the token",
         )),
+    }
+}
+
+fn percentages<'de, D: Deserializer<'de>>(input: D) -> Result<Vec<u32>, D::Error> {
+    let shares: Vec<u32> = Vec::deserialize(input)?;
+    match shares.iter().all(|percent| (1..=100).contains(percent)) {
+        true => Ok(shares),
+        false => Err(D::Error::custom("expected whole percentages from 1 to 100")),
     }
 }
 

@@ -1,6 +1,5 @@
 //! Attributes in bulk: a table with a column for each key, or Open XDMoD's three files.
 
-mod rows;
 pub mod xdmod;
 
 use std::collections::HashMap;
@@ -8,15 +7,13 @@ use std::io::Read;
 
 use itertools::Itertools;
 use jiff::tz::TimeZone;
-use rows::Row;
 use sledger_events::{Attribute, Owner};
 use sledger_organisation::{Since, key};
 
+use crate::sheet::{self, Faults, Row};
+
 /// A value, with the line of the file that it is from.
 pub type Listed = (u64, Attribute);
-
-/// What is wrong with a file, by line. Line 0 is the whole file.
-pub type Faults = Vec<(u64, String)>;
 
 /// What a file needs beside its rows.
 pub struct Defaults<'a> {
@@ -44,8 +41,8 @@ pub fn read(
 ) -> Result<Vec<Listed>, Faults> {
     let is_name = |cell: &str| name_headings(owner).contains(&key::spelled(cell).as_str());
     let is_header = |row: &Row| row.filled().count() > 1 && row.filled().any(is_name);
-    let text = rows::text_of(bytes)?;
-    let Some((header, rows)) = rows::from_first(&text, is_header) else {
+    let text = sheet::text_of(bytes)?;
+    let Some((header, rows)) = sheet::from_first(&text, is_header) else {
         let name = owner.name();
         return Err(vec![(
             0,

@@ -7,16 +7,16 @@ use itertools::Itertools;
 use sledger_events::Owner;
 use sledger_organisation::{Since, key};
 
-use super::rows::{self, Row};
-use super::{Faults, Listed, attribute, collect};
+use super::{Listed, attribute, collect};
+use crate::sheet::{self, Faults, Row};
 
 /// For each item of the hierarchy, its label and those of the items above it, from the bottom up.
 pub struct Hierarchy(HashMap<String, Vec<String>>);
 
 /// A site may have added a title, or a header that begins with one of `headings`.
 fn rows_of(bytes: impl Read, headings: &[&str]) -> Result<Vec<Row>, Faults> {
-    let text = rows::text_of(bytes)?;
-    let table = rows::from_first(&text, |row| row.filled().count() > 1);
+    let text = sheet::text_of(bytes)?;
+    let table = sheet::from_first(&text, |row| row.filled().count() > 1);
     let (first, rest) =
         table.ok_or_else(|| vec![(0, "it has no row of two or more values".to_owned())])?;
     let is_header = headings.contains(&key::spelled(&first.cells[0]).as_str());

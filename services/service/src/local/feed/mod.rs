@@ -12,7 +12,6 @@ use plan::{Change, Memory, Plan};
 use queue::Job;
 use sledger_api::requests::Factors;
 use sledger_api::{Error, FeedObstacle, Listener, Warning};
-use sledger_billing::MOST_LAG_MESSAGES;
 use sledger_collector::Slurm;
 use sledger_events::setting;
 use sledger_slurm::digits;
@@ -21,6 +20,7 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_words::counted;
 
 use crate::failure::classify;
+use crate::freshness::check_fresh;
 
 /// The largest SiteFactor that Slurm takes.
 pub const LARGEST_WEIGHT: u32 = 2_147_483_645;
@@ -96,14 +96,7 @@ impl Feed {
     ) -> Result<Pass, Error> {
         let Factors { cluster, current_to, lag_messages, assumptions, factors } = factors;
         let age_s = current_to.map(|at| now.saturating_sub(at));
-        let is_fresh = age_s.is_some_and(|age_s| age_s <= self.options.max_age_s.into());
-        if !is_fresh || lag_messages > MOST_LAG_MESSAGES {
-            return Err(Error::TooStaleToFeed {
-                cluster,
-                age_s,
-                lag_messages: is_fresh.then_some(lag_messages),
-            });
-        }
+        check_fresh(&cluster, age_s, self.options.max_age_s, lag_messages)?;
         for assumption in assumptions {
             listener.warning(Warning::FairShareAssumption { cluster: cluster.clone(), assumption });
         }

@@ -13,7 +13,6 @@ use sledger_api::requests::{
 use sledger_billing::StatementTable::Totals;
 use sledger_events::{Attribute, Owner, Renamed};
 use sledger_rollup::reports::ReportName;
-use sledger_service::UseCase;
 
 use crate::requests::*;
 use crate::support::{Ledger, signed};
@@ -95,19 +94,6 @@ fn report(name: ReportName, by: &str) -> RunReport {
 }
 
 impl Ledger {
-    /// Some columns of each row, with spaces between them. Numbers lose their trailing zeros.
-    #[track_caller]
-    fn columns<R: UseCase>(&self, request: &R, names: &str) -> Vec<String> {
-        let short = |cell: &String| match cell.parse::<f64>() {
-            Ok(number) => number.to_string(),
-            Err(_) if cell.is_empty() => "-".into(),
-            Err(_) => cell.clone(),
-        };
-        let rows = self.cells(request).into_iter();
-        rows.map(|row| names.split(' ').map(|name| short(&row[name])).collect::<Vec<_>>().join(" "))
-            .collect()
-    }
-
     #[track_caller]
     fn owed(&self, months: &str) -> Vec<String> {
         self.columns(&statement(months, Totals), "account amount")

@@ -7,6 +7,8 @@ use sledger_billing::StatementTable::Jobs;
 use sledger_rollup::reports::ReportFilter;
 use sledger_rollup::reports::ReportName::{Accounts, Usage};
 
+use sledger_service::UseCase;
+
 use super::*;
 use crate::support::{on_cluster, on_lab_since};
 

@@ -3,8 +3,8 @@
 use itertools::Itertools;
 use sledger_store::sql::statement;
 
+use super::SQL;
 use super::source::fill;
-use crate::periods::SQL;
 
 /// Whether a figure is 0, and not unknown, for a period in which its row has no run.
 fn is_a_sum(figure: &str) -> bool {

@@ -22,9 +22,10 @@ use sledger_store::sql::{literal, params, statement};
 pub use source::AttributeColumn;
 pub(crate) use source::{Source, fill};
 
-use crate::periods::{self, SQL, moments, with_periods};
+use crate::periods::{self, moments, with_periods};
 use crate::{Query, Result};
 
+const SQL: &str = include_str!("../../../../../queries/report.sql");
 const UTILIZATION_SHARES: &str =
     include_str!("../../../../../queries/reports/utilization-shares.sql");
 /// Ends a line that needs prices.

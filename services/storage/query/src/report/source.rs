@@ -9,7 +9,8 @@ use sledger_slurm::time::UnixSeconds;
 use sledger_store::Cluster;
 use sledger_store::sql::{list, literal, params, statement};
 
-use crate::periods::{SQL, moments, with_periods};
+use super::SQL;
+use crate::periods::{moments, with_periods};
 use crate::{Query, Result};
 
 /// An attribute that a report is by.

@@ -4,7 +4,8 @@ use std::io::Read;
 
 use itertools::Itertools;
 
-use super::Faults;
+/// What is wrong with a file, by line. Line 0 is the whole file.
+pub type Faults = Vec<(u64, String)>;
 
 const MOST_BYTES: u64 = 16 << 20;
 const SEPARATORS: [u8; 4] = [b',', b';', b'\t', b'|'];

@@ -3,7 +3,7 @@
 #   docker compose up --build --detach
 #   docker compose exec server sledger report usage --by account
 #
-# The dashboard is on http://127.0.0.1:9477, with any name and the password "demo".
+# The portal is on http://127.0.0.1:9477/?token=demo
 
 x-sledger: &sledger
   build: .

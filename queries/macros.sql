@@ -70,14 +70,16 @@ SELECT
     1 AS jobs, coalesce(parts.started_at < from_s, false)::INTEGER AS jobs_carried_over,
     nodes::HUGEINT * held_s AS node_s, gpus::HUGEINT * held_s AS gpu_s, billing::HUGEINT * held_s AS billing_s,
     mem_mib::HUGEINT * held_s AS mem_s,
-    [{'key': entry.key, 'value': entry.value::HUGEINT * held_s} FOR entry IN map_entries(other_tres)] AS other_s
+    [{'key': entry.key, 'value': entry.value::HUGEINT * held_s} FOR entry IN map_entries(other_tres)] AS other_s,
+    family AS job_key, run::BIGINT + 1 AS run
 FROM parts;
 
 -- The charged runs' usage in each period.
 CREATE MACRO totals_during(edges, days := NULL, with_undated := false) AS TABLE
 SELECT
     cluster, account, user_name, "user", partition, qos, job, hour, day, month, period_from, period_to,
-    jobs, jobs_carried_over, cpu_s, node_s, gpu_s, billing_s, mem_s, other_s, energy_joules, quarter, year, wckey, size, is_charged
+    jobs, jobs_carried_over, cpu_s, node_s, gpu_s, billing_s, mem_s, other_s, energy_joules, quarter, year, wckey, size, is_charged,
+    job_key, run
 FROM runs_during(edges, days, with_undated)
 WHERE is_charged;
 

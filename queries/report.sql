@@ -29,6 +29,12 @@ attribute_at(used.cluster, {owner}, used.{name}, {key}, {moment})
 -- name: within
 (is_within(used.cluster, used.account, {accounts}, {moment}))
 
+-- name: among
+coalesce(({expression})::VARCHAR, '') IN ({values})
+
+-- name: narrowed
+FROM ({report}) WHERE {conditions} ORDER BY ALL
+
 -- name: tariffs
 LEFT JOIN ({tariffs}) AS tariff
         ON tariff.cluster = used.cluster AND tariff.account IS NOT DISTINCT FROM used.account

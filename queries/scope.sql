@@ -52,6 +52,7 @@ WHERE if(owner = 'account', internal.is_visible(cluster, name, NULL), name = get
     WHERE seen.cluster = attributes.cluster AND if(owner = 'account', seen.account, seen.user_name) = name
         AND internal.is_visible(seen.cluster, seen.account, seen.user_name)
 );
+CREATE OR REPLACE VIEW internal.coordinators AS FROM store.internal.coordinators WHERE internal.is_visible(cluster, account, user_name);
 CREATE OR REPLACE VIEW internal.heartbeats AS SELECT * REPLACE (NULL::BLOB AS job_id_steps) FROM store.internal.heartbeats;
 -- What has no price may be anyone's job, so a user's statement works such a month out again.
 CREATE OR REPLACE VIEW internal.settled_months AS

@@ -1,5 +1,9 @@
 -- What `sledger status` shows.
 
+-- name: proved
+SELECT item[strpos(item, ':') + 1:] AS cluster, split_part(item, ':', 1)::BIGINT AS proved_to
+FROM (SELECT unnest(internal.items($proved)) AS item)
+
 -- name: clusters
 WITH runs AS (
     SELECT
@@ -10,10 +14,7 @@ WITH runs AS (
 ),
 steps AS (SELECT cluster, count(*) AS steps FROM internal.steps GROUP BY cluster),
 found AS (SELECT cluster, count(*) AS findings FROM internal.all_findings WHERE NOT is_acknowledged GROUP BY cluster),
-proved AS (
-    SELECT item[strpos(item, ':') + 1:] AS cluster, split_part(item, ':', 1)::BIGINT AS proved_to
-    FROM (SELECT unnest(internal.items($proved)) AS item)
-)
+proved AS ({proved})
 SELECT
     cluster, coalesce(jobs, 0) AS jobs, coalesce(steps, 0) AS steps,
     coalesce(running, 0) AS running, coalesce(pending, 0) AS pending, coalesce(findings, 0) AS findings,
@@ -72,8 +73,11 @@ SELECT
     (
         SELECT sum(lag)::BIGINT FROM behind JOIN internal.topics USING (topic, partition)
         WHERE clusters = '' OR cluster IN clusters_now
-    ) AS lag_messages
+    ) AS lag_messages,
+    to_timestamp(proved_to) AS proved_to, closed_through
 FROM internal.clusters JOIN internal.newest_events USING (cluster)
+LEFT JOIN ({proved}) USING (cluster)
+LEFT JOIN (SELECT cluster, max(month) AS closed_through FROM internal.revisions WHERE NOT is_void GROUP BY cluster) USING (cluster)
 LEFT JOIN (
     SELECT cluster, min(date) AS first_day
     FROM internal.dates JOIN (SELECT cluster, min(period) AS period FROM internal.days GROUP BY cluster) USING (cluster, period)

@@ -182,6 +182,55 @@ fn a_server_at_a_terminal_shows_a_link_that_signs_its_owner_in_and_does_not_log_
 }
 
 #[test]
+fn the_header_link_leads_through_every_page_of_runs() {
+    let ledger = Ledger::with(&jobs(1..6));
+    let server = Daemon::server(&mut ledger.command("serve")).signed_in(&ledger.ok("login"));
+    let (mut pages, mut next) =
+        (Vec::new(), Some("/v1/jobs?sort=-job&limit=2&format=csv".to_owned()));
+
+    while let Some(path) = next {
+        let answer = server.request(&path, &[], None);
+        let link = answer.headers().get("link").map(|it| it.to_str().unwrap());
+        next = link.map(|it| it.strip_suffix(">; rel=\"next\"").unwrap()[1..].to_owned());
+        let rows = server.get(&path).1;
+        pages.push(
+            rows.lines().skip(1).map(|row| row.split(',').nth(1).unwrap()).collect::<String>(),
+        );
+    }
+
+    assert_eq!(pages, ["54", "32", "1"]);
+    assert_has(&server.get("/v1/search").1, "this route needs it");
+}
+
+#[test]
+fn a_proxy_is_believed_only_from_its_address_and_with_its_secret() {
+    let ledger = Ledger::with(&jobs(1..2));
+    let configure = |peer: &str, secret: &str| {
+        let proxy =
+            format!("[access.proxy]\nheader = 'X-Remote-User'\npeers = ['{peer}']\n{secret}");
+        ledger.write("proxy.toml", format!("[access]\nanalysts = ['bo']\n{proxy}"));
+    };
+    let statuses = |server: &Daemon, user, secret| {
+        let headers = [("X-Remote-User", user), ("Sledger-Proxy-Secret", secret)];
+        ["/", "/v1/jobs/1", "/v1/findings"].map(|path| server.ask(path, &headers, None).0)
+    };
+    configure("127.0.0.1", "");
+    assert_has(&ledger.fails(2, "serve --config proxy.toml"), "Set access.proxy.secret");
+
+    configure("127.0.0.1", "secret = 'word'");
+    let server = Daemon::server(&mut ledger.command("serve --config proxy.toml"));
+    assert_eq!(statuses(&server, "ana", "word"), [200, 200, 403]);
+    assert_eq!(statuses(&server, "bo", "word"), [200, 200, 200]);
+    assert_eq!(statuses(&server, "root", "word"), [200, 404, 403]);
+    assert_eq!(statuses(&server, "bo", "guess"), [401; 3]);
+    server.stop();
+
+    configure("192.0.2.1", "secret = 'word'");
+    let server = Daemon::server(&mut ledger.command("serve --config proxy.toml"));
+    assert_eq!(statuses(&server, "bo", "word"), [401; 3]);
+}
+
+#[test]
 fn a_command_that_fails_in_the_server_is_in_its_log() {
     let ledger = Ledger::with(&jobs(1..2));
     let mut server = serve(&ledger);

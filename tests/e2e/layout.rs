@@ -9,15 +9,16 @@ use itertools::Itertools;
 const SERVICES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/..");
 
 /// A crate may depend only on those of its own part, or of a later one.
-const PARTS: [&str; 11] = [
-    "cli", "server", "agent", "client", "service", "api", "reports", "storage", "inputs", "domain",
-    "support",
+const PARTS: [&str; 12] = [
+    "cli", "server", "agent", "portal", "client", "service", "api", "reports", "storage", "inputs",
+    "domain", "support",
 ];
 
 type Graph = BTreeMap<String, BTreeSet<String>>;
 
 fn files_below(dir: &Path) -> Vec<PathBuf> {
     let paths = fs::read_dir(dir).unwrap().map(|entry| entry.unwrap().path());
+    let paths = paths.filter(|path| !path.ends_with("node_modules"));
     paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 

@@ -147,6 +147,12 @@ fn every_table_has_the_columns_and_types_that_are_described() {
                 &format!("?{}", report.dimensions().iter().map(|by| format!("by={by}")).join("&"));
         }
 
+        match route.as_str() {
+            "/v1/search" => path += "?q=1",
+            "/v1/statements/{month}/doubts" => path = path.replace("2025-03", "2025-04"),
+            _ => {}
+        }
+
         let answer = json(&path);
 
         let rows = answer
@@ -169,5 +175,5 @@ fn every_table_has_the_columns_and_types_that_are_described() {
         }
         tables += 1;
     }
-    assert_eq!(tables, 36);
+    assert_eq!(tables, 41);
 }

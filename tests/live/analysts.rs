@@ -1,4 +1,4 @@
-//! Analysts' own tools against a server: psql, psycopg, pyarrow, DuckDB and a browser.
+//! Analysts' own tools against a server: psql, psycopg, pyarrow and DuckDB.
 
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
@@ -102,22 +102,6 @@ problem 404 unknown-job 77
 sql 2
 ";
     assert_eq!(printed, expected);
-}
-
-#[test]
-fn the_dashboard_works_in_chromium() {
-    let ledger = Ledger::new();
-    ledger.ok("demo --into ledger");
-    let markup = "<img src=x onerror=alert(1)>";
-    let row = job("7", 0..2, "n1", "cpu=600")
-        .replace("ana|physics", &format!("{markup}|{markup}"))
-        .replace('\n', &format!("|{markup}|00:01:00\n"));
-    ledger
-        .pipe("import - --cluster east", HEADER.replace('\n', "|JobName|TotalCPU\n") + &row)
-        .succeeded();
-    let server = Daemon::server(&mut ledger.command("serve")).signed_in(&ledger.ok("login"));
-
-    python(&ledger, &server, "dashboard.py", &[&server.url(), markup]);
 }
 
 #[test]

@@ -21,6 +21,7 @@ mod kafka;
 mod lab;
 mod mariadb;
 mod pipeline;
+mod portal;
 mod proof;
 mod public;
 mod registry;

@@ -134,6 +134,11 @@ fn each_role_gets_the_routes_that_are_its_own() {
         ("/v1/budgets/statements/{month}", USER),
         ("/v1/budgets/notices", ANALYST),
         ("/v1/shares", USER),
+        ("/v1/jobs", USER),
+        ("/v1/search", USER),
+        ("/v1/groupings", USER),
+        ("/v1/members", USER),
+        ("/v1/statements/{month}/doubts", ANALYST),
         ("/v1/jobs/{job}", USER),
         ("/v1/jobs/{job}/explanation", USER),
         ("/v1/findings", ANALYST),
@@ -159,17 +164,16 @@ fn each_role_gets_the_routes_that_are_its_own() {
         let path = route
             .replace("{month}", "2025-03")
             .replace("{job}", "1")
-            .replace("{account}", "physics");
+            .replace("{account}", "physics")
+            .replace("/search", "/search?q=1");
         let body = ["/v1/sql", "/v1/call"].contains(&route).then_some("SELECT 1");
         let header = format!("Bearer {credential}");
         let headers = [("sledger-protocol", &*protocol), ("Authorization", &*header)];
         site.server.ask(&path, &headers[..1 + credential.len().min(1)], body)
     };
 
-    for (route, least) in routes
-        .iter()
-        .copied()
-        .chain(["/", "/main.js", "/openapi.json", "/v1/call"].map(|route| (route, USER)))
+    for (route, least) in
+        routes.iter().copied().chain(["/", "/openapi.json", "/v1/call"].map(|route| (route, USER)))
     {
         assert_eq!([ask("", route).0, ask("guess", route).0], [401, 401], "{route}");
         for (role, login) in LOGINS.into_iter().enumerate().filter(|_| route != "/v1/call") {

@@ -75,6 +75,8 @@ pub enum Error {
     NotSignedIn,
     #[error("the server does not know this token")]
     UnknownToken,
+    #[error("the proxy's header {header} does not name one login of this site")]
+    ProxyNamesNoLogin { header: String },
     #[error("{reason}")]
     MungeRefused { reason: String },
     #[error("this needs the role {needed}, and {login} has the role {role}")]
@@ -171,6 +173,8 @@ pub enum Error {
     GrantExists { account: String, unit: String, name: String },
     #[error("{account} has several such grants of {unit}: {}", .candidates.join(", "))]
     AmbiguousGrant { account: String, unit: String, candidates: Vec<String> },
+    #[error("{name} of {account} has made a transfer that it could not have made with this change")]
+    TransferStands { account: String, name: String },
     /// `free` is what remains, less what running jobs hold.
     #[error("{name} of {account} has only {free} left that running jobs do not hold")]
     BalanceTooLow { account: String, name: String, free: String },
@@ -352,7 +356,9 @@ impl Error {
             | BadFile { .. }
             | ClusterNeeded { .. }
             | WrongMethod => ErrorClass::WrongRequest,
-            NotSignedIn | UnknownToken | MungeRefused { .. } => ErrorClass::NotSignedIn,
+            NotSignedIn | UnknownToken | ProxyNamesNoLogin { .. } | MungeRefused { .. } => {
+                ErrorClass::NotSignedIn
+            }
             Forbidden { .. } | TokenForToken | PostFromWebPage => ErrorClass::Forbidden,
             NoLedger { .. }
             | EmptyLedger
@@ -386,6 +392,7 @@ impl Error {
             | UnsafeToEnforce { .. }
             | LimitsChangedMeanwhile { .. }
             | NotEnforced { .. }
+            | TransferStands { .. }
             | NothingToAcknowledge
             | MonthNotEnded { .. }
             | AlreadyClosed { .. }

@@ -39,13 +39,28 @@ impl Error {
             OtherCurrency { invoiced } => {
                 format!("The centre must have currency={invoiced}, unless you reopen those months")
             }
-            UnknownGrant { account, .. } => format!("`sledger budget list --account {account}` shows its grants"),
-            GrantExists { .. } => "Give this one another name, or change that one's terms with --replace".into(),
-            AmbiguousGrant { .. } => "Choose one with `budget transfer --grant`, or withdraw one with `sledger correct undo`".into(),
-            TransferNotReplaced { .. } => "Withdraw it with `sledger correct undo`, or transfer some of it back".into(),
+            UnknownGrant { account, .. } => {
+                format!("`sledger budget list --account {account}` shows its grants")
+            }
+            GrantExists { .. } => {
+                "Give this one another name, or change that one's terms with --replace".into()
+            }
+            AmbiguousGrant { .. } => {
+                "Choose one by its id: as --grant in a transfer, or as --name with --replace".into()
+            }
+            TransferStands { .. } => {
+                "Withdraw that transfer first, with `sledger correct undo`".into()
+            }
+            TransferNotReplaced { .. } => {
+                "Withdraw it with `sledger correct undo`, or transfer some of it back".into()
+            }
             GrantInUse { by, .. } => format!("Undo {by} first"),
-            UnsafeToEnforce { setting, needed, .. } => format!("Set {setting}={needed} in slurm.conf, and restart slurmctld"),
-            LimitsChangedMeanwhile { .. } => "Run only one `budget enforce` for each cluster".into(),
+            UnsafeToEnforce { setting, needed, .. } => {
+                format!("Set {setting}={needed} in slurm.conf, and restart slurmctld")
+            }
+            LimitsChangedMeanwhile { .. } => {
+                "Run only one `budget enforce` for each cluster".into()
+            }
             ClusterNeeded { clusters } => {
                 format!("Choose one with --cluster: {}", clusters.iter().join(", "))
             }

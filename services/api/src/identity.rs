@@ -21,6 +21,8 @@ pub enum KnownBy {
     Munge,
     #[strum(to_string = "a token")]
     Token,
+    #[strum(to_string = "the site's proxy")]
+    Proxy,
     /// They have started the server.
     #[strum(to_string = "the terminal")]
     Terminal,

@@ -6,6 +6,7 @@ use std::fmt;
 
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
+use sledger_billing::budget::limits::Unenforced;
 use sledger_billing::{Doubt, Quantity};
 use sledger_events::{Evidence, EvidenceKind};
 use sledger_fairshare::Assumption;
@@ -49,6 +50,18 @@ pub enum Warning {
         limits: u64,
         example: String,
     },
+    /// A grant has a limit, which some jobs get past.
+    Loophole {
+        grant: Unenforced,
+    },
+    /// This partition, and perhaps others, has a billing weight for a type of GRES.
+    BilledByType {
+        partition: String,
+    },
+    /// What a grant's terms were, in words.
+    TermsReplaced {
+        former: String,
+    },
     /// A QOS changes how Slurm applies an association's GrpTRESMins.
     QosWeakensLimits {
         qos: String,
@@ -58,6 +71,10 @@ pub enum Warning {
     ComparedWith {
         from: Moment,
         to: Moment,
+    },
+    /// The list goes on, on a page that begins `after` this.
+    MoreRuns {
+        after: String,
     },
     /// The invoices lack what the centre has not said of itself.
     CentreUndescribed {
@@ -253,6 +270,8 @@ impl Warning {
             Self::StatementBasis(_)
             | Self::OnlyOwnJobs { .. }
             | Self::ComparedWith { .. }
+            | Self::MoreRuns { .. }
+            | Self::TermsReplaced { .. }
             | Self::NotChecked { .. }
             | Self::ClusterUnnamed { .. }
             | Self::CopiesRetracted { .. }
@@ -291,8 +310,16 @@ impl Warning {
                 "left alone {} that something else has set, such as {example}",
                 counted(*limits, "limit")
             ),
+            Self::Loophole { grant: Unenforced { account, unit, obstacle } } => {
+                format!("{unit} of {account}: {obstacle}")
+            }
+            Self::BilledByType { partition } => format!(
+                "the partition {partition} bills a GRES by its type. A job that names no type is checked against a limit on billing as if that GRES were free"
+            ),
+            Self::TermsReplaced { former } => format!("these terms take the place of: {former}"),
             Self::QosWeakensLimits { qos, effect } => format!("the QOS {qos} {effect}"),
             Self::ComparedWith { from, to } => format!("the earlier period is from {from} to {to}"),
+            Self::MoreRuns { .. } => "there are more runs".into(),
             Self::CentreUndescribed { lacks } => {
                 format!("the centre has no {}", lacks.join(" and no "))
             }
@@ -424,6 +451,8 @@ impl Warning {
                 "Give it with `sledger centre set`. An invoice keeps what was known when its month was closed".into()
             }
             Self::LimitsLeftAlone { .. } => "--overwrite takes such a limit over, and --undo puts it back".into(),
+            Self::MoreRuns { after } => format!("Give --limit all, or for the next page --after {after}"),
+            Self::BilledByType { .. } => "If you grant cost or billing, have a job_submit plugin require the type".into(),
             Self::OtherFiles { .. } => "Send only those that invoices.csv lists".into(),
             Self::FairShareAssumption { assumption, .. } => assumption.hint()?,
             Self::NodesWithoutGpus { gres } => {

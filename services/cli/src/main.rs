@@ -75,7 +75,7 @@ fn run(cli: &Cli, arguments: &[OsString]) -> Result<Outcome> {
     shell.arguments =
         arguments.iter().skip(1).map(|word| word.to_string_lossy().into_owned()).collect();
     match &cli.command {
-        Command::Demo { into } => return demo::run(into.as_deref(), shell).map(|()| Outcome::Done),
+        Command::Demo(args) => return demo::run(args, shell).map(|()| Outcome::Done),
         Command::Generate(_) => {}
         _ => privacy::keep_as_private_as(&shell.dir, JOURNAL),
     }

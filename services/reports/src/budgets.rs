@@ -36,7 +36,7 @@ pub(crate) fn describe(SetGrants { grants }: &SetGrants) -> String {
     )
 }
 
-fn describe_one(terms: &GrantTerms) -> String {
+pub fn describe_one(terms: &GrantTerms) -> String {
     let GrantTerms { account, name, timezone, .. } = terms;
     let verb = match (&terms.replaces, &terms.taken_from) {
         (Some(id), _) => format!("in place of grant {id}, grant"),

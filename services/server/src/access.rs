@@ -1,6 +1,6 @@
 //! Who a caller is, and which role they have. Every way into a server goes through here.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr, UdpSocket};
 use std::path::Path;
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 use sha2::{Digest, Sha256};
 use sledger_api::{Error, Identity, KnownBy, Role};
 use sledger_client::munge;
-use sledger_daemon::config::{Access, TokenRole};
+use sledger_daemon::config::{Access, Proxy, TokenRole};
 use sledger_daemon::{Config, privacy};
 use sledger_ledger::JOURNAL;
 use sledger_service::logins::login;
@@ -30,6 +30,8 @@ pub enum Exposed {
         "{0} is not a loopback address, so it needs [server.tls]. Behind a proxy that has TLS, set server.allow_plain_text"
     )]
     InPlainText(SocketAddr),
+    #[error("any user of this host could pass for the proxy at {0}. Set access.proxy.secret")]
+    ToLocalUsers(IpAddr),
 }
 
 pub fn new_token() -> Result<String> {
@@ -44,6 +46,8 @@ pub enum Credential {
     Bearer(String),
     /// A browser or psql sends it again and again.
     Password(String),
+    /// The site's proxy has checked who they are.
+    Vouched(UserName),
 }
 
 /// What a configuration keeps of a token.
@@ -61,12 +65,23 @@ pub struct Gate {
 impl Gate {
     pub fn check(config: &Config) -> Result<(), Exposed> {
         let Config { server, access, .. } = config;
+        let unproved = access
+            .proxy
+            .iter()
+            .filter(|it| it.secret.as_ref().is_none_or(|it| it.expose().is_empty()));
+        // Only an address of this host can be bound.
+        let is_local = |peer: &&IpAddr| UdpSocket::bind((peer.to_canonical(), 0)).is_ok();
+        if let Some(&peer) = unproved.flat_map(|it| &it.peers).find(is_local) {
+            return Err(Exposed::ToLocalUsers(peer));
+        }
         match [server.listen]
             .into_iter()
             .chain(server.postgres)
             .find(|address| !address.ip().is_loopback())
         {
-            Some(address) if !access.munge && access.tokens.is_empty() => {
+            Some(address)
+                if !access.munge && access.tokens.is_empty() && access.proxy.is_none() =>
+            {
                 Err(Exposed::ToAnyone(address))
             }
             Some(address) if server.tls.is_none() && !server.allow_plain_text => {
@@ -107,6 +122,14 @@ impl Gate {
         Ok((token, self.logins.lifetime))
     }
 
+    pub fn log_out(&self, token: &str) {
+        self.logins.remove(&digest(token));
+    }
+
+    pub fn proxy(&self) -> Option<&Proxy> {
+        self.access.proxy.as_ref()
+    }
+
     pub fn takes_munge(&self) -> bool {
         self.access.munge
     }
@@ -140,7 +163,16 @@ impl Gate {
     /// It may take a while.
     pub fn admit(&self, credential: Option<&Credential>) -> Result<Identity, Error> {
         let credential = credential.ok_or(Error::NotSignedIn)?;
-        let (Credential::Bearer(secret) | Credential::Password(secret)) = credential;
+        let secret = match credential {
+            Credential::Bearer(secret) | Credential::Password(secret) => secret,
+            Credential::Vouched(login) => {
+                return Ok(Identity {
+                    login: login.clone(),
+                    role: self.role_of(login),
+                    known_by: KnownBy::Proxy,
+                });
+            }
+        };
         // How long it takes to compare digests says nothing of a token.
         let (secret, digest) = (secret.trim(), digest(secret.trim()));
         let is_password = matches!(credential, Credential::Password(_));

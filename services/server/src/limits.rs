@@ -11,7 +11,7 @@ use sledger_slurm::names::UserName;
 
 /// A caller who reads nothing for this long is taken to have gone.
 pub const LONGEST_STALL: Duration = Duration::from_secs(600);
-/// So that no user takes up a whole listener. The dashboard asks for a dozen things at once.
+/// So that no user takes up a whole listener. The portal asks for a dozen things at once.
 const CALLS_OF_A_USER: usize = 16;
 const CALLS_OF_ANYONE_ELSE: usize = 64;
 const SESSIONS_OF_A_CALLER: usize = 64;

@@ -1,17 +1,13 @@
 //! Every address and socket of a server. They are taken before the ledger is opened, so that a
 //! fault shows at once, and callers queue while the store catches up.
 
-use std::io::{self, IsTerminal, Write};
 use std::net::SocketAddr;
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::{Context as _, Result};
-use nix::unistd::Uid;
-use sledger_api::{Identity, KnownBy, Role};
 use sledger_daemon::Stop;
 use sledger_daemon::config::{self, Tls};
-use sledger_service::logins::login;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_rustls::TlsAcceptor;
@@ -90,25 +86,8 @@ impl Listeners {
                 stop.clone(),
             ));
         }
-        tracing::info!("the dashboard, the API, /healthz and /metrics on {}", server.url);
-        show_link(server)?;
+        tracing::info!("the portal, the API, /healthz and /metrics on {}", server.url);
         parts.spawn(http::answer(self.http, self.tls, server.clone(), stop.clone()));
         Ok(())
     }
-}
-
-/// A link that signs in the user who has started the server. It goes to their terminal, and never to a log.
-fn show_link(server: &Server) -> Result<()> {
-    let mut terminal: Box<dyn Write> = match (io::stdout(), io::stderr()) {
-        (out, _) if out.is_terminal() => Box::new(out),
-        (_, errors) if errors.is_terminal() => Box::new(errors),
-        _ => return Ok(()),
-    };
-    let owner = Identity {
-        login: login(Uid::current().into()),
-        role: Role::Analyst,
-        known_by: KnownBy::Terminal,
-    };
-    let (token, _) = server.gate.log_in(&owner)?;
-    Ok(writeln!(terminal, "\nTo see the dashboard, open {}/?token={token}\n", server.url)?)
 }

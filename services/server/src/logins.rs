@@ -35,6 +35,10 @@ impl Logins {
         logins.push_back(Login { digest, identity, began: Instant::now() });
     }
 
+    pub fn remove(&self, digest: &str) {
+        self.oldest_first.lock().retain(|login| login.digest != digest);
+    }
+
     pub fn find(&self, digest: &str) -> Option<Identity> {
         let logins = self.oldest_first.lock();
         let login = logins.iter().find(|login| login.digest == digest)?;

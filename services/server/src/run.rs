@@ -18,6 +18,7 @@ use sledger_store::StoreError;
 use tokio::task::JoinSet;
 
 use crate::access::Gate;
+use crate::links::{self, Invitation};
 use crate::listeners::Listeners;
 use crate::notices::Couriers;
 use crate::server::Server;
@@ -27,7 +28,12 @@ use crate::{collect, ingest, notices};
 const MOST_THREADS: usize = 2048;
 
 /// Serves the ledger in `dir` until SIGTERM or SIGINT.
-pub fn serve(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Result<(), Error> {
+pub fn serve(
+    dir: &Path,
+    config: &Config,
+    fixed_now: Option<UnixSeconds>,
+    invitations: &[Invitation],
+) -> Result<(), Error> {
     Gate::check(config).map_err(Error::wrong_usage)?;
     // Otherwise callers could use up the descriptors that the journal needs.
     let _ = getrlimit(Resource::RLIMIT_NOFILE)
@@ -36,7 +42,7 @@ pub fn serve(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Res
         .max_blocking_threads(MOST_THREADS)
         .enable_all()
         .build()?;
-    let outcome = runtime.block_on(run(dir, config, fixed_now));
+    let outcome = runtime.block_on(run(dir, config, fixed_now, invitations));
     // A command may still be writing to a caller who has stopped reading.
     runtime.shutdown_background();
     outcome.map_err(|error| match error.is::<KafkaError>() {
@@ -46,7 +52,12 @@ pub fn serve(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Res
     })
 }
 
-async fn run(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Result<()> {
+async fn run(
+    dir: &Path,
+    config: &Config,
+    fixed_now: Option<UnixSeconds>,
+    invitations: &[Invitation],
+) -> Result<()> {
     let couriers = Couriers::new(&config.notices).map_err(Error::wrong_usage)?;
     let _claim = sledger_ledger::claim_server(dir)?;
     let listeners = Listeners::bind(dir, &config.server).await?;
@@ -80,6 +91,7 @@ async fn run(dir: &Path, config: &Config, fixed_now: Option<UnixSeconds>) -> Res
     parts.spawn(watch_soundness(server.clone(), stop.clone()));
     tracing::info!("serving {}", dir.display());
     listeners.answer(&server, &stop, &mut parts)?;
+    links::show(&server, invitations)?;
 
     let mut outcome = Ok(());
     while let Some(ended) = parts.join_next().await {

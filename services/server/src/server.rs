@@ -27,7 +27,7 @@ pub struct Server {
     pub gate: Gate,
     pub calls: PerCaller,
     pub backlogs: Backlogs,
-    /// Where the dashboard is.
+    /// Where the portal is.
     pub url: String,
     pub decoder: Arc<Decoder>,
     pub kafka: Arc<Watch>,

@@ -59,6 +59,9 @@ use_cases! {
     LogIn: User => access::log_in;
 
     ListReports: User => reports::list;
+    ListGroupings: User => reports::groupings;
+    ListRuns: User => crate::runs::list;
+    Search: User => jobs::search;
     RunReport: User => reports::run;
     ShowReportSql: User => reports::show_sql;
     ExplainJob: User => jobs::explain;
@@ -73,6 +76,7 @@ use_cases! {
     ShowStatement: User => statement::show;
     AdjustAccount: Operator => adjustments::adjust;
     CloseMonth: Operator => closing::close;
+    ListDoubts: Analyst => closing::list_doubts;
     ReopenMonth: Operator => reopening::reopen;
     ListInvoices: User => invoices::list;
     ListInvoiceLines: User => invoices::list_lines;
@@ -89,6 +93,7 @@ use_cases! {
 
     AssignAttributes: Operator => organisation::assign;
     ListAttributes: User => organisation::list;
+    ListMembers: User => organisation::members;
     SetCentre: Operator => organisation::set_centre;
     ShowCentre: User => organisation::show_centre;
 

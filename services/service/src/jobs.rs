@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use sledger_api::requests::{ExplainJob, ShowTimeline, WhichJob};
+use sledger_api::requests::{ExplainJob, Search, ShowTimeline, WhichJob};
 use sledger_api::{Error, Rows};
 use sledger_events::{Body, JobRef};
 use sledger_ledger::History;
@@ -17,6 +17,20 @@ use crate::call::Call;
 use crate::clusters;
 
 const MOST_PARTS: usize = 20;
+const MOST_MATCHES: u32 = 100;
+
+pub fn search(Search { text }: &Search, call: &Call<'_>) -> Result<Rows> {
+    ensure!(!text.trim().is_empty(), Error::invalid("text", "it is empty"));
+    call.warn_if_scoped();
+    call.send_table(call.read()?.query().search(text, MOST_MATCHES)?)
+}
+
+/// Of all its parts, however many there are.
+pub fn every_run(which: &WhichJob, query: Query<'_>, call: &Call<'_>) -> Result<Vec<RunSummary>> {
+    let runs = find(&job_of(which)?, which, query)?;
+    ensure!(!runs.is_empty(), unknown(which, call));
+    Ok(runs)
+}
 
 pub fn timeline(ShowTimeline(which): &ShowTimeline, call: &Call<'_>) -> Result<Rows> {
     let job = job_of(which)?;
@@ -112,10 +126,13 @@ fn job_of(which: &WhichJob) -> Result<JobRef> {
     Ok(job)
 }
 
-fn runs_of(job: &JobRef, which: &WhichJob, query: Query<'_>) -> Result<Vec<RunSummary>> {
+fn find(job: &JobRef, which: &WhichJob, query: Query<'_>) -> Result<Vec<RunSummary>> {
     let cluster = clusters::checked(query, &which.cluster)?;
-    let runs =
-        query.find_runs(&RunFilter { cluster, job: Some(job.label()), ..RunFilter::default() })?;
+    Ok(query.find_runs(&RunFilter { cluster, job: Some(job.label()), ..RunFilter::default() })?)
+}
+
+fn runs_of(job: &JobRef, which: &WhichJob, query: Query<'_>) -> Result<Vec<RunSummary>> {
+    let runs = find(job, which, query)?;
     let parts = runs.iter().map(|run| &run.job).unique().count();
     ensure!(
         parts <= MOST_PARTS,

@@ -27,6 +27,7 @@ mod organisation;
 mod quarantine;
 mod replay;
 mod reports;
+mod runs;
 mod shares;
 pub mod slurm;
 pub mod sql;

@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use sledger_api::requests::{AssignAttributes, Decision, ListAttributes, SetCentre, ShowCentre};
+use sledger_api::requests::{
+    AssignAttributes, Decision, ListAttributes, ListMembers, SetCentre, ShowCentre,
+};
 use sledger_api::{Error, Rows, Warning};
 use sledger_billing::NameKind;
 use sledger_events::{Action, Attribute, DescribeCentre, Details, Owner, SetAttributes};
@@ -104,6 +106,14 @@ pub fn list(request: &ListAttributes, call: &Call<'_>) -> Result<Rows> {
     let names = request.names.iter().map(spelled).collect_vec();
     call.warn_if_scoped();
     call.send_table(ledger.query().attribute_table(request.of, &names, cluster.as_ref())?)
+}
+
+pub fn members(request: &ListMembers, call: &Call<'_>) -> Result<Rows> {
+    let ledger = call.read()?;
+    let (query, ListMembers { accounts, users, .. }) = (ledger.query(), request);
+    let cluster = clusters::checked(query, &request.cluster)?;
+    call.warn_if_scoped();
+    call.send_table(query.member_table(cluster.as_ref(), (accounts, users), call.now_s())?)
 }
 
 pub fn set_centre(request: &SetCentre, call: &Call<'_>) -> Result<Decision> {

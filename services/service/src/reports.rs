@@ -2,13 +2,13 @@
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use sledger_api::requests::{ListReports, RunReport, ShowReportSql};
+use sledger_api::requests::{ListGroupings, ListReports, RunReport, ShowReportSql};
 use sledger_api::{Error, Rows, Warning};
 use sledger_billing::NameKind;
 use sledger_events::Owner;
 use sledger_organisation::key;
-use sledger_query::{AttributeColumn, Query, ReportRequest, report_summary};
-use sledger_rollup::reports::{Dimension, ReportName};
+use sledger_query::{AttributeColumn, Choice, Query, ReportRequest, Subject, report_summary};
+use sledger_rollup::reports::{Condition, Dimension, ReportName};
 use sledger_rollup::{Calendar, Period};
 use sledger_slurm::time::LATEST;
 use sledger_store::Columns;
@@ -23,6 +23,22 @@ pub fn list(_: &ListReports, call: &Call<'_>) -> Result<Rows> {
         .text("report", <&str>::from)
         .text("shows", |&name| report_summary(name));
     call.send_table(table.finish())
+}
+
+/// An attribute is listed if anything that the caller may see has it.
+pub fn groupings(_: &ListGroupings, call: &Call<'_>) -> Result<Rows> {
+    let kind = |by: &Dimension| if by.unit().is_some() { "time" } else { "slurm" };
+    let mut rows = Dimension::BUILT_IN.map(|by| (by.to_string(), kind(&by))).to_vec();
+    let ledger = call.read()?;
+    rows.extend(
+        ledger.query().attribute_keys(Owner::Account)?.into_iter().map(|key| (key, "attribute")),
+    );
+    for key in ledger.query().attribute_keys(Owner::User)? {
+        rows.push((AttributeColumn { owner: Owner::User, key }.full_name(), "attribute"));
+    }
+    call.send_table(
+        Columns::of(&rows).text("by", |it| it.0.as_str()).text("kind", |it| it.1).finish(),
+    )
 }
 
 pub fn run(request: &RunReport, call: &Call<'_>) -> Result<Rows> {
@@ -42,7 +58,7 @@ pub fn show_sql(ShowReportSql(request): &ShowReportSql, call: &Call<'_>) -> Resu
 }
 
 /// Its own, and the earlier one that it is compared with.
-fn periods_of(request: &RunReport, call: &Call<'_>) -> Result<(Period, Option<Period>)> {
+pub fn periods_of(request: &RunReport, call: &Call<'_>) -> Result<(Period, Option<Period>)> {
     let range = request.period.checked()?;
     let period = range.from.unwrap_or(0)..range.to.unwrap_or(LATEST);
     let Some(earlier) = request.compare_with else { return Ok((period, None)) };
@@ -64,7 +80,7 @@ fn periods_of(request: &RunReport, call: &Call<'_>) -> Result<(Period, Option<Pe
     Ok((period, Some(earlier.ok_or_else(|| refused("there is no such earlier period"))?)))
 }
 
-fn checked(
+pub fn checked(
     request: &RunReport,
     (period, earlier): (Period, Option<Period>),
     query: Query<'_>,
@@ -84,7 +100,53 @@ fn checked(
         .into_iter()
         .unique_by(|(by, attribute)| attribute.clone().ok_or(by.clone()));
     let calendar = Calendar(call.clock.zone().clone());
-    Ok(ReportRequest { report, by: by.collect(), cluster, filter, period, earlier, calendar })
+    let mut choices: Vec<Choice> = Vec::new();
+    for Condition { key, value } in &filter.conditions {
+        let subject = subject_of(key, report, query)?;
+        let value = value.as_ref().map(|value| spelled(key, value, &names)).transpose()?;
+        match choices.iter_mut().find(|(other, _)| *other == subject) {
+            Some((_, values)) => values.push(value),
+            None => choices.push((subject, vec![value])),
+        }
+    }
+    Ok(ReportRequest {
+        report,
+        by: by.collect(),
+        cluster,
+        filter,
+        choices,
+        period,
+        earlier,
+        calendar,
+    })
+}
+
+fn subject_of(key: &Dimension, report: ReportName, query: Query<'_>) -> Result<Subject> {
+    let refused = |problem: &str| Error::invalid("where", problem);
+    ensure!(key.unit().is_none(), refused("a time is selected by the period's start and end"));
+    if Dimension::BUILT_IN.contains(key) {
+        return Ok(Subject::Dimension(key.clone()));
+    }
+    // The tree's rows are in an order of their own, and each is a sum of others.
+    let own_keys = report.keys().filter(|_| report != ReportName::Accounts).unwrap_or_default();
+    match own_keys.iter().find(|own| **own == key.to_string()) {
+        Some(own) => Ok(Subject::Key(own)),
+        None => Ok(attribute_of(key, report, query)?
+            .map_or(Subject::Dimension(key.clone()), Subject::Attribute)),
+    }
+}
+
+/// A condition's value as the ledger spells it. A slip must not read as a name with no usage.
+fn spelled(key: &Dimension, value: &str, names: &Names<'_>) -> Result<String> {
+    let (kind, value) = match key {
+        Dimension::Account => (NameKind::Account, value.to_lowercase()),
+        Dimension::User => (NameKind::User, value.into()),
+        Dimension::Partition => (NameKind::Partition, value.into()),
+        Dimension::Cluster => return Ok(value.to_lowercase()),
+        _ => return Ok(value.into()),
+    };
+    names.check(kind, [&value])?;
+    Ok(value)
 }
 
 /// A bare key is an account's, unless only users have it.
@@ -118,18 +180,18 @@ fn attribute_of(
     Ok(Some(found.ok_or_else(unknown)?.clone()))
 }
 
+pub fn name_earlier(period: &Period, call: &Call<'_>) {
+    let [from, to] = [period.start, period.end].map(|at| call.clock.moment(at));
+    call.warn(Warning::ComparedWith { from, to });
+}
+
 /// Says what the figures leave out, and all else that a statement would warn of about records.
-fn warn(request: &ReportRequest, query: Query<'_>, call: &Call<'_>) -> Result<()> {
+pub fn warn(request: &ReportRequest, query: Query<'_>, call: &Call<'_>) -> Result<()> {
     // The cluster's utilization is open to all.
     if request.report != ReportName::Utilization || request.selects_jobs() {
         call.warn_if_scoped();
     }
-    if let Some(earlier) = &request.earlier {
-        call.warn(Warning::ComparedWith {
-            from: call.clock.moment(earlier.start),
-            to: call.clock.moment(earlier.end),
-        });
-    }
+    request.earlier.iter().for_each(|earlier| name_earlier(earlier, call));
     let priced =
         if request.has_cost() { query.priced_tres(request.cluster.as_ref())? } else { Vec::new() };
     let needed = request

@@ -147,3 +147,11 @@ pub struct InvoiceFiles {
     pub credit_notes: u64,
     pub drafts: u64,
 }
+
+/// What keeps a month from closing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListDoubts {
+    pub month: Month,
+    pub cluster: Option<ClusterName>,
+}
+answered_by!(ListDoubts => Rows);

@@ -125,6 +125,8 @@ pub struct LimitPlan {
     /// The limits that something else has set, each with its TRES.
     pub foreign: Vec<(AssociationRef, String)>,
     pub unenforced: Vec<Unenforced>,
+    /// These have limits, which some jobs get past.
+    pub loopholes: Vec<Unenforced>,
 }
 
 /// Says that all the changes of a plan have been made.

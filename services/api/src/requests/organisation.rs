@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use sledger_events::{Attribute, Owner};
-use sledger_slurm::names::ClusterName;
+use sledger_slurm::names::{AccountName, ClusterName, UserName};
 
 use super::corrections::{Decision, Signature};
 use crate::request::{Rows, answered_by};
@@ -43,3 +43,12 @@ answered_by!(SetCentre => Decision);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct ShowCentre;
 answered_by!(ShowCentre => Rows);
+
+/// Who belongs to, coordinates or is the PI of each account now. An empty list is no filter.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ListMembers {
+    pub cluster: Option<ClusterName>,
+    pub accounts: Vec<AccountName>,
+    pub users: Vec<UserName>,
+}
+answered_by!(ListMembers => Rows);

@@ -1,5 +1,8 @@
 //! Questions about usage and jobs.
 
+use std::num::NonZeroU32;
+use std::str::FromStr;
+
 use serde::{Deserialize, Serialize};
 use sledger_fairshare::Assumption;
 use sledger_rollup::Earlier;
@@ -35,6 +38,60 @@ impl RunReport {
         Self { name, by, cluster, filter, period, compare_with }
     }
 }
+
+/// What a report can be broken down by.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ListGroupings;
+answered_by!(ListGroupings => Rows);
+
+/// A page of runs. If there are more, a warning says where the next page begins.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct ListRuns {
+    /// Only the runs that this report counts, each with its part of the report's figures.
+    pub report: Option<ReportName>,
+    pub cluster: Option<ClusterName>,
+    pub filter: ReportFilter,
+    pub period: TimeRange,
+    /// List the period that a report would be compared with, in place of that one.
+    pub earlier: Option<Earlier>,
+    /// As sacct prints it, or its raw id.
+    pub job: Option<String>,
+    pub states: Vec<String>,
+    /// A column, with `-` before it for the greatest first.
+    pub sort: Option<String>,
+    pub limit: Limit,
+    /// What the page before gave.
+    pub after: Option<String>,
+}
+answered_by!(ListRuns => Rows);
+
+/// The most rows of a page. `None` is for all.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Limit(pub Option<NonZeroU32>);
+
+impl Default for Limit {
+    fn default() -> Self {
+        Self(NonZeroU32::new(100))
+    }
+}
+
+impl FromStr for Limit {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text.eq_ignore_ascii_case("all") {
+            true => Ok(Self(None)),
+            false => text.parse().map(Some).map(Self).or(Err("expected a number from 1, or all")),
+        }
+    }
+}
+
+/// The jobs with an id in any of Slurm's spellings, and the users and accounts with a name like it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Search {
+    pub text: String,
+}
+answered_by!(Search => Rows);
 
 /// The query that a report would run, to copy and change.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -105,6 +105,16 @@ pub struct StatementChange {
     pub reason: String,
 }
 
+/// Something that keeps a month from closing.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct DoubtRow {
+    pub cluster: String,
+    /// As `close --waive` takes it.
+    pub code: String,
+    pub doubt: String,
+    pub remedy: Option<String>,
+}
+
 /// An invoice, a credit note or a draft.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
 pub struct InvoiceRow {
@@ -176,6 +186,17 @@ pub struct AttributeRow {
     pub inherited_from: Option<String>,
     pub valid_from: Time,
     pub valid_until: Option<Time>,
+}
+
+/// One role that a user has in an account.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct MemberRow {
+    pub cluster: String,
+    pub account: String,
+    pub user_name: String,
+    pub full_name: Option<String>,
+    /// member, coordinator or pi.
+    pub role: String,
 }
 
 /// One of the centre's details.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use utoipa::ToSchema;
 
-use super::values::Time;
+use super::values::{Amount, Time};
 
 /// Who the server takes the caller for.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]
@@ -31,6 +31,62 @@ pub struct ClusterRow {
     pub age_s: Option<i64>,
     /// Messages in Kafka that the server has yet to read.
     pub lag_messages: Option<i64>,
+    /// Up to when proofs against slurmdbd cover it without a break, since its last closed month.
+    pub proved_to: Option<Time>,
+    /// The latest month that is closed.
+    pub closed_through: Option<String>,
+}
+
+/// A run, with its figures for the period. With `report`, that report's figures take the place of
+/// those from `waited_s` on.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct RunRow {
+    pub cluster: String,
+    pub job: String,
+    /// From 1.
+    pub run: i64,
+    pub name: Option<String>,
+    pub user_name: Option<String>,
+    pub account: Option<String>,
+    pub partition: Option<String>,
+    pub qos: Option<String>,
+    pub state: Option<String>,
+    pub submitted_at: Option<Time>,
+    pub started_at: Option<Time>,
+    pub ended_at: Option<Time>,
+    pub cpus: Option<i64>,
+    pub gpus: Option<i64>,
+    pub is_refunded: bool,
+    /// Null unless it started in the period.
+    pub waited_s: Option<i64>,
+    /// Hours are those that are charged.
+    pub cpu_hours: Option<f64>,
+    pub node_hours: Option<f64>,
+    pub gpu_hours: Option<f64>,
+    pub billing_hours: Option<f64>,
+    pub cpu_efficiency: Option<f64>,
+    pub memory_efficiency: Option<f64>,
+    pub gpu_efficiency: Option<f64>,
+    /// Only if there are prices.
+    pub cost: Option<Amount>,
+}
+
+/// A job, a user or an account that a search has found.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct MatchRow {
+    /// job, user or account.
+    pub kind: String,
+    pub cluster: String,
+    /// A job's id, a login or an account.
+    pub name: String,
+    /// A job's name, a user's full name or an account's title.
+    pub title: Option<String>,
+    /// This and the rest are only of a job.
+    pub user_name: Option<String>,
+    pub account: Option<String>,
+    /// Of all its parts.
+    pub runs: Option<i64>,
+    pub submitted_at: Option<Time>,
 }
 
 /// A run of a job, or one of its steps.

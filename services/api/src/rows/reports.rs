@@ -12,6 +12,14 @@ pub struct ReportRow {
     pub shows: String,
 }
 
+/// Something that reports can be broken down by.
+#[derive(Debug, Serialize, Deserialize, ToSchema)]
+pub struct GroupingRow {
+    pub by: String,
+    /// slurm, time or attribute.
+    pub kind: String,
+}
+
 /// What a row of a report is about. It has only the columns that `by` names. An attribute's
 /// column is named as in `by`. With `compare`, each figure `X` is followed by `X_before` and `X_change`.
 #[derive(Debug, Serialize, Deserialize, ToSchema)]

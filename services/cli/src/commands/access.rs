@@ -46,7 +46,7 @@ pub fn log_in(shell: &Shell) -> Result<()> {
     // Standard error may go to a log, so the link is shown only beside the token itself.
     if io::stdout().is_terminal() {
         let url = if let Some(Remote::Url(named)) = &shell.servers.remote { named } else { &url };
-        print_line(format!("To see the dashboard, open {url}/?token={token}"))?;
+        print_line(format!("To see the portal, open {url}/?token={token}"))?;
     }
     Ok(())
 }

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 
 use itertools::Itertools;
-use sledger_api::Result;
 use sledger_api::requests::{
-    CloseMonth, ClosingReceipt, ListInvoices, MakeInvoices, ReopenMonth, ShowStatement,
+    CloseMonth, ClosingReceipt, ListDoubts, ListInvoices, MakeInvoices, ReopenMonth, ShowStatement,
     WhichInvoices,
 };
+use sledger_api::{Error, Result};
 use sledger_billing::Code;
 use sledger_billing::StatementTable::{Changes, Jobs, Summary, Totals};
 use sledger_rollup::{Month, Months};
@@ -57,12 +57,23 @@ pub struct Statement {
     #[arg(long, group = "part")]
     changes: bool,
 
+    /// Only what keeps the month from closing
+    #[arg(long, group = "part", conflicts_with = "account")]
+    doubts: bool,
+
     #[command(flatten)]
     output: Output,
 }
 
 impl Statement {
     pub fn run(&self, shell: &Shell) -> Result<()> {
+        if self.doubts {
+            let mut months = self.months.each();
+            let month = months.next().filter(|_| months.next().is_none());
+            let month = month.ok_or_else(|| Error::invalid("--doubts", "it takes one month"))?;
+            return shell
+                .list(&ListDoubts { month, cluster: self.cluster.clone() }, self.output.format);
+        }
         // Only people can read several tables in a row.
         let is_for_a_program = self.output.format != Format::Table;
         let tables = [

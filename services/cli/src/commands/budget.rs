@@ -168,11 +168,11 @@ fn quantity(
 
 /// A date or a time, also one that is relative to the present, such as `now+90days`.
 fn moment(option: &str, text: &str, clock: &Clock) -> Result<Since> {
-    let typed = match text.trim().to_lowercase().starts_with("now") {
-        true => jiff::Timestamp::from_second(clock.parse(option, text)?)
-            .map_or(text.into(), |at| at.to_string()),
-        false => text.to_owned(),
-    };
+    // A spreadsheet's midnight stands for its day. One that is typed here is a time like any other.
+    let is_instant = text.contains(':') || text.trim().to_lowercase().starts_with("now");
+    let instant = clock.parse(option, text).ok().filter(|_| is_instant);
+    let instant = instant.and_then(|at| jiff::Timestamp::from_second(at).ok());
+    let typed = instant.map_or(text.into(), |at| at.to_string());
     Since::typed(&typed, clock.zone()).map_err(|error| Error::invalid(option, error))
 }
 

@@ -6,7 +6,7 @@ use sledger_collector::Slurm;
 use sledger_daemon::{ConfigFile, Stop};
 use sledger_events::LimitChange;
 use sledger_service::UseCase;
-use sledger_service::local::enforce::{Ask, Enforcer, foreign_limits};
+use sledger_service::local::enforce::{Ask, Enforcer, warnings};
 use sledger_tables::Format;
 use sledger_words::counted;
 
@@ -62,13 +62,13 @@ impl Args {
             shell.printer(Format::Table),
         );
         let enforcer = Enforcer::connect(slurm, options, &printer)?;
-        let mut last_warning = None;
+        let mut told = Vec::new();
         let mut pass = |shell: &Shell| {
             let plan = enforcer.pass(shell).map_err(saying_that_limits_stay)?;
-            let warning = foreign_limits(&plan);
-            if std::mem::replace(&mut last_warning, warning.clone()) != warning {
-                warning.into_iter().for_each(|warning| printer.warning(warning));
-            }
+            let told_before = std::mem::replace(&mut told, warnings(&plan));
+            told.iter()
+                .filter(|it| !told_before.contains(it))
+                .for_each(|it| printer.warning(it.clone()));
             self.print(plan)
         };
         if self.follow {

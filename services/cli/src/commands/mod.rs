@@ -20,12 +20,13 @@ mod status;
 mod upkeep;
 mod verify;
 
+use std::io::Write;
+use std::net::SocketAddr;
 use std::path::PathBuf;
 
 use clap::{CommandFactory, Parser};
 use sledger_api::Result;
-use sledger_api::requests::WhoAmI;
-use sledger_daemon::Generate;
+use sledger_api::requests::{Search, WhoAmI};
 
 use crate::options::Output;
 use crate::shell::{Outcome, Shell};
@@ -73,12 +74,8 @@ pub struct Cli {
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// Load a bundled real capture into a scratch ledger, and show the main reports
-    Demo {
-        /// Keep the demo's ledger in this new folder, to explore with --data, or to serve
-        #[arg(long, value_name = "DIR")]
-        into: Option<PathBuf>,
-    },
+    /// Show the main reports on a bundled real capture, or serve a synthetic year
+    Demo(DemoArgs),
     /// Read sacct dumps, slurmdbd's database, completion logs, site files, or another ledger
     Import(import::Import),
     /// Fetch what is new from this host's Slurm; the first time, all its history
@@ -93,6 +90,14 @@ pub enum Command {
     Sql(sql::Args),
     /// Show a named report, or list them
     Report(report::Report),
+    /// List runs with their usage and cost, or those behind a report's figures
+    Jobs(report::Jobs),
+    /// Find a job by any of its ids, or a user or an account by a part of its name
+    Search {
+        text: String,
+        #[command(flatten)]
+        output: Output,
+    },
     /// Set or list the attributes of accounts, such as PI, department and charge code
     #[command(subcommand)]
     Account(organisation::Account),
@@ -152,9 +157,36 @@ pub enum Command {
     Login,
     /// Show who the server takes you for, and your role
     Whoami(Output),
-    /// Make shell completions, man pages or the command reference
+    /// Make shell completions, man pages, the command reference or the API's description
     #[command(subcommand)]
     Generate(Generate),
+}
+
+#[derive(clap::Args)]
+pub struct DemoArgs {
+    /// Keep the demo's ledger in this new folder, to explore with --data, or to serve
+    #[arg(long, value_name = "DIR")]
+    pub into: Option<PathBuf>,
+
+    /// Make up a year of a centre, with prices, budgets and closed months, and serve its portal
+    #[arg(long)]
+    pub serve: bool,
+
+    /// How many jobs that year has
+    #[arg(long, value_name = "N", default_value_t = 20_000, requires = "serve", value_parser = clap::value_parser!(u32).range(1000..=2_000_000))]
+    pub jobs: u32,
+
+    /// Where it is served [default: 127.0.0.1:9477]
+    #[arg(long, value_name = "ADDR", requires = "serve")]
+    pub listen: Option<SocketAddr>,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Generate {
+    #[command(flatten)]
+    Help(sledger_daemon::Generate),
+    /// Print the HTTP API's OpenAPI document
+    Openapi,
 }
 
 impl Command {
@@ -162,12 +194,16 @@ impl Command {
         match self {
             Self::Import(args) => return args.run(shell),
             Self::Collect(args) => return args.run(shell),
-            Self::Demo { .. } => unreachable!("the demo runs commands, and is not run by one"),
+            Self::Demo(_) => unreachable!("the demo runs commands, and is not run by one"),
             Self::Serve(args) => args.run(shell),
             Self::Slurm(command) => slurm::run(command, shell),
             Self::Feed(args) => args.run(shell),
             Self::Sql(args) => args.run(shell),
             Self::Report(args) => args.run(shell),
+            Self::Jobs(args) => args.run(shell),
+            Self::Search { text, output } => {
+                shell.list(&Search { text: text.clone() }, output.format)
+            }
             Self::Rate(command) => command.run(shell),
             Self::Statement(args) => args.run(shell),
             Self::Close(args) => args.run(shell),
@@ -191,7 +227,12 @@ impl Command {
             Self::Token(args) => args.run(),
             Self::Login => access::log_in(shell),
             Self::Whoami(output) => shell.list(&WhoAmI, output.format),
-            Self::Generate(what) => Ok(what.run(Cli::command(), &mut std::io::stdout())?),
+            Self::Generate(Generate::Help(what)) => {
+                Ok(what.run(Cli::command(), &mut std::io::stdout())?)
+            }
+            Self::Generate(Generate::Openapi) => {
+                Ok(std::io::stdout().write_all(sledger_server::openapi_document().as_bytes())?)
+            }
         }?;
         Ok(Outcome::Done)
     }
@@ -199,7 +240,7 @@ impl Command {
     /// Whether it works on a ledger's own files, which `--server` does not reach.
     pub fn needs_folder(&self) -> bool {
         match self {
-            Self::Demo { .. }
+            Self::Demo(_)
             | Self::Serve(_)
             | Self::Export { .. }
             | Self::Backup { .. }

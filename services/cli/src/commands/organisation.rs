@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
-use sledger_api::requests::{AssignAttributes, ListAttributes, SetCentre, ShowCentre};
+use sledger_api::requests::{AssignAttributes, ListAttributes, ListMembers, SetCentre, ShowCentre};
 use sledger_api::{Error, Result};
 use sledger_events::{Attribute, Owner};
 use sledger_organisation::{Since, key};
-use sledger_slurm::names::ClusterName;
+use sledger_slurm::names::{AccountName, ClusterName, UserName};
 use sledger_sources::attributes::{self, Defaults, Listed, xdmod};
 
 use super::decision;
@@ -42,6 +42,20 @@ pub enum Account {
     },
     /// List the attributes of accounts over time, with what they inherit
     List(List),
+    /// List who belongs to, coordinates or is the PI of each account
+    Members {
+        /// Only these accounts
+        #[arg(long, value_delimiter = ',')]
+        account: Vec<AccountName>,
+        /// Only these users
+        #[arg(long, value_delimiter = ',')]
+        user: Vec<UserName>,
+        /// Only this cluster
+        #[arg(long)]
+        cluster: Option<ClusterName>,
+        #[command(flatten)]
+        output: Output,
+    },
 }
 
 #[derive(clap::Subcommand)]
@@ -67,7 +81,7 @@ pub enum User {
 pub enum Centre {
     /// Set what invoices say of the centre, and its currency
     Set {
-        /// The keys are name, address, contact, tax_id, payment, currency and invoice_prefix. KEY= removes one
+        /// The keys are name, address, contact, tax_id, payment, currency, invoice_prefix and banner. KEY= removes one
         #[arg(required = true, value_name = "KEY=VALUE", value_parser = pair)]
         details: Vec<(String, String)>,
         #[command(flatten)]
@@ -145,6 +159,14 @@ fn since(text: &str, shell: &Shell) -> Result<Since> {
 impl Account {
     pub fn run(&self, shell: &Shell) -> Result<()> {
         match self {
+            Self::Members { account, user, cluster, output } => {
+                let request = ListMembers {
+                    cluster: cluster.clone(),
+                    accounts: account.clone(),
+                    users: user.clone(),
+                };
+                shell.list(&request, output.format)
+            }
             Self::Set(set) => set.run(Owner::Account, shell),
             Self::List(list) => list.run(Owner::Account, shell),
             Self::Import {

@@ -10,7 +10,7 @@ use crate::shell::Shell;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the dashboard, the HTTP API, /healthz and /metrics are [default: 127.0.0.1:9477]
+    /// Where the portal, the HTTP API, /healthz and /metrics are [default: 127.0.0.1:9477]
     #[arg(long, value_name = "ADDR")]
     listen: Option<SocketAddr>,
 
@@ -42,6 +42,7 @@ impl Args {
             &shell.dir,
             &config,
             shell.clock.is_fixed.then(|| shell.clock.now_s()),
+            &[],
         )
     }
 }

@@ -23,8 +23,16 @@ pub enum BadDetail {
 impl Centre {
     pub const CURRENCY: &str = "currency";
     const PREFIX: &str = "invoice_prefix";
-    const KEYS: [&str; 7] =
-        [key::NAME, key::ADDRESS, "contact", "tax_id", "payment", Self::CURRENCY, Self::PREFIX];
+    const KEYS: [&str; 8] = [
+        key::NAME,
+        key::ADDRESS,
+        "contact",
+        "tax_id",
+        "payment",
+        Self::CURRENCY,
+        Self::PREFIX,
+        "banner",
+    ];
 
     /// A value as it is kept. An empty one removes its key.
     pub fn checked(key: &str, value: &str) -> Result<String, BadDetail> {

@@ -1,5 +1,7 @@
 //! The named reports, and what each can be broken down by.
 
+use std::str::FromStr;
+
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 use sledger_slurm::names::{AccountName, UserName};
@@ -101,6 +103,30 @@ pub struct ReportFilter {
     pub users: Vec<UserName>,
     pub partitions: Vec<String>,
     pub qos: Vec<String>,
+    /// A run must meet one of those of each key.
+    pub conditions: Vec<Condition>,
+}
+
+/// Selects what one row of a report by `key` has.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Condition {
+    /// A dimension, or one of the report's own `keys`.
+    pub key: Dimension,
+    /// `None` for the usage that has no value.
+    pub value: Option<String>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("expected KEY=VALUE, such as department=Physics")]
+pub struct MalformedCondition;
+
+impl FromStr for Condition {
+    type Err = MalformedCondition;
+
+    fn from_str(text: &str) -> Result<Self, MalformedCondition> {
+        let (key, value) = text.split_once('=').ok_or(MalformedCondition)?;
+        Ok(Self { key: key.to_owned().into(), value: (!value.is_empty()).then(|| value.into()) })
+    }
 }
 
 #[derive(Debug, thiserror::Error)]

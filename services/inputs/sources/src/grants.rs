@@ -35,7 +35,7 @@ fn spelled(heading: &str) -> String {
         "login" | "user_name" | "username" => "user",
         "renews" | "renewal" => "renew",
         "carryover" => "carry_over",
-        "notes" | "comment" => "note",
+        "notes" | "comment" | "comments" | "remark" | "remarks" => "note",
         other => other,
     };
     usual.into()

@@ -70,9 +70,9 @@ async fn answer(
     identity.require(route.role)?;
     let counted = count(&request, &identity, &server)?;
     let in_query = serde_html_form::from_str::<Pairs>(request.uri().query().unwrap_or_default());
-    let in_query = in_query.map_err(|error| Error::invalid("query", error))?.into_iter();
+    let in_query = in_query.map_err(|error| Error::invalid("query", error))?;
     let (common, own): (Pairs, Pairs) =
-        in_query.partition(|(name, _)| Common::NAMES.contains(&name.as_str()));
+        in_query.iter().cloned().partition(|(name, _)| Common::NAMES.contains(&name.as_str()));
     let Common { format, tz, now } = parameters::read(&common)?;
     let format = match format {
         Some(_) if route.content.media_type().is_some() => {
@@ -89,7 +89,7 @@ async fn answer(
         *clock = clock.fixed_at(now)?;
     }
 
-    let zone = clock.zone().clone();
+    let (zone, now) = (clock.zone().clone(), clock.now.timestamp().strftime("%FT%TZ").to_string());
     let ask = (route.translate)(Incoming {
         parameters: [in_path, own].concat(),
         body,
@@ -102,8 +102,13 @@ async fn answer(
             |replies| Arc::new(TableBody::new(format, &zone, replies)) as Arc<dyn Listener>;
         remote.answer(route.request_name, &server, replies, listener, ask);
     });
-    let mut response =
-        respond(answers, route.content.media_type().unwrap_or(formats::media_type(format))).await?;
+    let next_page = |after: &str| next_page(&route.path, in_query.clone(), after, &now);
+    let mut response = respond(
+        answers,
+        route.content.media_type().unwrap_or(formats::media_type(format)),
+        next_page,
+    )
+    .await?;
     if matches!(route.content, Content::Page) {
         let policy = "default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'";
         response
@@ -111,6 +116,16 @@ async fn answer(
             .insert(header::CONTENT_SECURITY_POLICY, HeaderValue::from_static(policy));
     }
     Ok(response)
+}
+
+/// It keeps the time at which the first page was asked for, so that `now-7days` does not move.
+fn next_page(path: &str, mut query: Pairs, after: &str, now: &str) -> String {
+    query.retain(|(name, _)| name != "after");
+    if query.iter().all(|(name, _)| name != "now") {
+        query.push(("now".into(), now.into()));
+    }
+    query.push(("after".into(), after.into()));
+    format!("{path}?{}", serde_html_form::to_string(query).unwrap_or_default())
 }
 
 /// What another `sledger` sends: frames in, and frames out.

@@ -4,9 +4,9 @@ mod api;
 mod budget_metrics;
 mod formats;
 mod monitor;
-mod openapi;
-mod page;
+pub mod openapi;
 mod parameters;
+mod portal;
 mod problems;
 mod response;
 mod route;
@@ -23,14 +23,14 @@ use axum::extract::Request;
 use axum::http::{HeaderValue, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{delete, get, post};
 use hyper::body::Incoming;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
 use hyper_util::service::TowerToHyperService;
 use problems::Refusal;
-use sign_in::SignIn;
+use sign_in::{Peer, SignIn};
 use sledger_api::{Error, Identity, Problem, Role};
 use sledger_daemon::Stop;
 use tokio::io::{AsyncRead, AsyncWrite};
@@ -55,17 +55,18 @@ pub async fn answer(
         let (tls, routes, stop) = (tls.clone(), routes.clone(), stop.clone());
         async move {
             stream.set_nodelay(true)?;
+            let caller = (seat, Peer(stream.peer_addr()?.ip()));
             match tls {
                 Some(tls) => {
                     talk(
                         tokio::time::timeout(PATIENCE, tls.accept(stream)).await??,
                         routes,
-                        seat,
+                        caller,
                         stop,
                     )
                     .await
                 }
-                None => talk(stream, routes, seat, stop).await,
+                None => talk(stream, routes, caller, stop).await,
             }
         }
     };
@@ -84,12 +85,13 @@ pub async fn answer(
 async fn talk(
     stream: impl AsyncRead + AsyncWrite + Unpin,
     routes: Router,
-    seat: Seat,
+    (seat, peer): (Seat, Peer),
     stop: Stop,
 ) -> Result<()> {
     let routes = TowerToHyperService::new(routes);
     let service = service_fn(move |mut request: Request<Incoming>| {
         request.extensions_mut().insert(seat.clone());
+        request.extensions_mut().insert(peer);
         routes.call(request)
     });
     let mut builder = http1::Builder::new();
@@ -114,9 +116,18 @@ fn router(address: SocketAddr, has_tls: bool, server: Arc<Server>) -> Router {
             .route_layer(middleware::from_fn(for_analysts))
             .route_layer(known()),
     };
-    (page::routes().merge(api::routes()))
-        .route("/openapi.json", get(openapi::document))
+    api::routes()
+        .route("/openapi.json", get(openapi::serve))
         .route_layer(known())
+        .route(
+            "/",
+            get(portal::page).route_layer(middleware::from_fn_with_state(
+                sign_in.clone(),
+                sign_in::admit_to_portal,
+            )),
+        )
+        .route("/assets/{name}", get(portal::asset))
+        .route("/session", delete(sign_in::sign_out).with_state(sign_in.clone()))
         .route(
             "/v1/call",
             post(api::call)

@@ -21,7 +21,7 @@ use utoipa::{IntoParams, PartialSchema, ToSchema};
 
 use super::formats::{TEXT, media_type};
 use super::parameters::Common;
-use super::response::{WARNING_KINDS, WARNINGS};
+use super::response::{WARNING_KINDS, WARNING_LEVELS, WARNINGS};
 use super::route::{Content, Route, rows_of};
 use super::routes::ROUTES;
 
@@ -36,11 +36,16 @@ const PROBLEMS: [(&str, &str); 8] = [
     ("500", "The server has failed."),
 ];
 
-pub async fn document() -> impl IntoResponse {
-    (
-        [(header::CONTENT_TYPE, media_type(Format::Json))],
-        format!("{:#}\n", serde_json::json!(describe())),
+pub fn document() -> String {
+    format!(
+        "{:#}
+",
+        serde_json::json!(describe())
     )
+}
+
+pub async fn serve() -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, media_type(Format::Json))], document())
 }
 
 fn describe() -> OpenApi {
@@ -127,7 +132,11 @@ fn answer(content: &Content) -> Response {
             WARNINGS,
             header("What the figures leave out or rest on, as percent-encoded lines."),
         )
-        .header(WARNING_KINDS, header("The kinds of those warnings, with commas between them."));
+        .header(WARNING_KINDS, header("The kinds of those warnings, with commas between them."))
+        .header(
+            WARNING_LEVELS,
+            header("For each of those lines, note or warning, with commas between them."),
+        );
     let row: RefOr<Schema> = match content {
         Content::Table(schemas) => Ref::from_schema_name(&schemas[0].0).into(),
         Content::QueryResult => Object::new().into(),

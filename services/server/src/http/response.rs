@@ -10,16 +10,17 @@ use itertools::Itertools;
 use jiff::tz::TimeZone;
 use parking_lot::Mutex;
 use percent_encoding::{AsciiSet, CONTROLS, utf8_percent_encode};
-use sledger_api::{Error, Listener, Result, Warning};
+use sledger_api::{Error, Listener, Result, Severity, Warning};
 use sledger_client::frames::{Frame, Replies, from_json};
 use sledger_tables::{Format, RecordBatch, TableWriter};
 use sledger_words::printable;
 
 use crate::threads::Answers;
 
-/// The headers that hold the warnings' sentences, percent-encoded, and their kinds.
+/// The headers that hold the warnings' sentences, percent-encoded, their kinds, and each line's level.
 pub const WARNINGS: &str = "sledger-warnings";
 pub const WARNING_KINDS: &str = "sledger-warning-kinds";
+pub const WARNING_LEVELS: &str = "sledger-warning-levels";
 
 /// A request that fails within this much output is answered with its error.
 const HELD_BACK_BYTES: usize = 256 << 10;
@@ -63,12 +64,22 @@ impl Listener for TableBody {
     }
 }
 
-pub async fn respond(mut answers: Answers, media_type: &'static str) -> Result<Response> {
-    let (mut output, mut warnings) = (Vec::new(), Vec::<Warning>::new());
+/// `next_page` gives the address of the page that begins after a cursor.
+pub async fn respond(
+    mut answers: Answers,
+    media_type: &'static str,
+    next_page: impl Fn(&str) -> String,
+) -> Result<Response> {
+    let (mut output, mut warnings, mut headers) = (Vec::new(), Vec::new(), Vec::new());
     let body = loop {
         match answers.recv().await.ok_or(Error::CutOff)? {
             (Frame::Bytes, piece) => output.extend(piece),
-            (Frame::Warning, warning) => warnings.push(from_json(&warning)?),
+            (Frame::Warning, warning) => match from_json(&warning)? {
+                Warning::MoreRuns { after } => {
+                    headers.push(("link", format!("<{}>; rel=\"next\"", next_page(&after))))
+                }
+                warning => warnings.push(warning),
+            },
             (Frame::Error, error) => return Err(from_json(&error)?),
             (Frame::Value, _) => break Body::from(output),
             _ => {}
@@ -81,12 +92,12 @@ pub async fn respond(mut answers: Answers, media_type: &'static str) -> Result<R
     };
     let mut response = ([(header::CONTENT_TYPE, media_type)], body).into_response();
     if !warnings.is_empty() {
-        let kinds = warnings.iter().map(Warning::kind).unique().join(",");
-        for (name, value) in [(WARNINGS, sentences(&warnings)), (WARNING_KINDS, kinds)] {
-            response
-                .headers_mut()
-                .insert(HeaderName::from_static(name), value.try_into().map_err(Error::failed)?);
-        }
+        headers.extend(warning_headers(warnings));
+    }
+    for (name, value) in headers {
+        response
+            .headers_mut()
+            .insert(HeaderName::from_static(name), value.try_into().map_err(Error::failed)?);
     }
     Ok(response)
 }
@@ -103,19 +114,24 @@ async fn next_piece(mut answers: Answers) -> io::Result<Option<(Vec<u8>, Answers
     }
 }
 
-fn sentences(warnings: &[Warning]) -> String {
+fn warning_headers(warnings: Vec<Warning>) -> [(&'static str, String); 3] {
     const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
-    let text = warnings.iter().map(Warning::sentence).join("\n");
-    let mut lines = text
-        .lines()
-        .map(|line| utf8_percent_encode(&printable(line), ESCAPED).to_string())
-        .peekable();
-    let mut room = MOST_WARNING_BYTES;
+    let kinds = warnings.iter().map(Warning::kind).unique().join(",");
+    let lines = warnings.iter().flat_map(|warning| {
+        let level = if warning.severity() == Severity::Note { "note" } else { "warning" };
+        let encoded =
+            |line: &str| (utf8_percent_encode(&printable(line), ESCAPED).to_string(), level);
+        warning.sentence().lines().map(encoded).collect_vec()
+    });
+    let (mut lines, mut room) = (lines.peekable(), MOST_WARNING_BYTES);
     let mut kept = lines
-        .peeking_take_while(|line| {
+        .peeking_take_while(|(line, _)| {
             room.checked_sub(line.len() + 3).inspect(|&left| room = left).is_some()
         })
         .collect_vec();
-    kept.extend(lines.next().map(|_| "and more, which the command itself prints".into()));
-    kept.join("%0A")
+    kept.extend(
+        lines.next().map(|_| ("and more, which the command itself prints".into(), "warning")),
+    );
+    let (sentences, levels): (Vec<_>, Vec<_>) = kept.into_iter().unzip();
+    [(WARNINGS, sentences.join("%0A")), (WARNING_KINDS, kinds), (WARNING_LEVELS, levels.join(","))]
 }

@@ -12,10 +12,7 @@ use sledger_query::report_summary;
 use sledger_rollup::reports::ReportName;
 use strum::VariantArray;
 
-use super::parameters::{
-    Nothing, OfAttributes, OfBudgetStatement, OfBudgets, OfCluster, OfClusters, OfFindings,
-    OfInvoice, OfInvoices, OfJob, OfReport, OfStatement, OfTopic,
-};
+use super::parameters::*;
 use super::route::{Content, Route, Schemas, rows_of};
 
 pub const REPORTS: &str = "/v1/reports";
@@ -37,6 +34,12 @@ fn about_usage() -> Vec<Route> {
             |Nothing {}, _| Ok(ListLag)),
         Route::table("/v1/shares", "The fair-share tree", rows_of::<ShareRow>(),
             |of: OfClusters, _| Ok(ListShares { clusters: of.names() })),
+        Route::table("/v1/jobs", "Runs, a page at a time. The header Link has the next page", rows_of::<RunRow>(),
+            |of: OfRuns, clock| of.request(clock)),
+        Route::table("/v1/search", "The jobs, users and accounts that match a text", rows_of::<MatchRow>(),
+            |OfSearch { q }, _| Ok(Search { text: q })),
+        Route::table("/v1/groupings", "What a report can be broken down by", rows_of::<GroupingRow>(),
+            |Nothing {}, _| Ok(ListGroupings)),
         Route::table("/v1/jobs/{job}", "A job's runs and steps", rows_of::<TimelineRow>(),
             |of: OfJob, _| Ok(ShowTimeline(of.which()))),
         Route::new("/v1/jobs/{job}/explanation", "A job's events, repairs and charge", Content::Text,
@@ -61,6 +64,8 @@ fn about_bills() -> Vec<Route> {
         statement("/jobs", "Every line of a statement", rows_of::<StatementLine>(), StatementTable::Jobs),
         statement("/totals", "Each account's total, as billed and as now known", rows_of::<AccountTotal>(), StatementTable::Totals),
         statement("/changes", "What has changed since a month was closed", rows_of::<StatementChange>(), StatementTable::Changes),
+        Route::table("/v1/statements/{month}/doubts", "What keeps a month from closing", rows_of::<DoubtRow>(),
+            |of: OfDoubts, _| of.request()),
         Route::table("/v1/invoices/{month}", "A month's invoices, or its drafts", rows_of::<InvoiceRow>(),
             |of: OfInvoices, _| of.which().map(ListInvoices)),
         Route::new("/v1/invoices/{month}/{account}", "An invoice, as a page", Content::Page,
@@ -71,6 +76,8 @@ fn about_bills() -> Vec<Route> {
             |of: OfAttributes, _| of.request(Owner::Account)),
         Route::table("/v1/attributes/users", "The attributes of users, over time", rows_of::<AttributeRow>(),
             |of: OfAttributes, _| of.request(Owner::User)),
+        Route::table("/v1/members", "Who belongs to, coordinates or is the PI of each account", rows_of::<MemberRow>(),
+            |of: OfMembers, _| of.request()),
         Route::table("/v1/centre", "The centre that issues the invoices", rows_of::<CentreRow>(),
             |Nothing {}, _| Ok(ShowCentre)),
     ]

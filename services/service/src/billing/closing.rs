@@ -4,14 +4,15 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use itertools::Itertools;
-use sledger_api::requests::{CloseMonth, ClosingReceipt};
-use sledger_api::{ClusterDoubt, Error, Warning};
+use sledger_api::requests::{CloseMonth, ClosingReceipt, ListDoubts};
+use sledger_api::{ClusterDoubt, Error, Rows, Warning};
 use sledger_billing::{invoice_number, payer, skipped_month};
 use sledger_events::{Body, Closing, Event, InvoiceHead, Source};
 use sledger_organisation::Centre;
-use sledger_query::{Bill, Query};
+use sledger_query::{Basis, Bill, Query};
 use sledger_rollup::{Calendar, Month};
 use sledger_slurm::names::ClusterName;
+use sledger_store::{Cluster, Columns};
 
 use crate::call::{Call, real_time_s};
 use crate::organisation::check_currency;
@@ -35,16 +36,12 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     let (mut closings, mut all_doubts, mut settled) = (Vec::new(), Vec::new(), Vec::new());
     for cluster in clusters::at_least_one(query, cluster)? {
         let (name, period) = (&cluster.name, cluster.calendar().period_of(month));
-        let has_ended = period.end <= call.now_s().min(recorded_at);
-        ensure!(has_ended, Error::MonthNotEnded { month, cluster: name.clone() });
+        check_ended(&cluster, month, call)?;
         let basis = statement.add_for_closing(&cluster)?;
         if basis.closed.is_some() {
             continue;
         }
-        let last_closed = query.closings(name)?.pop().map(|(month, _)| month);
-        let doubts = doubts::about_statement(&cluster, month, &basis, query, call)?;
-        let doubts = doubts.into_iter().chain(skipped_month(month, last_closed));
-        let doubts = doubts.map(|doubt| doubts::on(&cluster, doubt)).collect_vec();
+        let doubts = obstacles(&cluster, month, &basis, query, call)?;
         let earlier =
             revisions.iter().filter(|it| it.month == month && it.closing.cluster == name.as_str());
         let heads = statement.invoice_heads(&cluster)?.into_iter();
@@ -96,6 +93,45 @@ pub fn close(request: &CloseMonth, call: &Call<'_>) -> Result<Vec<ClosingReceipt
     }
     writer.close()?;
     Ok(closings.into_iter().map(|(receipt, _)| receipt).collect())
+}
+
+pub fn list_doubts(request: &ListDoubts, call: &Call<'_>) -> Result<Rows> {
+    let (ledger, month) = (call.read()?, request.month);
+    let (query, mut doubts) = (ledger.query(), Vec::new());
+    let statement = query.statement(month)?;
+    for cluster in clusters::at_least_one(query, &request.cluster)? {
+        check_ended(&cluster, month, call)?;
+        let basis = statement.add(&cluster, month)?;
+        if basis.closed.is_none() {
+            let found = obstacles(&cluster, month, &basis, query, call)?.into_iter();
+            doubts.extend(found.map(|it| (it.doubt.message(&cluster.calendar().0), it)));
+        }
+    }
+    let table = Columns::of(&doubts)
+        .text("cluster", |(_, it)| it.cluster.as_str())
+        .text("code", |(_, it)| it.doubt.code().name())
+        .text("doubt", |(message, _)| message.as_str())
+        .owned_text("remedy", |(_, it)| it.doubt.hint());
+    call.send_table(table.finish())
+}
+
+fn check_ended(cluster: &Cluster, month: Month, call: &Call<'_>) -> Result<()> {
+    let has_ended = cluster.calendar().period_of(month).end <= call.now_s().min(real_time_s());
+    ensure!(has_ended, Error::MonthNotEnded { month, cluster: cluster.name.clone() });
+    Ok(())
+}
+
+/// Each must be mended or waived before an open month closes.
+fn obstacles(
+    cluster: &Cluster,
+    month: Month,
+    basis: &Basis,
+    query: Query<'_>,
+    call: &Call<'_>,
+) -> Result<Vec<ClusterDoubt>> {
+    let last_closed = query.closings(&cluster.name)?.pop().map(|(month, _)| month);
+    let doubts = doubts::about_statement(cluster, month, basis, query, call)?.into_iter();
+    Ok(doubts.chain(skipped_month(month, last_closed)).map(|it| doubts::on(cluster, it)).collect())
 }
 
 /// A payer has one invoice for all the clusters that are closed together.

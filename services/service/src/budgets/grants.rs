@@ -4,13 +4,14 @@ use std::collections::HashMap;
 
 use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
-use sledger_api::Error;
 use sledger_api::requests::{GrantsMade, MakeGrants};
+use sledger_api::{Error, Warning};
 use sledger_billing::NameKind;
 use sledger_billing::budget::{BadGrant, Draft, Grant, Unit};
 use sledger_events::{Action, GrantTerms, SetGrants};
 use sledger_ledger::Writer;
 use sledger_normalizer::Corrections;
+use sledger_reports::budgets::describe_one;
 
 use crate::call::Call;
 use crate::clusters;
@@ -50,6 +51,11 @@ pub fn make(request: &MakeGrants, call: &Call<'_>) -> Result<GrantsMade> {
         }
     }
     refuse_faults(request.file.as_deref(), faults)?;
+    // A term that is left out is dropped, which is easy to miss.
+    if let [GrantTerms { replaces: Some(id), .. }] = &grants[..] {
+        let former = in_force.iter().filter(|it| it.id == *id).map(|it| describe_one(&it.terms));
+        former.for_each(|former| call.warn(Warning::TermsReplaced { former }));
+    }
     let action =
         Some(SetGrants { grants }).filter(|set| !set.grants.is_empty()).map(Action::SetGrants);
     let decision =
@@ -91,10 +97,12 @@ fn unknown_names(request: &MakeGrants, writer: &Writer) -> Result<Faults> {
     Ok(faults)
 }
 
-/// The grants by their accounts, units and names, which together tell them apart.
+/// The grants by their accounts, units and names, which together tell them apart. An id serves as a name too.
 pub(super) struct Register<'a> {
     /// There are several only if accounts or ledgers have been merged.
     in_force: HashMap<[String; 3], Vec<&'a Grant>>,
+    /// By the id of the grant that gave.
+    transfers: HashMap<&'a str, Vec<&'a GrantTerms>>,
     /// The line of each that has been entered.
     entered: HashMap<[String; 3], u64>,
 }
@@ -105,8 +113,13 @@ fn key(terms: &GrantTerms) -> [String; 3] {
 
 impl<'a> Register<'a> {
     pub fn of(grants: &'a [Grant]) -> Self {
+        let by_id = |it: &Grant| [it.terms.account.clone(), it.terms.unit.clone(), it.id.clone()];
+        let keyed = grants.iter().flat_map(|it| [(key(&it.terms), it), (by_id(it), it)]);
+        let given =
+            grants.iter().filter_map(|it| Some((it.terms.taken_from.as_deref()?, &it.terms)));
         Self {
-            in_force: grants.iter().into_group_map_by(|it| key(&it.terms)),
+            in_force: keyed.unique_by(|(key, it)| (key.clone(), &it.id)).into_group_map(),
+            transfers: given.into_group_map(),
             entered: HashMap::new(),
         }
     }
@@ -144,7 +157,15 @@ impl<'a> Register<'a> {
             [former] if former.terms.taken_from.is_some() => {
                 Err(Error::TransferNotReplaced { name })
             }
-            [former] => Ok(Some(GrantTerms { replaces: Some(former.id.clone()), ..terms })),
+            [former] => {
+                let transfers =
+                    self.transfers.get(former.id.as_str()).map_or(&[][..], Vec::as_slice);
+                match (Grant { id: former.id.clone(), terms: terms.clone() }).could_give(transfers)
+                {
+                    true => Ok(Some(GrantTerms { replaces: Some(former.id.clone()), ..terms })),
+                    false => Err(Error::TransferStands { account, name }),
+                }
+            }
             several => Err(Error::AmbiguousGrant {
                 account,
                 unit,

@@ -57,6 +57,7 @@ pub fn plan(request: &PlanLimits, call: &Call<'_>) -> Result<LimitPlan> {
         already_right,
         foreign,
         unenforced: allowances.unenforced.into_iter().collect(),
+        loopholes: allowances.loopholes.into_iter().collect(),
     })
 }
 

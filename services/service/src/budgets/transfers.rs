@@ -54,7 +54,19 @@ pub fn transfer(request: &TransferBalance, call: &Call<'_>) -> Result<Decision> 
         taken_from: Some(giver.id.clone()),
         ..giver.terms.clone()
     };
-    let free_name = Register::of(&writer.query().grants()?).free_name(&terms);
+    // The balance as of an earlier `--now` does not show what has been given since.
+    let grants = writer.query().grants()?;
+    let is_later = |it: &Grant| {
+        it.terms.taken_from == terms.taken_from && it.terms.starts_at > terms.starts_at
+    };
+    ensure!(
+        !grants.iter().any(is_later),
+        Error::wrong_usage(format!(
+            "{} of {from} has made a later transfer. Date this one after that",
+            balance.name()
+        ))
+    );
+    let free_name = Register::of(&grants).free_name(&terms);
     if request.name.is_some() && free_name != terms.name {
         bail!(Error::invalid(
             "--name",

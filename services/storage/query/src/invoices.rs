@@ -85,6 +85,7 @@ impl Query<'_> {
         let source = Source {
             cluster: Some(&cluster.name),
             filter: &ReportFilter::default(),
+            choices: &[],
             attributes: Vec::new(),
             priced: vec![(cluster, self.tariff_edges(cluster, period)?)],
         };

@@ -17,6 +17,7 @@ mod report;
 mod runs;
 mod sacct;
 mod scope;
+mod search;
 mod selection;
 mod shares;
 mod sreport;
@@ -33,7 +34,10 @@ pub use compare::{Comparison, UsageChange};
 pub use export::Export;
 pub use findings::{FindingFilter, Unchecked};
 pub use invoices::InvoicePart;
-pub use report::{AttributeColumn, ReportRequest, ReportSize, ReportTooLarge, report_summary};
+pub use report::{
+    AttributeColumn, Choice, Cursor, Figures, ReportRequest, ReportSize, ReportTooLarge,
+    RunListing, RunPage, SortColumn, Subject, report_summary,
+};
 pub use runs::{RunFilter, RunSummary};
 pub use sacct::{Listing, Page, Place, SacctRequest};
 pub use scope::{Connections, Viewer};

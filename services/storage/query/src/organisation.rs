@@ -2,7 +2,8 @@
 
 use sledger_events::Owner;
 use sledger_organisation::Centre;
-use sledger_slurm::names::ClusterName;
+use sledger_slurm::names::{AccountName, ClusterName, UserName};
+use sledger_slurm::time::UnixSeconds;
 use sledger_store::RecordBatch;
 use sledger_store::sql::{list_or_null, params, statement};
 
@@ -22,6 +23,20 @@ impl Query<'_> {
             "owner" => owner.name(), "names" => list_or_null(names), "cluster" => cluster.map(ClusterName::as_str),
         ];
         self.table(statement(SQL, "list"), &params)
+    }
+
+    /// Who belongs to, coordinates or is the PI of each account at `now`.
+    pub fn member_table(
+        &self,
+        cluster: Option<&ClusterName>,
+        (accounts, users): (&[AccountName], &[UserName]),
+        now: UnixSeconds,
+    ) -> Result<RecordBatch> {
+        let params = params![
+            "cluster" => cluster.map(ClusterName::as_str), "accounts" => list_or_null(accounts),
+            "users" => list_or_null(users), "now" => now,
+        ];
+        self.table(statement(SQL, "members"), &params)
     }
 
     pub fn attribute_keys(&self, owner: Owner) -> Result<Vec<String>> {

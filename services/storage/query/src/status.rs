@@ -29,8 +29,10 @@ fn lag_parameter(lag: &Lag) -> String {
     list(lag.iter().map(|((topic, partition), lag)| format!("{topic}:{partition}:{lag}")))
 }
 
-fn with_lag(name: &str) -> String {
-    statement(SQL, name).replace("{behind}", statement(SQL, "behind"))
+/// A statement with the parts that it shares with others.
+fn whole(name: &str) -> String {
+    let sql = statement(SQL, name).replace("{behind}", statement(SQL, "behind"));
+    sql.replace("{proved}", statement(SQL, "proved"))
 }
 
 impl Query<'_> {
@@ -60,19 +62,23 @@ impl Query<'_> {
 
     /// `lag` is known only to a server.
     pub fn partition_table(&self, lag: &Lag) -> Result<RecordBatch> {
-        self.table(&with_lag("partitions"), &params!["lag" => lag_parameter(lag)])
+        self.table(&whole("partitions"), &params!["lag" => lag_parameter(lag)])
     }
 
     /// How far behind each cluster the ledger is.
     pub fn currency_table(&self, lag: &Lag, now: UnixSeconds) -> Result<RecordBatch> {
-        self.table(&with_lag("currency"), &params!["lag" => lag_parameter(lag), "now" => now])
+        let proved = self.proved_parameter()?;
+        self.table(
+            &whole("currency"),
+            &params!["lag" => lag_parameter(lag), "now" => now, "proved" => proved],
+        )
     }
 
     /// Counts the Kafka messages that may belong to a cluster: those not yet read, and those in
     /// quarantine.
     pub fn messages_outside(&self, cluster: &ClusterName, lag: &Lag) -> Result<(u64, u64)> {
         self.one(
-            &with_lag("messages_outside"),
+            &whole("messages_outside"),
             &params!["lag" => lag_parameter(lag), "cluster" => cluster.as_str()],
         )
     }
@@ -81,10 +87,13 @@ impl Query<'_> {
         self.table(statement(SQL, "quarantine"), &params!["topic" => topic])
     }
 
-    pub fn cluster_table(&self) -> Result<RecordBatch> {
+    fn proved_parameter(&self) -> Result<String> {
         let proved = self.each_proved_to()?.into_iter();
-        let proved = list(proved.filter_map(|(cluster, at)| Some(format!("{}:{cluster}", at?))));
-        self.table(statement(SQL, "clusters"), &params!["proved" => proved])
+        Ok(list(proved.filter_map(|(cluster, at)| Some(format!("{}:{cluster}", at?)))))
+    }
+
+    pub fn cluster_table(&self) -> Result<RecordBatch> {
+        self.table(&whole("clusters"), &params!["proved" => self.proved_parameter()?])
     }
 
     pub fn import_table(&self) -> Result<RecordBatch> {

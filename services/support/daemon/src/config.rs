@@ -2,7 +2,7 @@
 //! these types.
 
 use std::collections::BTreeMap;
-use std::net::{Ipv4Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, SocketAddr};
 use std::num::NonZeroU32;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs};
@@ -192,13 +192,24 @@ pub struct Access {
     pub login_s: NonZeroU32,
     #[serde(rename = "token")]
     pub tokens: Vec<Token>,
+    pub proxy: Option<Proxy>,
+}
+
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Proxy {
+    pub header: String,
+    pub peers: Vec<IpAddr>,
+    pub secret: Option<Secret>,
+    #[serde(default)]
+    pub suffix: String,
 }
 
 impl Default for Access {
     fn default() -> Self {
-        let (operators, analysts, munge, munge_socket, tokens) = Default::default();
+        let (operators, analysts, munge, munge_socket, tokens, proxy) = Default::default();
         let login_s = const { NonZeroU32::new(8 * 3600).unwrap() };
-        Self { operators, analysts, munge, munge_socket, login_s, tokens }
+        Self { operators, analysts, munge, munge_socket, login_s, tokens, proxy }
     }
 }
 

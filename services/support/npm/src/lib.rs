@@ -1,6 +1,6 @@
-//! For build scripts: one file of a package on npm, fetched once and checked.
+//! For build scripts: running npm, and one file of a package, fetched once and checked.
 //!
-//! It is kept under `$CARGO_HOME/lib`, where installed binaries find it too.
+//! That file is kept under `$CARGO_HOME/lib`, where installed binaries find it too.
 
 use std::error::Error;
 use std::path::{Path, PathBuf};
@@ -46,10 +46,14 @@ impl Package<'_> {
     }
 }
 
-fn run(dir: &Path, program: &str, arguments: &[&str]) -> Result<()> {
+pub fn run(dir: &Path, program: &str, arguments: &[&str]) -> Result<()> {
     match Command::new(program).args(arguments).current_dir(dir).output() {
         Ok(output) if output.status.success() => Ok(()),
-        Ok(output) => Err(format!("`{program} {}`: {}", arguments.join(" "), output.status).into()),
+        Ok(output) => {
+            let said = String::from_utf8_lossy(&output.stderr).replace('\n', " ");
+            Err(format!("`{program} {}`: {}. {}", arguments.join(" "), output.status, said.trim())
+                .into())
+        }
         Err(error) => Err(format!("{program}: {error}").into()),
     }
 }

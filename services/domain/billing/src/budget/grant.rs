@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use itertools::Itertools;
 use jiff::{Span, Timestamp};
 use sledger_events::{GrantTerms, SetGrants};
 use sledger_rollup::{Calendar, Period};
@@ -55,6 +56,27 @@ impl Grant {
 
     pub fn is_on(&self, cluster: &str) -> bool {
         self.terms.cluster.as_deref().is_none_or(|only| only == cluster)
+    }
+
+    /// Whether it could have made these transfers, were nothing used of it.
+    pub fn could_give(&self, transfers: &[&GrantTerms]) -> bool {
+        let scope = |it: &GrantTerms| [it.cluster.clone(), it.partition.clone(), it.qos.clone()];
+        let period_of = |given: &GrantTerms| {
+            let period = self.periods().find(|it| it.contains(&given.starts_at))?;
+            (given.ends_at <= period.end && scope(given) == scope(&self.terms)).then_some(period)
+        };
+        let by_period = transfers.iter().into_group_map_by(|given| period_of(given));
+        by_period.into_iter().all(|(period, given)| {
+            let carried = |period: Period| {
+                if period.start > self.terms.starts_at {
+                    self.terms.carry_over_millionths
+                } else {
+                    0
+                }
+            };
+            let given: i128 = given.iter().map(|it| i128::from(it.amount_millionths)).sum();
+            period.is_some_and(|it| given <= i128::from(self.terms.amount_millionths + carried(it)))
+        })
     }
 
     /// Its periods, in order. Each is counted from its start, so one that begins on the 31st

@@ -70,8 +70,9 @@ pub fn due(
         };
         let nearest = occasions.days_before_end.iter().copied().filter(is_near).min();
         if let Some(days) = nearest.filter(|_| balance.remaining() > kept.into()) {
+            let days_left = ((period.end - now + DAY_S - 1) / DAY_S) as u32;
             let occasion = format!("{days}d-to-{}", period.end);
-            notices.push(Notice { days_left: Some(days), ..notice(occasion) });
+            notices.push(Notice { days_left: Some(days_left), ..notice(occasion) });
         }
     }
     notices

@@ -47,6 +47,7 @@ fn row(line: &str) -> Option<Association> {
         limits: minutes(limits)?,
         counters: minutes(counters)?,
         running: minutes(running)?,
+        recent_runs: Vec::new(),
     })
 }
 

@@ -4,6 +4,7 @@
 //! made. So whatever fails, the ledger knows of every limit that may be its own.
 
 mod limits;
+mod recent;
 mod safety;
 
 use itertools::Itertools;
@@ -15,6 +16,7 @@ use sledger_slurm::names::ClusterName;
 use sledger_words::counted;
 
 use crate::UseCase;
+use crate::call::real_time_s;
 use crate::failure::classify;
 
 /// A ledger, with or without a server.
@@ -37,6 +39,7 @@ impl Enforcer {
                 safety::check(&slurm)?;
                 safety::qos_warnings(&slurm)?
                     .into_iter()
+                    .chain(safety::typed_weights(&slurm)?)
                     .for_each(|warning| listener.warning(warning));
             }
             Ok(Self { cluster: ClusterName::new(&slurm.cluster_name()?), slurm, options })
@@ -49,7 +52,12 @@ impl Enforcer {
         // The configuration may have changed since the last pass.
         let danger = safety::check(&self.slurm).map_err(classify).err();
         // The counters are read before the balances. Usage in between then counts twice, and not never.
-        let (associations, counted) = limits::read(&self.slurm).map_err(classify)?;
+        let (mut associations, counted) = limits::read(&self.slurm).map_err(classify)?;
+        if !self.options.undo {
+            let now = real_time_s();
+            let since = (now - i64::from(self.options.max_age_s)).max(0);
+            recent::add(&self.slurm, &mut associations, [since, now]).map_err(classify)?;
+        }
         let mut request = PlanLimits {
             cluster: self.cluster.clone(),
             associations,
@@ -90,11 +98,11 @@ impl Enforcer {
     }
 }
 
-/// For the limits that a plan leaves alone, if there are any.
-pub fn foreign_limits(plan: &LimitPlan) -> Option<Warning> {
-    let (association, tres) = plan.foreign.first()?;
-    Some(Warning::LimitsLeftAlone {
+/// For the limits that a plan leaves alone, and those that some jobs get past.
+pub fn warnings(plan: &LimitPlan) -> Vec<Warning> {
+    let foreign = plan.foreign.first().map(|(association, tres)| Warning::LimitsLeftAlone {
         limits: plan.foreign.len() as u64,
         example: format!("{tres} of {association}"),
-    })
+    });
+    plan.loopholes.iter().cloned().map(|grant| Warning::Loophole { grant }).chain(foreign).collect()
 }

@@ -49,3 +49,14 @@ pub fn qos_warnings(slurm: &Slurm) -> Result<Vec<Warning>> {
     });
     Ok(warnings.collect())
 }
+
+/// Set if some partition bills a GRES by its type.
+pub fn typed_weights(slurm: &Slurm) -> Result<Option<Warning>> {
+    let listing = slurm.text("scontrol", &["-a", "-o", "show", "partition"])?;
+    let found = listing.lines().find_map(|line| {
+        let value = |key| line.split(' ').find_map(|word| word.strip_prefix(key));
+        value("PartitionName=")
+            .filter(|_| value("TRESBillingWeights=").is_some_and(|it| it.contains(':')))
+    });
+    Ok(found.map(|partition| Warning::BilledByType { partition: partition.into() }))
+}

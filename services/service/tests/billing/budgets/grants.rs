@@ -78,6 +78,21 @@ fn a_transfer_stands_even_if_earlier_usage_is_recorded_after_it() {
 }
 
 #[test]
+fn what_was_transferred_can_be_neither_taken_back_by_new_terms_nor_given_again_earlier() {
+    let ledger = lab();
+    ledger.grant(grant("optics cpu=500 2025-03-01 2025-04-01"));
+    ledger.ok(&transfer("optics arts cpu=15"));
+    let replace = |words| MakeGrants { replaces: true, ..grant(words) };
+
+    for words in ["optics cpu=14 2025-03-01 2025-04-01", "optics cpu=500 2025-03-01 2025-03-25"] {
+        assert_eq!(ledger.fails(&replace(words)).kind(), "transfer-stands");
+    }
+    ledger.grant(replace("optics cpu=15 2025-03-01 2025-05-01"));
+    let refusal = ledger.at("2025-03-01").fails(&transfer("optics genomes cpu=15"));
+    assert!(refusal.sentence().contains("a later transfer"), "{refusal}");
+}
+
+#[test]
 fn a_grant_follows_its_account_through_a_rename_and_into_a_replica() {
     let ledger = lab();
     ledger.grant(grant("optics cpu=500 2025-03-01 2025-04-01"));

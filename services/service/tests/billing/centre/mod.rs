@@ -6,6 +6,7 @@ mod prices;
 mod properties;
 mod renames;
 mod reports;
+mod runs;
 
 use sledger_api::requests::{
     AdjustAccount, AssignAttributes, MergeNames, ReopenMonth, RunReport, SetCentre, WhichInvoices,

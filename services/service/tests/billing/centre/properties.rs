@@ -2,7 +2,9 @@
 
 use fastrand::Rng;
 use itertools::Itertools;
-use sledger_api::requests::{ListInvoiceLines, ListInvoices, MoveRuns, SetPrices, ShowReportSql};
+use sledger_api::requests::{
+    ListInvoiceLines, ListInvoices, ListRuns, MoveRuns, SetPrices, ShowReportSql,
+};
 use sledger_billing::StatementTable::Jobs;
 use sledger_rollup::reports::ReportFilter;
 use sledger_rollup::reports::ReportName::{Accounts, Usage};
@@ -85,6 +87,39 @@ impl Ledger {
 #[track_caller]
 fn assert_near(found: f64, expected: f64, millionths: f64) {
     assert!((found - expected).abs() <= millionths * 1e-6, "{found} is not {expected}");
+}
+
+#[test]
+fn the_runs_behind_a_figure_add_up_to_it() {
+    each_centre(|Centre { ledger, .. }| {
+        let period = ledger.period("2025-01-20T07:00", "2025-03-04T13:00");
+        for (name, by, own_key, figure) in [
+            (Usage, "pi", "", "cost"),
+            (Usage, "status", "", "cpu_hours"),
+            (Idle, "department", "resource", "held_hours"),
+        ] {
+            let rows = ledger.cells(&RunReport { period, ..report(name, by) });
+            assert!(!rows.is_empty());
+            for row in rows {
+                let keys = [by, own_key].into_iter().filter(|key| !key.is_empty());
+                let conditions =
+                    keys.map(|key| parsed(&format!("{key}={}", row[key].trim_matches('-'))));
+                let filter =
+                    ReportFilter { conditions: conditions.collect(), ..Default::default() };
+                let request = ListRuns {
+                    report: Some(name),
+                    filter,
+                    period,
+                    limit: parsed("all"),
+                    ..Default::default()
+                };
+
+                let (sum, runs) = ledger.sum(&request, figure);
+
+                assert_near(sum, row[figure].parse().unwrap_or(0.0), runs + 1.0);
+            }
+        }
+    });
 }
 
 #[test]

@@ -106,9 +106,10 @@ impl Query<'_> {
             partition: name.partition.clone(),
         });
         let (today, names) = (cluster.calendar().date(now), names.collect_vec());
+        let known_to = self.current_to(&cluster.name, now)?.unwrap_or(now);
         Ok((
             allowances(
-                (&cluster.name, today),
+                (&cluster.name, today, known_to),
                 (associations, &names, counted),
                 &balances,
                 &inputs.tariffs(),

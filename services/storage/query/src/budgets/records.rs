@@ -66,8 +66,15 @@ impl Query<'_> {
                 .filter_map(|(owner, name)| by_owner.get(&(owner.name().into(), name.clone())))
                 .flatten();
             let lists = values.filter(|(cluster, _)| grant.is_on(cluster));
-            let addresses = lists.flat_map(|(_, list)| list.split([',', ';', ' ', '\n', '<', '>']));
-            addresses.filter(|it| it.contains('@')).map(String::from).collect()
+            // A value with no address in it is kept whole, so that its failure is on record.
+            let addresses = lists.flat_map(|(_, list)| {
+                let words =
+                    list.split([',', ';', ' ', '\n', '<', '>']).filter(|it| it.contains('@'));
+                words.chain(
+                    (!list.contains('@') && list != Notice::WEBHOOK).then_some(list.as_str()),
+                )
+            });
+            addresses.map(String::from).collect()
         })
     }
 

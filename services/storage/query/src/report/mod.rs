@@ -1,6 +1,7 @@
 //! The named reports in `queries/reports/`.
 
 mod comparison;
+mod runs;
 mod source;
 mod totals;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 use arrow::array::RecordBatch;
 use arrow::datatypes::{Field, Schema};
 use itertools::Itertools;
+pub use runs::{Cursor, Figures, RunListing, RunPage, SortColumn};
 use sledger_billing::Gaps;
 use sledger_rollup::reports::{Dimension, ReportFilter, ReportName};
 use sledger_rollup::{Calendar, Period};
@@ -19,7 +21,7 @@ use sledger_slurm::time::{LATEST, UnixSeconds};
 use sledger_slurm::tres::ENERGY;
 use sledger_store::Cluster;
 use sledger_store::sql::{literal, params, statement};
-pub use source::AttributeColumn;
+pub use source::{AttributeColumn, Choice, Subject};
 pub(crate) use source::{Source, fill};
 
 use crate::periods::{self, moments, with_periods};
@@ -64,6 +66,8 @@ pub struct ReportRequest {
     pub by: Vec<(Dimension, Option<AttributeColumn>)>,
     pub cluster: Option<ClusterName>,
     pub filter: ReportFilter,
+    /// What the filter's conditions mean.
+    pub choices: Vec<Choice>,
     pub period: Period,
     /// A period to compare it with. The report must have `keys`, and not be by time.
     pub earlier: Option<Period>,
@@ -85,9 +89,37 @@ impl ReportRequest {
         self.by.iter().any(|(by, _)| *by == dimension)
     }
 
+    /// Whether it tells runs apart by `dimension`.
+    fn looks_at(&self, dimension: Dimension) -> bool {
+        self.choices.iter().any(|(it, _)| *it == Subject::Dimension(dimension.clone()))
+            || self.is_by(dimension)
+    }
+
+    /// Leaves only the rows whose own keys have the chosen values.
+    fn narrowed(&self, report: String) -> String {
+        let conditions = self.choices.iter().filter_map(|(subject, values)| match subject {
+            Subject::Key(key) => Some(source::is_among(key, values)),
+            _ => None,
+        });
+        let mut conditions = conditions.peekable();
+        if conditions.peek().is_none() {
+            return report;
+        }
+        let values = [
+            ("{report}", report.trim_end_matches(';')),
+            ("{conditions}", &source::all_of(conditions)),
+        ];
+        fill(statement(SQL, "narrowed").trim(), &values)
+    }
+
     /// Whether it tells some of a cluster's jobs from others.
     pub fn selects_jobs(&self) -> bool {
-        self.filter != ReportFilter::default()
+        let is_about_jobs = |(subject, _): &Choice| {
+            !matches!(subject, Subject::Key(_) | Subject::Dimension(Dimension::Cluster))
+        };
+        self.filter
+            != ReportFilter { conditions: self.filter.conditions.clone(), ..Default::default() }
+            || self.choices.iter().any(is_about_jobs)
             || !self.by.iter().all(|(by, _)| divides_capacity(by))
     }
 
@@ -108,8 +140,8 @@ impl ReportRequest {
             .collect()
     }
 
-    /// Its template, with the columns that it is by, and with or without the lines about cost.
-    fn with_columns(&self, is_priced: bool) -> String {
+    /// A template with the columns that it is by, and with or without the lines about cost.
+    fn with_columns(&self, template: &str, is_priced: bool) -> String {
         let is_beside_the_run =
             |by: &Dimension| ![Dimension::Cluster, Dimension::Account].contains(by);
         type IsMeant = fn(&Dimension) -> bool;
@@ -118,7 +150,7 @@ impl ReportRequest {
             ("{by_of_capacity}", divides_capacity),
             ("{by_beside_the_run}", is_beside_the_run),
         ];
-        let mut lines = self.template().lines().filter(|line| is_priced || !line.ends_with(PRICED));
+        let mut lines = template.lines().filter(|line| is_priced || !line.ends_with(PRICED));
         let sql = lists.into_iter().fold(
             lines.join("\n").replace(PRICED, ""),
             |sql, (placeholder, is_meant)| {
@@ -148,6 +180,15 @@ impl ReportRequest {
     }
 }
 
+/// Where a report takes its usage from.
+enum Reading {
+    /// Where they give the same figures.
+    Rollups,
+    Runs,
+    /// A query on the runs, which has `{during}` in their place.
+    Through(String),
+}
+
 fn divides_capacity(by: &Dimension) -> bool {
     *by == Dimension::Cluster || by.unit().is_some()
 }
@@ -160,7 +201,9 @@ impl Query<'_> {
     }
 
     fn with_comparison(&self, request: &ReportRequest, may_use_rollups: bool) -> Result<String> {
-        let now = self.filled_in(request, &request.period, may_use_rollups)?;
+        let reading = if may_use_rollups { Reading::Rollups } else { Reading::Runs };
+        let during = |period| self.filled_in(request, request.template(), period, &reading);
+        let now = during(&request.period)?;
         let Some((earlier, own_keys)) = request.earlier.as_ref().zip(request.report.keys()) else {
             return Ok(now);
         };
@@ -168,7 +211,7 @@ impl Query<'_> {
             request.columns(|_| true).into_iter().chain(own_keys.iter().map(ToString::to_string));
         let columns: Vec<String> =
             self.map_rows(&format!("DESCRIBE {now}"), &[], |row| row.get(0))?;
-        let before = self.filled_in(request, earlier, may_use_rollups)?;
+        let before = during(earlier)?;
         Ok(comparison::sql([&now, &before], &keys.collect_vec(), &columns))
     }
 
@@ -182,12 +225,13 @@ impl Query<'_> {
     fn filled_in(
         &self,
         request: &ReportRequest,
+        template: &str,
         asked: &Period,
-        may_use_rollups: bool,
+        reading: &Reading,
     ) -> Result<String> {
         let (period, with_undated) = (self.known_part(asked)?, *asked == ALL_TIME);
         let clusters = self.clusters()?.into_iter().filter(|it| request.covers(it)).collect_vec();
-        let priced_tres = if request.has_cost() {
+        let priced_tres = if template.contains(PRICED) {
             self.priced_tres(request.cluster.as_ref())?
         } else {
             Vec::new()
@@ -196,19 +240,20 @@ impl Query<'_> {
         let source = Source {
             cluster: request.cluster.as_ref(),
             filter: &request.filter,
+            choices: &request.choices,
             attributes: request.by.iter().filter_map(|(_, attribute)| attribute.as_ref()).collect(),
             priced: priced
                 .map(|it| self.tariff_edges(it, &period).map(|edges| (it, edges)))
                 .try_collect()?,
         };
-        let sql = request.with_columns(!source.priced.is_empty());
+        let sql = request.with_columns(template, !source.priced.is_empty());
 
         let mut moves = Vec::new();
         for cluster in clusters.iter().filter(|_| sql.contains("$trees")) {
             moves.extend(self.account_moves(cluster, &period)?);
         }
         let mut changes = [source.changes(*self)?, moves.clone()].concat();
-        if request.template() == UTILIZATION_SHARES {
+        if sql.contains("{totals}") && request.report == ReportName::Utilization {
             changes.extend(
                 self.rows::<(i64,)>(statement(SQL, "first_capacity"), &[])?
                     .into_iter()
@@ -226,22 +271,27 @@ impl Query<'_> {
         // The rollups spread energy over a run's hours, and a bill counts it at the run's end.
         let needs_runs = [Dimension::Job, Dimension::Hour, Dimension::Size]
             .into_iter()
-            .any(|it| request.is_by(it))
+            .any(|it| request.looks_at(it))
             || priced_tres.iter().any(|tres| tres == ENERGY);
         let (placeholder, name) =
             if sql.contains("{totals}") { ("{totals}", "totals") } else { ("{runs}", "runs") };
         let with_all_tres = !source.priced.is_empty() || sql.contains("other_s");
-        let table = (may_use_rollups && name == "totals" && !needs_runs)
-            .then(|| totals::through_rollups(&clusters, &edges, with_undated, with_all_tres))
-            .flatten()
-            .unwrap_or_else(|| format!("{name}_during($edges, $days, {with_undated})"));
+        let from_runs = format!("{name}_during($edges, $days, {with_undated})");
+        let table = match reading {
+            Reading::Rollups if name == "totals" && !needs_runs => {
+                totals::through_rollups(&clusters, &edges, with_undated, with_all_tres)
+                    .unwrap_or(from_runs)
+            }
+            Reading::Rollups | Reading::Runs => from_runs,
+            Reading::Through(query) => query.replace("{during}", &from_runs),
+        };
         let dated = |sql: &str| with_periods(sql, &edges, &request.calendar);
         let trees = [&[period.start], &periods::within(&period, moves)[..]].concat();
         let sql = dated(&sql).replace("$trees", &moments(&trees));
         let cluster = request.cluster.as_deref().map_or("NULL".into(), literal);
         let (before, after) = sql.split_once(placeholder).unwrap_or((&sql, ""));
         let rows = if after.is_empty() { String::new() } else { source.sql(&dated(&table), &cuts) };
-        Ok([before.replace("$cluster", &cluster), rows, after.into()].concat())
+        Ok(request.narrowed([before.replace("$cluster", &cluster), rows, after.into()].concat()))
     }
 
     /// The TRES, without their types, that have a price for jobs at any time.

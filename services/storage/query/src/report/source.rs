@@ -3,7 +3,7 @@
 use itertools::Itertools;
 use sledger_events::Owner;
 use sledger_rollup::Period;
-use sledger_rollup::reports::ReportFilter;
+use sledger_rollup::reports::{Dimension, ReportFilter};
 use sledger_slurm::names::ClusterName;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::Cluster;
@@ -34,9 +34,31 @@ impl AttributeColumn {
     }
 }
 
+/// What a `Condition` is about.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Subject {
+    /// Any but a length of time.
+    Dimension(Dimension),
+    Attribute(AttributeColumn),
+    /// One of the report's own `keys`, which only its finished rows have.
+    Key(&'static str),
+}
+
+/// The values that a subject may have. `None` is for the usage that has no value.
+pub type Choice = (Subject, Vec<Option<String>>);
+
+pub(super) fn is_among(expression: &str, values: &[Option<String>]) -> String {
+    let values = values.iter().map(|value| literal(value.as_deref().unwrap_or_default()));
+    fill(
+        part("among"),
+        &[("{expression}", expression), ("{values}", &values.format(", ").to_string())],
+    )
+}
+
 pub(crate) struct Source<'a> {
     pub cluster: Option<&'a ClusterName>,
     pub filter: &'a ReportFilter,
+    pub choices: &'a [Choice],
     pub attributes: Vec<&'a AttributeColumn>,
     /// Each cluster with the edges between its prices. Empty if no cost is wanted.
     pub priced: Vec<(&'a Cluster, Vec<UnixSeconds>)>,
@@ -46,7 +68,7 @@ fn part(name: &str) -> &'static str {
     statement(SQL, name).trim()
 }
 
-fn literals<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+pub(super) fn literals<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
     format!("[{}]", names.into_iter().map(literal).format(", "))
 }
 
@@ -66,7 +88,8 @@ impl Source<'_> {
     pub fn changes(&self, query: Query<'_>) -> Result<Vec<UnixSeconds>> {
         let (cluster, mut changes) =
             (self.cluster.map(ClusterName::as_str), Vec::<(Option<i64>,)>::new());
-        for AttributeColumn { owner, key } in &self.attributes {
+        let chosen = self.chosen_attributes().map(|(attribute, _)| attribute);
+        for AttributeColumn { owner, key } in self.attributes.iter().copied().chain(chosen) {
             let params = params!["cluster" => cluster, "owner" => owner.name(), "key" => key];
             changes.extend(query.rows::<(_,)>(part("attribute_changes"), &params)?);
         }
@@ -91,7 +114,7 @@ impl Source<'_> {
             .attributes
             .iter()
             .map(|it| format!("{} IS NOT DISTINCT FROM {}", it.value_at(now), it.value_at(before)));
-        let is_as_before = all_of(unchanged.chain(self.is_within(before)));
+        let is_as_before = all_of(unchanged.chain(self.dated_conditions(before)));
         let continued = match cuts {
             [] => "0".into(),
             _ => part("continued")
@@ -111,6 +134,20 @@ impl Source<'_> {
         )
     }
 
+    fn chosen_attributes(&self) -> impl Iterator<Item = (&AttributeColumn, &[Option<String>])> {
+        self.choices.iter().filter_map(|(subject, values)| match subject {
+            Subject::Attribute(attribute) => Some((attribute, &values[..])),
+            _ => None,
+        })
+    }
+
+    /// Those that a run may meet for only a part of its time.
+    fn dated_conditions(&self, moment: &str) -> impl Iterator<Item = String> {
+        let attributes = self.chosen_attributes();
+        let attributes = attributes.map(move |(it, values)| is_among(&it.value_at(moment), values));
+        attributes.chain(self.is_within(moment))
+    }
+
     fn is_within(&self, moment: &str) -> Option<String> {
         let accounts = Some(&self.filter.accounts).filter(|it| !it.is_empty())?;
         let sql = part("within").replace("{moment}", moment);
@@ -127,7 +164,11 @@ impl Source<'_> {
         ];
         let lists = lists.into_iter().filter(|(_, names)| !names.is_empty());
         let conditions = lists.map(|(column, names)| format!("{column} IN {}", literals(names)));
-        all_of(conditions.chain(self.is_within(part("moment"))))
+        let chosen = self.choices.iter().filter_map(|(subject, values)| match subject {
+            Subject::Dimension(it) => Some(is_among(&format!("\"{it}\""), values)),
+            _ => None,
+        });
+        all_of(conditions.chain(chosen).chain(self.dated_conditions(part("moment"))))
     }
 
     fn tariffs(&self) -> String {
@@ -142,7 +183,7 @@ impl Source<'_> {
     }
 }
 
-fn all_of(mut conditions: impl Iterator<Item = String>) -> String {
+pub(super) fn all_of(mut conditions: impl Iterator<Item = String>) -> String {
     Some(conditions.join(" AND ")).filter(|it| !it.is_empty()).unwrap_or("true".into())
 }
 

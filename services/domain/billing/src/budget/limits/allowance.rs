@@ -10,14 +10,17 @@ use itertools::Itertools;
 use jiff::civil::Date;
 use serde::{Deserialize, Serialize};
 use sledger_events::{AssociationRef, GrantTerms};
+use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres;
 
 use super::Association;
+use super::claims::Claims;
+use super::hierarchy::Hierarchy;
 use crate::budget::tariff::only_billing_price;
 use crate::budget::{Amount, Balance, Standing, Tariffs, Unit};
 use crate::prices::Usage;
 
-/// Why a grant is not enforced.
+/// Why a grant is not enforced, or not on every job.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, thiserror::Error,
 )]
@@ -35,6 +38,14 @@ pub enum Obstacle {
         "the controller has no association whose jobs it covers exactly. Slurm cannot limit an account's use of one QOS, nor of a partition in which its users have no associations of their own"
     )]
     NoAssociation,
+    #[error(
+        "its grants are for only some of its jobs, and nothing limits the others. To stop those, also grant the account 0"
+    )]
+    OthersUnlimited,
+    #[error(
+        "Slurm checks what a job asks for, so one that does not name this type is not held back. Grant the GRES without a type too"
+    )]
+    TypeNotAskedFor,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -49,36 +60,8 @@ pub struct Allowances {
     /// By the association's index and the TRES. `None` if it cannot be worked out.
     pub minutes: BTreeMap<(usize, String), Option<u64>>,
     pub unenforced: BTreeSet<Unenforced>,
-}
-
-/// A controller's associations, under the names by which the ledger knows them.
-struct Hierarchy<'a> {
-    names: &'a [AssociationRef],
-    parents: Vec<Option<usize>>,
-    children: Vec<Vec<usize>>,
-}
-
-impl<'a> Hierarchy<'a> {
-    fn upwards(&self, from: usize) -> impl Iterator<Item = usize> {
-        std::iter::successors(Some(from), |&at| self.parents[at])
-    }
-
-    fn downwards(&self, from: usize) -> Vec<usize> {
-        let (mut all, mut next) = (vec![from], 0);
-        while let Some(&at) = all.get(next) {
-            all.extend(&self.children[at]);
-            next += 1;
-        }
-        all
-    }
-
-    /// Of accounts, from the top down.
-    fn path(&self, to: usize) -> Vec<&'a str> {
-        let mut path =
-            self.upwards(to).map(|at| self.names[at].account.as_str()).dedup().collect_vec();
-        path.reverse();
-        path
-    }
+    /// These have limits, which some jobs get past.
+    pub loopholes: BTreeSet<Unenforced>,
 }
 
 /// The grants that bear on one association, in one unit.
@@ -90,31 +73,44 @@ struct Cover {
     is_budgeted: bool,
 }
 
-/// `balances` hold only what jobs on other clusters do, since the controller sets aside what its own
-/// do. `names` has each association's name in the ledger, and `counted` the controller's TRES.
+/// `balances` have the cluster's usage up to `known_to`, and hold only what jobs on other clusters do.
+/// `names` has each association's name in the ledger, and `counted` the controller's TRES.
 pub fn allowances(
-    (cluster, today): (&str, Date),
+    (cluster, today, known_to): (&str, Date, UnixSeconds),
     (associations, names, counted): (&[Association], &[AssociationRef], &[String]),
     balances: &[Balance],
     tariffs: &Tariffs<'_>,
 ) -> Allowances {
-    let parents =
-        associations.iter().enumerate().map(|(own, it)| it.parent.filter(|&parent| parent < own));
-    let mut tree =
-        Hierarchy { names, parents: parents.collect(), children: vec![Vec::new(); names.len()] };
-    for (child, parent) in tree.parents.iter().enumerate() {
-        parent.iter().for_each(|&parent| tree.children[parent].push(child));
-    }
+    let tree = Hierarchy::new(associations, names);
     let mut allowances = Allowances::default();
-    let covers = covers(cluster, &tree, balances, &mut allowances.unenforced);
+    let covers = covers(cluster, &tree, balances, &mut allowances);
     let mut prices = HashMap::default();
+    let mut price_of = |at: usize| {
+        let work_out = || billing_price(cluster, &tree.path(at), today, tariffs);
+        *prices.entry(&names[at].account).or_insert_with(work_out)
+    };
+
+    let mut claims = Claims::on(balances, &tree);
+    for is_hold in [false, true] {
+        for (&(at, unit), cover) in &covers {
+            let (own, name) =
+                (&associations[at], if *unit == Unit::Cost { tres::BILLING } else { unit.name() });
+            let seconds = if is_hold { own.held_s(name) } else { own.used_s_after(name, known_to) };
+            let amount = match unit {
+                _ if seconds == 0 => continue,
+                Unit::Cost => Amount(seconds * i128::from(price_of(at).unwrap_or(0)) / 3_600_000),
+                Unit::Tres(_) => unit.amount(seconds * Unit::PARTS_PER_SECOND),
+            };
+            claims.draw(at, &cover.usable, amount, is_hold);
+        }
+    }
+
     for (&(at, unit), cover) in covers.iter().filter(|(_, cover)| cover.is_budgeted) {
         let above = tree.parents[at].and_then(|parent| covers.get(&(parent, unit)));
         if above.is_some_and(|above| above.is_budgeted && above.usable == cover.usable) {
             continue;
         }
-        let usable = cover.usable.iter().map(|&it| balances[it].remaining() - balances[it].held);
-        let left = usable.sum::<Amount>().max(Amount::ZERO);
+        let left = claims.left_for(at, &cover.usable);
         let (name, minutes) = match unit {
             Unit::Tres(name) if name == tres::ENERGY => (name.as_str(), Err(Obstacle::Energy)),
             Unit::Tres(name) if !counted.contains(name) => {
@@ -123,20 +119,32 @@ pub fn allowances(
             Unit::Tres(name) => (name.as_str(), Ok(unit.parts(left) / Unit::PARTS_PER_SECOND / 60)),
             Unit::Cost => {
                 let below = tree.downwards(at).into_iter().unique_by(|&it| &names[it].account);
-                let each = below.map(|it| {
-                    let path = tree.path(it);
-                    *prices
-                        .entry(&names[it].account)
-                        .or_insert_with(|| billing_price(cluster, &path, today, tariffs))
-                });
-                let price =
-                    each.dedup().exactly_one().ok().flatten().ok_or(Obstacle::CostNotMapped);
+                let price = below
+                    .map(&mut price_of)
+                    .dedup()
+                    .exactly_one()
+                    .ok()
+                    .flatten()
+                    .ok_or(Obstacle::CostNotMapped);
                 (tres::BILLING, price.map(|billionths| left.0 * 1000 * 60 / i128::from(billionths)))
             }
         };
-        if let Err(obstacle) = minutes {
-            let (account, unit) = (names[at].account.clone(), unit.to_string());
-            allowances.unenforced.insert(Unenforced { account, unit, obstacle });
+        let because = |obstacle| Unenforced {
+            account: names[at].account.clone(),
+            unit: unit.to_string(),
+            obstacle,
+        };
+        let total = name.split_once(':').map(|(gres, _)| Unit::named(gres));
+        match minutes {
+            Err(obstacle) => allowances.unenforced.extend([because(obstacle)]),
+            Ok(_)
+                if total.is_some_and(|total| {
+                    !covers.get(&(at, &total)).is_some_and(|it| it.is_budgeted)
+                }) =>
+            {
+                allowances.loopholes.extend([because(Obstacle::TypeNotAskedFor)]);
+            }
+            Ok(_) => {}
         }
         let minutes = minutes.ok().map(|it| u64::try_from(it).unwrap_or(u64::MAX));
         // An account may have grants of both cost and billing.
@@ -150,11 +158,11 @@ fn covers<'b>(
     cluster: &str,
     tree: &Hierarchy<'_>,
     balances: &'b [Balance],
-    unenforced: &mut BTreeSet<Unenforced>,
+    allowances: &mut Allowances,
 ) -> BTreeMap<(usize, &'b Unit), Cover> {
     let of_accounts = (0..tree.names.len()).filter(|&at| tree.names[at].user.is_none());
     let places = of_accounts.into_group_map_by(|&at| tree.names[at].account.as_str());
-    let mut covers = BTreeMap::<_, Cover>::new();
+    let (mut covers, mut enforced) = (BTreeMap::<_, Cover>::new(), Vec::new());
     for (number, balance) in balances.iter().enumerate() {
         let has_begun =
             balance.is_latest && [Standing::Active, Standing::Ended].contains(&balance.standing);
@@ -181,7 +189,24 @@ fn covers<'b>(
         // A grant for all clusters may be for an account that this one lacks.
         if is_active && !is_exact && (!tops.is_empty() || grant.terms.cluster.is_some()) {
             let (account, unit) = (balance.account.clone(), balance.unit.to_string());
-            unenforced.insert(Unenforced { account, unit, obstacle: Obstacle::NoAssociation });
+            allowances.unenforced.insert(Unenforced {
+                account,
+                unit,
+                obstacle: Obstacle::NoAssociation,
+            });
+        }
+        enforced.extend(tops.iter().filter(|_| is_exact).map(|&top| (top, balance)));
+    }
+    for (top, Balance { account, unit, .. }) in enforced {
+        let is_limited = |at| covers.get(&(at, unit)).is_some_and(|it| it.is_budgeted);
+        let is_unlimited_user = |&at: &usize| tree.names[at].user.is_some() && !is_limited(at);
+        if !is_limited(top) && tree.downwards(top).iter().any(is_unlimited_user) {
+            let (account, unit) = (account.clone(), unit.to_string());
+            allowances.loopholes.insert(Unenforced {
+                account,
+                unit,
+                obstacle: Obstacle::OthersUnlimited,
+            });
         }
     }
     covers

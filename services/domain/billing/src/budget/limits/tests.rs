@@ -31,6 +31,7 @@ fn controller() -> Vec<Association> {
             limits: Minutes::new(),
             counters: Minutes::new(),
             running: Minutes::new(),
+            recent_runs: Vec::new(),
         }
     };
     rows.map(association).into()
@@ -38,6 +39,14 @@ fn controller() -> Vec<Association> {
 
 /// Each price is a TRES, its billionths, and perhaps a QOS.
 fn allowed(grants: &[Grant], prices: &[(&str, i64, Option<&str>)]) -> Vec<String> {
+    allowed_on(controller(), grants, prices)
+}
+
+fn allowed_on(
+    associations: Vec<Association>,
+    grants: &[Grant],
+    prices: &[(&str, i64, Option<&str>)],
+) -> Vec<String> {
     let rates = prices.iter().map(|&(tres, billionths, qos)| SetRate {
         prices: vec![Price { tres: tres.into(), billionths }],
         qos: qos.map(String::from),
@@ -47,13 +56,22 @@ fn allowed(grants: &[Grant], prices: &[(&str, i64, Option<&str>)]) -> Vec<String
         valid_until: None,
         reservation: None,
     });
-    let (rates, associations) = (rates.collect_vec(), controller());
+    let rates = rates.collect_vec();
     let tariffs = Tariffs::new(rates.iter().flat_map(|rate| Offer::each(rate, "", 0, None)));
     let names = associations.iter().map(|it| it.name.clone()).collect_vec();
-    let controller =
-        (&associations[..], &names[..], &["cpu".to_owned(), "billing".into(), "mem".into()][..]);
+    let controller = (
+        &associations[..],
+        &names[..],
+        &[
+            "cpu".to_owned(),
+            "billing".into(),
+            "mem".into(),
+            "gres/fpga".into(),
+            "gres/fpga:x".into(),
+        ][..],
+    );
     let found = allowances(
-        ("lab", jiff::civil::date(1970, 1, 1)),
+        ("lab", jiff::civil::date(1970, 1, 1), NOW - 120),
         controller,
         &balances_at(NOW, grants, &[]),
         &tariffs,
@@ -63,7 +81,13 @@ fn allowed(grants: &[Grant], prices: &[(&str, i64, Option<&str>)]) -> Vec<String
         .iter()
         .filter_map(|((at, tres), minutes)| Some(format!("{} {tres}={}", names[*at], (*minutes)?)));
     limits
-        .chain(found.unenforced.iter().map(|it| format!("{} {:?}", it.account, it.obstacle)))
+        .chain(
+            found
+                .unenforced
+                .iter()
+                .chain(&found.loopholes)
+                .map(|it| format!("{} {:?}", it.account, it.obstacle)),
+        )
         .collect()
 }
 
@@ -81,7 +105,43 @@ fn an_association_is_allowed_all_that_its_jobs_could_draw_on() {
         allowed(&grants, &[]),
         ["science cpu=6660", "optics/bo cpu=6600", "genomes cpu=6000"]
     );
-    assert_eq!(allowed(&grants[2..], &[]), ["optics/ada cpu=60"]);
+    assert_eq!(allowed(&grants[2..], &[]), ["optics/ada cpu=60", "optics OthersUnlimited"]);
+    assert_eq!(
+        allowed(&[grants[2].clone(), active("optics", "none", 0)], &[]),
+        ["optics cpu=60", "optics/bo cpu=0"]
+    );
+}
+
+#[test]
+fn what_one_account_holds_of_a_shared_grant_is_not_offered_to_another() {
+    let for_ada = changed(active("optics", "b", 1000), |it| it.user = Some("ada".into()));
+    let mut associations = controller();
+    [0, 1, 5, 6].into_iter().for_each(|at| associations[at].running.extend([("cpu".into(), 45)]));
+
+    let limits = allowed_on(associations, &[active("science", "a", 1), for_ada], &[]);
+
+    assert_eq!(
+        limits,
+        ["science cpu=60060", "optics cpu=60015", "optics/bo cpu=15", "genomes cpu=60"]
+    );
+}
+
+#[test]
+fn usage_that_the_ledger_has_yet_to_hear_of_is_not_offered_again() {
+    let mut associations = controller();
+    // The ledger has all but the last two minutes.
+    associations[3].recent_runs =
+        vec![(NOW - 600..NOW - 60, "billing=20,cpu=10".into()), (0..NOW - 500, "cpu=9".into())];
+    let of_cost = changed(active("optics", "b", 10), |it| it.unit = "cost".into());
+
+    let limits = allowed_on(
+        associations,
+        &[active("optics", "a", 1), of_cost],
+        &[("billing", 3_000_000_000, None)],
+    );
+
+    // 10 buys 200 minutes.
+    assert_eq!(limits, ["optics billing=180", "optics cpu=50"]);
 }
 
 #[test]
@@ -97,6 +157,12 @@ fn what_slurm_cannot_limit_is_named() {
 
     assert_eq!(allowed(&[of("optics", "mem")], &[]), ["optics mem=122880"]);
     assert_eq!(allowed(&[of("optics", "gres/gpu")], &[]), ["optics NotCounted"]);
+    let (typed, total) = (of("optics", "gres/fpga:x"), of("science", "gres/fpga"));
+    assert_eq!(
+        allowed(std::slice::from_ref(&typed), &[]),
+        ["optics gres/fpga:x=120", "optics TypeNotAskedFor"]
+    );
+    assert_eq!(allowed(&[typed, total], &[]), ["science gres/fpga=120", "optics gres/fpga:x=120"]);
     assert_eq!(allowed(&[of("optics", "energy")], &[]), ["optics Energy"]);
     assert_eq!(
         allowed(&[in_gpu("optics"), in_gpu("genomes")], &[]),

@@ -101,7 +101,11 @@ class Reader:
         path = f"{SLEDGER.parent}:{os.environ['PATH']}"
         caller = {"PATH": path, "SLEDGER_SERVER": self.url, "SLEDGER_TOKEN": self.token}
         ran = subprocess.run(
-            ["sh", "-c", command], env=os.environ | caller, capture_output=True, text=True
+            ["sh", "-c", command],
+            check=False,
+            env=os.environ | caller,
+            capture_output=True,
+            text=True,
         )
         assert ran.returncode == 0, (command, ran.stderr)
         return ran.stdout

@@ -90,6 +90,35 @@ fn the_client_answers_as_sledger_does() {
 }
 
 #[test]
+fn links_give_slurms_version_unless_asked_for_their_own() {
+    let (ledger, bare) = (Ledger::new(), Ledger::new());
+    ledger.import_fixtures("captures/24.11.5", &["scontrol-config.txt"], "--valid-from 2026-01-01");
+    let _server = Daemon::server(&mut ledger.command("serve"));
+
+    for (program, name) in ["sledger", "sledger-client"]
+        .into_iter()
+        .flat_map(|program| ["sacct", "sreport", "sshare"].map(|name| (program, name)))
+    {
+        std::fs::create_dir_all(ledger.path(program)).unwrap();
+        let link = ledger.path(&format!("{program}/{name}"));
+        symlink(binary(program), &link).unwrap();
+        let version = |of: &Ledger, variable: &str, value: &std::path::Path| {
+            let mut command = of.program(&link);
+            Ran::from(command.arg("-V").env(variable, value).output().unwrap())
+        };
+
+        let served = version(&ledger, "SLEDGER_SERVER", &ledger.path("ledger/read.sock"));
+        assert_eq!(served.succeeded(), "slurm 24.11.5\n");
+        let alone = version(&bare, "SLEDGER_SERVER", "".as_ref());
+        assert_has(&alone.err, "the newest Slurm that sledger knows");
+        assert_eq!(alone.succeeded(), "slurm 26.05.0\n");
+        let own = version(&bare, "SLEDGER_OWN_VERSION", "1".as_ref()).succeeded();
+        assert_eq!(own, format!("sledger-{name} {}\n", env!("CARGO_PKG_VERSION")));
+    }
+    assert_eq!(ledger.ok("--version"), format!("sledger {}\n", env!("CARGO_PKG_VERSION")));
+}
+
+#[test]
 fn each_option_of_a_report_reaches_it_and_its_query() {
     let dump = "JobID|Start|End|NCPUS\n1|2025-03-01T00:00:00|2025-03-03T00:00:00|1\n";
     let ledger = Ledger::with(dump);

@@ -27,6 +27,21 @@ pub fn arguments(program: &str) -> Vec<OsString> {
     arguments
 }
 
+/// The command's name, if all that it is asked for is its version.
+pub fn asked_for_version(arguments: &[String]) -> Option<&str> {
+    match arguments {
+        [name, option] if option == "-V" || option == "--version" => Some(name),
+        _ => None,
+    }
+}
+
+/// sledger's own version, in place of Slurm's, for a caller that sets SLEDGER_OWN_VERSION. That is
+/// how a program tells a link to sledger from Slurm's command, without any ledger being opened.
+pub fn own_version(arguments: &[String]) -> Option<String> {
+    env::var_os("SLEDGER_OWN_VERSION").filter(|value| !value.is_empty())?;
+    Some(format!("sledger-{} {}", asked_for_version(arguments)?, env!("CARGO_PKG_VERSION")))
+}
+
 /// In the zone of TZ or of this host. `now` is the value of `--now`.
 pub fn clock(now: Option<&str>) -> Result<Clock> {
     let real = Clock::real(sledger_daemon::local_zone().map_err(Error::wrong_usage)?);

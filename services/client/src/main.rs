@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use sledger_api::requests::RunSlurmCommand;
 use sledger_api::{Bytes, Error, Listener, Result, Severity, Warning};
 use sledger_client::{Remote, caller, read_answer};
+use sledger_slurm::release::Release;
 use sledger_tables::RecordBatch;
 use sledger_words::printable;
 
@@ -45,12 +46,19 @@ fn run(arguments: Vec<String>) -> Result<()> {
             )),
         };
     }
+    if let Some(version) = caller::own_version(&arguments) {
+        return Ok(writeln!(io::stdout(), "{version}")?);
+    }
     if value_of("--data", &arguments).is_some() {
         return Err(Error::wrong_usage("--data needs `sledger`. Name a server with --server"));
     }
     let setting =
         |option, variable| value_of(option, &arguments).or_else(|| env::var(variable).ok());
     let server = setting("--server", "SLEDGER_SERVER").filter(|server| !server.is_empty());
+    if server.is_none() && caller::asked_for_version(&arguments).is_some() {
+        say("warning: ", "no server is named, so this is the newest Slurm that sledger knows");
+        return Ok(writeln!(io::stdout(), "slurm {}.0", Release::NEWEST)?);
+    }
     let server = server
         .ok_or_else(|| Error::wrong_usage("name a server, with SLEDGER_SERVER or --server"))?;
     let server: Remote = server.parse().map_err(|why| Error::invalid("--server", why))?;

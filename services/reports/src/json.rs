@@ -5,23 +5,43 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use sledger_slurm::release::Release;
 
+/// Each release of Slurm has brought a layout of its own.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Layout {
     V38,
+    V39,
+    V40,
+    V41,
     V42,
+    V43,
+    V44,
     V45,
 }
 
 impl Layout {
-    pub const ALL: [Self; 3] = [Self::V38, Self::V42, Self::V45];
+    pub const ALL: [Self; 8] =
+        [Self::V38, Self::V39, Self::V40, Self::V41, Self::V42, Self::V43, Self::V44, Self::V45];
 
     pub fn name(self) -> &'static str {
-        ["v0.0.38", "v0.0.42", "v0.0.45"][self as usize]
+        self.name_and_release().0
     }
 
-    /// The release that prints it.
+    /// The release that prints it by default.
     pub fn release(self) -> Release {
-        [Release(22, 5), Release(24, 11), Release(26, 5)][self as usize]
+        self.name_and_release().1
+    }
+
+    fn name_and_release(self) -> (&'static str, Release) {
+        match self {
+            Self::V38 => ("v0.0.38", Release(22, 5)),
+            Self::V39 => ("v0.0.39", Release(23, 2)),
+            Self::V40 => ("v0.0.40", Release(23, 11)),
+            Self::V41 => ("v0.0.41", Release(24, 5)),
+            Self::V42 => ("v0.0.42", Release(24, 11)),
+            Self::V43 => ("v0.0.43", Release(25, 5)),
+            Self::V44 => ("v0.0.44", Release(25, 11)),
+            Self::V45 => ("v0.0.45", Release(26, 5)),
+        }
     }
 
     /// The layout of `release`, or else that of the nearest later release.
@@ -32,6 +52,8 @@ impl Layout {
 
 pub struct Envelope {
     pub layout: Layout,
+    /// The release whose command is imitated. The metadata goes by this, and not by the layout.
+    pub release: Release,
     /// Such as 24.11.5.
     pub version: String,
     pub local_cluster: String,
@@ -53,19 +75,32 @@ impl Envelope {
     pub(crate) fn members(&self) -> [Value; 2] {
         let parts: Vec<&str> = self.version.split(['.', '-']).chain(["0"; 3]).collect();
         let (major, minor, micro) = (parts[0], parts[1], parts[2]);
+        let numbers = [major, minor, micro].map(|part| part.parse::<u32>().ok());
+        let older_version = json!({
+            "version": {"major": numbers[0], "micro": numbers[2], "minor": numbers[1]},
+            "release": self.version,
+        });
         if self.layout == Layout::V38 {
-            let [major, minor, micro] = [major, minor, micro].map(|part| part.parse::<u32>().ok());
             let meta = json!({
                 "plugin": {"type": "openapi/dbv0.0.38", "name": "Slurm OpenAPI DB v0.0.38"},
-                "Slurm": {"version": {"major": major, "micro": micro, "minor": minor}, "release": self.version},
+                "Slurm": older_version,
             });
             return [json!({"meta": meta, "errors": []}), json!({})];
         }
-        // Before 26.05, Slurm drops the last word of the command line.
-        let command = &self.command[..self.command.len() - usize::from(self.layout == Layout::V42)];
+        let parser = format!("data_parser/{}", self.layout.name());
+        if self.release < Release(23, 11) {
+            let meta = json!({
+                "plugins": {"data_parser": parser, "accounting_storage": "accounting_storage/slurmdbd"},
+                "command": self.command, "Slurm": older_version,
+            });
+            return [json!({"meta": meta}), json!({"warnings": [], "errors": []})];
+        }
+        // From 23.11 to 25.11, Slurm drops the last word of the command line.
+        let dropped = usize::from(self.release < Release(26, 5));
+        let command = &self.command[..self.command.len().saturating_sub(dropped)];
         let meta = json!({
             "plugin": {
-                "type": "", "name": "", "data_parser": format!("data_parser/{}", self.layout.name()),
+                "type": "", "name": "", "data_parser": parser,
                 "accounting_storage": "accounting_storage/slurmdbd",
             },
             "client": {"source": "", "user": self.caller.0, "group": self.caller.1},
@@ -75,7 +110,10 @@ impl Envelope {
                 "release": self.version, "cluster": self.local_cluster,
             },
         });
-        [json!({}), json!({"meta": meta, "errors": [], "warnings": []})]
+        match self.layout {
+            Layout::V39 => [json!({}), json!({"meta": meta, "warnings": [], "errors": []})],
+            _ => [json!({}), json!({"meta": meta, "errors": [], "warnings": []})],
+        }
     }
 
     /// Prints a value in the same layout as Slurm's JSON library.

@@ -6,6 +6,7 @@ mod options;
 mod sacct;
 mod sreport;
 mod sshare;
+mod version;
 
 use std::io::Write;
 
@@ -79,7 +80,7 @@ pub(crate) fn run(request: &RunSlurmCommand, call: &Call<'_>) -> Result<Bytes> {
         Ok(Command::Sacct(args)) => args.run(&mut context),
         Ok(Command::Sreport(args)) => args.run(&mut context),
         Ok(Command::Sshare(args)) => sshare::run(&args, &mut context),
-        // `--help` and `--version`, for a client that knows no options.
+        // `--help`, for a client that knows no options.
         Err(text) if !text.use_stderr() => Ok(write!(context.out, "{text}")?),
         Err(error) => {
             let text = error.to_string();

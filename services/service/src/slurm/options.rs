@@ -1,6 +1,9 @@
 //! What the commands that stand in for Slurm's have in common.
 
+use std::io::Write;
+
 use anyhow::Result;
+use itertools::Itertools;
 use sledger_query::{JobPart, JobSelector, Query};
 use sledger_reports::grid::Grid;
 use sledger_reports::json::{self, Envelope};
@@ -70,6 +73,34 @@ pub fn release(clusters: &[Cluster]) -> Release {
     clusters.iter().filter_map(Cluster::release).max().unwrap_or(Release::NEWEST)
 }
 
+/// The cluster that `release` goes by.
+pub fn newest(clusters: &[Cluster]) -> Option<&Cluster> {
+    clusters.iter().max_by_key(|cluster| cluster.release())
+}
+
+/// The cluster's version, or else the first of `release`. Programs expect three numbers, so a patch
+/// level that is unknown is 0.
+pub fn version(cluster: Option<&Cluster>, release: Release) -> String {
+    let known = cluster.and_then(|it| Some((it.release()?, it.version.as_ref()?)));
+    let (release, text) = known.map_or((release, ""), |(release, text)| (release, text));
+    format!("{release}.{}", text.splitn(3, '.').nth(2).unwrap_or("0"))
+}
+
+/// The layouts in which `command` has JSON.
+fn layouts(command: &str) -> impl Iterator<Item = json::Layout> {
+    let oldest = if command == "sshare" { json::Layout::V40 } else { json::Layout::V38 };
+    json::Layout::ALL.into_iter().filter(move |layout| *layout >= oldest)
+}
+
+/// Whether `--json` asks for the names of the layouts.
+pub fn asks_for_layouts(json: Option<&Option<String>>) -> bool {
+    matches!(json, Some(Some(name)) if name.eq_ignore_ascii_case("list"))
+}
+
+pub fn print_layouts(command: &str, context: &mut Context<'_>) -> Result<()> {
+    Ok(layouts(command).try_for_each(|it| writeln!(context.out, "data_parser/{}", it.name()))?)
+}
+
 /// For the JSON of `command`, in the layout that is named or else in that of `release`.
 pub fn envelope(
     command: &str,
@@ -78,10 +109,12 @@ pub fn envelope(
     cluster: Option<&Cluster>,
     context: &Context<'_>,
 ) -> Result<Envelope> {
-    let names = json::Layout::ALL.map(json::Layout::name).join(", ");
+    let names = layouts(command).map(json::Layout::name).join(", ");
+    // The latest layout that a release has is its own.
+    let layout = layout.filter(|name| !name.eq_ignore_ascii_case("latest"));
     let chosen = match layout {
         Some(name) => {
-            let found = json::Layout::ALL.into_iter().find(|layout| name.ends_with(layout.name()));
+            let found = layouts(command).find(|layout| name.ends_with(layout.name()));
             found.ok_or_else(|| {
                 usage(format!("{command} --json={name} is not supported. The layouts are {names}"))
             })?
@@ -99,7 +132,8 @@ pub fn envelope(
     let words = words.skip_while(|word| word != command).filter(|word| word != "--as-recorded");
     Ok(Envelope {
         layout: chosen,
-        version: cluster.and_then(|it| it.version.clone()).unwrap_or_else(|| release.to_string()),
+        release: release.max(chosen.release()),
+        version: version(cluster, release),
         local_cluster: cluster.map(|cluster| cluster.name.to_string()).unwrap_or_default(),
         command: words.collect(),
         caller: (context.login(), logins::group(context.caller.gid)),

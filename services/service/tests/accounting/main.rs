@@ -8,6 +8,7 @@
 mod asking;
 mod captures;
 mod cases;
+mod json_layouts;
 mod named_reports;
 mod records;
 mod rollups;
@@ -18,3 +19,4 @@ mod sshare;
 #[path = "../support/mod.rs"]
 mod support;
 mod tap;
+mod version;

@@ -1,38 +1,48 @@
-//! The layouts of 24.11 (v0.0.42) and 26.05 (v0.0.45).
+//! The layouts from 23.02 (v0.0.39) to 26.05 (v0.0.45).
+//!
+//! They keep their members in one order, so a job is made with the members of all of them, and then
+//! loses those that its layout lacks. Only v0.0.39 also spells some values differently.
+
+use std::ops::RangeInclusive;
 
 use serde_json::{Value, json};
 use sledger_slurm::exit::Exit;
 use sledger_slurm::field::Field::{self, *};
+use sledger_slurm::release::Release;
 use sledger_slurm::state::{PENDING, RESIZING};
 use sledger_slurm::usage::Direction;
 use sledger_slurm::{INFINITE, NO_VAL, digits, duration, hostlist};
 
+use super::legacy;
 use super::values::{Job, Tres};
-use crate::json::Layout;
+use crate::json::Layout::{self, V39, V40, V41, V42, V43, V44, V45};
 use crate::sacct::paths;
 use crate::sacct::row::Row;
 
-/// The members that v0.0.45 has and v0.0.42 lacks: first a job's, and then a step's.
-const ONLY_IN_V45: [&str; 14] = [
-    "/sluid",
-    "/exclusive",
-    "/oversubscribe",
-    "/reservation/requested",
-    "/segment_size",
-    "/original_sluid",
-    "/time/limit",
-    "/step/stderr",
-    "/step/stdin",
-    "/step/stdout",
-    "/step/stderr_expanded",
-    "/step/stdin_expanded",
-    "/step/stdout_expanded",
-    "/submit_line",
-];
-const JOB_MEMBERS_ONLY_IN_V45: usize = 6;
+/// Members that only some layouts have, by those layouts.
+type Members = [(RangeInclusive<Layout>, &'static [&'static str])];
 
-fn without(mut value: Value, pointers: &[&str]) -> Value {
-    for (parent, key) in pointers.iter().filter_map(|pointer| pointer.rsplit_once('/')) {
+const JOB_MEMBERS: &Members = &[
+    (V39..=V39, &["/required/memory"]),
+    (V40..=V45, &["/association/id"]),
+    (V41..=V45, &["/time/planned", "/stdin", "/stdout", "/stderr"]),
+    (V41..=V45, &["/stdin_expanded", "/stdout_expanded", "/stderr_expanded"]),
+    (V42..=V45, &["/qosreq", "/restart_cnt"]),
+    (V43..=V45, &["/reservation/requested", "/segment_size"]),
+    (V45..=V45, &["/sluid", "/original_sluid", "/exclusive", "/oversubscribe"]),
+];
+
+const STEP_MEMBERS: &Members = &[
+    (V39..=V44, &["/pid"]),
+    (V43..=V45, &["/time/limit", "/step/stdin", "/step/stdout", "/step/stderr"]),
+    (V43..=V45, &["/step/stdin_expanded", "/step/stdout_expanded", "/step/stderr_expanded"]),
+    (V45..=V45, &["/submit_line"]),
+];
+
+fn cut_to(layout: Layout, members: &Members, mut value: Value) -> Value {
+    let lacking = members.iter().filter(|(layouts, _)| !layouts.contains(&layout));
+    let pointers = lacking.flat_map(|(_, pointers)| *pointers);
+    for (parent, key) in pointers.filter_map(|pointer| pointer.rsplit_once('/')) {
         value
             .pointer_mut(parent)
             .and_then(Value::as_object_mut)
@@ -48,7 +58,7 @@ fn optional(number: Option<impl Into<i128>>) -> Value {
     json!({"set": number.is_some(), "infinite": is_infinite, "number": number.unwrap_or(0)})
 }
 
-fn exit(exit: Exit) -> Value {
+fn exit(exit: Exit, layout: Layout) -> Value {
     const SIGNALS: [(u8, &str); 18] = [
         (1, "HUP"),
         (2, "INT"),
@@ -74,6 +84,12 @@ fn exit(exit: Exit) -> Value {
         Exit::Code(code) => (if code == 0 { "SUCCESS" } else { "ERROR" }, Some(code), None),
         Exit::Signal(signal) => ("SIGNALED", None, Some(signal)),
     };
+    if layout == V39 {
+        return match signal.map(legacy::signal) {
+            Some(signal) => json!({"status": status, "return_code": -127, "signal": signal}),
+            None => json!({"status": status, "return_code": code.unwrap_or(0)}),
+        };
+    }
     let name = |signal: u8| {
         SIGNALS
             .iter()
@@ -87,8 +103,9 @@ fn exit(exit: Exit) -> Value {
 }
 
 /// slurmdbd stores RESIZING, REQUEUED and REVOKED as flags on state 0, which is printed as PENDING.
-fn state(row: &Row<'_>) -> Value {
+fn state(row: &Row<'_>, layout: Layout) -> Value {
     match row.text(State) {
+        state if layout == V39 => state.unwrap_or_default().into(),
         Some(flag @ (RESIZING | "REQUEUED" | "REVOKED")) => json!([PENDING, flag]),
         state => json!(state.as_slice()),
     }
@@ -106,7 +123,7 @@ fn cpu_times(row: &Row<'_>) -> [Value; 3] {
 }
 
 pub fn job(job: &Job<'_>) -> Value {
-    let run = &job.run;
+    let (run, layout) = (&job.run, job.json.envelope.layout);
     let text = |field: Field| run.text(field).unwrap_or_default();
     let number = |field: Field| run.number(field).unwrap_or(0);
     let path = |field| paths::expand(field, run, run).unwrap_or_default();
@@ -116,7 +133,14 @@ pub fn job(job: &Job<'_>) -> Value {
     let eligible_at = run.eligible_at.filter(|&at| at > 0);
     let planned_s = eligible_at
         .map_or(0, |at| (run.started_at.or(run.ended_at).unwrap_or(job.json.now) - at).max(0));
-    let flags: Vec<&str> = job.flags().collect();
+    let mut flags: Vec<&str> = job.flags().collect();
+    if flags.is_empty() {
+        flags.push("NONE");
+    } else if job.json.envelope.release < Release(23, 11) {
+        flags.retain(|&flag| flag != "START_RECEIVED");
+    }
+    // Slurm marks an amount for each CPU with the highest bit, which makes it negative.
+    let memory = per_cpu.map(|mib| mib | 1 << 63).or(per_node).unwrap_or(0).cast_signed();
     let value = json!({
         "account": text(Account),
         "comment": {"administrator": text(AdminComment), "job": text(Comment), "system": text(SystemComment)},
@@ -131,7 +155,7 @@ pub fn job(job: &Job<'_>) -> Value {
         },
         "block": text(BlockId), "cluster": text(Cluster), "constraints": text(Constraints), "container": text(Container),
         "sluid": run.sluid().unwrap_or_default(),
-        "derived_exit_code": exit(run.exit(DerivedExitCode, DerivedWaitStatus)),
+        "derived_exit_code": exit(run.exit(DerivedExitCode, DerivedWaitStatus), layout),
         "time": {
             "elapsed": run.elapsed_s.unwrap_or(0), "eligible": eligible_at.unwrap_or(0), "end": run.ended_at.unwrap_or(0),
             "planned": optional(Some(planned_s)), "start": job.started_at().unwrap_or(NO_VAL.into()),
@@ -139,34 +163,42 @@ pub fn job(job: &Job<'_>) -> Value {
             "system": system, "limit": optional(run.time_limit_minutes), "total": total, "user": user,
         },
         "exclusive": text(Exclusive),
-        "exit_code": exit(run.exit(ExitCode, WaitStatus)),
-        "extra": text(Extra), "failed_node": text(FailedNode), "flags": if flags.is_empty() { vec!["NONE"] } else { flags },
+        "exit_code": exit(run.exit(ExitCode, WaitStatus), layout),
+        "extra": text(Extra), "failed_node": text(FailedNode), "flags": flags,
         "group": text(Group), "het": {"job_id": leader, "job_offset": optional(offset)},
         "job_id": number(JobIdRaw), "name": text(JobName), "licenses": text(Licenses), "mcs": {"label": text(McsLabel)},
         "nodes": text(NodeList), "oversubscribe": text(OverSubscribe), "partition": text(Partition),
         "hold": run.number(Priority) == Some(0), "priority": optional(run.number(Priority)),
         "qos": text(Qos), "qosreq": text(QosReq),
-        "required": {"CPUs": job.requested_cpus(), "memory_per_cpu": optional(per_cpu), "memory_per_node": optional(per_node)},
+        "required": {
+            "CPUs": job.requested_cpus(), "memory_per_cpu": optional(per_cpu), "memory_per_node": optional(per_node),
+            "memory": memory,
+        },
         "kill_request_user": job.killed_by(run).unwrap_or_default(), "restart_cnt": number(Restarts),
         "reservation": {"id": number(ReservationId), "name": text(Reservation), "requested": text(ReqReservation)},
         "script": "", "segment_size": number(SegmentSize), "original_sluid": text(OriginalSluid),
         "stdin_expanded": path(StdIn), "stdout_expanded": path(StdOut), "stderr_expanded": path(StdErr),
         "stdout": text(StdOut), "stderr": text(StdErr), "stdin": text(StdIn),
-        "state": {"current": state(run), "reason": run.text(Reason).unwrap_or("None")},
+        "state": {"current": state(run, layout), "reason": run.text(Reason).unwrap_or("None")},
         "steps": job.steps.iter().map(|row| step(row, job)).collect::<Value>(),
         "submit_line": text(SubmitLine),
         "tres": {"allocated": tres(&job.tres(run, AllocTres)), "requested": tres(&job.tres(run, ReqTres))},
         "used_gres": "", "user": text(User), "wckey": {"wckey": wckey, "flags": wckey_flags},
         "working_directory": text(WorkDir),
     });
-    without(
-        value,
-        if job.json.envelope.layout == Layout::V42 {
-            &ONLY_IN_V45[..JOB_MEMBERS_ONLY_IN_V45]
-        } else {
-            &[]
-        },
-    )
+    cut_to(layout, JOB_MEMBERS, value)
+}
+
+fn step_id(step: &Row<'_>, job: &Job<'_>) -> Value {
+    if job.json.envelope.layout > V39 {
+        let id = job.run.text(JobIdRaw).zip(step.step()).map(|(job, step)| format!("{job}.{step}"));
+        return id.unwrap_or_default().into();
+    }
+    let job_id = job.run.number(JobIdRaw).unwrap_or(0);
+    match step.step_and_component() {
+        (id, None) => json!({"job_id": job_id, "step_id": id}),
+        (id, Some(at)) => json!({"job_id": job_id, "step_het_component": at, "step_id": id}),
+    }
 }
 
 fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
@@ -180,14 +212,18 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
     let limit_minutes =
         duration::parse_ms(text(Timelimit)).map_or(INFINITE.into(), |ms| ms / 60_000);
     let frequency = |field| optional(digits::<u32>(step.frequency_request(field)));
-    let id = job.run.text(JobIdRaw).zip(step.step()).map(|(job, step)| format!("{job}.{step}"));
+    let layout = job.json.envelope.layout;
+    let time = |at: Option<i64>| match layout {
+        V39 => at.unwrap_or(0).into(),
+        _ => optional(at.or(Some(0))),
+    };
     let value = json!({
         "time": {
-            "elapsed": step.elapsed_s.unwrap_or(0), "end": optional(step.ended_at.or(Some(0))),
-            "start": optional(step.started_at.or(Some(0))), "suspended": step.suspended_s.unwrap_or(0),
+            "elapsed": step.elapsed_s.unwrap_or(0), "end": time(step.ended_at),
+            "start": time(step.started_at), "suspended": step.suspended_s.unwrap_or(0),
             "system": system, "limit": optional(Some(limit_minutes)), "total": total, "user": user,
         },
-        "exit_code": exit(step.exit(ExitCode, WaitStatus)),
+        "exit_code": exit(step.exit(ExitCode, WaitStatus), layout),
         "nodes": {"count": step.nodes.unwrap_or(0), "range": text(NodeList), "list": hostlist::expand(text(NodeList)).unwrap_or_default()},
         "tasks": {"count": step.number(NTasks).unwrap_or(0)},
         "pid": "",
@@ -196,25 +232,18 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
             "governor": step.frequency_request(ReqCpuFreqGov),
         },
         "kill_request_user": job.killed_by(step).unwrap_or_default(),
-        "state": state(step),
+        "state": state(step, layout),
         "statistics": {
             "CPU": {"actual_frequency": step.frequency_khz()},
             "energy": {"consumed": optional(step.energy_joules.or(Some(0)))},
         },
         "step": {
-            "id": id.unwrap_or_default(), "name": text(JobName), "stderr": text(StdErr), "stdin": text(StdIn), "stdout": text(StdOut),
+            "id": step_id(step, job), "name": text(JobName), "stderr": text(StdErr), "stdin": text(StdIn), "stdout": text(StdOut),
             "stderr_expanded": path(StdErr), "stdin_expanded": path(StdIn), "stdout_expanded": path(StdOut),
         },
         "submit_line": text(SubmitLine),
         "task": {"distribution": step.text(Field::Layout).unwrap_or("Unknown")},
         "tres": {"requested": usage(Direction::In), "consumed": usage(Direction::Out), "allocated": tres(&job.tres(step, AllocTres))},
     });
-    without(
-        value,
-        if job.json.envelope.layout == Layout::V42 {
-            &ONLY_IN_V45[JOB_MEMBERS_ONLY_IN_V45..]
-        } else {
-            &["/pid"]
-        },
-    )
+    cut_to(layout, STEP_MEMBERS, value)
 }

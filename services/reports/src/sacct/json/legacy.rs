@@ -9,8 +9,8 @@ use sledger_slurm::{NO_VAL, digits, hostlist};
 use super::values::{Job, Tres};
 use crate::sacct::row::Row;
 
-fn exit(exit: Exit) -> Value {
-    // As the C library words them.
+/// A signal, as the C library words it.
+pub fn signal(number: u8) -> Value {
     const SIGNALS: [&str; 15] = [
         "Hangup",
         "Interrupt",
@@ -28,16 +28,19 @@ fn exit(exit: Exit) -> Value {
         "Alarm clock",
         "Terminated",
     ];
+    let name = SIGNALS.get(usize::from(number).wrapping_sub(1));
+    let name = name.map_or_else(|| format!("Unknown signal {number}"), |name| (*name).into());
+    json!({"signal_id": number, "name": name})
+}
+
+fn exit(exit: Exit) -> Value {
     match exit {
         Exit::Unreported => json!({"status": "PENDING", "return_code": null}),
         Exit::Code(code) => {
             json!({"status": if code == 0 { "SUCCESS" } else { "ERROR" }, "return_code": code})
         }
-        Exit::Signal(signal) => {
-            let name = SIGNALS.get(usize::from(signal).wrapping_sub(1));
-            let name =
-                name.map_or_else(|| format!("Unknown signal {signal}"), |name| (*name).into());
-            json!({"status": "SIGNALED", "return_code": null, "signal": {"signal_id": signal, "name": name}})
+        Exit::Signal(number) => {
+            json!({"status": "SIGNALED", "return_code": null, "signal": signal(number)})
         }
     }
 }
@@ -99,9 +102,7 @@ fn step(step: &Row<'_>, job: &Job<'_>) -> Value {
         json!({"max": max, "min": min, "average": average, "total": total})
     };
     let [system, total, user] = cpu_times(step);
-    let id = step.step().unwrap_or_default();
-    let (id, component) =
-        id.split_once('+').map_or((id, None), |(id, component)| (id, digits::<u32>(component)));
+    let (id, component) = step.step_and_component();
     let frequency = |field| digits::<u32>(step.frequency_request(field));
     let governors = match step.frequency_request(ReqCpuFreqGov) {
         "0" => vec![],

@@ -1,4 +1,4 @@
-//! `sacct --json`, in the layouts of three releases. Like Slurm's, it has every field.
+//! `sacct --json`, in the layout of each release from 22.05. Like Slurm's, it has every field.
 
 mod current;
 mod legacy;

@@ -44,6 +44,12 @@ impl<'a> Row<'a> {
         exact.or_else(|| Exit::parse(self.text(text)?)).unwrap_or(Exit::Code(0))
     }
 
+    /// A step's id without its job's, and its component if the step is heterogeneous.
+    pub(super) fn step_and_component(&self) -> (&str, Option<u32>) {
+        let id = self.step().unwrap_or_default();
+        id.split_once('+').map_or((id, None), |(id, component)| (id, digits(component)))
+    }
+
     /// Seconds and microseconds of system, total and user CPU time.
     pub(super) fn cpu_times(&self) -> [(i64, i64); 3] {
         [self.system_cpu_us, self.total_cpu_us, self.user_cpu_us]

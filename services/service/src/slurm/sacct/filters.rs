@@ -153,11 +153,16 @@ fn items_but(words_for_all: &[&str], lists: &[String]) -> Vec<String> {
 }
 
 impl Filters {
+    /// The clusters that are named, and whether all are meant.
+    pub fn clusters(&self) -> (Vec<String>, bool) {
+        (items_but(&ALL_CLUSTERS, &self.clusters), self.all.clusters)
+    }
+
     pub fn selection(&self, query: Query<'_>, context: &Context<'_>) -> Result<Selection> {
         self.refuse_empty_lists()?;
-        let named = items_but(&ALL_CLUSTERS, &self.clusters);
-        let mut clusters = options::clusters(query, &named, self.all.clusters, context)?;
-        if !self.all.clusters {
+        let (named, all) = self.clusters();
+        let mut clusters = options::clusters(query, &named, all, context)?;
+        if !all {
             // Jobs that sacct's order cannot tell apart come in the order of -M.
             clusters
                 .sort_by_key(|it| named.iter().position(|name| name.to_lowercase() == *it.name));

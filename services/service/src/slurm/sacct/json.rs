@@ -22,7 +22,7 @@ pub fn print(
     context: &mut Context<'_>,
 ) -> Result<()> {
     let clusters = &request.selection.clusters;
-    let newest = clusters.iter().max_by_key(|cluster| cluster.release());
+    let newest = options::newest(clusters);
     let json = Json {
         envelope: options::envelope("sacct", layout, style.release, newest, context)?,
         clusters: clusters

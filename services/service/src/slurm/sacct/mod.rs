@@ -15,9 +15,10 @@ use sledger_slurm::units::{Scaling, Unit};
 
 use crate::slurm::context::{Context, usage};
 use crate::slurm::options::{self, Layout};
+use crate::slurm::version;
 
 #[derive(clap::Args)]
-#[command(infer_long_args = true, args_override_self = true, version = env!("CARGO_PKG_VERSION"))]
+#[command(infer_long_args = true, args_override_self = true)]
 pub struct Args {
     #[command(flatten)]
     filters: Filters,
@@ -52,8 +53,8 @@ pub struct Args {
     /// Show the long list of fields
     #[arg(short = 'l', long)]
     long: bool,
-    /// Every field, as JSON in the layout of the cluster's release or in the one named
-    #[arg(long, value_name = "v0.0.38|v0.0.42|v0.0.45", num_args = 0..=1, require_equals = true)]
+    /// Every field, as JSON in the layout of the cluster's release or in one from v0.0.38 to v0.0.45
+    #[arg(long, value_name = "LAYOUT", num_args = 0..=1, require_equals = true)]
     json: Option<Option<String>>,
     /// Show the files that StdIn, StdOut and StdErr stand for
     #[arg(long)]
@@ -78,6 +79,9 @@ pub struct Args {
     /// Accepted: a ledger never asks a federation's other clusters
     #[arg(long)]
     local: bool,
+    /// Print the cluster's version of Slurm, as Slurm does
+    #[arg(short = 'V', long)]
+    version: bool,
 
     #[arg(long, hide = true, action = clap::ArgAction::HelpShort)]
     usage: Option<bool>,
@@ -88,7 +92,14 @@ pub struct Args {
 
 impl Args {
     pub fn run(&self, context: &mut Context<'_>) -> Result<()> {
+        if self.version {
+            let (named, all) = self.filters.clusters();
+            return version::print(&named, all, context);
+        }
         self.refused.check()?;
+        if options::asks_for_layouts(self.json.as_ref()) {
+            return options::print_layouts("sacct", context);
+        }
         let ledger = context.call.read()?;
         let query = ledger.query();
         let selection = self.filters.selection(query, context)?;

@@ -18,6 +18,7 @@ use words::Words;
 use crate::logins;
 use crate::slurm::context::{Context, usage};
 use crate::slurm::options::{self, Layout};
+use crate::slurm::version;
 
 const REPORTS: &str = "\
 Reports, each with Start=TIME, End=TIME, Clusters=LIST and Format=FIELDS:
@@ -34,7 +35,7 @@ Reports, each with Start=TIME, End=TIME, Clusters=LIST and Format=FIELDS:
 The period is yesterday unless given.";
 
 #[derive(clap::Args)]
-#[command(infer_long_args = true, args_override_self = true, after_help = REPORTS, version = env!("CARGO_PKG_VERSION"))]
+#[command(infer_long_args = true, args_override_self = true, after_help = REPORTS)]
 pub struct Args {
     /// Every cluster, unless some are named
     #[arg(short = 'a', long = "all_clusters")]
@@ -65,11 +66,14 @@ pub struct Args {
     /// Accepted: a ledger never asks a federation's other clusters
     #[arg(long)]
     local: bool,
+    /// Print the cluster's version of Slurm, as Slurm does
+    #[arg(short = 'V', long)]
+    version: bool,
     #[arg(long, hide = true)]
     federation: bool,
 
     /// The report, and its conditions
-    #[arg(required = true, value_name = "REPORT")]
+    #[arg(required_unless_present = "version", value_name = "REPORT")]
     words: Vec<String>,
 }
 
@@ -87,14 +91,18 @@ impl Args {
     }
 
     pub fn run(&self, context: &mut Context<'_>) -> Result<()> {
+        let named = self.cluster.as_deref().or(context.caller.variable("SREPORT_CLUSTER"));
+        let named: Vec<String> = options::list(named.unwrap_or_default()).collect();
+        if self.version {
+            return version::print(&named, self.all_clusters && named.is_empty(), context);
+        }
         if self.federation {
             return Err(usage(
                 "sreport --federation is not supported: name the federation's clusters with -M",
             ));
         }
         let mut words = Words::read(&self.words)?;
-        let clusters = self.cluster.as_deref().or(context.caller.variable("SREPORT_CLUSTER"));
-        words.clusters.extend(options::list(clusters.unwrap_or_default()));
+        words.clusters.extend(named);
         let tres = self.tres.as_deref().or(context.caller.variable("SREPORT_TRES"));
         words.options.sort_by_name = self.sort;
         let ledger = context.call.read()?;

@@ -19,7 +19,7 @@ use crate::slurm::options::{self, Layout};
 use crate::{logins, shares};
 
 #[derive(clap::Args)]
-#[command(infer_long_args = true, args_override_self = true, disable_help_flag = true, version = env!("CARGO_PKG_VERSION"))]
+#[command(infer_long_args = true, args_override_self = true, disable_help_flag = true)]
 pub struct Args {
     /// Every user's rows; otherwise only the caller's
     #[arg(short = 'a', long, overrides_with = "users")]
@@ -71,6 +71,9 @@ pub struct Args {
     /// The step of --history, as slurm.conf spells times [default: 1-0]
     #[arg(long, value_name = "LENGTH", requires = "history", value_parser = |text: &str| Settings::seconds(text).filter(|&s| s > 0).ok_or("expected minutes, or a time such as 6:00:00 or 7-0"))]
     pub every: Option<i64>,
+    /// Print the cluster's version of Slurm, as Slurm does
+    #[arg(short = 'V', long)]
+    pub version: bool,
     /// Print help
     #[arg(long, alias = "usage", action = clap::ArgAction::Help)]
     help: (),

@@ -79,13 +79,13 @@ impl Args {
         let selection = self.selection(query, cluster, context, self.history.is_some())?;
         if let Some(layout) = &self.json {
             fill(query, cluster, &mut now, &[Field::GrpTresRaw, Field::TresRunMins], &real)?;
-            let release = now.release.max(JsonLayout::V42.release());
+            // Releases before 23.11 have no sshare --json, and so no layout of their own.
+            let has_own = now.release >= JsonLayout::V40.release();
+            let release = if has_own { now.release } else { JsonLayout::V42.release() };
             let envelope =
                 options::envelope("sshare", layout.as_deref(), release, Some(cluster), context)?;
-            if envelope.layout == JsonLayout::V38 {
-                return Err(usage("sshare has no JSON in the layout v0.0.38"));
-            }
-            let document = sshare::json::document(&now, &selection.rows(&now.book.tree));
+            let rows = selection.rows(&now.book.tree);
+            let document = sshare::json::document(&now, &rows, &envelope);
             return Ok(envelope.write_after(&document, &mut context.out)?);
         }
         let is_brief = supposed.is_some() || self.history.is_some();

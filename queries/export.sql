@@ -30,9 +30,15 @@ LEFT JOIN (
 -- name: dated
 SELECT * EXCLUDE (view_at, nearest) FROM ({with_month})
 
+-- name: instant
+make_timestamptz(epoch_us("{name}")) AS "{name}"
+
+-- name: signed
+"{name}"::DECIMAL(20, 0) AS "{name}"
+
 -- name: parts
 CREATE OR REPLACE TEMP TABLE parts AS
-SELECT row_number() OVER () AS part, cluster, month, format('{:016x}', (sum(hash(rows)) % 18446744073709551616)::UBIGINT) AS digest, count(*) AS count
+SELECT row_number() OVER () AS part, cluster, month, format('{:016x}', hash(sum(hash(rows)), {columns})) AS digest, count(*) AS count
 FROM ({rows}) AS rows
 GROUP BY cluster, month;
 
@@ -44,3 +50,6 @@ COPY (
     SELECT part, rows.* EXCLUDE (cluster, month)
     FROM ({rows}) AS rows JOIN (FROM parts WHERE part IN ({parts})) USING (cluster, month)
 ) TO {folder} (FORMAT parquet, COMPRESSION zstd, PARTITION_BY (part));
+
+-- name: write_empty
+COPY (SELECT * EXCLUDE (cluster, month) FROM ({rows}) LIMIT 0) TO {file} (FORMAT parquet);

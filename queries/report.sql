@@ -44,6 +44,26 @@ LEFT JOIN ({tariffs}) AS tariff
 -- name: tariff
 FROM tariffs_during({cluster}, $edges, $days)
 
+-- name: price_inputs
+-- A digest of all that `tariffs_during` reads.
+SELECT concat_ws(
+    ' ',
+    (SELECT sum(hash(rate, sequence, cluster, partition, qos, account, tres, price_billionths, valid_from, valid_until, reservation)) FROM internal.rates),
+    (SELECT sum(hash(cluster, account, parent, valid_from, valid_until)) FROM internal.associations WHERE user_name IS NULL),
+    (SELECT sum(DISTINCT hash(cluster, account, partition, qos)) FROM internal.payers WHERE kind = 'job'),
+    (SELECT sum(hash(cluster, tres)) FROM internal.tres_names)
+);
+
+-- name: forget_tariffs
+CREATE TEMP TABLE IF NOT EXISTS known_tariffs (
+    cluster VARCHAR, account VARCHAR, partition VARCHAR, qos VARCHAR, period_from TIMESTAMP, period_to TIMESTAMP,
+    cpu HUGEINT, mem HUGEINT, node HUGEINT, billing HUGEINT, energy HUGEINT, others MAP(VARCHAR, HUGEINT)
+);
+DELETE FROM known_tariffs WHERE cluster = {cluster};
+
+-- name: known_tariffs
+FROM known_tariffs WHERE cluster = {cluster}
+
 -- name: costs
 -- A refunded run costs nothing. The cost of a run that no price applies to is NULL.
 tariff.others AS other_parts,
@@ -98,8 +118,8 @@ SELECT min(period) FROM internal.utilization WHERE count > 0 GROUP BY cluster, t
 -- The first and the last day with usage to which no price applies.
 SELECT min(date), max(date)
 FROM (FROM internal.payers, periods($edges, $days) WHERE cluster = $cluster AND kind = 'job') AS used
-ANTI JOIN tariffs_during($cluster, $edges, $days) AS tariff
-    ON tariff.period_from = used.period_from AND tariff.account IS NOT DISTINCT FROM used.account
+ANTI JOIN ({tariffs}) AS tariff
+    ON used.period_from >= tariff.period_from AND used.period_from < tariff.period_to AND tariff.account IS NOT DISTINCT FROM used.account
     AND tariff.partition IS NOT DISTINCT FROM used.partition AND tariff.qos IS NOT DISTINCT FROM used.qos
 JOIN internal.days USING (cluster, payer)
 JOIN internal.dates USING (cluster, period)

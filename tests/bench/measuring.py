@@ -60,6 +60,14 @@ def measure(*command: object, out: Path = Path(os.devnull)) -> Cost:
     return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6)
 
 
+def synthetic_in(work: Path, jobs: int) -> Path:
+    """The demo's ledger, with its organisation, prices and budgets. It is kept for the next time."""
+    ledger = work / "synthetic"
+    if not ledger.exists():
+        measure(SLEDGER, "demo", "--year", f"--jobs={jobs}", f"--into={ledger}")
+    return ledger
+
+
 def median_s(*command: object, rounds: int = 9) -> float:
     return statistics.median(measure(*command).wall_s for _ in range(rounds))
 

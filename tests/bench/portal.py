@@ -17,7 +17,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from measuring import SLEDGER, emptied, options, serving
+from measuring import SLEDGER, emptied, options, serving, synthetic_in
 from playwright.sync_api import Page, sync_playwright
 
 PEOPLE, READING_S, JOBS_A_SECOND = 50, 30, 5
@@ -37,13 +37,6 @@ SETTLED = """() => new Promise((resolve) => {
         ? resolve(document.querySelector('.failure')?.textContent) : setTimeout(look, 10);
     setTimeout(look);
 })"""
-
-
-def make(ledger: Path, jobs: int) -> None:
-    command = [str(SLEDGER), "demo", "--serve", f"--jobs={jobs}", f"--into={ledger}"]
-    with subprocess.Popen([*command, "--listen=127.0.0.1:0"], stdout=subprocess.PIPE) as demo:
-        assert demo.stdout and any(b"?token=" in line for line in demo.stdout)
-        demo.terminate()
 
 
 def token_table(login: str) -> str:
@@ -117,10 +110,8 @@ def requests_of(page: Page, url: str) -> dict[str, list[str]]:
 
 def main() -> None:
     args = options(__doc__).parse_args()
-    kept, ledger = args.work / "synthetic", emptied(args.work / "scratch") / "ledger"
-    if not kept.exists():
-        make(kept, args.jobs)
-    shutil.copytree(kept, ledger)
+    ledger = emptied(args.work / "scratch") / "ledger"
+    shutil.copytree(synthetic_in(args.work, args.jobs), ledger)
     with (
         serving(ledger, settings="".join(map(token_table, LOGINS))) as server,
         sync_playwright() as playwright,

@@ -165,7 +165,7 @@ fn every_other_command_line_works() {
 fn the_queries_give_a_months_hours() {
     let ledger = Ledger::with(&jobs(1..4));
     ledger.ok("export exported");
-    let (on_views, on_export) = (page("sql.md"), page("reports.md"));
+    let (on_views, on_export) = (page("sql.md"), page("export.md"));
     let on_export =
         blocks(&on_export, "sql")[0].replace("DIR", ledger.path("exported").to_str().unwrap());
     let mut hours = Vec::new();
@@ -174,7 +174,7 @@ fn the_queries_give_a_months_hours() {
         sledger_store::Store::open(&ledger.path("other.duckdb"), sledger_store::Access::Write)
             .unwrap();
     sledger_query::Query::of(&duckdb)
-        .run_sql(&on_export, &[], &mut |batch| {
+        .run_sql(&on_export, &mut |batch| {
             hours.extend(
                 (0..batch.num_rows()).map(sledger_store::Cells::of(&batch, "cpu_hours").float()),
             );

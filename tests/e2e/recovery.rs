@@ -48,7 +48,7 @@ fn a_store_that_is_lost_damaged_stale_or_anothers_is_rebuilt() {
 /// Changes the store behind the ledger's back.
 fn tamper(ledger: &Ledger, sql: &str) {
     let store = Store::open(&ledger.path(STORE), Access::Write).unwrap();
-    sledger_query::Query::of(&store).run_sql(sql, &[], &mut |_| Ok(())).unwrap();
+    sledger_query::Query::of(&store).run_sql(sql, &mut |_| Ok(())).unwrap();
     store.close().unwrap();
 }
 

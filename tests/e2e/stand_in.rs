@@ -29,7 +29,7 @@ pub struct Site(pub Ledger);
 
 impl Site {
     pub fn new() -> Self {
-        let ledger = Ledger::new();
+        let ledger = Ledger::on_real_clock();
         for name in ["sacct", "scontrol", "sacctmgr", "squeue", "sdiag", "sreport", "sshare"]
             .map(|name| format!("bin/{name}"))
         {
@@ -81,7 +81,7 @@ impl Site {
 
     pub fn command(&self, line: &str) -> std::process::Command {
         let mut command = self.0.command(line);
-        command.env_remove("SLEDGER_NOW").env("SLEDGER_CONFIG", "sledger.toml");
+        command.env("SLEDGER_CONFIG", "sledger.toml");
         command
     }
 

@@ -23,6 +23,8 @@ pub fn binary(name: &str) -> PathBuf {
 
 pub struct Ledger {
     scratch: TempDir,
+    /// `None` if its commands go by the real clock.
+    now: Option<&'static str>,
 }
 
 /// What a command did.
@@ -46,7 +48,12 @@ impl From<Output> for Ran {
 
 impl Ledger {
     pub fn new() -> Self {
-        Self { scratch: TempDir::new().unwrap() }
+        Self { scratch: TempDir::new().unwrap(), now: Some(NOW) }
+    }
+
+    /// For one that collects, since a poll is always dated by the real clock.
+    pub fn on_real_clock() -> Self {
+        Self { now: None, ..Self::new() }
     }
 
     /// A ledger with one dump in it, on the cluster `lab`.
@@ -76,19 +83,16 @@ impl Ledger {
     pub fn program(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command.current_dir(self.scratch.path()).stdin(Stdio::null());
-        command.envs([
-            ("TZ", "UTC"),
-            ("SLEDGER_NOW", NOW),
-            ("SLEDGER_DATA", "ledger"),
-            ("SLURM_CONF", "none"),
-        ]);
+        command.envs([("TZ", "UTC"), ("SLEDGER_DATA", "ledger"), ("SLURM_CONF", "none")]);
         command
             .env_remove("SACCT_FORMAT")
             .env_remove("SLURM_TIME_FORMAT")
             .env_remove("SLEDGER_CONFIG")
             .env_remove("SLEDGER_SERVER")
             .env_remove("SLEDGER_TOKEN")
+            .env_remove("SLEDGER_NOW")
             .env_remove("SUDO_USER");
+        command.envs(self.now.map(|now| ("SLEDGER_NOW", now)));
         command
     }
 

@@ -8,7 +8,7 @@ use crate::daemon::{Daemon, settles_at};
 use crate::in_repository;
 use crate::kafka::{Kafka, output_of};
 use crate::pipeline::Host;
-use crate::support::{HEADER, Ledger, Ran, assert_has, blocks, job, jobs};
+use crate::support::{HEADER, Ledger, Ran, assert_has, binary, blocks, job, jobs};
 
 fn python(ledger: &Ledger, server: &Daemon, script: &str, arguments: &[&str]) -> String {
     output_of(
@@ -113,8 +113,10 @@ fn curl_and_psql_work_as_the_manual_says() {
     let server =
         Daemon::server(&mut ledger.command("serve --config sledger.toml --postgres 127.0.0.1:0"));
     let postgres = server.logged("SQL on postgresql://").replace(':', " -p ");
-    let page = std::fs::read_to_string(in_repository("docs/access.md")).unwrap();
-    let script = blocks(&page, "sh").concat().replace("https://ledger:9477", &server.url());
+    let pages = ["docs/access.md", "docs/postgresql.md"]
+        .map(|it| std::fs::read_to_string(in_repository(it)).unwrap());
+    let script =
+        blocks(&pages.concat(), "sh").concat().replace("https://ledger:9477", &server.url());
 
     let mut shell = ledger.program("sh");
     shell.args(["-ec", &script.replace("ledger -p 9478", &postgres)]).env("SLEDGER_TOKEN", token);
@@ -124,4 +126,10 @@ fn curl_and_psql_work_as_the_manual_says() {
     ["physics,2025-03,7,7.0", ":7}", "physics|7"]
         .iter()
         .for_each(|part| assert_has(&printed, part));
+}
+
+#[test]
+fn deltalake_reads_a_whole_table_during_and_after_corrections() {
+    let (ledger, script) = (Ledger::new(), in_repository("tests/live/delta_readers.py"));
+    output_of(ledger.program("python3").arg(script).arg(binary("sledger")).arg("deltalake"));
 }

@@ -16,7 +16,7 @@ struct Site<'a> {
 impl<'a> Site<'a> {
     /// Slurm's commands run as `user`.
     fn new(lab: &'a Lab, user: &str, since: &str) -> Self {
-        let ledger = Ledger::new();
+        let ledger = Ledger::on_real_clock();
         for name in ["sacct", "sacctmgr", "scontrol", "sdiag", "squeue", "sreport", "sshare"] {
             let run = format!(
                 "{} run {} -u {user}",
@@ -46,7 +46,7 @@ impl<'a> Site<'a> {
     /// Gives its error, if that is not of the proof.
     fn collect(&self) -> Option<String> {
         let mut command = self.ledger.command("collect --config sledger.toml");
-        let ran = Ran::from(command.env_remove("SLEDGER_NOW").output().unwrap());
+        let ran = Ran::from(command.output().unwrap());
         (ran.status != 0 && !ran.err.contains("no proof")).then_some(ran.err)
     }
 

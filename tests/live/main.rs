@@ -22,6 +22,7 @@ mod lab;
 mod mariadb;
 mod pipeline;
 mod portal;
+mod postgres;
 mod proof;
 mod public;
 mod registry;

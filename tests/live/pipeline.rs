@@ -13,7 +13,7 @@ pub struct Host {
 impl Host {
     /// `config` begins within the table `kafka`.
     pub fn new(brokers: &str, config: &str) -> Self {
-        let host = Self { ledger: Ledger::new() };
+        let host = Self { ledger: Ledger::on_real_clock() };
         host.configure(brokers, config);
         host
     }
@@ -24,7 +24,7 @@ impl Host {
 
     fn program(&self, name: &str, line: &str) -> Command {
         let mut command = self.ledger.program(binary(name));
-        command.args(words(line)).env_remove("SLEDGER_NOW").env("SLEDGER_CONFIG", "sledger.toml");
+        command.args(words(line)).env("SLEDGER_CONFIG", "sledger.toml");
         command
     }
 

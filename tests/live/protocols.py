@@ -27,7 +27,7 @@ VALUES = {
     "DATE '2025-03-01'": date(2025, 3, 1),
     "TIMESTAMP '2025-03-01 12:30:05.25'": AT.replace(tzinfo=None),
     "TIMESTAMPTZ '2025-03-01 14:30:05.25+02'": AT,
-    "[1, 2]": "[1, 2]",
+    "[1, 2]": [1, 2],
     "NULL": None,
 }
 

@@ -109,10 +109,11 @@ async fn run(
     Ok(())
 }
 
-/// A command's change may be the one that fails.
+/// A command's change may be the one that fails. It also sees to the idle workers.
 async fn watch_soundness(server: Arc<Server>, stop: Stop) -> Result<()> {
     while tokio::time::timeout(Duration::from_millis(500), stop.asked()).await.is_err() {
         anyhow::ensure!(server.live.is_sound(), LedgerError::Unsound);
+        server.workers.dismiss_old();
     }
     Ok(())
 }

@@ -13,6 +13,7 @@ use sledger_kafka::{Decoder, Refusal, Watch};
 use sledger_ledger::Live;
 use sledger_query::{Lag, Query};
 use sledger_service::{classify, host};
+use sledger_slurm::names::UserName;
 use sledger_slurm::time::UnixSeconds;
 use sledger_sources::DroppedFields;
 
@@ -34,7 +35,7 @@ pub struct Server {
     pub collecting: Outage,
     pub throughput: Throughput,
     dropped: DroppedFields,
-    workers: Workers,
+    pub workers: Workers,
     /// Set if the clock is to stand still.
     fixed_now: Option<UnixSeconds>,
 }
@@ -112,7 +113,7 @@ impl host::Server for Server {
 
     fn run_sql(
         &self,
-        request: &RunSql,
+        request: (&RunSql, &UserName),
         clock: (&Zone, UnixSeconds),
         take: &dyn Fn(&[u8]) -> io::Result<()>,
     ) -> Result<()> {

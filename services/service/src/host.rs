@@ -9,6 +9,7 @@ use sledger_api::{Identity, Result, Zone};
 use sledger_events::{Additions, Event, Quarantined};
 use sledger_ledger::Live;
 use sledger_query::{Lag, Query};
+use sledger_slurm::names::UserName;
 use sledger_slurm::time::UnixSeconds;
 
 pub enum Host<'a> {
@@ -38,7 +39,7 @@ pub trait Server {
     /// Runs a caller's query in a confined process, and gives `take` the pieces of its answer.
     fn run_sql(
         &self,
-        request: &RunSql,
+        request: (&RunSql, &UserName),
         clock: (&Zone, UnixSeconds),
         take: &dyn Fn(&[u8]) -> io::Result<()>,
     ) -> Result<()>;

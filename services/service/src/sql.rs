@@ -16,7 +16,9 @@ use crate::host::Host;
 pub(crate) fn run(request: &RunSql, call: &Call<'_>) -> Result<Bytes> {
     ensure!(!request.sql.trim().is_empty(), Error::EmptyQuery);
     if let Host::Server { server, zone } = call.host {
-        server.run_sql(request, (zone, call.now_s()), &|piece| call.send_bytes(piece))?;
+        server.run_sql((request, &call.identity.login), (zone, call.now_s()), &|piece| {
+            call.send_bytes(piece)
+        })?;
     } else {
         let ledger = call.read()?;
         ledger.query().confine()?;
@@ -36,8 +38,7 @@ pub fn write_table(
     let SqlEncoding::Formatted { format, is_at_terminal } = request.encoding else {
         return Err(Error::NeedsServer { feature: ServerFeature::Postgres });
     };
-    let rows =
-        |sink: sledger_store::Sink<'_>| query.run_sql(&request.sql, &request.parameters, sink);
+    let rows = |sink: sledger_store::Sink<'_>| query.run_sql(&request.sql, sink);
     sledger_tables::write(format, zone, is_at_terminal, out, rows).map_err(query_error)
 }
 

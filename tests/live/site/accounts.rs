@@ -62,7 +62,8 @@ fn assert_is_as_slurm_has_it(site: &Site, ledger: &Ledger, tree: &[&str]) {
 }
 
 pub fn deleted_ones_keep_their_place_and_their_reservations(site: &Site) {
-    let (collected, listed, backfilled) = (Ledger::new(), Ledger::new(), Ledger::new());
+    let (collected, listed, backfilled) =
+        (Ledger::on_real_clock(), Ledger::on_real_clock(), Ledger::on_real_clock());
     live_and_die(site, "early");
     run_a_job(site);
     site.collect(&collected);

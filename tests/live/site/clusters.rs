@@ -13,7 +13,7 @@ pub fn a_deleted_one_is_read_if_its_tables_are_there(site: &Site) {
         .map(|it| format!("CREATE TABLE restored_{it}_table AS SELECT * FROM lab_{it}_table;"));
     site.sql(&restore.concat());
     let jobs = site.sql("SELECT count(*) FROM restored_job_table");
-    let ledger = Ledger::new();
+    let ledger = Ledger::on_real_clock();
 
     site.backfill(&ledger, "").succeeded();
 

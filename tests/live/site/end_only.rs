@@ -56,7 +56,7 @@ pub fn made_up_values_never_win(site: &Site) {
 
     for (number, (way, bring_made_up_row)) in ways.into_iter().enumerate() {
         // scontrol is trusted less than any of those. Its record comes first and last by turns.
-        let ledger = Ledger::new();
+        let ledger = Ledger::on_real_clock();
         if number % 2 == 0 {
             import(&ledger, &shown);
             bring_made_up_row(&ledger);

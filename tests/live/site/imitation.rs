@@ -41,7 +41,7 @@ pub fn no_text_of_a_users_decides_the_gpu_model(site: &Site) {
         false_fields(site, &other_users)
     ));
     let assert_is_billed_as_it_ran = || {
-        let ledger = Ledger::new();
+        let ledger = Ledger::on_real_clock();
         site.collect(&ledger);
 
         let gpus = "SELECT tres, sum(count) FROM job_tres WHERE tres LIKE 'gres/gpu%' GROUP BY 1 ORDER BY 1";

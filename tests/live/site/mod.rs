@@ -23,7 +23,7 @@ impl Site {
     fn sledger(&self, ledger: &Ledger, line: &str) -> Ran {
         ledger.write("sledger.toml", self.lab.collect_table());
         let mut command = ledger.command(line);
-        command.env_remove("SLEDGER_NOW").env("SLEDGER_CONFIG", "sledger.toml");
+        command.env("SLEDGER_CONFIG", "sledger.toml");
         command.output().unwrap().into()
     }
 

@@ -9,7 +9,7 @@ use sledger_rollup::Earlier;
 use sledger_rollup::reports::{Dimension, ReportFilter, ReportName};
 use sledger_slurm::names::{AccountName, ClusterName, UserName};
 use sledger_slurm::time::UnixSeconds;
-use sledger_tables::{Format, Parameter};
+use sledger_tables::{CopyOptions, Format, Parameter};
 
 use crate::clock::TimeRange;
 use crate::request::{Bytes, Rows, answered_by};
@@ -103,7 +103,6 @@ answered_by!(ShowReportSql => String);
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct RunSql {
     pub sql: String,
-    pub parameters: Vec<Parameter>,
     pub encoding: SqlEncoding,
 }
 answered_by!(RunSql => Bytes);
@@ -113,7 +112,6 @@ impl RunSql {
     pub fn formatted(text: &str, format: Format, is_at_terminal: bool) -> Self {
         Self {
             sql: text.trim_start_matches('\u{feff}').into(),
-            parameters: Vec::new(),
             encoding: SqlEncoding::Formatted { format, is_at_terminal },
         }
     }
@@ -125,13 +123,22 @@ pub enum SqlEncoding {
         format: Format,
         is_at_terminal: bool,
     },
-    /// PostgreSQL's columns as JSON in the first piece, and its rows in the others. There is one
-    /// flag for each column, or one for all, or none.
-    PostgresRows {
+    /// The query is read as PostgreSQL would read it. The first piece of the answer describes it, and
+    /// each of the others has whole messages.
+    Postgres {
+        parameters: Vec<Parameter>,
+        wanted: Wanted,
+    },
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub enum Wanted {
+    Description,
+    /// There is one flag for each column, or one for all, or none.
+    Rows {
         is_binary: Vec<bool>,
     },
-    /// Those columns alone, and then the number of parameters.
-    PostgresColumns,
+    Copy(CopyOptions),
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

@@ -27,6 +27,7 @@ use std::path::PathBuf;
 use clap::{CommandFactory, Parser};
 use sledger_api::Result;
 use sledger_api::requests::{Search, WhoAmI};
+use sledger_service::local::export::ExportFormat;
 
 use crate::options::Output;
 use crate::shell::{Outcome, Shell};
@@ -123,10 +124,13 @@ pub enum Command {
     /// Grant hours or money, show what is left, and have Slurm enforce it
     #[command(subcommand)]
     Budget(budget::Command),
-    /// Write the views as Parquet, by cluster and month
+    /// Write the views as Parquet files or Delta tables, by cluster and month
     Export {
         /// A new folder, or an earlier export to bring up to date
         dir: PathBuf,
+        /// parquet or delta [default: that of the earlier export, or else parquet]
+        #[arg(long, value_parser = |text: &str| text.parse::<ExportFormat>().or(Err("expected parquet or delta")))]
+        format: Option<ExportFormat>,
     },
     /// Show what is wrong in the data
     Findings(findings::Args),
@@ -168,12 +172,16 @@ pub struct DemoArgs {
     #[arg(long, value_name = "DIR")]
     pub into: Option<PathBuf>,
 
-    /// Make up a year of a centre, with prices, budgets and closed months, and serve its portal
-    #[arg(long)]
+    /// Make up a year of a centre, with prices, budgets and closed months, in that folder
+    #[arg(long, group = "synthetic", requires = "into")]
+    pub year: bool,
+
+    /// Make up such a year, and serve its portal
+    #[arg(long, group = "synthetic")]
     pub serve: bool,
 
     /// How many jobs that year has
-    #[arg(long, value_name = "N", default_value_t = 20_000, requires = "serve", value_parser = clap::value_parser!(u32).range(1000..=2_000_000))]
+    #[arg(long, value_name = "N", default_value_t = 20_000, requires = "synthetic", value_parser = clap::value_parser!(u32).range(1000..=2_000_000))]
     pub jobs: u32,
 
     /// Where it is served [default: 127.0.0.1:9477]
@@ -214,7 +222,7 @@ impl Command {
             Self::Account(args) => args.run(shell),
             Self::User(args) => args.run(shell),
             Self::Centre(args) => args.run(shell),
-            Self::Export { dir } => upkeep::export(dir, shell),
+            Self::Export { dir, format } => upkeep::export(dir, *format, shell),
             Self::Findings(args) => args.run(shell),
             Self::Explain(args) => args.run(shell),
             Self::Correct(command) => command.run(shell),

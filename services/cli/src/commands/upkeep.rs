@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use sledger_api::Result;
 use sledger_api::requests::{ReplayJournal, StoreChanges};
 use sledger_service::local::copies::{self, Backup, Upgrade};
-use sledger_service::local::export;
+use sledger_service::local::export::{self, ExportFormat};
 use sledger_words::counted;
 
 use crate::printer::print_line;
@@ -82,10 +82,10 @@ pub fn back_up(dir: &Path, shell: &Shell) -> Result<()> {
     ))?)
 }
 
-pub fn export(dir: &Path, shell: &Shell) -> Result<()> {
-    let export = export::export(dir, &shell.call())?;
+pub fn export(dir: &Path, format: Option<ExportFormat>, shell: &Shell) -> Result<()> {
+    let export = export::export(dir, format, &shell.call())?;
     let (written, rows) =
-        (counted(export.written(), "partition"), counted(export.rows_written, "row"));
+        (counted(export.written, "partition"), counted(export.rows_written, "row"));
     Ok(print_line(format!(
         "Wrote {written} with {rows} to {}; {} unchanged.",
         dir.display(),

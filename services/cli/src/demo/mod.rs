@@ -27,9 +27,9 @@ pub fn run(args: &DemoArgs, mut shell: Shell) -> Result<()> {
         )));
     }
     std::env::set_current_dir(scratch.path())?;
-    if !args.serve {
+    if !args.serve && !args.year {
         return tour::run(&mut shell);
     }
     year::make(args.jobs, &mut shell)?;
-    year::serve(args.listen, &shell)
+    if args.serve { year::serve(args.listen, &shell) } else { Ok(()) }
 }

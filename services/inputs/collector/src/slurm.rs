@@ -76,7 +76,8 @@ impl Slurm {
         for (key, _) in std::env::vars_os().filter(|(key, _)| key.to_str().is_some_and(is_option)) {
             command.env_remove(key);
         }
-        command.envs([("TZ", zone), ("SLURM_BITSTR_LEN", "0")]);
+        // With the last, a link to sledger owns up to being one when it is asked for its version.
+        command.envs([("TZ", zone), ("SLURM_BITSTR_LEN", "0"), ("SLEDGER_OWN_VERSION", "1")]);
         let mut child = command.process_group(0).spawn().map_err(|error| {
             Unfit(format!(
                 "{name} cannot be run: {error}. Put it on the PATH, or set collect.slurm_bin"

@@ -2,6 +2,9 @@
 
 use pgwire::error::{ErrorInfo, PgWireError};
 use sledger_api::Error;
+use sledger_postgres::Unsupported;
+
+const NOT_SUPPORTED: &str = "0A000";
 
 pub fn failure(severity: &str, code: &str, message: impl ToString) -> PgWireError {
     PgWireError::UserError(Box::new(ErrorInfo::new(
@@ -13,8 +16,14 @@ pub fn failure(severity: &str, code: &str, message: impl ToString) -> PgWireErro
 
 pub fn of_query(error: &Error) -> PgWireError {
     // DuckDB begins each message with the class of its error.
-    const CLASSES: [(&str, &str); 3] =
-        [("Parser Error", "42601"), ("Catalog Error", "42704"), ("Binder Error", "42000")];
+    const CLASSES: [(&str, &str); 6] = [
+        ("Parser Error", "42601"),
+        ("Catalog Error: Table", "42P01"),
+        ("Catalog Error", "42704"),
+        ("Binder Error", "42000"),
+        ("Invalid Input Error: Division by zero", "22012"),
+        (Unsupported::CLASS, NOT_SUPPORTED),
+    ];
     let message = error.sentence().replace('\0', " ");
     let code = match error {
         Error::QueryTimedOut { .. } => "57014",
@@ -23,9 +32,14 @@ pub fn of_query(error: &Error) -> PgWireError {
             .find(|(class, _)| message.starts_with(class))
             .map_or("22000", |(_, code)| code),
     };
-    let hint = match message.contains("pg_catalog") {
-        true => "\nThis is DuckDB: in place of \\d, use SHOW TABLES or DESCRIBE jobs.",
-        false => "",
-    };
-    failure("ERROR", code, message + hint)
+    // The line that DuckDB would quote is of the rewritten query.
+    let said = message
+        .split_once("\n\nLINE ")
+        .filter(|_| code != "42601")
+        .map_or(&*message, |(said, _)| said);
+    failure("ERROR", code, said)
+}
+
+pub fn unsupported(why: Unsupported) -> PgWireError {
+    failure("ERROR", NOT_SUPPORTED, why)
 }

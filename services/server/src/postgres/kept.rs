@@ -1,48 +1,56 @@
-//! Bounding the prepared statements and portals that a session has the server keep.
+//! The prepared statements, portals and cursors that a session has the server keep, within a bound.
 
 use std::collections::HashMap;
 
-use anyhow::{Result, ensure};
-use pgwire::messages::extendedquery::{TARGET_TYPE_BYTE_PORTAL, TARGET_TYPE_BYTE_STATEMENT};
-use pgwire::messages::{Message, PgWireFrontendMessage};
+use pgwire::error::PgWireResult;
 
-const MOST_BYTES: usize = 64 << 20;
+use super::errors::failure;
+
+const MOST_BYTES: usize = 32 << 20;
 /// What keeping one costs beside its text.
 const OVERHEAD_BYTES: usize = 1 << 10;
 
-#[derive(Default)]
-pub struct Kept {
-    sizes: HashMap<(u8, Option<String>), usize>,
+/// By name, each with its size.
+pub struct Kept<T> {
+    what: &'static str,
+    items: HashMap<String, (T, usize)>,
     bytes: usize,
 }
 
-impl Kept {
-    pub fn note(&mut self, message: &PgWireFrontendMessage) -> Result<()> {
-        let (key, size) = match message {
-            PgWireFrontendMessage::Parse(it) => {
-                ((TARGET_TYPE_BYTE_STATEMENT, it.name.clone()), Some(it.message_length()))
-            }
-            PgWireFrontendMessage::Bind(it) => {
-                // A portal keeps its statement, even once that is closed.
-                let statement =
-                    self.sizes.get(&(TARGET_TYPE_BYTE_STATEMENT, it.statement_name.clone()));
-                (
-                    (TARGET_TYPE_BYTE_PORTAL, it.portal_name.clone()),
-                    Some(it.message_length() + statement.unwrap_or(&0)),
-                )
-            }
-            PgWireFrontendMessage::Close(it) => ((it.target_type, it.name.clone()), None),
-            _ => return Ok(()),
-        };
-        self.bytes -= self.sizes.remove(&key).unwrap_or(0);
-        if let Some(size) = size.map(|size| size + OVERHEAD_BYTES) {
-            self.sizes.insert(key, size);
-            self.bytes += size;
+impl<T> Kept<T> {
+    pub fn new(what: &'static str) -> Self {
+        Self { what, items: HashMap::new(), bytes: 0 }
+    }
+
+    pub fn put(&mut self, name: String, item: T, bytes: usize) -> PgWireResult<()> {
+        self.remove(&name);
+        let bytes = bytes + name.len() + OVERHEAD_BYTES;
+        self.bytes += bytes;
+        self.items.insert(name, (item, bytes));
+        if self.bytes > MOST_BYTES {
+            let problem = format!(
+                "a session has room for 32 MiB of {}s. Connect again, and close those that you are done with",
+                self.what
+            );
+            return Err(failure("FATAL", "54000", problem));
         }
-        ensure!(
-            self.bytes <= MOST_BYTES,
-            "a session has room for 64 MiB of prepared statements. Connect again, and close those that you are done with"
-        );
         Ok(())
+    }
+
+    /// With its size.
+    pub fn get(&mut self, name: &str) -> PgWireResult<&mut (T, usize)> {
+        let code = if self.what.contains("statement") { "26000" } else { "34000" };
+        self.items
+            .get_mut(name)
+            .ok_or_else(|| failure("ERROR", code, format!("there is no {} {name:?}", self.what)))
+    }
+
+    pub fn remove(&mut self, name: &str) {
+        self.bytes -= self.items.remove(name).map_or(0, |(_, bytes)| bytes);
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&T) -> bool) {
+        self.items.retain(|_, (item, _)| is_kept(item));
+        self.bytes = self.items.values().map(|(_, bytes)| bytes).sum();
     }
 }

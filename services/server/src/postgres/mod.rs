@@ -1,41 +1,40 @@
-//! PostgreSQL's wire protocol, for psql, psycopg and Grafana. The SQL is DuckDB's.
+//! PostgreSQL's wire protocol: letting clients in, and giving each a session.
 
+mod answer;
 mod errors;
 mod kept;
-mod parameters;
-mod queries;
+mod portal;
 mod session;
+mod socket;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
-use std::task::Poll;
 use std::time::Duration;
 
+use answer::Asker;
 use anyhow::{Result, bail, ensure};
 use axum::body::Bytes;
 use errors::failure;
-use futures::{SinkExt, StreamExt};
-use kept::Kept;
+use futures::SinkExt;
 use parking_lot::Mutex;
 use pgwire::api::auth::{self, AuthDriver, DefaultServerParameterProvider};
-use pgwire::api::{ClientInfo, NoopHandler, PgWireConnectionState};
+use pgwire::api::{ClientInfo, PgWireConnectionState};
 use pgwire::error::{ErrorInfo, PgWireError};
 use pgwire::messages::response::ErrorResponse;
 use pgwire::messages::startup::{Authentication, Startup};
 use pgwire::messages::{Message, PgWireBackendMessage, PgWireFrontendMessage};
-use pgwire::tokio::server::{
-    MaybeTls, PgWireMessageServerCodec, negotiate_tls, process_error, process_message,
-};
-use queries::Queries;
+use pgwire::tokio::server::{negotiate_tls, process_error};
+use session::Session;
 use sledger_api::Identity;
 use sledger_api::requests::RunSql;
 use sledger_daemon::Stop;
+use sledger_postgres::catalog;
 use sledger_service::{UseCase, classify};
+use socket::{Socket, receive};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::Notify;
 use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
-use tokio_util::codec::Framed;
 
 use crate::accept;
 use crate::accept::Seat;
@@ -47,8 +46,6 @@ const LOGIN_TIME: Duration = Duration::from_secs(30);
 const MOST_LOGIN_BYTES: usize = 64 << 10;
 
 const TOO_MANY_CONNECTIONS: &str = "53300";
-
-type Socket = Framed<MaybeTls, PgWireMessageServerCodec<String>>;
 
 struct Port {
     server: Arc<Server>,
@@ -90,26 +87,15 @@ pub async fn answer(
     accept::each(listener, TcpListener::poll_accept, stop.clone(), refusal.to_vec(), serve).await
 }
 
-/// The library itself would gather a message of up to a gigabyte, from anyone.
-async fn receive(socket: &mut Socket, most_bytes: usize) -> Result<PgWireFrontendMessage> {
-    let next = std::future::poll_fn(|context| match socket.poll_next_unpin(context) {
-        Poll::Pending if socket.read_buffer().len() > most_bytes => Poll::Ready(None),
-        poll => poll,
-    });
-    Ok(next
-        .await
-        .transpose()?
-        .unwrap_or_else(|| PgWireFrontendMessage::Terminate(Default::default())))
-}
-
 impl Port {
     async fn talk(&self, stream: TcpStream, seat: Seat) -> Result<()> {
+        stream.set_nodelay(true)?;
         let Some(mut socket) =
             timeout(LOGIN_TIME, negotiate_tls(stream, self.tls.clone())).await??
         else {
             return Ok(());
         };
-        let (identity, session) =
+        let (identity, counted) =
             match timeout(LOGIN_TIME, receive(&mut socket, MOST_LOGIN_BYTES)).await?? {
                 PgWireFrontendMessage::Startup(startup) => {
                     match timeout(LOGIN_TIME, self.log_in(&mut socket, &startup)).await? {
@@ -136,13 +122,9 @@ impl Port {
                 _ => return Ok(()),
             };
 
-        seat.keep_for(&session);
-        let (most_bytes, mut kept) = (most_request_bytes(&identity), Kept::default());
-        let (cancel, queries, unused) = (
-            Arc::new(Notify::new()),
-            Arc::new(Queries { server: self.server.clone(), identity }),
-            Arc::new(NoopHandler),
-        );
+        seat.keep_for(&counted);
+        let (most_bytes, cancel) = (most_request_bytes(&identity), Arc::new(Notify::new()));
+        let mut session = Session::new(Asker { server: self.server.clone(), identity });
         self.sessions.lock().retain(|_, session| session.strong_count() > 0);
         let (pid, key) = socket.pid_and_secret_key();
         self.sessions.lock().insert((pid, key.to_bytes()), Arc::downgrade(&cancel));
@@ -151,18 +133,15 @@ impl Port {
             if matches!(message, PgWireFrontendMessage::Terminate(_)) {
                 return Ok(());
             }
-            if let Err(error) = kept.note(&message) {
-                return Ok(
-                    process_error(&mut socket, failure("FATAL", "54000", error), true).await?
-                );
-            }
             let is_extended = message.is_extended_query();
             let outcome = tokio::select! {
                 () = cancel.notified() => Err(PgWireError::QueryCanceled),
-                outcome = process_message(message, &mut socket, unused.clone(), queries.clone(), queries.clone(), unused.clone(), unused.clone()) => outcome,
+                outcome = session.answer(message, &mut socket) => outcome,
             };
-            if let Err(error) = outcome {
-                process_error(&mut socket, error, is_extended).await?;
+            if let Err(error) = outcome
+                && !session.fail(error, is_extended, &mut socket).await?
+            {
+                return Ok(());
             }
         }
     }
@@ -192,6 +171,8 @@ impl Port {
         let mut parameters = DefaultServerParameterProvider::default();
         (parameters.default_transaction_read_only, parameters.is_superuser) = (true, false);
         (parameters.time_zone, parameters.client_encoding) = ("UTC".into(), Some("UTF8".into()));
+        (parameters.server_version, parameters.date_style) =
+            (catalog::VERSION.into(), "ISO, MDY".into());
         AuthDriver::<_, ()>::new(parameters).complete_authentication(socket, None).await?;
         Ok((identity, session))
     }

@@ -1,7 +1,7 @@
-//! Callers' own SQL. DuckDB's switches do not contain it, so each query gets a process of its own,
+//! Callers' own SQL. DuckDB's switches do not contain it, so each query runs in another process,
 //! over a snapshot, and the server only passes on what that prints.
 
-pub mod postgres_rows;
+pub mod postgres_answer;
 mod sandbox;
 pub mod worker;
 pub mod workers;

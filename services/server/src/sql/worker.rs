@@ -1,8 +1,10 @@
-//! The process that runs one query.
+//! The process that runs a query. Starting one takes longer than a small query does, so one that has
+//! only read for a client of PostgreSQL's stays for a while, to run that caller's next.
 
 use std::ffi::OsString;
 use std::io::{self, BufWriter};
 use std::path::Path;
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread;
 use std::time::Duration;
 
@@ -10,17 +12,20 @@ use serde::{Deserialize, Serialize};
 use sledger_api::requests::{RunSql, SqlEncoding};
 use sledger_api::{Error, Result, Zone};
 use sledger_client::frames::{Frame, Frames, MOST_FRAME_BYTES, Replies};
-use sledger_query::Query;
+use sledger_query::{AsPostgres, Query};
 use sledger_service::sql::{query_error, write_table};
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::Store;
 
-use super::{postgres_rows, sandbox};
+use super::{postgres_answer, sandbox};
 
 /// The only argument of a worker's command line.
 pub const COMMAND: &str = "sql-worker";
+/// For how long after its start a worker may be given another query.
+pub(super) const STAYS_S: u32 = 60;
+pub(super) const TIMED_OUT: i32 = 124;
 
-/// All that a worker is told.
+/// All that a worker is told at first. Each later query is only a `RunSql`.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Job {
     pub store: OsString,
@@ -31,12 +36,11 @@ pub(super) struct Job {
     pub request: RunSql,
 }
 
-/// Takes a job from standard input, answers on standard output, and ends the process.
+/// Takes its work from standard input, answers on standard output, and ends the process.
 pub fn work() -> ! {
-    let replies = Replies::to(io::stdout());
-    if let Err(error) =
-        Frames::new(io::stdin(), MOST_FRAME_BYTES).value().and_then(|job| run(job, &replies))
-    {
+    let (replies, mut orders) =
+        (Replies::to(io::stdout()), Frames::new(io::stdin(), MOST_FRAME_BYTES));
+    if let Err(error) = orders.value().and_then(|job| run(job, &mut orders, &replies)) {
         let _ = replies.send_value(Frame::Error, &error);
     }
     // Not while the other thread is in the middle of a frame.
@@ -44,11 +48,11 @@ pub fn work() -> ! {
     std::process::exit(0)
 }
 
-fn run(
-    Job { store, timeout_s, memory_mib, zone, now, request }: Job,
-    replies: &Replies,
-) -> Result<()> {
-    sandbox::limit(timeout_s, memory_mib).map_err(Error::failed)?;
+fn run(job: Job, orders: &mut Frames, replies: &Replies) -> Result<()> {
+    let Job { store, timeout_s, memory_mib, zone, now, mut request } = job;
+    let is_postgres = matches!(request.encoding, SqlEncoding::Postgres { .. });
+    let lifetime_s = timeout_s.saturating_add(if is_postgres { STAYS_S } else { 0 });
+    sandbox::limit(lifetime_s, memory_mib).map_err(Error::failed)?;
     let to_server = replies.clone();
     // The query ends as soon as no one is listening.
     thread::spawn(move || {
@@ -62,23 +66,43 @@ fn run(
     let store =
         Store::open_within(Path::new(&store), u64::from(memory_mib) / 2).map_err(query_error)?;
     let query = Query::of(Box::leak(Box::new(store)));
+    let postgres = is_postgres.then(|| AsPostgres::new(query)).transpose().map_err(query_error)?;
     query.confine().map_err(query_error)?;
     // It reads the files of time zones, which it cannot once it is sealed.
     query.prepare_budgets_for(&request.sql, now).map_err(query_error)?;
     sandbox::seal().map_err(Error::failed)?;
 
-    match &request.encoding {
-        SqlEncoding::Formatted { .. } => {
-            write_table(&request, query, &zone, BufWriter::with_capacity(1 << 16, replies.writer()))
+    let Some(mut postgres) = postgres else {
+        return write_table(
+            &request,
+            query,
+            &zone,
+            BufWriter::with_capacity(1 << 16, replies.writer()),
+        );
+    };
+    while let SqlEncoding::Postgres { parameters, wanted } = &request.encoding {
+        let deadline = end_after(timeout_s);
+        let prepared = postgres.prepare(&request.sql, parameters).map_err(query_error)?;
+        postgres_answer::send(query, &prepared, wanted, replies)?;
+        if !prepared.only_reads {
+            break;
         }
-        SqlEncoding::PostgresRows { is_binary } => {
-            let mut rows = postgres_rows::sender(is_binary.clone(), replies);
-            query.run_sql(&request.sql, &request.parameters, &mut rows).map_err(query_error)
-        }
-        SqlEncoding::PostgresColumns => {
-            let parameters =
-                query.describe(&request.sql, &mut postgres_rows::sender(Vec::new(), replies));
-            Ok(replies.send_value(Frame::Bytes, &parameters.map_err(query_error)?)?)
-        }
+        drop(deadline);
+        replies.send(Frame::Value, &[])?;
+        request = orders.value()?;
     }
+    Ok(())
+}
+
+/// Ends the process, unless what this gives is dropped first.
+fn end_after(seconds: u32) -> mpsc::Sender<()> {
+    let (deadline, dropped) = mpsc::channel();
+    thread::spawn(move || {
+        if dropped.recv_timeout(Duration::from_secs(seconds.into()))
+            == Err(RecvTimeoutError::Timeout)
+        {
+            std::process::exit(TIMED_OUT)
+        }
+    });
+    deadline
 }

@@ -245,9 +245,7 @@ impl Ledger {
     #[track_caller]
     pub fn sql(&self, query: &str) -> Vec<String> {
         let encoding = SqlEncoding::Formatted { format: Format::Csv, is_at_terminal: false };
-        without_header(
-            &self.ask(&RunSql { sql: query.into(), parameters: Vec::new(), encoding }).printed(),
-        )
+        without_header(&self.ask(&RunSql { sql: query.into(), encoding }).printed())
     }
 
     /// A line such as `sacct -X -j 7`.

@@ -51,7 +51,7 @@ fn contents(dir: &Path) -> Vec<String> {
         rows.extend(batch.column(0).as_string::<i32>().iter().flatten().map(str::to_owned));
         Ok(())
     };
-    ledger.query().run_sql(&query, &[], &mut keep).unwrap();
+    ledger.query().run_sql(&query, &mut keep).unwrap();
     rows
 }
 

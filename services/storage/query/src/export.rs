@@ -1,82 +1,61 @@
-//! Writing the views as Parquet, in folders by cluster and month.
+//! Writing the views as Parquet, in parts by cluster and month.
 //!
-//! Each file is named after a digest of its folder's rows, so the names show which folders are out
-//! of date.
+//! Each file is named after a digest of its part's rows, so the names show which parts are out of date.
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::io;
 use std::path::{Path, PathBuf};
 
 use itertools::Itertools;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use sledger_rollup::Calendar;
 use sledger_slurm::time::LATEST;
-
-use crate::{Query, Result};
 use sledger_store::Columns;
 use sledger_store::sql::{literal, numbers, statement};
 
+use crate::{Query, Result};
+
 const SQL: &str = include_str!("../../../../queries/export.sql");
 const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+/// Where a view with no rows has its one file, so that readers find its columns.
+const EMPTY_FILE: &str = "cluster=none/month=unknown/empty.parquet";
 
-/// The changes that bring an export up to date. The new files are already in the staging folder.
+/// One view, and what it takes to bring its table up to date. Paths are within the table.
 #[derive(Default)]
-pub struct Export {
-    /// Each new folder, and where it belongs.
-    staged: Vec<(PathBuf, PathBuf)>,
-    outdated: Vec<PathBuf>,
-    pub unchanged: u64,
+pub struct StagedTable {
+    /// Each with its type in DuckDB.
+    pub columns: Vec<(String, String)>,
+    /// The files that are still right.
+    pub kept: Vec<String>,
+    pub new: Vec<StagedFile>,
+    pub parts_kept: u64,
+    pub parts_written: u64,
     pub rows_written: u64,
 }
 
-impl Export {
-    pub fn written(&self) -> u64 {
-        self.staged.len() as u64
-    }
-
-    /// Moves the staged folders into the export. It only renames, so it is nearly instant.
-    pub fn put_in_place(&self, staging: &Path) -> io::Result<()> {
-        for (number, folder) in self.outdated.iter().enumerate() {
-            fs::rename(folder, staging.join(format!("outdated-{number}")))?;
-        }
-        self.staged.iter().try_for_each(|(from, to)| {
-            to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to))
-        })
-    }
+pub struct StagedFile {
+    pub staged_at: PathBuf,
+    pub path: String,
+    pub cluster: String,
+    pub month: String,
 }
 
-/// The paths in a folder. Empty if there is no such folder.
-fn entries(folder: &Path) -> io::Result<Vec<PathBuf>> {
-    match folder.is_dir() {
-        true => fs::read_dir(folder)?.map_ok(|entry| entry.path()).collect(),
-        false => Ok(Vec::new()),
-    }
+/// Each with the time that decides its rows' months, unless it has a month of its own.
+fn views() -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+    let lines =
+        statement(SQL, "views").lines().filter(|line| !line.is_empty() && !line.starts_with("--"));
+    lines.map(|line| {
+        line.split_once(' ').map_or((line, None), |(view, moment)| (view, Some(moment)))
+    })
+}
+
+pub fn exported_views() -> impl Iterator<Item = &'static str> {
+    views().map(|(view, _)| view)
 }
 
 impl Query<'_> {
-    /// `staging` is an empty folder on the file system of `dir`.
-    pub fn stage_export(&self, dir: &Path, staging: &Path) -> Result<Export> {
-        self.list_month_starts()?;
-        let mut export = Export::default();
-        for line in statement(SQL, "views")
-            .lines()
-            .filter(|line| !line.is_empty() && !line.starts_with("--"))
-        {
-            let (view, rows) = match line.split_once(' ') {
-                Some((view, moment)) => {
-                    let dated = statement(SQL, "dated")
-                        .replace("{with_month}", statement(SQL, "with_month"));
-                    (view, dated.replace("{view}", view).replace("{moment}", moment))
-                }
-                None => (line, format!("FROM {line}")),
-            };
-            self.stage_view(&rows, &dir.join(view), &staging.join(view), &mut export)?;
-        }
-        Ok(export)
-    }
-
-    fn list_month_starts(&self) -> Result<()> {
+    /// Must come before `stage_table`.
+    pub fn begin_export(&self) -> Result<()> {
         self.run_script(statement(SQL, "begin"))?;
         let mut appender = self.connection().appender("month_starts")?;
         for cluster in self.clusters()? {
@@ -93,56 +72,87 @@ impl Query<'_> {
         Ok(appender.flush()?)
     }
 
-    fn stage_view(
+    /// A view's rows with their months, and with times that say that they are in UTC.
+    fn rows_to_export(&self, view: &str, is_all_signed: bool) -> Result<String> {
+        let rows = match views().find(|(name, _)| *name == view).and_then(|(_, moment)| moment) {
+            Some(moment) => {
+                let dated =
+                    statement(SQL, "dated").replace("{with_month}", statement(SQL, "with_month"));
+                dated.replace("{view}", view).replace("{moment}", moment)
+            }
+            None => format!("FROM {view}"),
+        };
+        let mut columns = self.describe(&rows)?.into_iter().map(|(name, of)| match of.as_str() {
+            "TIMESTAMP" => statement(SQL, "instant").replace("{name}", &name),
+            "UBIGINT" if is_all_signed => statement(SQL, "signed").replace("{name}", &name),
+            _ => format!("\"{name}\""),
+        });
+        Ok(format!("SELECT {} FROM ({rows})", columns.join(", ")))
+    }
+
+    /// Writes into the new folder `staging` each part that is not among the `present` files.
+    pub fn stage_table(
         &self,
-        rows: &str,
-        dir: &Path,
+        view: &str,
+        is_all_signed: bool,
+        present: &BTreeSet<String>,
         staging: &Path,
-        export: &mut Export,
-    ) -> Result<()> {
-        self.run_script(&statement(SQL, "parts").replace("{rows}", rows))?;
-        let clusters = entries(dir)?;
-        let mut outdated: BTreeSet<PathBuf> =
-            clusters.iter().map(|cluster| entries(cluster)).flatten_ok().try_collect()?;
+    ) -> Result<StagedTable> {
+        let rows = self.rows_to_export(view, is_all_signed)?;
+        let mut table = StagedTable { columns: self.describe(&rows)?, ..StagedTable::default() };
+        let columns =
+            literal(&table.columns.iter().map(|(name, of)| format!("{name} {of}")).join(","));
+        self.run_script(
+            &statement(SQL, "parts").replace("{columns}", &columns).replace("{rows}", &rows),
+        )?;
         let mut wanted = Vec::new();
         for (part, cluster, month, digest, count) in
             self.rows::<(u64, String, String, String, u64)>(statement(SQL, "list_parts"), &[])?
         {
-            let folder = dir
-                .join(format!("cluster={}/month={month}", utf8_percent_encode(&cluster, ESCAPED)));
-            let files = entries(&folder)?;
+            let stem = format!(
+                "cluster={}/month={month}/{digest}-",
+                utf8_percent_encode(&cluster, ESCAPED)
+            );
+            let files =
+                present.range(stem.clone()..).take_while(|it| it.starts_with(&stem)).collect_vec();
             if !files.is_empty()
-                && (0..files.len())
-                    .all(|at| files.contains(&folder.join(file_name(&digest, at, files.len()))))
+                && files.iter().all(|it| it.contains(&format!("-of-{}.", files.len())))
             {
-                outdated.remove(&folder);
-                export.unchanged += 1;
+                table.kept.extend(files.into_iter().cloned());
+                table.parts_kept += 1;
             } else {
-                export.rows_written += count;
-                wanted.push((part, digest, folder));
+                (table.parts_written, table.rows_written) =
+                    (table.parts_written + 1, table.rows_written + count);
+                wanted.push((part, stem, cluster, month));
             }
         }
-        export.outdated.extend(outdated);
-        if wanted.is_empty() {
-            return Ok(());
+        fs::create_dir(staging)?;
+        if !wanted.is_empty() {
+            let sql = statement(SQL, "write")
+                .replace("{rows}", &rows)
+                .replace("{parts}", &numbers(wanted.iter().map(|it| it.0)));
+            self.run_script(&sql.replace("{folder}", &literal(&staging.to_string_lossy())))?;
         }
-        let sql = statement(SQL, "write")
-            .replace("{rows}", rows)
-            .replace("{parts}", &numbers(wanted.iter().map(|it| it.0)));
-        self.run_script(&sql.replace("{folder}", &literal(&staging.to_string_lossy())))?;
-        for (part, digest, folder) in wanted {
-            let staged = staging.join(format!("part={part}"));
-            let files = entries(&staged)?;
-            for (at, file) in files.iter().enumerate() {
-                fs::File::open(file)?.sync_all()?;
-                fs::rename(file, staged.join(file_name(&digest, at, files.len())))?;
-            }
-            export.staged.push((staged, folder));
+        for (part, stem, cluster, month) in wanted {
+            let files: Vec<_> = fs::read_dir(staging.join(format!("part={part}")))?
+                .map_ok(|it| it.path())
+                .try_collect()?;
+            table.new.extend(files.iter().zip(1..).map(|(file, number)| StagedFile {
+                staged_at: file.clone(),
+                path: format!("{stem}{number}-of-{}.parquet", files.len()),
+                cluster: cluster.clone(),
+                month: month.clone(),
+            }));
         }
-        Ok(())
+        Ok(table)
     }
-}
 
-fn file_name(digest: &str, index: usize, count: usize) -> String {
-    format!("{digest}-{}-of-{count}.parquet", index + 1)
+    /// For a reader that learns a table's columns from its files.
+    pub fn write_empty_table(&self, view: &str, folder: &Path) -> Result<()> {
+        let file = folder.join(EMPTY_FILE);
+        file.parent().map_or(Ok(()), fs::create_dir_all)?;
+        let sql =
+            statement(SQL, "write_empty").replace("{rows}", &self.rows_to_export(view, false)?);
+        self.run_script(&sql.replace("{file}", &literal(&file.to_string_lossy())))
+    }
 }

@@ -82,12 +82,13 @@ impl Query<'_> {
         if accounts.is_empty() {
             return Ok(HashMap::new());
         }
+        let edges = self.tariff_edges(cluster, period)?;
         let source = Source {
             cluster: Some(&cluster.name),
             filter: &ReportFilter::default(),
             choices: &[],
             attributes: Vec::new(),
-            priced: vec![(cluster, self.tariff_edges(cluster, period)?)],
+            priced: vec![(edges.clone(), self.known_tariffs(cluster, &edges)?)],
         };
         let edges = periods::edges(period, cuts.chain(source.changes(*self)?));
         let table = with_periods("totals_during($edges)", &edges, &cluster.calendar());

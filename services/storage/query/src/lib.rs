@@ -13,6 +13,7 @@ mod invoices;
 mod names;
 mod organisation;
 mod periods;
+mod postgres;
 mod report;
 mod runs;
 mod sacct;
@@ -31,9 +32,10 @@ pub use budgets::{
 };
 pub use closings::{BilledAmount, Closed, Revision};
 pub use compare::{Comparison, UsageChange};
-pub use export::Export;
+pub use export::{StagedFile, StagedTable, exported_views};
 pub use findings::{FindingFilter, Unchecked};
 pub use invoices::InvoicePart;
+pub use postgres::{AsPostgres, Prepared};
 pub use report::{
     AttributeColumn, Choice, Cursor, Figures, ReportRequest, ReportSize, ReportTooLarge,
     RunListing, RunPage, SortColumn, Subject, report_summary,

@@ -18,6 +18,7 @@ mod fairshare;
 mod families;
 mod heartbeats;
 mod index;
+mod memo;
 mod nodes;
 mod organisation;
 mod overallocations;
@@ -152,6 +153,7 @@ pub struct Store {
     confinement: Option<String>,
     /// Limits how many reports and statements run at once. All connections share it.
     turns: Arc<Turns>,
+    memo: Arc<memo::Memo>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -274,6 +276,7 @@ impl Store {
             arrivals: Cell::default(),
             confinement: None,
             turns,
+            memo: Arc::default(),
         }
     }
 
@@ -281,6 +284,7 @@ impl Store {
     pub fn connect(&self) -> Result<Self> {
         let store = Self {
             turns: self.turns.clone(),
+            memo: self.memo.clone(),
             ..Self::from_connection(self.connection.try_clone()?, self.is_shared)
         };
         match &self.confinement {

@@ -1,5 +1,6 @@
 //! Arrow tables: printed in each format, and sent between processes.
 
+mod times;
 mod transport;
 mod writer;
 
@@ -55,15 +56,27 @@ impl Format {
     }
 }
 
-/// A single value, as a query takes it for `$1`, `$2` and so on.
+/// A value for `$1`, `$2` and so on, as a client of PostgreSQL's has sent it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Parameter {
-    Null,
-    Flag(bool),
-    Integer(i64),
-    /// As its bits, since JSON has no infinity.
-    Float(u64),
-    /// Its digits, and how many of them follow the point.
-    Decimal(i128, u8),
-    Text(String),
+pub struct Parameter {
+    /// 0 if the client has left its type open.
+    pub type_oid: u32,
+    pub is_binary: bool,
+    pub value: Option<Vec<u8>>,
+}
+
+/// The options of PostgreSQL's `COPY ... TO STDOUT`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct CopyOptions {
+    pub format: CopyFormat,
+    pub has_header: bool,
+    pub delimiter: u8,
+    pub null: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum CopyFormat {
+    Text,
+    Csv,
+    Binary,
 }

@@ -1,14 +1,12 @@
 //! Arrow batches as an aligned table, CSV, JSON, Parquet or an Arrow stream.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 
-use arrow::array::{Array, ArrayRef, AsArray, RecordBatch, StringArray};
-use arrow::datatypes::{DataType, Float64Type, TimeUnit, TimestampMicrosecondType};
+use arrow::array::{Array, AsArray, RecordBatch};
+use arrow::datatypes::Float64Type;
 use arrow::ipc::writer::StreamWriter;
 use arrow::json::writer::{JsonArray, Writer as JsonWriter, WriterBuilder};
 use arrow::util::display::{ArrayFormatter, FormatOptions};
-use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
@@ -17,6 +15,7 @@ use sledger_words::printable;
 use unicode_width::UnicodeWidthStr;
 
 use crate::Format;
+use crate::times::{as_text, marked_as_utc};
 
 type Output<'a> = Box<dyn Write + Send + 'a>;
 
@@ -55,23 +54,26 @@ impl<'a> TableWriter<'a> {
         if let State::New(format, out) = &mut self.state
             && let Some(out) = out.take()
         {
-            self.state = State::start(*format, batch, out)?;
+            self.state = State::start(*format, &marked_as_utc(batch)?, out)?;
         }
+        let is_elsewhere = !matches!(self.zone.iana_name(), Some("UTC" | "Etc/UTC"));
         match &mut self.state {
             State::New(..) => Ok(()),
-            State::Table(table) => {
-                cells(&localized(batch, &self.zone, "%Y-%m-%dT%H:%M:%S")?, true, |row| {
-                    table.push(row)
+            State::Table(table) => cells(
+                &as_text(batch, &self.zone, "%Y-%m-%dT%H:%M:%S", is_elsewhere)?,
+                true,
+                |row| table.push(row),
+            ),
+            State::Csv(csv) => {
+                cells(&as_text(batch, &self.zone, WITH_OFFSET, is_elsewhere)?, false, |row| {
+                    csv.write_record(row).map_err(csv_error)
                 })
             }
-            State::Csv(csv) => cells(&localized(batch, &self.zone, WITH_OFFSET)?, false, |row| {
-                csv.write_record(row).map_err(csv_error)
-            }),
             State::Json(json) => {
-                json.write(&localized(batch, &self.zone, WITH_OFFSET)?).map_err(arrow_error)
+                json.write(&as_text(batch, &self.zone, WITH_OFFSET, true)?).map_err(arrow_error)
             }
-            State::Parquet(parquet) => Ok(parquet.write(batch)?),
-            State::Arrow(stream) => stream.write(batch).map_err(arrow_error),
+            State::Parquet(parquet) => Ok(parquet.write(&marked_as_utc(batch)?)?),
+            State::Arrow(stream) => stream.write(&marked_as_utc(batch)?).map_err(arrow_error),
         }
     }
 
@@ -180,28 +182,6 @@ fn csv_error(error: csv::Error) -> io::Error {
     }
 }
 
-/// `batch` with each time that has a zone turned into text.
-fn localized(batch: &RecordBatch, zone: &TimeZone, format: &str) -> io::Result<RecordBatch> {
-    let show = |microseconds: Option<i64>| {
-        let at = Timestamp::from_microsecond(microseconds?).ok()?;
-        Some(at.to_zoned_datetime(zone.clone()).strftime(format).to_string())
-    };
-    let columns = batch.schema_ref().fields().iter().zip(batch.columns()).map(|(field, column)| {
-        let column: ArrayRef = match column.data_type() {
-            DataType::Timestamp(TimeUnit::Microsecond, Some(_)) => Arc::new(
-                column
-                    .as_primitive::<TimestampMicrosecondType>()
-                    .iter()
-                    .map(show)
-                    .collect::<StringArray>(),
-            ),
-            _ => column.clone(),
-        };
-        (field.name(), column)
-    });
-    RecordBatch::try_from_iter(columns).map_err(arrow_error)
-}
-
 /// Text that a spreadsheet will not run as a formula.
 fn inert(text: String) -> String {
     let is_formula =
@@ -298,7 +278,11 @@ impl Aligned<'_> {
 
 #[cfg(test)]
 mod tests {
-    use arrow::array::{Float64Array, Int64Array};
+    use std::sync::Arc;
+
+    use arrow::array::{
+        ArrayRef, Float64Array, Int64Array, StringArray, TimestampMicrosecondArray,
+    };
 
     use super::*;
 
@@ -332,6 +316,24 @@ a\\u{1b}[2J,b            10.0000
             rendered(Format::Csv, false),
             "name,change,cpu_hours\n'=1+1,-5,0.125\n\"a\x1b[2J,b\",,10.0\n"
         );
+    }
+
+    #[test]
+    fn a_time_without_a_zone_says_that_it_is_in_utc_wherever_it_could_be_taken_for_another() {
+        let shown = |format, zone: &str| {
+            let times: ArrayRef = Arc::new(TimestampMicrosecondArray::from(vec![1_500_000]));
+            let (batch, mut out) =
+                (RecordBatch::try_from_iter([("at", times)]).unwrap(), Vec::new());
+            write(format, &TimeZone::get(zone).unwrap(), false, &mut out, |sink| sink(batch))
+                .unwrap();
+            out
+        };
+
+        assert_eq!(shown(Format::Csv, "UTC"), b"at\n1970-01-01T00:00:01.500\n");
+        assert_eq!(shown(Format::Csv, "Asia/Tokyo"), b"at\n1970-01-01T00:00:01.5+00:00\n");
+        assert_eq!(shown(Format::Json, "UTC"), b"[{\"at\":\"1970-01-01T00:00:01.5+00:00\"}]\n");
+        let sent = crate::decode_batch(&shown(Format::Arrow, "UTC")).unwrap();
+        assert_eq!(sent.column(0).data_type().to_string(), "Timestamp(µs, \"UTC\")");
     }
 
     #[test]

@@ -215,7 +215,7 @@ fn only_the_most_urgent_news_is_due() {
     assert_eq!(due_on(11, &runs), [(Some(80), None)]);
     assert_eq!(due_on(20, &runs), []);
     assert_eq!(due_on(46, &runs), [(None, Some(14))]);
-    assert_eq!(due_on(58, &runs), [(None, Some(3))]);
+    assert_eq!(due_on(58, &runs), [(None, Some(2))]);
     assert_eq!(due_on(58, &[("optics", "ada", 100, hours(0..1))]), []);
 }
 

@@ -88,7 +88,7 @@ fn what_was_transferred_can_be_neither_taken_back_by_new_terms_nor_given_again_e
         assert_eq!(ledger.fails(&replace(words)).kind(), "transfer-stands");
     }
     ledger.grant(replace("optics cpu=15 2025-03-01 2025-05-01"));
-    let refusal = ledger.at("2025-03-01").fails(&transfer("optics genomes cpu=15"));
+    let refusal = ledger.at("2025-03-01").wrong(&transfer("optics genomes cpu=15"));
     assert!(refusal.sentence().contains("a later transfer"), "{refusal}");
 }
 

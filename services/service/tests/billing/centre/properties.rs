@@ -7,7 +7,7 @@ use sledger_api::requests::{
 };
 use sledger_billing::StatementTable::Jobs;
 use sledger_rollup::reports::ReportFilter;
-use sledger_rollup::reports::ReportName::{Accounts, Usage};
+use sledger_rollup::reports::ReportName::{Accounts, Idle, Usage};
 
 use sledger_service::UseCase;
 

@@ -35,7 +35,7 @@ fn a_run_is_listed_with_the_part_of_it_that_a_row_has() {
         [("day=1", "period's start"), ("account=optic", "nearest are: optics"), ("x=1", "x")]
     {
         let request = ListRuns { filter: only(conditions), ..Default::default() };
-        assert_has(&ledger.fails(&request).sentence(), words);
+        assert_has(&ledger.refused(&request).sentence(), words);
     }
 }
 
@@ -45,7 +45,7 @@ fn runs_that_are_not_charged_are_listed_with_no_hours() {
     ledger.import(&format!(
         "{HEADER}3|cy|genomes|main|low|2025-03-30T00:00:00|Unknown|Unknown|PENDING|\n"
     ));
-    ledger.ok(&refund("2"));
+    ledger.ok(&refund(&["2"]));
     let march =
         ListRuns { period: ledger.period("2025-03-01", "2025-04-01"), ..Default::default() };
 
@@ -93,7 +93,7 @@ fn pages_have_each_run_once_in_any_order_while_more_come() {
         paged.retain(|job| *job != newcomer.to_string());
         assert_eq!(paged, all, "{sort}");
         assert_has(
-            &ledger.fails(&ListRuns { sort: Some("job".into()), ..request }).sentence(),
+            &ledger.wrong(&ListRuns { sort: Some("job".into()), ..request }).sentence(),
             "sorted another way",
         );
     }

@@ -118,9 +118,13 @@ impl Query<'_> {
         ))
     }
 
+    pub fn may_name_budgets(sql: &str) -> bool {
+        sql.to_lowercase().contains("budgets")
+    }
+
     /// Fills the view `budgets` on this connection, if `sql` could name it.
     pub fn prepare_budgets_for(&self, sql: &str, now: UnixSeconds) -> Result<()> {
-        if sql.to_lowercase().contains("budgets") {
+        if Self::may_name_budgets(sql) {
             let table = balance_table(&self.balances(&[], now)?.0, true)?;
             self.run_script(statement(SQL, "make_view"))?;
             self.append_to_temporary("budgets", table)?;

@@ -3,6 +3,7 @@
 mod comparison;
 mod runs;
 mod source;
+mod tariffs;
 mod totals;
 
 use std::collections::BTreeMap;
@@ -184,6 +185,7 @@ impl ReportRequest {
 enum Reading {
     /// Where they give the same figures.
     Rollups,
+    /// Only through what the manual describes.
     Runs,
     /// A query on the runs, which has `{during}` in their place.
     Through(String),
@@ -243,7 +245,14 @@ impl Query<'_> {
             choices: &request.choices,
             attributes: request.by.iter().filter_map(|(_, attribute)| attribute.as_ref()).collect(),
             priced: priced
-                .map(|it| self.tariff_edges(it, &period).map(|edges| (it, edges)))
+                .map(|cluster| {
+                    let edges = self.tariff_edges(cluster, &period)?;
+                    let tariffs = match reading {
+                        Reading::Runs => tariffs::tariffs_during(cluster, &edges),
+                        _ => self.known_tariffs(cluster, &edges)?,
+                    };
+                    Result::Ok((edges, tariffs))
+                })
                 .try_collect()?,
         };
         let sql = request.with_columns(template, !source.priced.is_empty());
@@ -310,11 +319,9 @@ impl Query<'_> {
         if period.is_empty() {
             return Ok(None);
         }
-        let sql = with_periods(
-            statement(SQL, "unpriced"),
-            &self.tariff_edges(cluster, &period)?,
-            &calendar,
-        );
+        let edges = self.tariff_edges(cluster, &period)?;
+        let sql = with_periods(statement(SQL, "unpriced"), &edges, &calendar);
+        let sql = sql.replace("{tariffs}", &self.known_tariffs(cluster, &edges)?);
         let from = calendar.day(period.start).start;
         let params =
             params!["cluster" => cluster.name.as_str(), "from" => from, "to" => period.end];

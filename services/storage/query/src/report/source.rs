@@ -10,7 +10,7 @@ use sledger_store::Cluster;
 use sledger_store::sql::{list, literal, params, statement};
 
 use super::SQL;
-use crate::periods::{moments, with_periods};
+use crate::periods::moments;
 use crate::{Query, Result};
 
 /// An attribute that a report is by.
@@ -60,8 +60,8 @@ pub(crate) struct Source<'a> {
     pub filter: &'a ReportFilter,
     pub choices: &'a [Choice],
     pub attributes: Vec<&'a AttributeColumn>,
-    /// Each cluster with the edges between its prices. Empty if no cost is wanted.
-    pub priced: Vec<(&'a Cluster, Vec<UnixSeconds>)>,
+    /// For each cluster, the edges between its prices and the query for them. Empty if no cost is wanted.
+    pub priced: Vec<(Vec<UnixSeconds>, String)>,
 }
 
 fn part(name: &str) -> &'static str {
@@ -97,7 +97,7 @@ impl Source<'_> {
             let params = params!["cluster" => cluster, "accounts" => list(&self.filter.accounts)];
             changes.extend(query.rows::<(_,)>(part("lineage_changes"), &params)?);
         }
-        let of_prices = self.priced.iter().flat_map(|(_, edges)| edges.iter().copied());
+        let of_prices = self.priced.iter().flat_map(|(edges, _)| edges.iter().copied());
         Ok(changes.into_iter().filter_map(|(at,)| at).chain(of_prices).collect())
     }
 
@@ -172,11 +172,7 @@ impl Source<'_> {
     }
 
     fn tariffs(&self) -> String {
-        let mut each = self.priced.iter().map(|(cluster, edges)| {
-            with_periods(part("tariff"), edges, &cluster.calendar())
-                .replace("{cluster}", &literal(&cluster.name))
-        });
-        match each.join(" UNION ALL ") {
+        match self.priced.iter().map(|(_, tariffs)| tariffs).join(" UNION ALL ") {
             none if none.is_empty() => none,
             tariffs => part("tariffs").replace("{tariffs}", &tariffs),
         }

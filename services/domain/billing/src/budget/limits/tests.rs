@@ -120,10 +120,8 @@ fn what_one_account_holds_of_a_shared_grant_is_not_offered_to_another() {
 
     let limits = allowed_on(associations, &[active("science", "a", 1), for_ada], &[]);
 
-    assert_eq!(
-        limits,
-        ["science cpu=60060", "optics cpu=60015", "optics/bo cpu=15", "genomes cpu=60"]
-    );
+    // The controller itself leaves optics 60,015 of science's limit.
+    assert_eq!(limits, ["science cpu=60060", "optics/bo cpu=15", "genomes cpu=60"]);
 }
 
 #[test]
@@ -131,7 +129,7 @@ fn usage_that_the_ledger_has_yet_to_hear_of_is_not_offered_again() {
     let mut associations = controller();
     // The ledger has all but the last two minutes.
     associations[3].recent_runs =
-        vec![(NOW - 600..NOW - 60, "billing=20,cpu=10".into()), (0..NOW - 500, "cpu=9".into())];
+        vec![(NOW - 600..NOW - 60, "billing=20,cpu=12".into()), (0..NOW - 500, "cpu=9".into())];
     let of_cost = changed(active("optics", "b", 10), |it| it.unit = "cost".into());
 
     let limits = allowed_on(
@@ -141,7 +139,7 @@ fn usage_that_the_ledger_has_yet_to_hear_of_is_not_offered_again() {
     );
 
     // 10 buys 200 minutes.
-    assert_eq!(limits, ["optics billing=180", "optics cpu=50"]);
+    assert_eq!(limits, ["optics billing=180", "optics cpu=48"]);
 }
 
 #[test]

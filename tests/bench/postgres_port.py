@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from functools import partial
 
 import psycopg
-from adbc_driver_postgresql import dbapi
+from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
 from measuring import ROOT, emptied, options, serving, synthetic_in
 
 PORT = 29_950

@@ -22,10 +22,10 @@ SLEDGER, READER = str(Path(sys.argv[1]).resolve()), sys.argv[2]
 CORRECTIONS = [["refund", "--account", name] for name in ("lattice", "genomes", "climate")]
 FINGERPRINT = "SELECT count(*), sum(tres_seconds) FROM usage_hourly"
 REPORTS = {
-    "usage": "report usage --by cluster,account,month".split(),
-    "utilization": "report utilization --by cluster,month".split(),
-    "waits": "report waits --by cluster,partition,month".split(),
-    "gpus": "report gpus --by cluster,month".split(),
+    "usage": ["report", "usage", "--by", "cluster,account,month"],
+    "utilization": ["report", "utilization", "--by", "cluster,month"],
+    "waits": ["report", "waits", "--by", "cluster,partition,month"],
+    "gpus": ["report", "gpus", "--by", "cluster,month"],
     "billed": [
         "sql",
         "SELECT cluster, month, account, sum(amount) AS amount FROM invoices GROUP BY ALL",

@@ -91,7 +91,7 @@ async def by_asyncpg() -> Seen:
 
 
 def by_adbc() -> Seen:
-    from adbc_driver_postgresql import dbapi
+    from adbc_driver_postgresql import dbapi  # type: ignore[import-untyped]
 
     with dbapi.connect(URL) as connection, connection.cursor() as cursor:
         [catalog] = connection.adbc_get_objects(db_schema_filter="public").read_all().to_pylist()

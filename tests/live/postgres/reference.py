@@ -16,8 +16,18 @@ import psycopg
 import pyarrow as pa  # type: ignore[import-untyped]
 from psycopg.types.json import Json
 
-VIEWS = """jobs steps job_tres usage_hourly usage_daily usage_monthly utilization_hourly associations
-    billed_lines closings""".split()
+VIEWS = [
+    "jobs",
+    "steps",
+    "job_tres",
+    "usage_hourly",
+    "usage_daily",
+    "usage_monthly",
+    "utilization_hourly",
+    "associations",
+    "billed_lines",
+    "closings",
+]
 TYPES = {
     "bool": "boolean",
     "int32": "integer",

@@ -30,6 +30,9 @@ ORDER BY cluster, account, user_name, role;
 -- name: keys
 SELECT DISTINCT key FROM internal.attributes WHERE owner = $owner ORDER BY key;
 
+-- name: values
+SELECT DISTINCT value FROM internal.attributes WHERE owner = $owner AND key = $key AND value IS NOT NULL ORDER BY value;
+
 -- name: centre
 FROM internal.centre ORDER BY key;
 

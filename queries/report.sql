@@ -65,7 +65,8 @@ DELETE FROM known_tariffs WHERE cluster = {cluster};
 FROM known_tariffs WHERE cluster = {cluster}
 
 -- name: costs
--- A refunded run costs nothing. The cost of a run that no price applies to is NULL.
+-- A refunded run costs nothing. The cost of a run that no price applies to is NULL, and so is
+-- that of one which would be free only because what it had is unknown.
 tariff.others AS other_parts,
         if(is_charged, coalesce(cpu_s, 0) * tariff.cpu, 0) AS cpu_cost_parts,
         if(is_charged, coalesce(mem_s, 0) * tariff.mem, 0) AS mem_cost_parts,
@@ -73,8 +74,11 @@ tariff.others AS other_parts,
         if(is_charged, list_sum([it.value * other_parts[it.key] FOR it IN other_s IF split_part(it.key, ':', 1) = 'gres/gpu']), 0) AS gpu_cost_parts,
         if(
             is_charged,
-            cpu_cost_parts + mem_cost_parts + coalesce(energy_cost_parts, 0) + coalesce(node_s, 0) * tariff.node
-                + coalesce(billing_s, 0) * tariff.billing + coalesce(list_sum([it.value * other_parts[it.key] FOR it IN other_s]), 0),
+            nullif(
+                cpu_cost_parts + mem_cost_parts + coalesce(energy_cost_parts, 0) + coalesce(node_s, 0) * tariff.node
+                    + coalesce(billing_s, 0) * tariff.billing + coalesce(list_sum([it.value * other_parts[it.key] FOR it IN other_s]), 0),
+                if(cpu_s IS NULL AND tariff.cpu > 0 OR node_s IS NULL AND tariff.node > 0 OR billing_s IS NULL AND tariff.billing > 0, 0, NULL)
+            ),
             0
         ) AS cost_parts,
 

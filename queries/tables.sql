@@ -82,6 +82,12 @@ CREATE TABLE internal.quarantine (
     block UBIGINT, start UINTEGER, "end" UINTEGER
 );
 
+-- The digests by which an erased person is known again stay in the journal, where SQL cannot read them.
+CREATE TABLE internal.erasures (
+    erased_at BIGINT, author VARCHAR, reason VARCHAR, users BIGINT, text_before BIGINT,
+    block UBIGINT, start UINTEGER, "end" UINTEGER
+);
+
 -- Proofs, and notices of rows that were set aside, as copied from the journal.
 -- schemas/sledger.Proof.avsc and sledger.SetAside.avsc describe them. A proof is identified by its
 -- cluster, `period_start` and `gathered_at_us`.

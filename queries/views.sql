@@ -359,6 +359,9 @@ SELECT
 FROM (SELECT *, internal.money(amount_millionths) AS amount FROM internal.grants);
 CREATE VIEW budgets AS FROM internal.budget_columns WHERE error('only sledger can work out the view budgets');
 
+CREATE VIEW erasures AS
+SELECT internal.utc(erased_at) AS erased_at, author, reason, users, internal.utc(text_before) AS text_before FROM internal.erasures;
+
 CREATE VIEW limit_changes AS
 SELECT DISTINCT
     cluster, internal.utc(changed_at) AS changed_at, author, account, user_name, partition, tres,

@@ -119,6 +119,9 @@ CREATE TEMP VIEW "pg.pg_proc" AS SELECT
     NULL::BIGINT AS oid, NULL::VARCHAR AS proname, NULL::BIGINT AS pronamespace, NULL::BIGINT AS proowner,
     NULL::VARCHAR AS prokind, NULL::BIGINT AS prorettype, NULL::BIGINT[] AS proargtypes, NULL::VARCHAR[] AS proargnames
 WHERE false;
+CREATE TEMP VIEW "pg.pg_range" AS SELECT
+    NULL::BIGINT AS rngtypid, NULL::BIGINT AS rngsubtype, NULL::BIGINT AS rngmultitypid
+WHERE false;
 CREATE TEMP VIEW "pg.pg_rewrite" AS SELECT
     NULL::BIGINT AS oid, NULL::VARCHAR AS rulename, NULL::BIGINT AS ev_class, NULL::VARCHAR AS ev_enabled
 WHERE false;

@@ -12,7 +12,25 @@ CREATE TEMP MACRO "pg.digits"(x) AS CASE typeof(x)
 END;
 CREATE TEMP MACRO "pg.snapped"(x) AS
     if(typeof(x) = 'DOUBLE' AND abs(TRY_CAST(x AS DOUBLE)) < 1e15, cast_to_type("pg.digits"(x), x), x);
-CREATE TEMP MACRO "pg.numeric"(x) AS "pg.snapped"(x) * 1::DECIMAL(38, 0);
+-- Where two decimals must have one type, DuckDB keeps all the whole digits of each, and rounds away the
+-- decimals that then do not fit in 38. With 22 whole digits, there is room for 16.
+CREATE TEMP MACRO "pg.narrow"(x) AS (x + 0::DECIMAL(38, 0))
+    .replace_type(NULL::DECIMAL(38, 0), NULL::DECIMAL(22, 0)).replace_type(NULL::DECIMAL(38, 1), NULL::DECIMAL(23, 1))
+    .replace_type(NULL::DECIMAL(38, 2), NULL::DECIMAL(24, 2)).replace_type(NULL::DECIMAL(38, 3), NULL::DECIMAL(25, 3))
+    .replace_type(NULL::DECIMAL(38, 4), NULL::DECIMAL(26, 4)).replace_type(NULL::DECIMAL(38, 5), NULL::DECIMAL(27, 5))
+    .replace_type(NULL::DECIMAL(38, 6), NULL::DECIMAL(28, 6)).replace_type(NULL::DECIMAL(38, 7), NULL::DECIMAL(29, 7))
+    .replace_type(NULL::DECIMAL(38, 8), NULL::DECIMAL(30, 8)).replace_type(NULL::DECIMAL(38, 9), NULL::DECIMAL(31, 9))
+    .replace_type(NULL::DECIMAL(38, 10), NULL::DECIMAL(32, 10)).replace_type(NULL::DECIMAL(38, 11), NULL::DECIMAL(33, 11))
+    .replace_type(NULL::DECIMAL(38, 12), NULL::DECIMAL(34, 12)).replace_type(NULL::DECIMAL(38, 13), NULL::DECIMAL(35, 13))
+    .replace_type(NULL::DECIMAL(38, 14), NULL::DECIMAL(36, 14)).replace_type(NULL::DECIMAL(38, 15), NULL::DECIMAL(37, 15));
+CREATE TEMP MACRO "pg.numeric"(x) AS "pg.narrow"("pg.snapped"(x));
+-- A difference of doubles has no more true digits than the larger of them had.
+CREATE TEMP MACRO "pg.to_digits_of"(x, size) AS if(
+    typeof(x) = 'DOUBLE' AND size BETWEEN 1e-200 AND 1e15,
+    cast_to_type(round(x::DOUBLE * pow(10, 14 - floor(log10(size)))) / pow(10, 14 - floor(log10(size))), x), x
+);
+CREATE TEMP MACRO "pg.difference"(a, b) AS
+    ["pg.to_digits_of"(it.one - it.other, greatest(abs(it.one), abs(it.other))::DOUBLE) FOR it IN [{'one': a, 'other': b}]][1];
 CREATE TEMP MACRO "pg.whole"(x) AS
     if(typeof(x) = 'DOUBLE', cast_to_type(round(TRY_CAST("pg.snapped"(x) AS DOUBLE))::VARCHAR, x), x);
 CREATE TEMP MACRO "pg.whole_unless_half"(x) AS if(
@@ -31,6 +49,7 @@ CREATE TEMP MACRO "pg.quotient"(a, b) AS if(
     "pg.scaled"(a, greatest("pg.scale"(a), "pg.scale"(b))) / "pg.scaled"(b, greatest("pg.scale"(a), "pg.scale"(b)))
 );
 CREATE TEMP MACRO "pg.div/2"(a, b) AS trunc("pg.quotient"(a, b))::HUGEINT;
+CREATE TEMP MACRO "pg.remainder"(a, b) AS "pg.difference"(a, b * trunc("pg.snapped"("pg.quotient"(a, b)))::DECIMAL(18, 0));
 CREATE TEMP MACRO "pg.width_bucket/4"(x, low, high, count) AS CASE
     WHEN low >= high THEN error('width_bucket needs its lower bound first')
     WHEN x < low THEN 0
@@ -72,6 +91,8 @@ CREATE TEMP MACRO "pg.rpad/2"(text, width) AS rpad(text, width::INTEGER, ' ');
 CREATE TEMP MACRO "pg.upper/1"(text) AS replace(upper(text), 'ẞ', 'ß');
 CREATE TEMP MACRO "pg.octet_length/1"(text) AS if(typeof(text) = 'BLOB', error('octet_length of bytes'), strlen(text::VARCHAR));
 CREATE TEMP MACRO "pg.groups"(text, pattern, parts) AS if(regexp_matches(text, pattern), parts, NULL);
+CREATE TEMP MACRO "pg.split_part/3"(text, separator, place) AS
+    if(separator = '', if(abs(place) = 1, text, left(text, 0)), split_part(text, separator, place));
 CREATE TEMP MACRO "pg.btrim/1"(text) AS trim(text);
 CREATE TEMP MACRO "pg.btrim/2"(text, characters) AS trim(text, characters);
 CREATE TEMP MACRO "pg.initcap/1"(text) AS
@@ -110,7 +131,12 @@ CREATE TEMP MACRO "pg.string_to_array/2"(text, separator) AS
     CASE WHEN text = '' THEN [] WHEN separator = '' THEN [text] ELSE string_split(text, coalesce(separator, '')) END;
 
 -- Times.
-CREATE TEMP MACRO "pg.date_trunc/3"(unit, moment, zone) AS timezone(zone, date_trunc(unit, timezone(zone, moment::TIMESTAMPTZ)));
+CREATE TEMP MACRO "pg.date_trunc/3"(unit, moment, zone) AS if(
+    -- An hour that the clocks repeat keeps its offset.
+    regexp_matches(lower(unit), '^(h|mi|s)'),
+    moment::TIMESTAMPTZ - (timezone(zone, moment::TIMESTAMPTZ) - date_trunc(unit, timezone(zone, moment::TIMESTAMPTZ))),
+    timezone(zone, date_trunc(unit, timezone(zone, moment::TIMESTAMPTZ)))
+);
 CREATE TEMP MACRO "pg.date_bin/3"(stride, moment, origin) AS time_bucket(stride::INTERVAL, moment, cast_to_type(origin, moment));
 CREATE TEMP MACRO "pg.months_of"(span) AS year(span) * 12 + month(span);
 CREATE TEMP MACRO "pg.days_of"(span) AS day(span);
@@ -123,23 +149,29 @@ CREATE TEMP MACRO "pg.justify_hours/1"(span) AS if(
     "pg.days_of"(span) * sign("pg.microseconds_of"(span)) < 0, error('justify_hours of days and hours with different signs'),
     "pg.interval"("pg.months_of"(span), "pg.days_of"(span) + "pg.microseconds_of"(span) // 86400000000, "pg.microseconds_of"(span) % 86400000000)
 );
-CREATE TEMP MACRO "pg.in_json"(moment) AS replace(replace(moment::VARCHAR, ' ', 'T'), '+00', '+00:00');
+CREATE TEMP MACRO "pg.in_json"(moment) AS regexp_replace(replace(moment::VARCHAR, ' ', 'T'), '(T.*[-+][0-9]{2})$', '\1:00');
 -- As it is sent.
 CREATE TEMP MACRO "pg.in_parts"(span) AS
     if(span IS NULL, NULL, {'months': "pg.months_of"(span), 'days': "pg.days_of"(span), 'microseconds': "pg.microseconds_of"(span)});
 
 -- The ledger's times are in UTC, and here they say so. A cast would ask the calendar about each.
 CREATE TEMP MACRO "pg.instant"(moment) AS make_timestamptz(epoch_us(moment));
+CREATE TEMP MACRO "pg.in_utc"(moment) AS make_timestamp(epoch_us(moment::TIMESTAMPTZ));
+CREATE TEMP MACRO "pg.all_in_utc"(moments) AS ["pg.in_utc"(each) FOR each IN moments::TIMESTAMPTZ[]];
+CREATE TEMP MACRO "pg.attribute_at/5"(of_cluster, of_owner, of_name, of_key, moment) AS
+    store.main.attribute_at(of_cluster, of_owner, of_name, of_key, "pg.in_utc"(moment));
+CREATE TEMP MACRO "pg.is_within/4"(of_cluster, of_account, ancestors, moment) AS
+    store.main.is_within(of_cluster, of_account, ancestors, "pg.in_utc"(moment));
 CREATE TEMP MACRO "pg.periods"(edges, days := NULL) AS TABLE
-    SELECT * REPLACE ("pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to) FROM periods(edges, days);
+    SELECT * REPLACE ("pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to) FROM periods("pg.all_in_utc"(edges), days);
 CREATE TEMP MACRO "pg.totals_during"(edges, days := NULL, with_undated := false) AS TABLE
-    SELECT * REPLACE ("pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to) FROM totals_during(edges, days, with_undated);
+    SELECT * REPLACE ("pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to) FROM totals_during("pg.all_in_utc"(edges), days, with_undated);
 CREATE TEMP MACRO "pg.runs_during"(edges, days := NULL, with_undated := false) AS TABLE
     SELECT * REPLACE (
         "pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to,
         "pg.instant"(started_at) AS started_at, "pg.instant"(ended_at) AS ended_at
     )
-    FROM runs_during(edges, days, with_undated);
+    FROM runs_during("pg.all_in_utc"(edges), days, with_undated);
 CREATE TEMP MACRO "pg.tariffs_during"(of_cluster, edges, days := NULL) AS TABLE
-    SELECT * REPLACE ("pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to) FROM tariffs_during(of_cluster, edges, days);
-CREATE TEMP MACRO "pg.accounts_at"(moments) AS TABLE SELECT * REPLACE ("pg.instant"(moment) AS moment) FROM accounts_at(moments);
+    SELECT * REPLACE ("pg.instant"(period_from) AS period_from, "pg.instant"(period_to) AS period_to) FROM tariffs_during(of_cluster, "pg.all_in_utc"(edges), days);
+CREATE TEMP MACRO "pg.accounts_at"(moments) AS TABLE SELECT * REPLACE ("pg.instant"(moment) AS moment) FROM accounts_at("pg.all_in_utc"(moments));

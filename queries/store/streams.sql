@@ -26,3 +26,6 @@ WHERE block || ':' || start IN (SELECT unnest(internal.items($places)));
 
 -- name: quarantined
 SELECT block, start, "end" FROM internal.quarantine WHERE $topic IS NULL OR topic = $topic ORDER BY block, start;
+
+-- name: erasures
+SELECT block, start, "end" FROM internal.erasures ORDER BY block, start;

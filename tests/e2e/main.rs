@@ -18,6 +18,7 @@ mod daemon;
 mod docs;
 mod export;
 mod feed;
+mod forget;
 mod import_command;
 mod layout;
 mod openapi;

@@ -34,7 +34,7 @@ fn site() -> Site {
 }
 
 fn proved_to(site: &Site) -> String {
-    site.0.rows("status")[0].rsplit(',').nth(1).unwrap().replace("+00:00", "")
+    site.0.rows("status")[0].rsplit(',').next().unwrap().replace("+00:00", "")
 }
 
 #[test]

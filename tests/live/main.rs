@@ -14,6 +14,7 @@ mod collector;
 #[path = "../e2e/daemon.rs"]
 mod daemon;
 mod differential;
+mod erasing;
 mod fairshare;
 mod faults;
 mod installed;

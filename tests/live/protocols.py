@@ -61,7 +61,18 @@ with psycopg.connect(POSTGRES) as connection:
 
     assert "SELEC" in refusal(connection, "SELEC 1", errors.SyntaxError)
     assert "read-only" in refusal(connection, "DELETE FROM internal.final_runs", psycopg.Error)
-    assert "UTC" in refusal(connection, "SET TIME ZONE 'Asia/Tokyo'", errors.FeatureNotSupported)
+    assert "a place" in refusal(connection, "SET TIME ZONE 'CET'", errors.FeatureNotSupported)
+    # The three jobs ran from 09:00 to 10:00 in Tokyo. A rollback undoes the setting.
+    morning = "SELECT sum(cpu_s) FROM runs_during(['2025-03-01 09:30', '2025-03-02'])"
+    connection.execute("SET TIME ZONE 'Asia/Tokyo'")
+    assert connection.execute(morning).fetchone() == (3 * 1800,)
+    connection.rollback()
+    assert connection.execute(morning).fetchone() == (None,)
+    with psycopg.connect(POSTGRES, options="-c timezone=Asia/Tokyo") as in_tokyo:
+        assert in_tokyo.execute(morning).fetchone() == (3 * 1800,)
+    prices = [Decimal(2), Decimal("0.025")]
+    row = connection.execute("SELECT sum(it) FROM unnest(%s) AS all_of(it)", [prices]).fetchone()
+    assert row == (Decimal("2.025"),), row
     late = "SELECT if(range = 300000, error('late'), range) FROM range(300001)"
     assert "late" in refusal(connection, late, errors.DataException)
     threading.Timer(2, connection.cancel_safe).start()

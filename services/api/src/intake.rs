@@ -28,6 +28,8 @@ pub enum Order {
     CheckClosings,
     RetractOutdatedCopies { import: u32, author: String, at: UnixSeconds },
     Conclude,
+    Erase,
+    ErasedAmong { logins: Vec<String> },
 }
 
 /// What the user may need to hear once events are in.
@@ -121,6 +123,20 @@ impl<'a> Intake<'a> {
         at: UnixSeconds,
     ) -> Result<Vec<u32>> {
         self.send(Order::RetractOutdatedCopies { import, author, at }, Additions::default())
+    }
+
+    /// Makes those of another ledger's erasures that this one lacks.
+    pub fn erase(&mut self, events: Vec<Event>) -> Result<()> {
+        if events.is_empty() {
+            Ok(())
+        } else {
+            self.send(Order::Erase, Additions { events, notes: Vec::new() })
+        }
+    }
+
+    /// Those of `logins` that an erased person has had.
+    pub fn erased_among(&mut self, logins: Vec<String>) -> Result<Vec<String>> {
+        self.send(Order::ErasedAmong { logins }, Additions::default())
     }
 
     /// Makes all that was added visible.

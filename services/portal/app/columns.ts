@@ -14,7 +14,7 @@ const KNOWN: Record<string, [label: string, kind: Kind]> = {
   energy_kwh: ["Energy, kWh", "decimal"],
   cost: ["Cost", "money"],
   total: ["Total", "money"],
-  utilization: ["Utilisation", "share"],
+  utilization: ["Utilization", "share"],
   efficiency: ["Efficiency", "share"],
   cpu_efficiency: ["CPU efficiency", "share"],
   memory_efficiency: ["Memory efficiency", "share"],

@@ -16,12 +16,15 @@ export interface View {
   compare?: string;
 }
 
+/** Each cluster numbers its own jobs. */
+const groupings = (by?: string): string[] => (by === "job" ? ["cluster", by] : [by ?? []].flat());
+
 /** Those that say what a row is about, but for time. */
-export const groupKeys = ({ by, measure }: View): string[] => [...(by ? [by] : []), ...measure.keys];
+export const groupKeys = ({ by, measure }: View): string[] => [...groupings(by), ...measure.keys];
 
 export function questionOf({ measure, selection, by, over, compare }: View) {
   const where = [...(selection.where ?? []), ...measure.where];
-  return questions.report(measure.report, { ...selection, where, by: [over ?? [], by ?? []].flat(), compare });
+  return questions.report(measure.report, { ...selection, where, by: [over ?? [], groupings(by)].flat(), compare });
 }
 
 export function exploring({ measure, selection, by, over, compare }: View): Place {

@@ -47,7 +47,7 @@ export const MEASURES: Measure[] = [
   ...measures("Usage", "energy", ["energy_kwh"]),
   ...(["CPU", "GPU"] as const).flatMap((name) =>
     measures("Capacity", "utilization", ["utilization"], {
-      label: `${name} utilisation`,
+      label: `${name} utilization`,
       where: [name === "CPU" ? "tres=cpu" : "tres=gres/gpu"],
       addsUp: false,
       ofRuns: ["allocated_hours"],

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use serde::Serialize;
+use sledger_api::intake::Order;
 use sledger_api::{Clock, Error, ErrorClass, Identity, Listener, Result, Role, Zone};
 use sledger_client::frames::{Frames, Replies};
 use sledger_client::protocol::{Purpose, Question, read_order};
@@ -126,7 +127,15 @@ fn take_orders(
     let mut take = || {
         while let Some((order, additions)) = read_order(&mut requests)? {
             let additions = server.without_dropped_fields(additions);
-            let answer = carry_out(order, additions, &mut server.live.write(now))?;
+            let answer = match order {
+                Order::Erase => {
+                    let outcome = server.live.erase(additions.events, &Default::default());
+                    outcome
+                        .map(|()| serde_json::Value::Null)
+                        .map_err(|error| classify(error.into()))?
+                }
+                order => carry_out(order, additions, &mut server.live.write(now))?,
+            };
             replies.conclude(&Ok(answer));
         }
         Ok(())

@@ -16,6 +16,7 @@ mod logins;
 mod notices;
 mod postgres;
 mod proxy;
+mod retention;
 mod run;
 mod server;
 mod sockets;

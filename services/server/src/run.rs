@@ -22,7 +22,7 @@ use crate::links::{self, Invitation};
 use crate::listeners::Listeners;
 use crate::notices::Couriers;
 use crate::server::Server;
-use crate::{collect, ingest, notices};
+use crate::{collect, ingest, notices, retention};
 
 /// One for each connection that the listeners take, and some for the server itself.
 const MOST_THREADS: usize = 2048;
@@ -87,6 +87,11 @@ async fn run(
     if let Some(couriers) = couriers {
         let (server, stop, settings) = (server.clone(), stop.clone(), config.notices.clone());
         parts.spawn_blocking(move || notices::run(&server, &settings, couriers, &stop));
+    }
+    if config.retention.keep_days.is_some() {
+        // A stop does not wait for it. The next start removes what it has built so far.
+        let (server, stop, settings) = (server.clone(), stop.clone(), config.retention);
+        std::thread::spawn(move || retention::run(&server, &settings, &stop));
     }
     parts.spawn(watch_soundness(server.clone(), stop.clone()));
     tracing::info!("serving {}", dir.display());

@@ -119,6 +119,7 @@ use_cases! {
     ListQuarantine: Analyst => quarantine::list;
     RetryQuarantine: Operator => quarantine::retry;
     DiscardQuarantine: Operator => quarantine::discard;
+    Forget: Operator => crate::erasure::forget;
     ReplayJournal: Operator => replay::replay;
     VerifyJournal: Operator => replay::verify;
 }

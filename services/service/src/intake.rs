@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 use serde_json::{Value, json};
 use sledger_api::intake::{Channel, Conclusion, Intake, Order};
+use sledger_erasure::People;
 use sledger_events::{Action, Additions, Body, Content, Event, Retract};
-use sledger_ledger::{LedgerError, Writer};
+use sledger_ledger::{LedgerError, Progress, Writer};
 use sledger_sources::Batch;
 
 use crate::call::Call;
@@ -14,10 +15,10 @@ use crate::corrections::decision::Signer;
 use crate::failure::classify;
 use crate::host::Host;
 
-/// The caller has checked that it comes from an operator.
+/// The caller has checked that it comes from an operator. A server makes an erasure with `Live::erase`.
 pub fn carry_out(
     order: Order,
-    additions: Additions,
+    mut additions: Additions,
     writer: &mut Writer,
 ) -> sledger_api::Result<Value> {
     let answer = || {
@@ -36,6 +37,7 @@ pub fn carry_out(
             }
             Order::Compare => {
                 writer.project()?;
+                writer.erase_in(&mut additions)?;
                 let renames = writer.corrections().cluster_names();
                 let compare = |event: &Event| match &event.body {
                     Body::Proof(proof) => {
@@ -46,7 +48,16 @@ pub fn carry_out(
                 json!(additions.events.iter().filter_map(compare).collect::<Result<Vec<_>, _>>()?)
             }
             Order::HasClosings => json!(writer.query().has_closings()?),
-            Order::CheckClosings => json!(writer.check_closings(&additions.events)?),
+            Order::CheckClosings => {
+                writer.erase_in(&mut additions)?;
+                json!(writer.check_closings(&additions.events)?)
+            }
+            Order::Erase => json!(writer.erase(additions.events, &Progress::default())?),
+            Order::ErasedAmong { mut logins } => {
+                let people = People::of(writer.erasures().iter().filter_map(Event::erasure));
+                logins.retain(|login| people.last_with_login(login).is_some());
+                json!(logins)
+            }
             Order::RetractOutdatedCopies { import, author, at } => {
                 json!(retract_outdated_copies(import, &Signer { author, at }, writer)?)
             }

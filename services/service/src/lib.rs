@@ -15,6 +15,7 @@ mod catalog;
 mod clusters;
 mod corrections;
 mod doubts;
+pub mod erasure;
 mod failure;
 mod findings;
 mod freshness;

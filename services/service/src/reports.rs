@@ -1,6 +1,6 @@
 //! The named reports.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use itertools::Itertools;
 use sledger_api::requests::{ListGroupings, ListReports, RunReport, ShowReportSql};
 use sledger_api::{Error, Rows, Warning};
@@ -10,6 +10,7 @@ use sledger_organisation::key;
 use sledger_query::{AttributeColumn, Choice, Query, ReportRequest, Subject, report_summary};
 use sledger_rollup::reports::{Condition, Dimension, ReportName};
 use sledger_rollup::{Calendar, Period};
+use sledger_slurm::names::ClusterName;
 use sledger_slurm::time::LATEST;
 use sledger_store::Columns;
 use strum::VariantArray;
@@ -86,7 +87,7 @@ pub fn checked(
     query: Query<'_>,
     call: &Call<'_>,
 ) -> Result<ReportRequest> {
-    let (report, cluster) = (request.name, clusters::checked(query, &request.cluster)?);
+    let (report, cluster) = (request.name, cluster_of(request, query)?);
     let mut filter = request.filter.clone();
     filter.qos.iter_mut().for_each(|qos| *qos = qos.to_lowercase());
     let names = Names::in_store(query, cluster.as_ref());
@@ -94,7 +95,14 @@ pub fn checked(
     names.check(NameKind::User, &filter.users)?;
     names.check(NameKind::Partition, &filter.partitions)?;
     names.check(NameKind::Qos, &filter.qos)?;
-    let by = request.by.iter().map(|by| Ok((by.clone(), attribute_of(by, report, query)?)));
+    // Each cluster numbers its own jobs.
+    let has_several = cluster.is_none() && query.clusters()?.len() > 1;
+    let by = request.by.iter().flat_map(|by| {
+        let needs_cluster =
+            *by == Dimension::Job && has_several && !request.by.contains(&Dimension::Cluster);
+        needs_cluster.then_some(&Dimension::Cluster).into_iter().chain([by])
+    });
+    let by = by.map(|by| Ok((by.clone(), attribute_of(by, report, query)?)));
     let by = by
         .collect::<Result<Vec<_>>>()?
         .into_iter()
@@ -104,6 +112,9 @@ pub fn checked(
     for Condition { key, value } in &filter.conditions {
         let subject = subject_of(key, report, query)?;
         let value = value.as_ref().map(|value| spelled(key, value, &names)).transpose()?;
+        if let (Subject::Attribute(attribute), Some(value)) = (&subject, &value) {
+            check_value(attribute, value, query)?;
+        }
         match choices.iter_mut().find(|(other, _)| *other == subject) {
             Some((_, values)) => values.push(value),
             None => choices.push((subject, vec![value])),
@@ -119,6 +130,46 @@ pub fn checked(
         earlier,
         calendar,
     })
+}
+
+/// A condition on the cluster is a choice of it, which decides the capacity and the warnings too.
+fn cluster_of(request: &RunReport, query: Query<'_>) -> Result<Option<ClusterName>> {
+    let conditions = request.filter.conditions.iter().filter(|it| it.key == Dimension::Cluster);
+    let chosen = conditions
+        .map(|it| ClusterName::new(it.value.as_deref().unwrap_or_default()))
+        .collect_vec();
+    clusters::among(query, chosen.iter().chain(&request.cluster))?;
+    match chosen.iter().chain(&request.cluster).all_equal_value() {
+        Ok(only) => Ok(Some(only.clone())),
+        Err(Some(_)) if request.name == ReportName::Utilization => {
+            bail!(Error::invalid(
+                "where",
+                "utilization is of one cluster or of all. Group it by cluster instead"
+            ))
+        }
+        Err(_) => Ok(request.cluster.clone()),
+    }
+}
+
+/// A user's view has only some of the values, so none can be said to be unknown.
+fn check_value(
+    AttributeColumn { owner, key }: &AttributeColumn,
+    value: &str,
+    query: Query<'_>,
+) -> Result<()> {
+    const SHOWN: usize = 12;
+    let known = query.attribute_values(*owner, key)?;
+    let problem = || {
+        format!(
+            "nothing has had the {key} {value}. Some that are known: {}",
+            known.iter().take(SHOWN).join(", ")
+        )
+    };
+    ensure!(
+        query.is_scoped() || known.iter().any(|it| it == value),
+        Error::invalid("where", problem())
+    );
+    Ok(())
 }
 
 fn subject_of(key: &Dimension, report: ReportName, query: Query<'_>) -> Result<Subject> {
@@ -143,6 +194,9 @@ fn spelled(key: &Dimension, value: &str, names: &Names<'_>) -> Result<String> {
         Dimension::User => (NameKind::User, value.into()),
         Dimension::Partition => (NameKind::Partition, value.into()),
         Dimension::Cluster => return Ok(value.to_lowercase()),
+        Dimension::Size if value.parse::<u64>().is_err() => {
+            bail!(Error::invalid("where", "a size is a number of CPUs"))
+        }
         _ => return Ok(value.into()),
     };
     names.check(kind, [&value])?;

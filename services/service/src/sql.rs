@@ -21,7 +21,7 @@ pub(crate) fn run(request: &RunSql, call: &Call<'_>) -> Result<Bytes> {
         })?;
     } else {
         let ledger = call.read()?;
-        ledger.query().confine()?;
+        ledger.query().confine("UTC")?;
         ledger.query().prepare_budgets_for(&request.sql, call.now_s())?;
         write_table(request, ledger.query(), call.clock.zone(), call.output())?;
     }

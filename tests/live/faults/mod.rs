@@ -28,12 +28,14 @@ const MANIFEST: &str = "ledger/journal/manifest.json";
 /// Takes a trial and the command that consumes a topic, and says how it ended.
 type Fault = fn(&mut Trial, &Change) -> &'static str;
 
-const FAULTS: [(&str, Fault); 11] = [
+const FAULTS: [(&str, Fault); 13] = [
     ("kill -9 in an import", |trial, _| kill(trial, Trial::import)),
     ("kill -9 in a correction", |trial, _| kill(trial, Trial::correction)),
     ("kill -9 in a replay", |trial, _| kill(trial, Trial::replay)),
+    ("kill -9 in an erasure", |trial, _| in_an_erasure(trial, kill)),
+    ("a full disk in an erasure", |trial, _| in_an_erasure(trial, fill_disk)),
     ("kill -9 in consumption", kill_server),
-    ("a full disk", |trial, _| fill_disk(trial)),
+    ("a full disk", |trial, _| fill_disk(trial, Trial::any_change)),
     ("a full disk in consumption", fill_servers_disk),
     ("a truncated journal", |trial, _| damage_journal(trial, JOURNAL, truncate)),
     ("a flipped bit in the journal", |trial, _| damage_journal(trial, JOURNAL, flip)),
@@ -101,6 +103,17 @@ fn kill(trial: &mut Trial, next: fn(&mut Trial) -> Change) -> &'static str {
     }
 }
 
+fn in_an_erasure(
+    trial: &mut Trial,
+    fault: fn(&mut Trial, fn(&mut Trial) -> Change) -> &'static str,
+) -> &'static str {
+    // It asks the ledger before it begins, and builds a second store.
+    trial.pace *= 2;
+    let ending = fault(trial, Trial::erasure);
+    trial.assert_erasures_are_whole();
+    ending
+}
+
 fn consume_the_rest(trial: &mut Trial, stream: &Change) {
     let mut server = Daemon::start(&mut trial.ledger.command(&stream.line));
     server.awaits("/metrics on http");
@@ -125,8 +138,8 @@ fn kill_server(trial: &mut Trial, stream: &Change) -> &'static str {
     if has_all { "had consumed it all" } else { "consumed the rest" }
 }
 
-fn fill_disk(trial: &mut Trial) -> &'static str {
-    let change = trial.any_change();
+fn fill_disk(trial: &mut Trial, next: fn(&mut Trial) -> Change) -> &'static str {
+    let change = next(trial);
     let free_bytes = 2_f64.powf(10.0 + 12.0 * trial.random.f64());
     trial.fill_disk(free_bytes as u64);
     let ran = outcome(trial.start(&change));

@@ -8,6 +8,7 @@ use fastrand::Rng;
 use crate::support::{Ledger, Ran};
 
 const MARCH: i64 = 1_740_787_200;
+pub const USERS: u32 = 10;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Charge {
@@ -22,15 +23,15 @@ pub type Books = BTreeMap<u32, Charge>;
 /// Some jobs of up to two days in one week, each with a step, as sacct would dump them.
 pub fn make_up(ids: Range<u32>, random: &mut Rng) -> (String, Books) {
     let (mut dump, mut books) =
-        ("JobID|Account|Start|End|State|AllocTRES\n".to_owned(), Books::new());
+        ("JobID|User|Account|Start|End|State|AllocTRES\n".to_owned(), Books::new());
     for id in ids {
         let (start, elapsed_s) = (MARCH + random.i64(0..7 * 86_400), random.i64(1..2 * 86_400));
         let (account, cpus, gpus) =
             (format!("lab{}", random.u8(0..5)), random.i64(1..64), random.i64(1..5));
-        for step in ["", ".batch"] {
+        for (step, user) in [("", format!("user{}", id % USERS)), (".batch", String::new())] {
             let end = start + elapsed_s;
             dump += &format!(
-                "{id}{step}|{account}|{start}|{end}|COMPLETED|cpu={cpus},gres/gpu={gpus}\n"
+                "{id}{step}|{user}|{account}|{start}|{end}|COMPLETED|cpu={cpus},gres/gpu={gpus}\n"
             );
         }
         books.insert(id, Charge { account, cpu_s: cpus * elapsed_s, gpu_s: gpus * elapsed_s });

@@ -87,6 +87,26 @@ impl Trial {
         Change { line: "replay".into(), sets: Books::new(), is_atomic: true }
     }
 
+    /// Of a user who has not been erased yet.
+    pub fn erasure(&mut self) -> Change {
+        let user = self.ledger.sql("SELECT max(user_name) FROM jobs").remove(0);
+        Change {
+            line: format!("forget {user} --reason test --yes"),
+            sets: Books::new(),
+            is_atomic: true,
+        }
+    }
+
+    /// Each erasure on record has all of one user's jobs, and nothing else is left of an attempt.
+    pub fn assert_erasures_are_whole(&self) {
+        let query = "SELECT count(DISTINCT user_name), count(DISTINCT user_name) FILTER (user_name LIKE 'erased-%') \
+            - (SELECT count(*) FROM erasures) FROM jobs";
+        assert_eq!(self.ledger.sql(query), [format!("{},0", model::USERS)]);
+        let names =
+            fs::read_dir(self.ledger.path("ledger")).unwrap().map(|it| it.unwrap().file_name());
+        assert_eq!(names.sorted().collect_vec(), ["journal", "locks", "store.duckdb"]);
+    }
+
     pub fn any_change(&mut self) -> Change {
         [Self::import, Self::correction, Self::replay][self.random.usize(..3)](self)
     }

@@ -49,6 +49,9 @@ with running("demo", "--serve", "--jobs=1000") as server, chromium() as browser:
         for query in ("page=operations", "page=findings&kind=runaway-job"):
             visit(reader, query, is_refused=not sees_all)
 
+        reader.open("page=centre")
+        expect(reader.page.locator(".sight")).to_have_count(0 if sees_all else 1)
+
         reader.open("page=search&q=user")
         found = set(reader.page.locator("td[data-column=name]").all_inner_texts())
         # The PI leads the first account and the third.

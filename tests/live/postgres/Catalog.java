@@ -36,6 +36,12 @@ public class Catalog {
             }
             System.out.println(startedAt.getEpochSecond());
 
+            PreparedStatement midnight = connection.prepareStatement("SELECT TIMESTAMPTZ '2026-02-28 15:00Z' = ? AS is_local");
+            for (Object day : List.of(java.sql.Date.valueOf("2026-03-01"), LocalDate.parse("2026-03-01"))) {
+                midnight.setObject(1, day);
+                expect(List.of("t"), column(midnight.executeQuery(), "is_local"));
+            }
+
             PreparedStatement totals = connection.prepareStatement(
                 "SELECT account, sum(tres_seconds) FROM usage_hourly WHERE tres = ? AND hour >= ? AND hour < ? GROUP BY 1 ORDER BY 1");
             totals.setFetchSize(3);

@@ -83,7 +83,7 @@ async def by_asyncpg() -> Seen:
     # Each call takes a connection from the pool, which resets it afterwards.
     async with asyncpg.create_pool(URL, min_size=1, max_size=2) as pool:
         views = [name for (name,) in await pool.fetch(VIEWS)]
-        job = await pool.fetchrow("SELECT * FROM jobs WHERE cpus > $1 LIMIT $2", 0, 1)
+        job = await pool.fetchrow("SELECT * FROM jobs WHERE cpus = ANY($1) LIMIT $2", [1, 2], 1)
         first = await pool.fetchval(FIRST_START.format("$1"), NO_ACCOUNTS)
         async with pool.acquire() as connection, connection.transaction():
             cursor = connection.cursor(TOTALS.format("$1", "$2"), *MARCH, prefetch=3)

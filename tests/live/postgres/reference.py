@@ -28,6 +28,7 @@ VIEWS = [
     "billed_lines",
     "closings",
 ]
+QUERIES = Path(__file__).with_name("queries.sql")
 TYPES = {
     "bool": "boolean",
     "int32": "integer",
@@ -49,6 +50,10 @@ class Case:
     query: str
     # The name of a stated difference, and what PostgreSQL must be asked for sledger's answer.
     difference: tuple[str, str] | None = None
+
+    @property
+    def is_about_time(self) -> bool:
+        return any(word in self.query.lower() for word in ("date", "timestamp", "_at", "day"))
 
 
 @dataclass
@@ -146,11 +151,18 @@ def main(http: str, sledger_url: str, reference_url: str) -> None:
         psycopg.connect(reference_url, autocommit=True) as reference,
     ):
         copy_views(http, reference)
-        for case in cases(Path(__file__).with_name("queries.sql")):
+        for case in cases(QUERIES):
             verdict, remark = judge(case, sledger, reference)
             verdicts[verdict] += 1
             if remark:
                 print(f"{verdict}: {case.query}\n  {remark}", file=sys.stderr)
+        for connection in sledger, reference:
+            connection.execute("SET TIME ZONE 'Europe/Berlin'")
+        for case in filter(lambda it: it.is_about_time, cases(QUERIES)):
+            verdict, remark = judge(case, sledger, reference)
+            if verdict == "wrong":
+                verdicts[verdict] += 1
+                print(f"wrong in Berlin: {case.query}\n  {remark}", file=sys.stderr)
     print(dict(verdicts))
     assert verdicts.total() >= 200 and verdicts["wrong"] == 0
     assert verdicts["error"] * 20 <= verdicts.total()

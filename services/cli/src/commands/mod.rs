@@ -8,6 +8,7 @@ mod decision;
 mod enforce;
 mod feed;
 mod findings;
+mod forget;
 mod import;
 mod organisation;
 mod quarantine;
@@ -139,6 +140,8 @@ pub enum Command {
     /// Record a correction, list them, or undo one
     #[command(subcommand)]
     Correct(correct::Command),
+    /// Erase a person, or the personal data of old records, and change no total
+    Forget(forget::Args),
     /// Rebuild the store from the journal, and show what changed
     Replay(upkeep::Replay),
     /// Build this version's store beside an older server, which then needs only a restart
@@ -226,6 +229,7 @@ impl Command {
             Self::Findings(args) => args.run(shell),
             Self::Explain(args) => args.run(shell),
             Self::Correct(command) => command.run(shell),
+            Self::Forget(args) => args.run(shell),
             Self::Replay(args) => args.run(shell),
             Self::Upgrade => upkeep::upgrade(shell),
             Self::Status(args) => args.run(shell),

@@ -14,7 +14,7 @@ pub use crate::resolve::Incompatible;
 use crate::resolve::Resolver;
 use crate::{Event, JournalEntry};
 
-const FILES: [&str; 18] = [
+const FILES: [&str; 19] = [
     include_str!("../../../../schemas/sledger.JournalEntry.avsc"),
     include_str!("../../../../schemas/sledger.Event.avsc"),
     include_str!("../../../../schemas/sledger.JobEvent.avsc"),
@@ -33,6 +33,7 @@ const FILES: [&str; 18] = [
     include_str!("../../../../schemas/sledger.Notice.avsc"),
     include_str!("../../../../schemas/sledger.Delivery.avsc"),
     include_str!("../../../../schemas/sledger.LimitChanges.avsc"),
+    include_str!("../../../../schemas/sledger.Erasure.avsc"),
 ];
 
 /// The schema of a journal entry in one piece, as a container file's header needs it.

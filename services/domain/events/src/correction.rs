@@ -11,6 +11,7 @@ records! {
         pub sequence: u32,
         pub action: Action,
         pub recorded_at: Option<UnixSeconds>,
+        pub kept_id: Option<String>,
     }
 
     pub enum Action {

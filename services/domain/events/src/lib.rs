@@ -10,6 +10,7 @@ mod budget;
 mod closing;
 mod correction;
 mod entry;
+mod erasure;
 pub mod gate;
 mod job;
 mod proof;
@@ -25,6 +26,7 @@ pub use budget::*;
 pub use closing::*;
 pub use correction::*;
 pub use entry::*;
+pub use erasure::*;
 pub use job::*;
 pub use proof::*;
 pub use roster::*;
@@ -90,6 +92,8 @@ records! {
         Delivery(Box<Delivery>),
         #[serde(rename = "sledger.LimitChanges")]
         Limits(Box<LimitChanges>),
+        #[serde(rename = "sledger.Erasure")]
+        Erasure(Box<Erasure>),
     }
 
     pub struct Heartbeat {
@@ -149,6 +153,11 @@ impl Event {
         use Body::{Closing, Heartbeat, Proof, SetAside, Usage};
         matches!(self.body, Heartbeat(_) | Usage(_) | Closing(_) | Proof(_) | SetAside(_))
             || self.is_budget_action()
+            || self.erasure().is_some()
+    }
+
+    pub fn erasure(&self) -> Option<&Erasure> {
+        if let Body::Erasure(erasure) = &self.body { Some(erasure) } else { None }
     }
 
     /// Whether it records something that was done about a budget.
@@ -158,7 +167,8 @@ impl Event {
 
     /// Whether only an operator or the ledger itself may issue it.
     pub fn is_decision(&self) -> bool {
-        matches!(self.body, Body::Correction(_) | Body::Closing(_)) || self.is_budget_action()
+        matches!(self.body, Body::Correction(_) | Body::Closing(_) | Body::Erasure(_))
+            || self.is_budget_action()
     }
 
     /// The first ten hexadecimal digits of a hash of the content, by which people name an event.
@@ -166,6 +176,11 @@ impl Event {
     /// Fields that are empty or false are left out, so that adding one to a schema changes no id.
     /// So is `recorded_at`, so that the same command with the same `--now` gives the same id.
     pub fn short_id(&self) -> String {
+        if let Body::Correction(correction) = &self.body
+            && let Some(id) = &correction.kept_id
+        {
+            return id.clone();
+        }
         let mut content = serde_json::to_value(self).expect("events have only string keys");
         if let Some(decision) = content["body"]
             .as_object_mut()

@@ -10,11 +10,12 @@ use crate::Event;
 use crate::avro::{Avro, Decoder, Malformed};
 
 /// Every schema of an event that a release has written, oldest first. The last is the present one.
-pub const RELEASED_SCHEMAS: [&str; 4] = [
+pub const RELEASED_SCHEMAS: [&str; 5] = [
     include_str!("../../../../schemas/released/sledger.Event.1.avsc"),
     include_str!("../../../../schemas/released/sledger.Event.2.avsc"),
     include_str!("../../../../schemas/released/sledger.Event.3.avsc"),
     include_str!("../../../../schemas/released/sledger.Event.4.avsc"),
+    include_str!("../../../../schemas/released/sledger.Event.5.avsc"),
 ];
 
 pub const MARKER: [u8; 2] = [0xc3, 0x01];

@@ -357,6 +357,7 @@ fn every_record_and_field_is_documented() {
 fn an_id_is_the_hash_of_the_content_as_sorted_json() {
     let undo = Action::Undo(Undo { correction: "c".into() });
     let correction = Correction {
+        kept_id: None,
         author: "a".into(),
         reason: "r".into(),
         sequence: 0,

@@ -41,6 +41,7 @@ pub use array::still_pending;
 pub use cause::{Cause, CauseCode};
 pub use finding::{Finding, Kind};
 use liveness::{Liveness, StepTimes};
+pub use merge::is_login;
 pub use overallocation::{Holding, Overallocation, overallocations};
 pub use reread::{limit_to_arrival, reread};
 pub use run::Run;

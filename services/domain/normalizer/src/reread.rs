@@ -1,6 +1,6 @@
 //! Fixes that are applied to a journaled event before it is normalized.
 //!
-//! The journal is never rewritten, so it may hold events from a wrong clock, or that an older
+//! The journal's records are never mended, so it may hold events from a wrong clock, or that an older
 //! release accepted.
 
 use sledger_events::{

@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 use std::{fs, io};
 
 use anyhow::{Context as _, Result};
+use itertools::Itertools;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 pub use sacct::RunId;
@@ -55,6 +56,20 @@ impl State {
 
     pub fn cursor(&self) -> Option<UnixSeconds> {
         self.jobs.position.cursor
+    }
+
+    /// Those that it has, to know when an association has gone.
+    pub fn logins(&self) -> Vec<String> {
+        self.site.associations.iter().filter_map(|it| it.1.clone()).unique().collect()
+    }
+
+    pub fn without_logins(&self, logins: &[String]) -> Self {
+        let mut state = self.clone();
+        state
+            .site
+            .associations
+            .retain(|it| it.1.as_ref().is_none_or(|login| !logins.contains(login)));
+        state
     }
 
     /// `None` if there is none, or it cannot be read.

@@ -41,7 +41,7 @@ type AssociationKey = (String, Option<String>, Option<String>);
 pub struct State {
     /// By command: when it last answered, and the fingerprints of what it said.
     listings: BTreeMap<String, (UnixSeconds, BTreeSet<u64>)>,
-    associations: BTreeSet<AssociationKey>,
+    pub(crate) associations: BTreeSet<AssociationKey>,
     zone: Option<String>,
 }
 

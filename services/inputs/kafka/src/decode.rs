@@ -163,6 +163,7 @@ fn validate_event(
 ) -> Result<(), String> {
     match &event.body {
         Body::Correction(_) => return Err("corrections are never taken from a topic".into()),
+        Body::Erasure(_) => return Err("erasures are never taken from a topic".into()),
         Body::Closing(_) => return Err("closings are never taken from a topic".into()),
         _ if event.is_budget_action() => {
             return Err("notices and changes of limits are never taken from a topic".into());

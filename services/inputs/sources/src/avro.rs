@@ -100,6 +100,7 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
         | Body::Notice(_)
         | Body::Delivery(_)
         | Body::Limits(_)
+        | Body::Erasure(_)
             if event.as_of.is_none() =>
         {
             return Err("it needs as_of".into());
@@ -107,6 +108,7 @@ pub fn check_foreign(event: &mut Event) -> std::result::Result<(), String> {
         Body::Runaway(runaway) => of_record(&runaway.job, &Execution::default())?,
         Body::SetAside(notice) => times.extend([notice.since, notice.until]),
         Body::Notice(notice) => times.push(Some(notice.ends_at)),
+        Body::Erasure(erasure) => times.extend([erasure.text_before, Some(erasure.until)]),
         Body::Heartbeat(_) | Body::Usage(_) | Body::Delivery(_) | Body::Limits(_) => {}
         Body::Fact(fact) => times.extend(fact.subject.times()),
         Body::Correction(correction) => match &correction.action {

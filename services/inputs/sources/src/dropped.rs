@@ -3,9 +3,6 @@
 use itertools::Itertools;
 use sledger_events::{Body, Event, RejectedRow};
 use sledger_slurm::field::{Field, Shape};
-use sledger_slurm::state::State;
-use sledger_slurm::time::{Stamp, is_like_a_date};
-use sledger_slurm::{duration, job_id};
 
 use crate::Batch;
 
@@ -55,42 +52,10 @@ impl DroppedFields {
         execution.name.take_if(|_| self.has(Field::JobName));
     }
 
-    /// A rejected row cannot be split into fields, so only the words that identify the job and its
-    /// times are kept.
+    /// A rejected row cannot be split into fields, so it loses all its text.
     pub fn apply_to_rejected(&self, row: &mut RejectedRow) {
-        if self.0.is_empty() {
-            return;
-        }
-        let is_a_clue = |word: &str| {
-            let is_numeric = word.starts_with(|c: char| c.is_ascii_digit());
-            let is_a_value = job_id::parse(word.trim_end_matches('+')).is_ok()
-                || Stamp::parse(word).is_ok()
-                || duration::parse_ms(word).is_ok();
-            (is_numeric && is_a_value)
-                || State::find(word).is_some_and(|state| state.name == word)
-                || ["JobId", "JobState", "EndTime"].contains(&word)
-        };
-        let words = row.text.split_inclusive(SEPARATORS).map(|piece| {
-            let word = piece.trim_end_matches(SEPARATORS);
-            let separator = &piece[word.len()..];
-            match word {
-                _ if is_a_clue(word) => piece.to_owned(),
-                // A placeholder shows that the row had an unreadable time, so that it may belong to
-                // any month.
-                _ if is_like_a_date(word) => format!("{UNREADABLE_DATE}{separator}"),
-                _ => separator.to_owned(),
-            }
-        });
-        row.text = words.collect();
-        // A reason quotes the value that could not be read.
-        if let Some((before, quoted)) = row.reason.split_once('"') {
-            row.reason = format!(
-                "{before}its value{}",
-                quoted.rsplit_once('"').map_or("", |(_, after)| after)
-            );
+        if !self.0.is_empty() {
+            sledger_erasure::raw::keep_only_clues(row, |_| true);
         }
     }
 }
-
-const UNREADABLE_DATE: &str = "0000-00-00";
-const SEPARATORS: [char; 9] = ['|', ',', ';', '\t', '\x1f', '"', '\n', ' ', '='];

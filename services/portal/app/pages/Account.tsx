@@ -30,7 +30,7 @@ export function Account() {
     );
   }
   return (
-    <Page title={place.account ? `Account ${accounts.join(", ")}` : "My accounts"}>
+    <Page title={place.account ? `Account ${accounts.join(", ")}` : "My accounts"} isOwn={accounts.every((it) => led.includes(it))}>
       {TILES.map((id) => (
         <Tile key={id} view={{ measure: measure(id), selection, compare: "previous" }} />
       ))}
@@ -63,7 +63,7 @@ function Members({ accounts }: { accounts: string[] }) {
   const columns = [userColumn(place), accountColumn(place), "role", "cluster", "full_name"];
   const question = questions.members({ account: accounts, cluster: place.cluster });
   return (
-    <Panel title="Members" question={question} ifEmpty="The ledger knows no member that you may see.">
+    <Panel title="Members" question={question} ifEmpty="The account itself has no member that you may see.">
       {({ rows }) => (
         <Table
           label="Members"

@@ -8,7 +8,7 @@ import { Page } from "../parts/Page";
 import { Report, Tile } from "../parts/Report";
 import { useAnswer, useSelection, useSite } from "../site";
 
-const TILES = ["usage.cpu_hours", "usage.gpu_hours", "usage.cost", "active.users"];
+const TILES = ["usage.cpu_hours", "usage.cost", "utilization.cpu.utilization", "waits.median_wait_s"];
 
 export function Centre() {
   const [selection, groupings, { lastDay }] = [useSelection(), useAnswer(questions.groupings()), useSite()];
@@ -34,8 +34,8 @@ export function Centre() {
       </Awaited>
       <Report view={{ ...view("utilization.cpu.utilization"), by: "cluster", over }} />
       <Report view={{ ...view("waits.mean_wait_s"), by: "partition", over }} />
-      <Report view={{ ...view("usage.cpu_hours"), selection: year, by: "cluster", over: "month" }} />
-      <Report view={{ ...view("usage.gpu_hours"), selection: year, by: "partition", over: "month" }} />
+      <Report view={{ ...view("usage.cpu_hours"), selection: year, by: "cluster", over: "month" }} remark=", over a year" />
+      <Report view={{ ...view("usage.gpu_hours"), selection: year, by: "partition", over: "month" }} remark=", over a year" />
     </Page>
   );
 }

@@ -22,14 +22,16 @@ export function Job() {
   const question = questions.runs({ job, cluster, sort, limit: PAGE_ROWS, after });
   const runs = useAnswer(question).data?.rows;
   const hasFewParts = runs && !after && new Set(runs.map((it) => it.job)).size <= MOST_PARTS;
-  const refund = ["correct", "refund", job, ...(cluster ? ["--cluster", cluster] : []), "--reason", "WHY"];
+  const charged = runs?.find((it) => it.started_at && !it.is_refunded);
+  const which = [job, "--cluster", charged?.cluster ?? "", ...(runs?.length === 1 ? [] : ["--all-runs"])];
+  const refund = ["correct", "refund", ...which, "--reason", "WHY"];
   return (
     <Page title={`Job ${job}`} isDated={false}>
       <Panel
         title="Runs"
         question={question}
         ifEmpty="It has no run."
-        afterword={<ToChange what="refund it" words={refund} />}
+        afterword={charged && <ToChange what={runs?.length === 1 ? "refund it" : "refund all of these"} words={refund} />}
       >
         {(answer) => {
           const only = answer.rows.length === 1 && !after ? answer.rows[0] : undefined;

@@ -24,7 +24,7 @@ export function User() {
   const memberships = useAnswer(questions.members({ user: [login], cluster: place.cluster }));
   const everyRun = <Link to={placeOf(selection, { page: "runs" })}>All runs</Link>;
   return (
-    <Page title={isOwn ? "My jobs" : `User ${login}`}>
+    <Page title={isOwn ? "My jobs" : `User ${login}`} isOwn={isOwn}>
       {TILES.map((id) => (
         <Tile key={id} view={{ measure: measure(id), selection }} />
       ))}
@@ -51,8 +51,8 @@ export function User() {
 }
 
 function FairShare({ login }: { login: string }) {
-  const [place, none] = [usePlace(), "The ledger knows no association of this user."];
-  const columns = ["cluster", accountColumn(place), "partition", "norm_shares", "effective_usage", "fair_share"];
+  const [place, none] = [usePlace(), "This user has no association that you may see."];
+  const columns = ["cluster", accountColumn(place), "fair_share", "norm_shares", "effective_usage", "partition"];
   return (
     <Panel title="Fair-share now" question={questions.shares(place.cluster)} ifEmpty={none}>
       {({ rows }) => {

@@ -3,6 +3,7 @@
 import type { Schemas } from "../api/client";
 import * as questions from "../api/questions";
 import { usePlace } from "../place";
+import { useSite } from "../site";
 import { ToChange } from "./Command";
 import { accountColumn } from "./links";
 import { Panel } from "./Panel";
@@ -13,7 +14,6 @@ const UNITS = new Map([
   ["gres/gpu", "GPU hours"],
   ["mem", "GiB hours"],
   ["energy", "kWh"],
-  ["cost", "cost"],
 ]);
 
 function Gauge({ granted, used, name }: Schemas["BudgetRow"]) {
@@ -27,7 +27,8 @@ function Gauge({ granted, used, name }: Schemas["BudgetRow"]) {
 
 /** With no accounts, it has all that the caller may see. */
 export function Budgets({ accounts }: { accounts?: string[] }) {
-  const place = usePlace();
+  const [place, { currency = "money" }] = [usePlace(), useSite().centre];
+  const unitOf = ({ unit }: Schemas["BudgetRow"]) => (unit === "cost" ? currency : (UNITS.get(unit) ?? `${unit} hours`));
   const question = questions.budgets({ account: accounts, cluster: place.cluster, periods: "active" });
   const grant = ["budget", "grant", accounts?.length === 1 ? String(accounts) : "ACCOUNT", "cpu=HOURS"];
   const change = (
@@ -35,13 +36,14 @@ export function Budgets({ accounts }: { accounts?: string[] }) {
   );
   const columns = [
     accountColumn(place),
+    "remaining",
+    { name: "unit", show: unitOf },
     { name: "name", label: "Grant" },
-    { name: "unit", show: (row: Schemas["BudgetRow"]) => UNITS.get(row.unit) ?? `${row.unit} hours` },
     { name: "share_used", show: (row: Schemas["BudgetRow"]) => <Gauge {...row} /> },
-    ...["granted", "used", "held", "remaining", { name: "runs_out_on", label: "Runs out" }, "valid_until"],
+    ...["granted", "used", "held", { name: "runs_out_on", label: "Runs out" }, "valid_until"],
   ];
   return (
-    <Panel title="Balances now" question={question} ifEmpty="No grant is active." afterword={change}>
+    <Panel title="Balances now" question={question} ifEmpty="No grant that you may see is active." afterword={change}>
       {({ rows }) => <Table<Schemas["BudgetRow"]> label="Balances" rows={rows} columns={columns} />}
     </Panel>
   );

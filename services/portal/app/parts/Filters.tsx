@@ -30,7 +30,9 @@ export function Filters() {
       key === "account" && value
         ? (["account", value.trim()] as const)
         : (["where", `${key}=${value.trim()}`] as const);
-    go({ ...place, [list]: [...new Set([...(place[list] ?? []), item])] });
+    // The choice of a cluster also decides the clocks.
+    if (key === "cluster") go({ ...place, cluster: value.trim() || undefined });
+    else go({ ...place, [list]: [...new Set([...(place[list] ?? []), item])] });
     setValue("");
   };
   return (

@@ -57,7 +57,7 @@ export function Invoices({ accounts }: { accounts: string[] }) {
       title="Invoices"
       size="half"
       question={question}
-      ifEmpty="There is no invoice for this month."
+      ifEmpty="The account itself has no invoice for this month that you may see."
       controls={picker}
     >
       {({ rows }) => (

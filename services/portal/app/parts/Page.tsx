@@ -12,13 +12,15 @@ interface Props {
   title: string;
   /** Whether its figures are for a period. */
   isDated?: boolean;
+  /** Whether the reader may see all that it is about, whatever their role. */
+  isOwn?: boolean;
   controls?: ReactNode;
   children: ReactNode;
 }
 
 let hasShownAPage = false;
 
-export function Page({ title, isDated = true, controls, children }: Props) {
+export function Page({ title, isDated = true, isOwn, controls, children }: Props) {
   const heading = useRef<HTMLHeadingElement>(null);
   const { from, to } = usePeriod();
   useEffect(() => {
@@ -40,6 +42,7 @@ export function Page({ title, isDated = true, controls, children }: Props) {
         {isDated && <Scope />}
       </div>
       <Basis />
+      {!isOwn && <Sight />}
       {controls && <div className="toolbar">{controls}</div>}
       {isBackwards ? (
         <p className="failure" role="alert">
@@ -130,5 +133,16 @@ function Basis() {
         </li>
       ))}
     </ul>
+  );
+}
+
+/** So that a part is not taken for the whole. */
+function Sight() {
+  const { seesAll, led } = useSite();
+  if (seesAll) return null;
+  return (
+    <p className="sight">
+      This page has only what you may see: your own jobs{led.length > 0 && `, and all of ${led.join(", ")}`}.
+    </p>
   );
 }

@@ -30,6 +30,7 @@ export function Tile({ view: given }: { view: View }) {
                 <Value column={column} value={row[column]} />
               </Link>
             </p>
+            {column === "cost" && <p className="faint">of jobs at today's price list, and not as invoiced</p>}
             {typeof row[`${column}_change`] === "number" && (
               <p className="faint" data-column={`${column}_change`}>
                 <Value column={`${column}_change`} value={row[`${column}_change`]} /> on the period before
@@ -51,16 +52,18 @@ export function titleOf({ measure, by, over }: View): string {
 
 interface Props {
   view: View;
+  /** Follows the title. */
+  remark?: string;
   size?: "half" | "whole";
   /** Whether it is what the page is about. */
   isLead?: boolean;
 }
 
-export function Report({ view: given, size = "half", isLead }: Props) {
+export function Report({ view: given, remark = "", size = "half", isLead }: Props) {
   const view = comparable(given);
   const explore = isLead ? undefined : exploring(view);
   return (
-    <Panel title={titleOf(view)} question={questionOf(view)} ifEmpty={NOTHING_RAN} {...{ size, isLead, explore }}>
+    <Panel title={titleOf(view) + remark} question={questionOf(view)} ifEmpty={NOTHING_RAN} {...{ size, isLead, explore }}>
       {({ rows }) =>
         view.measure.column in (rows[0] ?? {}) ? (
           <Figures {...{ view, rows, isLead }} />

@@ -17,8 +17,8 @@ export function Waste({ selection }: { selection: Selection }) {
       ifEmpty="No run of this period was measured."
     >
       {({ rows }) => {
-        const cost = "cost" in (rows[0] ?? {}) ? ["cost"] : [];
-        const columns = [jobColumn(place), userColumn(place), "resource", "efficiency", "unused_hours", ...cost];
+        const cost = "cost" in (rows[0] ?? {}) ? [{ name: "cost", label: "Cost of the unused" }] : [];
+        const columns = [jobColumn(place), "resource", "unused_hours", "efficiency", ...cost, userColumn(place), "cluster"];
         return <Table label={title} rows={rows} columns={columns} firstRows={6} />;
       }}
     </Panel>

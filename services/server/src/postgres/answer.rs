@@ -24,6 +24,8 @@ const BYTES_AT_ONCE: usize = 32 << 10;
 pub struct Asker {
     pub server: Arc<Server>,
     pub identity: Identity,
+    /// The name of the session's.
+    pub zone: String,
 }
 
 pub struct Answer {
@@ -67,7 +69,8 @@ impl Asker {
             encoding: SqlEncoding::Postgres { parameters: parameters.into(), wanted },
         };
         let counted = server.calls.count_call(&self.identity).map_err(|error| of_query(&error))?;
-        let caller = RemoteCaller::new(self.identity.clone(), Zone::Named("UTC".into()), &server);
+        let caller =
+            RemoteCaller::new(self.identity.clone(), Zone::Named(self.zone.clone()), &server);
         let caller = caller.map_err(|error| of_query(&error))?;
         let mut pieces = on_a_thread(move |replies| {
             let _counted = counted;

@@ -16,10 +16,11 @@ pub fn failure(severity: &str, code: &str, message: impl ToString) -> PgWireErro
 
 pub fn of_query(error: &Error) -> PgWireError {
     // DuckDB begins each message with the class of its error.
-    const CLASSES: [(&str, &str); 6] = [
+    const CLASSES: [(&str, &str); 7] = [
         ("Parser Error", "42601"),
         ("Catalog Error: Table", "42P01"),
         ("Catalog Error", "42704"),
+        ("Binder Error: Referenced column", "42703"),
         ("Binder Error", "42000"),
         ("Invalid Input Error: Division by zero", "22012"),
         (Unsupported::CLASS, NOT_SUPPORTED),
@@ -37,7 +38,7 @@ pub fn of_query(error: &Error) -> PgWireError {
         .split_once("\n\nLINE ")
         .filter(|_| code != "42601")
         .map_or(&*message, |(said, _)| said);
-    failure("ERROR", code, said)
+    failure("ERROR", code, if code == "22012" { "division by zero" } else { said })
 }
 
 pub fn unsupported(why: Unsupported) -> PgWireError {

@@ -6,6 +6,7 @@ mod kept;
 mod portal;
 mod session;
 mod socket;
+mod zone;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Weak};
@@ -124,7 +125,11 @@ impl Port {
 
         seat.keep_for(&counted);
         let (most_bytes, cancel) = (most_request_bytes(&identity), Arc::new(Notify::new()));
-        let mut session = Session::new(Asker { server: self.server.clone(), identity });
+        let mut session = Session::new(Asker {
+            server: self.server.clone(),
+            identity,
+            zone: zone::at_start(socket.metadata())?,
+        });
         self.sessions.lock().retain(|_, session| session.strong_count() > 0);
         let (pid, key) = socket.pid_and_secret_key();
         self.sessions.lock().insert((pid, key.to_bytes()), Arc::downgrade(&cancel));
@@ -170,7 +175,8 @@ impl Port {
 
         let mut parameters = DefaultServerParameterProvider::default();
         (parameters.default_transaction_read_only, parameters.is_superuser) = (true, false);
-        (parameters.time_zone, parameters.client_encoding) = ("UTC".into(), Some("UTF8".into()));
+        (parameters.time_zone, parameters.client_encoding) =
+            (zone::at_start(socket.metadata())?, Some("UTF8".into()));
         (parameters.server_version, parameters.date_style) =
             (catalog::VERSION.into(), "ISO, MDY".into());
         AuthDriver::<_, ()>::new(parameters).complete_authentication(socket, None).await?;

@@ -11,6 +11,7 @@ use pgwire::messages::extendedquery::{
 use pgwire::messages::response::{
     CommandComplete, EmptyQueryResponse, ReadyForQuery, TransactionStatus,
 };
+use pgwire::messages::startup::ParameterStatus;
 use pgwire::messages::{Message, PgWireFrontendMessage as Order};
 use sledger_api::requests::Wanted;
 use sledger_postgres::statement::{self, Statement};
@@ -21,6 +22,7 @@ use super::errors::{failure, unsupported};
 use super::kept::Kept;
 use super::portal::{self, Portal};
 use super::socket::Socket;
+use super::zone;
 
 const UNNAMED: &str = "";
 
@@ -35,6 +37,9 @@ pub struct Session {
     prepared: Kept<Prepared>,
     portals: Kept<Portal>,
     is_in_transaction: bool,
+    first_zone: String,
+    /// A rollback goes back to it.
+    committed_zone: String,
     /// After an error in the extended protocol, all is ignored up to the next Sync.
     is_skipping: bool,
 }
@@ -42,7 +47,16 @@ pub struct Session {
 impl Session {
     pub fn new(asker: Asker) -> Self {
         let (prepared, portals) = (Kept::new("prepared statement"), Kept::new("cursor"));
-        Self { asker, prepared, portals, is_in_transaction: false, is_skipping: false }
+        let (first_zone, committed_zone) = (asker.zone.clone(), asker.zone.clone());
+        Self {
+            asker,
+            first_zone,
+            committed_zone,
+            prepared,
+            portals,
+            is_in_transaction: false,
+            is_skipping: false,
+        }
     }
 
     pub async fn answer(&mut self, order: Order, socket: &mut Socket) -> PgWireResult<()> {
@@ -264,19 +278,38 @@ impl Session {
                     cursor.fetch(&self.asker, count, (!only_moves).then_some(socket)).await?;
                 format!("{} {count}", if only_moves { "MOVE" } else { "FETCH" })
             }
-            other => self.tend(other).into(),
+            other => {
+                let before = self.asker.zone.clone();
+                let tag = self.tend(other)?;
+                if !self.is_in_transaction {
+                    self.committed_zone.clone_from(&self.asker.zone);
+                }
+                if self.asker.zone != before {
+                    let status = ParameterStatus::new("TimeZone".into(), self.asker.zone.clone());
+                    socket.feed(Reply::ParameterStatus(status)).await?;
+                }
+                tag.into()
+            }
         };
         Ok(Reply::CommandComplete(CommandComplete::new(tag)))
     }
 
     /// Gives the tag of a statement that has no rows.
-    fn tend(&mut self, statement: Statement) -> &'static str {
-        match statement {
+    fn tend(&mut self, statement: Statement) -> PgWireResult<&'static str> {
+        Ok(match statement {
+            Statement::SetZone(name, tag) => {
+                self.asker.zone =
+                    zone::named(name.as_ref().unwrap_or(&self.first_zone)).map_err(unsupported)?;
+                tag
+            }
             Statement::Begin => {
                 self.is_in_transaction = true;
                 "BEGIN"
             }
             Statement::End(tag) => {
+                if tag == "ROLLBACK" {
+                    self.asker.zone.clone_from(&self.committed_zone);
+                }
                 self.is_in_transaction = false;
                 self.portals.retain(|it| it.is_held);
                 tag
@@ -296,6 +329,7 @@ impl Session {
                 "DEALLOCATE"
             }
             Statement::DiscardAll => {
+                self.asker.zone.clone_from(&self.first_zone);
                 self.portals.retain(|_| false);
                 self.prepared.retain(|_| false);
                 "DISCARD ALL"
@@ -305,6 +339,6 @@ impl Session {
             | Statement::Copy(..)
             | Statement::Declare { .. }
             | Statement::Fetch { .. } => "",
-        }
+        })
     }
 }

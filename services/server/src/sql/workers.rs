@@ -41,6 +41,7 @@ struct Worker {
     /// It runs no other caller's queries, and has no other copy of the store.
     caller: UserName,
     snapshot: PathBuf,
+    zone: Zone,
 }
 
 impl Drop for Worker {
@@ -56,7 +57,7 @@ fn own_program() -> io::Result<PathBuf> {
 }
 
 impl Worker {
-    fn start(caller: &UserName, snapshot: &Path) -> Result<Self> {
+    fn start(caller: &UserName, snapshot: &Path, zone: &Zone) -> Result<Self> {
         let mut command = Command::new(own_program()?);
         command
             .arg(worker::COMMAND)
@@ -78,6 +79,7 @@ impl Worker {
             started_at: Instant::now(),
             caller: caller.clone(),
             snapshot: snapshot.into(),
+            zone: zone.clone(),
         })
     }
 
@@ -133,8 +135,9 @@ impl Workers {
         // Balances are worked out as a worker starts, for that moment.
         let may_share = matches!(request.encoding, SqlEncoding::Postgres { .. })
             && !Query::may_name_budgets(&request.sql);
-        let ready =
-            self.make_room(|it| may_share && it.caller == *caller && it.snapshot == snapshot.path);
+        let ready = self.make_room(|it| {
+            may_share && it.caller == *caller && it.snapshot == snapshot.path && it.zone == *zone
+        });
         let work = || {
             // If it has died, its status says so.
             let mut worker = match ready {
@@ -144,7 +147,7 @@ impl Workers {
                 }
                 None => {
                     let (worker, Sql { timeout_s, memory_mib, .. }) =
-                        (Worker::start(caller, &snapshot.path)?, self.limits);
+                        (Worker::start(caller, &snapshot.path, zone)?, self.limits);
                     let (store, zone, request) =
                         (snapshot.path.clone().into(), zone.clone(), request.clone());
                     let job = Job {

@@ -25,6 +25,7 @@ pub struct Signer {
 impl Signer {
     pub fn sign(&self, (cluster, action): Addressed, sequence: u32, reason: &str) -> Event {
         let correction = Correction {
+            kept_id: None,
             author: self.author.clone(),
             reason: reason.to_owned(),
             sequence,

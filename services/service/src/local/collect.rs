@@ -86,7 +86,10 @@ impl Destination for ToLedger<'_> {
             .map(|position| Progress { of: cluster.to_owned(), position });
         self.counts +=
             self.intake.add_collected(real_time_s(), additions_of(Batch { progress, ..batch }))?;
-        state.map_or(Ok(()), |state| state.save(&self.state_file(cluster)))
+        let Some(state) = state else { return Ok(()) };
+        // Slurm may still list a person whom the ledger has erased.
+        let erased = self.intake.erased_among(state.logins())?;
+        state.without_logins(&erased).save(&self.state_file(cluster))
     }
 
     fn lacking(&mut self, cluster: &str, proofs: &[Proof]) -> Result<BTreeSet<RunId>> {

@@ -40,6 +40,13 @@ impl PackedBlock {
         Ok(blocks)
     }
 
+    /// Makes one block of all `entries`.
+    pub fn pack_as_one(entries: &[JournalEntry]) -> io::Result<Self> {
+        let mut data = Vec::new();
+        entries.iter().for_each(|entry| entry.encode(&mut data));
+        Ok(Self { count: entries.len() as i64, compressed: compress(&data)? })
+    }
+
     pub fn compressed_bytes(&self) -> usize {
         self.compressed.len()
     }

@@ -1,6 +1,6 @@
 //! Copying a journal while it is being written, and bringing such a copy up to date.
 //!
-//! What is committed never changes, so this needs no lock. A copy is always a prefix of its
+//! A committed file never changes, so this needs no lock. A copy is always a prefix of its
 //! original, and only ever grows.
 
 use std::fs::{self, File};
@@ -27,7 +27,7 @@ impl Reader {
         }
         for (number, file) in (1..).zip(&self.files) {
             let path = file_path(&draft, number);
-            extend(&path, &file.path, file.length).map_err(io_error(&path))?;
+            extend(&path, &file.file, file.length).map_err(io_error(&path))?;
         }
         manifest.save(&draft)?;
         let publish =
@@ -71,10 +71,9 @@ fn is_prefix_of(copy: &Path, original: &File, length: u64) -> io::Result<bool> {
 }
 
 /// A new file gets its name only once it is whole.
-fn extend(copy: &Path, original: &Path, length: u64) -> io::Result<()> {
+fn extend(copy: &Path, mut from: &File, length: u64) -> io::Result<()> {
     let draft = if copy.exists() { copy.to_owned() } else { copy.with_extension("draft") };
     let mut to = File::options().write(true).create(true).truncate(draft != copy).open(&draft)?;
-    let mut from = File::open(original)?;
     let copied = from.seek(SeekFrom::Start(to.seek(SeekFrom::End(0))?))?;
     io::copy(&mut from.take(length - copied), &mut to)?;
     to.sync_all()?;

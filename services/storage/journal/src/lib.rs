@@ -1,4 +1,4 @@
-//! The journal: standard Avro container files that are only ever appended to.
+//! The journal: standard Avro container files that are appended to, or else replaced as a whole.
 //!
 //! - Blocks are built in memory, compressed with a checksum and written whole.
 //! - A manifest records how many bytes of each file are committed. Avro alone cannot tell a file
@@ -12,6 +12,7 @@ mod copy;
 mod header;
 mod manifest;
 mod reader;
+mod rewrite;
 mod writer;
 
 use std::io;
@@ -20,6 +21,7 @@ use std::path::{Path, PathBuf};
 pub use block::Block;
 pub use manifest::Manifest;
 pub use reader::{Excerpt, Reader};
+pub use rewrite::Rewrite;
 pub use writer::Writer;
 
 /// A place in the journal: the file's number in the high bits, and the offset in the low 40. Later
@@ -60,6 +62,8 @@ pub enum JournalError {
         .0.display()
     )]
     NotACopy(PathBuf),
+    #[error("an erasure has just rewritten the journal. Run the command again")]
+    Rewritten,
 }
 
 pub type Result<T> = std::result::Result<T, JournalError>;

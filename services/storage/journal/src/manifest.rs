@@ -59,6 +59,11 @@ impl Manifest {
         Ok(Some(manifest))
     }
 
+    /// The part of its id that an erasure leaves as it is.
+    pub fn lineage(&self) -> &str {
+        self.id.split('.').next().unwrap_or_default()
+    }
+
     /// Whether more has been written in `dir` than is committed.
     pub fn is_behind(&self, dir: &Path) -> bool {
         let committed = self.committed_bytes.iter().chain([&0]);

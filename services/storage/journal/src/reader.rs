@@ -79,7 +79,11 @@ impl Reader {
         let lengths = (1..).zip(&manifest.committed_bytes);
         let files =
             lengths.map(|(number, &length)| JournalFile::open(file_path(dir, number), length));
-        Ok(Self { files: files.collect::<Result<_>>()? })
+        let files = files.collect::<Result<_>>();
+        match Manifest::load(dir)? {
+            Some(present) if present.id != manifest.id => Err(JournalError::Rewritten),
+            _ => Ok(Self { files: files? }),
+        }
     }
 
     /// The position after the last block.
@@ -135,6 +139,13 @@ impl Reader {
             block.unpack(position(*number, *offset), &file.decoder).map_err(file.fault_at(*offset))
         });
         unpacked.collect()
+    }
+
+    /// The entries of a block that is known to be there.
+    pub(crate) fn block_at(&self, at: Position) -> Result<Block> {
+        let (number, offset) = file_number_and_offset(at);
+        let file = &self.files[number - 1];
+        file.read_block(offset)?.0.unpack(at, &file.decoder).map_err(file.fault_at(offset))
     }
 
     /// Fetches each of `extents`, which are in order. Each block is read once.

@@ -60,6 +60,26 @@ impl Writer {
         Ok(writer)
     }
 
+    /// Starts a journal in the new folder `dir`, which is to take the place of `earlier`.
+    pub(crate) fn succeeding(earlier: &Manifest, dir: &Path) -> Result<Self> {
+        let mut writer = Self::open(dir)?;
+        writer.manifest.id = format!("{}.{:.8}", earlier.lineage(), writer.manifest.id);
+        writer.manifest.save(dir).map(|()| writer)
+    }
+
+    /// Appends one block to the file with that number, and gives its position.
+    pub(crate) fn append_block(&mut self, number: usize, block: &PackedBlock) -> Result<Position> {
+        while self.reader.files.len() < number {
+            self.start_next_file()?;
+        }
+        let (tail, mut bytes) = (self.tail(), Vec::new());
+        block.write(&tail.marker, &mut bytes);
+        self.last_file.write_all_at(&bytes, tail.length).map_err(io_error(&tail.path))?;
+        let at = position(number, tail.length);
+        self.reader.files[number - 1].length += bytes.len() as u64;
+        Ok(at)
+    }
+
     /// Reads all that has been appended, committed or not.
     pub fn reader(&self) -> &Reader {
         &self.reader

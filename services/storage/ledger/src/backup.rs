@@ -4,11 +4,11 @@ use std::fs;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use sledger_journal::{Manifest, Position, Reader};
+use sledger_journal::{JournalError, Manifest, Position, Reader};
 
-use crate::folder::Folder;
+use crate::folder::{Folder, Mode};
 use crate::writer::must_exist;
-use crate::{LedgerError, Progress, Result};
+use crate::{LedgerError, Progress, Result, erase};
 
 /// The journal's size in a backup, before and after.
 pub struct Backup {
@@ -31,12 +31,34 @@ pub fn back_up(dir: &Path, into: &Path, progress: &Progress) -> Result<Backup> {
     let _lock = target.lock_writer()?;
     let journal = Reader::open(&source.journal(), &manifest)?;
     let held = Manifest::load(&target.journal())?;
-    journal.ensure_begins_with(&target.journal())?;
+    let is_outdated =
+        |held: &Manifest| journal.was_erased_since(&Reader::open(&target.journal(), held)?);
+    match (journal.ensure_begins_with(&target.journal()), &held) {
+        (Err(JournalError::NotACopy(_)), Some(held)) if is_outdated(held)? => {
+            return replace(&journal, &target, progress);
+        }
+        (outcome, _) => outcome?,
+    }
+    if target.next_journal().exists() {
+        let _lock = target.lock_store(Mode::Exclusive)?;
+        erase::finish_interrupted(&target)?;
+    }
 
     // Check the journal first, so that damage is found now and not when the backup is needed.
     check(&journal, held.as_ref().map_or(0, Manifest::end), progress)?;
     let holds_bytes = journal.copy(&target.journal())?.total_bytes();
     Ok(Backup { held_bytes: held.map_or(0, |held| held.total_bytes()), holds_bytes })
+}
+
+/// Puts a new copy in the place of one that has what was erased.
+fn replace(journal: &Reader, target: &Folder, progress: &Progress) -> Result<Backup> {
+    check(journal, 0, progress)?;
+    let _lock = target.lock_store(Mode::Exclusive)?;
+    target.discard_draft()?;
+    let holds_bytes = journal.copy(&target.next_journal())?.total_bytes();
+    target.exchange_journals()?;
+    erase::finish_interrupted(target)?;
+    Ok(Backup { held_bytes: 0, holds_bytes })
 }
 
 /// The part of the journal whose blocks were all found whole, and a checksum of its bytes.

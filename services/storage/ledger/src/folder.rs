@@ -15,6 +15,7 @@ use std::thread;
 use std::time::Duration;
 
 use itertools::Itertools;
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use sledger_journal::Manifest;
 
 use crate::{LedgerError, Result, io_error};
@@ -23,6 +24,7 @@ use crate::{LedgerError, Result, io_error};
 pub const JOURNAL: &str = "journal";
 const RETRY: Duration = Duration::from_millis(20);
 
+#[derive(Clone)]
 pub struct Folder {
     dir: PathBuf,
     /// Whether this process is the ledger's server.
@@ -75,6 +77,11 @@ impl Folder {
 
     pub fn journal(&self) -> PathBuf {
         self.dir.join(JOURNAL)
+    }
+
+    /// The folder in which an erasure builds the new journal, and where the old one is until it is removed.
+    pub fn next_journal(&self) -> PathBuf {
+        self.dir.join("journal.next")
     }
 
     pub fn manifest(&self) -> Result<Manifest> {
@@ -169,8 +176,47 @@ impl Folder {
         // it, the old store is only out of date.
         remove(&log_of(&self.store()))?;
         fs::rename(self.next_store(), self.store()).map_err(io_error(&self.store()))?;
+        self.sync()
+    }
+
+    /// Makes the next journal the ledger's, in one step. The caller holds `writer.lock`.
+    pub fn exchange_journals(&self) -> Result<()> {
+        let exchanged =
+            renameat_with(CWD, self.next_journal(), CWD, self.journal(), RenameFlags::EXCHANGE);
+        exchanged.map_err(|error| io_error(&self.journal())(error.into()))?;
+        self.sync()
+    }
+
+    fn sync(&self) -> Result<()> {
         File::open(&self.dir).and_then(|dir| dir.sync_all()).map_err(io_error(&self.dir))
     }
+
+    pub fn discard_draft(&self) -> Result<()> {
+        remove_store(&self.next_store())?;
+        remove_folder(&self.next_journal())
+    }
+
+    /// Removes all that was made from an earlier journal, but for the store.
+    pub fn discard_derived(&self) -> Result<()> {
+        let is_a_collectors = |name: &str| name.starts_with("collect-") && name.ends_with(".json");
+        let snapshots = self.snapshots();
+        let files = files_in(&snapshots, |_| true).chain(files_in(&self.dir, is_a_collectors));
+        for path in files.chain([self.last_check()]) {
+            if path.is_dir() { remove_folder(&path) } else { remove(&path) }?;
+        }
+        remove_store(&self.upgraded_store())?;
+        self.sync()
+    }
+}
+
+fn files_in(dir: &Path, is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = PathBuf> {
+    let entries = fs::read_dir(dir).into_iter().flatten().flatten();
+    entries.filter(move |it| is_wanted(&it.file_name().to_string_lossy())).map(|it| it.path())
+}
+
+/// The old stores that `keep_store` has kept.
+pub fn kept_stores(dir: &Path) -> Vec<PathBuf> {
+    files_in(dir, |name| name.starts_with("kept-") && name.ends_with(".duckdb")).sorted().collect()
 }
 
 fn write_holder_file(dir: &Path, name: &str) -> io::Result<(PathBuf, File)> {
@@ -181,6 +227,8 @@ fn write_holder_file(dir: &Path, name: &str) -> io::Result<(PathBuf, File)> {
     let mut words = std::env::args_os()
         .skip(1)
         .take(4)
+        // A login follows it, and a kill would leave that here.
+        .take_while_inclusive(|word| word != "forget")
         .map(|word| word.to_string_lossy().chars().take(40).collect::<String>());
     write!(file, "process {id} (sledger {})", words.join(" "))?;
     Ok((path, file))
@@ -211,7 +259,13 @@ pub fn log_of(store: &Path) -> PathBuf {
 
 pub fn remove_store(store: &Path) -> Result<()> {
     remove(&log_of(store))?;
+    // DuckDB spills there.
+    remove_folder(&store.with_added_extension("tmp"))?;
     remove(store)
+}
+
+fn remove_folder(path: &Path) -> Result<()> {
+    if path.exists() { fs::remove_dir_all(path).map_err(io_error(path)) } else { Ok(()) }
 }
 
 fn remove(path: &Path) -> Result<()> {

@@ -36,12 +36,14 @@ impl Writer {
     /// Gives the import's number.
     pub fn start_import(&mut self, file: ImportStarted) -> Result<u32> {
         let number = self.store.last_import()? + 1;
-        self.append(Some(number), [Content::ImportStarted(file)]).map(|()| number)
+        let notes = vec![Content::ImportStarted(file)];
+        self.add(Some(number), Additions { events: Vec::new(), notes }).map(|_| number)
     }
 
     /// Appends the new events, which are durable on return. Returns the counts to add to the totals
     /// of their import, if they have one.
-    pub fn add(&mut self, import: Option<u32>, additions: Additions) -> Result<ImportFinished> {
+    pub fn add(&mut self, import: Option<u32>, mut additions: Additions) -> Result<ImportFinished> {
+        self.erase_in(&mut additions)?;
         let Additions { events, notes } = additions;
         self.check_closings(&events)?;
         let (is_new, repeats) = self.find_new_events(import, &events)?;

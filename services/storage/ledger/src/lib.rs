@@ -6,6 +6,8 @@
 
 mod backup;
 mod batch;
+mod erase;
+mod erased;
 mod family;
 mod folder;
 mod heartbeats;
@@ -25,7 +27,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 pub use backup::{Backup, back_up, check_journal};
-pub use folder::{JOURNAL, Lock, claim_server, is_served};
+pub use folder::{JOURNAL, Lock, claim_server, is_served, kept_stores};
 pub use live::{Live, Snapshot, WriteAccess};
 pub use progress::Progress;
 pub use reader::{History, Ledger, Sighting};
@@ -47,6 +49,10 @@ pub enum LedgerError {
         "{month} was closed in this ledger {here}, but in the imported ledger {there}. A closed month never changes. Import the original job files instead, or import a replay of the other ledger that stops before its closing"
     )]
     ClosedOtherwise { month: String, here: String, there: String },
+    #[error(
+        "nothing was erased, since that would have changed {0}. Two of a job's records may disagree: see `sledger findings`"
+    )]
+    ErasureChangesTotals(String),
     #[error("a server has the ledger in {}", .0.display())]
     Served(PathBuf),
     #[error(

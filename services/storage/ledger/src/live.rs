@@ -13,12 +13,14 @@ use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::{Duration, Instant};
 
 use parking_lot::{ArcMutexGuard, FairMutex, Mutex, RawFairMutex};
+use sledger_events::Event;
 use sledger_journal::Manifest;
 use sledger_query::{Comparison, Connections};
 use sledger_slurm::names::UserName;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::{Access, VERSION};
 
+use crate::erase::Draft;
 use crate::folder::{self, Folder};
 use crate::{Ledger, Progress, Replay, Result, Writer, io_error, replay};
 
@@ -212,12 +214,40 @@ impl Live {
         let old = self.copy_store(&mut self.writer.lock())?;
         replay::rebuild(&self.folder, &old.manifest, &old.path, options, progress, || {
             let mut writer = self.writer.lock();
-            self.changed_by_command.store(true, Relaxed);
-            writer.adopt_next_store(&self.folder)?;
-            *self.store_file.lock() = open_store_file(&self.folder)?;
-            *self.current.lock() = Connections::to(&writer.store)?;
-            Ok(())
+            writer.adopt_next_store()?;
+            self.serve_from(&writer)
         })
+    }
+
+    fn serve_from(&self, writer: &Writer) -> Result<()> {
+        self.changed_by_command.store(true, Relaxed);
+        *self.store_file.lock() = open_store_file(&self.folder)?;
+        *self.current.lock() = Connections::to(&writer.store)?;
+        Ok(())
+    }
+
+    /// As `Writer::erase`. Other writers wait only while it takes in what they have added meanwhile.
+    pub fn erase(&self, erasures: Vec<Event>, progress: &Progress) -> Result<()> {
+        let _one_at_a_time = self.replaying.lock();
+        let mut writer = self.writer.lock();
+        let Some(mut draft) = Draft::begin(&mut writer, erasures, &self.folder, progress)? else {
+            return Ok(());
+        };
+        let manifest = writer.journal.manifest().clone();
+        let before = Ledger::with_store(&self.dir, self.current.lock().connect()?.freeze()?)?;
+        drop(writer);
+        let totals = before.query().account_totals()?;
+        drop(before);
+        draft.catch_up(&manifest)?;
+        draft.check_against(&totals)?;
+        draft.catch_up(&self.folder.manifest()?)?;
+
+        let (mut latest_snapshot, mut writer) = (self.latest_snapshot.lock(), self.writer.lock());
+        *latest_snapshot = None;
+        writer.project()?;
+        draft.catch_up(writer.journal.manifest())?;
+        let outcome = draft.commit(&mut writer);
+        outcome.and(self.serve_from(&writer))
     }
 
     /// Deletes a damaged store. Call it only when the process is about to end.

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sledger_billing::ClosingPart;
 use sledger_events::{Action, Body, Event, JobKey, Rosters};
-use sledger_journal::{Manifest, Position, Reader};
+use sledger_journal::{JournalError, Manifest, Position, Reader};
 use sledger_normalizer::{Corrections, Job, normalize};
 use sledger_query::{Query, Viewer};
 use sledger_slurm::time::UnixSeconds;
@@ -74,7 +74,7 @@ impl Ledger {
     /// Whether a writer was killed after writing blocks that the manifest does not list yet. The
     /// next writer will keep the complete ones, so a reader must not answer without them.
     fn has_interrupted_write(&self) -> bool {
-        self.manifest.is_behind(&self.folder.journal())
+        self.manifest.is_behind(&self.folder.journal()) || self.folder.next_journal().exists()
     }
 
     fn open_if_current(dir: &Path) -> Result<Option<Self>> {
@@ -116,9 +116,9 @@ impl Ledger {
         }
     }
 
-    /// It is the same in a ledger's backups, and in no other ledger.
+    /// No other ledger has it, and no erasure changes it.
     pub fn id(&self) -> &str {
-        &self.manifest.id
+        self.manifest.lineage()
     }
 
     pub fn journal_bytes(&self) -> u64 {
@@ -129,10 +129,19 @@ impl Ledger {
         self.folder.store().metadata().map_or(0, |file| file.len())
     }
 
+    fn journal(&self) -> Result<Reader> {
+        if self.store.state()?.journal_id != self.manifest.id {
+            return Err(JournalError::Rewritten.into());
+        }
+        Ok(Reader::open(&self.folder.journal(), &self.manifest)?)
+    }
+
     fn knowledge(&self) -> Result<(Reader, Knowledge)> {
-        let journal = Reader::open(&self.folder.journal(), &self.manifest)?;
-        let knowledge = Knowledge::load(&self.store, Position::MAX)?;
-        Ok((journal, knowledge))
+        Ok((self.journal()?, Knowledge::load(&self.store, Position::MAX)?))
+    }
+
+    pub fn erasures(&self) -> Result<Vec<Event>> {
+        crate::erased::erasures_in(&self.store, &self.journal()?)
     }
 
     pub fn corrections(&self) -> Result<Corrections> {

@@ -34,6 +34,10 @@ pub fn replay(dir: &Path, options: &Replay, progress: &Progress) -> Result<Optio
     let source = Folder::new(dir);
     let _lock = source.lock_writer()?;
     let journal = sledger_journal::Writer::open(&source.journal())?;
+    if source.next_journal().exists() {
+        let _lock = source.lock_store(Mode::Exclusive)?;
+        crate::erase::finish_interrupted(&source)?;
+    }
     rebuild(&source, journal.manifest(), &source.store(), options, progress, || {
         let _lock = source.lock_store(Mode::Exclusive)?;
         let old = Store::open(&source.store(), Access::Read).and_then(|old| old.state());
@@ -112,7 +116,7 @@ pub(crate) fn build<T>(
 ) -> Result<T> {
     folder::remove_store(&folder.next_store())?;
     let store = Store::create(&folder.next_store(), &manifest.id, Access::Write)?;
-    catch_up(&store, folder, manifest, progress)?;
+    catch_up(&store, &folder.journal(), manifest, progress)?;
     let found = inspect(&store);
     store.close()?;
     Ok(found)
@@ -121,11 +125,11 @@ pub(crate) fn build<T>(
 /// Brings a store that nobody else has open up to the end of `manifest`.
 pub(crate) fn catch_up(
     store: &Store,
-    folder: &Folder,
+    journal: &Path,
     manifest: &Manifest,
     progress: &Progress,
 ) -> Result<()> {
-    let (journal, from) = (Reader::open(&folder.journal(), manifest)?, store.state()?.position);
+    let (journal, from) = (Reader::open(journal, manifest)?, store.state()?.position);
     let before = &Arc::new(Knowledge::load(store, from)?);
     store.begin()?;
     project::index(store, &journal, from, progress)?;

@@ -34,9 +34,9 @@ pub fn upgrade(dir: &Path, progress: &Progress) -> Result<Upgrade> {
         Some(store) => store,
         None => Store::create(&folder.upgraded_store(), &manifest.id, Access::Write)?,
     };
-    replay::catch_up(&store, &folder, &manifest, progress)?;
+    replay::catch_up(&store, &folder.journal(), &manifest, progress)?;
     // The first pass may take hours. This one leaves the restart only minutes of events.
-    replay::catch_up(&store, &folder, &folder.manifest()?, progress)?;
+    replay::catch_up(&store, &folder.journal(), &folder.manifest()?, progress)?;
     store.close()?;
     Ok(Upgrade::Prepared)
 }
@@ -52,7 +52,7 @@ pub(crate) fn take_store<T>(
     let _lock = folder.lock_upgrade()?;
     let Some(store) = open_upgraded(folder, manifest)? else { return Ok(None) };
     tracing::info!("switching to the store that `sledger upgrade` has built");
-    replay::catch_up(&store, folder, manifest, progress)?;
+    replay::catch_up(&store, &folder.journal(), manifest, progress)?;
     let found = inspect(&store);
     store.close()?;
     folder::remove_store(&folder.next_store())?;

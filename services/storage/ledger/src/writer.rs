@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use sledger_erasure::Rules;
 use sledger_events::{Content, Event, Extent, JournalEntry, Quarantined};
 use sledger_journal::Position;
 use sledger_normalizer::{Corrections, Sites};
@@ -13,7 +14,7 @@ use sledger_store::{Access, Changes, IndexRows, RecordBatch, SettledMonth, Store
 use crate::folder::{self, Folder, Lock, Mode};
 use crate::knowledge::{self, Knowledge};
 use crate::project::{self, Projection};
-use crate::{LedgerError, Progress, Result, heartbeats, supersede};
+use crate::{LedgerError, Progress, Result, erase, erased, heartbeats, supersede};
 
 /// The one writer of a ledger. Readers in other processes wait until it is dropped.
 ///
@@ -26,6 +27,11 @@ pub struct Writer {
     pub(crate) projected: Position,
     /// The site facts and corrections as of that position.
     pub(crate) knowledge: Arc<Knowledge>,
+    /// Those in the journal, and their rules once something has needed them.
+    pub(crate) erasures: Vec<Event>,
+    pub(crate) erasure_rules: Option<Rules>,
+    pub(crate) folder: Folder,
+    access: Access,
     in_transaction: bool,
     /// False once a change has failed, and the store's index may lack what the journal has.
     is_sound: bool,
@@ -59,12 +65,17 @@ impl Writer {
     ) -> Result<Self> {
         let locks = [folder.lock_writer()?, folder.lock_store(Mode::Exclusive)?];
         let journal = sledger_journal::Writer::open(&folder.journal())?;
+        erase::finish_interrupted(folder)?;
         let (store, projected) = open_store(folder, &journal, access, progress)?;
         let mut writer = Self {
             store,
             journal,
             projected,
             knowledge: Arc::default(),
+            erasures: Vec::new(),
+            erasure_rules: None,
+            folder: folder.clone(),
+            access,
             in_transaction: false,
             is_sound: true,
             now,
@@ -80,17 +91,33 @@ impl Writer {
             self.begin()?;
             project::index(&self.store, self.journal.reader(), self.projected, &self.progress)?;
         }
+        self.erasures = erased::erasures_in(&self.store, self.journal.reader())?;
+        self.erasure_rules = None;
         self.project()
     }
 
     /// Switches to the store that a replay built. Readers of the old one can finish.
-    pub(crate) fn adopt_next_store(&mut self, folder: &Folder) -> Result<()> {
+    pub(crate) fn adopt_next_store(&mut self) -> Result<()> {
+        self.adopt(|_| Ok(()))
+    }
+
+    /// Likewise, to the journal and the store that an erasure built.
+    pub(crate) fn adopt_next_journal(&mut self) -> Result<()> {
+        self.adopt(|writer| {
+            writer.folder.exchange_journals()?;
+            writer.journal = sledger_journal::Writer::open(&writer.folder.journal())?;
+            Ok(())
+        })
+    }
+
+    fn adopt(&mut self, switch_journals: impl FnOnce(&mut Self) -> Result<()>) -> Result<()> {
         self.project()?;
         self.change(|writer| {
             writer.store.retire()?;
-            folder.swap_in_next_store()?;
+            switch_journals(writer)?;
+            writer.folder.swap_in_next_store()?;
             (writer.store, writer.projected) =
-                open_store(folder, &writer.journal, Access::Serve, &writer.progress)?;
+                open_store(&writer.folder, &writer.journal, writer.access, &writer.progress)?;
             Ok(())
         })?;
         self.catch_up().inspect_err(|_| self.is_sound = false)

@@ -6,8 +6,10 @@ use crate::{Query, Result};
 
 impl Query<'_> {
     /// Tells DuckDB to refuse access to any file but the store from now on.
-    pub fn confine(&self) -> Result<()> {
-        self.run_script(include_str!("../../../../queries/confine.sql"))
+    pub fn confine(&self, zone: &str) -> Result<()> {
+        self.run_script(
+            &include_str!("../../../../queries/confine.sql").replace("{zone}", &sql::literal(zone)),
+        )
     }
 
     /// Each column's name, and its type in DuckDB.

@@ -6,6 +6,7 @@
 mod budgets;
 mod closings;
 mod compare;
+mod erasure;
 mod export;
 mod findings;
 mod free;
@@ -32,6 +33,7 @@ pub use budgets::{
 };
 pub use closings::{BilledAmount, Closed, Revision};
 pub use compare::{Comparison, UsageChange};
+pub use erasure::{Footprint, Totals};
 pub use export::{StagedFile, StagedTable, exported_views};
 pub use findings::{FindingFilter, Unchecked};
 pub use invoices::InvoicePart;

@@ -43,6 +43,14 @@ impl Query<'_> {
         self.map_rows(statement(SQL, "keys"), &params!["owner" => owner.name()], |row| row.get(0))
     }
 
+    pub fn attribute_values(&self, owner: Owner, key: &str) -> Result<Vec<String>> {
+        self.map_rows(
+            statement(SQL, "values"),
+            &params!["owner" => owner.name(), "key" => key],
+            |row| row.get(0),
+        )
+    }
+
     /// A key for which `name` inherits another value than `former` has of its own, with the own
     /// value and the inherited one.
     pub fn overridden_by_merge(

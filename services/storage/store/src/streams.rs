@@ -1,11 +1,11 @@
 //! Journal entries that are not indexed by job: heartbeats, proofs, sshare listings, closings,
-//! budgets' notices and limits, Kafka's offsets and quarantined messages.
+//! budgets' notices and limits, erasures, Kafka's offsets and quarantined messages.
 
 use std::collections::BTreeMap;
 
 use itertools::Itertools;
 use sledger_events::{
-    Body, Closing, Content, Event, Extent, Gap, JournalEntry, Offset, Quarantined,
+    Body, Closing, Content, Erasure, Event, Extent, Gap, JournalEntry, Offset, Quarantined,
 };
 use sledger_normalizer::NameMap;
 use sledger_slurm::time::UnixSeconds;
@@ -31,6 +31,7 @@ pub(crate) struct StreamRows<'a> {
     gaps: Vec<(&'a Gap, UnixSeconds)>,
     quarantined: Vec<(&'a Quarantined, UnixSeconds, Extent)>,
     released: Vec<Extent>,
+    erasures: Vec<(&'a Erasure, UnixSeconds, Extent)>,
 }
 
 impl<'a> StreamRows<'a> {
@@ -52,6 +53,7 @@ impl<'a> StreamRows<'a> {
                     rows: &listing.rows,
                 }),
                 Body::Closing(closing) => self.closings.push((&event.cluster, *seen_at, closing)),
+                Body::Erasure(erasure) => self.erasures.push((erasure, *seen_at, extent)),
                 _ => self.budgets.add(event, *seen_at, renames),
             },
             Content::Offset(offset) => {
@@ -101,6 +103,13 @@ impl Store {
             .text("reason", |(message, ..)| message.reason.as_str())
             .int("received_at", |(_, at, _)| *at);
         self.append("quarantine", &extent_columns(quarantined, |row| row.2).finish())?;
+        let erasures = Columns::of(&rows.erasures)
+            .int("erased_at", |(_, at, _)| *at)
+            .text("author", |(erasure, ..)| erasure.author.as_str())
+            .text("reason", |(erasure, ..)| erasure.reason.as_str())
+            .int("users", |(erasure, ..)| erasure.people.len() as i64)
+            .int("text_before", |(erasure, ..)| erasure.text_before);
+        self.append("erasures", &extent_columns(erasures, |row| row.2).finish())?;
         if !rows.released.is_empty() {
             let places = rows.released.iter().map(|at| format!("{}:{}", at.block, at.start));
             self.execute(statement(SQL, "release"), &params!["places" => list(places)])?;
@@ -113,6 +122,11 @@ impl Store {
             let (topic, partition, topic_id, clusters, next, leader_epoch) = row.try_into()?;
             Ok(Offset { topic, partition, topic_id, clusters, next, leader_epoch })
         })
+    }
+
+    /// Where they lie in the journal.
+    pub fn erasures(&self) -> Result<Vec<Extent>> {
+        self.extents(statement(SQL, "erasures"), &[])
     }
 
     pub fn gap_messages(&self) -> Result<Vec<String>> {

@@ -21,6 +21,7 @@ pub struct Config {
     pub sql: Sql,
     pub access: Access,
     pub notices: Notices,
+    pub retention: Retention,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
@@ -228,6 +229,20 @@ pub enum TokenRole {
     User,
     Analyst,
     Operator,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Retention {
+    pub keep_days: Option<NonZeroU32>,
+    pub users: bool,
+    pub every_days: NonZeroU32,
+}
+
+impl Default for Retention {
+    fn default() -> Self {
+        Self { keep_days: None, users: false, every_days: const { NonZeroU32::new(7).unwrap() } }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Deserialize)]

@@ -16,6 +16,8 @@ pub fn start_logging(log: Log) {
         LogLevel::Debug => Level::DEBUG,
     };
     let builder = tracing_subscriber::fmt().with_writer(io::stderr).with_max_level(level);
+    // It would report a closed stderr on stderr, and panic.
+    let builder = builder.log_internal_errors(false);
     // Only the first call counts.
     let _ = match log.format {
         LogFormat::Text => builder.with_target(false).try_init(),

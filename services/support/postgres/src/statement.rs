@@ -34,6 +34,13 @@ pub enum Statement {
     Close(Option<String>),
     Deallocate(Option<String>),
     DiscardAll,
+    /// With no name, the zone that the session began with. It has its tag.
+    SetZone(Option<String>, &'static str),
+}
+
+/// About any other abbreviation or offset, the two disagree on summer time or on the sign.
+pub fn is_plain_zone(name: &str) -> bool {
+    name.contains('/') || ["UTC", "GMT"].contains(&&*name.to_uppercase())
 }
 
 /// Settings on which no answer depends.
@@ -157,6 +164,7 @@ impl Words<'_> {
             ["rollback" | "abort", ..] => Statement::End("ROLLBACK"),
             ["savepoint", ..] => Statement::Harmless("SAVEPOINT"),
             ["release", ..] => Statement::Harmless("RELEASE"),
+            ["reset", "all" | "timezone" | "time", ..] => Statement::SetZone(None, "RESET"),
             ["reset", ..] => Statement::Harmless("RESET"),
             ["unlisten", ..] => Statement::Harmless("UNLISTEN"),
             ["discard", "all"] => Statement::DiscardAll,
@@ -215,19 +223,22 @@ impl Words<'_> {
 }
 
 fn set(words: &[&str]) -> Result<Statement> {
+    let (is_local, last) =
+        (words.first() == Some(&"local"), words.last().copied().unwrap_or_default());
     let words = words.iter().filter(|it| !["session", "local", "to", "=", ","].contains(it));
     let words = words.map(|it| it.to_lowercase()).collect_vec();
     match words.iter().map(String::as_str).collect_vec()[..] {
         [name, ..] if HARMLESS.contains(&name) => {}
-        ["timezone", zone] | ["time", "zone", zone]
-            if ["utc", "etc/utc", "gmt", "default"].contains(&zone) => {}
+        ["timezone", _] | ["time", "zone", _] if !is_local => {
+            return Ok(Statement::SetZone((last != "default").then(|| last.into()), "SET"));
+        }
         ["datestyle", style, ..] if style.starts_with("iso") => {}
         ["client_encoding" | "names", "utf8" | "utf-8" | "unicode"]
         | ["intervalstyle", "postgres"]
         | ["standard_conforming_strings", "on"] => {}
         _ => {
             return Unsupported::because(
-                "each query stands alone, in UTC and UTF-8, so nothing can be set for the next",
+                "each query stands alone, in UTF-8, and only the session's time zone can be set for the next",
             );
         }
     }
@@ -242,8 +253,8 @@ fn show(words: &[&str]) -> Option<String> {
         [name] => name,
         _ => return None,
     };
-    let (name, value) = catalog::parameter(wanted)?;
-    Some(format!("SELECT '{value}' AS \"{name}\""))
+    let (name, _) = catalog::parameter(wanted)?;
+    Some(format!("SELECT current_setting('{name}') AS \"{name}\""))
 }
 
 fn count(direction: &[&str]) -> Result<Option<u64>> {

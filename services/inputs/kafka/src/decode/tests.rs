@@ -52,6 +52,7 @@ fn a_server_for_some_clusters_passes_over_the_others() {
 fn what_cannot_be_taken_is_refused_with_its_reason() {
     let action = Action::Undo(Undo { correction: "c".into() });
     let correction = Correction {
+        kept_id: None,
         author: "a".into(),
         reason: "r".into(),
         sequence: 0,

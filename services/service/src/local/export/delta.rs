@@ -13,7 +13,7 @@ use percent_encoding::percent_decode_str;
 use serde_json::{Value, json};
 use sledger_query::StagedTable;
 
-use super::{files_in, move_into};
+use super::files::{files_in, move_into};
 
 const LOG: &str = "_delta_log";
 /// A file that was removed stays for this long, for those who are still reading it.
@@ -76,7 +76,13 @@ impl Log {
     }
 
     /// Makes all of a table's change in one commit, or none if nothing has changed.
-    pub fn commit(mut self, table: &StagedTable, folder: &Path, now_ms: i64) -> Result<()> {
+    pub fn commit(
+        mut self,
+        table: &StagedTable,
+        folder: &Path,
+        now_ms: i64,
+        keeps_replaced: bool,
+    ) -> Result<()> {
         fs::create_dir_all(folder.join(LOG))?;
         let mut actions = self.declarations(table, now_ms)?;
         let kept: BTreeSet<_> = table.kept.iter().collect();
@@ -102,7 +108,9 @@ impl Log {
             actions.into_iter().for_each(|action| self.apply(action));
         }
         let is_needed = |path: &String| {
-            self.has(path) || self.removed_at_ms.get(path).is_some_and(|at| now_ms - at < GRACE_MS)
+            self.has(path)
+                || keeps_replaced
+                    && self.removed_at_ms.get(path).is_some_and(|at| now_ms - at < GRACE_MS)
         };
         Ok(files_in(folder)?
             .iter()

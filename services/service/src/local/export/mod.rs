@@ -1,14 +1,14 @@
 //! Writing the views as tables that other programs read, by cluster and month.
 
 mod delta;
+mod files;
 mod plain;
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
-use std::io;
 use std::path::Path;
 
 use anyhow::{Context as _, ensure};
+use files::files_in;
 use sledger_api::{Result, Role};
 use sledger_daemon::privacy;
 use sledger_query::{Query, StagedTable, exported_views};
@@ -17,6 +17,8 @@ use crate::call::{Call, real_time_s};
 
 /// Marks a folder as an export, and is locked while that is written.
 const LOCK: &str = ".sledger-export";
+/// It has the number of the ledger's erasures, as of the last whole export.
+const ERASURES: &str = ".erasures";
 /// It is there whenever all tables are of one state of the ledger, as Spark's is.
 const WHOLE: &str = "_SUCCESS";
 
@@ -87,16 +89,20 @@ fn write(query: Query<'_>, dir: &Path, format: ExportFormat) -> anyhow::Result<E
         staged.push((table, log, folder, next));
     }
 
+    // Replaced files are kept for their readers, unless they may have what has been erased since.
+    let erasures = query.erasures()?.len().to_string();
+    let keeps_replaced = fs::read_to_string(dir.join(ERASURES)).is_ok_and(|it| it == erasures);
     let _ = fs::remove_file(dir.join(WHOLE));
     for (table, log, folder, next) in staged {
         match log {
-            Some(log) => log.commit(&table, &folder, real_time_s() * 1000)?,
+            Some(log) => log.commit(&table, &folder, real_time_s() * 1000, keeps_replaced)?,
             None if next.exists() => plain::swap(&next, &folder)?,
             None => {}
         }
     }
-    File::create(dir.join(WHOLE))?;
     fs::remove_dir_all(staging)?;
+    fs::write(dir.join(ERASURES), erasures)?;
+    File::create(dir.join(WHOLE))?;
     Ok(export)
 }
 
@@ -106,18 +112,4 @@ impl Export {
         self.unchanged += table.parts_kept;
         self.rows_written += table.rows_written;
     }
-}
-
-/// Those in its parts' folders, by their paths within it.
-fn files_in(table: &Path) -> anyhow::Result<BTreeSet<String>> {
-    let pattern =
-        format!("{}/cluster=*/month=*/*", glob::Pattern::escape(&table.to_string_lossy()));
-    let paths = glob::glob(&pattern)?
-        .map(|path| Ok(path?.strip_prefix(table)?.to_string_lossy().into_owned()));
-    paths.collect()
-}
-
-/// Moves a file to a place whose folder may not exist yet.
-fn move_into(from: &Path, to: &Path) -> io::Result<()> {
-    to.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::rename(from, to))
 }

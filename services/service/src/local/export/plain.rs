@@ -7,7 +7,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::io::Errno;
 use sledger_query::StagedTable;
 
-use super::move_into;
+use super::files::move_into;
 
 pub fn assemble(table: &StagedTable, present: &Path, next: &Path) -> io::Result<()> {
     for path in &table.kept {

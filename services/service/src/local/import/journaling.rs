@@ -52,6 +52,7 @@ impl Journaling<'_> {
         for batch in batches {
             let mut batch = batch
                 .with_context(|| format!("import {number} stopped, and keeps what came before"))?;
+            intake.erase(batch.events.extract_if(.., |it| it.erasure().is_some()).collect())?;
             self.prepare(&mut batch)?;
             batch.events.iter().filter(|_| is_a_dump).for_each(|event| requeues.note(event));
             for row in batch.rejected.iter().take(REJECTIONS_SHOWN - shown) {

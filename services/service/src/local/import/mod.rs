@@ -51,6 +51,13 @@ fn import_all(request: &Import, call: &Call<'_>) -> Result<Vec<Imported>> {
     let recognised = opener.recognise(&sources)?;
 
     let mut intake = intake::open(call)?;
+    // First, so that what the two ledgers have in common is the same in both.
+    for source in &sources {
+        if let Source::Folder(dir) = source {
+            let erasures = call.open(dir)?.erasures()?;
+            intake.erase(erasures)?;
+        }
+    }
     if intake.has_closings()? {
         for (path, &source) in request.sources.iter().zip(&sources) {
             check_closings(source, &opener, &mut intake)

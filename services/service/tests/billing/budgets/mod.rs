@@ -48,7 +48,7 @@ fn typed(draft: Draft) -> MakeGrants {
     }
 }
 
-fn grant(words: &str) -> MakeGrants {
+pub fn grant(words: &str) -> MakeGrants {
     typed(draft(words))
 }
 
@@ -68,7 +68,7 @@ fn transfer(words: &str) -> TransferBalance {
     }
 }
 
-fn list(accounts: &[&str]) -> ListBudgets {
+pub fn list(accounts: &[&str]) -> ListBudgets {
     let which =
         WhichBudgets { accounts: accounts.iter().map(|it| parsed(it)).collect(), cluster: None };
     ListBudgets { which, periods: WhichPeriods::All, is_long: true }

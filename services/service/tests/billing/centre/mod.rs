@@ -1,5 +1,6 @@
 //! A centre's month: attributes, reports by them, fees and factors, invoices, moves and renames.
 
+mod erasing;
 mod invoices;
 mod measured;
 mod prices;

@@ -17,12 +17,12 @@ use crate::support::{on_cluster, on_lab_since};
 const ACCOUNTS: [&str; 4] = ["optics", "genomes", "science", "loose"];
 const FEBRUARY: i64 = 1_738_368_000;
 
-struct Centre {
-    ledger: Ledger,
+pub struct Centre {
+    pub ledger: Ledger,
     cpu_hours: f64,
 }
 
-fn each_centre(check: impl Fn(&Centre)) {
+pub fn each_centre(check: impl Fn(&Centre)) {
     for seed in 1..=std::env::var("SLEDGER_SEEDS").map_or(1, |count| count.parse().unwrap()) {
         println!("seed {seed}");
         check(&any_centre(&mut Rng::with_seed(seed)));

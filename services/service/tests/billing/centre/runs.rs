@@ -148,3 +148,38 @@ fn members_and_what_keeps_a_month_open_are_listed() {
         |month| ledger.columns(&ListDoubts { month: parsed(month), cluster: None }, "code");
     assert_eq!([doubts("2025-03"), doubts("2025-08")], [&[][..], &["stale"]]);
 }
+
+#[test]
+fn a_second_cluster_has_its_own_jobs_and_capacity_and_an_unknown_cost_is_not_zero() {
+    let ledger = Ledger::new();
+    ledger.import(
+        "Cluster|JobID|Start|End|State|AllocTRES\n\
+         east|1|2025-03-01T00:00:00|2025-03-01T10:00:00|COMPLETED|cpu=5\n\
+         west|1|2025-03-01T00:00:00|2025-03-01T10:00:00|COMPLETED|cpu=2\n\
+         west|2|2025-03-01T00:00:00|2025-03-01T10:00:00|COMPLETED|\n",
+    );
+    ledger.import(
+        "Cluster|NodeName|TimeStart|TimeEnd|State|Reason|TRES\n\
+         east||2025-03-01T00:00:00|Unknown||Cluster Registered TRES|cpu=10\n\
+         west||2025-03-01T00:00:00|Unknown||Cluster Registered TRES|cpu=90\n",
+    );
+    ledger.ok(&prices("cpu=2"));
+    let period = ledger.period("2025-03-01", "2025-03-01T10:00");
+    let of = |conditions| RunReport {
+        period,
+        filter: only(conditions),
+        ..report(ReportName::Utilization, "")
+    };
+
+    assert_eq!(ledger.columns(&of("cluster=east"), "capacity_hours utilization"), ["100 0.5"]);
+    assert_eq!(ledger.refused(&of("cluster=north")).kind(), "unknown-cluster");
+    let by_job = report(ReportName::Usage, "job");
+    assert_eq!(
+        ledger.columns(&by_job, "cluster job cost"),
+        ["east 1 100", "west 1 40", "west 2 -"]
+    );
+    assert_has(
+        &ledger.wrong(&RunReport { filter: only("pi=bo"), ..by_job }).sentence(),
+        "nothing has had",
+    );
+}

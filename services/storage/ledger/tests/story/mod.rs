@@ -23,6 +23,7 @@ fn event(source: Source, as_of: Option<i64>, body: Body) -> Event {
 
 pub fn correction(sequence: u32, action: Action) -> Event {
     let correction = Correction {
+        kept_id: None,
         author: "ana".into(),
         reason: "test".into(),
         sequence,

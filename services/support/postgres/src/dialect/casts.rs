@@ -68,11 +68,15 @@ impl Walk<'_> {
             }
             "decimal" | "numeric" if modifiers.is_empty() => return Ok(unconstrained(child)),
             "decimal" | "numeric" => call("pg.digits", [child]),
+            "timestamp" if first_modifier.is_some_and(|digits| ![0, 3, 6].contains(&digits)) => {
+                return Unsupported::because("a timestamp with other than 0, 3 or 6 decimals");
+            }
             "time" if type_of(&child) == Type::TIMESTAMPTZ => cast(child, &Type::TIMESTAMP),
             _ if types::is_integer(&to) && is_name => call("pg.whole_text", [child]),
             _ if types::is_integer(&to)
                 && !types::is_integer(&type_of(&child))
-                && !types::is_float(&type_of(&child)) =>
+                && !types::is_float(&type_of(&child))
+                && !tree::is_null(&child) =>
             {
                 self.rounded(child)
             }
@@ -119,6 +123,7 @@ impl Walk<'_> {
 fn unconstrained(value: Node) -> Node {
     match type_of(&value) {
         Type::NUMERIC => value,
+        _ if tree::is_null(&value) => cast(value, &Type::NUMERIC),
         Type::TEXT | Type::JSON => cast(value, &Type::FLOAT8),
         of if types::is_integer(&of) => cast_as(value, tree::decimal(0)),
         _ => call("pg.numeric", [value]),

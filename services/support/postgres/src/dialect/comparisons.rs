@@ -12,7 +12,7 @@ pub(super) fn compared(mut node: Node) -> Node {
     for part in tree::parts_of(&mut node) {
         // Arithmetic on a quotient may be off in its last bit, as 0.29 * 100 is.
         if type_of(part) == Type::NUMERIC
-            && ["*", "+", "-"].contains(&function_name(part).as_str())
+            && ["*", "+"].contains(&function_name(part).as_str())
             && has_quotient(part)
         {
             *part = call("pg.snapped", [part.take()]);

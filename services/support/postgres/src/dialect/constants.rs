@@ -35,6 +35,18 @@ fn as_duckdb_reads(text: &str, of: &Type) -> Result<String> {
         zone.chars().all(char::is_alphabetic) && !["", "z", "utc", "gmt"].contains(&zone);
     match *of {
         Type::BOOL if word == "on" || word == "off" => Ok((word == "on").to_string()),
+        // JDBC sends a date with its offset.
+        Type::DATE | Type::TIMESTAMP | Type::TIMESTAMPTZ
+            if let Some((day, offset)) = text
+                .split_once(' ')
+                .filter(|(day, rest)| day.len() == 10 && rest.starts_with(['+', '-'])) =>
+        {
+            Ok(if *of == Type::TIMESTAMPTZ {
+                format!("{day} 00:00:00{offset}")
+            } else {
+                day.into()
+            })
+        }
         // As in '1 month - 1 day'.
         Type::INTERVAL => Ok(text.replace(" - ", " -").replace(" + ", " ")),
         _ if types::is_integer(of) && word.parse::<i128>().is_err() => {

@@ -5,7 +5,7 @@ use postgres_types::Type;
 use super::tree::{
     self, Node, call, function_name, is, list_mut, text, type_of, typed, word, words,
 };
-use super::{Walk, casts, comparisons, constants, inference};
+use super::{Walk, casts, comparisons, constants, decimals, inference};
 use crate::{Result, Unsupported, types};
 
 /// Words that are written as a column's name is.
@@ -26,6 +26,13 @@ impl Walk<'_> {
         own["alias"] = "".into();
         *node = match word(&own, "class") {
             "PARAMETER" => self.parameter(&own, expected)?,
+            "CONSTANT"
+                if self.is_spelled(&own, "e")
+                    && tree::text_in(&own).is_some_and(|it| it.contains(['u', 'U']))
+                    && self.sql.to_lowercase().contains("\\u") =>
+            {
+                return Unsupported::because("\\u in a string. Write the character itself");
+            }
             "CONSTANT" => constants::constant(own, expected)?,
             "COLUMN_REF" => self.column(own),
             "SUBQUERY" => self.subquery(own)?,
@@ -51,6 +58,15 @@ impl Walk<'_> {
         match (found, KEYWORDS.iter().find(|(keyword, _)| *keyword == name && table.is_none())) {
             (Some((_, of)), _) => typed(node, of),
             (None, Some((_, value))) => typed(text(value), &Type::TEXT),
+            (None, None)
+                if table.is_none()
+                    && self
+                        .scopes
+                        .iter()
+                        .any(|(own, columns)| *own == name && !columns.is_empty()) =>
+            {
+                typed(node, &Type::RECORD)
+            }
             (None, None) => typed(node, &inference::of_keyword(&name)),
         }
     }
@@ -58,6 +74,7 @@ impl Walk<'_> {
     fn subquery(&mut self, mut node: Node) -> Result<Node> {
         if node["child"].is_object() {
             self.expression(&mut node["child"], &Type::UNKNOWN)?;
+            decimals::narrow(&mut node["child"]);
         }
         // `x = ANY(list)` is read as a query that unnests the list.
         let array = types::array_of(&type_of(&node["child"])).unwrap_or(Type::TEXT_ARRAY);
@@ -102,6 +119,13 @@ impl Walk<'_> {
             )?;
         }
 
+        decimals::unify(&mut node)?;
+        let is_on_a_row = tree::parts_of(&mut node).iter().any(|it| type_of(it) == Type::RECORD);
+        if is_on_a_row && (name == "count" || word(&node, "type").ends_with("_NULL")) {
+            return Unsupported::because(
+                "counting a whole row, or asking whether it is NULL. Name one of its columns",
+            );
+        }
         let of = inference::of_compound(&node, self.is_spelled(&node, "extract"));
         let node = match word(&node, "class") {
             "CAST" => self.cast(node)?,
@@ -111,6 +135,7 @@ impl Walk<'_> {
             "OPERATOR" => operated(node)?,
             _ => node,
         };
+        self.has_met_quotient |= of == Type::NUMERIC && ["/", "avg"].contains(&name.as_str());
         Ok(typed(node, &of))
     }
 }

@@ -19,8 +19,6 @@ const RENAMED: [(&str, &str); 5] = [
     ("json_build_array", "json_array"),
     ("to_jsonb", "to_json"),
 ];
-/// In any other abbreviation or offset, the two disagree about summer time or the sign.
-const PLAIN_ZONES: [&str; 2] = ["UTC", "GMT"];
 
 impl Walk<'_> {
     pub(super) fn function(&self, mut node: Node, expected: &Type) -> Result<Node> {
@@ -80,6 +78,9 @@ impl Walk<'_> {
 
     fn of_numbers(&self, name: &str, arguments: &[Node]) -> Option<Node> {
         let first = arguments.first().map(type_of)?;
+        let are_numerics = |other: &Node| {
+            super::inference::common_type([first.clone(), type_of(other)]) == Type::NUMERIC
+        };
         Some(match (name, arguments) {
             // Only a decimal divisor or dividend is inexact as a double.
             ("/", [_, divisor])
@@ -88,6 +89,10 @@ impl Walk<'_> {
                 let has_decimal = first == Type::NUMERIC || type_of(divisor) == Type::NUMERIC;
                 has_decimal.then(|| call("pg.quotient", arguments))?
             }
+            ("-", [_, other]) if self.has_met_quotient && are_numerics(other) => {
+                call("pg.difference", arguments)
+            }
+            ("%" | "mod", [_, other]) if are_numerics(other) => call("pg.remainder", arguments),
             ("power" | "pow" | "^", [_, _]) | ("exp", [_]) => {
                 call("pg.finite", [call(name, arguments)])
             }
@@ -170,6 +175,7 @@ impl Walk<'_> {
             ("||", [list, item]) if is_list(list) && types::is_exact(&type_of(item)) => {
                 call("list_append", arguments)
             }
+            ("||", _) if arguments.iter().all(is_list) => call("list_concat", arguments),
             ("concat" | "concat_ws", _) if !arguments.iter().any(is_list) => {
                 let written = |it: &Node| {
                     if type_of(it) == Type::BOOL {
@@ -186,6 +192,11 @@ impl Walk<'_> {
                 }) =>
             {
                 patterns::formatted(template, values)?
+            }
+            ("current_setting", [wanted])
+                if text_in(wanted).is_some_and(|it| it.eq_ignore_ascii_case("timezone")) =>
+            {
+                text(self.zone)
             }
             // The macro is a subquery, which a table function does not take.
             ("current_setting", [wanted])
@@ -249,11 +260,9 @@ fn of_times(name: &str, arguments: &[Node]) -> Result<Option<Node>> {
 
 fn check_zone(zone: &Node) -> Result<()> {
     match text_in(zone) {
-        Some(name) if !name.contains('/') && !PLAIN_ZONES.contains(&&*name.to_uppercase()) => {
-            Unsupported::because(format!(
-                "the time zone {name}. Name a place, such as Europe/Berlin"
-            ))
-        }
+        Some(name) if !crate::statement::is_plain_zone(name) => Unsupported::because(format!(
+            "the time zone {name}. Name a place, such as Europe/Berlin"
+        )),
         _ => Ok(()),
     }
 }
@@ -284,6 +293,21 @@ fn aggregate(name: &str, node: &Node, arguments: &[Node]) -> Option<Node> {
                 *value = cast(value.take(), &Type::FLOAT8);
             }
             node
+        }
+        // DuckDB would give the default the value's type.
+        ("lag" | "lead", [value, offset, default]) => {
+            let either =
+                call("if", [cast(text("true"), &Type::BOOL), value.clone(), default.clone()]);
+            with_arguments(node.clone(), vec![either, offset.clone(), default.clone()])
+        }
+        // PostgreSQL sorts the values to find the distinct ones.
+        ("string_agg" | "array_agg", [value, ..])
+            if node["distinct"] == true
+                && node["order_bys"]["orders"].as_array().is_some_and(Vec::is_empty) =>
+        {
+            let mut sorted = node.clone();
+            sorted["order_bys"]["orders"] = serde_json::json!([{"type": "ASCENDING", "null_order": "NULLS LAST", "expression": value}]);
+            sorted
         }
         ("json_agg" | "jsonb_agg", [_]) => {
             let mut list = node.clone();

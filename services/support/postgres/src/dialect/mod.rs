@@ -7,6 +7,7 @@
 mod casts;
 mod comparisons;
 mod constants;
+mod decimals;
 mod expressions;
 mod functions;
 mod inference;
@@ -52,13 +53,19 @@ struct Walk<'a> {
     common_tables: Vec<(String, Columns)>,
     /// Until a float has been met, a number of unknown type cannot be one.
     has_met_float: bool,
+    /// Until a quotient has been met, every numeric is exact.
+    has_met_quotient: bool,
+    /// How many queries the walk is in.
+    depth: usize,
+    /// The session's.
+    zone: &'a str,
 }
 
 /// `tree` is what `json_serialize_sql` makes of `sql`. It gives `None` if that is no plain query.
 /// A parameter that is not given is NULL.
 pub fn translate(
     (sql, tree): (&str, &str),
-    parameters: &[Parameter],
+    (parameters, zone): (&[Parameter], &str),
     columns_of: ColumnsOf<'_>,
 ) -> Result<Option<Translation>> {
     let mut reader = serde_json::Deserializer::from_str(tree);
@@ -76,6 +83,9 @@ pub fn translate(
         scopes,
         common_tables,
         has_met_float: false,
+        has_met_quotient: false,
+        depth: 0,
+        zone,
     };
     walk.query(&mut statement["node"])?;
     statement["named_param_map"] = Value::Array(Vec::new());

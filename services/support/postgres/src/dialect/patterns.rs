@@ -38,6 +38,8 @@ pub(super) fn regex(pattern: &Node) -> Result<Node> {
                 );
             }
             (_, Some('y')) => regex += "\\b",
+            (_, Some('w')) if regex.rfind('[') > regex.rfind(']') => regex += r"\pL\pN_",
+            (_, Some('w')) => regex += r"[\pL\pN_]",
             (character, escaped) => regex.extend([character].into_iter().chain(escaped)),
         }
     }

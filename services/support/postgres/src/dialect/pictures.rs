@@ -86,7 +86,9 @@ pub(super) fn written(value: &Node, picture: &Node) -> Result<Node> {
         return Ok(cast(tree::null(), &Type::TEXT));
     }
     let picture = constant(picture)?;
-    if picture.trim_start_matches(['F', 'M', 'f', 'm']).starts_with(['9', '0']) {
+    let is_of_a_time =
+        pieces(picture).is_ok_and(|all| all.iter().any(|it| matches!(it, Piece::Field(..))));
+    if !is_of_a_time {
         return number(value, picture);
     }
     let each = pieces(picture)?.into_iter().map(|piece| match piece {
@@ -142,12 +144,17 @@ fn number(value: &Node, picture: &str) -> Result<Node> {
     if !is_regular
         || !is_digits(decimals)
         || digits.ends_with('.')
+        || digits.is_empty()
         || groups.len() > 1 && groups[0].len() > 3
     {
         return unknown(picture);
     }
     let slots = groups.concat();
-    let rounded = cast_as(call("pg.digits", [value.clone()]), tree::decimal(decimals.len()));
+    let digits_of_value = match crate::types::is_float(&type_of(value)) {
+        true => call("printf", [text(&format!("%.{}f", decimals.len())), value.clone()]),
+        false => call("pg.digits", [value.clone()]),
+    };
+    let rounded = cast_as(digits_of_value, tree::decimal(decimals.len()));
     // A 0 keeps the zeros from there to the point.
     let least_whole = slots.find('0').map_or(0, |at| slots.len() - at);
     let least_decimals =

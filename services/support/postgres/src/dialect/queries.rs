@@ -4,7 +4,7 @@ use postgres_types::Type;
 
 use super::inference::common_type;
 use super::tree::{self, Node, function_name, is, list_mut, type_of, word, words};
-use super::{Columns, Walk};
+use super::{Columns, Walk, decimals};
 use crate::{Result, Unsupported};
 
 /// Gives the first columns the names that a list such as `AS t(a, b)` has.
@@ -23,6 +23,7 @@ pub(super) fn merged(first: Columns, next: Columns) -> Columns {
 impl Walk<'_> {
     pub(super) fn query(&mut self, node: &mut Node) -> Result<Columns> {
         let (outer_scopes, outer_tables) = (self.scopes.len(), self.common_tables.len());
+        self.depth += 1;
         for table in list_mut(&mut node["cte_map"], "map") {
             let columns = self.query(&mut table["value"]["query_node"])?;
             let columns = renamed(columns, words(&table["value"], "aliases"));
@@ -39,6 +40,15 @@ impl Walk<'_> {
             }
             "RECURSIVE_CTE_NODE" => {
                 let first = renamed(self.query(&mut node["left"])?, words(node, "aliases"));
+                if first.iter().any(|(_, of)| *of == Type::NUMERIC) {
+                    let items = list_mut(&mut node["left"], "select_list");
+                    if items.len() != first.len() || items.iter().any(|it| is(it, "STAR")) {
+                        return Unsupported::because(
+                            "a recursive query of numerics whose first part does not list its columns",
+                        );
+                    }
+                    items.iter_mut().for_each(decimals::widen);
+                }
                 self.common_tables.push((word(node, "cte_name").to_lowercase(), first.clone()));
                 merged(first, self.query(&mut node["right"])?)
             }
@@ -55,6 +65,7 @@ impl Walk<'_> {
         }
         self.scopes.truncate(outer_scopes);
         self.common_tables.truncate(outer_tables);
+        self.depth -= 1;
         Ok(columns)
     }
 
@@ -91,6 +102,9 @@ impl Walk<'_> {
                 // As its own alias, a column would hide another of that name.
                 item["alias"] =
                     name.filter(|it| own_name.as_ref() != Some(it)).unwrap_or_default().into();
+                if self.depth > 1 {
+                    decimals::narrow(item);
+                }
             }
         }
         self.scopes.insert(first_own, (String::new(), columns.clone()));

@@ -29,6 +29,7 @@ impl Walk<'_> {
             "SUBQUERY" => self.query(&mut node["subquery"]["node"])?,
             "EXPRESSION_LIST" => {
                 self.all_within(&mut node["values"], &Type::UNKNOWN)?;
+                tree::parts_of(&mut node["values"]).into_iter().for_each(super::decimals::narrow);
                 let columns_of = |row: &Node| {
                     row.as_array()
                         .into_iter()

@@ -131,8 +131,9 @@ pub fn type_named(name: &str, modifiers: impl Into<Vec<Node>>) -> Node {
     node
 }
 
+/// It has 22 whole digits, as `pg.narrow` explains.
 pub fn decimal(scale: usize) -> Node {
-    type_named("DECIMAL", [integer(38), integer(scale)])
+    type_named("DECIMAL", [integer((22 + scale).min(38)), integer(scale)])
 }
 
 pub fn type_for(of: &Type) -> Node {

@@ -1,0 +1,95 @@
+-- What an erasure needs to know of the people in a ledger.
+
+-- name: logins
+-- Every login that the ledger has, as it was recorded.
+SELECT DISTINCT login FROM (
+    SELECT unnest([user_name, recorded_user_name]) AS login FROM internal.runs
+    UNION SELECT user_name FROM internal.associations
+    UNION SELECT user_name FROM internal.coordinators
+    UNION SELECT user_name FROM internal.billed_lines
+    UNION SELECT user_name FROM internal.grants
+    UNION SELECT unnest([former, name]) FROM internal.renames WHERE kind = 'user'
+    UNION SELECT if(owner = 'user', name, value) FROM internal.placed_attributes WHERE owner = 'user' OR key = 'pi'
+    UNION SELECT unnest(string_split(author, ' for ')) FROM decisions
+) WHERE login IS NOT NULL;
+
+-- name: renames
+SELECT DISTINCT former, name FROM internal.renames WHERE kind = 'user';
+
+-- name: departed
+-- Those who have run jobs, but none since a time, and who have no duty and no grant of their own now.
+SELECT user_name FROM internal.runs WHERE user_name IS NOT NULL
+GROUP BY ALL HAVING bool_and(has_ended) AND coalesce(max(last_at) < $before, true)
+EXCEPT SELECT user_name FROM internal.coordinators
+EXCEPT SELECT user_name FROM internal.grants WHERE ends_at > $now
+EXCEPT SELECT value FROM internal.placed_attributes WHERE key = 'pi' AND coalesce(valid_until > $now, true)
+ORDER BY 1;
+
+-- name: uids
+SELECT DISTINCT coalesce(recorded_user_name, user_name), uid FROM internal.runs
+WHERE user_name IN internal.items($logins) AND uid NOT IN (0, 65534);
+
+-- name: own_wckeys
+SELECT any_value(user_name), ltrim(wckey, '*') AS bare FROM internal.runs WHERE bare <> ''
+GROUP BY bare HAVING bool_and(coalesce(user_name IN internal.items($logins), false));
+
+-- name: footprint
+-- Of some users, and of all that ended before a time.
+WITH own AS (SELECT * FROM internal.runs WHERE user_name IN internal.items($logins))
+SELECT
+    (SELECT count(*) FROM own),
+    (SELECT count(*) FROM internal.steps SEMI JOIN own USING (cluster, family, run)),
+    (SELECT count(*) FROM own WHERE NOT has_ended),
+    (SELECT count(DISTINCT (cluster, account, partition)) FROM internal.associations WHERE user_name IN internal.items($logins)),
+    (SELECT count(*) FROM internal.billed_lines WHERE present_user_name IN internal.items($logins)),
+    (SELECT count(DISTINCT key) FROM internal.placed_attributes WHERE owner = 'user' AND name IN internal.items($logins)),
+    (SELECT count(*) FROM internal.runs WHERE has_ended AND coalesce(last_at, 0) < $before),
+    (SELECT count(DISTINCT user_name) FROM internal.runs WHERE coalesce(last_at, 0) < $before AND user_name NOT IN internal.items($logins) AND NOT starts_with(user_name, $prefix)),
+    (SELECT count(*) FROM internal.quarantine);
+
+-- name: last_at
+-- The latest time that the ledger has for some users. A clock may have been ahead.
+SELECT max("at") FROM (
+    SELECT coalesce(submitted_at, started_at, last_at) AS "at" FROM internal.runs WHERE user_name IN internal.items($logins)
+    UNION ALL SELECT valid_from FROM internal.associations WHERE user_name IN internal.items($logins)
+    UNION ALL SELECT epoch(issued_at)::BIGINT FROM decisions WHERE $logins <> ''
+);
+
+-- name: other_names
+-- The names of things that are not users.
+SELECT DISTINCT kind, name FROM (
+    SELECT unnest(['account', 'partition', 'QOS', 'reservation', 'cluster']) AS kind, unnest([account, partition, qos, reservation, cluster]) AS name FROM internal.payers
+    UNION SELECT 'account', account FROM internal.associations
+    UNION SELECT 'reservation', name FROM internal.reservations
+    UNION SELECT 'wckey', wckey FROM internal.payers WHERE NOT coalesce(user_name IN internal.items($logins), false)
+    UNION SELECT 'grant', name FROM internal.grants
+    UNION SELECT 'attribute', value FROM internal.placed_attributes WHERE owner = 'account' AND key <> 'pi' AND NOT contains(value, '@')
+    UNION SELECT 'detail of the centre', value FROM internal.centre
+) WHERE name IS NOT NULL ORDER BY ALL;
+
+-- name: jobs
+SELECT
+    cluster, user_name, job_id, array_job_id, array_task_id, het_job_id, het_job_offset, submitted_at, started_at,
+    if(has_ended, last_at, NULL)
+FROM internal.runs WHERE user_name IN internal.items($logins);
+
+-- name: owners
+SELECT DISTINCT user_name FROM internal.runs WHERE user_name IS NOT NULL;
+
+-- name: tenure
+-- Each place with whether the login is another's there. A person who has run jobs where the ledger
+-- has no association of theirs may yet be listed there.
+SELECT cluster, account, user_name = $login FROM internal.associations
+WHERE user_name = $login OR user_name = $pseudonym AND valid_until IS NULL AND NOT is_deleted
+UNION SELECT cluster, account, user_name = $login FROM internal.coordinators WHERE user_name IN ($login, $pseudonym)
+UNION SELECT cluster, account, false FROM internal.payers ANTI JOIN internal.associations USING (cluster, account, user_name)
+WHERE user_name = $pseudonym AND account IS NOT NULL;
+
+-- name: has_jobs
+SELECT EXISTS (FROM internal.runs WHERE user_name = $login);
+
+-- name: totals
+SELECT concat_ws(' ', 'the', tres, 'usage of', account, 'on', cluster, 'in', strftime(month, '%Y-%m')) AS what, sum(tres_seconds)::VARCHAR
+FROM usage_monthly GROUP BY ALL HAVING sum(tres_seconds) <> 0
+UNION ALL
+SELECT concat_ws(' ', 'the bill of', account, 'on', cluster, 'for', month), sum(amount)::VARCHAR FROM billed_lines GROUP BY ALL;

@@ -1,0 +1,171 @@
+//! Erasing a person, and expiring personal data.
+
+use std::collections::BTreeSet;
+
+use anyhow::{Result, ensure};
+use itertools::Itertools;
+use sledger_api::Error;
+use sledger_api::requests::{Forget, Forgotten, Reach};
+use sledger_billing::NameKind;
+use sledger_daemon::config::Retention;
+use sledger_erasure::{PSEUDONYM_PREFIX, mentions};
+use sledger_events::{Body, Erasure, Event, Source};
+use sledger_ledger::{Ledger, Live, Progress};
+use sledger_query::{Footprint, Query};
+use sledger_slurm::time::UnixSeconds;
+
+use crate::call::{Call, real_time_s};
+use crate::corrections::decision::Signer;
+use crate::corrections::names::Names;
+
+const DAY_S: i64 = 86_400;
+/// Slurm itself writes these, in records of no person.
+const NO_PERSONS: [&str; 2] = ["root", "nobody"];
+
+pub fn forget(Forget { what, signature }: &Forget, call: &Call<'_>) -> Result<Reach> {
+    ensure!(!signature.reason.trim().is_empty(), Error::BlankReason);
+    if let Some(kept) = sledger_ledger::kept_stores(call.dir()).first() {
+        anyhow::bail!(
+            "{} is an old store, which has all that would be erased. Delete it, or move it away",
+            kept.display()
+        );
+    }
+    let (ledger, now) = (call.read()?, call.now_s());
+    let (logins, text_before) = match *what {
+        Forgotten::User(ref login) => (named(login, ledger.query())?, None),
+        Forgotten::Before { time, with_users } => {
+            let problem =
+                "it is in the future, and would take the text of jobs that have yet to run";
+            ensure!(time <= now.min(real_time_s()), Error::invalid("--before", problem));
+            (
+                if with_users { departed(time, now, ledger.query())? } else { BTreeSet::new() },
+                Some(time),
+            )
+        }
+    };
+    let reach = reach(&logins, text_before, ledger.query())?;
+    if signature.dry_run {
+        return Ok(reach);
+    }
+    let signer = Signer { author: call.author(signature.on_behalf_of.as_deref()), at: now };
+    let erasures = vec![erasure(&logins, text_before, (signer, &signature.reason), &ledger)?];
+    drop(ledger);
+    match call.server() {
+        Some(server) => server.live().erase(erasures, &call.progress())?,
+        None => {
+            let mut writer = call.write()?;
+            writer.erase(erasures, &call.progress())?;
+            writer.close()?;
+        }
+    }
+    Ok(reach)
+}
+
+/// Applies a server's standing rule, if its time has come. Gives whether it had.
+pub fn expire(live: &Live, retention: &Retention, now: UnixSeconds) -> Result<bool> {
+    let Some(keep_days) = retention.keep_days else { return Ok(false) };
+    let (ledger, before) = (live.read()?, now - i64::from(keep_days.get()) * DAY_S);
+    let last = ledger.erasures()?.iter().filter_map(|it| it.erasure()?.text_before).max();
+    if last.is_some_and(|last| before - last < i64::from(retention.every_days.get()) * DAY_S) {
+        return Ok(false);
+    }
+    let logins =
+        if retention.users { departed(before, now, ledger.query())? } else { BTreeSet::new() };
+    let (signer, reason) = (
+        Signer { author: "the server".into(), at: now },
+        format!("retention.keep_days = {keep_days}"),
+    );
+    let erasures = vec![erasure(&logins, Some(before), (signer, &reason), &ledger)?];
+    drop(ledger);
+    live.erase(erasures, &Progress::default())?;
+    Ok(true)
+}
+
+fn is_a_persons(login: &str) -> bool {
+    !NO_PERSONS.contains(&login) && !login.starts_with(PSEUDONYM_PREFIX)
+}
+
+/// With the person's former logins.
+fn named(login: &str, query: Query<'_>) -> Result<BTreeSet<String>> {
+    let login = login.trim().to_owned();
+    ensure!(
+        is_a_persons(&login),
+        Error::invalid("USER", format!("{login} is not a person's login"))
+    );
+    if !query.logins()?.contains(&login) {
+        Names::in_store(query, None).check(NameKind::User, [&login])?;
+    }
+    Ok(query.with_renamed([login].into())?.into_iter().filter(|it| is_a_persons(it)).collect())
+}
+
+fn departed(before: UnixSeconds, now: UnixSeconds, query: Query<'_>) -> Result<BTreeSet<String>> {
+    let logins = query.with_renamed(query.departed_users(before, now)?.into_iter().collect())?;
+    Ok(logins.into_iter().filter(|it| is_a_persons(it)).collect())
+}
+
+fn reach(
+    logins: &BTreeSet<String>,
+    before: Option<UnixSeconds>,
+    query: Query<'_>,
+) -> Result<Reach> {
+    let Footprint {
+        runs,
+        steps,
+        unended_runs,
+        associations,
+        billed_lines,
+        attributes,
+        old_runs,
+        other_users,
+        quarantined_messages,
+    } = query.footprint(logins, before)?;
+    let mut namesakes =
+        if logins.is_empty() { Vec::new() } else { query.names_of_things(logins)? };
+    namesakes.retain(|(_, name)| {
+        let lowered = name.to_lowercase();
+        logins.iter().any(|login| lowered.contains(&login.to_lowercase()) && mentions(name, login))
+    });
+    let logins = logins.iter().cloned().collect_vec();
+    Ok(Reach {
+        logins,
+        runs,
+        steps,
+        associations,
+        billed_lines,
+        attributes,
+        unended_runs,
+        old_runs,
+        other_users,
+        quarantined_messages,
+        namesakes,
+    })
+}
+
+fn erasure(
+    logins: &BTreeSet<String>,
+    text_before: Option<UnixSeconds>,
+    (signer, reason): (Signer, &str),
+    ledger: &Ledger,
+) -> Result<Event> {
+    let random = || uuid::Uuid::new_v4().simple().to_string();
+    // With one salt, a word is looked for among all erased people at once.
+    let salt = ledger
+        .erasures()?
+        .iter()
+        .find_map(|it| Some(it.erasure()?.salt.clone()))
+        .unwrap_or_else(random);
+    let identifiers = ledger.query().identifiers(logins)?.into_iter();
+    let people =
+        identifiers.map(|it| it.erased_as(format!("{PSEUDONYM_PREFIX}{:.12}", random()), &salt));
+    // In the logins' order, the pseudonyms would say something of them.
+    let people = people.sorted().collect();
+    let until = ledger.query().last_record_of(logins)?.map_or(signer.at, |at| at.max(signer.at));
+    let erasure =
+        Erasure { author: signer.author, reason: reason.into(), text_before, until, salt, people };
+    Ok(Event {
+        cluster: "".into(),
+        source: Source::Operator,
+        as_of: Some(signer.at),
+        body: Body::Erasure(Box::new(erasure)),
+    })
+}

@@ -1,0 +1,170 @@
+//! What an erasure needs to know of the people in a ledger.
+
+use std::collections::BTreeSet;
+
+use itertools::Itertools;
+use sledger_erasure::{Identifiers, OwnedJobs, PSEUDONYM_PREFIX, People, Person, Tenure};
+use sledger_events::JobRef;
+use sledger_slurm::time::UnixSeconds;
+use sledger_store::sql::{list, params, statement};
+
+use crate::{Query, Result};
+
+const SQL: &str = include_str!("../../../../queries/erasure.sql");
+
+/// How much an erasure would reach.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Footprint {
+    pub runs: u64,
+    pub steps: u64,
+    pub unended_runs: u64,
+    pub associations: u64,
+    pub billed_lines: u64,
+    pub attributes: u64,
+    /// Of any user.
+    pub old_runs: u64,
+    /// Those of the old runs who keep their logins.
+    pub other_users: u64,
+    pub quarantined_messages: u64,
+}
+
+/// Sums that no erasure may change, each with the words for it.
+pub type Totals = BTreeSet<(String, String)>;
+
+impl Query<'_> {
+    pub fn account_totals(&self) -> Result<Totals> {
+        Ok(self.rows(statement(SQL, "totals"), &[])?.into_iter().collect())
+    }
+
+    pub fn logins(&self) -> Result<BTreeSet<String>> {
+        Ok(self.map_rows(statement(SQL, "logins"), &[], |row| row.get(0))?.into_iter().collect())
+    }
+
+    /// With every login that a rename has made one with any of them.
+    pub fn with_renamed(&self, mut logins: BTreeSet<String>) -> Result<BTreeSet<String>> {
+        let renames: Vec<(String, String)> = self.rows(statement(SQL, "renames"), &[])?;
+        while let Some((former, name)) =
+            renames.iter().find(|(a, b)| logins.contains(a) != logins.contains(b))
+        {
+            logins.extend([former.clone(), name.clone()]);
+        }
+        Ok(logins)
+    }
+
+    pub fn departed_users(&self, before: UnixSeconds, now: UnixSeconds) -> Result<Vec<String>> {
+        self.map_rows(
+            statement(SQL, "departed"),
+            &params!["before" => before, "now" => now],
+            |row| row.get(0),
+        )
+    }
+
+    pub fn identifiers(&self, logins: &BTreeSet<String>) -> Result<Vec<Identifiers>> {
+        let params = params!["logins" => list(logins)];
+        let mut uids = self
+            .rows::<(String, u32)>(statement(SQL, "uids"), &params)?
+            .into_iter()
+            .into_group_map();
+        let mut wckeys = self
+            .rows::<(String, String)>(statement(SQL, "own_wckeys"), &params)?
+            .into_iter()
+            .into_group_map();
+        let each = logins.iter().map(|login| Identifiers {
+            login: login.clone(),
+            uids: uids.remove(login).unwrap_or_default(),
+            wckeys: wckeys.remove(login).unwrap_or_default(),
+        });
+        Ok(each.collect())
+    }
+
+    pub fn footprint(
+        &self,
+        logins: &BTreeSet<String>,
+        before: Option<UnixSeconds>,
+    ) -> Result<Footprint> {
+        let params =
+            params!["logins" => list(logins), "before" => before, "prefix" => PSEUDONYM_PREFIX];
+        let (
+            runs,
+            steps,
+            unended_runs,
+            associations,
+            billed_lines,
+            attributes,
+            old_runs,
+            other_users,
+            quarantined_messages,
+        ) = self.one(statement(SQL, "footprint"), &params)?;
+        Ok(Footprint {
+            runs,
+            steps,
+            unended_runs,
+            associations,
+            billed_lines,
+            attributes,
+            old_runs,
+            other_users,
+            quarantined_messages,
+        })
+    }
+
+    pub fn last_record_of(&self, logins: &BTreeSet<String>) -> Result<Option<UnixSeconds>> {
+        Ok(self.one::<(_,)>(statement(SQL, "last_at"), &params!["logins" => list(logins)])?.0)
+    }
+
+    /// Each with its kind, but for the wckeys that only `logins` have used.
+    pub fn names_of_things(&self, logins: &BTreeSet<String>) -> Result<Vec<(String, String)>> {
+        self.rows(statement(SQL, "other_names"), &params!["logins" => list(logins)])
+    }
+
+    /// Those of the people who were erased by name, whether the store has their `pseudonyms` yet or not.
+    pub fn jobs_of(&self, people: &People, pseudonyms: &[&str]) -> Result<OwnedJobs> {
+        let is_theirs = |login: &str, at| {
+            pseudonyms.contains(&login)
+                || people.with_login(login, at).is_some_and(|it| it.is_named)
+        };
+        let mut logins: Vec<String> =
+            self.map_rows(statement(SQL, "owners"), &[], |row| row.get(0))?;
+        logins.retain(|login| is_theirs(login, None));
+        let mut jobs = OwnedJobs::default();
+        self.map_rows(statement(SQL, "jobs"), &params!["logins" => list(logins)], |row| {
+            let (
+                cluster,
+                login,
+                job_id,
+                array_job_id,
+                array_task_id,
+                het_job_id,
+                het_job_offset,
+                submitted_at,
+                started_at,
+                ended_at,
+            ): (String, String, _, _, _, _, _, Option<_>, _, _) = row.try_into()?;
+            let job = JobRef {
+                job_id,
+                array_job_id,
+                array_task_id,
+                het_job_id,
+                het_job_offset,
+                submitted_at,
+                ..JobRef::default()
+            };
+            if is_theirs(&login, submitted_at.or(started_at)) {
+                jobs.add(&cluster, &job, [started_at, ended_at]);
+            }
+            Ok(())
+        })?;
+        Ok(jobs)
+    }
+
+    pub fn tenure(&self, login: &str, person: &Person) -> Result<Tenure> {
+        let (has_new_jobs,) = self.one(statement(SQL, "has_jobs"), &params!["login" => login])?;
+        let mut tenure = Tenure { has_new_jobs, ..Tenure::default() };
+        let params = params!["login" => login, "pseudonym" => person.pseudonym];
+        for (cluster, account, is_anothers) in self.rows(statement(SQL, "tenure"), &params)? {
+            let places = if is_anothers { &mut tenure.taken_over } else { &mut tenure.standing };
+            places.insert((cluster, account));
+        }
+        Ok(tenure)
+    }
+}

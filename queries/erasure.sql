@@ -62,7 +62,7 @@ SELECT DISTINCT kind, name FROM (
     UNION SELECT 'account', account FROM internal.associations
     UNION SELECT 'reservation', name FROM internal.reservations
     UNION SELECT 'wckey', wckey FROM internal.payers WHERE NOT coalesce(user_name IN internal.items($logins), false)
-    UNION SELECT 'grant', name FROM internal.grants
+    UNION SELECT 'grant', name FROM internal.grants WHERE NOT list_has_any(string_split(name, ' '), internal.items($logins))
     UNION SELECT 'attribute', value FROM internal.placed_attributes WHERE owner = 'account' AND key <> 'pi' AND NOT contains(value, '@')
     UNION SELECT 'detail of the centre', value FROM internal.centre
 ) WHERE name IS NOT NULL ORDER BY ALL;

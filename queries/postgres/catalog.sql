@@ -42,7 +42,7 @@ SELECT DISTINCT
 FROM "pg.columns";
 CREATE TEMP VIEW "pg.pg_attribute" AS
 SELECT
-    view_oid::BIGINT AS attrelid, name AS attname, type_oid::BIGINT AS atttypid, -1::SMALLINT AS attlen, position::SMALLINT AS attnum,
+    view_oid::BIGINT AS attrelid, name AS attname, type_oid::UINTEGER AS atttypid, -1::SMALLINT AS attlen, position::SMALLINT AS attnum,
     0 AS attndims, -1 AS atttypmod, 'p' AS attstorage, '' AS attcompression, false AS attnotnull, false AS atthasdef, '' AS attidentity,
     '' AS attgenerated, false AS attisdropped, true AS attislocal, 0 AS attinhcount, 0::BIGINT AS attcollation, -1 AS attstattarget,
     NULL::VARCHAR[] AS attacl, NULL::VARCHAR[] AS attoptions, NULL::VARCHAR[] AS attfdwoptions

@@ -70,7 +70,7 @@ fn no_file_has_the_login_or_their_text_even_after_all_has_come_again() {
         "account set optics pi=quagga --from 2025-01-01 --reason 'Equus Q leads it'",
         "budget grant optics cpu=9 --user quagga --from 2025-01-01 --to 2026-01-01 --reason zzreasonzz",
         "correct refund 2_1 --reason zzreasonzz",
-        "close 2025-03 --waive stale,quarantine,rejected-rows --reason 'Quagga says so'",
+        "close 2025-03 --waive stale,quarantine,row-rejected,unproved --reason 'Quagga says so'",
     ] {
         host.ok(line);
     }
@@ -89,7 +89,7 @@ fn no_file_has_the_login_or_their_text_even_after_all_has_come_again() {
     let found = leftovers(&host, &words, &["ledger"]);
     let found: BTreeSet<_> = found.lines().filter_map(|it| it.split(' ').next()).collect();
     assert_eq!(found, words.iter().map(String::as_str).collect(), "the search can find each");
-    let bill = || host.ledger.rows("statement 2025-03 --show totals");
+    let bill = || host.ledger.rows("statement 2025-03");
     let before = bill();
 
     host.ok("forget quagga --reason 'Quagga has asked' --yes");

@@ -37,5 +37,5 @@ words, folders = sys.argv[1].lower().split(","), sys.argv[2:]
 for path in sorted(it for folder in folders for it in Path(folder).rglob("*") if it.is_file()):
     text = "".join(readings(path)).lower()
     for word in words:
-        if word in text:
-            print(word, path)
+        if (at := text.find(word)) >= 0:
+            print(word, path, ascii(text[max(0, at - 80) : at + 40]))

@@ -14,17 +14,24 @@ import "./style.css";
 
 const FRESH_MS = 30_000;
 
+const EXPIRED = new Refusal(401, "unknown-token", "");
 /** The server takes a token that it knows out of the address. */
-const BAD_LINK = new URLSearchParams(location.search).has("token") ? new Refusal(401, "unknown-token", "") : undefined;
+const BAD_LINK = new URLSearchParams(location.search).has("token") ? EXPIRED : undefined;
 
 function Portal() {
   const [signedOut, setSignedOut] = useState(BAD_LINK);
   const [client] = useState(() => {
-    const onError = (error: Error) => error instanceof Refusal && error.status === 401 && setSignedOut(error);
+    // A browser drops the cookie when its time is up, and then seems never to have signed in.
+    let wasSignedIn = false;
+    const onSuccess = () => {
+      wasSignedIn = true;
+    };
+    const onError = (error: Error) =>
+      error instanceof Refusal && error.status === 401 && setSignedOut(wasSignedIn ? EXPIRED : error);
     const retry = (failures: number, error: Error) =>
       error instanceof Refusal && [429, 503].includes(error.status) && failures < 3;
     const queries = { staleTime: FRESH_MS, retry, networkMode: "always" } as const;
-    return new QueryClient({ queryCache: new QueryCache({ onError }), defaultOptions: { queries } });
+    return new QueryClient({ queryCache: new QueryCache({ onError, onSuccess }), defaultOptions: { queries } });
   });
   return (
     <QueryClientProvider client={client}>

@@ -25,6 +25,9 @@ const STORE: &str = "ledger/store.duckdb";
 const JOURNAL: &str = "ledger/journal/000001.avro";
 const MANIFEST: &str = "ledger/journal/manifest.json";
 
+/// Makes up the next change of some kind.
+type Next = fn(&mut Trial) -> Change;
+
 /// Takes a trial and the command that consumes a topic, and says how it ended.
 type Fault = fn(&mut Trial, &Change) -> &'static str;
 
@@ -73,7 +76,7 @@ fn no_fault_loses_or_doubles_anything() {
 }
 
 /// Tries ever earlier moments, until a command is still running at one.
-fn kill(trial: &mut Trial, next: fn(&mut Trial) -> Change) -> &'static str {
+fn kill(trial: &mut Trial, next: Next) -> &'static str {
     let mut span = trial.pace.mul_f64(1.2);
     loop {
         let change = next(trial);
@@ -103,10 +106,7 @@ fn kill(trial: &mut Trial, next: fn(&mut Trial) -> Change) -> &'static str {
     }
 }
 
-fn in_an_erasure(
-    trial: &mut Trial,
-    fault: fn(&mut Trial, fn(&mut Trial) -> Change) -> &'static str,
-) -> &'static str {
+fn in_an_erasure(trial: &mut Trial, fault: fn(&mut Trial, Next) -> &'static str) -> &'static str {
     // It asks the ledger before it begins, and builds a second store.
     trial.pace *= 2;
     let ending = fault(trial, Trial::erasure);
@@ -138,7 +138,7 @@ fn kill_server(trial: &mut Trial, stream: &Change) -> &'static str {
     if has_all { "had consumed it all" } else { "consumed the rest" }
 }
 
-fn fill_disk(trial: &mut Trial, next: fn(&mut Trial) -> Change) -> &'static str {
+fn fill_disk(trial: &mut Trial, next: Next) -> &'static str {
     let change = next(trial);
     let free_bytes = 2_f64.powf(10.0 + 12.0 * trial.random.f64());
     trial.fill_disk(free_bytes as u64);

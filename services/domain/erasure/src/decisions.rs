@@ -42,6 +42,7 @@ impl Eraser<'_> {
                     .into())
             }
             Action::SetGrants(set) => {
+                set.grants.iter_mut().for_each(|it| self.rename_words(&mut it.name, at));
                 let users = set.grants.iter_mut().map(|it| it.user.as_mut());
                 all(users.map(|user| user.and_then(|it| self.rename(it, at)).is_some()).collect())
             }

@@ -115,7 +115,10 @@ impl<'a> Eraser<'a> {
                     self.erase_words(&mut notice.reason, notice.since.or(at));
                 }
             }
-            Body::Notice(notice) => notice.destinations.retain(|it| !self.mentions(it, at)),
+            Body::Notice(notice) => {
+                self.rename_words(&mut notice.name, at);
+                notice.destinations.retain(|it| !self.mentions(it, at));
+            }
             Body::Delivery(delivery) => {
                 let texts = delivery.refusal.iter_mut().chain([&mut delivery.destination]);
                 texts.for_each(|text| self.erase_words(text, at));
@@ -142,6 +145,13 @@ impl<'a> Eraser<'a> {
         let person = self.rules.people.with_login(login.as_ref(), at)?;
         *login = person.pseudonym.as_str().into();
         Some(person)
+    }
+
+    /// A user's own grant is named after them, unless it was given another name.
+    pub(crate) fn rename_words(&self, name: &mut String, at: Option<UnixSeconds>) {
+        let mut words: Vec<String> = name.split(' ').map(String::from).collect();
+        words.iter_mut().for_each(|word| _ = self.rename(word, at));
+        *name = words.join(" ");
     }
 
     /// Such as `root for ada`.

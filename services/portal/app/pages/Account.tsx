@@ -30,7 +30,10 @@ export function Account() {
     );
   }
   return (
-    <Page title={place.account ? `Account ${accounts.join(", ")}` : "My accounts"} isOwn={accounts.every((it) => led.includes(it))}>
+    <Page
+      title={place.account ? `Account ${accounts.join(", ")}` : "My accounts"}
+      isOwn={accounts.every((it) => led.includes(it))}
+    >
       {TILES.map((id) => (
         <Tile key={id} view={{ measure: measure(id), selection, compare: "previous" }} />
       ))}

@@ -34,8 +34,14 @@ export function Centre() {
       </Awaited>
       <Report view={{ ...view("utilization.cpu.utilization"), by: "cluster", over }} />
       <Report view={{ ...view("waits.mean_wait_s"), by: "partition", over }} />
-      <Report view={{ ...view("usage.cpu_hours"), selection: year, by: "cluster", over: "month" }} remark=", over a year" />
-      <Report view={{ ...view("usage.gpu_hours"), selection: year, by: "partition", over: "month" }} remark=", over a year" />
+      <Report
+        view={{ ...view("usage.cpu_hours"), selection: year, by: "cluster", over: "month" }}
+        remark=", over a year"
+      />
+      <Report
+        view={{ ...view("usage.gpu_hours"), selection: year, by: "partition", over: "month" }}
+        remark=", over a year"
+      />
     </Page>
   );
 }

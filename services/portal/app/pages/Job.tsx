@@ -31,7 +31,9 @@ export function Job() {
         title="Runs"
         question={question}
         ifEmpty="It has no run."
-        afterword={charged && <ToChange what={runs?.length === 1 ? "refund it" : "refund all of these"} words={refund} />}
+        afterword={
+          charged && <ToChange what={runs?.length === 1 ? "refund it" : "refund all of these"} words={refund} />
+        }
       >
         {(answer) => {
           const only = answer.rows.length === 1 && !after ? answer.rows[0] : undefined;

@@ -28,7 +28,8 @@ function Gauge({ granted, used, name }: Schemas["BudgetRow"]) {
 /** With no accounts, it has all that the caller may see. */
 export function Budgets({ accounts }: { accounts?: string[] }) {
   const [place, { currency = "money" }] = [usePlace(), useSite().centre];
-  const unitOf = ({ unit }: Schemas["BudgetRow"]) => (unit === "cost" ? currency : (UNITS.get(unit) ?? `${unit} hours`));
+  const unitOf = ({ unit }: Schemas["BudgetRow"]) =>
+    unit === "cost" ? currency : (UNITS.get(unit) ?? `${unit} hours`);
   const question = questions.budgets({ account: accounts, cluster: place.cluster, periods: "active" });
   const grant = ["budget", "grant", accounts?.length === 1 ? String(accounts) : "ACCOUNT", "cpu=HOURS"];
   const change = (

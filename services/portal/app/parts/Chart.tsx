@@ -95,7 +95,11 @@ function configuration(
       indexAxis: isAcross ? "y" : "x",
       scales: isAcross ? { x: figures, y: names } : { x: names, y: figures },
       plugins: {
-        legend: { display: plot.series.length > 1 || plot.shape !== "bars", position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
+        legend: {
+          display: plot.series.length > 1 || plot.shape !== "bars",
+          position: "bottom",
+          labels: { boxWidth: 10, boxHeight: 10 },
+        },
         tooltip: {
           callbacks: {
             label: ({ dataset, datasetIndex, dataIndex }) =>

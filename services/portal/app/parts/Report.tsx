@@ -63,7 +63,12 @@ export function Report({ view: given, remark = "", size = "half", isLead }: Prop
   const view = comparable(given);
   const explore = isLead ? undefined : exploring(view);
   return (
-    <Panel title={titleOf(view) + remark} question={questionOf(view)} ifEmpty={NOTHING_RAN} {...{ size, isLead, explore }}>
+    <Panel
+      title={titleOf(view) + remark}
+      question={questionOf(view)}
+      ifEmpty={NOTHING_RAN}
+      {...{ size, isLead, explore }}
+    >
       {({ rows }) =>
         view.measure.column in (rows[0] ?? {}) ? (
           <Figures {...{ view, rows, isLead }} />

@@ -18,7 +18,15 @@ export function Waste({ selection }: { selection: Selection }) {
     >
       {({ rows }) => {
         const cost = "cost" in (rows[0] ?? {}) ? [{ name: "cost", label: "Cost of the unused" }] : [];
-        const columns = [jobColumn(place), "resource", "unused_hours", "efficiency", ...cost, userColumn(place), "cluster"];
+        const columns = [
+          jobColumn(place),
+          "resource",
+          "unused_hours",
+          "efficiency",
+          ...cost,
+          userColumn(place),
+          "cluster",
+        ];
         return <Table label={title} rows={rows} columns={columns} firstRows={6} />;
       }}
     </Panel>

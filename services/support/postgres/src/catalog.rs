@@ -13,7 +13,7 @@ pub const COLUMNS: &str = "pg.columns";
 pub const VERSION: &str = "15.0";
 
 /// None of them can be changed.
-pub const PARAMETERS: [(&str, &str); 16] = [
+pub const PARAMETERS: [(&str, &str); 17] = [
     ("server_version", VERSION),
     ("server_version_num", "150000"),
     ("server_encoding", "UTF8"),
@@ -29,6 +29,7 @@ pub const PARAMETERS: [(&str, &str); 16] = [
     ("default_transaction_read_only", "on"),
     ("max_identifier_length", "63"),
     ("max_index_keys", "32"),
+    ("jit", "off"),
     ("lc_collate", "C"),
 ];
 

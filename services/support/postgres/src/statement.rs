@@ -44,7 +44,7 @@ pub fn is_plain_zone(name: &str) -> bool {
 }
 
 /// Settings on which no answer depends.
-const HARMLESS: [&str; 11] = [
+pub(crate) const HARMLESS: [&str; 11] = [
     "application_name",
     "characteristics",
     "client_min_messages",

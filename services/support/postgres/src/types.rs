@@ -47,6 +47,10 @@ pub fn in_duckdb(of: &Type) -> Option<&'static str> {
 /// The nearest to one of DuckDB's, in any of its spellings. A map or a struct is JSON.
 pub fn nearest(name: &str) -> Type {
     let name = name.to_uppercase();
+    // asyncpg asks about any array but this and text's, and the answer has the catalog's numbers in one.
+    if name == "UINTEGER[]" {
+        return Type::OID_ARRAY;
+    }
     if let Some((element, _)) = name.strip_suffix(']').and_then(|it| it.rsplit_once('[')) {
         let element = Some(nearest(element)).filter(|it| *it != Type::JSON);
         return element.and_then(|it| array_of(&it)).unwrap_or(Type::JSON);

@@ -47,7 +47,7 @@ impl Ledger {
                 .map(|it| it.parse::<f64>().map_or(it.into(), |it| format!("{it:.8e}")))
                 .join(",")
         };
-        let names = ReportName::VARIANTS.iter().filter(|it| **it != ReportName::Waste);
+        let names = ReportName::VARIANTS.iter().filter(|it| it.keys().is_some());
         let mut rows = names.flat_map(|&name| self.rows(&report(name, "month"))).collect_vec();
         rows.extend(
             ["department", "status", "code"]
@@ -94,10 +94,11 @@ fn statements_budgets_fair_share_and_reports_are_the_same_afterwards() {
         let refunded =
             ledger.sql("SELECT job FROM jobs WHERE user_name = 'u1' ORDER BY started_at LIMIT 1");
         ledger.ok(&refund(&[&refunded[0]]));
+        ledger.ok(&account("loose pi=", "2025-06-01"));
         let before = ledger.figures();
 
         assert_eq!(ledger.ok(&forget("u1")).logins, ["u1", "u4"]);
-        assert!(!ledger.ok(&expire(ledger, "2025-07-01", true)).logins.is_empty());
+        assert_eq!(ledger.ok(&expire(ledger, "2025-07-01", true)).logins, ["u3"]);
 
         assert_eq!(ledger.figures(), before);
         assert_eq!(

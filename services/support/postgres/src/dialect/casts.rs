@@ -22,7 +22,12 @@ pub(super) fn target(node: &Node) -> Type {
 /// The type of a constant or a parameter that is cast. An object of the catalog may be given by its name.
 pub(super) fn source(node: &Node) -> Type {
     let is_named = word(&node["type_expr"], "type_name").to_lowercase().starts_with("reg");
-    if is_named { Type::UNKNOWN } else { target(node) }
+    match word(&node["type_expr"]["children"][0], "type_name") {
+        _ if is_named => Type::UNKNOWN,
+        // asyncpg knows this one, and sends it to ask about all other arrays.
+        "oid" => Type::OID_ARRAY,
+        _ => target(node),
+    }
 }
 
 /// A value as PostgreSQL writes it.

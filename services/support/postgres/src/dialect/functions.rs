@@ -198,6 +198,11 @@ impl Walk<'_> {
             {
                 text(self.zone)
             }
+            ("set_config", [name, value, _])
+                if text_in(name).is_some_and(|it| crate::statement::HARMLESS.contains(&it)) =>
+            {
+                value.clone()
+            }
             // The macro is a subquery, which a table function does not take.
             ("current_setting", [wanted])
                 if let Some((_, value)) = text_in(wanted).and_then(catalog::parameter) =>

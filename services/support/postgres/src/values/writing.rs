@@ -7,7 +7,7 @@ use arrow::array::{Array, ArrayRef, AsArray};
 use arrow::compute::{CastOptions, cast_with_options};
 use arrow::datatypes::{
     ArrowPrimitiveType, DataType, Date32Type, Float32Type, Float64Type, Int16Type, Int32Type,
-    Int64Type, Time64MicrosecondType, TimeUnit, TimestampMicrosecondType,
+    Int64Type, Time64MicrosecondType, TimeUnit, TimestampMicrosecondType, UInt32Type,
 };
 use postgres_types::Type;
 
@@ -63,6 +63,7 @@ pub fn writer(array: &ArrayRef, of: &Type, is_binary: bool) -> Outcome<Writer> {
         (Type::INT2, true) => each::<Int16Type>(array, |it, out| put(it.to_be_bytes(), out)),
         (Type::INT4, true) => each::<Int32Type>(array, |it, out| put(it.to_be_bytes(), out)),
         (Type::INT8, true) => each::<Int64Type>(array, |it, out| put(it.to_be_bytes(), out)),
+        (Type::OID, true) => each::<UInt32Type>(array, |it, out| put(it.to_be_bytes(), out)),
         (Type::FLOAT4, true) => each::<Float32Type>(array, |it, out| put(it.to_be_bytes(), out)),
         (Type::FLOAT8, true) => each::<Float64Type>(array, |it, out| put(it.to_be_bytes(), out)),
         (Type::FLOAT4, false) => {

@@ -14,7 +14,19 @@ SELECT DISTINCT login FROM (
 ) WHERE login IS NOT NULL;
 
 -- name: renames
-SELECT DISTINCT former, name FROM internal.renames WHERE kind = 'user';
+SELECT DISTINCT cluster, former, name FROM internal.renames WHERE kind = 'user';
+
+-- name: clusters_of
+SELECT cluster FROM internal.runs WHERE coalesce(recorded_user_name, user_name) = $login
+UNION SELECT cluster FROM internal.associations WHERE user_name = $login;
+
+-- name: first_runs
+SELECT coalesce(recorded_user_name, user_name), arg_min(concat_ws(' ', cluster, job, queued_at), (queued_at, cluster, job))
+FROM internal.runs WHERE user_name IN internal.items($logins) GROUP BY ALL;
+
+-- name: personal_values
+SELECT DISTINCT value FROM internal.attributes
+WHERE owner = 'user' AND name IN internal.items($logins) AND key IN internal.items($keys) AND value IS NOT NULL;
 
 -- name: departed
 -- Those who have run jobs, but none since a time, and who have no duty and no grant of their own now.
@@ -26,7 +38,7 @@ EXCEPT SELECT value FROM internal.placed_attributes WHERE key = 'pi' AND coalesc
 ORDER BY 1;
 
 -- name: uids
-SELECT DISTINCT coalesce(recorded_user_name, user_name), uid FROM internal.runs
+SELECT DISTINCT coalesce(recorded_user_name, user_name), cluster, uid FROM internal.runs
 WHERE user_name IN internal.items($logins) AND uid NOT IN (0, 65534);
 
 -- name: own_wckeys
@@ -39,7 +51,7 @@ WITH own AS (SELECT * FROM internal.runs WHERE user_name IN internal.items($logi
 SELECT
     (SELECT count(*) FROM own),
     (SELECT count(*) FROM internal.steps SEMI JOIN own USING (cluster, family, run)),
-    (SELECT count(*) FROM own WHERE NOT has_ended),
+    (SELECT count(*) FROM own WHERE NOT has_ended AND state IS NOT NULL),
     (SELECT count(DISTINCT (cluster, account, partition)) FROM internal.associations WHERE user_name IN internal.items($logins)),
     (SELECT count(*) FROM internal.billed_lines WHERE present_user_name IN internal.items($logins)),
     (SELECT count(DISTINCT key) FROM internal.placed_attributes WHERE owner = 'user' AND name IN internal.items($logins)),
@@ -60,9 +72,10 @@ SELECT max("at") FROM (
 SELECT DISTINCT kind, name FROM (
     SELECT unnest(['account', 'partition', 'QOS', 'reservation', 'cluster']) AS kind, unnest([account, partition, qos, reservation, cluster]) AS name FROM internal.payers
     UNION SELECT 'account', account FROM internal.associations
+    UNION SELECT 'node', node FROM internal.node_events
     UNION SELECT 'reservation', name FROM internal.reservations
     UNION SELECT 'wckey', wckey FROM internal.payers WHERE NOT coalesce(user_name IN internal.items($logins), false)
-    UNION SELECT 'grant', name FROM internal.grants WHERE NOT list_has_any(string_split(name, ' '), internal.items($logins))
+    UNION SELECT 'grant', name FROM internal.grants WHERE NOT coalesce(user_name IN internal.items($logins) AND contains(name || '-', '-' || user_name || '-'), false)
     UNION SELECT 'attribute', value FROM internal.placed_attributes WHERE owner = 'account' AND key <> 'pi' AND NOT contains(value, '@')
     UNION SELECT 'detail of the centre', value FROM internal.centre
 ) WHERE name IS NOT NULL ORDER BY ALL;
@@ -89,7 +102,12 @@ WHERE user_name = $pseudonym AND account IS NOT NULL;
 SELECT EXISTS (FROM internal.runs WHERE user_name = $login);
 
 -- name: totals
-SELECT concat_ws(' ', 'the', tres, 'usage of', account, 'on', cluster, 'in', strftime(month, '%Y-%m')) AS what, sum(tres_seconds)::VARCHAR
-FROM usage_monthly GROUP BY ALL HAVING sum(tres_seconds) <> 0
+-- Each user's sums, without their names. Two users may have the same.
+SELECT what, seconds || ' ' || count(*) FROM (
+    SELECT
+        concat_ws(' ', 'the', tres, 'usage of', account, 'on', cluster, 'in', strftime(month, '%Y-%m')) AS what,
+        concat_ws(' ', partition, qos, sum(tres_seconds)) AS seconds
+    FROM usage_monthly GROUP BY what, partition, qos, user_name HAVING sum(tres_seconds) <> 0
+) GROUP BY what, seconds
 UNION ALL
 SELECT concat_ws(' ', 'the bill of', account, 'on', cluster, 'for', month), sum(amount)::VARCHAR FROM billed_lines GROUP BY ALL;

@@ -124,7 +124,7 @@ def main() -> None:
         work = [partial(read_along, login, asked) for login in LOGINS[2:]]
         others = [pool.submit(it, is_over) for it in [*work, partial(stream, ledger)]]
         try:
-            crowded = medians_s(page, server.url, 3, 3)
+            crowded = medians_s(page, server.url, 3, 1)
         finally:
             is_over.set()
         for other in others:

@@ -1,17 +1,15 @@
 //! Erasing a person, and expiring personal data.
 
-use std::collections::BTreeSet;
-
 use anyhow::{Result, ensure};
 use itertools::Itertools;
 use sledger_api::Error;
 use sledger_api::requests::{Forget, Forgotten, Reach};
 use sledger_billing::NameKind;
 use sledger_daemon::config::Retention;
-use sledger_erasure::{PSEUDONYM_PREFIX, mentions};
+use sledger_erasure::{PSEUDONYM_PREFIX, mentions, mentions_part};
 use sledger_events::{Body, Erasure, Event, Source};
 use sledger_ledger::{Ledger, Live, Progress};
-use sledger_query::{Footprint, Query};
+use sledger_query::{Footprint, Logins, Query, on_all_clusters};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::call::{Call, real_time_s};
@@ -38,7 +36,7 @@ pub fn forget(Forget { what, signature }: &Forget, call: &Call<'_>) -> Result<Re
                 "it is in the future, and would take the text of jobs that have yet to run";
             ensure!(time <= now.min(real_time_s()), Error::invalid("--before", problem));
             (
-                if with_users { departed(time, now, ledger.query())? } else { BTreeSet::new() },
+                if with_users { departed(time, now, ledger.query())? } else { Logins::new() },
                 Some(time),
             )
         }
@@ -61,16 +59,21 @@ pub fn forget(Forget { what, signature }: &Forget, call: &Call<'_>) -> Result<Re
     Ok(reach)
 }
 
-/// Applies a server's standing rule, if its time has come. Gives whether it had.
-pub fn expire(live: &Live, retention: &Retention, now: UnixSeconds) -> Result<bool> {
-    let Some(keep_days) = retention.keep_days else { return Ok(false) };
+/// Applies a server's standing rule, if its time has come. It then gives the number of logins that it has erased.
+pub fn expire(live: &Live, retention: &Retention, now: UnixSeconds) -> Result<Option<usize>> {
+    let Some(keep_days) = retention.keep_days else { return Ok(None) };
     let (ledger, before) = (live.read()?, now - i64::from(keep_days.get()) * DAY_S);
     let last = ledger.erasures()?.iter().filter_map(|it| it.erasure()?.text_before).max();
     if last.is_some_and(|last| before - last < i64::from(retention.every_days.get()) * DAY_S) {
-        return Ok(false);
+        return Ok(None);
     }
-    let logins =
-        if retention.users { departed(before, now, ledger.query())? } else { BTreeSet::new() };
+    // In a ledger that has fallen behind, everyone seems to have left.
+    let is_current = ledger.query().clusters()?.iter().any(|it| it.last_seen >= Some(before));
+    let logins = if retention.users && is_current {
+        departed(before, now, ledger.query())?
+    } else {
+        Logins::new()
+    };
     let (signer, reason) = (
         Signer { author: "the server".into(), at: now },
         format!("retention.keep_days = {keep_days}"),
@@ -78,7 +81,7 @@ pub fn expire(live: &Live, retention: &Retention, now: UnixSeconds) -> Result<bo
     let erasures = vec![erasure(&logins, Some(before), (signer, &reason), &ledger)?];
     drop(ledger);
     live.erase(erasures, &Progress::default())?;
-    Ok(true)
+    Ok(Some(logins.len()))
 }
 
 fn is_a_persons(login: &str) -> bool {
@@ -86,7 +89,7 @@ fn is_a_persons(login: &str) -> bool {
 }
 
 /// With the person's former logins.
-fn named(login: &str, query: Query<'_>) -> Result<BTreeSet<String>> {
+fn named(login: &str, query: Query<'_>) -> Result<Logins> {
     let login = login.trim().to_owned();
     ensure!(
         is_a_persons(&login),
@@ -95,19 +98,15 @@ fn named(login: &str, query: Query<'_>) -> Result<BTreeSet<String>> {
     if !query.logins()?.contains(&login) {
         Names::in_store(query, None).check(NameKind::User, [&login])?;
     }
-    Ok(query.with_renamed([login].into())?.into_iter().filter(|it| is_a_persons(it)).collect())
+    Ok(query.with_renamed([login])?.into_iter().filter(|(it, _)| is_a_persons(it)).collect())
 }
 
-fn departed(before: UnixSeconds, now: UnixSeconds, query: Query<'_>) -> Result<BTreeSet<String>> {
-    let logins = query.with_renamed(query.departed_users(before, now)?.into_iter().collect())?;
-    Ok(logins.into_iter().filter(|it| is_a_persons(it)).collect())
+fn departed(before: UnixSeconds, now: UnixSeconds, query: Query<'_>) -> Result<Logins> {
+    let logins = query.with_renamed(query.departed_users(before, now)?)?;
+    Ok(logins.into_iter().filter(|(it, _)| is_a_persons(it)).collect())
 }
 
-fn reach(
-    logins: &BTreeSet<String>,
-    before: Option<UnixSeconds>,
-    query: Query<'_>,
-) -> Result<Reach> {
+fn reach(logins: &Logins, before: Option<UnixSeconds>, query: Query<'_>) -> Result<Reach> {
     let Footprint {
         runs,
         steps,
@@ -118,14 +117,13 @@ fn reach(
         old_runs,
         other_users,
         quarantined_messages,
-    } = query.footprint(logins, before)?;
-    let mut namesakes =
-        if logins.is_empty() { Vec::new() } else { query.names_of_things(logins)? };
-    namesakes.retain(|(_, name)| {
-        let lowered = name.to_lowercase();
-        logins.iter().any(|login| lowered.contains(&login.to_lowercase()) && mentions(name, login))
-    });
-    let logins = logins.iter().cloned().collect_vec();
+    } = query.footprint(&on_all_clusters(logins), before)?;
+    let namesakes = namesakes(logins, query)?;
+    let named = |(login, clusters): (&String, &Option<Vec<String>>)| match clusters {
+        Some(clusters) => format!("{login} on {}", clusters.join(" and ")),
+        None => login.clone(),
+    };
+    let logins = logins.iter().map(named).collect_vec();
     Ok(Reach {
         logins,
         runs,
@@ -141,8 +139,28 @@ fn reach(
     })
 }
 
+/// What stays, though it has one of the logins or a part of a name in it.
+fn namesakes(logins: &Logins, query: Query<'_>) -> Result<Vec<(String, String)>> {
+    let logins = on_all_clusters(logins);
+    if logins.is_empty() {
+        return Ok(Vec::new());
+    }
+    let (full_names, mut things) =
+        (query.personal_values(&logins)?, query.names_of_things(&logins)?);
+    things.retain(|(kind, name)| {
+        let lowered = name.to_lowercase();
+        let goes = kind == "attribute" && full_names.iter().any(|it| mentions(name, it));
+        let has_login =
+            logins.iter().any(|it| lowered.contains(&it.to_lowercase()) && mentions(name, it));
+        !goes
+            && (has_login
+                || full_names.iter().any(|it| mentions(name, it) || mentions_part(name, it)))
+    });
+    Ok(things)
+}
+
 fn erasure(
-    logins: &BTreeSet<String>,
+    logins: &Logins,
     text_before: Option<UnixSeconds>,
     (signer, reason): (Signer, &str),
     ledger: &Ledger,
@@ -159,7 +177,10 @@ fn erasure(
         identifiers.map(|it| it.erased_as(format!("{PSEUDONYM_PREFIX}{:.12}", random()), &salt));
     // In the logins' order, the pseudonyms would say something of them.
     let people = people.sorted().collect();
-    let until = ledger.query().last_record_of(logins)?.map_or(signer.at, |at| at.max(signer.at));
+    let until = ledger
+        .query()
+        .last_record_of(&on_all_clusters(logins))?
+        .map_or(signer.at, |at| at.max(signer.at));
     let erasure =
         Erasure { author: signer.author, reason: reason.into(), text_before, until, salt, people };
     Ok(Event {

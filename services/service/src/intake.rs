@@ -55,7 +55,7 @@ pub fn carry_out(
             Order::Erase => json!(writer.erase(additions.events, &Progress::default())?),
             Order::ErasedAmong { mut logins } => {
                 let people = People::of(writer.erasures().iter().filter_map(Event::erasure));
-                logins.retain(|login| people.last_with_login(login).is_some());
+                logins.retain(|login| people.last_with_login("", login).is_some());
                 json!(logins)
             }
             Order::RetractOutdatedCopies { import, author, at } => {

@@ -6,7 +6,6 @@ use sledger_api::requests::{Forget, Forgotten, Reach, Signature};
 use sledger_api::{Error, Result};
 use sledger_words::{counted, printable};
 
-use crate::options::SignatureArgs;
 use crate::printer::print_line;
 use crate::shell::Shell;
 
@@ -38,8 +37,17 @@ pub struct Args {
     #[arg(long)]
     yes: bool,
 
-    #[command(flatten)]
-    signature: SignatureArgs,
+    /// Why it is done; this is kept, without the name
+    #[arg(long, value_name = "TEXT")]
+    reason: String,
+
+    /// Who decided, if not the caller; both are kept
+    #[arg(long, value_name = "NAME")]
+    author: Option<String>,
+
+    /// Show what would be removed, and remove nothing
+    #[arg(long)]
+    dry_run: bool,
 }
 
 impl Args {
@@ -48,8 +56,14 @@ impl Args {
             Some(time) => Forgotten::Before { time, with_users: self.users },
             None => Forgotten::User(self.user.clone().unwrap_or_default()),
         };
-        let (shell, signature) =
-            (Shell { has_one_command: false, ..shell.clone() }, self.signature.read());
+        let (shell, signature) = (
+            Shell { has_one_command: false, ..shell.clone() },
+            Signature {
+                reason: self.reason.clone(),
+                on_behalf_of: self.author.clone(),
+                dry_run: self.dry_run,
+            },
+        );
         let trial = Forget {
             what: what.clone(),
             signature: Signature { dry_run: true, ..signature.clone() },
@@ -94,11 +108,11 @@ impl Args {
                 printable(&logins),
                 counts.map(|(count, of)| counted(count, of)).join(", ")
             ));
-            lines.push("Their uid, personal attributes and free text go, and so does other text that names them.".into());
+            lines.push("Their uid, personal attributes and free text go, and so do reasons that name them.".into());
         }
         if reach.unended_runs > 0 {
             lines.push(format!(
-                "{} of theirs still pending or running. They are erased too, but a run that is requeued later has the login again.",
+                "{} of theirs still pending or running. They are erased too, with all that is yet to come of them.",
                 counted(reach.unended_runs, "run")
             ));
         }
@@ -110,12 +124,12 @@ impl Args {
         }
         for (kind, name) in &reach.namesakes {
             lines.push(format!(
-                "The {kind} {} has the login in it, and stays. {}.",
+                "The {kind} {} has their login or name in it, and stays. {}.",
                 printable(name),
                 way_to_change(kind)
             ));
         }
-        lines.push(OUT_OF_REACH.into());
+        lines.extend(OUT_OF_REACH.lines().map(String::from));
         lines
     }
 }

@@ -6,19 +6,19 @@ use sledger_events::{
 use sledger_organisation::key;
 use sledger_slurm::time::UnixSeconds;
 
+use crate::raw::time_in;
 use crate::{ERASED, Eraser, mentions};
 
 impl Eraser<'_> {
-    pub(crate) fn erase_correction(&self, event: &mut Event) {
+    pub(crate) fn erase_correction(&mut self, event: &mut Event) {
         let (before, at) = (event.clone(), event.as_of);
-        let Body::Correction(correction) = &mut event.body else { return };
+        let (cluster, Body::Correction(correction)) = (self.cluster.clone(), &mut event.body)
+        else {
+            return;
+        };
         self.rename_author(&mut correction.author, at);
         self.erase_words(&mut correction.reason, at);
-        if self.erase_action(
-            &mut correction.action,
-            self.rules.cluster_names.of(&event.cluster),
-            at,
-        ) {
+        if self.erase_action(&mut correction.action, &cluster, at) {
             correction.reason = ERASED.into();
         }
         if !matches!(&before.body, Body::Correction(original) if original == correction) {
@@ -27,7 +27,12 @@ impl Eraser<'_> {
     }
 
     /// Gives whether it is only about erased people, as its reason then is.
-    fn erase_action(&self, action: &mut Action, cluster: &str, at: Option<UnixSeconds>) -> bool {
+    fn erase_action(
+        &mut self,
+        action: &mut Action,
+        cluster: &str,
+        at: Option<UnixSeconds>,
+    ) -> bool {
         let is_theirs = |run: &RunRef| {
             self.rules.jobs.has(cluster, &run.job, run.job.submitted_at.or(run.started_at))
         };
@@ -49,31 +54,57 @@ impl Eraser<'_> {
             Action::SetAttributes(set) => {
                 all(set.values.iter_mut().map(|it| self.erase_attribute(set.of, it, at)).collect())
             }
+            // A cause may have the name of a file.
+            Action::Acknowledge(acknowledged) => {
+                let mut parts: Vec<String> =
+                    acknowledged.cause.split('\x1f').map(String::from).collect();
+                if let [kind, _, file] = &mut parts[..]
+                    && kind == "rejected-in-import"
+                {
+                    self.erase_words(file, None);
+                }
+                acknowledged.cause = parts.join("\x1f");
+                false
+            }
             _ => false,
         }
     }
 
     /// Gives whether it is about an erased person.
     fn erase_attribute(
-        &self,
+        &mut self,
         of: Owner,
-        Attribute { name, key, value, .. }: &mut Attribute,
-        at: Option<UnixSeconds>,
+        attribute: &mut Attribute,
+        issued_at: Option<UnixSeconds>,
     ) -> bool {
+        let Attribute { name, key, value, valid_from } = attribute;
+        // An old list may be imported again. What it dates back is the erased person's, until the login is another's.
+        let login = if of == Owner::User {
+            Some(&*name)
+        } else {
+            value.as_ref().filter(|_| key == key::PI)
+        };
+        let is_unused = login
+            .and_then(|it| self.tenure(it))
+            .is_some_and(|(_, it)| !it.has_new_jobs && it.taken_over.is_empty());
+        let at = issued_at.min(time_in(&format!("{valid_from:.10}T00:00:00")).filter(|_| is_unused).or(issued_at));
         match (of, value) {
-            (Owner::User, value) if let Some(person) = self.rename(name, at) => {
-                let personal =
-                    value.iter_mut().filter(|it| self.rules.attributes.is_personal(key, it));
-                personal.for_each(|value| value.clone_from(&person.pseudonym));
-                true
+            (Owner::User, value) => {
+                let person = self.rename(name, at);
+                if let (Some(person), Some(value)) = (person, value)
+                    && self.rules.attributes.is_personal(key, value)
+                {
+                    value.clone_from(&person.pseudonym);
+                }
+                person.is_some()
             }
-            (_, Some(value)) => self.erase_value(key, value, at),
-            (_, None) => false,
+            (Owner::Account, value) => {
+                value.as_mut().is_some_and(|it| self.erase_value(key, it, at))
+            }
         }
     }
 
-    /// Of an account or another user. A charge code or a department that has the login in it is a
-    /// name of its own, and stays.
+    /// Of an account. A charge code or a department that has the login in it is a name of its own, and stays.
     fn erase_value<T: AsRef<str> + for<'t> From<&'t str>>(
         &self,
         key: &str,
@@ -83,13 +114,23 @@ impl Eraser<'_> {
         if key == key::PI {
             return self.rename(value, at).is_some();
         }
-        let (text, other_names) = (value.as_ref(), &self.rules.attributes.other_names);
-        let is_theirs = other_names.iter().any(|name| mentions(text, name))
-            || text.contains('@') && self.mentions(text, at);
-        if is_theirs {
-            *value = ERASED.into();
+        let is_theirs = |text: &str| {
+            let mailbox = text.trim().split_once('@').map(|(mailbox, _)| mailbox.to_lowercase());
+            self.rules.attributes.other_names.iter().any(|name| mentions(text, name))
+                || mailbox.is_some_and(|it| self.holder_of(&it, at).is_some())
+        };
+        // Of a list of addresses, the others' stay.
+        let text = value.as_ref();
+        let items = if text.contains('@') { text.split(',').collect() } else { vec![text] };
+        let kept: Vec<&str> = items.iter().copied().filter(|it| !is_theirs(it)).collect();
+        let (has_lost, rest) = (
+            kept.len() < items.len(),
+            if kept.is_empty() { ERASED.into() } else { kept.join(",") },
+        );
+        if has_lost {
+            *value = rest.trim().into();
         }
-        is_theirs
+        has_lost
     }
 
     pub(crate) fn erase_closing(&self, closing: &mut Closing, at: Option<UnixSeconds>) {
@@ -112,7 +153,7 @@ impl Eraser<'_> {
     }
 
     fn erase_invoice(&self, head: &mut InvoiceHead, at: Option<UnixSeconds>) {
-        head.full_names.retain(|login, _| self.rules.people.with_login(login, at).is_none());
+        head.full_names.retain(|login, _| self.holder_of(login, at).is_none());
         head.attributes.iter_mut().for_each(|(key, value)| _ = self.erase_value(key, value, at));
         head.shares.iter_mut().flat_map(|it| &mut it.pi).for_each(|it| _ = self.rename(it, at));
     }

@@ -1,11 +1,12 @@
 //! Applying erasures to one entry of the journal after another.
 
 use foldhash::HashMap;
-use sledger_events::{Body, Content, Erasure, Event, JobRef, Text};
-use sledger_normalizer::NameMap;
+use itertools::Itertools;
+use sledger_events::{Body, Content, Erasure, Event, JobEvent, JobRef, Text};
+use sledger_normalizer::{NameMap, is_login};
 use sledger_slurm::time::UnixSeconds;
 
-use crate::{Attributes, ERASED, OwnedJobs, People, Person, Tenure, mentions};
+use crate::{Attributes, ERASED, OwnedJobs, People, Person, Tenure, mentions, mentions_part};
 
 /// Some erasures, and what a ledger knows that they need.
 #[derive(Default)]
@@ -23,19 +24,63 @@ impl Rules {
         Self { people: People::of(erasures), text_before, ..Self::default() }
     }
 
-    /// Notes the jobs of named people among events that are about to be erased, for their steps.
-    pub fn learn_jobs(&mut self, events: &[Event]) {
+    /// Notes what some events that are about to be erased say of the others: whose jobs they are, and what else a person is called.
+    pub fn learn(&mut self, events: &[Event]) {
         for event in events {
-            let Body::Job(job) = &event.body else { continue };
-            let at = job.job.submitted_at.or(job.execution.started_at).or(event.as_of);
-            let owner =
-                job.user_name.as_deref().and_then(|login| self.people.with_login(login, at));
-            let owner = owner.or_else(|| {
-                self.people.with_uid(&job.uid?.to_string(), at).filter(|_| job.user_name.is_none())
-            });
-            if owner.is_some_and(|it| it.is_named) {
-                let times = [job.execution.started_at, job.execution.ended_at];
-                self.jobs.add(self.cluster_names.of(&event.cluster), &job.job, times);
+            let cluster = self.cluster_names.of(&event.cluster);
+            match &event.body {
+                Body::Job(job)
+                    if self.owner_of(job, cluster, event.as_of).is_some_and(Person::is_named) =>
+                {
+                    self.jobs.add(
+                        cluster,
+                        &job.job,
+                        [job.execution.started_at, job.execution.ended_at],
+                    );
+                }
+                Body::Correction(it) => {
+                    self.attributes.learn(&it.action, (cluster, event.as_of), &self.people)
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// Whose a run is, by its login. A task or a requeued run of a job of theirs is theirs whenever it was submitted.
+    pub(crate) fn owner_by_login(
+        &self,
+        (cluster, login): (&str, &str),
+        job: &JobRef,
+        at: Option<UnixSeconds>,
+    ) -> Option<&Person> {
+        let then = self
+            .people
+            .with_login(cluster, login, at)
+            .filter(|it| it.idle_since.is_none_or(|since| at < Some(since)));
+        then.or_else(|| {
+            self.jobs.has(cluster, job, at).then(|| self.people.last_with_login(cluster, login))?
+        })
+    }
+
+    pub(crate) fn owner_of(
+        &self,
+        job: &JobEvent,
+        cluster: &str,
+        as_of: Option<UnixSeconds>,
+    ) -> Option<&Person> {
+        let at = job.job.submitted_at.or(job.execution.started_at).or(as_of);
+        match job.user_name.as_deref() {
+            Some(login) if is_login(login) => self.owner_by_login((cluster, login), &job.job, at),
+            // Where Slurm has no login for a uid, it prints the number.
+            number => {
+                let by_name = number.and_then(|it| self.people.with_login(cluster, it, at));
+                by_name.or_else(|| {
+                    self.people.with_uid(
+                        cluster,
+                        &job.uid.map(|it| it.to_string()).or(number.map(String::from))?,
+                        at,
+                    )
+                })
             }
         }
     }
@@ -47,6 +92,7 @@ impl Rules {
     ) -> Eraser<'a> {
         Eraser {
             rules: self,
+            cluster: Text::default(),
             tenure_of,
             tenures: HashMap::default(),
             searched: HashMap::default(),
@@ -57,6 +103,8 @@ impl Rules {
 
 pub struct Eraser<'a> {
     pub(crate) rules: &'a Rules,
+    /// That of the present event, or none.
+    pub(crate) cluster: Text,
     pub(crate) tenure_of: &'a mut dyn FnMut(&str, &Person) -> Tenure,
     pub(crate) tenures: HashMap<String, Tenure>,
     /// Whether a job's text mentions a named person at any time. Most text repeats.
@@ -71,7 +119,7 @@ impl<'a> Eraser<'a> {
             Content::Event(event) => self.erase_event(event),
             Content::Rejected(row) => self.erase_row(row, received_at),
             Content::Quarantined(message) => self.erase_message(message, received_at),
-            Content::ImportStarted(import) => self.erase_words(&mut import.file, Some(received_at)),
+            Content::ImportStarted(import) => self.erase_words(&mut import.file, None),
             _ => {}
         }
     }
@@ -79,6 +127,7 @@ impl<'a> Eraser<'a> {
     pub fn erase_event(&mut self, event: &mut Event) {
         let (rules, at) = (self.rules, event.as_of);
         let cluster = rules.cluster_names.of(&event.cluster);
+        self.cluster = cluster.into();
         match &mut event.body {
             Body::Job(job) => self.erase_job(job, cluster, at),
             Body::Step(step) => self.erase_step(step, cluster, at),
@@ -102,7 +151,12 @@ impl<'a> Eraser<'a> {
             Body::Proof(proof) => {
                 for run in &mut proof.runs {
                     let at = run.job.submitted_at.or(run.started_at);
-                    run.user_name.iter_mut().for_each(|it| _ = self.rename(it, at));
+                    let owner = run
+                        .user_name
+                        .as_deref()
+                        .and_then(|it| rules.owner_by_login((cluster, it), &run.job, at));
+                    run.user_name =
+                        owner.map(|it| it.pseudonym.as_str().into()).or(run.user_name.take());
                 }
             }
             Body::SetAside(notice) => {
@@ -126,6 +180,7 @@ impl<'a> Eraser<'a> {
             Body::Erasure(erasure) => {
                 self.rename_author(&mut erasure.author, at);
                 erasure.reason = self.without_names(&erasure.reason, at);
+                erasure.people.iter_mut().for_each(|it| _ = self.rename(&mut it.pseudonym, at));
             }
             Body::Heartbeat(_) | Body::Runaway(_) => {}
         }
@@ -136,22 +191,31 @@ impl<'a> Eraser<'a> {
         at < self.rules.text_before
     }
 
+    pub(crate) fn holder_of(&self, login: &str, at: Option<UnixSeconds>) -> Option<&'a Person> {
+        self.rules.people.with_login(&self.cluster, login, at)
+    }
+
     /// Gives whose login it was.
     pub(crate) fn rename<T: AsRef<str> + for<'t> From<&'t str>>(
         &self,
         login: &mut T,
         at: Option<UnixSeconds>,
     ) -> Option<&'a Person> {
-        let person = self.rules.people.with_login(login.as_ref(), at)?;
+        let person = self.holder_of(login.as_ref(), at)?;
         *login = person.pseudonym.as_str().into();
         Some(person)
     }
 
-    /// A user's own grant is named after them, unless it was given another name.
+    /// A user's own grant is named as in 2025-01-01-ada, unless it was given another name.
     pub(crate) fn rename_words(&self, name: &mut String, at: Option<UnixSeconds>) {
-        let mut words: Vec<String> = name.split(' ').map(String::from).collect();
-        words.iter_mut().for_each(|word| _ = self.rename(word, at));
-        *name = words.join(" ");
+        let starts = [0].into_iter().chain(name.match_indices('-').map(|(at, _)| at + 1));
+        let ends = name.match_indices('-').map(|(at, _)| at).chain([name.len()]);
+        let mut spans = starts.cartesian_product(ends).filter(|(start, end)| start < end);
+        let found = spans
+            .find_map(|(start, end)| Some((start..end, self.holder_of(&name[start..end], at)?)));
+        if let Some((span, person)) = found {
+            name.replace_range(span, &person.pseudonym);
+        }
     }
 
     /// Such as `root for ada`.
@@ -185,7 +249,11 @@ impl<'a> Eraser<'a> {
 
     /// Keeps the other words, if that is enough.
     fn without_names(&self, text: &str, at: Option<UnixSeconds>) -> String {
-        let words = text.split(' ').map(|word| if self.mentions(word, at) { ERASED } else { word });
+        let is_a_name = |word: &str| {
+            self.mentions(word, at)
+                || self.rules.attributes.other_names.iter().any(|it| mentions_part(word, it))
+        };
+        let words = text.split(' ').map(|word| if is_a_name(word) { ERASED } else { word });
         let mut rest = words.collect::<Vec<_>>().join(" ");
         self.erase_words(&mut rest, at);
         rest

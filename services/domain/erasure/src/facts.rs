@@ -25,8 +25,8 @@ pub struct Tenure {
 }
 
 impl<'a> Eraser<'a> {
-    fn tenure(&mut self, login: &str) -> Option<(&'a Person, &Tenure)> {
-        let person = self.rules.people.last_with_login(login)?;
+    pub(crate) fn tenure(&mut self, login: &str) -> Option<(&'a Person, &Tenure)> {
+        let person = self.rules.people.last_with_login(&self.cluster, login)?;
         Some((
             person,
             self.tenures.entry(login.into()).or_insert_with(|| (self.tenure_of)(login, person)),

@@ -7,6 +7,7 @@ mod attributes;
 mod decisions;
 mod eraser;
 mod facts;
+mod identifiers;
 mod jobs;
 mod people;
 pub mod raw;
@@ -14,11 +15,12 @@ mod records;
 #[cfg(test)]
 mod tests;
 
-pub use attributes::Attributes;
+pub use attributes::{Attributes, PERSONAL_KEYS};
 pub use eraser::{Eraser, Rules};
 pub use facts::{Place, Tenure};
+pub use identifiers::{Identifiers, mentions, mentions_part};
 pub use jobs::OwnedJobs;
-pub use people::{Identifiers, People, Person, mentions};
+pub use people::{People, Person};
 
 /// It stands where free text was, since some accounting rules ask whether a record had any.
 pub const ERASED: &str = "(erased)";

@@ -51,7 +51,7 @@ pub fn empty(message: &mut Quarantined) {
 }
 
 /// A time without a zone is taken as UTC, which is near enough to say whose login it then was.
-fn time_in(word: &str) -> Option<UnixSeconds> {
+pub(crate) fn time_in(word: &str) -> Option<UnixSeconds> {
     match Stamp::parse(word).ok()? {
         Stamp::Exact(at) => Some(at).filter(|&at| at >= gate::BEFORE_SLURM),
         Stamp::Local(time) => Some(time.in_tz("UTC").ok()?.timestamp().as_second()),
@@ -63,20 +63,20 @@ impl Eraser<'_> {
     pub(crate) fn erase_row(&self, row: &mut RejectedRow, received_at: UnixSeconds) {
         let words = || row.text.split(SEPARATORS);
         let at = words().filter_map(time_in).min();
-        let is_their_job = |word: &str| {
-            let mut job = JobRef::default();
-            job_id::parse(word).is_ok_and(|id| {
-                job.learn(id);
-                self.rules.jobs.has_on_any_cluster(&job, None)
-            })
-        };
-        if self.is_old(at.or(Some(received_at)))
-            || self.mentions(&row.text, at)
-            || words().any(is_their_job)
-        {
-            keep_only_clues(row, |word| {
-                self.rules.people.with_uid(word, at).is_none() || is_their_job(word)
-            });
+        // A step's row names no user.
+        let id = words().find(|word| !["", "JobId"].contains(word)).unwrap_or_default().to_owned();
+        let mut job = JobRef::default();
+        job_id::parse(&id).into_iter().for_each(|id| job.learn(id));
+        let is_theirs =
+            self.rules.jobs.has_on_any_cluster(&job, at) || self.mentions(&row.text, at);
+        if is_theirs || self.is_old(at.or(Some(received_at))) {
+            let is_a_uid = |word: &str| {
+                self.rules
+                    .jobs
+                    .clusters()
+                    .any(|it| self.rules.people.with_uid(it, word, at).is_some())
+            };
+            keep_only_clues(row, |word| word == id || !is_a_uid(word));
             self.erase_words(&mut row.reason, at);
         }
     }

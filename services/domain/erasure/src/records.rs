@@ -19,41 +19,44 @@ impl Eraser<'_> {
         cluster: &str,
         as_of: Option<UnixSeconds>,
     ) {
-        let (people, at) =
-            (&self.rules.people, job.job.submitted_at.or(job.execution.started_at).or(as_of));
+        let (owner, at) = (
+            self.rules.owner_of(job, cluster, as_of),
+            job.job.submitted_at.or(job.execution.started_at).or(as_of),
+        );
         let names_no_one = !job.user_name.as_deref().is_some_and(is_login);
-        // Where Slurm has no login for a uid, it prints the number.
-        let uid = job.uid.map(|it| it.to_string()).or(job.user_name.as_deref().map(String::from));
-        let owner = match job.user_name.as_mut().and_then(|login| self.rename(login, at)) {
-            None if names_no_one => uid.and_then(|uid| people.with_uid(&uid, at)),
-            by_login => by_login,
-        };
         let is_theirs =
             owner.is_some() || names_no_one && self.rules.jobs.has(cluster, &job.job, at);
+        job.group_name.iter_mut().filter(|_| !is_theirs).for_each(|it| _ = self.rename(it, at));
         if is_theirs {
             let own_uid = job.uid.filter(|&uid| uid != 0).inspect(|_| job.uid = Some(NOBODY));
-            job.user_name.take_if(|name| names_no_one && name != "nobody");
+            let is_a_name = job
+                .user_name
+                .as_deref()
+                .is_some_and(|it| !names_no_one || self.holder_of(it, at).is_some());
+            job.user_name = match owner.filter(|_| is_a_name) {
+                Some(person) => Some(person.pseudonym.as_str().into()),
+                None => job.user_name.take().filter(|name| name == "nobody"),
+            };
             job.execution
                 .cancelled_by_uid
                 .iter_mut()
                 .filter(|it| Some(**it) == own_uid)
                 .for_each(|it| *it = NOBODY);
-            self.erase_group(job, own_uid, (owner, at));
+            self.erase_group(job, own_uid, owner);
         }
         self.erase_execution(&mut job.execution, is_theirs || self.is_old(as_of), at);
     }
 
     /// Many sites give each user a group of their own, with the same name and number.
-    fn erase_group(
-        &self,
-        job: &mut JobEvent,
-        uid: Option<u32>,
-        (owner, at): (Option<&Person>, Option<UnixSeconds>),
-    ) {
+    fn erase_group(&self, job: &mut JobEvent, uid: Option<u32>, owner: Option<&Person>) {
         let gid = job.execution.other_fields.get_mut(Field::Gid.name());
         let has_their_number =
             uid.is_some_and(|uid| gid.as_deref().is_some_and(|gid| *gid == uid.to_string()));
-        if has_their_number || job.group_name.as_deref().is_some_and(|name| self.mentions(name, at))
+        if has_their_number
+            || job
+                .group_name
+                .as_deref()
+                .is_some_and(|it| self.mentions(it, None) || self.holder_of(it, None).is_some())
         {
             gid.into_iter().for_each(|gid| *gid = NOBODY.to_string().into());
             let name = owner.map_or(ERASED, |it| &it.pseudonym);
@@ -70,7 +73,7 @@ impl Eraser<'_> {
         let at = step.execution.started_at.or(step.job.submitted_at).or(as_of);
         let user = step.execution.other_fields.get(Field::User.name());
         let is_theirs = self.rules.jobs.has(cluster, &step.job, at)
-            || user.is_some_and(|it| self.rules.people.with_login(it, at).is_some());
+            || user.is_some_and(|it| self.holder_of(it, at).is_some());
         self.erase_execution(&mut step.execution, is_theirs || self.is_old(as_of), at);
     }
 
@@ -82,7 +85,9 @@ impl Eraser<'_> {
         at: Option<UnixSeconds>,
     ) {
         let (people, keeps_summary) = (&self.rules.people, has_summary(execution));
-        let is_erased_uid = |uid: &str| people.with_uid(uid.trim_end_matches(".0"), at).is_some();
+        let cluster = self.cluster.clone();
+        let is_erased_uid =
+            |uid: &str| people.with_uid(&cluster, uid.trim_end_matches(".0"), at).is_some();
         execution
             .cancelled_by_uid
             .iter_mut()
@@ -97,9 +102,7 @@ impl Eraser<'_> {
                 Some(Field::Uid | Field::Gid) if is_erased_uid(value) => {
                     *value = NOBODY.to_string().into()
                 }
-                Some(Field::User | Field::Group | Field::KilledBy | Field::McsLabel) => {
-                    _ = self.rename(value, at)
-                }
+                Some(Field::User | Field::Group | Field::KilledBy) => _ = self.rename(value, at),
                 Some(Field::WcKey) => {
                     // The star marks a default.
                     let (star, wckey) = value.split_at(usize::from(value.starts_with('*')));
@@ -107,7 +110,7 @@ impl Eraser<'_> {
                         *value = format!("{star}{other}").into();
                     }
                 }
-                Some(field) if field.shape() != Shape::Text => {}
+                Some(field) if field.shape() != Shape::Text && field != Field::McsLabel => {}
                 // A column that sacct does not have may hold anything.
                 _ => self.erase_text(value, loses_all_text, at),
             }
@@ -116,7 +119,7 @@ impl Eraser<'_> {
 
     fn erase_text(&mut self, text: &mut Text, is_certain: bool, at: Option<UnixSeconds>) {
         let people = &self.rules.people;
-        let names_someone = |text: &str, at| people.mentioned_in(text, at, |it| it.is_named);
+        let names_someone = |text: &str, at| people.mentioned_in(text, at, Person::is_named);
         let mut may_name_someone = || match self.searched.get(text.as_str()) {
             Some(&found) => found,
             None => *self.searched.entry(text.clone()).or_insert(names_someone(text, None)),

@@ -5,8 +5,12 @@ use crate::*;
 const UNTIL: i64 = 1_750_000_000;
 
 fn rules() -> Rules {
-    let ada =
-        Identifiers { login: "ada.l".into(), uids: vec![1001], wckeys: vec!["thesis".into()] };
+    let ada = Identifiers {
+        login: "ada.l".into(),
+        uids: vec![("lab".into(), 1001)],
+        wckeys: vec!["thesis".into()],
+        ..Default::default()
+    };
     let people = vec![ada.erased_as("erased-1".into(), "salt")];
     let erasure = Erasure {
         author: "root".into(),
@@ -16,7 +20,9 @@ fn rules() -> Rules {
         salt: "salt".into(),
         people,
     };
-    Rules::of([&erasure].into_iter())
+    let mut rules = Rules::of([&erasure].into_iter());
+    rules.people.tell_apart_from(["bo".into(), "ada.l.2".into()]);
+    rules
 }
 
 fn erased(rules: &Rules, tenure: &Tenure, as_of: i64, body: Body) -> Vec<Body> {
@@ -72,6 +78,10 @@ fn anothers_job_loses_only_what_names_them() {
         ("WorkDir", "/home/Ada_L/x"),
     ];
     assert_eq!(job(Some("bo"), 7, UNTIL, &fields), "bo 7 run for ada.lee erased-1 *lab (erased)");
+    assert_eq!(
+        job(Some("ada.l.2"), 8, UNTIL, &[("WorkDir", "/home/ada.l.2/x")]),
+        "ada.l.2 8 run /home/ada.l.2/x"
+    );
     assert!(job(Some("ada.l"), 1001, UNTIL, &[("WCKey", "*thesis")]).contains(" *erased-"));
 }
 

@@ -17,5 +17,6 @@ records! {
     pub struct ErasedPerson {
         pub pseudonym: String,
         pub digests: Vec<i64>,
+        pub first_run: Option<String>,
     }
 }

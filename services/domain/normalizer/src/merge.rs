@@ -5,6 +5,7 @@ use std::cmp::Reverse;
 
 use sledger_events::{Body, Event, Execution, JobEvent, JobPhase, JobRef, MeasuredUsage};
 use sledger_events::{Heartbeat, Source, StepEvent, StepPhase};
+use sledger_slurm::field::{Field, Shape};
 use sledger_slurm::task_set::TaskSet;
 use sledger_slurm::time::UnixSeconds;
 use sledger_slurm::tres::may_be_rounded;
@@ -61,13 +62,30 @@ pub trait Record: Clone + Ord {
     fn is_made_up(&self) -> bool {
         false
     }
+    /// The record without any value that an erasure may change.
+    fn impersonal(&self) -> Self {
+        let mut record = self.clone();
+        make_impersonal(record.execution_mut());
+        record
+    }
     /// Takes from a less trusted record what this one lacks.
     fn fill_from(&mut self, other: &Self);
 }
 
+fn make_impersonal(execution: &mut Execution) {
+    use Field::{Gid, Group, KilledBy, McsLabel, Uid, User};
+    (execution.name, execution.cancelled_by_uid) = (None, None);
+    let stays = |field: Field| {
+        field.shape() != Shape::Text
+            && ![Gid, Group, KilledBy, McsLabel, Uid, User].contains(&field)
+    };
+    execution.other_fields.retain(|column, _| Field::find(column).is_some_and(stays));
+}
+
 /// Puts the most trusted observation first, and drops copies.
 ///
-/// Ties are broken by content, so that the order never depends on arrival.
+/// Ties are broken by content, so that the order never depends on arrival. What is personal counts
+/// last, so that an erasure does not change it.
 pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
     let trust = |seen: &Observation<'_, T>| {
         let execution = seen.record.execution();
@@ -82,7 +100,10 @@ pub fn sort_by_trust<T: Record>(observations: &mut Vec<Observation<'_, T>>) {
             imprecision,
         )
     };
-    observations.sort_by(|a, b| trust(a).cmp(&trust(b)).then_with(|| a.cmp(b)));
+    observations.sort_by(|a, b| {
+        let by_impersonal = || a.record.impersonal().cmp(&b.record.impersonal());
+        trust(a).cmp(&trust(b)).then_with(by_impersonal).then_with(|| a.cmp(b))
+    });
     observations.dedup();
 }
 
@@ -118,6 +139,12 @@ macro_rules! fill {
 }
 
 impl Record for JobEvent {
+    fn impersonal(&self) -> Self {
+        let mut job = Self { user_name: None, uid: None, group_name: None, ..self.clone() };
+        make_impersonal(&mut job.execution);
+        job
+    }
+
     fn progress(&self) -> Progress {
         match self.phase {
             JobPhase::Ended => Progress::Ended,

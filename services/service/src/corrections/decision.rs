@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use sledger_api::Error;
 use sledger_api::requests::{Decision, Recorded, Signature};
-use sledger_events::{Action, Body, Correction, Event, Source};
+use sledger_events::{Action, Additions, Body, Correction, Event, Source};
 use sledger_ledger::WriteAccess;
 use sledger_reports::corrections::describe;
 use sledger_slurm::names::ClusterName;
@@ -77,6 +77,9 @@ pub fn decide(
         corrections.push(Recorded { id: (!dry_run).then(|| event.short_id()), description });
         events.push(event);
     }
+    let mut additions = Additions { events, notes: Vec::new() };
+    writer.erase_in(&mut additions)?;
+    let events = additions.events;
     let (usage, bills) = match dry_run {
         true => trial::of(&events, &mut writer).map(|trial| (trial.usage, Some(trial.money)))?,
         false => (writer.correct(events)?, None),

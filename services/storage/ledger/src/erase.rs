@@ -46,13 +46,13 @@ impl<'a> Draft<'a> {
         folder: &'a Folder,
         progress: &'a Progress,
     ) -> Result<Option<Self>> {
-        // A later erasure may have changed its author or its reason.
-        let is_same = |a: &Event, b: &Event| {
-            let [a, b] = [a, b].map(|it| {
-                Some((it.as_of, it.erasure().map(|it| (it.text_before, it.people.clone()))?))
-            });
-            a == b
+        // A later erasure may have changed its author, its reason and its pseudonyms.
+        let outline = |event: &Event| {
+            let erasure = event.erasure()?;
+            let digests: Vec<_> = erasure.people.iter().map(|it| it.digests.clone()).collect();
+            Some((event.as_of, erasure.text_before, digests))
         };
+        let is_same = |a: &Event, b: &Event| outline(a) == outline(b);
         erasures.retain(|new| {
             new.erasure().is_some() && !writer.erasures().iter().any(|old| is_same(old, new))
         });
@@ -63,8 +63,14 @@ impl<'a> Draft<'a> {
         folder.discard_draft()?;
         let (leftovers, manifest) = (Leftovers(folder), writer.journal.manifest());
         let mut rewrite = Rewrite::begin(manifest, &folder.next_journal())?;
+        let mut rules = erased::rules_of(&erasures, writer.query(), writer.corrections())?;
+        let own: Vec<_> = writer.erasures().iter().filter_map(Event::erasure).collect();
+        erasures
+            .iter()
+            .filter_map(Event::erasure)
+            .for_each(|new| rules.people.take_over(&own, new));
         Ok(Some(Self {
-            rules: erased::rules_of(&erasures, writer.query(), writer.corrections())?,
+            rules,
             held: (writer.store.quarantined(None)?.into_iter().collect(), manifest.end()),
             store: Store::create(&folder.next_store(), &rewrite.commit()?.id, Access::Write)?,
             erasures,

@@ -1,7 +1,8 @@
 //! Keeping what was erased from coming back.
 
+use foldhash::HashSet;
 use itertools::Itertools;
-use sledger_erasure::{Attributes, Person, Rules};
+use sledger_erasure::{Person, Rules};
 use sledger_events::{Additions, Body, Content, Event};
 use sledger_journal::Reader;
 use sledger_normalizer::Corrections;
@@ -23,7 +24,16 @@ pub fn rules_of(events: &[Event], query: Query<'_>, corrections: &Corrections) -
     if !pseudonyms.is_empty() {
         rules.jobs = query.jobs_of(&rules.people, &pseudonyms)?;
     }
-    rules.attributes = Attributes::of(corrections, &rules.people);
+    if !rules.people.is_empty() {
+        rules.people.tell_apart_from(query.logins()?);
+    }
+    for issued in corrections.all() {
+        rules.attributes.learn(
+            &issued.correction.action,
+            (&issued.cluster, Some(issued.issued_at)),
+            &rules.people,
+        );
+    }
     rules.cluster_names = corrections.cluster_names().clone();
     Ok(rules)
 }
@@ -45,7 +55,13 @@ impl Writer {
             Some(rules) => rules,
             None => rules_of(&self.erasures, self.query(), self.corrections())?,
         };
-        rules.learn_jobs(events);
+        rules.learn(events);
+        // An older copy of a correction has what the ledger may no longer know to be personal.
+        let changed = self.corrections().all().iter().filter(|it| it.correction.kept_id.is_some());
+        let changed: HashSet<&str> = changed.map(|it| it.id.as_str()).collect();
+        events.retain(|it| {
+            !matches!(it.body, Body::Correction(_)) || !changed.contains(&*it.short_id())
+        });
         let mut outcome = Ok(());
         let mut tenure_of = |login: &str, person: &Person| {
             self.query()

@@ -50,7 +50,7 @@ pub enum LedgerError {
     )]
     ClosedOtherwise { month: String, here: String, there: String },
     #[error(
-        "nothing was erased, since that would have changed {0}. Two of a job's records may disagree: see `sledger findings`"
+        "nothing was erased, since that would have changed {0}. Two records of one job may name different users: find it with `sledger findings --kind sources-disagree`, and retract the import that is wrong"
     )]
     ErasureChangesTotals(String),
     #[error("a server has the ledger in {}", .0.display())]

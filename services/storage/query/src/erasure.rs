@@ -1,9 +1,11 @@
 //! What an erasure needs to know of the people in a ledger.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
-use sledger_erasure::{Identifiers, OwnedJobs, PSEUDONYM_PREFIX, People, Person, Tenure};
+use sledger_erasure::{
+    Identifiers, OwnedJobs, PERSONAL_KEYS, PSEUDONYM_PREFIX, People, Person, Tenure,
+};
 use sledger_events::JobRef;
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::sql::{list, params, statement};
@@ -28,6 +30,17 @@ pub struct Footprint {
     pub quarantined_messages: u64,
 }
 
+/// Each with its clusters, if it is someone else's on the others.
+pub type Logins = BTreeMap<String, Option<Vec<String>>>;
+
+pub fn on_all_clusters(logins: &Logins) -> BTreeSet<String> {
+    logins
+        .iter()
+        .filter(|(_, clusters)| clusters.is_none())
+        .map(|(login, _)| login.clone())
+        .collect()
+}
+
 /// Sums that no erasure may change, each with the words for it.
 pub type Totals = BTreeSet<(String, String)>;
 
@@ -41,14 +54,34 @@ impl Query<'_> {
     }
 
     /// With every login that a rename has made one with any of them.
-    pub fn with_renamed(&self, mut logins: BTreeSet<String>) -> Result<BTreeSet<String>> {
-        let renames: Vec<(String, String)> = self.rows(statement(SQL, "renames"), &[])?;
-        while let Some((former, name)) =
-            renames.iter().find(|(a, b)| logins.contains(a) != logins.contains(b))
-        {
-            logins.extend([former.clone(), name.clone()]);
+    pub fn with_renamed(&self, logins: impl IntoIterator<Item = String>) -> Result<Logins> {
+        let renames: Vec<(String, String, String)> = self.rows(statement(SQL, "renames"), &[])?;
+        let mut all: Logins = logins.into_iter().map(|login| (login, None)).collect();
+        let mut linked = BTreeSet::<(&String, &String)>::new();
+        while let Some(more) = renames.iter().find_map(|(cluster, former, name)| {
+            let is_in = |login| all.contains_key(login) || linked.contains(&(login, cluster));
+            (is_in(former) != is_in(name))
+                .then(|| (if is_in(former) { name } else { former }, cluster))
+        }) {
+            linked.insert(more);
         }
-        Ok(logins)
+        for (login, renamed_on) in linked.into_iter().into_group_map() {
+            let params = params!["login" => login];
+            let used_on: Vec<String> =
+                self.map_rows(statement(SQL, "clusters_of"), &params, |row| row.get(0))?;
+            let is_also_anothers = used_on.iter().any(|cluster| !renamed_on.contains(&cluster));
+            all.insert(
+                login.clone(),
+                is_also_anothers.then(|| renamed_on.into_iter().cloned().collect()),
+            );
+        }
+        Ok(all)
+    }
+
+    /// Their names and addresses.
+    pub fn personal_values(&self, logins: &BTreeSet<String>) -> Result<Vec<String>> {
+        let params = params!["logins" => list(logins), "keys" => list(PERSONAL_KEYS)];
+        self.map_rows(statement(SQL, "personal_values"), &params, |row| row.get(0))
     }
 
     pub fn departed_users(&self, before: UnixSeconds, now: UnixSeconds) -> Result<Vec<String>> {
@@ -59,20 +92,22 @@ impl Query<'_> {
         )
     }
 
-    pub fn identifiers(&self, logins: &BTreeSet<String>) -> Result<Vec<Identifiers>> {
-        let params = params!["logins" => list(logins)];
-        let mut uids = self
-            .rows::<(String, u32)>(statement(SQL, "uids"), &params)?
-            .into_iter()
-            .into_group_map();
+    pub fn identifiers(&self, logins: &Logins) -> Result<Vec<Identifiers>> {
+        let params = params!["logins" => list(on_all_clusters(logins))];
+        let uids = self.rows::<(String, String, u32)>(statement(SQL, "uids"), &params)?.into_iter();
+        let mut uids = uids.map(|(login, cluster, uid)| (login, (cluster, uid))).into_group_map();
         let mut wckeys = self
             .rows::<(String, String)>(statement(SQL, "own_wckeys"), &params)?
             .into_iter()
             .into_group_map();
-        let each = logins.iter().map(|login| Identifiers {
+        let mut first_runs: BTreeMap<String, Option<String>> =
+            self.rows(statement(SQL, "first_runs"), &params)?.into_iter().collect();
+        let each = logins.iter().map(|(login, clusters)| Identifiers {
             login: login.clone(),
+            clusters: clusters.clone(),
             uids: uids.remove(login).unwrap_or_default(),
             wckeys: wckeys.remove(login).unwrap_or_default(),
+            first_run: first_runs.remove(login).flatten(),
         });
         Ok(each.collect())
     }
@@ -121,7 +156,7 @@ impl Query<'_> {
     pub fn jobs_of(&self, people: &People, pseudonyms: &[&str]) -> Result<OwnedJobs> {
         let is_theirs = |login: &str, at| {
             pseudonyms.contains(&login)
-                || people.with_login(login, at).is_some_and(|it| it.is_named)
+                || people.with_login("", login, at).is_some_and(Person::is_named)
         };
         let mut logins: Vec<String> =
             self.map_rows(statement(SQL, "owners"), &[], |row| row.get(0))?;

@@ -215,3 +215,60 @@ fn a_ledger_of_the_first_format_keeps_its_bill() {
     );
     ledger.assert_equals_replay();
 }
+
+#[test]
+fn the_same_record_wins_a_tie() {
+    let row = |name: &str, user: &str, partition: &str| {
+        format!(
+            "JobID|JobName|User|Partition|Start|End|State|AllocTRES\n1|{name}|{user}|{partition}|2025-03-01T00:00:00|2025-03-01T01:00:00|COMPLETED|cpu=2\n"
+        )
+    };
+    let ledger = Ledger::with(&row("a", "ada", "gpu"));
+    ledger.import(&row("z", "ada", "cpu"));
+    let before = ledger.sql("SELECT partition FROM jobs");
+
+    ledger.ok(&forget("ada"));
+
+    assert_eq!(ledger.sql("SELECT partition FROM jobs"), before);
+}
+
+#[test]
+fn two_ledgers_that_have_each_erased_a_person_agree_afterwards() {
+    let (ledger, replica) = (lab(), Ledger::new());
+    let mut own = grant("optics cpu=500 2025-03-01 2025-04-01");
+    own.grants[0].1.user = some("ada");
+    ledger.ok(&own);
+    replica.import_ledger(&ledger);
+    [&ledger, &replica].iter().for_each(|it| drop(it.ok(&forget("ada"))));
+
+    replica.import_ledger(&ledger);
+
+    let users = "SELECT user_name FROM jobs UNION SELECT user_name FROM grants ORDER BY 1";
+    assert_eq!((replica.sql(users), replica.findings()), (ledger.sql(users), ledger.findings()));
+    assert_eq!(replica.columns(&list(&["optics"]), "used"), ["480"]);
+}
+
+#[test]
+fn what_is_anothers_stays_and_an_old_list_brings_no_name_back() {
+    let ledger = Ledger::new();
+    let row = |id, user| run(id, &format!("{user} optics normal"), "03-01T00", "03-01T01", "cpu=1");
+    ledger.import_as(
+        &[HEADER, &row(1, "ada"), &row(2, "bo"), &row(3, "ada.b")].concat(),
+        on_cluster("west"),
+    );
+    ledger.import_as(&[HEADER, &row(1, "bo")].concat(), on_cluster("east"));
+    ledger.ok(&MergeNames { cluster: some("west"), ..rename(Renamed::User, "bo", "ada") });
+    ledger.ok(&attributes(Owner::User, "ada.b email=ada.b@x.org", "2025-01-01"));
+    let leads = account("optics pi=ada email=ada@x.org,cy@x.org", "2025-01-01");
+    ledger.ok(&leads);
+
+    assert_eq!(ledger.ok(&forget("ada")).logins, ["ada", "bo on west"]);
+    ledger.at("2027-02-01").ok(&AssignAttributes { values: leads.values[..1].into(), ..leads });
+
+    let left = "SELECT DISTINCT split_part(name, '-', 1) FROM \
+        (SELECT cluster || ':' || user_name AS name FROM jobs UNION SELECT value FROM attributes) ORDER BY 1";
+    assert_eq!(
+        ledger.sql(left),
+        ["ada.b@x.org", "cy@x.org", "east:bo", "erased", "west:ada.b", "west:erased"]
+    );
+}

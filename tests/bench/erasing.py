@@ -15,7 +15,12 @@ print("| | Wall, s | Peak memory, MB |\n|---|--:|--:|")
 for name, command in {
     "`replay`": ["replay"],
     "`forget` of the busiest user": ["forget", user, "--reason=r", "--yes"],
-    "`forget --before` the middle of the year": ["forget", f"--before={middle}", "--reason=r", "--yes"],
+    "`forget --before` the middle of the year": [
+        "forget",
+        f"--before={middle}",
+        "--reason=r",
+        "--yes",
+    ],
 }.items():
     cost = measure(SLEDGER, "--data", ledger, *command)
     print(f"| {name} | {cost.wall_s:.1f} | {cost.peak_mb:,.0f} |")

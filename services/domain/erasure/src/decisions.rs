@@ -87,7 +87,9 @@ impl Eraser<'_> {
         let is_unused = login
             .and_then(|it| self.tenure(it))
             .is_some_and(|(_, it)| !it.has_new_jobs && it.taken_over.is_empty());
-        let at = issued_at.min(time_in(&format!("{valid_from:.10}T00:00:00")).filter(|_| is_unused).or(issued_at));
+        let at = issued_at.min(
+            time_in(&format!("{valid_from:.10}T00:00:00")).filter(|_| is_unused).or(issued_at),
+        );
         match (of, value) {
             (Owner::User, value) => {
                 let person = self.rename(name, at);

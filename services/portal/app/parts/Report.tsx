@@ -30,7 +30,7 @@ export function Tile({ view: given }: { view: View }) {
                 <Value column={column} value={row[column]} />
               </Link>
             </p>
-            {column === "cost" && <p className="faint">of jobs at today's price list, and not as invoiced</p>}
+            {column === "cost" && <p className="faint">of jobs, and not as invoiced</p>}
             {typeof row[`${column}_change`] === "number" && (
               <p className="faint" data-column={`${column}_change`}>
                 <Value column={`${column}_change`} value={row[`${column}_change`]} /> on the period before

@@ -17,7 +17,7 @@ export function Waste({ selection }: { selection: Selection }) {
       ifEmpty="No run of this period was measured."
     >
       {({ rows }) => {
-        const cost = "cost" in (rows[0] ?? {}) ? [{ name: "cost", label: "Cost of the unused" }] : [];
+        const cost = "cost" in (rows[0] ?? {}) ? [{ name: "cost", label: "Unused cost" }] : [];
         const columns = [
           jobColumn(place),
           "resource",

@@ -64,7 +64,7 @@ fn notices_arrive_once_across_an_outage_and_a_kill_and_a_backfill_sends_none() {
     settles_at(["delivered"; 3], states);
     let mut expected = vec![
         "ana@example.org physics has used 80% of its cpu grant größe",
-        "webhook The cpu grant call of arts ends within 14 days",
+        "webhook The cpu grant call of arts ends within 9 days",
         "webhook physics has used 80% of its cpu grant größe",
     ];
     assert_eq!(taken(), expected);

@@ -210,3 +210,25 @@ fn sshare_prints_each_layout_as_slurm_does() {
         }
     }
 }
+
+#[test]
+fn json_of_23_02_gives_a_failure_no_exit_code_of_0_and_a_step_its_component() {
+    let hidden = json!({"status": "SUCCESS", "return_code": 0});
+    let time = json!({"start": 1746000000, "end": 1746000060});
+    let step = |component: u32, state: &str| {
+        let id = json!({"job_id": 21, "step_het_component": component, "step_id": "0"});
+        json!({"step": {"id": id}, "state": state, "exit_code": hidden, "time": time})
+    };
+    let job = json!({
+        "cluster": "lab", "job_id": 21, "state": {"current": "FAILED"}, "exit_code": hidden, "time": time,
+        "required": {"memory_per_cpu": null}, "steps": [step(0, "COMPLETED"), step(1, "FAILED")],
+    });
+    let ledger = on_release("23.02.6");
+
+    ledger.import(&json!({"jobs": [job]}).to_string());
+
+    assert_eq!(
+        ledger.printed("sacct -nP -j 21 -o JobID,ExitCode"),
+        "21|\n21.0+0|0:0\n21.0+1|\n"
+    );
+}

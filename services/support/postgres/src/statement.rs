@@ -359,7 +359,7 @@ mod tests {
     #[test]
     fn what_cannot_be_honoured_is_refused() {
         for sql in [
-            "SET TIME ZONE 'Asia/Tokyo'",
+            "SET LOCAL TIME ZONE 'Asia/Tokyo'",
             "BEGIN ISOLATION LEVEL REPEATABLE READ",
             "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE",
             "FETCH BACKWARD 1 FROM c",

@@ -54,12 +54,12 @@ const STREAMS: [(Field, &str); 3] =
 
 /// The job's event, and then its steps'.
 pub fn job(job: Object<'_>) -> Result<Vec<Event>> {
-    // Up to 22.05 a job's CPU time is always zero, and so is any exit code.
+    // Up to 22.05 a job's CPU time is always zero.
     let is_legacy = !job.at("required").has("memory_per_cpu");
     let cluster = Text::from_str_to_lowercase(job.text("cluster").unwrap_or_default());
     let mut record = Record { cluster, ..Record::default() };
     record.job.job = ids(job)?;
-    execution(job, &mut record, "state/current", is_legacy)?;
+    execution(job, &mut record, "state/current")?;
     if is_legacy {
         record.execution().usage = Default::default();
     }
@@ -78,7 +78,7 @@ pub fn job(job: Object<'_>) -> Result<Vec<Event>> {
     job_details(job, &mut record, is_legacy)?;
 
     let steps: Vec<Event> =
-        job.items("steps").map(|step| self::step(step, &record, is_legacy)).try_collect()?;
+        job.items("steps").map(|step| self::step(step, &record)).try_collect()?;
     Ok([record.finish(Source::Sacct)?].into_iter().chain(steps).collect())
 }
 
@@ -133,16 +133,14 @@ fn job_details(job: Object<'_>, record: &mut Record, is_legacy: bool) -> Result<
         let is_per_cpu = total.as_deref() == record.job.req_mem.as_deref();
         record.keep(if is_per_cpu { Field::ReqMemPerCpu } else { Field::ReqMemPerNode }, Some(mib));
     }
-    if let Some(exit) =
-        exit(job.at("derived_exit_code"))?.filter(|&exit| !is_legacy || exit != Exit::Code(0))
-    {
+    if let Some(exit) = known_exit(job.at("derived_exit_code"))? {
         record.set_derived_exit(exit);
     }
     Ok(())
 }
 
 /// What jobs and steps have under the same names.
-fn execution(of: Object<'_>, record: &mut Record, state_path: &str, is_legacy: bool) -> Result<()> {
+fn execution(of: Object<'_>, record: &mut Record, state_path: &str) -> Result<()> {
     // A requeued run is PENDING with a flag that says so.
     let states = of.words(state_path).filter_map(State::find).collect_vec();
     let state = states.iter().rfind(|state| state.name != PENDING).or(states.first());
@@ -162,12 +160,18 @@ fn execution(of: Object<'_>, record: &mut Record, state_path: &str, is_legacy: b
     execution.usage.user_cpu_us = microseconds("user")?;
     execution.usage.system_cpu_us = microseconds("system")?;
     execution.usage.total_cpu_us = microseconds("total")?;
-    let is_known = |exit: &Exit| !is_legacy || *exit != Exit::Code(0) || state.name == COMPLETED;
-    if let Some(exit) = exit(of.at("exit_code"))?.filter(is_known) {
+    let read_exit = if state.name == COMPLETED { exit } else { known_exit };
+    if let Some(exit) = read_exit(of.at("exit_code"))? {
         record.set_exit(exit);
     }
     record.keep(Field::KilledBy, of.text("kill_request_user"));
     Ok(())
+}
+
+/// Up to 23.02, in which a status is not yet a list, Slurm prints 0 for a failure's code too.
+fn known_exit(code: Object<'_>) -> Result<Option<Exit>> {
+    let may_hide_failure = code.text("status").is_some();
+    Ok(exit(code)?.filter(|&exit| !may_hide_failure || exit != Exit::Code(0)))
 }
 
 fn exit(code: Object<'_>) -> Result<Option<Exit>> {
@@ -207,12 +211,12 @@ fn tres_list(of: Object<'_>, path: &str) -> Result<Text> {
     .into())
 }
 
-fn step(step: Object<'_>, job: &Record, is_legacy: bool) -> Result<Event> {
+fn step(step: Object<'_>, job: &Record) -> Result<Event> {
     let mut record = Record { cluster: job.cluster.clone(), ..Record::default() };
     record.job.job = job.job.job.clone();
     record.step = Some(step_id(step.at("step")).ok_or("a step has no id")?.into());
     record.tasks = step.number("tasks/count")?;
-    execution(step, &mut record, "state", is_legacy)?;
+    execution(step, &mut record, "state")?;
     let execution = record.execution();
     execution.name = step.text("step/name").map(Into::into);
     execution.alloc_tres = Some(tres_list(step, "tres/allocated")?);
@@ -251,7 +255,8 @@ fn step_id(step: Object<'_>) -> Option<String> {
     let id = id
         .as_str()
         .map_or_else(|| id.to_string(), |id| id.rsplit('.').next().unwrap_or(id).to_owned());
-    let component = step.number::<u32>("het/component").ok()?;
+    let component_at = |path| step.number::<u32>(path).ok();
+    let component = component_at("het/component")?.or(component_at("id/step_het_component")?);
     Some(component.map_or(id.clone(), |component| format!("{id}+{component}")))
         .filter(|id| job_id::step_order(id).is_some())
 }

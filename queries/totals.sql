@@ -16,7 +16,7 @@ SELECT
     cluster, account, user_name, partition, qos, wckey, period_from AS piece_from,
     jobs - jobs_carried_over AS begun, jobs_carried_over AS carried_over, cpu_s, node_s, gpu_s, billing_s, mem_s, other_s
 FROM totals_during({edges}, NULL, {with_undated})
-WHERE cluster = {cluster} AND (period_from IS NULL) = {with_undated}
+WHERE cluster IN ({clusters}) AND (period_from IS NULL) = {with_undated}
 
 -- name: from_rollups
 -- `{unit}` is `days` or `months`. A sum is 0, and not NULL, if any run has a count of that TRES.
@@ -38,4 +38,4 @@ FROM (
     WHERE tres IN ('cpu', 'node', 'gres/gpu', 'billing') OR {with_all_tres}
 )
 JOIN internal.payers USING (cluster, payer)
-WHERE cluster = {cluster} AND kind = 'job' AND period BETWEEN {first} AND {last} AND period IN ({periods})
+WHERE cluster IN ({clusters}) AND kind = 'job' AND period BETWEEN {first} AND {last} AND period IN ({periods})

@@ -6,6 +6,7 @@ a second's jobs of a busy site are imported each second.
 """
 
 import hashlib
+import itertools
 import random
 import shutil
 import statistics
@@ -13,6 +14,7 @@ import subprocess
 import threading
 import time
 import urllib.request
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
@@ -20,7 +22,8 @@ from pathlib import Path
 from measuring import SLEDGER, emptied, options, serving, synthetic_in
 from playwright.sync_api import Page, sync_playwright
 
-PEOPLE, READING_S, JOBS_A_SECOND = 50, 30, 5
+PEOPLE, READING_S, JOBS_A_SECOND, ROUNDS = 50, 30, 5, 3
+NEW_JOB_IDS = itertools.count(9_000_000)
 # Every sixth user is a PI, from the first on.
 LOGINS = [f"analyst{n}" if n % 10 == 0 else f"user{n:02}" for n in range(1, PEOPLE + 1)]
 # Who opens which page, and what they then click on.
@@ -68,24 +71,27 @@ def read_along(login: str, asked: dict[str, list[str]], is_over: threading.Event
             list(pool.map(get, asked[rng.choice(own) + rng.choice(["", " click"])]))
 
 
+def import_new_jobs(ledger: Path) -> None:
+    now = int(time.time())
+    rows = [
+        f"{job_id}|user03|lattice|{now - 600}|{now}|COMPLETED|cpu=1,node=1,billing=1\n"
+        for job_id in itertools.islice(NEW_JOB_IDS, JOBS_A_SECOND)
+    ]
+    dump = "JobID|User|Account|Start|End|State|AllocTRES\n" + "".join(rows)
+    command = [str(SLEDGER), f"--data={ledger}", "import", "-", "--cluster=north"]
+    subprocess.run(command, input=dump, text=True, check=True, capture_output=True)
+
+
 def stream(ledger: Path, is_over: threading.Event) -> None:
-    first = 9_000_000
     while not is_over.wait(1):
-        now, first = int(time.time()), first + JOBS_A_SECOND
-        rows = [
-            f"{first + n}|user03|lattice|{now - 600}|{now}|COMPLETED|cpu=1,node=1,billing=1\n"
-            for n in range(JOBS_A_SECOND)
-        ]
-        dump = "JobID|User|Account|Start|End|State|AllocTRES\n" + "".join(rows)
-        command = [str(SLEDGER), f"--data={ledger}", "import", "-", "--cluster=north"]
-        subprocess.run(command, input=dump, text=True, check=True, capture_output=True)
+        import_new_jobs(ledger)
 
 
-def medians_s(page: Page, url: str, rounds: int, pause_s: float) -> dict[str, list[float]]:
+def medians_s(page: Page, url: str, before_each: Callable[[], None]) -> dict[str, list[float]]:
     times: dict[str, list[tuple[float, float]]] = {name: [] for name in VISITS}
-    for _ in range(rounds):
+    for _ in range(ROUNDS):
         for name, visit in VISITS.items():
-            time.sleep(pause_s)
+            before_each()
             times[name].append(visit_s(page, url, *visit))
     return {
         name: [statistics.median(it) for it in zip(*own, strict=True)]
@@ -120,11 +126,13 @@ def main() -> None:
         program, is_over = shutil.which("chromium"), threading.Event()
         page = playwright.chromium.launch(executable_path=program, args=["--no-sandbox"]).new_page()
         page.set_default_timeout(0)
-        asked, alone = requests_of(page, server.url), medians_s(page, server.url, 3, 0)
+        asked = requests_of(page, server.url)
+        # New jobs keep the server from using what it worked out for an earlier visit.
+        alone = medians_s(page, server.url, partial(import_new_jobs, ledger))
         work = [partial(read_along, login, asked) for login in LOGINS[2:]]
         others = [pool.submit(it, is_over) for it in [*work, partial(stream, ledger)]]
         try:
-            crowded = medians_s(page, server.url, 3, 1)
+            crowded = medians_s(page, server.url, partial(time.sleep, 1))
         finally:
             is_over.set()
         for other in others:

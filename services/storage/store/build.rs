@@ -67,6 +67,7 @@ const DOES_NOT: &[&str] = &[
     "services/storage/ledger/src/reader.rs",
     "services/storage/ledger/src/supersede.rs",
     "services/storage/ledger/src/upgrade.rs",
+    "services/storage/store/src/answers.rs",
     "services/storage/store/src/turns.rs",
 ];
 

@@ -227,8 +227,5 @@ fn json_of_23_02_gives_a_failure_no_exit_code_of_0_and_a_step_its_component() {
 
     ledger.import(&json!({"jobs": [job]}).to_string());
 
-    assert_eq!(
-        ledger.printed("sacct -nP -j 21 -o JobID,ExitCode"),
-        "21|\n21.0+0|0:0\n21.0+1|\n"
-    );
+    assert_eq!(ledger.printed("sacct -nP -j 21 -o JobID,ExitCode"), "21|\n21.0+0|0:0\n21.0+1|\n");
 }

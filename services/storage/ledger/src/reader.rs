@@ -91,10 +91,8 @@ impl Ledger {
         Self::with_store(dir, Store::open(&Folder::new(dir).snapshots().join(name), Access::Read)?)
     }
 
+    /// `store` must be frozen or read-only, so that the manifest is not behind it.
     pub(crate) fn with_store(dir: &Path, store: Store) -> Result<Self> {
-        // The first query fixes which state of the store this connection sees. Run one before
-        // reading the manifest, so that the journal is never behind that state.
-        store.last_import()?;
         let folder = Folder::new(dir);
         let manifest = folder.manifest()?;
         Ok(Self { store, viewer: None, folder, manifest, lock: None })

@@ -29,9 +29,7 @@ impl Query<'_> {
         cluster: Option<&ClusterName>,
     ) -> Result<Vec<String>> {
         let sql = statement(SQL, "known").replace("{names}", statement(SQL, kind.into()));
-        self.map_rows(&sql, &params!["cluster" => cluster.map(ClusterName::as_str)], |row| {
-            row.get(0)
-        })
+        self.shared_texts(&sql, &params!["cluster" => cluster.map(ClusterName::as_str)])
     }
 
     /// Each former name, with the one that it is read as.

@@ -40,15 +40,11 @@ impl Query<'_> {
     }
 
     pub fn attribute_keys(&self, owner: Owner) -> Result<Vec<String>> {
-        self.map_rows(statement(SQL, "keys"), &params!["owner" => owner.name()], |row| row.get(0))
+        self.shared_texts(statement(SQL, "keys"), &params!["owner" => owner.name()])
     }
 
     pub fn attribute_values(&self, owner: Owner, key: &str) -> Result<Vec<String>> {
-        self.map_rows(
-            statement(SQL, "values"),
-            &params!["owner" => owner.name(), "key" => key],
-            |row| row.get(0),
-        )
+        self.shared_texts(statement(SQL, "values"), &params!["owner" => owner.name(), "key" => key])
     }
 
     /// A key for which `name` inherits another value than `former` has of its own, with the own

@@ -48,8 +48,10 @@ impl Query<'_> {
         cluster: &Cluster,
         period: &Period,
     ) -> Result<Vec<UnixSeconds>> {
-        let moves: Vec<(i64,)> = self
-            .rows(statement(SQL, "account_moves"), &params!["cluster" => cluster.name.as_str()])?;
+        let moves: Vec<(i64,)> = self.shared_rows(
+            statement(SQL, "account_moves"),
+            &params!["cluster" => cluster.name.as_str()],
+        )?;
         let calendar = cluster.calendar();
         Ok(within(period, moves.into_iter().map(|(at,)| calendar.hour(at - 1).end)))
     }
@@ -61,9 +63,10 @@ impl Query<'_> {
         period: &Period,
     ) -> Result<Vec<UnixSeconds>> {
         let (calendar, params) = (cluster.calendar(), params!["cluster" => cluster.name.as_str()]);
-        let days: Vec<(Option<String>,)> = self.rows(statement(SQL, "price_changes"), &params)?;
+        let days: Vec<(Option<String>,)> =
+            self.shared_rows(statement(SQL, "price_changes"), &params)?;
         let days = days.into_iter().filter_map(|(day,)| day?.parse::<Date>().ok());
-        let moves = match self.one(statement(SQL, "has_account_prices"), &params)? {
+        let moves = match self.shared_one(statement(SQL, "has_account_prices"), &params)? {
             (true,) => self.account_moves(cluster, period)?,
             (false,) => Vec::new(),
         };

@@ -66,7 +66,7 @@ impl Query<'_> {
         const CLOCK_SKEW_S: i64 = 60;
         let latest = now + CLOCK_SKEW_S;
         let params = params!["cluster" => cluster.as_str(), "latest" => latest];
-        Ok(self.one::<(_,)>(statement(SQL, "current_to"), &params)?.0)
+        Ok(self.shared_one::<(_,)>(statement(SQL, "current_to"), &params)?.0)
     }
 }
 

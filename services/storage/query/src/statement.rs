@@ -195,7 +195,7 @@ impl Query<'_> {
         const EXAMPLES: u32 = 5;
         let params = params!["cluster" => cluster.as_str(), "from" => period.start, "to" => period.end, "examples" => EXAMPLES];
         let rows: Vec<(String, u64, String)> =
-            self.rows(statement(SQL, "open_findings"), &params)?;
+            self.shared_rows(statement(SQL, "open_findings"), &params)?;
         let doubt = |(kind, count, jobs): (String, u64, String)| {
             let code = kind.parse().expect("each kind of finding that casts doubt has a code");
             Doubt::Findings {
@@ -213,7 +213,7 @@ impl Query<'_> {
         cluster: &ClusterName,
         at: UnixSeconds,
     ) -> Result<Option<(u64, String)>> {
-        let (runs, job): (u64, Option<String>) = self.one(
+        let (runs, job): (u64, Option<String>) = self.shared_one(
             statement(SQL, "last_seen_running"),
             &params!["cluster" => cluster.as_str(), "to" => at],
         )?;

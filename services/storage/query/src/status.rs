@@ -77,7 +77,7 @@ impl Query<'_> {
     /// Counts the Kafka messages that may belong to a cluster: those not yet read, and those in
     /// quarantine.
     pub fn messages_outside(&self, cluster: &ClusterName, lag: &Lag) -> Result<(u64, u64)> {
-        self.one(
+        self.shared_one(
             &whole("messages_outside"),
             &params!["lag" => lag_parameter(lag), "cluster" => cluster.as_str()],
         )

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use duckdb::Row;
 use sledger_rollup::Calendar;
 use sledger_slurm::names::ClusterName;
 use sledger_slurm::release::Release;
@@ -54,6 +55,22 @@ impl Cluster {
     }
 }
 
+impl TryFrom<&Row<'_>> for Cluster {
+    type Error = duckdb::Error;
+
+    fn try_from(row: &Row<'_>) -> duckdb::Result<Self> {
+        Ok(Self {
+            name: ClusterName::as_stored::<String>(row.get(0)?),
+            version: row.get(1)?,
+            timezone: row.get(2)?,
+            last_seen: row.get(3)?,
+            last_heard: row.get(4)?,
+            has_orphan_steps: row.get(5)?,
+            runs_charged_twice: row.get(6)?,
+        })
+    }
+}
+
 impl Store {
     /// The clusters of which anything is known, by name.
     pub fn clusters(&self) -> Result<Vec<Cluster>> {
@@ -61,17 +78,7 @@ impl Store {
     }
 
     fn read_clusters(&self, name: &str, params: &Params<'_>) -> Result<Vec<Cluster>> {
-        let mut clusters = self.map_rows(statement(SQL, name), params, |row| {
-            Ok(Cluster {
-                name: ClusterName::as_stored::<String>(row.get(0)?),
-                version: row.get(1)?,
-                timezone: row.get(2)?,
-                last_seen: row.get(3)?,
-                last_heard: row.get(4)?,
-                has_orphan_steps: row.get(5)?,
-                runs_charged_twice: row.get(6)?,
-            })
-        })?;
+        let mut clusters: Vec<Cluster> = self.shared_rows(statement(SQL, name), params)?;
         clusters.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(clusters)
     }

@@ -5,6 +5,7 @@
 //! questions are read by `sledger-query`.
 
 mod aliases;
+mod answers;
 mod arrays;
 mod budgets;
 mod cells;
@@ -154,6 +155,9 @@ pub struct Store {
     /// Limits how many reports and statements run at once. All connections share it.
     turns: Arc<Turns>,
     memo: Arc<memo::Memo>,
+    /// Set if what this connection sees cannot change.
+    answers: Option<Arc<answers::Answers>>,
+    latest_answers: Arc<answers::LatestAnswers>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -244,7 +248,8 @@ impl Store {
                 let _ = thread::Builder::new().spawn_scoped(scope, prepare_parser);
                 Connection::open_with_flags(path, config)
             });
-            return Ok(Self::from_connection(connection?, false));
+            let answers = (access == Access::Read).then(Arc::default);
+            return Ok(Self { answers, ..Self::from_connection(connection?, false) });
         }
         let connection = Connection::open_in_memory_with_flags(config)?;
         connection.set_prepared_statement_cache_capacity(KEPT_STATEMENTS);
@@ -277,6 +282,8 @@ impl Store {
             confinement: None,
             turns,
             memo: Arc::default(),
+            answers: None,
+            latest_answers: Arc::default(),
         }
     }
 
@@ -285,6 +292,7 @@ impl Store {
         let store = Self {
             turns: self.turns.clone(),
             memo: self.memo.clone(),
+            latest_answers: self.latest_answers.clone(),
             ..Self::from_connection(self.connection.try_clone()?, self.is_shared)
         };
         match &self.confinement {
@@ -324,7 +332,9 @@ impl Store {
     /// From now on this connection sees one state of the store, whatever others commit.
     pub fn freeze(self) -> Result<Self> {
         self.connection.execute_batch("BEGIN")?;
-        Ok(self)
+        // It is the first query that fixes the state.
+        let answers = Some(self.latest_answers.at(self.state()?.position));
+        Ok(Self { answers, ..self })
     }
 
     /// Another connection that sees the same state as this one. `None` if the store has changed

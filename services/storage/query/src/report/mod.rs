@@ -219,7 +219,7 @@ impl Query<'_> {
 
     /// The part of `period` in which the ledger has anything.
     fn known_part(&self, period: &Period) -> Result<Period> {
-        let (first, end): (Option<i64>, i64) = self.one(statement(SQL, "span"), &[])?;
+        let (first, end): (Option<i64>, i64) = self.shared_one(statement(SQL, "span"), &[])?;
         let from = period.start.max(first.unwrap_or(LATEST)).min(LATEST);
         Ok(from..period.end.min(end).max(from))
     }
@@ -264,7 +264,7 @@ impl Query<'_> {
         let mut changes = [source.changes(*self)?, moves.clone()].concat();
         if sql.contains("{totals}") && request.report == ReportName::Utilization {
             changes.extend(
-                self.rows::<(i64,)>(statement(SQL, "first_capacity"), &[])?
+                self.shared_rows::<(i64,)>(statement(SQL, "first_capacity"), &[])?
                     .into_iter()
                     .map(|(at,)| at),
             );
@@ -306,7 +306,7 @@ impl Query<'_> {
     /// The TRES, without their types, that have a price for jobs at any time.
     pub fn priced_tres(&self, cluster: Option<&ClusterName>) -> Result<Vec<String>> {
         let params = params!["cluster" => cluster.map(ClusterName::as_str)];
-        self.map_rows(statement(SQL, "priced"), &params, |row| row.get(0))
+        self.shared_texts(statement(SQL, "priced"), &params)
     }
 
     /// The first and the last day of a period on which a cluster had usage without any price.
@@ -325,7 +325,7 @@ impl Query<'_> {
         let from = calendar.day(period.start).start;
         let params =
             params!["cluster" => cluster.name.as_str(), "from" => from, "to" => period.end];
-        let (first, last): (Option<String>, Option<String>) = self.one(&sql, &params)?;
+        let (first, last): (Option<String>, Option<String>) = self.shared_one(&sql, &params)?;
         Ok(first.zip(last))
     }
 
@@ -348,12 +348,11 @@ impl Query<'_> {
         period: &Period,
         needed: &[impl AsRef<str>],
     ) -> Result<BTreeMap<ClusterName, Gaps>> {
-        let _turn = self.wait_for_turn();
         let params = params![
             "cluster" => cluster.map(ClusterName::as_str), "from" => period.start, "to" => period.end, "with_undated" => *period == ALL_TIME,
             "with_energy" => needed.iter().any(|tres| tres.as_ref() == ENERGY),
         ];
-        let rows = self.rows(statement(SQL, "gaps"), &params)?.into_iter();
+        let rows = self.shared_rows(statement(SQL, "gaps"), &params)?.into_iter();
         let named = rows.map(|(cluster, times, cpus, nodes, gpus, billing, memory, energy)| {
             (
                 ClusterName::as_stored::<String>(cluster),

@@ -91,11 +91,11 @@ impl Source<'_> {
         let chosen = self.chosen_attributes().map(|(attribute, _)| attribute);
         for AttributeColumn { owner, key } in self.attributes.iter().copied().chain(chosen) {
             let params = params!["cluster" => cluster, "owner" => owner.name(), "key" => key];
-            changes.extend(query.rows::<(_,)>(part("attribute_changes"), &params)?);
+            changes.extend(query.shared_rows::<(_,)>(part("attribute_changes"), &params)?);
         }
         if !self.filter.accounts.is_empty() {
             let params = params!["cluster" => cluster, "accounts" => list(&self.filter.accounts)];
-            changes.extend(query.rows::<(_,)>(part("lineage_changes"), &params)?);
+            changes.extend(query.shared_rows::<(_,)>(part("lineage_changes"), &params)?);
         }
         let of_prices = self.priced.iter().flat_map(|(edges, _)| edges.iter().copied());
         Ok(changes.into_iter().filter_map(|(at,)| at).chain(of_prices).collect())

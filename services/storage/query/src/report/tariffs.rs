@@ -27,8 +27,10 @@ impl Query<'_> {
         if of_all_time.len() > MOST_EDGES || edges.first().is_some_and(|&at| at < EARLIEST) {
             return Ok(tariffs_during(cluster, edges));
         }
-        let (sql, (digest,)): (_, (String,)) =
-            (tariffs_during(cluster, &of_all_time), self.one(statement(SQL, "price_inputs"), &[])?);
+        let (sql, (digest,)): (_, (String,)) = (
+            tariffs_during(cluster, &of_all_time),
+            self.shared_one(statement(SQL, "price_inputs"), &[])?,
+        );
         let tariffs =
             self.remembered(&format!("tariffs of {}", cluster.name), digest + &sql, || {
                 self.table(&sql, &[])

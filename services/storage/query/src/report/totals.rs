@@ -1,5 +1,7 @@
 //! Reading a report's totals from the coarsest rollups that give the same figures.
 
+use std::collections::BTreeMap;
+
 use itertools::Itertools;
 use sledger_rollup::{Calendar, Period};
 use sledger_slurm::time::UnixSeconds;
@@ -13,7 +15,7 @@ const SQL: &str = include_str!("../../../../../queries/totals.sql");
 const MOST_PARTS: usize = 24;
 
 /// How one cluster's usage in a report's periods is put together.
-#[derive(Debug, Default, PartialEq)]
+#[derive(Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Pieces {
     /// The start of each.
     months: Vec<UnixSeconds>,
@@ -52,18 +54,25 @@ pub(super) fn through_rollups(
     with_undated: bool,
     with_all_tres: bool,
 ) -> Option<String> {
-    let (mut parts, mut uses_rollups) = (Vec::new(), false);
-    for cluster in clusters {
-        let of_cluster = |sql: String| sql.replace("{cluster}", &literal(&cluster.name));
-        let from_runs = |edges: &[UnixSeconds], with_undated: bool| {
-            let sql = statement(SQL, "from_runs").replace("{edges}", &moments(edges));
-            of_cluster(sql.replace("{with_undated}", &with_undated.to_string()))
-        };
-        // A cluster has nothing after its last record, so no runs need be read there.
-        let end = cluster.last_seen.map_or(0, |at| at + 1);
+    let pieces_of = |cluster: &Cluster| {
         let mut pieces =
             Pieces::of(edges, &cluster.calendar(), cluster.counted_until().unwrap_or(0));
+        // A cluster has nothing after its last record, so no runs need be read there.
+        let end = cluster.last_seen.map_or(0, |at| at + 1);
         pieces.rest.retain(|edges| edges[0] < end);
+        pieces
+    };
+    let mut alike = BTreeMap::<_, Vec<_>>::new();
+    for cluster in clusters {
+        alike.entry(pieces_of(cluster)).or_default().push(literal(&cluster.name));
+    }
+    let (mut parts, mut uses_rollups) = (Vec::new(), false);
+    for (pieces, names) in alike {
+        let of_clusters = |sql: String| sql.replace("{clusters}", &names.join(", "));
+        let from_runs = |edges: &[UnixSeconds], with_undated: bool| {
+            let sql = statement(SQL, "from_runs").replace("{edges}", &moments(edges));
+            of_clusters(sql.replace("{with_undated}", &with_undated.to_string()))
+        };
         parts.extend(pieces.rest.iter().map(|edges| from_runs(edges, false)));
         parts.extend(with_undated.then(|| from_runs(&[0, 0], true)));
         for (unit, periods) in [("months", pieces.months), ("days", pieces.days)] {
@@ -74,7 +83,7 @@ pub(super) fn through_rollups(
                 .replace("{first}", &first.to_string())
                 .replace("{last}", &last.to_string())
                 .replace("{periods}", &periods.iter().join(", "));
-            parts.push(of_cluster(sql));
+            parts.push(of_clusters(sql));
             uses_rollups = true;
         }
     }

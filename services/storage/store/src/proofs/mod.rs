@@ -48,7 +48,7 @@ impl Store {
             Ok(ProvedPeriod { period: start..end, verdict, gathered_at, started_runs })
         })?;
         let is_collected =
-            !proofs.is_empty() || self.one::<(bool,)>(&sql("is_collected"), &params)?.0;
+            !proofs.is_empty() || self.shared_one::<(bool,)>(&sql("is_collected"), &params)?.0;
         Ok(Coverage { is_collected, proofs })
     }
 }

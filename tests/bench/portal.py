@@ -22,7 +22,7 @@ from pathlib import Path
 from measuring import SLEDGER, emptied, options, serving, synthetic_in
 from playwright.sync_api import Page, sync_playwright
 
-PEOPLE, READING_S, JOBS_A_SECOND, ROUNDS = 50, 30, 5, 3
+PEOPLE, READING_S, JOBS_A_SECOND, ROUNDS = 50, 30, 5, 7
 NEW_JOB_IDS = itertools.count(9_000_000)
 # Every sixth user is a PI, from the first on.
 LOGINS = [f"analyst{n}" if n % 10 == 0 else f"user{n:02}" for n in range(1, PEOPLE + 1)]
@@ -132,6 +132,8 @@ def main() -> None:
         work = [partial(read_along, login, asked) for login in LOGINS[2:]]
         others = [pool.submit(it, is_over) for it in [*work, partial(stream, ledger)]]
         try:
+            # The others begin one by one, and ask at their full rate only after this.
+            time.sleep(2 * READING_S)
             crowded = medians_s(page, server.url, partial(time.sleep, 1))
         finally:
             is_over.set()

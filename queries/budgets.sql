@@ -68,7 +68,7 @@ WITH members AS (
 ), own AS (
     SELECT cluster, account FROM members WHERE user_name = $login AND is_present
     UNION
-    SELECT cluster, account FROM internal.payers ANTI JOIN members USING (cluster, account)
+    SELECT cluster, account FROM internal.present_payers ANTI JOIN members USING (cluster, account)
     WHERE user_name = $login AND kind = 'job' AND account IS NOT NULL
     UNION
     SELECT unnest(internal.items($clusters)), unnest(internal.items($accounts))

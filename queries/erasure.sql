@@ -10,8 +10,12 @@ SELECT DISTINCT login FROM (
     UNION SELECT user_name FROM internal.grants
     UNION SELECT unnest([former, name]) FROM internal.renames WHERE kind = 'user'
     UNION SELECT if(owner = 'user', name, value) FROM internal.placed_attributes WHERE owner = 'user' OR key = 'pi'
-    UNION SELECT unnest(string_split(author, ' for ')) FROM decisions
+    UNION SELECT split_part(author, ' for ', 1) FROM decisions
 ) WHERE login IS NOT NULL;
+
+-- name: has_decided
+-- `--author` is free text, so it is no proof that such a user exists.
+SELECT EXISTS (FROM decisions WHERE list_contains(string_split(author, ' for '), $login));
 
 -- name: renames
 SELECT DISTINCT cluster, former, name FROM internal.renames WHERE kind = 'user';
@@ -75,8 +79,11 @@ SELECT DISTINCT kind, name FROM (
     UNION SELECT 'node', node FROM internal.node_events
     UNION SELECT 'reservation', name FROM internal.reservations
     UNION SELECT 'wckey', wckey FROM internal.payers WHERE NOT coalesce(user_name IN internal.items($logins), false)
-    UNION SELECT 'grant', name FROM internal.grants WHERE NOT coalesce(user_name IN internal.items($logins) AND contains(name || '-', '-' || user_name || '-'), false)
-    UNION SELECT 'attribute', value FROM internal.placed_attributes WHERE owner = 'account' AND key <> 'pi' AND NOT contains(value, '@')
+    UNION SELECT 'grant', name FROM internal.grants
+    WHERE NOT list_bool_or([contains('-' || name || '-', '-' || login || '-') FOR login IN internal.items($logins)])
+    UNION SELECT 'fee', tres FROM internal.flat_charges WHERE kind = 'fee'
+    UNION SELECT 'attribute', key || '=' || value FROM internal.placed_attributes
+    WHERE owner = 'account' AND key <> 'pi' AND NOT contains(value, '@')
     UNION SELECT 'detail of the centre', value FROM internal.centre
 ) WHERE name IS NOT NULL ORDER BY ALL;
 
@@ -111,3 +118,11 @@ SELECT what, seconds || ' ' || count(*) FROM (
 ) GROUP BY what, seconds
 UNION ALL
 SELECT concat_ws(' ', 'the bill of', account, 'on', cluster, 'for', month), sum(amount)::VARCHAR FROM billed_lines GROUP BY ALL;
+
+-- name: rejected_jobs
+-- With each cluster that the row may be of.
+SELECT DISTINCT cluster, text FROM internal.rejected_rows JOIN internal.import_clusters USING (import_number) WHERE may_be_job;
+
+-- name: retracted
+SELECT block, start, "end" FROM internal.spans
+WHERE key > 0 AND import_number IN (SELECT import_number FROM internal.imports WHERE is_retracted) ORDER BY block, start;

@@ -118,6 +118,11 @@ WHERE ancestor IN internal.items($accounts) AND coalesce(cluster = $cluster, tru
 -- name: first_capacity
 SELECT min(period) FROM internal.utilization WHERE count > 0 GROUP BY cluster, tres_id;
 
+-- name: without_capacity
+-- Of the clusters that had usage on the days of a period.
+SELECT cluster FROM internal.days WHERE period > $from - 86400 AND period < $to
+EXCEPT SELECT cluster FROM internal.utilization WHERE count > 0 AND period >= $from AND period < $to;
+
 -- name: unpriced
 -- The first and the last day with usage to which no price applies.
 SELECT min(date), max(date)

@@ -48,7 +48,7 @@ QUALIFY bool_and(coalesce(internal.is_visible(cluster, present_account, NULL), f
 -- A user sees the attributes of the accounts and users whose usage they see.
 CREATE OR REPLACE VIEW internal.attributes AS FROM store.internal.attributes
 WHERE if(owner = 'account', internal.is_visible(cluster, name, NULL), name = getvariable('login')) OR EXISTS (
-    FROM store.internal.payers AS seen
+    FROM store.internal.present_payers AS seen
     WHERE seen.cluster = attributes.cluster AND if(owner = 'account', seen.account, seen.user_name) = name
         AND internal.is_visible(seen.cluster, seen.account, seen.user_name)
 );

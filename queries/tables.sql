@@ -337,6 +337,11 @@ CREATE TABLE internal.run_days (
 );
 CREATE TABLE internal.run_months AS FROM internal.run_days;
 
+-- A payer stays after its runs were moved or retracted. What a user may see must go by these instead.
+CREATE VIEW internal.present_payers AS
+FROM internal.payers
+SEMI JOIN (SELECT cluster, payer FROM internal.months UNION ALL SELECT cluster, payer FROM internal.run_months) USING (cluster, payer);
+
 -- The date on which each of the periods in `days` and `months` begins.
 CREATE TABLE internal.dates (cluster VARCHAR, period BIGINT, date VARCHAR);
 

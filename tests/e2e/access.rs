@@ -252,3 +252,25 @@ fn a_user_sees_the_balances_of_their_own_accounts_and_a_stranger_none() {
         !metrics("ana").contains("biology") && !site.server.get("/metrics").1.contains("biology")
     );
 }
+
+#[test]
+fn an_undone_move_leaves_a_user_nothing_of_the_other_account() {
+    let site = Site::new();
+    for line in [
+        "budget grant arts cpu=9 --from 2025-01-01 --to 2028-01-01 --new",
+        "account set arts patron=eve --from 2025-01-01",
+    ] {
+        site.ledger.ok(&format!("{line} --reason r"));
+    }
+    let sees_arts = || {
+        [("budget list", "arts"), ("report --groupings", "patron")]
+            .map(|(line, word)| site.run("ana", line).succeeded().contains(word))
+    };
+
+    let moved = site.ledger.ok("correct move 1 --into arts --reason r");
+    assert_eq!(sees_arts(), [true; 2]);
+    let id = moved.split([' ', ':']).nth(2).unwrap();
+    site.ledger.ok(&format!("correct undo {id} --reason r"));
+
+    assert_eq!(sees_arts(), [false; 2]);
+}

@@ -45,34 +45,7 @@ fn varied_ledger() -> Ledger {
     let notes = vec![Content::Offset(offset), Content::Quarantined(message)];
     let mut writer =
         Writer::open(&ledger.path("ledger"), 1_750_000_000, &Progress::default()).unwrap();
-    let (
-        id,
-        grant,
-        account,
-        name,
-        unit,
-        used_percent,
-        days_left,
-        granted_millionths,
-        used_millionths,
-        ends_at,
-        timezone,
-    ) = Default::default();
-    let destinations = vec![Notice::WEBHOOK.into()];
-    let notice = Notice {
-        id,
-        grant,
-        account,
-        name,
-        unit,
-        used_percent,
-        days_left,
-        granted_millionths,
-        used_millionths,
-        ends_at,
-        timezone,
-        destinations,
-    };
+    let notice = Notice { destinations: vec![Notice::WEBHOOK.into()], ..Notice::default() };
     let body = Body::Notice(Box::new(notice));
     let events = vec![Event {
         cluster: "".into(),

@@ -40,6 +40,10 @@ pub enum Warning {
         first_day: String,
         last_day: String,
     },
+    /// Utilization has nothing of a cluster whose capacity in the period is unknown.
+    CapacityUnknown {
+        cluster: ClusterName,
+    },
     /// These accounts have running jobs with no time limit, of which nothing is shown as held.
     HoldsLeftOut {
         accounts: u64,
@@ -302,6 +306,11 @@ impl Warning {
                     "{cluster}: cost leaves out usage that has no price, between {first_day} and {last_day}"
                 )
             }
+            Self::CapacityUnknown { cluster } => {
+                format!(
+                    "{cluster}: utilization leaves it out, since its capacity in the period is unknown"
+                )
+            }
             Self::HoldsLeftOut { accounts, example } => format!(
                 "held leaves out running jobs that have no time limit, in {}, such as {example}",
                 counted(*accounts, "account")
@@ -447,6 +456,9 @@ impl Warning {
         Some(match self {
             Self::Doubt(about) => about.doubt.hint()?,
             Self::UsageLeftOut { quantity, .. } => quantity.remedy(),
+            Self::CapacityUnknown { .. } => {
+                "Run `sledger collect`, or import the output of `sacctmgr show event`".into()
+            }
             Self::CentreUndescribed { .. } => {
                 "Give it with `sledger centre set`. An invoice keeps what was known when its month was closed".into()
             }

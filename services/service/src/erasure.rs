@@ -9,6 +9,7 @@ use sledger_daemon::config::Retention;
 use sledger_erasure::{PSEUDONYM_PREFIX, mentions, mentions_part};
 use sledger_events::{Body, Erasure, Event, Source};
 use sledger_ledger::{Ledger, Live, Progress};
+use sledger_organisation::key;
 use sledger_query::{Footprint, Logins, Query, on_all_clusters};
 use sledger_slurm::time::UnixSeconds;
 
@@ -95,7 +96,7 @@ fn named(login: &str, query: Query<'_>) -> Result<Logins> {
         is_a_persons(&login),
         Error::invalid("USER", format!("{login} is not a person's login"))
     );
-    if !query.logins()?.contains(&login) {
+    if !query.logins()?.contains(&login) && !query.has_decided(&login)? {
         Names::in_store(query, None).check(NameKind::User, [&login])?;
     }
     Ok(query.with_renamed([login])?.into_iter().filter(|(it, _)| is_a_persons(it)).collect())
@@ -149,9 +150,11 @@ fn namesakes(logins: &Logins, query: Query<'_>) -> Result<Vec<(String, String)>>
         (query.personal_values(&logins)?, query.names_of_things(&logins)?);
     things.retain(|(kind, name)| {
         let lowered = name.to_lowercase();
-        let goes = kind == "attribute" && full_names.iter().any(|it| mentions(name, it));
         let has_login =
             logins.iter().any(|it| lowered.contains(&it.to_lowercase()) && mentions(name, it));
+        let is_standard = name.split('=').next().is_some_and(|it| key::STANDARD.contains(&it));
+        let goes = kind == "attribute"
+            && (has_login && !is_standard || full_names.iter().any(|it| mentions(name, it)));
         !goes
             && (has_login
                 || full_names.iter().any(|it| mentions(name, it) || mentions_part(name, it)))

@@ -264,6 +264,11 @@ pub fn warn(request: &ReportRequest, query: Query<'_>, call: &Call<'_>) -> Resul
             {
                 call.warn(Warning::UsageLeftOut { cluster: cluster.name.clone(), quantity, runs });
             }
+            if request.report == ReportName::Utilization
+                && query.clusters_without_capacity(period)?.contains(&cluster.name.to_string())
+            {
+                call.warn(Warning::CapacityUnknown { cluster: cluster.name.clone() });
+            }
             if !priced.is_empty()
                 && let Some((first_day, last_day)) = query.unpriced_days(&cluster, period)?
             {

@@ -138,6 +138,7 @@ fn way_to_change(kind: &str) -> String {
     let command = match kind {
         "account" | "cluster" => format!("correct rename {kind} OLD NEW"),
         "attribute" => "account set ACCOUNT KEY=VALUE".into(),
+        "fee" => "rate set fee:NAME=0`, and set it again under another name from the same day, with `rate set".into(),
         "grant" => "correct undo ID`, and grant it again with another `--name".into(),
         "detail of the centre" => "centre set KEY=VALUE".into(),
         _ => return "It is Slurm's name for what others use too".into(),

@@ -7,7 +7,7 @@ use sledger_organisation::key;
 use sledger_slurm::time::UnixSeconds;
 
 use crate::raw::time_in;
-use crate::{ERASED, Eraser, mentions};
+use crate::{ERASED, Eraser, PERSONAL_KEYS, mentions};
 
 impl Eraser<'_> {
     pub(crate) fn erase_correction(&mut self, event: &mut Event) {
@@ -93,10 +93,17 @@ impl Eraser<'_> {
         match (of, value) {
             (Owner::User, value) => {
                 let person = self.rename(name, at);
-                if let (Some(person), Some(value)) = (person, value)
-                    && self.rules.attributes.is_personal(key, value)
-                {
-                    value.clone_from(&person.pseudonym);
+                match (person, value) {
+                    (Some(person), Some(value))
+                        if self.rules.attributes.is_personal(key, value) =>
+                    {
+                        value.clone_from(&person.pseudonym)
+                    }
+                    // Another user may have a name like the login.
+                    (None, Some(value)) if !PERSONAL_KEYS.contains(&key.as_str()) => {
+                        self.erase_value(key, value, at);
+                    }
+                    _ => {}
                 }
                 person.is_some()
             }
@@ -106,20 +113,25 @@ impl Eraser<'_> {
         }
     }
 
-    /// Of an account. A charge code or a department that has the login in it is a name of its own, and stays.
+    /// Of an account or another user. A standard attribute that has the login in it, such as a
+    /// charge code, is a name of its own, and stays.
     fn erase_value<T: AsRef<str> + for<'t> From<&'t str>>(
         &self,
         key: &str,
         value: &mut T,
         at: Option<UnixSeconds>,
     ) -> bool {
-        if key == key::PI {
-            return self.rename(value, at).is_some();
+        let is_free_text = !key::STANDARD.contains(&key);
+        if (is_free_text || key == key::PI) && self.rename(value, at).is_some() {
+            return true;
         }
         let is_theirs = |text: &str| {
             let mailbox = text.trim().split_once('@').map(|(mailbox, _)| mailbox.to_lowercase());
             self.rules.attributes.other_names.iter().any(|name| mentions(text, name))
-                || mailbox.is_some_and(|it| self.holder_of(&it, at).is_some())
+                || match mailbox {
+                    Some(mailbox) => self.holder_of(&mailbox, at).is_some(),
+                    None => is_free_text && self.mentions(text, at),
+                }
         };
         // Of a list of addresses, the others' stay.
         let text = value.as_ref();

@@ -15,6 +15,7 @@ pub struct Rules {
     pub text_before: Option<UnixSeconds>,
     pub jobs: OwnedJobs,
     pub attributes: Attributes,
+    pub clusters: Vec<String>,
     pub cluster_names: NameMap,
 }
 
@@ -213,7 +214,7 @@ impl<'a> Eraser<'a> {
         let mut spans = starts.cartesian_product(ends).filter(|(start, end)| start < end);
         let found = spans
             .find_map(|(start, end)| Some((start..end, self.holder_of(&name[start..end], at)?)));
-        if let Some((span, person)) = found {
+        if let Some((span, person)) = found.filter(|_| !self.rules.people.has_longer_login(name)) {
             name.replace_range(span, &person.pseudonym);
         }
     }

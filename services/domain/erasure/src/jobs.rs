@@ -41,10 +41,6 @@ impl OwnedJobs {
         periods.any(|period| at.is_none_or(|at| period.contains(&at)))
     }
 
-    pub(crate) fn clusters(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
-    }
-
     pub(crate) fn has_on_any_cluster(&self, job: &JobRef, at: Option<UnixSeconds>) -> bool {
         self.0.keys().any(|cluster| self.has(cluster, job, at))
     }

@@ -87,10 +87,17 @@ impl People {
     /// Text that has one of these logins does not thereby name an erased person.
     pub fn tell_apart_from(&mut self, logins: impl IntoIterator<Item = String>) {
         let is_longer = |login: &String| {
-            self.mentioned_in(login, None, |_| true)
+            // A PI may have been given by their full name.
+            !login.contains(' ')
+                && self.mentioned_in(login, None, |_| true)
                 && self.all_with(Kind::Mention, &as_words(login).join(" ")).next().is_none()
         };
         self.longer_logins = logins.into_iter().filter(is_longer).map(|it| as_words(&it)).collect();
+    }
+
+    pub(crate) fn has_longer_login(&self, text: &str) -> bool {
+        let words = as_words(text);
+        self.longer_logins.iter().any(|login| words.windows(login.len()).any(|it| it == login))
     }
 
     pub fn is_empty(&self) -> bool {

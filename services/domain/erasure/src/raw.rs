@@ -1,13 +1,16 @@
 //! What could not be read: rejected rows, and quarantined messages.
 
+use itertools::Itertools;
 use sledger_events::{Event, JobRef, Quarantined, RejectedRow, gate, wire};
 use sledger_slurm::state::State;
 use sledger_slurm::time::{Stamp, UnixSeconds, is_like_a_date};
 use sledger_slurm::{duration, job_id};
 
-use crate::{ERASED, Eraser};
+use crate::{ERASED, Eraser, Person, Rules};
 
 const UNREADABLE_DATE: &str = "0000-00-00";
+/// How far from a rejected row's times its job may have run. Its start or end may be what cannot be read.
+const UNCERTAINTY_S: i64 = 7 * 86_400;
 const SEPARATORS: [char; 9] = ['|', ',', ';', '\t', '\x1f', '"', '\n', ' ', '='];
 
 /// Keeps the words that identify the row's job and its times, if they `may_stay`.
@@ -59,21 +62,44 @@ pub(crate) fn time_in(word: &str) -> Option<UnixSeconds> {
     }
 }
 
+/// The row's first word, and the job that it names.
+fn job_of(text: &str) -> (&str, JobRef) {
+    let id = text.split(SEPARATORS).find(|word| !["", "JobId"].contains(word)).unwrap_or_default();
+    let mut job = JobRef::default();
+    job_id::parse(id).into_iter().for_each(|id| job.learn(id));
+    (id, job)
+}
+
+impl Rules {
+    /// A job's row may be rejected, and its steps taken. Only that row then says whose they are.
+    pub fn learn_from_rejected(&mut self, cluster: &str, text: &str) {
+        let (cluster, words) = (self.cluster_names.of(cluster), || text.split(SEPARATORS));
+        let Some((first_at, last_at)) = words().filter_map(time_in).minmax().into_option() else {
+            return;
+        };
+        let is_theirs = |word| {
+            self.people.with_login(cluster, word, Some(first_at)).is_some_and(Person::is_named)
+        };
+        if words().any(is_theirs) {
+            let period = [first_at - UNCERTAINTY_S, last_at + UNCERTAINTY_S];
+            self.jobs.add(cluster, &job_of(text).1, period.map(Some));
+        }
+    }
+}
+
 impl Eraser<'_> {
     pub(crate) fn erase_row(&self, row: &mut RejectedRow, received_at: UnixSeconds) {
-        let words = || row.text.split(SEPARATORS);
-        let at = words().filter_map(time_in).min();
+        let at = row.text.split(SEPARATORS).filter_map(time_in).min();
         // A step's row names no user.
-        let id = words().find(|word| !["", "JobId"].contains(word)).unwrap_or_default().to_owned();
-        let mut job = JobRef::default();
-        job_id::parse(&id).into_iter().for_each(|id| job.learn(id));
+        let (id, job) = job_of(&row.text);
+        let id = id.to_owned();
         let is_theirs =
             self.rules.jobs.has_on_any_cluster(&job, at) || self.mentions(&row.text, at);
         if is_theirs || self.is_old(at.or(Some(received_at))) {
             let is_a_uid = |word: &str| {
                 self.rules
-                    .jobs
-                    .clusters()
+                    .clusters
+                    .iter()
                     .any(|it| self.rules.people.with_uid(it, word, at).is_some())
             };
             keep_only_clues(row, |word| word == id || !is_a_uid(word));

@@ -27,6 +27,7 @@ records! {
         pub taken_from: Option<String>,
     }
 
+    #[derive(Default)]
     pub struct Notice {
         pub id: String,
         pub grant: String,

@@ -40,6 +40,9 @@ pub struct Aliases {
     pub undecided: Vec<usize>,
 }
 
+/// A wrap lowers the id by MaxJobId less FirstJobId, which is 67 million by default.
+const LEAST_WRAP: u32 = 10_000;
+
 const SUBMIT: usize = 0;
 const START: usize = 1;
 const END: usize = 2;
@@ -175,6 +178,10 @@ impl Matching<'_> {
             let partner = self.links.get(&runs[label].family).and_then(|raw| by_family.get(raw));
             self.matched.extend(partner.into_iter().flat_map(|&raw| [label, raw]));
         }
+        // No task's id is below its array's, unless ids have wrapped, which takes it far below.
+        let lowest = labels.iter().map(|&at| runs[at].family.id()).min().unwrap_or(0);
+        let earlier_jobs = lowest.saturating_sub(LEAST_WRAP)..lowest;
+        raws.retain(|&at| !earlier_jobs.contains(&runs[at].family.id()));
         // Tasks get their ids in order, and the last keeps the array's own.
         let array = runs[labels[0]].family.id();
         labels.sort_by_key(|&at| (runs[at].started_at, runs[at].family));
@@ -317,6 +324,16 @@ mod tests {
         );
         assert_eq!(raw_ids(&[&tasks[..], &[raw(901, 10, 20)]].concat()), [901]);
         assert_eq!(raw_ids(&[&tasks[..], &[raw(901, 10, 21)]].concat()), [0; 0]);
+    }
+
+    #[test]
+    fn an_earlier_job_is_no_task_however_alike_unless_ids_have_wrapped() {
+        assert_eq!(raw_ids(&[task(1, 10, 20), raw(899, 10, 20)]), [0; 0]);
+
+        let job =
+            JobRef { array_job_id: Some(67_043_327), array_task_id: Some(1), ..JobRef::default() };
+        let last = HalfNamed { family: job.alias().unwrap(), ..task(1, 10, 20) };
+        assert_eq!(raw_ids(&[last, raw(1, 10, 20)]), [1]);
     }
 
     #[test]

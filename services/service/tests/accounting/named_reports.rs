@@ -81,6 +81,12 @@ fn utilization_accounts_for_all_of_the_capacity() {
         ledger.rows(&RunReport { period, ..report(ReportName::Utilization, &[]) }),
         ["cpu,40.0,20.0,4.0,0.0,0.0,16.0,0.5"]
     );
+    ledger.import(
+        "Cluster|JobID|Start|End|AllocTRES\neast|1|2025-03-01T00:00:00|2025-03-01T01:00:00|cpu=1\n",
+    );
+    let said = ledger.ask(&RunReport { period, ..report(ReportName::Utilization, &[]) }).said();
+    assert_eq!(said.matches("utilization leaves it out").count(), 1);
+    assert!(said.contains("east: utilization leaves it out"), "{said}");
 }
 
 #[test]

@@ -64,6 +64,7 @@ impl<'a> Draft<'a> {
         let (leftovers, manifest) = (Leftovers(folder), writer.journal.manifest());
         let mut rewrite = Rewrite::begin(manifest, &folder.next_journal())?;
         let mut rules = erased::rules_of(&erasures, writer.query(), writer.corrections())?;
+        erased::learn_uncounted_jobs(&mut rules, writer.query(), writer.journal.reader())?;
         let own: Vec<_> = writer.erasures().iter().filter_map(Event::erasure).collect();
         erasures
             .iter()

@@ -34,8 +34,26 @@ pub fn rules_of(events: &[Event], query: Query<'_>, corrections: &Corrections) -
             &rules.people,
         );
     }
+    rules.clusters = query.cluster_names()?.iter().map(ToString::to_string).collect();
     rules.cluster_names = corrections.cluster_names().clone();
     Ok(rules)
+}
+
+/// Adds the jobs that are in the journal, and not in the store.
+pub fn learn_uncounted_jobs(rules: &mut Rules, query: Query<'_>, journal: &Reader) -> Result<()> {
+    const EXTENTS_AT_ONCE: usize = 10_000;
+    if rules.people.is_empty() {
+        return Ok(());
+    }
+    for (cluster, text) in query.rejected_jobs()? {
+        rules.learn_from_rejected(&cluster, &text);
+    }
+    for extents in query.retracted_jobs()?.chunks(EXTENTS_AT_ONCE) {
+        let entries = knowledge::read(journal, extents.to_vec())?;
+        let events = entries.iter().filter_map(|(_, entry)| knowledge::event_of(entry));
+        rules.learn(&events.cloned().collect_vec());
+    }
+    Ok(())
 }
 
 impl Writer {
@@ -56,6 +74,12 @@ impl Writer {
             None => rules_of(&self.erasures, self.query(), self.corrections())?,
         };
         rules.learn(events);
+        let clusters = events.iter().map(|it| &it.cluster).unique().collect_vec();
+        for note in &*notes {
+            if let Content::Rejected(row) = note {
+                clusters.iter().for_each(|cluster| rules.learn_from_rejected(cluster, &row.text));
+            }
+        }
         // An older copy of a correction has what the ledger may no longer know to be personal.
         let changed = self.corrections().all().iter().filter(|it| it.correction.kept_id.is_some());
         let changed: HashSet<&str> = changed.map(|it| it.id.as_str()).collect();

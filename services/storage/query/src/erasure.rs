@@ -6,7 +6,7 @@ use itertools::Itertools;
 use sledger_erasure::{
     Identifiers, OwnedJobs, PERSONAL_KEYS, PSEUDONYM_PREFIX, People, Person, Tenure,
 };
-use sledger_events::JobRef;
+use sledger_events::{Extent, JobRef};
 use sledger_slurm::time::UnixSeconds;
 use sledger_store::sql::{list, params, statement};
 
@@ -51,6 +51,10 @@ impl Query<'_> {
 
     pub fn logins(&self) -> Result<BTreeSet<String>> {
         Ok(self.map_rows(statement(SQL, "logins"), &[], |row| row.get(0))?.into_iter().collect())
+    }
+
+    pub fn has_decided(&self, login: &str) -> Result<bool> {
+        Ok(self.one::<(_,)>(statement(SQL, "has_decided"), &params!["login" => login])?.0)
     }
 
     /// With every login that a rename has made one with any of them.
@@ -190,6 +194,16 @@ impl Query<'_> {
             Ok(())
         })?;
         Ok(jobs)
+    }
+
+    /// A cluster, and the text of a row that may be a job's there.
+    pub fn rejected_jobs(&self) -> Result<Vec<(String, String)>> {
+        self.rows(statement(SQL, "rejected_jobs"), &[])
+    }
+
+    /// Where the journal has the jobs of retracted imports.
+    pub fn retracted_jobs(&self) -> Result<Vec<Extent>> {
+        self.extents(statement(SQL, "retracted"), &[])
     }
 
     pub fn tenure(&self, login: &str, person: &Person) -> Result<Tenure> {

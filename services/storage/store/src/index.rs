@@ -217,7 +217,7 @@ impl Store {
         )
     }
 
-    pub(crate) fn extents(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Extent>> {
+    pub fn extents(&self, sql: &str, params: &Params<'_>) -> Result<Vec<Extent>> {
         self.map_rows(sql, params, |row| {
             Ok(Extent { block: row.get(0)?, start: row.get(1)?, end: row.get(2)? })
         })

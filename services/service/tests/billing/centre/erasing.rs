@@ -272,3 +272,62 @@ fn what_is_anothers_stays_and_an_old_list_brings_no_name_back() {
         ["ada.b@x.org", "cy@x.org", "east:bo", "erased", "west:ada.b", "west:erased"]
     );
 }
+
+#[test]
+fn a_login_goes_from_others_attributes_and_only_the_names_that_stay_are_told_of() {
+    let others = job(2, "ada-b", "2025-03-01").replace("/w", "for Ada Quill");
+    let ledger = Ledger::with(&[WITH_TEXT, &job(1, "ada", "2025-03-01"), &others].concat());
+    let mut refund = refund(&["1"]);
+    refund.signature.on_behalf_of = some("Ada Quill");
+    ledger.ok(&refund);
+    ledger.ok(&attributes(Owner::User, "ada-b name=Ada sponsor=ada note=/home/ada", "2025-01-01"));
+    ledger.ok(&account("optics deputy=ada code=ada-1", "2025-01-01"));
+    for name in ["ada-prize", "ada_fund", "2025-ada-b"] {
+        let mut named = grant("optics cpu=5 2025-03-01 2025-04-01");
+        named.grants[0].1.name = some(name);
+        ledger.ok(&named);
+    }
+
+    let stay = ledger.ok(&forget("ada")).namesakes;
+
+    let stay = stay.iter().map(|(kind, name)| format!("{kind} {name}")).collect_vec();
+    assert_eq!(stay, ["attribute code=ada-1", "grant ada_fund"]);
+    assert_eq!(ledger.texts()[1], "2 ada-b 1005 job2 step2 (erased)");
+    let left = "SELECT regexp_replace(text, 'erased-[0-9a-f]+', '?') FROM \
+        (SELECT key || '=' || value AS text FROM attributes UNION SELECT name FROM grants) ORDER BY 1";
+    assert_eq!(
+        ledger.sql(left).join(" "),
+        "2025-ada-b ?-prize ada_fund code=ada-1 deputy=? name=Ada note=(erased) sponsor=?"
+    );
+}
+
+#[test]
+fn steps_lose_their_text_though_their_job_was_rejected_or_retracted() {
+    let unreadable = job(2, "ada", "2025-03-01").replacen("2025-03-01T01:00:00", "soon", 1);
+    let dump = [WITH_TEXT, &job(1, "ada", "2025-03-01"), &unreadable].concat();
+    let ledger = Ledger::new();
+    let import = || ledger.import_with(&dump, on_cluster("lab")).answer()[0].counts.new;
+    assert_eq!(import(), 3);
+    ledger.import(&[WITH_TEXT, &job(3, "ada", "2025-03-01")].concat());
+    let retraction = id(&ledger.ok(&retract(2)));
+
+    ledger.ok(&forget("ada"));
+
+    ledger.ok(&undo(&retraction));
+    assert_eq!(import(), 0);
+    assert_eq!(ledger.sql("SELECT name FROM steps"), ["(erased)"; 3]);
+}
+
+#[test]
+fn a_rejected_row_of_someone_who_has_left_loses_their_uid() {
+    let unreadable = job(2, "ada", "2025-01-01").replacen("2025-01-01T01:00:00", "soon", 1);
+    let dump = [WITH_TEXT, &job(1, "ada", "2025-01-01"), &unreadable].concat();
+    let ledger = Ledger::new();
+    ledger.import_with(dump, on_cluster("lab")).answer();
+    let has_uid = || ledger.sql("SELECT contains(text, '|1003|') FROM rejected_rows");
+    assert_eq!(has_uid(), ["true"]);
+
+    ledger.ok(&expire(&ledger, "2025-03-01", true));
+
+    assert_eq!(has_uid(), ["false"]);
+}

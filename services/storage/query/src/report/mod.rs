@@ -309,6 +309,12 @@ impl Query<'_> {
         self.shared_texts(statement(SQL, "priced"), &params)
     }
 
+    /// The clusters that utilization leaves out.
+    pub fn clusters_without_capacity(&self, period: &Period) -> Result<Vec<String>> {
+        let params = params!["from" => period.start, "to" => period.end];
+        self.shared_texts(statement(SQL, "without_capacity"), &params)
+    }
+
     /// The first and the last day of a period on which a cluster had usage without any price.
     pub fn unpriced_days(
         &self,

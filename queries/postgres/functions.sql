@@ -127,6 +127,22 @@ CREATE TEMP MACRO "pg.array_upper/2"(items, dimension) AS "pg.array_length/2"(it
 CREATE TEMP MACRO "pg.array_lower/2"(items, dimension) AS sign("pg.array_length/2"(items, dimension))::INTEGER;
 CREATE TEMP MACRO "pg.cardinality/1"(items) AS json_array_length(if(typeof(items) LIKE 'MAP(%)', to_json(json_keys(to_json(items))), to_json(items)))::INTEGER;
 CREATE TEMP MACRO "pg.array_remove/2"(items, unwanted) AS [item FOR item IN items IF item IS DISTINCT FROM unwanted];
+CREATE TEMP MACRO "pg.array_cat/2"(first, second) AS if(first IS NULL, second, list_concat(first, second));
+-- A NULL is in no array.
+CREATE TEMP MACRO "pg.has_all"(items, wanted) AS list_has_all(items, wanted) AND (items IS NULL OR list_count(wanted) = len(wanted));
+-- DuckDB would count a negative one from the end.
+CREATE TEMP MACRO "pg.subscript"(place) AS if(place < 0, 0, place);
+CREATE TEMP MACRO "pg.array_to_string/2"(items, separator) AS
+    if(items IS NULL OR separator IS NULL, NULL, coalesce(array_to_string(items, separator), ''));
+-- PostgreSQL multiplies doubles, so 0.55 of 100 values is the 56th.
+CREATE TEMP MACRO "pg.place_of"(fraction, count) AS CASE
+    WHEN fraction::DOUBLE NOT BETWEEN 0 AND 1 THEN error('a percentile must be between 0 and 1')
+    WHEN fraction::DOUBLE * count = 0 THEN 1
+    ELSE ceil(fraction::DOUBLE * count)::BIGINT
+END;
+CREATE TEMP MACRO "pg.percentile"(sorted, count, fraction) AS sorted["pg.place_of"(fraction, count)];
+CREATE TEMP MACRO "pg.percentiles"(sorted, count, fractions) AS
+    if(count = 0, NULL, list_select(sorted, ["pg.place_of"(fraction, count) FOR fraction IN fractions]));
 CREATE TEMP MACRO "pg.string_to_array/2"(text, separator) AS
     CASE WHEN text = '' THEN [] WHEN separator = '' THEN [text] ELSE string_split(text, coalesce(separator, '')) END;
 

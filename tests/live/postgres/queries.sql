@@ -21,6 +21,12 @@ SELECT corr(cpus, elapsed_s), regr_slope(elapsed_s, cpus), covar_pop(cpus, nodes
 SELECT corr(cpus, 1), regr_slope(cpus, 1) FROM jobs;
 SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY elapsed_s), percentile_disc(0.95) WITHIN GROUP (ORDER BY elapsed_s) FROM jobs;
 SELECT partition, percentile_cont(ARRAY[0.25, 0.75]) WITHIN GROUP (ORDER BY elapsed_s) AS quartiles FROM jobs GROUP BY 1 ORDER BY 1;
+SELECT percentile_disc(0.55) WITHIN GROUP (ORDER BY n) AS a, percentile_disc(0.07) WITHIN GROUP (ORDER BY n DESC) AS b, percentile_disc(ARRAY[0, 0.28, 0.5, 1]) WITHIN GROUP (ORDER BY n) AS c FROM generate_series(1, 100) AS n;
+SELECT account, percentile_disc(0.9) WITHIN GROUP (ORDER BY nullif(gpus, 0)) FILTER (WHERE state = 'FAILED') AS a, percentile_disc(0.5) WITHIN GROUP (ORDER BY started_at) AS b, percentile_disc(0.5) WITHIN GROUP (ORDER BY user_name) AS c FROM jobs GROUP BY 1 ORDER BY 1;
+SELECT percentile_disc(1.5) WITHIN GROUP (ORDER BY cpus) FROM jobs;
+SELECT percentile_disc(-0.5) WITHIN GROUP (ORDER BY cpus) FROM jobs;
+SELECT percentile_cont(-0.5) WITHIN GROUP (ORDER BY cpus) FROM jobs;
+SELECT percentile_disc(ARRAY[0.5]) WITHIN GROUP (ORDER BY cpus) FROM jobs WHERE false;
 SELECT percentile_cont(0.37) WITHIN GROUP (ORDER BY amount) FROM billed_lines;
 SELECT percentile_cont(0.1) WITHIN GROUP (ORDER BY elapsed_s DESC), percentile_disc(0.1) WITHIN GROUP (ORDER BY elapsed_s DESC) FROM jobs;
 SELECT mode() WITHIN GROUP (ORDER BY partition) FROM jobs;
@@ -232,6 +238,12 @@ SELECT item, place FROM unnest(ARRAY['a', 'b']) WITH ORDINALITY AS items(item, p
 SELECT regexp_split_to_table('a, b,c', ',\s*') AS item;
 SELECT account, array_length(array_agg(job), 1), cardinality(array_agg(DISTINCT qos)), (array_agg(job ORDER BY job))[1] AS first, array_to_string((array_agg(cpus ORDER BY cpus))[1:3], '+') FROM jobs GROUP BY 1 ORDER BY 1;
 SELECT ARRAY[1, 2] || 3 AS a, ARRAY[1, 2] @> ARRAY[2] AS b, ARRAY[1] && ARRAY[2] AS c, array_position(ARRAY['a', 'b'], 'b') AS d, ARRAY(SELECT DISTINCT qos FROM jobs ORDER BY 1) AS e;
+SELECT ARRAY[1, 2] @> ARRAY[1, NULL] AS a, ARRAY[1, NULL] <@ ARRAY[1, NULL] AS b, ARRAY[1, NULL] @> ARRAY[1] AS c, ARRAY[1, NULL] && ARRAY[2, NULL] AS d, NULL::int[] @> ARRAY[1, NULL] AS e, ARRAY[1] @> '{}' AS f, '{1}' <@ ARRAY[1, 2] AS g;
+SELECT account FROM jobs GROUP BY 1 HAVING array_agg(DISTINCT nullif(qos, 'normal')) <@ array_agg(qos) ORDER BY 1;
+SELECT array_to_string(ARRAY[1, NULL, 2], ',') AS a, array_to_string(ARRAY[NULL]::int[], ',') AS b, array_to_string('{}'::int[], ',') AS c, array_to_string(NULL::int[], ',') AS d;
+SELECT array_cat(NULL::int[], ARRAY[1]) AS a, ARRAY[1] || NULL::int[] AS b, array_cat(NULL::int[], NULL::int[]) AS c, NULL::int[] || NULL::int[] AS d, ARRAY[1] || ARRAY[2.5] AS e;
+SELECT (ARRAY[1, 2, 3])[n] AS a, (ARRAY[1, 2, 3])[n:2] AS b, (ARRAY[1, 2, 3])[1:n] AS c, (ARRAY[1, 2, 3])[:n] AS d, (ARRAY[1, 2, 3])[n:] AS e FROM generate_series(-2, 4) AS n ORDER BY n;
+SELECT (ARRAY[1, 2, 3])[1:-1] AS a;
 SELECT array_agg(started_at ORDER BY job) AS a, array_agg(ended_at - started_at ORDER BY job) AS b, array_agg(elapsed_s * 0.25 ORDER BY job) AS c FROM (SELECT * FROM jobs ORDER BY job, run LIMIT 4) AS few;
 SELECT json_build_object('account', account, 'jobs', count(*)) FROM jobs GROUP BY account ORDER BY account;
 SELECT json_agg(DISTINCT qos ORDER BY qos) FROM jobs;

@@ -101,7 +101,8 @@ impl Walk<'_> {
         let takes_a_list = ["unnest", "len"].contains(&name.as_str()) || name.starts_with("list_");
         let has_one_type = ["COMPARISON", "BETWEEN"].contains(&word(&node, "class"))
             || ["COMPARE_IN", "COMPARE_NOT_IN", "OPERATOR_COALESCE"].contains(&word(&node, "type"))
-            || ["+", "-", "*", "/", "nullif", "greatest", "least"].contains(&name.as_str());
+            || ["+", "-", "*", "/", "nullif", "greatest", "least"].contains(&name.as_str())
+            || ["@>", "<@", "&&"].contains(&name.as_str());
         let (mut known, mut open) = (Vec::new(), Vec::new());
         for (position, part) in tree::parts_of(&mut node).into_iter().enumerate() {
             let is_quoted = is(part, "CONSTANT") && tree::text_in(part).is_some();
@@ -153,14 +154,26 @@ fn operated(node: Node) -> Result<Node> {
         ("OPERATOR_IS_NULL" | "OPERATOR_IS_NOT_NULL", [row]) if function_name(row) == "row" => {
             Unsupported::because("IS NULL on a row. Ask it of each value")
         }
-        ("ARRAY_EXTRACT", [list, index])
-            if tree::integer_in(index).is_some_and(|it| it < 0)
-                && types::element_of(&type_of(list)).is_some() =>
+        ("ARRAY_EXTRACT" | "ARRAY_SLICE", [list, ..])
+            if types::element_of(&type_of(list)).is_some() =>
         {
-            Unsupported::because(
-                "a negative subscript gives NULL in PostgreSQL, and counts from the end in DuckDB. Use list_extract",
-            )
+            subscripted(node)
         }
         _ => Ok(comparisons::among_rows(&node).unwrap_or(node)),
     }
+}
+
+fn subscripted(mut node: Node) -> Result<Node> {
+    for place in list_mut(&mut node, "children").iter_mut().skip(1).take(2) {
+        if tree::integer_in(place).is_some_and(|it| it < 0) {
+            return Unsupported::because(
+                "a negative subscript is before an array's start in PostgreSQL, and counts from its end in DuckDB. Use list_extract or list_slice",
+            );
+        }
+        // A bound that is left out is read as an empty list.
+        if !is(place, "CONSTANT") && function_name(place) != "list_value" {
+            *place = call("pg.subscript", [place.take()]);
+        }
+    }
+    Ok(node)
 }

@@ -175,7 +175,10 @@ impl Walk<'_> {
             ("||", [list, item]) if is_list(list) && types::is_exact(&type_of(item)) => {
                 call("list_append", arguments)
             }
-            ("||", _) if arguments.iter().all(is_list) => call("list_concat", arguments),
+            ("||", _) if arguments.iter().all(is_list) => call("pg.array_cat/2", arguments),
+            ("@>", [items, wanted]) | ("<@", [wanted, items]) => {
+                call("pg.has_all", [items.clone(), wanted.clone()])
+            }
             ("concat" | "concat_ws", _) if !arguments.iter().any(is_list) => {
                 let written = |it: &Node| {
                     if type_of(it) == Type::BOOL {
@@ -298,6 +301,19 @@ fn aggregate(name: &str, node: &Node, arguments: &[Node]) -> Option<Node> {
                 *value = cast(value.take(), &Type::FLOAT8);
             }
             node
+        }
+        ("quantile_disc", [fraction]) => {
+            let value = node.pointer("/order_bys/orders/0/expression")?;
+            let [mut sorted, mut count] = ["array_agg", "count"].map(|name| {
+                let mut own = with_arguments(node.clone(), vec![value.clone()]);
+                tree::set_name(&mut own, "function_name", name);
+                own
+            });
+            sorted["order_bys"]["orders"][0]["null_order"] = "NULLS LAST".into();
+            count["order_bys"]["orders"] = serde_json::json!([]);
+            let are_several = types::element_of(&type_of(fraction)).is_some();
+            let pick = if are_several { "pg.percentiles" } else { "pg.percentile" };
+            call(pick, [sorted, count, fraction.clone()])
         }
         // DuckDB would give the default the value's type.
         ("lag" | "lead", [value, offset, default]) => {

@@ -51,6 +51,7 @@ pub(super) fn of_parameter(function: &str, position: usize, beside: &[Type]) -> 
         ("+" | "-", _) if is_moment(&other) => Type::INTERVAL,
         ("*" | "/", _) if other == Type::INTERVAL => Type::FLOAT8,
         ("" | "+" | "-" | "*" | "/" | "%" | "nullif" | "greatest" | "least", _) => other,
+        ("@>" | "<@" | "&&", _) => other,
         ("round" | "trunc" | "left" | "right" | "lag" | "lead" | "substr" | "substring", 1..)
         | ("ntile", _) => Type::INT4,
         ("quantile_cont" | "quantile_disc" | "to_timestamp", _) => Type::FLOAT8,

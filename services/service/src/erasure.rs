@@ -10,7 +10,7 @@ use sledger_erasure::{PSEUDONYM_PREFIX, mentions, mentions_part};
 use sledger_events::{Body, Erasure, Event, Source};
 use sledger_ledger::{Ledger, Live, Progress};
 use sledger_organisation::key;
-use sledger_query::{Footprint, Logins, Query, on_all_clusters};
+use sledger_query::{Logins, Query, on_all_clusters};
 use sledger_slurm::time::UnixSeconds;
 
 use crate::call::{Call, real_time_s};
@@ -99,44 +99,26 @@ fn named(login: &str, query: Query<'_>) -> Result<Logins> {
     if !query.logins()?.contains(&login) && !query.has_decided(&login)? {
         Names::in_store(query, None).check(NameKind::User, [&login])?;
     }
-    Ok(query.with_renamed([login])?.into_iter().filter(|(it, _)| is_a_persons(it)).collect())
+    with_other_logins(vec![login], query)
 }
 
 fn departed(before: UnixSeconds, now: UnixSeconds, query: Query<'_>) -> Result<Logins> {
-    let logins = query.with_renamed(query.departed_users(before, now)?)?;
-    Ok(logins.into_iter().filter(|(it, _)| is_a_persons(it)).collect())
+    with_other_logins(query.departed_users(before, now)?, query)
+}
+
+fn with_other_logins(logins: Vec<String>, query: Query<'_>) -> Result<Logins> {
+    Ok(query.with_renamed(logins)?.into_iter().filter(|(it, _)| is_a_persons(it)).collect())
 }
 
 fn reach(logins: &Logins, before: Option<UnixSeconds>, query: Query<'_>) -> Result<Reach> {
-    let Footprint {
-        runs,
-        steps,
-        unended_runs,
-        associations,
-        billed_lines,
-        attributes,
-        old_runs,
-        other_users,
-        quarantined_messages,
-    } = query.footprint(&on_all_clusters(logins), before)?;
-    let namesakes = namesakes(logins, query)?;
     let named = |(login, clusters): (&String, &Option<Vec<String>>)| match clusters {
         Some(clusters) => format!("{login} on {}", clusters.join(" and ")),
         None => login.clone(),
     };
-    let logins = logins.iter().map(named).collect_vec();
     Ok(Reach {
-        logins,
-        runs,
-        steps,
-        associations,
-        billed_lines,
-        attributes,
-        unended_runs,
-        old_runs,
-        other_users,
-        quarantined_messages,
-        namesakes,
+        logins: logins.iter().map(named).collect(),
+        footprint: query.footprint(&on_all_clusters(logins), before)?,
+        namesakes: namesakes(logins, query)?,
     })
 }
 

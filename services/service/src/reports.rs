@@ -257,6 +257,10 @@ pub fn warn(request: &ReportRequest, query: Query<'_>, call: &Call<'_>) -> Resul
         .collect_vec();
     for period in request.earlier.iter().chain([&request.period]) {
         let gaps = query.gaps(request.cluster.as_ref(), period, &needed)?;
+        let without_capacity = match request.report {
+            ReportName::Utilization => query.clusters_without_capacity(period)?,
+            _ => Vec::new(),
+        };
         for cluster in clusters::among(query, &request.cluster)? {
             doubts::warn(&cluster, doubts::about_records(&cluster, period, query, call)?, call);
             for (quantity, runs) in
@@ -264,9 +268,7 @@ pub fn warn(request: &ReportRequest, query: Query<'_>, call: &Call<'_>) -> Resul
             {
                 call.warn(Warning::UsageLeftOut { cluster: cluster.name.clone(), quantity, runs });
             }
-            if request.report == ReportName::Utilization
-                && query.clusters_without_capacity(period)?.contains(&cluster.name.to_string())
-            {
+            if without_capacity.contains(&cluster.name.to_string()) {
                 call.warn(Warning::CapacityUnknown { cluster: cluster.name.clone() });
             }
             if !priced.is_empty()

@@ -1,6 +1,7 @@
 //! Removing personal data.
 
 use serde::{Deserialize, Serialize};
+use sledger_erasure::Footprint;
 use sledger_slurm::time::UnixSeconds;
 
 use super::Signature;
@@ -26,19 +27,10 @@ pub enum Forgotten {
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Reach {
-    /// Those that are replaced. The next five counts are of these users.
+    /// Those that are replaced.
     pub logins: Vec<String>,
-    pub runs: u64,
-    pub steps: u64,
-    pub associations: u64,
-    pub billed_lines: u64,
-    pub attributes: u64,
-    pub unended_runs: u64,
-    /// Of any user, from before the time.
-    pub old_runs: u64,
-    /// Those of the old runs who keep their logins.
-    pub other_users: u64,
-    pub quarantined_messages: u64,
+    #[serde(flatten)]
+    pub footprint: Footprint,
     /// The kind and the name of each other thing that has one of the logins in its name.
     pub namesakes: Vec<(String, String)>,
 }

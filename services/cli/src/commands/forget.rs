@@ -6,6 +6,7 @@ use sledger_api::requests::{Forget, Forgotten, Reach, Signature};
 use sledger_api::{Error, Result};
 use sledger_words::{counted, printable};
 
+use crate::options::SignatureArgs;
 use crate::printer::print_line;
 use crate::shell::Shell;
 
@@ -19,7 +20,7 @@ These copies are out of its reach:
   The server's log, and the logins in its configuration";
 
 #[derive(clap::Args)]
-#[command(group = clap::ArgGroup::new("what").required(true))]
+#[command(group = clap::ArgGroup::new("what").required(true), mut_args = in_an_erasures_words)]
 pub struct Args {
     /// Replace this login with a pseudonym, and remove the free text of its jobs
     #[arg(group = "what")]
@@ -37,17 +38,16 @@ pub struct Args {
     #[arg(long)]
     yes: bool,
 
-    /// Why it is done; this is kept, without the name
-    #[arg(long, value_name = "TEXT")]
-    reason: String,
+    #[command(flatten)]
+    signature: SignatureArgs,
+}
 
-    /// Who decided, if not the caller; both are kept
-    #[arg(long, value_name = "NAME")]
-    author: Option<String>,
-
-    /// Show what would be removed, and remove nothing
-    #[arg(long)]
-    dry_run: bool,
+fn in_an_erasures_words(option: clap::Arg) -> clap::Arg {
+    match option.get_id().as_str() {
+        "reason" => option.help("Why it is done; this is kept, without the name"),
+        "dry_run" => option.help("Show what would be removed, and remove nothing"),
+        _ => option,
+    }
 }
 
 impl Args {
@@ -56,14 +56,8 @@ impl Args {
             Some(time) => Forgotten::Before { time, with_users: self.users },
             None => Forgotten::User(self.user.clone().unwrap_or_default()),
         };
-        let (shell, signature) = (
-            Shell { has_one_command: false, ..shell.clone() },
-            Signature {
-                reason: self.reason.clone(),
-                on_behalf_of: self.author.clone(),
-                dry_run: self.dry_run,
-            },
-        );
+        let shell = Shell { has_one_command: false, ..shell.clone() };
+        let signature = self.signature.read();
         let trial = Forget {
             what: what.clone(),
             signature: Signature { dry_run: true, ..signature.clone() },
@@ -80,15 +74,15 @@ impl Args {
     }
 
     fn describe(&self, reach: &Reach) -> Vec<String> {
-        let mut lines = Vec::new();
+        let (mut lines, footprint) = (Vec::new(), reach.footprint);
         if let Some(time) = &self.before {
             lines.push(format!(
                 "This removes the free text of {} from before {time}, and of their steps.",
-                counted(reach.old_runs, "run")
+                counted(footprint.old_runs, "run")
             ));
             lines.push(format!(
                 "Their {} will still have their logins.",
-                counted(reach.other_users, "remaining user")
+                counted(footprint.other_users, "remaining user")
             ));
         }
         if !reach.logins.is_empty() {
@@ -97,11 +91,11 @@ impl Args {
                 logins += &format!(" and {more} more");
             }
             let counts = [
-                (reach.runs, "run"),
-                (reach.steps, "step"),
-                (reach.associations, "association"),
-                (reach.billed_lines, "billed line"),
-                (reach.attributes, "attribute"),
+                (footprint.runs, "run"),
+                (footprint.steps, "step"),
+                (footprint.associations, "association"),
+                (footprint.billed_lines, "billed line"),
+                (footprint.attributes, "attribute"),
             ];
             lines.push(format!(
                 "This puts a pseudonym in place of {}, with: {}.",
@@ -110,16 +104,16 @@ impl Args {
             ));
             lines.push("Their uid, personal attributes and free text go, and so do reasons that name them.".into());
         }
-        if reach.unended_runs > 0 {
+        if footprint.unended_runs > 0 {
             lines.push(format!(
                 "{} of theirs still pending or running. They are erased too, with all that is yet to come of them.",
-                counted(reach.unended_runs, "run")
+                counted(footprint.unended_runs, "run")
             ));
         }
-        if reach.quarantined_messages > 0 {
+        if footprint.quarantined_messages > 0 {
             lines.push(format!(
                 "Quarantine holds {}. One that cannot be read is emptied if it names an erased person, and else stays. Retry or discard them first.",
-                counted(reach.quarantined_messages, "message")
+                counted(footprint.quarantined_messages, "message")
             ));
         }
         for (kind, name) in &reach.namesakes {

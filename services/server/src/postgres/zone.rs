@@ -9,9 +9,7 @@ use sledger_postgres::statement::is_plain_zone;
 pub fn named(name: &str) -> Result<String, Unsupported> {
     let zone = jiff::tz::TimeZone::get(name).ok().filter(|_| is_plain_zone(name));
     let name_in_full = zone.and_then(|it| it.iana_name().map(String::from));
-    name_in_full.ok_or_else(|| {
-        Unsupported(format!("the time zone {name}. Name a place, such as Europe/Berlin"))
-    })
+    name_in_full.ok_or_else(|| Unsupported::zone(name))
 }
 
 /// From a client's first message. libpq has it from PGTZ or from `options`, and JDBC from its own zone.

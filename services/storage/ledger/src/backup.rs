@@ -39,10 +39,7 @@ pub fn back_up(dir: &Path, into: &Path, progress: &Progress) -> Result<Backup> {
         }
         (outcome, _) => outcome?,
     }
-    if target.next_journal().exists() {
-        let _lock = target.lock_store(Mode::Exclusive)?;
-        erase::finish_interrupted(&target)?;
-    }
+    erase::lock_and_finish_interrupted(&target)?;
 
     // Check the journal first, so that damage is found now and not when the backup is needed.
     check(&journal, held.as_ref().map_or(0, Manifest::end), progress)?;

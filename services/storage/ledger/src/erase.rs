@@ -11,7 +11,7 @@ use sledger_journal::{Block, Manifest, Reader, Rewrite};
 use sledger_query::{Query, Totals};
 use sledger_store::{Access, Store};
 
-use crate::folder::{self, Folder};
+use crate::folder::{self, Folder, Mode};
 use crate::{LedgerError, Progress, Result, Writer, erased, replay};
 
 /// The second journal and store. Dropping it removes them.
@@ -89,13 +89,11 @@ impl<'a> Draft<'a> {
             let mut tenure_of = |_: &str, _: &Person| Tenure::default();
             let mut eraser = rules.eraser(&mut tenure_of);
             for (extent, entry) in block {
-                match &mut entry.content {
-                    Content::Quarantined(message)
-                        if extent.block < *held_before && !held.contains(extent) =>
-                    {
-                        raw::empty(message)
-                    }
-                    _ => {}
+                if let Content::Quarantined(message) = &mut entry.content
+                    && extent.block < *held_before
+                    && !held.contains(extent)
+                {
+                    raw::empty(message);
                 }
                 eraser.erase(&mut entry.content, entry.received_at);
             }
@@ -148,6 +146,15 @@ impl Writer {
         draft.check_against(&self.query().account_totals()?)?;
         draft.commit(self)
     }
+}
+
+/// For a caller that holds only `writer.lock`. It waits for readers only if there is something to finish.
+pub(crate) fn lock_and_finish_interrupted(folder: &Folder) -> Result<()> {
+    if !folder.next_journal().exists() {
+        return Ok(());
+    }
+    let _lock = folder.lock_store(Mode::Exclusive)?;
+    finish_interrupted(folder)
 }
 
 /// The caller holds both locks.

@@ -34,10 +34,7 @@ pub fn replay(dir: &Path, options: &Replay, progress: &Progress) -> Result<Optio
     let source = Folder::new(dir);
     let _lock = source.lock_writer()?;
     let journal = sledger_journal::Writer::open(&source.journal())?;
-    if source.next_journal().exists() {
-        let _lock = source.lock_store(Mode::Exclusive)?;
-        crate::erase::finish_interrupted(&source)?;
-    }
+    crate::erase::lock_and_finish_interrupted(&source)?;
     rebuild(&source, journal.manifest(), &source.store(), options, progress, || {
         let _lock = source.lock_store(Mode::Exclusive)?;
         let old = Store::open(&source.store(), Access::Read).and_then(|old| old.state());

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use itertools::Itertools;
 use sledger_erasure::{
-    Identifiers, OwnedJobs, PERSONAL_KEYS, PSEUDONYM_PREFIX, People, Person, Tenure,
+    Footprint, Identifiers, OwnedJobs, PERSONAL_KEYS, PSEUDONYM_PREFIX, People, Person, Tenure,
 };
 use sledger_events::{Extent, JobRef};
 use sledger_slurm::time::UnixSeconds;
@@ -13,22 +13,6 @@ use sledger_store::sql::{list, params, statement};
 use crate::{Query, Result};
 
 const SQL: &str = include_str!("../../../../queries/erasure.sql");
-
-/// How much an erasure would reach.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub struct Footprint {
-    pub runs: u64,
-    pub steps: u64,
-    pub unended_runs: u64,
-    pub associations: u64,
-    pub billed_lines: u64,
-    pub attributes: u64,
-    /// Of any user.
-    pub old_runs: u64,
-    /// Those of the old runs who keep their logins.
-    pub other_users: u64,
-    pub quarantined_messages: u64,
-}
 
 /// Each with its clusters, if it is someone else's on the others.
 pub type Logins = BTreeMap<String, Option<Vec<String>>>;

@@ -33,7 +33,7 @@ pub use budgets::{
 };
 pub use closings::{BilledAmount, Closed, Revision};
 pub use compare::{Comparison, UsageChange};
-pub use erasure::{Footprint, Logins, Totals, on_all_clusters};
+pub use erasure::{Logins, Totals, on_all_clusters};
 pub use export::{StagedFile, StagedTable, exported_views};
 pub use findings::{FindingFilter, Unchecked};
 pub use invoices::InvoicePart;

@@ -25,6 +25,10 @@ impl Unsupported {
     pub(crate) fn because<T>(reason: impl Into<String>) -> Result<T> {
         Err(Self(reason.into()))
     }
+
+    pub fn zone(name: &str) -> Self {
+        Self(format!("the time zone {name}. Name a place, such as Europe/Berlin"))
+    }
 }
 
 pub type Result<T> = std::result::Result<T, Unsupported>;

@@ -162,7 +162,7 @@ fn old_records_lose_their_text_and_only_those_who_have_left_lose_their_logins() 
     ledger.ok(&account("optics pi=chief", "2025-01-01"));
     assert_has(&ledger.wrong(&expire(&ledger, "2999-01-01", false)).sentence(), "in the future");
 
-    let reach = ledger.ok(&expire(&ledger, "2025-03-01", true));
+    let reach = ledger.ok(&expire(&ledger, "2025-03-01", true)).footprint;
 
     assert_eq!((reach.old_runs, reach.other_users, ledger.import(&dump).counts.new), (3, 2, 0));
     let gone = "(erased) (erased) (erased)";
@@ -207,7 +207,7 @@ fn a_ledger_of_the_first_format_keeps_its_bill() {
     };
     let before = bill();
 
-    assert!(ledger.ok(&forget("ann")).billed_lines > 0);
+    assert!(ledger.ok(&forget("ann")).footprint.billed_lines > 0);
 
     assert_eq!(
         (bill(), ledger.sql("SELECT count(*) FROM jobs WHERE user_name = 'ann'")),

@@ -6,7 +6,7 @@ use postgres_types::Type;
 
 use super::casts::as_text;
 use super::tree::{
-    self, Node, call, cast, cast_as, integer_in, text, text_in, type_of, with_arguments,
+    self, Node, call, call_like, cast, cast_as, integer_in, text, text_in, type_of, with_arguments,
 };
 use super::{Walk, patterns, pictures};
 use crate::{Result, Unsupported, catalog, library, types};
@@ -268,9 +268,7 @@ fn of_times(name: &str, arguments: &[Node]) -> Result<Option<Node>> {
 
 fn check_zone(zone: &Node) -> Result<()> {
     match text_in(zone) {
-        Some(name) if !crate::statement::is_plain_zone(name) => Unsupported::because(format!(
-            "the time zone {name}. Name a place, such as Europe/Berlin"
-        )),
+        Some(name) if !crate::statement::is_plain_zone(name) => Err(Unsupported::zone(name)),
         _ => Ok(()),
     }
 }
@@ -283,11 +281,7 @@ fn aggregate(name: &str, node: &Node, arguments: &[Node]) -> Option<Node> {
             call("pg.interval", ["pg.months_of", "pg.days_of", "pg.microseconds_of"].map(sum_of))
         }
         ("avg", [span]) if type_of(span) == Type::INTERVAL && node["distinct"] != true => {
-            let [sum, count] = ["sum", "count"].map(|name| {
-                let mut own = node.clone();
-                tree::set_name(&mut own, "function_name", name);
-                own
-            });
+            let [sum, count] = ["sum", "count"].map(|name| call_like(node, name));
             call(
                 "/",
                 [aggregate("sum", &sum, arguments)?, call("nullif", [count, tree::integer(0)])],
@@ -304,11 +298,8 @@ fn aggregate(name: &str, node: &Node, arguments: &[Node]) -> Option<Node> {
         }
         ("quantile_disc", [fraction]) => {
             let value = node.pointer("/order_bys/orders/0/expression")?;
-            let [mut sorted, mut count] = ["array_agg", "count"].map(|name| {
-                let mut own = with_arguments(node.clone(), vec![value.clone()]);
-                tree::set_name(&mut own, "function_name", name);
-                own
-            });
+            let [mut sorted, mut count] = ["array_agg", "count"]
+                .map(|name| with_arguments(call_like(node, name), vec![value.clone()]));
             sorted["order_bys"]["orders"][0]["null_order"] = "NULLS LAST".into();
             count["order_bys"]["orders"] = serde_json::json!([]);
             let are_several = types::element_of(&type_of(fraction)).is_some();
@@ -330,11 +321,7 @@ fn aggregate(name: &str, node: &Node, arguments: &[Node]) -> Option<Node> {
             sorted["order_bys"]["orders"] = serde_json::json!([{"type": "ASCENDING", "null_order": "NULLS LAST", "expression": value}]);
             sorted
         }
-        ("json_agg" | "jsonb_agg", [_]) => {
-            let mut list = node.clone();
-            tree::set_name(&mut list, "function_name", "array_agg");
-            call("to_json", [list])
-        }
+        ("json_agg" | "jsonb_agg", [_]) => call("to_json", [call_like(node, "array_agg")]),
         ("corr" | "regr_slope" | "regr_intercept", [_, _]) => {
             call("nullif", [node.clone(), cast(text("nan"), &Type::FLOAT8)])
         }

@@ -75,6 +75,13 @@ pub fn with_arguments(mut call: Node, arguments: Vec<Node>) -> Node {
     call
 }
 
+/// The same call, with its filter, order and window, of another function.
+pub fn call_like(call: &Node, name: &str) -> Node {
+    let mut other = call.clone();
+    set_name(&mut other, "function_name", name);
+    other
+}
+
 /// Of a function or a type.
 pub fn set_name(node: &mut Node, key: &str, name: &str) {
     (node[key], node["schema"], node["catalog"]) = (name.into(), "".into(), "".into());

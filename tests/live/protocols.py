@@ -70,6 +70,12 @@ with psycopg.connect(POSTGRES) as connection:
     assert connection.execute(morning).fetchone() == (None,)
     with psycopg.connect(POSTGRES, options="-c timezone=Asia/Tokyo") as in_tokyo:
         assert in_tokyo.execute(morning).fetchone() == (3 * 1800,)
+        for query in (
+            "SHOW TIME ZONE",
+            "SELECT current_setting('timezone')",
+            "SELECT setting FROM pg_settings WHERE name = 'TimeZone'",
+        ):
+            assert in_tokyo.execute(query).fetchone() == ("Asia/Tokyo",), query
     prices = [Decimal(2), Decimal("0.025")]
     row = connection.execute("SELECT sum(it) FROM unnest(%s) AS all_of(it)", [prices]).fetchone()
     assert row == (Decimal("2.025"),), row

@@ -67,10 +67,7 @@ fn run(job: Job, orders: &mut Frames, replies: &Replies) -> Result<()> {
         Store::open_within(Path::new(&store), u64::from(memory_mib) / 2).map_err(query_error)?;
     let query = Query::of(Box::leak(Box::new(store)));
     let session_zone = zone.iana_name().filter(|_| is_postgres).unwrap_or("UTC");
-    let postgres = is_postgres
-        .then(|| AsPostgres::new(query, session_zone))
-        .transpose()
-        .map_err(query_error)?;
+    let postgres = is_postgres.then(|| AsPostgres::new(query)).transpose().map_err(query_error)?;
     query.confine(session_zone).map_err(query_error)?;
     // It reads the files of time zones, which it cannot once it is sealed.
     query.prepare_budgets_for(&request.sql, now).map_err(query_error)?;

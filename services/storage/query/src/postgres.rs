@@ -16,7 +16,6 @@ const BUDGETS: &str = "budgets";
 
 pub struct AsPostgres<'a> {
     query: Query<'a>,
-    zone: String,
     views: Vec<String>,
     /// The views and the parts of the library that this connection has been given.
     provided: HashSet<String>,
@@ -44,16 +43,10 @@ fn as_shown(of: Type) -> Type {
 
 impl<'a> AsPostgres<'a> {
     /// The connection must not be confined yet, since that locks its settings.
-    pub fn new(query: Query<'a>, zone: &str) -> Result<Self> {
+    pub fn new(query: Query<'a>) -> Result<Self> {
         query.run_script(statement(SQL, "begin"))?;
         let views = query.map_rows(statement(SQL, "views"), &[], |row| row.get(0))?;
-        Ok(Self {
-            query,
-            zone: zone.into(),
-            views,
-            provided: HashSet::new(),
-            columns: HashMap::new(),
-        })
+        Ok(Self { query, views, provided: HashSet::new(), columns: HashMap::new() })
     }
 
     /// Of several statements, it runs all but the last.
@@ -95,10 +88,10 @@ impl<'a> AsPostgres<'a> {
         parameters: &[Parameter],
     ) -> Result<Option<(String, Vec<Type>)>> {
         let (tree,): (String,) = self.query.one(statement(SQL, "parse"), &params!["sql" => sql])?;
-        let (mut failure, zone) = (None, self.zone.clone());
+        let mut failure = None;
         let mut columns_of =
             |name: &str| self.columns_of(name).map_err(|error| failure = Some(error)).ok()?;
-        let translation = dialect::translate((sql, &tree), (parameters, &zone), &mut columns_of);
+        let translation = dialect::translate((sql, &tree), parameters, &mut columns_of);
         failure.map_or(Ok(()), Err)?;
         let Some(translation) = translation.map_err(refusal)? else { return Ok(None) };
         translation.needs.iter().try_for_each(|name| self.provide(name))?;
@@ -200,7 +193,7 @@ mod tests {
         let dir = tempfile::tempdir().unwrap();
         let store =
             Store::create(&dir.path().join("store.duckdb"), "journal", Access::Write).unwrap();
-        let mut connection = AsPostgres::new(Query::of(&store), "UTC").unwrap();
+        let mut connection = AsPostgres::new(Query::of(&store)).unwrap();
 
         library::names().for_each(|name| connection.provide(name).expect(name));
 

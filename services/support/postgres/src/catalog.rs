@@ -12,15 +12,17 @@ pub const COLUMNS: &str = "pg.columns";
 /// The release of PostgreSQL that answers are held to.
 pub const VERSION: &str = "15.0";
 
-/// None of them can be changed.
-pub const PARAMETERS: [(&str, &str); 17] = [
+/// The one setting that a session can change. DuckDB has it under the same name.
+const ZONE: &str = "TimeZone";
+
+/// The other settings.
+const PARAMETERS: [(&str, &str); 16] = [
     ("server_version", VERSION),
     ("server_version_num", "150000"),
     ("server_encoding", "UTF8"),
     ("client_encoding", "UTF8"),
     ("DateStyle", "ISO, MDY"),
     ("IntervalStyle", "postgres"),
-    ("TimeZone", "UTC"),
     ("integer_datetimes", "on"),
     ("standard_conforming_strings", "on"),
     ("search_path", "public"),
@@ -33,9 +35,14 @@ pub const PARAMETERS: [(&str, &str); 17] = [
     ("lc_collate", "C"),
 ];
 
-/// Its name as PostgreSQL spells it, and its value.
-pub fn parameter(wanted: &str) -> Option<(&'static str, &'static str)> {
-    PARAMETERS.into_iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted))
+/// Each with its value, unless the connection must be asked for that.
+fn parameters() -> impl Iterator<Item = (&'static str, Option<&'static str>)> {
+    PARAMETERS.into_iter().map(|(name, value)| (name, Some(value))).chain([(ZONE, None)])
+}
+
+/// With its name as PostgreSQL spells it.
+pub fn parameter(wanted: &str) -> Option<(&'static str, Option<&'static str>)> {
+    parameters().find(|(name, _)| name.eq_ignore_ascii_case(wanted))
 }
 
 const DESCRIPTIONS: &str = include_str!("../../../../queries/postgres/descriptions.txt");
@@ -73,11 +80,11 @@ pub fn create_types() -> String {
 }
 
 pub fn create_settings() -> String {
-    table(
-        SETTINGS,
-        "name, setting",
-        PARAMETERS.iter().map(|(name, value)| format!("'{name}', '{value}'")),
-    )
+    let rows = parameters().map(|(name, value)| match value {
+        Some(value) => format!("'{name}', '{value}'"),
+        None => format!("'{name}', current_setting('{name}')"),
+    });
+    table(SETTINGS, "name, setting", rows)
 }
 
 /// Takes each view with its columns.

@@ -196,11 +196,6 @@ impl Walk<'_> {
             {
                 patterns::formatted(template, values)?
             }
-            ("current_setting", [wanted])
-                if text_in(wanted).is_some_and(|it| it.eq_ignore_ascii_case("timezone")) =>
-            {
-                text(self.zone)
-            }
             ("set_config", [name, value, _])
                 if text_in(name).is_some_and(|it| crate::statement::HARMLESS.contains(&it)) =>
             {
@@ -208,9 +203,9 @@ impl Walk<'_> {
             }
             // The macro is a subquery, which a table function does not take.
             ("current_setting", [wanted])
-                if let Some((_, value)) = text_in(wanted).and_then(catalog::parameter) =>
+                if let Some((known, value)) = text_in(wanted).and_then(catalog::parameter) =>
             {
-                text(value)
+                value.map_or_else(|| call(name, [text(known)]), text)
             }
             ("to_char", [value, picture]) => pictures::written(value, picture)?,
             _ => return Ok(None),

@@ -57,15 +57,13 @@ struct Walk<'a> {
     has_met_quotient: bool,
     /// How many queries the walk is in.
     depth: usize,
-    /// The session's.
-    zone: &'a str,
 }
 
 /// `tree` is what `json_serialize_sql` makes of `sql`. It gives `None` if that is no plain query.
 /// A parameter that is not given is NULL.
 pub fn translate(
     (sql, tree): (&str, &str),
-    (parameters, zone): (&[Parameter], &str),
+    parameters: &[Parameter],
     columns_of: ColumnsOf<'_>,
 ) -> Result<Option<Translation>> {
     let mut reader = serde_json::Deserializer::from_str(tree);
@@ -85,7 +83,6 @@ pub fn translate(
         has_met_float: false,
         has_met_quotient: false,
         depth: 0,
-        zone,
     };
     walk.query(&mut statement["node"])?;
     statement["named_param_map"] = Value::Array(Vec::new());

@@ -20,7 +20,7 @@ fn leftovers(host: &Host, words: &[String], folders: &[&str]) -> String {
     )
 }
 
-/// Jobs 1 and 2 are theirs, and 3 is bo's. The fourth row cannot be read. It gives the markers too.
+/// Jobs 1 and 2 are theirs, and 3 is bo's. The last row cannot be read. It gives the markers too.
 fn dump() -> (String, Vec<String>) {
     let columns = Field::ALL.iter().filter(|it| it.shape() == Shape::Text).map(|it| it.name());
     let markers = columns.clone().map(|name| format!("zz{}zz", name.to_lowercase())).collect_vec();

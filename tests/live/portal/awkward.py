@@ -98,7 +98,7 @@ def fail(reader: Reader, server: subprocess.Popen[str]) -> None:
         ("page=explore&by=user&from=2024-01-01&to=2024-02-01", "Nothing that this counts ran"),
         ("page=explore&measure=usage.cost", "The ledger has no prices"),
         ("from=2025-03-02&to=2025-03-01", "ends before it begins"),
-        ("page=explore&from=soon", "soon"),
+        ("page=explore&from=soon", '"soon" is not a time'),
         ("page=explore&cluster=<b>", "no cluster <b>"),
         ("job=77", "no job 77"),
         ("page=nowhere", "no such page"),

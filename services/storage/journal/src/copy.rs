@@ -1,7 +1,7 @@
 //! Copying a journal while it is being written, and bringing such a copy up to date.
 //!
 //! A committed file never changes, so this needs no lock. A copy is always a prefix of its
-//! original, and only ever grows.
+//! original, and only grows. After an erasure, it is replaced as a whole.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek, SeekFrom};
